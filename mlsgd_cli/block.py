@@ -1,0 +1,85 @@
+"""Encoded rows, and the products with them that training and scoring need."""
+
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.integer[Any]]
+Flags: TypeAlias = NDArray[np.bool_]
+Matrix: TypeAlias = Any  # A column-major ndarray or a scipy CSR array. scipy loads only for the latter.
+
+
+def csr(values: Floats, indices: Ints, row_starts: Ints, width: int) -> Matrix:
+    from scipy.sparse import csr_array
+
+    parts = values, indices.astype(np.int32, copy=False), row_starts.astype(np.int32, copy=False)
+    return csr_array(parts, shape=(len(row_starts) - 1, width))
+
+
+def is_dense(x: Matrix) -> bool:
+    return isinstance(x, np.ndarray)
+
+
+def keep_entries(x: Matrix, keep: Flags, indices: Ints, width: int) -> Matrix:
+    """A CSR matrix with some of the entries of `x`, at new column `indices`."""
+    if keep.all():
+        return csr(x.data, indices, x.indptr, width)
+    kept_before = np.concatenate([[0], np.cumsum(keep)])
+    return csr(x.data[keep], indices[keep], kept_before[x.indptr], width)
+
+
+def positions_in(sorted_values: Ints, wanted: Ints) -> tuple[Ints, Flags]:
+    """Where each wanted value stands in `sorted_values`, and whether it is there at all."""
+    positions = np.searchsorted(sorted_values, wanted)
+    return positions, np.append(sorted_values, -1)[positions] == wanted
+
+
+def take_columns(x: Matrix, columns: Ints) -> Matrix:
+    """`x[:, columns]` for sorted columns. scipy's own indexing allocates the full width, which may be 2^31."""
+    if len(columns) == x.shape[1]:
+        return x
+    if is_dense(x):
+        return x[:, columns]
+    if x.shape[1] <= 4 * x.nnz:
+        lookup = np.full(x.shape[1], -1, np.int32)
+        lookup[columns] = np.arange(len(columns))
+        renumbered = lookup[x.indices]
+        return keep_entries(x, renumbered >= 0, renumbered, len(columns))
+    positions, found = positions_in(columns, x.indices)
+    return keep_entries(x, found, positions, len(columns))
+
+
+def margins(x: Matrix, weights: Floats, offsets: Floats) -> Floats:
+    """K x n margins of K x d weights. Classes are rows, so that a softmax runs along contiguous memory."""
+    products: Floats = weights @ x.T if is_dense(x) else np.ascontiguousarray((x @ weights.T).T)
+    products += offsets[:, None]
+    return products
+
+
+def column_sums(x: Matrix, row_factors: Floats) -> Floats:
+    """K x d sums of the columns of `x`, under each of K x n row factors."""
+    sums: Floats = row_factors @ x if is_dense(x) else (x.T @ row_factors.T).T
+    return sums
+
+
+def squared(x: Matrix) -> Matrix:
+    return x * x if is_dense(x) else csr(x.data * x.data, x.indices, x.indptr, x.shape[1])
+
+
+@dataclass(frozen=True)
+class Block:
+    x: Matrix
+    y: Floats  # The target, or the class number.
+    weight: Floats
+    number: int = 0  # The block's place in the input, which seeds its random samples.
+    fold: Ints | None = None
+
+    def take(self, rows: Ints) -> "Block":
+        return Block(self.x[rows], self.y[rows], self.weight[rows], self.number)
+
+    def without_fold(self, fold: int) -> "Block":
+        """Rows are left out by a weight of zero, so that no fold needs its own copy of the data."""
+        return replace(self, weight=self.weight * (self.fold != fold))

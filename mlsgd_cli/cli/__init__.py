@@ -1,0 +1,1 @@
+"""Commands, options, terminal output and the error boundary."""

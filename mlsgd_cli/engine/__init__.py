@@ -1,0 +1,1 @@
+"""Where blocks live and where sums over them run."""

@@ -1,0 +1,1 @@
+"""From parsed cells to a numeric matrix and class numbers."""

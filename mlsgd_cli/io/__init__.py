@@ -1,0 +1,1 @@
+"""Files in and out: sources, formats and all-or-nothing outputs."""

@@ -1,0 +1,153 @@
+"""Cutting text into chunks of whole records.
+
+A cut is the first record end after a multiple of the chunk size. It depends only on the bytes around it, so threads and
+workers find their own chunks, and a pipe is cut where the file would be.
+"""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from mlsgd_cli.batch import Batch, Place
+from mlsgd_cli.dataset import Piece, Split
+from mlsgd_cli.errors import DataError
+from mlsgd_cli.io.sources import Source, count_lines, line_too_long
+from mlsgd_cli.limits import MAX_LINE_BYTES
+
+# A quoted cell longer than this cannot be told from rows. If a cut falls in one, the unclosed quote is refused.
+_LOOK_BEHIND = 1 << 18
+_LINE_END = re.compile(rb"\r\n?|\n")
+
+
+@dataclass(frozen=True)
+class Chunk:
+    data: bytes
+    source: str
+    count_lines_before: Callable[[], int]
+
+    def place(self, line: int) -> Place:
+        return Place(self.source, "line", line, self.count_lines_before)
+
+
+class Records:
+    """Finds record ends. A quote opens a cell only at a line's start or after one of `before_quote`; None: never."""
+
+    def __init__(self, before_quote: bytes | None = None) -> None:
+        self._quoting = before_quote is not None
+        inner = rb"[^\r\n" + re.escape(before_quote or b"") + rb"]"
+        quoted_cell = rb'(?<!%s)"(?:[^"]++|"")*+"' % inner
+        self._record = re.compile(rb'(?:[^"\r\n]++|%s|(?<=%s)")*+(?:\r\n?|\n|\Z)' % (quoted_cell, inner))
+        # A lone quote after an ordinary character closes a cell or is a literal. Either way no cell is open after it.
+        self._last_closed = re.compile(rb'(?s).*(?!")%s"(?=[^"])' % inner)
+
+    def end_after(self, data: bytes | bytearray, offset: int) -> int | None:
+        """The end of the record that holds `data[offset]`, or None if a quote is still open when the data ends."""
+        if not self._quoting:
+            line_end = _LINE_END.search(data, offset)
+            return line_end.end() if line_end else len(data)
+        position = self._outside_quotes(data, offset)
+        while position <= offset and position < len(data):
+            record = self._record.match(data, position)
+            if record is None:
+                return None
+            position = record.end()
+        return position
+
+    def _outside_quotes(self, data: bytes | bytearray, offset: int) -> int:
+        start = max(0, offset - _LOOK_BEHIND)
+        if data.find(b'"', start, offset) < 0:
+            return offset
+        if closed := self._last_closed.match(data, start, offset + 1):
+            return closed.end()
+        return data.rfind(b"\n", 0, start) + 1
+
+
+@dataclass(frozen=True)
+class TextInput:
+    """The rows of one source, which begin at byte `start`, after `lines_before` lines."""
+
+    source: Source
+    start: int
+    lines_before: int
+    records: Records
+    chunk_bytes: int
+
+    def splits(self, parse: Callable[[Chunk], Batch]) -> list[Split]:
+        if not self.source.seekable:
+            return [Split(partial(self._streamed_pieces, parse), self.source.size, exact_size=False)]
+        marks = range(self.start, self.source.size, self.chunk_bytes)
+        return [Split(partial(self._range_piece, parse, mark), self._size_from(mark)) for mark in marks]
+
+    def _size_from(self, mark: int) -> int:
+        return min(self.chunk_bytes, self.source.size - mark)
+
+    def _range_piece(self, parse: Callable[[Chunk], Batch], mark: int) -> Iterator[Piece]:
+        yield Piece(partial(self._parse_range, parse, mark), self._size_from(mark))
+
+    def _parse_range(self, parse: Callable[[Chunk], Batch], mark: int) -> Iterator[Batch]:
+        path = self.source.path
+        assert path is not None
+        with path.open("rb", buffering=0) as file:
+            begin = mark if mark == self.start else self._cut(path, file.fileno(), mark)
+            end = self._cut(path, file.fileno(), mark + self.chunk_bytes)
+            data = os.pread(file.fileno(), end - begin, begin)
+            if os.fstat(file.fileno()).st_size != self.source.size:
+                raise DataError(f"{self.source.name} changed while it was being read.")
+        if data:
+            yield parse(Chunk(data, self.source.name, partial(_count_file_lines, path, begin)))
+
+    def _cut(self, path: Path, descriptor: int, mark: int) -> int:
+        if mark >= self.source.size:
+            return self.source.size
+        begin, ahead = max(self.start, mark - _LOOK_BEHIND), 1 << 14
+        while True:
+            window = os.pread(descriptor, mark - begin + ahead, begin)
+            end = self.records.end_after(window, mark - begin)
+            if end is not None and end < len(window):
+                return begin + end
+            if ahead >= MAX_LINE_BYTES and len(window) == mark - begin + ahead:
+                raise line_too_long(Place(self.source.name, "line", 1, partial(_count_file_lines, path, mark)))
+            if mark + ahead >= self.source.size:
+                return self.source.size
+            ahead *= 4
+
+    def _streamed_pieces(self, parse: Callable[[Chunk], Batch]) -> Iterator[Piece]:
+        lines = self.lines_before
+        for data in self._streamed_chunks(lambda: lines):
+            yield Piece(partial(_parse_one, parse, Chunk(data, self.source.name, partial(int, lines))), len(data))
+            lines += count_lines(data)
+
+    def _streamed_chunks(self, lines_so_far: Callable[[], int]) -> Iterator[bytes]:
+        pending, to_skip, mark, ahead = bytearray(), self.start, self.chunk_bytes, 1
+        for block in self.source.blocks():
+            pending += block[to_skip:]
+            to_skip = max(0, to_skip - len(block))
+            while len(pending) > mark + ahead:
+                end = self.records.end_after(pending, mark)
+                if end is None or end == len(pending):
+                    if ahead >= MAX_LINE_BYTES:
+                        line = lines_so_far() + count_lines(bytes(pending[:mark])) + 1
+                        raise line_too_long(Place(self.source.name, "line", line))
+                    ahead = min(2 * (len(pending) - mark), MAX_LINE_BYTES)  # Doubling keeps a long line linear.
+                    break
+                yield bytes(memoryview(pending)[:end])
+                del pending[:end]
+                mark, ahead = (mark - end) % self.chunk_bytes, 1
+        if pending:
+            yield bytes(pending)
+
+
+def _parse_one(parse: Callable[[Chunk], Batch], chunk: Chunk) -> Iterator[Batch]:
+    yield parse(chunk)
+
+
+def _count_file_lines(path: Path, offset: int) -> int:
+    lines, previous = 0, b""
+    with path.open("rb") as file:
+        while block := file.read(min(1 << 22, offset - file.tell())):
+            lines += count_lines(block) - (previous.endswith(b"\r") and block.startswith(b"\n"))
+            previous = block
+    return lines

@@ -1,0 +1,182 @@
+"""Working out from the first rows how a CSV file is laid out."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from mlsgd_cli.batch import Column, Kind, folded
+from mlsgd_cli.errors import DataError, counted, quoted
+from mlsgd_cli.io.sources import HEAD_BYTES, decode
+from mlsgd_cli.limits import MAX_COLUMNS, MAX_LINE_BYTES
+from mlsgd_cli.numerals import MISSING_MARKERS, NumberStyle, decimal_mark, marks_that_fit
+from mlsgd_cli.params import ReadOptions
+from mlsgd_cli.reporter import Reporter
+
+ALIGNED = " "
+_DELIMITERS = ("\t", ";", "|", ",", "\x01")  # A comma comes late because it also occurs inside numbers.
+_SAMPLE_ROWS = 200
+_SAMPLE_CELLS = 4000
+_MOST_TITLE_ROWS = 50
+
+
+@dataclass(frozen=True)
+class Record:
+    line: int
+    last_line: int
+    cells: list[str]
+
+    @property
+    def filled(self) -> int:
+        return sum(map(bool, self.cells))
+
+    @property
+    def numbers(self) -> int:
+        return sum(bool(marks_that_fit(cell)) for cell in self.cells)
+
+
+@dataclass(frozen=True)
+class Dialect:
+    delimiter: str
+    columns: tuple[Column, ...]
+    style: NumberStyle
+    padded_quotes: bool  # As in: 1, "a, b"
+    data_start: int
+    lines_before: int
+
+
+def read_records(text: str, delimiter: str, first_line: int = 1) -> Iterator[Record]:
+    """Rows that hold something, with trimmed cells and their physical lines. For samples and messages only."""
+    csv.field_size_limit(MAX_LINE_BYTES)
+    lines: Iterator[str] = io.StringIO(text, newline="")
+    if delimiter == ALIGNED:
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+    reader, line = csv.reader(lines, delimiter=delimiter, skipinitialspace=True), first_line
+    for cells in reader:
+        last_line = first_line - 1 + reader.line_num
+        cells = [cell.strip() for cell in cells]
+        if any(cells):
+            yield Record(line, last_line, cells)
+        line = last_line + 1
+
+
+def detect_dialect(
+    source: str, head: bytes, options: ReadOptions, expected: Collection[str], reporter: Reporter
+) -> Dialect:
+    """`expected` holds column names that the caller will look for. They tell a header from a title."""
+    lines = head.splitlines(keepends=True)
+    if len(head) >= HEAD_BYTES and len(lines) > 1:
+        lines.pop()  # It may be cut short.
+    skipped = options.skip_rows or 0
+    text = decode(b"".join(lines[skipped:]), source, skipped).removeprefix("\ufeff")
+    if "\0" in text.partition("\n")[0]:
+        raise DataError(f"{source} is not UTF-8 text. Check --format, or give --encoding (such as utf-16-le).")
+    delimiter = options.delimiter
+    if declared := re.match(r'"?sep=(.)"?[,;]*(\r\n?|\n)', text):  # Excel's own hint.
+        delimiter, text, skipped = delimiter or declared[1], text[declared.end() :], skipped + 1
+    delimiter = delimiter or _likeliest_delimiter(text)
+    records = list(islice(read_records(text, delimiter, skipped + 1), _SAMPLE_ROWS))
+    if not records:
+        raise DataError(f"{source} has no rows.")
+
+    first = 0 if options.skip_rows is not None else _first_table_row(records, options.header, expected)
+    if first:
+        titles = counted(records[first].line - 1 - skipped, "line")
+        reporter.warn(f"{source}: skipped {titles} above the table. --skip-rows sets this.")
+    if options.header:
+        rows = records[first + 1 :]
+        names, lines_before = _header_names(source, records[first], rows, expected), records[first].last_line
+    else:
+        rows = records[first:]
+        names, lines_before = [f"_c{i}" for i in range(len(rows[0].cells))], rows[0].line - 1
+    if len(names) > MAX_COLUMNS:
+        raise DataError(f"{source} has {len(names):,} columns; the limit is {MAX_COLUMNS:,}. Use libsvm or vectors.")
+
+    rows = [row for row in rows if len(row.cells) == len(names)][: max(10, _SAMPLE_CELLS // len(names))]
+    samples = [[row.cells[i] for row in rows] for i in range(len(names))]
+    kinds = [_guess_kind(cells, options.null_values) for cells in samples]
+    columns = tuple(
+        Column(name, kind) if name else Column(f"_c{i}", Kind.UNNAMED)
+        for i, (name, kind) in enumerate(zip(names, kinds, strict=True))
+    )
+    numeric = {cell for cells, kind in zip(samples, kinds, strict=True) if kind is Kind.NUMBER for cell in cells}
+    style = NumberStyle(options.decimal or decimal_mark(numeric), bool(options.decimal), options.null_values)
+    if delimiter == ";" and style.decimal is None:
+        _refuse_possible_thousands_points(source, rows, numeric)
+    padded_quotes = delimiter != ALIGNED and re.search(rf'(?m)(^|{re.escape(delimiter)}) +"', text) is not None
+    data_start = sum(map(len, lines[:lines_before])) or 3 * head.startswith(b"\xef\xbb\xbf")
+    return Dialect(delimiter, columns, style, padded_quotes, data_start, lines_before)
+
+
+def _usual_width(records: list[Record]) -> int:
+    """The cell count of the table proper. Later rows count for more, since titles come first."""
+    votes: Counter[int] = Counter()
+    for position, record in enumerate(records):
+        votes[len(record.cells)] += position + 1
+    return votes.most_common(1)[0][0]
+
+
+def _likeliest_delimiter(text: str) -> str:
+    def merit(delimiter: str) -> tuple[float, float]:
+        """The share of rows with the usual cell count, then the share of cells that are numbers."""
+        records = list(islice(read_records(text, delimiter), _MOST_TITLE_ROWS + 10))
+        if not records or (width := _usual_width(records)) == 1:
+            return 0, 0
+        regular = [record for record in records if len(record.cells) == width]
+        return len(regular) / len(records), sum(record.numbers for record in regular[-3:]) / width
+
+    merits = {delimiter: merit(delimiter) for delimiter in _DELIMITERS if delimiter in text}
+    best = max(merits, key=merits.__getitem__, default=",")
+    regularity, numbers = merits.get(best, (0, 0))
+    if regularity == 0 or (best == "\t" and numbers == 0):  # Aligned columns often hold one stray tab.
+        aligned_regularity, aligned_numbers = merit(ALIGNED)
+        if aligned_numbers and aligned_regularity >= max(regularity, 0.5):
+            return ALIGNED
+    return best if regularity else ","
+
+
+def _first_table_row(records: list[Record], has_header: bool, expected: Collection[str]) -> int:
+    width, top = _usual_width(records), records[:_MOST_TITLE_ROWS]
+    if not has_header:
+        # A short row of numbers is a damaged row, to be refused, and not junk.
+        return next(
+            (i for i, row in enumerate(top) if len(row.cells) == width or row.numbers > width / 2 or row.filled > width),
+            0,
+        )
+    wanted = set(map(folded, expected))
+    named = [i for i, row in enumerate(top) if wanted & set(map(folded, row.cells)) and row.filled > min(1, width - 1)]
+    if named:
+        return max(named, key=lambda i: (len(wanted & set(map(folded, top[i].cells))), len(top[i].cells) == width))
+    fullest = max(row.filled for row in records if len(row.cells) == width)
+    return next((i for i, row in enumerate(top) if row.filled >= max(fullest - 1, min(2, fullest))), 0)
+
+
+def _header_names(source: str, header: Record, rows: list[Record], expected: Collection[str]) -> list[str]:
+    names = header.cells
+    if header.numbers == header.filled and not set(names) & set(expected):
+        raise DataError(f"{source}, line {header.line}: the header holds only numbers. If it is data, use --no-header.")
+    if rows and all(len(row.cells) == len(names) + 1 and not row.cells[-1] for row in rows):
+        return [*names, ""]
+    if rows and not names[-1] and all(len(row.cells) == len(names) - 1 for row in rows):
+        return names[:-1]
+    return names
+
+
+def _guess_kind(cells: list[str], null_values: tuple[str, ...]) -> Kind:
+    filled = [cell for cell in cells if cell.lower() not in MISSING_MARKERS and cell not in null_values]
+    numbers = sum(bool(marks_that_fit(cell)) for cell in filled)
+    return Kind.NUMBER if filled and numbers >= 0.9 * len(filled) else Kind.TEXT
+
+
+def _refuse_possible_thousands_points(source: str, rows: list[Record], numeric: set[str]) -> None:
+    """Semicolons come from places where 1.234 is over a thousand, so there a point needs proof too."""
+    pointed = {cell for cell in numeric if "." in cell and marks_that_fit(cell)}
+    if pointed and all(marks_that_fit(cell) == ".," for cell in pointed):
+        line, value = next((row.line, cell) for row in rows for cell in row.cells if cell in pointed)
+        raise DataError(
+            f"{source}, line {line}: {quoted(value)} could be a decimal or a thousands group. "
+            "Say which mark is the decimal one with --decimal."
+        )

@@ -1,0 +1,172 @@
+"""From DATA arguments to streams of UTF-8 bytes."""
+
+import codecs
+import glob
+import io
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import BinaryIO
+
+import pyarrow as pa
+
+from mlsgd_cli.errors import DataError, UsageError, quoted
+from mlsgd_cli.limits import MAX_LINE_BYTES
+
+HEAD_BYTES = 1 << 17
+_COMPRESSION_BY_MAGIC = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"} | {
+    b"BZh%d" % level: "bz2" for level in range(1, 10)
+}
+
+
+def is_hidden(name: str) -> bool:
+    return name.startswith(("_", "."))
+
+
+def find_sources(arguments: Sequence[str], encoding: str) -> list["Source"]:
+    if list(arguments).count("-") > 1:
+        raise UsageError("Standard input (-) can be read only once.")
+    return [Source(name, encoding) for argument in arguments for name in expand(argument)]
+
+
+def expand(argument: str) -> list[str]:
+    """The files that a name, a glob or a folder stands for, in order of name."""
+    if argument == "-":
+        return [argument]
+    if Path(argument).exists():
+        matches = [argument]
+    else:
+        matches = sorted(glob.glob(argument, recursive=True))  # noqa: PTH207 (Path.glob takes no absolute pattern)
+        matches = [match for match in matches if not is_hidden(Path(match).name)]
+        if not matches:
+            raise DataError(f"{argument}: no such file or folder.")
+    files = [name for match in matches for name in (_part_files(Path(match)) if Path(match).is_dir() else [match])]
+    if not files:
+        raise DataError(f"{argument}: the folder holds no data files.")
+    return list(dict.fromkeys(files))
+
+
+def _part_files(folder: Path) -> Iterator[str]:
+    for entry in sorted(folder.iterdir()):
+        if not is_hidden(entry.name):
+            yield from _part_files(entry) if entry.is_dir() else [str(entry)]
+
+
+class Source:
+    """One file or pipe. A pipe is opened once, and what was peeked at is served again."""
+
+    def __init__(self, name: str, encoding: str = "utf-8") -> None:
+        self.name = "standard input" if name == "-" else name
+        self.path = None if name == "-" else Path(name).absolute()
+        self.encoding = codecs.lookup(encoding).name.removesuffix("-sig")
+        self.rereadable = self.path is not None and self.path.is_file()
+        self.size = self.path.stat().st_size if self.path and self.rereadable else 0
+        self._pipe: BinaryIO | None = None
+
+    @cached_property
+    def _magic(self) -> bytes:
+        with self.open_raw(rewind=False) as raw:
+            return raw.read(4)
+
+    @property
+    def is_parquet(self) -> bool:
+        return self._magic == b"PAR1"
+
+    @property
+    def compression(self) -> str | None:
+        return next((name for magic, name in _COMPRESSION_BY_MAGIC.items() if self._magic.startswith(magic)), None)
+
+    @property
+    def seekable(self) -> bool:
+        """Whether offsets in the text are offsets in a file, so that it can be read in ranges."""
+        return self.rereadable and self.compression is None and self.encoding == "utf-8"
+
+    @contextmanager
+    def open_raw(self, rewind: bool = True) -> Iterator[BinaryIO]:
+        if self.path and self.rereadable:
+            with self.path.open("rb") as file:
+                yield file
+            return
+        if self._pipe is None:
+            self._pipe = self.path.open("rb") if self.path else os.fdopen(os.dup(sys.stdin.fileno()), "rb")
+        yield io.BufferedReader(_Prefixed(self._magic, self._pipe)) if rewind else self._pipe
+
+    def _decoded_blocks(self) -> Iterator[bytes]:
+        compression = self.compression
+        decoder = codecs.getincrementaldecoder(self.encoding)()
+        with self.open_raw() as raw:
+            stream = pa.CompressedInputStream(raw, compression) if compression else raw
+            try:
+                while block := stream.read(HEAD_BYTES):
+                    yield block if self.encoding == "utf-8" else decoder.decode(block).encode()
+                decoder.decode(b"", final=True)
+            except UnicodeError as error:
+                raise DataError(f"{self.name} is not {self.encoding} text ({error}). Check --encoding.") from error
+            except OSError as error:
+                if error.errno is not None:
+                    raise
+                raise DataError(f"{self.name}: the {compression} data is damaged or cut short ({error}).") from error
+
+    @cached_property
+    def _opened_pipe(self) -> tuple[bytes, Iterator[bytes]]:
+        blocks = self._decoded_blocks()
+        return self._read_head(blocks), blocks
+
+    def _read_head(self, blocks: Iterator[bytes]) -> bytes:
+        head, lines = bytearray(), 0
+        for block in blocks:
+            head += block
+            lines += max(block.count(b"\n"), block.count(b"\r"))
+            if lines >= 20 and len(head) >= HEAD_BYTES:
+                break
+            if len(head) > MAX_LINE_BYTES:
+                if not lines:
+                    raise line_too_long(f"{self.name}, line 1")
+                break
+        return bytes(head)
+
+    def head(self) -> bytes:
+        """The start of the text: the whole of it, or at least HEAD_BYTES and some whole lines."""
+        return self._read_head(self._decoded_blocks()) if self.rereadable else self._opened_pipe[0]
+
+    def blocks(self) -> Iterator[bytes]:
+        if self.rereadable:
+            yield from self._decoded_blocks()
+        else:
+            head, rest = self._opened_pipe
+            yield head
+            yield from rest
+
+
+class _Prefixed(io.RawIOBase):
+    def __init__(self, prefix: bytes, rest: BinaryIO) -> None:
+        self._prefix, self._rest = io.BytesIO(prefix), rest
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
+        return self._prefix.readinto(buffer) or int(self._rest.readinto(buffer))  # type: ignore[attr-defined]
+
+
+def line_too_long(place: object) -> DataError:
+    return DataError(f"{place}: the line is longer than {MAX_LINE_BYTES >> 20} MB, or a quote is never closed.")
+
+
+def decode(data: bytes, source: str, lines_before: int = 0) -> str:
+    try:
+        return data.decode()
+    except UnicodeDecodeError as error:
+        line = lines_before + count_lines(data[: error.start]) + 1
+        raise DataError(
+            f"{source}, line {line}: byte {quoted(hex(data[error.start]))} is not UTF-8. "
+            "Name the file's encoding with --encoding, such as cp1252 or utf-16."
+        ) from None
+
+
+def count_lines(data: bytes) -> int:
+    feeds = data.count(b"\n")
+    return feeds + data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else feeds

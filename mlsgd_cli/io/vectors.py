@@ -1,0 +1,60 @@
+"""Arrow columns of Spark vectors, or of lists of numbers, as matrices."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mlsgd_cli.batch import Place
+from mlsgd_cli.block import Flags, Ints, Matrix, csr
+from mlsgd_cli.errors import DataError, quoted
+from mlsgd_cli.numerals import flags
+
+
+def is_vector_type(kind: pa.DataType) -> bool:
+    if pa.types.is_struct(kind):
+        return {field.name for field in kind} == {"type", "size", "indices", "values"}
+    is_list = pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind)
+    return bool(is_list and (pa.types.is_floating(kind.value_type) or pa.types.is_integer(kind.value_type)))
+
+
+def _lengths(lists: pa.Array) -> Ints:
+    lengths: Ints = pc.list_value_length(lists).fill_null(0).to_numpy()
+    return lengths
+
+
+def read_vectors(name: str, column: pa.Array, locate: Callable[[int], Place]) -> Matrix:
+    def refuse(bad: Flags, reason: str, row_starts: Ints | None = None) -> None:
+        """`bad` marks rows, or entries if `row_starts` is given."""
+        if bad.any():
+            row = bad.argmax() if row_starts is None else np.searchsorted(row_starts, bad.argmax(), "right") - 1
+            raise DataError(f"{locate(int(row))}, column {quoted(name)}: {reason}.")
+
+    refuse(flags(column.is_null()), "the vector is null")
+    is_struct = pa.types.is_struct(column.type)
+    lists = column.field("values") if is_struct else column
+    lengths = _lengths(lists)
+    starts = np.concatenate([[0], np.cumsum(lengths)])
+    values = lists.flatten().cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    refuse(~np.isfinite(values), "the vector holds a null, NaN or infinite value", starts)
+
+    is_sparse = flags(pc.equal(column.field("type"), 0)) if is_struct else np.zeros(len(column), bool)
+    sizes = np.where(is_sparse, column.field("size").fill_null(-1).to_numpy(), lengths) if is_struct else lengths
+    refuse(sizes != sizes[0], f"the vector's size differs from the {sizes[0]:,} of the rows before it")
+    refuse(sizes < 1, "the vector is empty")
+    width = int(sizes[0])
+    if not is_sparse.any():
+        return np.asfortranarray(values.reshape(len(column), width))
+
+    stored = column.field("indices").filter(is_sparse)
+    index_counts = lengths.copy()
+    index_counts[is_sparse] = _lengths(stored)
+    refuse(index_counts != lengths, "the sparse vector has more or fewer indices than values")
+    indices = np.arange(len(values)) - np.repeat(starts[:-1], lengths)
+    indices[np.repeat(is_sparse, lengths)] = stored.flatten().fill_null(-1).to_numpy()
+    refuse((indices < 0) | (indices >= width), "the sparse vector has an index outside its size", starts)
+    x = csr(values.copy(), indices, starts, width)
+    x.sum_duplicates()
+    refuse(np.diff(x.indptr) != lengths, "the sparse vector repeats an index")
+    return x

@@ -1,0 +1,9 @@
+"""Sizes past which input is refused, before anything of that size is allocated."""
+
+MAX_LINE_BYTES = 64 << 20
+MAX_FEATURES = 2**31 - 1  # Spark's vectors have int32 sizes.
+MAX_COLUMNS = 100_000
+MAX_CLASSES = 10_000
+MAX_CLASSES_UNASKED = 100
+MAX_COEFFICIENTS = 100_000_000
+MAX_FOLDS = 100

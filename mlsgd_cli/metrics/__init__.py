@@ -1,0 +1,1 @@
+"""Figures of merit, from tallies that merge across blocks."""

@@ -1,0 +1,1 @@
+"""Optimisers. They see vectors and callables, never data."""

@@ -1,0 +1,1 @@
+"""Losses, scaling and penalties, joined into objectives and fitted."""

@@ -1,0 +1,121 @@
+"""The engine for one machine: threads over blocks that are in memory or spilled."""
+
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from itertools import islice
+from typing import Any, Generic, TypeVar
+
+import pyarrow as pa
+
+from mlsgd_cli.batch import Batch
+from mlsgd_cli.dataset import Item, Piece, Result, Split
+from mlsgd_cli.engine.merging import add_all, merge_tree, partition_numbers
+from mlsgd_cli.engine.resources import default_memory_limit, plan_memory, usable_cores
+from mlsgd_cli.engine.store import Slot, Store
+from mlsgd_cli.params import EngineOptions
+from mlsgd_cli.reporter import Reporter
+
+Task = TypeVar("Task")
+_LARGEST_BUFFERED_PIECE = 32 << 20
+
+
+class LocalEngine:
+    def __init__(self, options: EngineOptions, reporter: Reporter) -> None:
+        self.depth, self._reporter = options.aggregation_depth, reporter
+        self._limit = options.memory_limit or default_memory_limit()
+        self._plan = plan_memory(self._limit, options.threads or usable_cores())
+        self.store = Store(self._plan.block_bytes, options.spill_dir)
+        self._pool = ThreadPoolExecutor(self._plan.threads)
+
+    def close(self) -> None:
+        self._pool.shutdown(wait=False, cancel_futures=True)
+
+    def reserve(self, solver_bytes: int, sum_bytes: int) -> None:
+        self._plan = plan_memory(self._limit, self._plan.threads, solver_bytes, sum_bytes)
+        self.store.resize(self._plan.block_bytes)
+        self._pool.shutdown()
+        self._pool = ThreadPoolExecutor(self._plan.threads)
+
+    def in_order(self, function: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
+        """Like `map`, on the threads. Few results wait at a time, and the first error in the input is the one raised."""
+        if self._plan.threads == 1:
+            yield from map(function, tasks)
+            return
+        running: deque[Future[Result]] = deque()
+        for task in tasks:
+            running.append(self._pool.submit(function, task))
+            if len(running) > 2 * self._plan.threads:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+
+    def load(self, splits: Sequence[Split], parse: Callable[[Batch], Item]) -> "LocalDataset[Item]":
+        slots, sizes = [], Counter[int]()
+        for partition, slot in self._read(splits, lambda batch: self.store.put(parse(batch)), small_results=True):
+            slots.append(slot)
+            sizes[partition] += 1
+        pa.default_memory_pool().release_unused()
+        return LocalDataset(self, slots, [sizes[number] for number in range(max(partition_numbers(splits), default=0) + 1)])
+
+    def scan(self, splits: Sequence[Split], summarise: Callable[[Batch], Result]) -> Result | None:
+        total: Result | None = add_all(result for _, result in self._read(splits, summarise, small_results=True))
+        return total
+
+    def stream(self, splits: Sequence[Split], convert: Callable[[Batch], Result]) -> Iterator[Result]:
+        """`convert(batch)` for every batch, in order and in constant memory."""
+        return (result for _, result in self._read(splits, convert, small_results=False))
+
+    def _read(
+        self, splits: Sequence[Split], function: Callable[[Batch], Result], small_results: bool
+    ) -> Iterator[tuple[int, Result]]:
+        def tasks() -> Iterator[tuple[int, Piece]]:
+            for partition, split in zip(partition_numbers(splits), splits, strict=True):
+                for piece in split.pieces():
+                    if small_results or piece.size <= _LARGEST_BUFFERED_PIECE:
+                        yield partition, piece
+                    else:  # A huge row group is decoded here, so that its results never pile up.
+                        yield from ((partition, Piece(partial(iter, [batch]), 0)) for batch in piece.batches())
+
+        def run(task: tuple[int, Piece]) -> tuple[int, int, list[Result]]:
+            return task[0], task[1].size, [function(batch) for batch in task[1].batches()]
+
+        done, total = 0, sum(split.size for split in splits) if all(split.exact_size for split in splits) else None
+        for partition, size, results in self.in_order(run, tasks()):
+            done += size
+            self._reporter.progress("Reading", done, total, f"{done / 1e6:,.0f} MB")
+            yield from ((partition, result) for result in results)
+
+
+class LocalDataset(Generic[Item]):
+    def __init__(self, engine: LocalEngine, slots: list[Slot], partition_sizes: list[int]) -> None:
+        self._engine, self._slots, self._partition_sizes = engine, slots, partition_sizes
+
+    def _results(self, function: Callable[..., Result], args: tuple[Any, ...]) -> Iterator[Result]:
+        run = map if len(self._slots) == 1 else self._engine.in_order
+        return run(lambda slot: function(slot.get(), *args), self._slots)
+
+    def aggregate(self, function: Callable[..., Result], *args: Any) -> Result:
+        results = self._results(function, args)
+        partitions = (add_all(islice(results, size)) for size in self._partition_sizes)
+        total: Result = merge_tree(partitions, len(self._partition_sizes), self._engine.depth, add_all)
+        return total
+
+    def collect(self, function: Callable[..., Result], *args: Any) -> list[Result]:
+        return list(self._results(function, args))
+
+    def transform(self, function: Callable[..., Result], each: Sequence[Any], *args: Any) -> "LocalDataset[Result]":
+        store, slots = self._engine.store, deque(self._slots)
+        self._slots = []
+        store.start_new_file()
+
+        def convert(task: tuple[Slot, Any]) -> Slot:
+            slot, own = task
+            result = function(slot.get(), own, *args)
+            store.forget(slot)
+            return store.put(result, spill=not slot.resident)  # The result may be a view of the mapped pages.
+
+        converted = list(self._engine.in_order(convert, ((slots.popleft(), own) for own in each)))
+        pa.default_memory_pool().release_unused()
+        return LocalDataset(self._engine, converted, self._partition_sizes)

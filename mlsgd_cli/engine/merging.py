@@ -1,0 +1,49 @@
+"""The order in which block sums are added. Only the input and --aggregation-depth decide it, so all engines agree."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import reduce
+from itertools import islice
+from typing import Any, TypeVar
+
+from mlsgd_cli.dataset import Split
+
+Part = TypeVar("Part")
+_TYPICAL_SPLIT_BYTES = 4 << 20
+
+
+def partition_numbers(splits: Sequence[Split]) -> list[int]:
+    """The partition of each split: runs of similar size, as many as about the square root of the number of blocks."""
+    total = sum(split.size + 1 for split in splits)
+    count = 8 * max(1, round(math.sqrt(total / _TYPICAL_SPLIT_BYTES) / 8))
+    shares, before = [], 0
+    for split in splits:
+        shares.append(before * count // total)
+        before += split.size + 1
+    numbers = {share: number for number, share in enumerate(dict.fromkeys(shares))}
+    return [numbers[share] for share in shares]
+
+
+def add(left: Any, right: Any) -> Any:
+    if left is None or right is None:
+        return right if left is None else left
+    if isinstance(left, tuple):
+        return tuple(add(*pair) for pair in zip(left, right, strict=True))
+    return left + right
+
+
+def add_all(parts: Iterable[Any]) -> Any:
+    return reduce(add, parts, None)
+
+
+def merge_tree(parts: Iterable[Part], count: int, depth: int, merge: Callable[[Iterator[Part]], Part]) -> Part:
+    """Merge `count` parts in at most `depth` levels. Parts are drawn as needed, so few are alive at once."""
+    fan_in, level = max(2, math.ceil(count ** (1 / depth))), iter(parts)
+    while count > fan_in:
+        count = math.ceil(count / fan_in)
+        level = _groups(level, count, fan_in, merge)
+    return merge(level)
+
+
+def _groups(parts: Iterator[Part], count: int, size: int, merge: Callable[[Iterator[Part]], Part]) -> Iterator[Part]:
+    return (merge(islice(parts, size)) for _ in range(count))

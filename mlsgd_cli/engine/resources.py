@@ -1,0 +1,49 @@
+"""How many cores and how much memory a run may use."""
+
+import math
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from mlsgd_cli.errors import UsageError
+
+_INTERPRETER_BYTES = 130 << 20  # Python with numpy, scipy and Arrow loaded.
+_THREAD_BYTES = 60 << 20  # What parsing one chunk holds at its peak.
+_DEFAULT_SHARE = 0.6
+
+
+def _cgroup_numbers(*names: str) -> list[int]:
+    """The numbers in those of the control group's files that exist. "max" and -1 mean no limit, and are left out."""
+    paths = (Path("/sys/fs/cgroup", name) for name in names)
+    return [int(word) for path in paths if path.exists() for word in path.read_text().split() if word.isdigit()]
+
+
+def usable_cores() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    quota = _cgroup_numbers("cpu.max", "cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us")
+    return min(cores, math.ceil(quota[0] / quota[1])) if len(quota) == 2 else cores
+
+
+def default_memory_limit() -> int:
+    physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    allowed = min([physical, *_cgroup_numbers("memory.max", "memory/memory.limit_in_bytes")])
+    return max(int(_DEFAULT_SHARE * allowed), _INTERPRETER_BYTES + _THREAD_BYTES)
+
+
+@dataclass(frozen=True)
+class MemoryPlan:
+    threads: int
+    block_bytes: int  # What is left for keeping blocks in memory.
+
+
+def plan_memory(limit: int, threads: int, solver_bytes: int = 0, sum_bytes: int = 0) -> MemoryPlan:
+    """Divide a limit between the solver, the threads and the blocks. Threads are given up before the run is."""
+    fixed, per_thread = _INTERPRETER_BYTES + solver_bytes, max(_THREAD_BYTES, 4 * sum_bytes)
+    if fixed + per_thread > limit:
+        purpose = "the solver's vectors and one thread" if solver_bytes else "the program and one thread"
+        raise UsageError(
+            f"A memory limit of {limit >> 20}MB is too small for {purpose}. "
+            f"Give --memory-limit {((fixed + per_thread) >> 20) + 1}MB or more."
+        )
+    threads = min(threads, (limit - fixed) // per_thread)
+    return MemoryPlan(threads, limit - fixed - threads * per_thread)

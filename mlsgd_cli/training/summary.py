@@ -1,0 +1,58 @@
+"""The first pass over the training rows: what scaling, starting values and the first curvature need."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mlsgd_cli.block import Block, Floats, is_dense
+from mlsgd_cli.dataset import Summable
+from mlsgd_cli.errors import DataError
+from mlsgd_cli.training.moments import Moments, moments_of
+
+_MOST_GRAM_ENTRIES = 1 << 20
+
+
+def has_gram(width: int, classes: int) -> bool:
+    """Whether the columns are few enough to keep a square matrix of them for each class."""
+    return width * width * (classes if classes > 2 else 1) <= _MOST_GRAM_ENTRIES
+
+
+@dataclass(frozen=True)
+class Summary:
+    rows: int  # Those with a weight above zero.
+    entries: int
+    squared_weight: float
+    features: Moments
+    label: Moments
+    class_weights: Floats
+
+    @property
+    def weight(self) -> float:
+        return self.label.weight
+
+    def deviation(self, moments: Moments) -> Floats:
+        """Spark's weighted, unbiased standard deviation."""
+        freedom = self.weight - self.squared_weight / self.weight
+        return np.sqrt(moments.squares / freedom) if freedom > 0 else np.zeros_like(moments.mean)
+
+
+def summarise(data: Summable[Block], width: int, classes: int, gram: bool = True) -> Summary:
+    """`classes` is 0 for regression."""
+    summary = Summary(*data.aggregate(_sums, classes, gram and has_gram(width, classes)))
+    if not summary.weight:
+        raise DataError("No training row has both a label and a weight above zero.")
+    if not all(np.isfinite(moments.scatter).all() for moments in (summary.features, summary.label)):
+        raise DataError("Some values are so large that their squares overflow. Rescale them to below 1e150.")
+    return summary
+
+
+def _sums(block: Block, classes: int, full: bool) -> tuple[int, int, float, Moments, Moments, Floats]:
+    with np.errstate(over="ignore", invalid="ignore"):
+        return (
+            int(np.count_nonzero(block.weight)),
+            block.x.size if is_dense(block.x) else block.x.nnz,
+            float(block.weight @ block.weight),
+            moments_of(block.x, block.weight, full),
+            moments_of(block.y[:, None], block.weight, False),
+            np.bincount(block.y.astype(np.intp), block.weight, classes).astype(float) if classes else np.zeros(0),
+        )

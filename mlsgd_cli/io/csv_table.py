@@ -1,5 +1,6 @@
 """The CSV reader. Arrow parses each chunk, straight to numbers where it can and to strings where it cannot."""
 
+import io
 import re
 from collections.abc import Callable, Mapping
 from functools import partial, reduce
@@ -50,7 +51,7 @@ class CsvTable:
             partial(self._locate, chunk),
             numbers=pick(selection.numbers),
             texts=pick(selection.texts),
-            verbatim=pick(selection.verbatim),
+            verbatim={name: pc.utf8_trim_whitespace(cells) for name, cells in pick(selection.verbatim).items()},
             style=self._dialect.style,
             blank_rows=blank_rows,
         )
@@ -124,7 +125,8 @@ class CsvTable:
         return DataError(f"{chunk.place(1)} or below: {error}. Is there a blank between a delimiter and a quote?")
 
     def _locate(self, chunk: Chunk, row: int) -> Place:
-        records = read_records(chunk.data.decode(errors="replace"), self._dialect.delimiter)
+        lines = io.TextIOWrapper(io.BytesIO(chunk.data), "utf-8", "replace", newline="")
+        records = read_records(lines, self._dialect.delimiter)
         return chunk.place(next(islice(records, row, None)).line)
 
 

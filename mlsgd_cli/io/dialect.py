@@ -48,10 +48,10 @@ class Dialect:
     lines_before: int
 
 
-def read_records(text: str, delimiter: str, first_line: int = 1) -> Iterator[Record]:
+def read_records(text: str | Iterator[str], delimiter: str, first_line: int = 1) -> Iterator[Record]:
     """Rows that hold something, with trimmed cells and their physical lines. For samples and messages only."""
     csv.field_size_limit(MAX_LINE_BYTES)
-    lines: Iterator[str] = io.StringIO(text, newline="")
+    lines: Iterator[str] = io.StringIO(text, newline="") if isinstance(text, str) else text
     if delimiter == ALIGNED:
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
     reader, line = csv.reader(lines, delimiter=delimiter, skipinitialspace=True), first_line

@@ -6,7 +6,7 @@ import numpy as np
 
 from mlsgd_cli.block import Floats
 from mlsgd_cli.params import FitParams
-from mlsgd_cli.training.moments import Moments
+from mlsgd_cli.moments import Moments
 from mlsgd_cli.training.summary import Summary
 
 

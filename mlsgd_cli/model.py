@@ -1,0 +1,111 @@
+"""A fitted model: how to encode, what to multiply by, and how to decide."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from mlsgd_cli.block import Floats, Ints, Matrix, margins, positions_in, take_columns
+from mlsgd_cli.errors import DataError, counted
+from mlsgd_cli.features.encoding import Encoding
+from mlsgd_cli.features.labels import Labels
+from mlsgd_cli.features.roles import DEFAULT_LABEL
+from mlsgd_cli.params import Thresholds
+
+
+@dataclass(frozen=True)
+class Weights:
+    """Coefficients for some of the features. All others are zero, so a model can be 2^31 wide and small."""
+
+    columns: Ints  # Sorted.
+    coefficients: Floats  # K x len(columns). K is 1 unless the model is multinomial.
+    intercepts: Floats
+    spreads: Floats | None = None  # The columns' standard deviations in training.
+
+    def at(self, columns: Ints) -> Floats:
+        positions, found = positions_in(self.columns, columns)
+        coefficients = np.zeros((len(self.intercepts), len(columns)))
+        coefficients[:, found] = self.coefficients[:, positions[found]]
+        return coefficients
+
+
+@dataclass(frozen=True)
+class Model:
+    algorithm: str
+    encoding: Encoding
+    weights: Weights
+    labels: Labels | None = None
+    multinomial: bool = False
+    rule: Thresholds = field(default_factory=Thresholds)
+    label_col: str = DEFAULT_LABEL
+    weight_col: str | None = None
+    id_cols: tuple[str, ...] = ()
+    params: Mapping[str, Any] = field(default_factory=dict)  # The settings, under Spark's names.
+    training: Mapping[str, Any] = field(default_factory=dict)  # How the fit went. Empty for Spark's own saves.
+
+    @property
+    def classes(self) -> int:
+        return len(self.labels.names) if self.labels else 0
+
+    @property
+    def threshold(self) -> float:
+        """The cut for two classes: on the margin for an SVM, else on the probability."""
+        if self.rule.thresholds:
+            return self.rule.thresholds[-1] / sum(self.rule.thresholds)
+        return self.rule.threshold if self.rule.threshold is not None else 0.0 if self.algorithm == "svm" else 0.5
+
+    def narrowed(self, x: Matrix) -> Matrix:
+        """Encoded rows without the features that have no coefficient."""
+        return take_columns(x, self.weights.columns)
+
+    def margins(self, narrowed: Matrix) -> Floats:
+        with np.errstate(over="ignore", invalid="ignore"):
+            products = margins(narrowed, self.weights.coefficients, np.zeros(len(self.weights.intercepts)))
+        if not np.isfinite(products).all():
+            raise DataError("Some values are so large that their score overflows.")
+        products += self.weights.intercepts[:, None]
+        return products
+
+    def probabilities(self, margins: Floats) -> Floats:
+        """A row for each class. An infinite intercept, from a constant label, gives exact zeros and ones."""
+        if not self.multinomial:
+            with np.errstate(over="ignore"):
+                return 1 / (1 + np.exp(np.concatenate([margins, -margins])))
+        if (certain := np.isposinf(self.weights.intercepts)).any():
+            margins = np.broadcast_to(np.where(certain, 0, -np.inf)[:, None], margins.shape)
+        shares: Floats = np.exp(margins - margins.max(axis=0))
+        shares /= shares.sum(axis=0)
+        return shares
+
+    def decide(self, margins: Floats, probabilities: Floats | None) -> Ints:
+        """Class numbers. As in Spark, a tie goes to the lower class."""
+        if probabilities is None:
+            return (margins[0] > self.threshold).astype(np.intp)
+        if not self.multinomial or self.rule.threshold is not None:
+            return (probabilities[1] > self.threshold).astype(np.intp)
+        if self.rule.thresholds:
+            with np.errstate(divide="ignore", invalid="ignore"):
+                probabilities = np.nan_to_num(probabilities / np.array(self.rule.thresholds)[:, None])
+        best: Ints = probabilities.argmax(axis=0)
+        return best
+
+    def coefficients_for(self, encoding: Encoding, columns: Ints) -> tuple[Floats, int]:
+        """The coefficients of another encoding's columns, matched by name, and how many columns were matched."""
+        if self.encoding.is_nameless or encoding.is_nameless:
+            grows = all(e.lone_vector and e.lone_vector.index_base is not None for e in (self.encoding, encoding))
+            if not grows and self.encoding.width != encoding.width:
+                raise DataError(
+                    f"The initial model has {counted(self.encoding.width, 'feature')} and the data has "
+                    f"{encoding.width:,}, and there are no names to match them by."
+                )
+            return self.weights.at(columns), int((columns < self.encoding.width).sum())
+        known = {_loose(name): at for at, name in enumerate(self.encoding.names(range(self.encoding.width)))}
+        sources = np.array([known.get(_loose(name), -2) for name in encoding.names(columns.tolist())], np.int64)
+        return self.weights.at(sources), int((sources >= 0).sum())
+
+
+def _loose(name: str) -> str:
+    """Column names match whatever their case; levels do not."""
+    column, mark, level = name.partition("=")
+    return column.strip().casefold() + mark + level

@@ -1,0 +1,154 @@
+"""Everything that follows from ordering rows by score: curves, areas and the choice of a threshold."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from mlsgd_cli.block import Floats
+from mlsgd_cli.errors import GateError
+
+_LEAST_WORTH_COMPACTING = 1 << 18
+_COARSE_BITS = 12
+
+
+def coarsened(margins: Floats, centre: float) -> Floats:
+    """Margins rounded to a few significant bits about their centre, so that any number of rows has few distinct ones."""
+    if not np.isfinite(centre):
+        return margins
+    mantissa, exponent = np.frexp(margins - centre)
+    rounded: Floats = np.ldexp(np.round(np.ldexp(mantissa, _COARSE_BITS)), exponent - _COARSE_BITS) + centre
+    return rounded
+
+
+@dataclass(frozen=True)
+class Scores:
+    """The scores of one class, in chunks. Weights are kept only if some differ from 1."""
+
+    chunks: tuple[tuple[Floats, Floats | None], ...]
+    repetitive: bool = False  # Merge equal scores now and then.
+
+    @classmethod
+    def of(cls, scores: Floats, weights: Floats, repetitive: bool) -> "Scores":
+        return cls(((scores, None if (weights == 1).all() else weights),), repetitive)
+
+    def __add__(self, other: "Scores") -> "Scores":
+        both = Scores(self.chunks + other.chunks, self.repetitive)
+        sizes = [len(scores) for scores, _ in both.chunks] if self.repetitive else [0]
+        if sum(sizes) < 2 * sizes[0] + _LEAST_WORTH_COMPACTING:
+            return both
+        scores, places = np.unique(both._scores(), return_inverse=True)
+        return Scores(((scores, np.bincount(places, both._weights()).astype(np.float64)),), True)
+
+    def _scores(self) -> Floats:
+        return np.concatenate([scores for scores, _ in self.chunks])
+
+    def _weights(self) -> Floats | None:
+        if all(weights is None for _, weights in self.chunks):
+            return None
+        return np.concatenate([np.ones(len(s)) if weights is None else weights for s, weights in self.chunks])
+
+    def ascending(self) -> tuple[Floats, Floats | None]:
+        scores, weights = self._scores(), self._weights()
+        if weights is None:
+            scores.sort()
+            return scores, None
+        order = scores.argsort()
+        return scores[order], weights[order]
+
+
+def _weight_from(thresholds: Floats, scores: Floats, weights: Floats | None) -> Floats:
+    """The weight at or above each threshold. All three ascend."""
+    count = len(scores) - np.searchsorted(scores, thresholds)
+    return count.astype(np.float64) if weights is None else np.append(0.0, np.cumsum(weights[::-1]))[count]
+
+
+def _share(part: Floats, whole: Floats | float, otherwise: float) -> Floats:
+    return np.divide(part, whole, out=np.full_like(part, otherwise), where=np.asarray(whole) > 0)
+
+
+@dataclass(frozen=True)
+class Curve:
+    """For each distinct score, highest first, the weight of the positives and negatives at or above it."""
+
+    thresholds: Floats
+    hits: Floats
+    false_alarms: Floats
+
+    @classmethod
+    def of(cls, negatives: Scores, positives: Scores) -> "Curve":
+        negative, positive = negatives.ascending(), positives.ascending()
+        merged = np.concatenate([negative[0], positive[0]])
+        merged.sort(kind="stable")  # It finds the two runs, so this is one merge.
+        thresholds = merged[np.append(True, merged[1:] != merged[:-1])]
+        del merged
+        return cls(thresholds[::-1], _weight_from(thresholds, *positive)[::-1], _weight_from(thresholds, *negative)[::-1])
+
+    def binned(self, bins: int) -> "Curve":
+        """Spark's downsampling: each run of scores merges under its lowest."""
+        count = len(self.thresholds)
+        if not bins or (run := count // bins) < 2:
+            return self
+        ends = np.append(np.arange(run - 1, count - 1, run), count - 1)
+        return Curve(self.thresholds[ends], self.hits[ends], self.false_alarms[ends])
+
+    @cached_property
+    def precision(self) -> Floats:
+        return _share(self.hits, self.hits + self.false_alarms, 1)
+
+    @cached_property
+    def recall(self) -> Floats:
+        return _share(self.hits, self.hits[-1], 0)
+
+    @property
+    def f_measure(self) -> Floats:
+        return _share(2 * self.precision * self.recall, self.precision + self.recall, 0)
+
+    def roc(self) -> tuple[Floats, Floats]:
+        false_positive_rate = _share(self.false_alarms, self.false_alarms[-1], 0)
+        return np.concatenate([[0], false_positive_rate, [1]]), np.concatenate([[0], self.recall, [1]])
+
+    def pr(self) -> tuple[Floats, Floats]:
+        return np.append(0, self.recall), np.append(self.precision[0], self.precision)
+
+    def areas(self) -> dict[str, float | None]:
+        if not (self.hits[-1] and self.false_alarms[-1]):
+            return dict.fromkeys(["areaUnderROC", "areaUnderPR", "averagePrecision"])
+        return {
+            "areaUnderROC": _trapezoid(*self.roc()),
+            "areaUnderPR": _trapezoid(*self.pr()),
+            "averagePrecision": float(np.diff(self.recall, prepend=0) @ self.precision),
+        }
+
+
+def _trapezoid(x: Floats, y: Floats) -> float:
+    widths = np.diff(x)
+    return min(float(widths @ y[1:] + widths @ y[:-1]) / 2, 1.0)
+
+
+@dataclass(frozen=True)
+class ThresholdGoal:
+    metric: str  # f1, precision or recall
+    least: float = 0.0
+
+    def choose(self, curve: Curve, lowest: float | None) -> float:
+        """The best F; or the most recall at a precision; or the most precision at a recall.
+
+        A row is positive when its score is above the cut, so the cut lies halfway down to the next score.
+        `lowest` is the least score there can be, if there is one.
+        """
+        if not (curve.hits[-1] and curve.false_alarms[-1]):
+            raise GateError("--choose-threshold needs both classes in the hold-out, and it has one.")
+        if self.metric == "f1":
+            merit = curve.f_measure
+        else:
+            held, free = (curve.precision, curve.recall) if self.metric == "precision" else (curve.recall, curve.precision)
+            if held.max() < self.least:
+                raise GateError(f"No threshold gives {self.metric} {self.least:g} on the hold-out; the most is {held.max():.4g}.")
+            merit = np.where(held >= self.least, free, -1)
+        best = int(merit.argmax())
+        score = float(curve.thresholds[best])
+        if best + 1 == len(curve.thresholds):
+            return score - 1 if lowest is None else lowest
+        below = float(curve.thresholds[best + 1])
+        return middle if (middle := (score + below) / 2) < score else below

@@ -78,8 +78,17 @@ class Block:
     fold: Ints | None = None
 
     def take(self, rows: Ints) -> "Block":
-        return Block(self.x[rows], self.y[rows], self.weight[rows], self.number)
+        x = self.x.T.take(rows, axis=1).T if is_dense(self.x) else self.x[rows]
+        return Block(x, self.y[rows], self.weight[rows], self.number, None if self.fold is None else self.fold[rows])
+
+    def labelled(self) -> "Block":
+        """Without the rows whose target is NaN or whose weight is zero."""
+        usable = ~np.isnan(self.y) & (self.weight > 0)
+        return self if usable.all() else self.take(np.flatnonzero(usable))
 
     def without_fold(self, fold: int) -> "Block":
         """Rows are left out by a weight of zero, so that no fold needs its own copy of the data."""
         return replace(self, weight=self.weight * (self.fold != fold))
+
+    def only_fold(self, fold: int) -> "Block":
+        return self.take(np.flatnonzero(self.fold == fold))

@@ -1,7 +1,8 @@
 """The contract between engines and the work that runs on them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
 from mlsgd_cli.batch import Batch
@@ -40,8 +41,10 @@ class Dataset(Summable[Item_co], Protocol[Item_co]):
     def collect(self, function: Callable[..., Result], *args: Any) -> list[Result]:
         """`function(item, *args)` for each item, in order."""
 
-    def transform(self, function: Callable[..., Result], each: Sequence[Any], *args: Any) -> "Dataset[Result]":
+    def transform(self, function: Callable[..., Result], each: Sequence[Any] | None, *args: Any) -> "Dataset[Result]":
         """A dataset of `function(item, each[i], *args)`. This one is used up, so the data is never held twice."""
+
+    def discard(self) -> None: ...
 
 
 class Engine(Protocol):
@@ -53,6 +56,11 @@ class Engine(Protocol):
 
     def reserve(self, solver_bytes: int, sum_bytes: int) -> None:
         """Set memory aside for a solver's vectors and for block sums of the given size, or refuse."""
+
+    def check_files(self, sizes: Mapping[Path, int]) -> None:
+        """Refuse files that are not the same wherever the work runs."""
+
+    def close(self) -> None: ...
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,9 @@
 """What the user asked for, in groups that mirror the command-line flags."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 from mlsgd_cli.errors import UsageError
 
@@ -112,3 +114,54 @@ class FitParams:
     @property
     def classifies(self) -> bool:
         return self.algorithm != "linear"
+
+    def by_spark_name(self) -> dict[str, Any]:
+        return {re.sub("_(.)", lambda match: match[1].upper(), name): value for name, value in asdict(self).items()}
+
+
+@dataclass(frozen=True)
+class Gate:
+    metric: str
+    bound: str  # min or max
+    limit: float
+
+
+@dataclass(frozen=True)
+class ThresholdGoal:
+    metric: str  # f1, precision or recall
+    least: float = 0.0
+
+
+@dataclass(frozen=True)
+class HoldOut:
+    validation: tuple[str, ...] = ()
+    validation_fraction: float | None = None
+    gates: tuple[Gate, ...] = ()
+    choose_threshold: ThresholdGoal | None = None
+
+    def __post_init__(self) -> None:
+        if self.validation and self.validation_fraction:
+            raise UsageError("Give --validation or --validation-fraction, not both.")
+        if (self.gates or self.choose_threshold) and not (self.validation or self.validation_fraction):
+            raise UsageError(
+                "--min, --max and --choose-threshold need a hold-out: add --validation or --validation-fraction."
+            )
+
+
+@dataclass(frozen=True)
+class TrainJob:
+    data: tuple[str, ...]
+    columns: ColumnOptions
+    params: FitParams
+    rule: Thresholds
+    hold_out: HoldOut = HoldOut()
+    initial_model: Path | None = None
+
+    def __post_init__(self) -> None:
+        self.rule.check(self.params.algorithm)
+        if not self.params.classifies and (self.columns.positive_label or self.hold_out.choose_threshold):
+            raise UsageError("--positive-label and --choose-threshold apply to classifiers, not to linear regression.")
+        if self.rule and self.hold_out.choose_threshold:
+            raise UsageError("Give a threshold or --choose-threshold, not both.")
+        if "-" in self.data and "-" in self.hold_out.validation:
+            raise UsageError("Standard input (-) can be read only once.")

@@ -17,3 +17,6 @@ class Reporter:
 
     def progress(self, stage: str, done: float, total: float | None, detail: str = "") -> None:
         pass
+
+    def finished(self, stage: str) -> None:
+        """Marks the end of a stage, for timing."""

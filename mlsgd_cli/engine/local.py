@@ -1,10 +1,11 @@
 """The engine for one machine: threads over blocks that are in memory or spilled."""
 
 from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from itertools import islice
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import pyarrow as pa
@@ -32,6 +33,9 @@ class LocalEngine:
     def close(self) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)
 
+    def check_files(self, sizes: Mapping[Path, int]) -> None:
+        """The work runs where the files were found."""
+
     def reserve(self, solver_bytes: int, sum_bytes: int) -> None:
         self._plan = plan_memory(self._limit, self._plan.threads, solver_bytes, sum_bytes)
         self.store.resize(self._plan.block_bytes)
@@ -57,7 +61,9 @@ class LocalEngine:
             slots.append(slot)
             sizes[partition] += 1
         pa.default_memory_pool().release_unused()
-        return LocalDataset(self, slots, [sizes[number] for number in range(max(partition_numbers(splits), default=0) + 1)])
+        return LocalDataset(
+            self, slots, [sizes[number] for number in range(max(partition_numbers(splits), default=0) + 1)]
+        )
 
     def scan(self, splits: Sequence[Split], summarise: Callable[[Batch], Result]) -> Result | None:
         total: Result | None = add_all(result for _, result in self._read(splits, summarise, small_results=True))
@@ -105,7 +111,9 @@ class LocalDataset(Generic[Item]):
     def collect(self, function: Callable[..., Result], *args: Any) -> list[Result]:
         return list(self._results(function, args))
 
-    def transform(self, function: Callable[..., Result], each: Sequence[Any], *args: Any) -> "LocalDataset[Result]":
+    def transform(
+        self, function: Callable[..., Result], each: Sequence[Any] | None, *args: Any
+    ) -> "LocalDataset[Result]":
         store, slots = self._engine.store, deque(self._slots)
         self._slots = []
         store.start_new_file()
@@ -116,6 +124,13 @@ class LocalDataset(Generic[Item]):
             store.forget(slot)
             return store.put(result, spill=not slot.resident)  # The result may be a view of the mapped pages.
 
-        converted = list(self._engine.in_order(convert, ((slots.popleft(), own) for own in each)))
+        converted = list(
+            self._engine.in_order(convert, ((slots.popleft(), own) for own in each or [None] * len(slots)))
+        )
         pa.default_memory_pool().release_unused()
         return LocalDataset(self._engine, converted, self._partition_sizes)
+
+    def discard(self) -> None:
+        while self._slots:
+            self._engine.store.forget(self._slots.pop())
+        self._engine.store.start_new_file()

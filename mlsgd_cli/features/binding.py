@@ -58,7 +58,9 @@ def _as_libsvm(encoding: Encoding, schema: Schema, index_base: int | None, repor
     return Vector(DEFAULT_VECTOR, encoding.width, index_base=next(b for b in (index_base, saved, 1) if b is not None))
 
 
-def _as_table(vector: Vector, schema: Schema, label: str, others: Collection[str], reporter: Reporter) -> tuple[Feature, ...]:
+def _as_table(
+    vector: Vector, schema: Schema, label: str, others: Collection[str], reporter: Reporter
+) -> tuple[Feature, ...]:
     for name in vector.column, DEFAULT_VECTOR:
         if (position := schema.find(name)) is not None and (found := schema.columns[position]).kind is Kind.VECTOR:
             if vector.slot_names and found.slot_names and vector.slot_names != found.slot_names:

@@ -117,8 +117,12 @@ class Encoder:
         if (is_unseen := numbers == len(feature.levels)).any():
             if feature.strict and self.locate:
                 row = int(is_unseen[coded.codes].argmax())
-                reason = "is not a level of the model, and --unseen error or the Spark pipeline's handleInvalid refuses it"
-                raise Fault(self.locate(row), feature.column, coded.trimmed[int(coded.codes[row])].as_py(), reason).error()
+                reason = (
+                    "is not a level of the model, and --unseen error or the Spark pipeline's handleInvalid refuses it"
+                )
+                raise Fault(
+                    self.locate(row), feature.column, coded.trimmed[int(coded.codes[row])].as_py(), reason
+                ).error()
             self.census.note(Seen.UNSEEN, feature.column, coded.counts()[is_unseen].sum())
         if feature.ordinal:
             return 0, numbers[coded.codes].astype(np.float64)

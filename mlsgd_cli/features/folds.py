@@ -26,7 +26,9 @@ class Folding:
     def held_out(self) -> Ints:
         """Rows of each class in the hold-out. A class of two or more is on both sides."""
         least = (self.sizes > 1) * (self.fraction > 0)
-        held: Ints = np.clip(np.round(self.fraction * self.sizes).astype(np.int64), least, np.maximum(self.sizes - 1, 0))
+        held: Ints = np.clip(
+            np.round(self.fraction * self.sizes).astype(np.int64), least, np.maximum(self.sizes - 1, 0)
+        )
         return held
 
     def assign(self, classes: Ints, rows_before: Ints) -> Ints:

@@ -98,7 +98,9 @@ def _without_gaps(value_of: dict[str, float], spelling_of: dict[str, str], repor
         return plain
     markers = [key for key in value_of if key and key in MISSING_MARKERS]
     for key in markers:
-        reporter.warn(f"The label {quoted(spelling_of[key])} is a class. If it means no label, add it with --null-value.")
+        reporter.warn(
+            f"The label {quoted(spelling_of[key])} is a class. If it means no label, add it with --null-value."
+        )
     return plain + markers
 
 
@@ -106,7 +108,9 @@ def _numbered(
     keys: list[str], value_of: dict[str, float], spelling_of: dict[str, str], many_allowed: bool, positive: str | None
 ) -> list[str]:
     if fractional := [spelling_of[key] for key in keys if value_of[key] % 1]:
-        raise DataError(f"Labels such as {listing(fractional[:3])} are fractional, so they are not classes. {_USE_LINEAR}")
+        raise DataError(
+            f"Labels such as {listing(fractional[:3])} are fractional, so they are not classes. {_USE_LINEAR}"
+        )
     if len(keys) == 2 or value_of[keys[0]] < 0 or (len(keys) == 1 and positive is not None):
         return keys
     count = int(value_of[keys[-1]]) + 1
@@ -118,7 +122,9 @@ def _check_count(count: int, many_allowed: bool) -> None:
     if count > MAX_CLASSES:
         raise DataError(f"The labels make over {MAX_CLASSES:,} classes, which is the limit. {_USE_LINEAR}")
     if count > MAX_CLASSES_UNASKED and not many_allowed:
-        raise DataError(f"The labels make {count:,} classes. {_USE_LINEAR} If they are classes, add --family multinomial.")
+        raise DataError(
+            f"The labels make {count:,} classes. {_USE_LINEAR} If they are classes, add --family multinomial."
+        )
 
 
 def _with_counterpart(name: str, positive: str | None) -> list[str]:

@@ -143,7 +143,11 @@ def _first_table_row(records: list[Record], has_header: bool, expected: Collecti
     if not has_header:
         # A short row of numbers is a damaged row, to be refused, and not junk.
         return next(
-            (i for i, row in enumerate(top) if len(row.cells) == width or row.numbers > width / 2 or row.filled > width),
+            (
+                i
+                for i, row in enumerate(top)
+                if len(row.cells) == width or row.numbers > width / 2 or row.filled > width
+            ),
             0,
         )
     wanted = set(map(folded, expected))

@@ -116,7 +116,11 @@ def _kind(field: pa.Field) -> Kind:
     kind = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
     if field.name.startswith("__index_level_"):  # A pandas row index.
         return Kind.UNNAMED
-    if pa.types.is_boolean(kind) or pa.types.is_null(kind) or kind in (pa.string(), pa.large_string(), pa.string_view()):
+    if (
+        pa.types.is_boolean(kind)
+        or pa.types.is_null(kind)
+        or kind in (pa.string(), pa.large_string(), pa.string_view())
+    ):
         return Kind.TEXT
     if _is_number(kind):
         return Kind.NUMBER
@@ -134,5 +138,3 @@ def _slot_names(footer: dict[bytes, bytes]) -> dict[str, tuple[str, ...]]:
         if slots and len(slots) == described.get("num_attrs"):
             names[field["name"]] = tuple(slot["name"] for slot in sorted(slots, key=lambda slot: slot["idx"]))
     return names
-
-

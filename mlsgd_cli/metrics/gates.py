@@ -4,13 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 from mlsgd_cli.errors import UsageError, quoted
-
-
-@dataclass(frozen=True)
-class Gate:
-    metric: str
-    bound: str  # min or max
-    limit: float
+from mlsgd_cli.params import Gate
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ import numpy as np
 
 from mlsgd_cli.block import Floats
 from mlsgd_cli.errors import GateError
+from mlsgd_cli.params import ThresholdGoal
 
 _LEAST_WORTH_COMPACTING = 1 << 18
 _COARSE_BITS = 12
@@ -82,7 +83,9 @@ class Curve:
         merged.sort(kind="stable")  # It finds the two runs, so this is one merge.
         thresholds = merged[np.append(True, merged[1:] != merged[:-1])]
         del merged
-        return cls(thresholds[::-1], _weight_from(thresholds, *positive)[::-1], _weight_from(thresholds, *negative)[::-1])
+        return cls(
+            thresholds[::-1], _weight_from(thresholds, *positive)[::-1], _weight_from(thresholds, *negative)[::-1]
+        )
 
     def binned(self, bins: int) -> "Curve":
         """Spark's downsampling: each run of scores merges under its lowest."""
@@ -126,29 +129,26 @@ def _trapezoid(x: Floats, y: Floats) -> float:
     return min(float(widths @ y[1:] + widths @ y[:-1]) / 2, 1.0)
 
 
-@dataclass(frozen=True)
-class ThresholdGoal:
-    metric: str  # f1, precision or recall
-    least: float = 0.0
+def choose_threshold(goal: ThresholdGoal, curve: Curve, lowest: float | None) -> float:
+    """The best F; or the most recall at a precision; or the most precision at a recall.
 
-    def choose(self, curve: Curve, lowest: float | None) -> float:
-        """The best F; or the most recall at a precision; or the most precision at a recall.
-
-        A row is positive when its score is above the cut, so the cut lies halfway down to the next score.
-        `lowest` is the least score there can be, if there is one.
-        """
-        if not (curve.hits[-1] and curve.false_alarms[-1]):
-            raise GateError("--choose-threshold needs both classes in the hold-out, and it has one.")
-        if self.metric == "f1":
-            merit = curve.f_measure
-        else:
-            held, free = (curve.precision, curve.recall) if self.metric == "precision" else (curve.recall, curve.precision)
-            if held.max() < self.least:
-                raise GateError(f"No threshold gives {self.metric} {self.least:g} on the hold-out; the most is {held.max():.4g}.")
-            merit = np.where(held >= self.least, free, -1)
-        best = int(merit.argmax())
-        score = float(curve.thresholds[best])
-        if best + 1 == len(curve.thresholds):
-            return score - 1 if lowest is None else lowest
-        below = float(curve.thresholds[best + 1])
-        return middle if (middle := (score + below) / 2) < score else below
+    A row is positive when its score is above the cut, so the cut lies halfway down to the next score.
+    `lowest` is the least score there can be, if there is one.
+    """
+    if not (curve.hits[-1] and curve.false_alarms[-1]):
+        raise GateError("--choose-threshold needs both classes in the hold-out, and it has one.")
+    if goal.metric == "f1":
+        merit = curve.f_measure
+    else:
+        held, free = (curve.precision, curve.recall) if goal.metric == "precision" else (curve.recall, curve.precision)
+        if held.max() < goal.least:
+            raise GateError(
+                f"No threshold gives {goal.metric} {goal.least:g} on the hold-out; the most is {held.max():.4g}."
+            )
+        merit = np.where(held >= goal.least, free, -1)
+    best = int(merit.argmax())
+    score = float(curve.thresholds[best])
+    if best + 1 == len(curve.thresholds):
+        return score - 1 if lowest is None else lowest
+    below = float(curve.thresholds[best + 1])
+    return middle if (middle := (score + below) / 2) < score else below

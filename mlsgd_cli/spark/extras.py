@@ -51,7 +51,9 @@ def check_version(stage: Stage) -> None:
 
 def restore(bare: Model, stage: Stage) -> Model:
     extras = stage.metadata[KEY]
-    encoding = Encoding(tuple(map(_feature, extras["features"])), tuple(extras["nullValues"]), extras["headerlessColumns"])
+    encoding = Encoding(
+        tuple(map(_feature, extras["features"])), tuple(extras["nullValues"]), extras["headerlessColumns"]
+    )
     labels = Labels(tuple(extras["labels"])) if extras["labels"] else None
     if encoding.width != bare.encoding.width or len(extras["labels"] or ()) != bare.classes:
         raise ValueError("the metadata and the data belong to different models")

@@ -10,7 +10,7 @@ from mlsgd_cli.model import Model
 from mlsgd_cli.spark import extras
 from mlsgd_cli.spark.linear import ALGORITHMS, linear_files, read_linear
 from mlsgd_cli.spark.pipeline import PIPELINE, read_pipeline, stages_of
-from mlsgd_cli.spark.stage import Files, Stage
+from mlsgd_cli.spark.stage import PACKAGE, Files, Stage, under
 
 SUBFOLDERS = ("metadata", "data", "stages", "mlsgd")
 
@@ -43,3 +43,8 @@ def read_model(files: Files, name: str) -> Model:
             return read_pipeline(stage) if stage.kind == PIPELINE else read_linear(stage)
         (linear,) = [s for s in stages_of(stage) if s.kind in ALGORITHMS] if stage.kind == PIPELINE else [stage]
         return extras.restore(read_linear(linear), stage)
+
+
+def is_saved_model(files: Files) -> bool:
+    """By the metadata alone, and loosely, so that a damaged model can be replaced."""
+    return any(PACKAGE.encode() in content for content in under(files, "metadata/").values())

@@ -31,7 +31,11 @@ ALGORITHMS = {kind: algorithm for algorithm, kind in _WRITTEN.items()} | {
 }
 # Spark refuses a parameter that the class lacks.
 _SHARED = ("regParam", "maxIter", "tol", "fitIntercept", "standardization", "aggregationDepth")
-_ACCEPTED = {"logistic": (*_SHARED, "elasticNetParam", "family"), "linear": (*_SHARED, "elasticNetParam"), "svm": _SHARED}
+_ACCEPTED = {
+    "logistic": (*_SHARED, "elasticNetParam", "family"),
+    "linear": (*_SHARED, "elasticNetParam"),
+    "svm": _SHARED,
+}
 _SETTINGS = (*_ACCEPTED["logistic"], "solver", "loss")
 
 

@@ -157,4 +157,6 @@ def read_pipeline(pipeline: Stage) -> Model:
 def _unscaled(weights: Weights, vector: _Derived) -> Weights:
     factor, shift, spread = (part[weights.columns] for part in (vector.factor, vector.shift, vector.spread))
     intercepts = weights.intercepts + weights.coefficients @ shift
-    return Weights(weights.columns, weights.coefficients * factor, intercepts, None if np.isnan(spread).any() else spread)
+    return Weights(
+        weights.columns, weights.coefficients * factor, intercepts, None if np.isnan(spread).any() else spread
+    )

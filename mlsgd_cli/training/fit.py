@@ -56,7 +56,9 @@ class Trainer:
         self._label_spread = float(self.summary.deviation(self.summary.label)[0])
         # An absent class has no finite optimum. It is left out, and gets the probability 0 that the fit would tend to.
         present = self.summary.class_weights > 0
-        self._fitted_rows = np.flatnonzero(present) if self.multinomial and params.fit_intercept else np.arange(self._rows)
+        self._fitted_rows = (
+            np.flatnonzero(present) if self.multinomial and params.fit_intercept else np.arange(self._rows)
+        )
         if len(self._fitted_rows) < self._rows:
             data = View(data, partial(_renumbered, np.maximum(np.cumsum(present) - 1, 0)))
         loss = Softmax() if self.multinomial else loss_of(params.algorithm)
@@ -81,7 +83,9 @@ class Trainer:
     def largest_useful_penalty(self, elastic_net_param: float) -> float:
         """The least regParam that zeroes every coefficient. Ridge has none, so it is taken as a little L1."""
         objective = self._objective
-        objective.penalty = Penalty.of(replace(self._params, reg_param=1, elastic_net_param=1), self.scaling, objective.rows)
+        objective.penalty = Penalty.of(
+            replace(self._params, reg_param=1, elastic_net_param=1), self.scaling, objective.rows
+        )
         assert objective.l1 is not None
         slopes, penalised = np.abs(objective.smooth(self._blank)[1]), objective.l1 > 0
         return float((slopes[penalised] / objective.l1[penalised]).max(initial=0)) / max(elastic_net_param, 0.01)
@@ -89,7 +93,9 @@ class Trainer:
     def fit(self, params: FitParams, initial: Coefficients | None = None) -> Fit:
         """`params` may differ from the trainer's own in the penalty alone."""
         if not self._label_spread:
-            self._reporter.warn("Every training row has the same label, so there is nothing to learn from the features.")
+            self._reporter.warn(
+                "Every training row has the same label, so there is nothing to learn from the features."
+            )
             if params.fit_intercept and params.step_size is None:
                 return self._constant_fit()
         # spark.ml fits a label divided by its deviation, which shows in the L2 term and in the objective it reports.
@@ -108,7 +114,9 @@ class Trainer:
     def _start(self, initial: Coefficients | None) -> Floats:
         if initial is None or not np.isfinite(initial[1][self._fitted_rows]).all():
             return self._blank
-        start = self.scaling.from_model(*(part[self._fitted_rows] for part in initial)).reshape(self._objective.rows, -1)
+        start = self.scaling.from_model(*(part[self._fitted_rows] for part in initial)).reshape(
+            self._objective.rows, -1
+        )
         return (start - start.mean(axis=0) if self.multinomial and self._objective.l1 is None else start).ravel()
 
     def _solve(self, params: FitParams, start: Floats, progress: Progress) -> Solution:
@@ -138,11 +146,15 @@ class Trainer:
         return Fit(np.zeros((self._rows, len(self.scaling.factor))), intercepts, [0.0], 0, Stop.CONSTANT_LABEL)
 
 
-def fixed_steps(objective: Objective, start: Floats, params: FitParams, reporter: Reporter, progress: Progress) -> Solution:
+def fixed_steps(
+    objective: Objective, start: Floats, params: FitParams, reporter: Reporter, progress: Progress
+) -> Solution:
     """MLlib's rule, with its warnings, a final value for the history, and a refusal to hand back a diverged fit."""
     assert params.step_size is not None
     if params.mini_batch_fraction < 1 and params.tol > 0:
-        reporter.warn("With --mini-batch-fraction below 1, sampling noise can trip the stopping test. --tol 0 turns it off.")
+        reporter.warn(
+            "With --mini-batch-fraction below 1, sampling noise can trip the stopping test. --tol 0 turns it off."
+        )
     if params.max_iter * params.mini_batch_fraction < 1:
         reporter.warn("--max-iter times --mini-batch-fraction is below 1, so some rows are never used.")
     rule = mllib_sgd.MllibRule(params.step_size, params.max_iter, params.tol)

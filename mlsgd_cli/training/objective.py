@@ -73,7 +73,9 @@ class Objective:
     def loss_hessian(self, x: Floats | None) -> Floats:
         """For each class a square block of the mean loss's Hessian, or its diagonal. None asks for the last one."""
         if x is not None and not isinstance(self.loss, Squared):
-            self._hessian = self._scaled(self._data.aggregate(_bends, self.loss, self._full, *self._scaling.to_model(x)))
+            self._hessian = self._scaled(
+                self._data.aggregate(_bends, self.loss, self._full, *self._scaling.to_model(x))
+            )
         elif self._hessian is None:
             self._hessian = self._scaled(tuple(self._summary.features.times(bend) for bend in self._bends))
         return self._hessian

@@ -1,0 +1,97 @@
+"""The entry point, and the one place where an error becomes a message and an exit code."""
+
+import os
+import signal
+import sys
+import traceback
+from contextlib import suppress
+from types import FrameType
+from typing import Any, NoReturn
+
+import click
+
+from mlsgd_cli import __version__
+from mlsgd_cli.cli import evaluate, export, inspect, predict, train
+from mlsgd_cli.cli.process import configure_process
+from mlsgd_cli.cli.text import printable
+from mlsgd_cli.errors import MlsgdError, ResourceError
+
+_BUG = 70
+
+
+class _Signalled(BaseException):
+    """Unwinds the stack, so that half-written outputs are removed."""
+
+
+def _raise_signal(number: int, _: FrameType | None) -> NoReturn:
+    signal.signal(number, signal.SIG_DFL)
+    raise _Signalled(number)
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            super().invoke(ctx)
+            sys.stdout.flush()
+        except BrokenPipeError:  # Left to click, it would become exit 1, which here means bad data.
+            raise _Signalled(signal.SIGPIPE) from None
+
+
+@click.group(
+    cls=_Commands,
+    commands=[train.train, predict.predict, evaluate.evaluate, inspect.inspect, export.export],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+@click.version_option(__version__, prog_name="mlsgd")
+def commands() -> None:
+    """Spark MLlib's linear models, with no JVM. Reads libsvm, CSV and Parquet; writes models that Spark loads.
+
+    \b
+    Example:
+      mlsgd train churn.csv -o model --label-col Churn --reg-param 0.01
+      mlsgd evaluate model holdout.csv
+      mlsgd predict model tomorrow.csv > scores.csv
+    """
+
+
+def _run() -> int:
+    try:
+        return int(commands.main(prog_name="mlsgd", standalone_mode=False) or 0)
+    except _Signalled as signalled:
+        return 128 + int(signalled.args[0])
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+    except MlsgdError as error:
+        return _failed(str(error), error.exit_code)
+    except MemoryError:
+        return _failed("Out of memory. With a lower --memory-limit, more is kept on disk.", ResourceError.exit_code)
+    except OSError as error:
+        return _failed(
+            f"{error.filename}: {error.strerror}." if error.filename else str(error), ResourceError.exit_code
+        )
+    except Exception as error:
+        return _failed(f"This is a bug in mlsgd: {error!r}. Run again with --debug for the traceback.", _BUG)
+
+
+def _failed(message: str, code: int) -> int:
+    with suppress(OSError):
+        if "--debug" in sys.argv:
+            traceback.print_exc()
+        click.echo(f"Error: {printable(message)}", err=True)
+    return code
+
+
+def main() -> NoReturn:
+    configure_process()
+    for number in signal.SIGTERM, signal.SIGINT, signal.SIGHUP:
+        if signal.getsignal(number) is not signal.SIG_IGN:  # As under nohup.
+            signal.signal(number, _raise_signal)
+    code = _run()
+    for channel in sys.stdout, sys.stderr:
+        with suppress(OSError, AttributeError):
+            channel.flush()
+    os._exit(code)  # Outputs are closed by now. Freeing the data, and waiting for threads that are reading, is waste.

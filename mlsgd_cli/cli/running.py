@@ -1,0 +1,68 @@
+"""Steps that several commands take. The heavy imports happen here, so that --help does without them."""
+
+import importlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from mlsgd_cli.cli.options import Flags, filled
+from mlsgd_cli.cli.process import allow_pandas
+from mlsgd_cli.cli.terminal import Terminal
+from mlsgd_cli.errors import GateError, UsageError
+from mlsgd_cli.params import EngineOptions, ReadOptions, Thresholds
+
+if TYPE_CHECKING:
+    from mlsgd_cli.io.atomic import Output
+    from mlsgd_cli.model import Model
+    from mlsgd_cli.workflows.runtime import Runtime
+
+
+def require_extra(extra: str, flag: str, *modules: str) -> None:
+    try:
+        for module in modules:
+            importlib.import_module(module)
+    except ImportError as error:
+        raise UsageError(
+            f"{flag} needs the extra mlsgd[{extra}] ({error.name} is missing). In the mlsgd checkout, run: "
+            f'pip install ".[{extra}]"'
+        ) from error
+
+
+@contextmanager
+def runtime(flags: Flags, terminal: Terminal) -> Iterator["Runtime"]:
+    from mlsgd_cli.workflows.runtime import started
+
+    options = filled(EngineOptions, flags)
+    if options.engine == "dask":
+        allow_pandas()
+        require_extra("dask", "--engine dask", "distributed")
+    with started(filled(ReadOptions, flags), options, terminal) as running:
+        yield running
+
+
+def model_to_apply(path: Path, flags: Flags) -> "Model":
+    """The saved model, under the thresholds of the command line if there are any."""
+    from mlsgd_cli.workflows.models import load_model
+
+    rule, model = filled(Thresholds, flags), load_model(path)
+    rule.check(model.algorithm, model.classes)
+    return replace(model, rule=rule) if rule else model
+
+
+def report_output(flags: Flags, *folders: Path | None) -> "Output | None":
+    """`folders` are the command's other outputs. Each is replaced whole, so a report inside one would be lost."""
+    from mlsgd_cli.io.atomic import Output
+
+    if flags["report"] is None:
+        return None
+    require_extra("report", "--report", "jinja2", "matplotlib")
+    if any(folder and flags["report"].resolve().is_relative_to(folder.resolve()) for folder in folders):
+        raise UsageError("--report must lie outside the command's other outputs.")
+    return Output(flags["report"], flags["overwrite"])
+
+
+def fail_gates(failures: list[str], consequence: str = "") -> None:
+    if failures:
+        raise GateError(f"Gate failed: {'; '.join(failures)}.{consequence}")

@@ -1,0 +1,131 @@
+"""Notices and progress on stderr, results on stdout. rich loads only when there is a terminal to draw on."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from mlsgd_cli.cli.text import json_line, printable, shown
+from mlsgd_cli.reporter import Reporter
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+    from rich.table import Table
+
+_SECONDS_BEFORE_PROGRESS = 0.2
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    rows: Sequence[Sequence[object]]
+    header: Sequence[str] = ()
+
+
+class Terminal(Reporter):
+    def __init__(self, quiet: bool, as_json: bool, debug: bool) -> None:
+        super().__init__()
+        self.quiet, self.as_json, self._debug = quiet, as_json, debug
+        self.draws_progress = not quiet and sys.stderr is not None and sys.stderr.isatty()
+        self._began = self._last_mark = time.perf_counter()
+        self._progress: Progress | None = None
+        self._stage = ""
+
+    def show_warning(self, message: str) -> None:
+        if not self.quiet:
+            self._say(f"Notice: {message}")
+
+    def finished(self, stage: str) -> None:
+        now = time.perf_counter()
+        if self._debug:
+            self._say(f"Time: {stage} {now - self._last_mark:.3f} s")
+        self._last_mark = now
+
+    def _say(self, line: str) -> None:
+        self.clear_progress()
+        click.echo(printable(line), err=True)
+
+    def progress(self, stage: str, done: float, total: float | None, detail: str = "") -> None:
+        if not self.draws_progress or time.perf_counter() - self._began < _SECONDS_BEFORE_PROGRESS:
+            return
+        if self._progress is None or stage != self._stage:
+            from rich.console import Console
+            from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+            self.clear_progress()
+            columns = TextColumn(stage), BarColumn(), TextColumn("{task.description}"), TimeElapsedColumn()
+            self._stage = stage
+            self._progress = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+            self._progress.add_task(detail, total=total)
+            self._progress.start()
+        self._progress.update(self._progress.task_ids[0], completed=done, description=detail)
+
+    def clear_progress(self) -> None:
+        if self._progress:
+            self._progress.stop()
+            self._progress = None
+
+    def result(self, fields: Callable[[], dict[str, Any]], sections: Callable[[], Sequence[Section]]) -> None:
+        """Print JSON if it was asked for, else the sections."""
+        self.clear_progress()
+        if self.as_json:
+            click.echo(json_line(fields(), self.warnings))
+        else:
+            print_sections(sections())
+
+
+@contextmanager
+def terminal(flags: dict[str, Any]) -> Iterator[Terminal]:
+    opened = Terminal(flags["quiet"], flags["as_json"], flags["debug"])
+    try:
+        yield opened
+    finally:
+        opened.clear_progress()
+
+
+def print_sections(sections: Sequence[Section]) -> None:
+    """Aligned and styled on a terminal. In a pipe, lines of tab-separated cells that each begin with the title."""
+    if not sys.stdout.isatty():
+        for section in sections:
+            for row in [section.header, *section.rows] if section.header else section.rows:
+                click.echo("\t".join(_plain(cell) for cell in [section.title, *row] if not isinstance(cell, Bar)))
+        return
+    from rich.console import Console
+    from rich.text import Text
+
+    console = Console(highlight=False)
+    for number, section in enumerate(sections):
+        console.print(Text("\n" * (number > 0) + section.title, style="bold"))
+        console.print(rich_table(section))
+
+
+def _plain(cell: object) -> str:
+    return repr(cell) if isinstance(cell, float) else str(cell) if type(cell) is int else shown(cell)
+
+
+@dataclass(frozen=True)
+class Bar:
+    share: float  # From -1 to 1.
+
+
+def rich_table(section: Section) -> "Table":
+    from rich.table import Table
+    from rich.text import Text
+
+    def drawn(cell: object) -> Text:
+        if isinstance(cell, Bar):
+            return Text("█" * round(20 * abs(cell.share)) or "▏", style="cyan" if cell.share > 0 else "magenta")
+        return Text(shown(cell), style={"FAILED": "bold red", "passed": "green"}.get(str(cell), ""))
+
+    table = Table(box=None, show_header=bool(section.header), header_style="dim", padding=(0, 0, 0, 2))
+    for position in range(max(map(len, [section.header, *section.rows]))):
+        name = section.header[position] if position < len(section.header) else ""
+        is_numeric = all(isinstance(row[position], int | float | None) for row in section.rows)
+        table.add_column(Text(printable(name)), justify="right" if is_numeric else "left", overflow="fold")
+    for row in section.rows:
+        table.add_row(*map(drawn, row))
+    return table

@@ -1,0 +1,114 @@
+"""`evaluate`: metrics of a model on labelled data, or of a table of scores."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from mlsgd_cli.batch import Batch, Column, Kind
+from mlsgd_cli.errors import DataError, listing
+from mlsgd_cli.features.census import Census, Seen
+from mlsgd_cli.features.labels import Labels
+from mlsgd_cli.features.roles import DEFAULT_LABEL, Roles
+from mlsgd_cli.io.atomic import Output
+from mlsgd_cli.io.writers import TableWriter
+from mlsgd_cli.metrics.assessment import Assessment
+from mlsgd_cli.metrics.classification import ClassTally
+from mlsgd_cli.metrics.ranking import Curve
+from mlsgd_cli.model import Model
+from mlsgd_cli.params import ColumnOptions
+from mlsgd_cli.workflows.runtime import Runtime
+from mlsgd_cli.workflows.scoring import ModelReader, Tally, Wanted, assess, open_for, tally
+from mlsgd_cli.workflows.survey import Rows, deal, read_all, settle_labels
+
+_CURVE_FILES = ("roc.csv", "pr.csv", "thresholds.csv")
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    assessment: Assessment
+    labels: Labels | None
+    threshold: float | None
+
+
+def evaluate_model(
+    runtime: Runtime, model: Model, data: Sequence[str], columns: ColumnOptions, bins: int, sampled: bool
+) -> Evaluation:
+    wanted = Wanted(True, columns.label_col, columns.weight_col, drop_cols=columns.drop_cols)
+    source = open_for(runtime, model, data, wanted)
+    reader = ModelReader.of(model, source, wanted, runtime.reporter)
+    found = runtime.engine.scan(source.splits(reader.roles), partial(_measure, reader, sampled))
+    if found is None or not found[1].counts[Seen.ROW, ""]:
+        raise source.empty_error()
+    reader.announce(found[1], runtime.reporter)
+    assessment = assess(found[0], model, source.schemas[0].source, bins)
+    return Evaluation(assessment, model.labels, model.threshold if model.classes == 2 else None)
+
+
+def _measure(reader: ModelReader, sampled: bool, batch: Batch) -> tuple[Tally | None, Census]:
+    block, census = reader.block(batch)
+    return tally(block, reader.model, sampled=sampled), census
+
+
+def evaluate_scores(
+    runtime: Runtime, data: Sequence[str], score_col: str, columns: ColumnOptions, threshold: float | None, bins: int
+) -> Evaluation:
+    label, reporter = columns.label_col or DEFAULT_LABEL, runtime.reporter
+    source = runtime.open(data, [label, score_col])
+    source.schemas[0].require(score_col, "Name the column of scores with --score-col.")
+    complete = frozenset([score_col, label] if runtime.read.missing == "error" else [score_col])
+    roles = Roles((Column(score_col, Kind.NUMBER),), label, True, columns.weight_col, complete=complete)
+    cells, census, label_counts = read_all(runtime, source, roles)
+    census.refuse_faults([score_col])
+    labels = settle_labels(roles, census, label_counts, columns.positive_label, False, reporter)
+    if len(labels.names) != 2:
+        raise DataError(
+            f"--scores needs two classes, and the labels make {len(labels.names)}: {listing(labels.names, 6)}."
+        )
+    rows, _ = deal(cells, census, labels, 0, 1, 0)
+    census.announce(reporter, ())
+    are_probabilities = not rows.aggregate(_count_outside_unit_range)
+    if threshold is None:
+        threshold = 0.5 if are_probabilities else 0.0
+        if not are_probabilities:
+            reporter.warn("Some scores lie outside [0, 1], so they are taken as margins and cut at 0. See --threshold.")
+    total = rows.aggregate(_tally_scores, threshold, are_probabilities)
+    return Evaluation(total.assess(labels.names, bins), labels, threshold)
+
+
+def _count_outside_unit_range(rows: Rows) -> int:
+    scores = rows.cells.numbers[~np.isnan(rows.y), 0]
+    return int(((scores < 0) | (scores > 1)).sum())
+
+
+def _tally_scores(rows: Rows, threshold: float, are_probabilities: bool) -> ClassTally:
+    usable = ~np.isnan(rows.y)
+    scores, truth = rows.cells.numbers[usable, 0], rows.y[usable].astype(np.intp)
+    probabilities = np.array([1 - scores, scores]) if are_probabilities else None
+    return ClassTally.of(
+        2, truth, (scores > threshold).astype(np.intp), rows.cells.weight[usable], probabilities, scores
+    )
+
+
+def curves_output(path: Path, overwrite: bool) -> Output:
+    return Output(path, overwrite, lambda folder: all(entry.name in _CURVE_FILES for entry in folder.iterdir()))
+
+
+def write_curves(curve: Curve, output: Output) -> None:
+    tables = (
+        pa.table(list(curve.roc()), ["fpr", "tpr"]),
+        pa.table(list(curve.pr()), ["recall", "precision"]),
+        pa.table(
+            [curve.thresholds, curve.precision, curve.recall, curve.f_measure],
+            ["threshold", "precision", "recall", "fMeasure"],
+        ),
+    )
+    writer = TableWriter()
+    with output.staged() as folder:
+        folder.mkdir()
+        for name, table in zip(_CURVE_FILES, tables, strict=True):
+            with (folder / name).open("wb") as file:
+                writer.write((writer.render(pa.table(part)) for part in table.to_batches(1 << 17)), file)

@@ -1,0 +1,40 @@
+"""A model's coefficients by name, for `inspect` and reports."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mlsgd_cli.block import Ints
+from mlsgd_cli.model import Model
+
+_MOST_LISTED = 5_000_000
+
+
+@dataclass(frozen=True)
+class Term:
+    feature: str
+    label: str | None  # The class, in a multinomial model.
+    coefficient: float
+    size: float  # The coefficient times the feature's standard deviation, or the coefficient if that is not known.
+
+
+def largest_terms(model: Model, count: int) -> list[Term]:
+    weights = model.weights
+    sizes = weights.coefficients * (1 if weights.spreads is None else weights.spreads)
+    nonzero = np.flatnonzero(weights.coefficients)
+    order = nonzero[np.argsort(-np.abs(sizes.ravel()[nonzero]), kind="stable")[:count]]
+    rows, positions = np.divmod(order, max(len(weights.columns), 1))
+    names = model.encoding.names(weights.columns[positions].tolist())
+    labels = model.labels.names if model.labels and model.multinomial else (None,)
+    return [
+        Term(name, labels[row], float(weights.coefficients[row, position]), float(sizes[row, position]))
+        for name, row, position in zip(names, rows, positions, strict=True)
+    ]
+
+
+def listed_columns(model: Model) -> Ints:
+    """Every feature, unless the model is too wide to write its zeros out."""
+    weights = model.weights
+    if model.encoding.width * len(weights.intercepts) <= _MOST_LISTED:
+        return np.arange(model.encoding.width)
+    return weights.columns[weights.coefficients.any(axis=0)]

@@ -1,0 +1,118 @@
+"""Reading new input the way a model needs it, and measuring the model on blocks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from mlsgd_cli.batch import Batch, Kind
+from mlsgd_cli.block import Block, Floats, Matrix
+from mlsgd_cli.errors import DataError
+from mlsgd_cli.features.binding import bind, scoring_roles
+from mlsgd_cli.features.cells import Cells, read_cells
+from mlsgd_cli.features.census import Census, Seen
+from mlsgd_cli.features.encode import Encoder, refuse_unknown_labels, targets
+from mlsgd_cli.features.encoding import Encoding
+from mlsgd_cli.features.roles import DEFAULT_LABEL, Roles
+from mlsgd_cli.metrics.assessment import Assessment
+from mlsgd_cli.metrics.classification import ClassTally
+from mlsgd_cli.metrics.ranking import coarsened
+from mlsgd_cli.metrics.regression import ErrorTally
+from mlsgd_cli.model import Model
+from mlsgd_cli.reporter import Reporter
+from mlsgd_cli.workflows.runtime import Input, Runtime
+
+Tally: TypeAlias = ClassTally | ErrorTally
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """The columns that a command reads, or steps over, beside the features."""
+
+    labelled: bool
+    label_col: str | None = None
+    weight_col: str | None = None
+    kept: tuple[str, ...] = ()
+    drop_cols: tuple[str, ...] = ()
+
+
+def open_for(runtime: Runtime, model: Model, arguments: Sequence[str], wanted: Wanted) -> Input:
+    names = [
+        wanted.label_col or model.label_col,
+        *wanted.kept,
+        *(feature.column for feature in model.encoding.features),
+    ]
+    return runtime.with_null_values(model.encoding.null_values).open(arguments, names)
+
+
+@dataclass(frozen=True)
+class ModelReader:
+    model: Model
+    encoding: Encoding  # The model's, as the input holds it.
+    roles: Roles
+
+    @classmethod
+    def of(cls, model: Model, source: Input, wanted: Wanted, reporter: Reporter) -> "ModelReader":
+        label = wanted.label_col or (DEFAULT_LABEL if source.schemas[0].format == "libsvm" else model.label_col)
+        for name in wanted.drop_cols:
+            source.schemas[0].require(name, "Check --drop-cols.")
+        others = [name for name in (wanted.weight_col or model.weight_col, *wanted.kept, *wanted.drop_cols) if name]
+        encoding = bind(model.encoding, source.schemas, source.options, label, others, reporter)
+        base = Roles((), label if wanted.labelled else None, model.labels is not None, wanted.weight_col, wanted.kept)
+        return cls(model, encoding, scoring_roles(encoding, base, source.options.missing == "error"))
+
+    def read(self, batch: Batch) -> tuple[Matrix, Cells]:
+        """The columns that the model has coefficients for, and the cells with a census of what was done to them."""
+        cells = read_cells(self.roles, batch)
+        cells.census.refuse_faults(set(cells.number_names))
+        return self.model.narrowed(Encoder(self.encoding, cells, cells.census, batch.locate).matrix()), cells
+
+    def block(self, batch: Batch) -> tuple[Block, Census]:
+        x, cells = self.read(batch)
+        label, labels = self.roles.label, self.model.labels
+        assert label is not None
+        y = targets(cells, labels)
+        if labels:
+            refuse_unknown_labels(cells, y, labels, label, batch.locate)
+        if np.isnan(y).any() and (gap := cells.census.faults.get((Seen.GAP, label))):
+            raise gap.error()
+        cells.census.note(Seen.UNLABELLED, "", np.isnan(y).sum())
+        return Block(x, y, cells.weight).labelled(), Census(cells.census.counts)
+
+    def announce(self, census: Census, reporter: Reporter, prefix: str = "") -> None:
+        census.announce(reporter, self.roles.named(Kind.NUMBER), prefix)
+
+
+def tally(block: Block, model: Model, centre: float | None = None, sampled: bool = False) -> Tally | None:
+    """With a `centre`, scores are coarsened about that margin before they are ranked."""
+    return tally_margins(model.margins(block.x), block.y, block.weight, model, centre, sampled)
+
+
+def tally_margins(
+    margins: Floats, y: Floats, weights: Floats, model: Model, centre: float | None = None, sampled: bool = False
+) -> Tally | None:
+    if not weights.all():
+        rows = np.flatnonzero(weights)
+        margins, y, weights = margins[:, rows], y[rows], weights[rows]
+    if not len(y):
+        return None
+    if model.labels is None:
+        return ErrorTally.of(y, margins[0], weights, sampled)
+    probabilities = None if model.algorithm == "svm" else model.probabilities(margins)
+    scores = None
+    if model.classes == 2:
+        scores = margins[0] if probabilities is None else probabilities[1]
+        if centre is not None and np.isfinite(model.weights.intercepts).all():
+            scores = coarsened(margins[1] - margins[0] if model.multinomial else margins[0], centre)
+            scores = scores if probabilities is None else np.exp(-np.logaddexp(0, -scores))
+    predicted = model.decide(margins, probabilities)
+    return ClassTally.of(
+        model.classes, y.astype(np.intp), predicted, weights, probabilities, scores, centre is not None
+    )
+
+
+def assess(total: Tally | None, model: Model, name: str, bins: int = 0) -> Assessment:
+    if total is None:
+        raise DataError(f"{name}: no row has both a label and a weight above zero.")
+    return total.assess(model.labels.names if model.labels else (), bins)

@@ -4,14 +4,21 @@ import os
 import sys
 
 
+class _WithoutPandas:
+    """Arrow imports pandas, if it is installed, the first time that it sees a list. That outlasts a small fit."""
+
+    @staticmethod
+    def find_spec(name: str, path: object = None, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name=name)
+
+
 def configure_process() -> None:
     # Our threads each take a block. Threads inside BLAS would fight them, and make sums depend on their number.
     for name in "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS":
         os.environ[name] = "1"
-    # Arrow imports pandas, if it is installed, the first time that it sees a list. That takes longer than a small fit.
-    sys.modules["pandas"] = None  # type: ignore[assignment]
+    sys.meta_path.insert(0, _WithoutPandas())
 
 
 def allow_pandas() -> None:
-    if sys.modules.get("pandas", True) is None:
-        del sys.modules["pandas"]
+    sys.meta_path[:] = [finder for finder in sys.meta_path if not isinstance(finder, _WithoutPandas)]

@@ -49,7 +49,7 @@ class ClassTally:
         if scores is not None:
             members = (np.flatnonzero(truth == side) for side in (0, 1))
             ranked = [Scores.of(scores[rows], weights[rows], repetitive) for rows in members]
-        return cls(len(truth), by_class, log_loss, confusion, *ranked)
+        return cls(int(np.count_nonzero(weights)), by_class, log_loss, confusion, *ranked)
 
     def __add__(self, other: "ClassTally") -> "ClassTally":
         pairs = zip(vars(self).values(), vars(other).values(), strict=True)

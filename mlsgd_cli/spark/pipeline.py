@@ -97,7 +97,7 @@ class _Columns:
         inputs = self._assembled.get(name, [name])
         raw = [column.strip("`") for column in inputs if column not in self.derived]
         left = size - sum(len(self.derived[column].factor) for column in inputs if column in self.derived)
-        are_scalars = name in self._assembled and left == len(raw)
+        are_scalars = left == len(raw) and (name in self._assembled or not raw)
         if not are_scalars and (len(raw) != 1 or left < 1):
             raise DataError(f"the sizes of the columns that make up {quoted(name)} cannot be worked out")
         parts = [

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from mlsgd_cli.block import Floats
-from mlsgd_cli.params import FitParams
 from mlsgd_cli.moments import Moments
+from mlsgd_cli.params import FitParams
 from mlsgd_cli.training.summary import Summary
 
 

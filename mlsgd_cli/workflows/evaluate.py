@@ -10,7 +10,9 @@ import pyarrow as pa
 
 from mlsgd_cli.batch import Batch, Column, Kind
 from mlsgd_cli.errors import DataError, listing
+from mlsgd_cli.features.cells import Cells
 from mlsgd_cli.features.census import Census, Seen
+from mlsgd_cli.features.encode import targets
 from mlsgd_cli.features.labels import Labels
 from mlsgd_cli.features.roles import DEFAULT_LABEL, Roles
 from mlsgd_cli.io.atomic import Output
@@ -22,7 +24,7 @@ from mlsgd_cli.model import Model
 from mlsgd_cli.params import ColumnOptions
 from mlsgd_cli.workflows.runtime import Runtime
 from mlsgd_cli.workflows.scoring import ModelReader, Tally, Wanted, assess, open_for, tally
-from mlsgd_cli.workflows.survey import Rows, deal, read_all, settle_labels
+from mlsgd_cli.workflows.survey import read_all, settle_labels
 
 _CURVE_FILES = ("roc.csv", "pr.csv", "thresholds.csv")
 
@@ -68,28 +70,32 @@ def evaluate_scores(
         raise DataError(
             f"--scores needs two classes, and the labels make {len(labels.names)}: {listing(labels.names, 6)}."
         )
-    rows, _ = deal(cells, census, labels, 0, 1, 0)
+    unlabelled, outside_unit_range = cells.aggregate(_count_oddities, labels)
+    census.note(Seen.UNLABELLED, "", unlabelled)
     census.announce(reporter, ())
-    are_probabilities = not rows.aggregate(_count_outside_unit_range)
+    are_probabilities = not outside_unit_range
     if threshold is None:
         threshold = 0.5 if are_probabilities else 0.0
         if not are_probabilities:
             reporter.warn("Some scores lie outside [0, 1], so they are taken as margins and cut at 0. See --threshold.")
-    total = rows.aggregate(_tally_scores, threshold, are_probabilities)
+    total = cells.aggregate(_tally_scores, labels, threshold, are_probabilities)
     return Evaluation(total.assess(labels.names, bins), labels, threshold)
 
 
-def _count_outside_unit_range(rows: Rows) -> int:
-    scores = rows.cells.numbers[~np.isnan(rows.y), 0]
-    return int(((scores < 0) | (scores > 1)).sum())
+def _count_oddities(cells: Cells, labels: Labels) -> tuple[int, int]:
+    """Rows without a label, and scores outside [0, 1]."""
+    y = targets(cells, labels)
+    scores = cells.numbers[y >= 0, 0]
+    return int(np.isnan(y).sum()), int(((scores < 0) | (scores > 1)).sum())
 
 
-def _tally_scores(rows: Rows, threshold: float, are_probabilities: bool) -> ClassTally:
-    usable = ~np.isnan(rows.y)
-    scores, truth = rows.cells.numbers[usable, 0], rows.y[usable].astype(np.intp)
+def _tally_scores(cells: Cells, labels: Labels, threshold: float, are_probabilities: bool) -> ClassTally:
+    y = targets(cells, labels)
+    usable = y >= 0
+    scores, truth = cells.numbers[usable, 0], y[usable].astype(np.intp)
     probabilities = np.array([1 - scores, scores]) if are_probabilities else None
     return ClassTally.of(
-        2, truth, (scores > threshold).astype(np.intp), rows.cells.weight[usable], probabilities, scores
+        2, truth, (scores > threshold).astype(np.intp), cells.weight[usable], probabilities, scores
     )
 
 

@@ -78,7 +78,9 @@ class ModelReader:
         if np.isnan(y).any() and (gap := cells.census.faults.get((Seen.GAP, label))):
             raise gap.error()
         cells.census.note(Seen.UNLABELLED, "", np.isnan(y).sum())
-        return Block(x, y, cells.weight).labelled(), Census(cells.census.counts)
+        # As in Spark, a row without weight still gives the curves a threshold.
+        block, is_known = Block(x, y, cells.weight), y >= 0 if labels else ~np.isnan(y)
+        return block if is_known.all() else block.take(np.flatnonzero(is_known)), Census(cells.census.counts)
 
     def announce(self, census: Census, reporter: Reporter, prefix: str = "") -> None:
         census.announce(reporter, self.roles.named(Kind.NUMBER), prefix)
@@ -86,19 +88,18 @@ class ModelReader:
 
 def tally(block: Block, model: Model, centre: float | None = None, sampled: bool = False) -> Tally | None:
     """With a `centre`, scores are coarsened about that margin before they are ranked."""
-    return tally_margins(model.margins(block.x), block.y, block.weight, model, centre, sampled)
+    margins, y, weights = model.margins(block.x), block.y, block.weight
+    if block.fold is not None and not weights.all():  # These rows belong to another fold.
+        rows = np.flatnonzero(weights)
+        margins, y, weights = margins[:, rows], y[rows], weights[rows]
+    return tally_margins(margins, y, weights, model, centre, sampled)
 
 
 def tally_margins(
     margins: Floats, y: Floats, weights: Floats, model: Model, centre: float | None = None, sampled: bool = False
 ) -> Tally | None:
-    if not weights.all():
-        rows = np.flatnonzero(weights)
-        margins, y, weights = margins[:, rows], y[rows], weights[rows]
-    if not len(y):
-        return None
     if model.labels is None:
-        return ErrorTally.of(y, margins[0], weights, sampled)
+        return ErrorTally.of(y, margins[0], weights, sampled) if weights.any() else None
     probabilities = None if model.algorithm == "svm" else model.probabilities(margins)
     scores = None
     if model.classes == 2:
@@ -113,6 +114,6 @@ def tally_margins(
 
 
 def assess(total: Tally | None, model: Model, name: str, bins: int = 0) -> Assessment:
-    if total is None:
+    if total is None or not total.rows:
         raise DataError(f"{name}: no row has both a label and a weight above zero.")
     return total.assess(model.labels.names if model.labels else (), bins)

@@ -80,7 +80,7 @@ def survey(
         labels = settle_labels(
             roles, census, label_counts, options.positive_label, params.family == "multinomial", reporter
         )
-    rows, held_out = deal(cells, census, labels, fraction, folds, params.seed)
+    rows, held_out = _deal(cells, census, labels, fraction, folds, params.seed)
 
     scalars = freeze.scalar_features(
         plan, roles, rows.aggregate(_statistics, plan), bool(options.feature_cols), reporter
@@ -121,7 +121,7 @@ def settle_labels(
     return labels
 
 
-def deal(
+def _deal(
     cells: Dataset[Cells], census: Census, labels: Labels | None, fraction: float, folds: int, seed: int
 ) -> tuple[Dataset[Rows], int]:
     """Give each row its target and fold, and count the rows that are held out. Unlabelled rows go into the census."""

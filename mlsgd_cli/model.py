@@ -23,6 +23,11 @@ class Weights:
     intercepts: Floats
     spreads: Floats | None = None  # The columns' standard deviations in training.
 
+    @property
+    def standardised(self) -> Floats:
+        """Coefficients times standard deviations, or as they are where those are not known."""
+        return self.coefficients if self.spreads is None else self.coefficients * self.spreads
+
     def at(self, columns: Ints) -> Floats:
         positions, found = positions_in(self.columns, columns)
         coefficients = np.zeros((len(self.intercepts), len(columns)))

@@ -120,6 +120,15 @@ class FitParams:
 
 
 @dataclass(frozen=True)
+class Search:
+    reg_param: tuple[float, ...] = ()  # Empty: a path worked out from the data.
+    elastic_net_param: tuple[float, ...] = (0.0,)
+    folds: int = 5
+    metric: str | None = None
+    one_standard_error: bool = False
+
+
+@dataclass(frozen=True)
 class Gate:
     metric: str
     bound: str  # min or max

@@ -58,13 +58,14 @@ def predict(flags: Flags) -> None:
     with terminal(flags) as user:
         from mlsgd_cli.io.atomic import Output
         from mlsgd_cli.workflows import predict as workflow
+        from mlsgd_cli.workflows.predict_parts import holds_only_parts, predict_in_parts
         from mlsgd_cli.workflows.scoring import Wanted, open_for
 
         path, in_parts = None if flags["output"] == Path("-") else flags["output"], flags["engine"] == "dask"
         if path is None and (user.as_json or in_parts):
             raise UsageError("With --json or --engine dask, the predictions need a place of their own: add -o.")
         writer = table_writer(flags, path)
-        output = path and Output(path, flags["overwrite"], workflow.holds_only_parts if in_parts else None)
+        output = path and Output(path, flags["overwrite"], holds_only_parts if in_parts else None)
         model = running.model_to_apply(flags["model"], flags)
         kept = tuple(dict.fromkeys([*(() if flags["no_ids"] else model.id_cols), *flags["keep_cols"]]))
         wanted = Wanted(False, flags["label_col"], kept=kept, drop_cols=flags["drop_cols"])
@@ -73,7 +74,7 @@ def predict(flags: Flags) -> None:
             source = open_for(runtime, model, flags["data"], wanted)
             predictor = workflow.Predictor.of(runtime, model, source, wanted, writer, flags["raw"])
             if output and in_parts:
-                rows = workflow.predict_in_parts(runtime, source, predictor, output)
+                rows = predict_in_parts(runtime, source, predictor, output)
             else:
                 rows = workflow.predict(runtime, source, predictor, output.open() if output else _stdout(writer))
         user.result(lambda: {"rows": rows, "output": str(path)}, list)

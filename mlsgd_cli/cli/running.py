@@ -1,15 +1,16 @@
 """Steps that several commands take. The heavy imports happen here, so that --help does without them."""
 
 import importlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from mlsgd_cli.cli import results
 from mlsgd_cli.cli.options import Flags, filled
 from mlsgd_cli.cli.process import allow_pandas
-from mlsgd_cli.cli.terminal import Terminal
+from mlsgd_cli.cli.terminal import Section, Terminal
 from mlsgd_cli.errors import GateError, UsageError
 from mlsgd_cli.params import EngineOptions, ReadOptions, Thresholds
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from mlsgd_cli.io.atomic import Output
     from mlsgd_cli.model import Model
     from mlsgd_cli.workflows.runtime import Runtime
+    from mlsgd_cli.workflows.train import Trained
 
 
 def require_extra(extra: str, flag: str, *modules: str) -> None:
@@ -61,6 +63,26 @@ def report_output(flags: Flags, *folders: Path | None) -> "Output | None":
     if any(folder and flags["report"].resolve().is_relative_to(folder.resolve()) for folder in folders):
         raise UsageError("--report must lie outside the command's other outputs.")
     return Output(flags["report"], flags["overwrite"])
+
+
+def publish(
+    trained: "Trained",
+    output: "Output",
+    user: Terminal,
+    more_fields: Callable[[], dict[str, Any]] = dict,
+    first_sections: Callable[[], list[Section]] = list,
+) -> None:
+    """Save the model unless a gate has failed. The result is printed either way."""
+    from mlsgd_cli.workflows.models import save_model
+
+    if not trained.failures:
+        save_model(trained.model, output)
+    user.finished("saving")
+    user.result(
+        lambda: results.trained_fields(trained) | more_fields(),
+        lambda: first_sections() + results.trained_sections(trained),
+    )
+    fail_gates(trained.failures, f" {output.path} was not written.")
 
 
 def fail_gates(failures: list[str], consequence: str = "") -> None:

@@ -1,6 +1,6 @@
 """mlsgd train"""
 
-from mlsgd_cli.cli import options, results, running
+from mlsgd_cli.cli import options, running
 from mlsgd_cli.cli.options import Flags
 from mlsgd_cli.cli.terminal import terminal
 
@@ -29,7 +29,7 @@ def train(flags: Flags) -> None:
     """
     with terminal(flags) as user:
         from mlsgd_cli.workflows import train as workflow
-        from mlsgd_cli.workflows.models import model_output, save_model
+        from mlsgd_cli.workflows.models import model_output
 
         job, output = options.train_job(flags), model_output(flags["output"], flags["overwrite"])
         report = running.report_output(flags, flags["output"])
@@ -39,8 +39,4 @@ def train(flags: Flags) -> None:
             from mlsgd_cli.report.page import training_page, write_page
 
             write_page(training_page(trained, job.data, user.warnings), report)
-        if not trained.failures:
-            save_model(trained.model, output)
-        user.finished("saving")
-        user.result(lambda: results.trained_fields(trained), lambda: results.trained_sections(trained))
-        running.fail_gates(trained.failures, f" {output.path} was not written.")
+        running.publish(trained, output, user)

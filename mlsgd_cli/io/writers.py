@@ -28,6 +28,12 @@ class TableWriter:
     escape_formulas: bool = False
     compression: str | None = None
 
+    @property
+    def suffix(self) -> str:
+        return f".{self.format}" + {name: suffix for suffix, name in COMPRESSION_BY_SUFFIX.items()}.get(
+            self.compression or "", ""
+        )
+
     def render(self, table: pa.Table) -> Rendered:
         if self.escape_formulas:
             columns = [_inert(column) if _is_text(column.type) else column for column in table.columns]

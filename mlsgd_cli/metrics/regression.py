@@ -30,7 +30,7 @@ class ErrorTally:
             sample = _lowest_ranks(np.column_stack([pairs, ranks]))
         with np.errstate(over="ignore", invalid="ignore"):
             sums = float(weights @ errors**2), float(weights @ np.abs(errors))
-            return cls(len(truth), *sums, moments_of(pairs, weights, False), sample)
+            return cls(int(np.count_nonzero(weights)), *sums, moments_of(pairs, weights, False), sample)
 
     def __add__(self, other: "ErrorTally") -> "ErrorTally":
         return ErrorTally(

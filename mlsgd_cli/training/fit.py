@@ -80,15 +80,22 @@ class Trainer:
                 intercepts = self.summary.label.mean
         return np.column_stack([np.zeros((rows, len(self.scaling.factor))), intercepts]).ravel(), bends
 
-    def largest_useful_penalty(self, elastic_net_param: float) -> float:
-        """The least regParam that zeroes every coefficient. Ridge has none, so it is taken as a little L1."""
+    def useful_penalties(self, elastic_net_param: float) -> tuple[float, float]:
+        """The ends of a path of regParam. The top one zeroes every coefficient, or under ridge nearly so."""
         objective = self._objective
         objective.penalty = Penalty.of(
             replace(self._params, reg_param=1, elastic_net_param=1), self.scaling, objective.rows
         )
         assert objective.l1 is not None
         slopes, penalised = np.abs(objective.smooth(self._blank)[1]), objective.l1 > 0
-        return float((slopes[penalised] / objective.l1[penalised]).max(initial=0)) / max(elastic_net_param, 0.01)
+        lasso = float((slopes[penalised] / objective.l1[penalised]).max(initial=0))
+        # An L1 strength is in the label's units. The L2 strength of sgd is not.
+        is_unitless = (self._params.algorithm, self._params.solver) == ("linear", "sgd")
+        ridge = lasso / (self._label_spread or 1) if is_unitless else lasso
+        highest = lasso / elastic_net_param if elastic_net_param >= 0.01 else 100 * ridge
+        depth = 1e-4 if self.summary.rows > len(self.scaling.factor) else 1e-3
+        scales = [lasso] * (elastic_net_param > 0) + [ridge] * (elastic_net_param < 1)
+        return highest * (1 + 1e-9), depth * min(scales)  # The margin outweighs rounding in the slopes.
 
     def fit(self, params: FitParams, initial: Coefficients | None = None) -> Fit:
         """`params` may differ from the trainer's own in the penalty alone."""

@@ -15,20 +15,21 @@ class Term:
     feature: str
     label: str | None  # The class, in a multinomial model.
     coefficient: float
-    size: float  # The coefficient times the feature's standard deviation, or the coefficient if that is not known.
+    size: float  # The standardised coefficient.
+    place: int  # In the flattened coefficients.
 
 
 def largest_terms(model: Model, count: int) -> list[Term]:
     weights = model.weights
-    sizes = weights.coefficients * (1 if weights.spreads is None else weights.spreads)
+    sizes = weights.standardised.ravel()
     nonzero = np.flatnonzero(weights.coefficients)
-    order = nonzero[np.argsort(-np.abs(sizes.ravel()[nonzero]), kind="stable")[:count]]
+    order = nonzero[np.argsort(-np.abs(sizes[nonzero]), kind="stable")[:count]]
     rows, positions = np.divmod(order, max(len(weights.columns), 1))
     names = model.encoding.names(weights.columns[positions].tolist())
     labels = model.labels.names if model.labels and model.multinomial else (None,)
     return [
-        Term(name, labels[row], float(weights.coefficients[row, position]), float(sizes[row, position]))
-        for name, row, position in zip(names, rows, positions, strict=True)
+        Term(name, labels[row], float(weights.coefficients[row, position]), float(sizes[place]), place)
+        for name, row, position, place in zip(names, rows, positions, order.tolist(), strict=True)
     ]
 
 

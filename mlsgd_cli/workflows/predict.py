@@ -1,7 +1,7 @@
 """`predict`: one output row for each input row, in order and in constant memory."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import BinaryIO
@@ -39,6 +39,20 @@ class Predictor:
         x, cells = self.reader.read(batch)
         kept = [batch.verbatim[name] for name in self.reader.roles.kept]
         return self._rendered(kept, self.reader.model.margins(x)), Census(cells.census.counts)
+
+    def write(self, converted: Iterable[tuple[Rendered, Census]], file: BinaryIO) -> Census:
+        total = Census()
+
+        def parts() -> Iterator[Rendered]:
+            nonlocal total
+            for rendered, census in converted:
+                total += census
+                yield rendered
+            if not total.counts:
+                yield self.no_rows()
+
+        self.writer.write(parts(), file)
+        return total
 
     def no_rows(self) -> Rendered:
         kept = [pa.array([], pa.string())] * len(self.reader.roles.kept)
@@ -82,20 +96,10 @@ def _spelled(labels: Labels, output_format: str) -> pa.Array:
 
 def predict(runtime: Runtime, source: Input, predictor: Predictor, sink: AbstractContextManager[BinaryIO]) -> int:
     """Returns the number of rows."""
-    engine, total = runtime.engine, Census()
-    assert isinstance(engine, LocalEngine)
+    assert isinstance(runtime.engine, LocalEngine)
     splits = source.splits(predictor.reader.roles)
-
-    def parts() -> Iterator[Rendered]:
-        nonlocal total
-        for rendered, census in engine.stream(splits, predictor.convert):
-            total += census
-            yield rendered
-        if not total.counts:
-            yield predictor.no_rows()
-
     with sink as file:
-        predictor.writer.write(parts(), file)
+        total = predictor.write(runtime.engine.stream(splits, predictor.convert), file)
     return announce_rows(runtime, source, predictor, total)
 
 

@@ -62,9 +62,9 @@ class Runtime:
 def started(read: ReadOptions, options: EngineOptions, reporter: Reporter) -> Iterator[Runtime]:
     engine: Engine
     if options.engine == "dask":
-        from mlsgd_cli.engine.cluster import connect
+        from mlsgd_cli.engine.cluster import ClusterEngine
 
-        engine = connect(options, reporter)
+        engine = ClusterEngine(options, reporter)
     else:
         engine = LocalEngine(options, reporter)
     with closing(engine):

@@ -44,11 +44,15 @@ def train(runtime: Runtime, job: TrainJob, sampled: bool = False) -> Trained:
     return fit_and_judge(get_ready(runtime, job), job.params, runtime.reporter, sampled)
 
 
+def check_metrics_exist(names: list[str], params: FitParams) -> None:
+    """Catches a misspelt name before the data is read and the number of classes is known."""
+    possible = metric_names(2) + metric_names(3) if params.classifies else metric_names(0)
+    check_metric_names(names, dict.fromkeys(possible))
+
+
 def get_ready(runtime: Runtime, job: TrainJob, folds: int = 1) -> Ready:
     gated = [gate.metric for gate in job.hold_out.gates]
-    check_metric_names(
-        gated, dict.fromkeys(metric_names(2) + metric_names(3) if job.params.classifies else metric_names(0))
-    )
+    check_metrics_exist(gated, job.params)
     initial = load_model(job.initial_model) if job.initial_model else None
     source = open_training_input(runtime, job.data, job, initial)
     validation = open_training_input(runtime, job.hold_out.validation, job, None) if job.hold_out.validation else None

@@ -1,0 +1,191 @@
+"""The engine for many machines. Each partition is read by a worker and stays there; if it is lost, Dask reads it again."""
+
+import pickle
+import uuid
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any, Generic
+
+from dask.task_spec import DataNode, Task, TaskRef
+from distributed import Future
+
+import mlsgd_cli
+from mlsgd_cli.batch import Batch
+from mlsgd_cli.dataset import Item, Result, Split
+from mlsgd_cli.engine.cluster_session import Session, version_mismatch
+from mlsgd_cli.engine.merging import add_all, merge_tree, partition_numbers
+from mlsgd_cli.engine.resources import default_memory_limit, plan_memory
+from mlsgd_cli.engine.store import Slot
+from mlsgd_cli.errors import ResourceError
+from mlsgd_cli.params import EngineOptions
+from mlsgd_cli.reporter import Reporter
+
+
+class ClusterEngine:
+    def __init__(self, options: EngineOptions, reporter: Reporter) -> None:
+        if options.scheduler and (options.threads or options.spill_dir):
+            reporter.warn("Running workers keep their own settings: --threads and --spill-dir do not reach them.")
+        self._options, self._reporter = options, reporter
+        self.session = Session(options)
+
+    def close(self) -> None:
+        self.session.close()
+
+    def reserve(self, solver_bytes: int, sum_bytes: int) -> None:
+        plan_memory(self._options.memory_limit or default_memory_limit(), 1, solver_bytes, sum_bytes)
+
+    def check_files(self, sizes: Mapping[Path, int]) -> None:
+        for address, path in self.session.on_each_worker(_first_different, dict(sizes)).items():
+            if path:
+                raise ResourceError(
+                    f"The Dask worker {address} cannot see {path}, or sees a different file there. "
+                    "Input and output must lie at the same path on every machine."
+                )
+
+    def each_partition(
+        self, splits: Sequence[Split], function: Callable[[int, Iterator[Batch]], Result]
+    ) -> list[Result]:
+        """`function(number, batches)` for each partition, in order."""
+        return [self.session.result(future) for future in self._read(splits, function)]
+
+    def load(self, splits: Sequence[Split], parse: Callable[[Batch], Item]) -> "ClusterDataset[Item]":
+        return ClusterDataset(self, self._read(splits, partial(_parsed, parse)))
+
+    def scan(self, splits: Sequence[Split], summarise: Callable[[Batch], Result]) -> Result | None:
+        total: Result | None = add_all(self.each_partition(splits, partial(_summarised, summarise)))
+        return total
+
+    def _read(self, splits: Sequence[Split], function: Callable[[int, Iterator[Batch]], Any]) -> list[Future]:
+        partitions = defaultdict[int, list[Split]](list)
+        for number, split in zip(partition_numbers(splits), splits, strict=True):
+            partitions[number].append(split)
+        reads = [partial(_read, mlsgd_cli.__version__, function, *partition) for partition in partitions.items()]
+        futures = self.submit("read", [(read,) for read in reads])
+        for done, future in enumerate(futures, 1):  # In order, so that the error raised is the first in the input.
+            self.session.finish(future)
+            self._reporter.progress("Reading", done, len(futures), f"{done} of {len(futures)} partitions")
+        return futures
+
+    def submit(self, name: str, calls: Iterable[tuple[Any, ...]]) -> list[Future]:
+        """Start `function(*arguments)` for each `(function, *arguments)`."""
+        graph = _Graph()
+        return graph.start(self.session, [graph.add(name, *call) for call in calls])
+
+    def merged(self, partitions: Sequence[Future], function: Callable[..., Result], args: tuple[Any, ...]) -> Result:
+        graph = _Graph()
+        broadcast = graph.constant(pickle.dumps((function, args), 5))
+        sums = (graph.add("sum", _sum, partition, broadcast) for partition in partitions)
+        depth = self._options.aggregation_depth
+        root = merge_tree(sums, len(partitions), depth, lambda parts: graph.add("merge", _merge, *parts))
+        total: Result = self.session.result(graph.start(self.session, [root])[0])
+        return total
+
+
+class ClusterDataset(Generic[Item]):
+    def __init__(self, engine: ClusterEngine, partitions: list[Future]) -> None:
+        self._engine, self._partitions = engine, partitions
+
+    def aggregate(self, function: Callable[..., Result], *args: Any) -> Result:
+        return self._engine.merged(self._partitions, function, args)
+
+    def collect(self, function: Callable[..., Result], *args: Any) -> list[Result]:
+        return [result for results in self._each(partial(_results, function, args)) for result in results]
+
+    def _each(self, function: Callable[["_Partition"], Result]) -> list[Result]:
+        futures = self._engine.submit("collect", [(function, partition) for partition in self._partitions])
+        return [self._engine.session.result(future) for future in futures]
+
+    def transform(
+        self, function: Callable[..., Result], each: Sequence[Any] | None, *args: Any
+    ) -> "ClusterDataset[Result]":
+        sizes = self._each(len)
+        remaining = iter(each or [None] * sum(sizes))
+        steps = [partial(_transformed, function, list(islice(remaining, size)), args) for size in sizes]
+        futures = self._engine.submit("transform", zip(steps, self._partitions, strict=True))
+        self.discard()
+        for future in futures:
+            self._engine.session.finish(future)
+        return ClusterDataset(self._engine, futures)
+
+    def discard(self) -> None:
+        self._partitions = []
+
+
+class _Graph:
+    """Tasks that go to the scheduler in one message."""
+
+    def __init__(self) -> None:
+        self._token = uuid.uuid4().hex
+        self._nodes: dict[Any, Task | DataNode] = {}
+
+    def _key(self, name: str) -> tuple[str, int]:
+        return f"mlsgd_{name}-{self._token}", len(self._nodes)
+
+    def constant(self, value: bytes) -> TaskRef:
+        key = self._key("broadcast")
+        self._nodes[key] = DataNode(key, value)
+        return TaskRef(key)
+
+    def add(self, name: str, function: Callable[..., Any], *args: TaskRef) -> TaskRef:
+        key = self._key(name)
+        self._nodes[key] = Task(key, function, *args)
+        return TaskRef(key)
+
+    def start(self, session: Session, wanted: Sequence[TaskRef]) -> list[Future]:
+        return list(session.client.get(self._nodes, [task.key for task in wanted], sync=False)) if wanted else []
+
+
+# What follows runs on the workers.
+
+
+@dataclass(frozen=True)
+class _Partition:
+    items: list[Any]
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def __sizeof__(self) -> int:
+        """Dask goes by this when it places tasks and when it spills."""
+        return sum(Slot(item).size for item in self.items)
+
+
+def _first_different(sizes: Mapping[Path, int]) -> Path | None:
+    return next((path for path, size in sizes.items() if not path.is_file() or path.stat().st_size != size), None)
+
+
+def _read(version: str, function: Callable[[int, Iterator[Batch]], Result], number: int, splits: list[Split]) -> Result:
+    if version != mlsgd_cli.__version__:
+        raise version_mismatch("worker that joined late", mlsgd_cli.__version__, version)
+    return function(number, (batch for split in splits for piece in split.pieces() for batch in piece.batches()))
+
+
+def _parsed(parse: Callable[[Batch], Any], _: int, batches: Iterator[Batch]) -> _Partition:
+    return _Partition([parse(batch) for batch in batches])
+
+
+def _summarised(summarise: Callable[[Batch], Any], _: int, batches: Iterator[Batch]) -> Any:
+    return add_all(map(summarise, batches))
+
+
+def _results(function: Callable[..., Result], args: tuple[Any, ...], partition: _Partition) -> list[Result]:
+    return [function(item, *args) for item in partition.items]
+
+
+def _transformed(
+    function: Callable[..., Any], each: list[Any], args: tuple[Any, ...], partition: _Partition
+) -> _Partition:
+    return _Partition([function(item, own, *args) for item, own in zip(partition.items, each, strict=True)])
+
+
+def _sum(partition: _Partition, broadcast: bytes) -> Any:
+    function, args = pickle.loads(broadcast)
+    return add_all(function(item, *args) for item in partition.items)
+
+
+def _merge(*parts: Any) -> Any:
+    return add_all(parts)

@@ -1,7 +1,8 @@
 """What the user asked for, in groups that mirror the command-line flags."""
 
 import re
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,10 @@ class ReadOptions:
     null_values: tuple[str, ...] = ()
     missing: str = "mean"
     unseen: str = "zero"
+
+    def with_null_values(self, saved: Sequence[str]) -> "ReadOptions":
+        """What marked a gap in training still does in scoring."""
+        return replace(self, null_values=tuple(dict.fromkeys([*saved, *self.null_values])))
 
 
 @dataclass(frozen=True)
@@ -116,7 +121,15 @@ class FitParams:
         return self.algorithm != "linear"
 
     def by_spark_name(self) -> dict[str, Any]:
-        return {re.sub("_(.)", lambda match: match[1].upper(), name): value for name, value in asdict(self).items()}
+        return {_spark_name(name): value for name, value in asdict(self).items()}
+
+    @classmethod
+    def from_spark_names(cls, saved: Mapping[str, Any]) -> dict[str, Any]:
+        return {field.name: saved[key] for field in fields(cls) if (key := _spark_name(field.name)) in saved}
+
+
+def _spark_name(field: str) -> str:
+    return re.sub("_(.)", lambda match: match[1].upper(), field)
 
 
 @dataclass(frozen=True)
@@ -174,3 +187,34 @@ class TrainJob:
             raise UsageError("Give a threshold or --choose-threshold, not both.")
         if "-" in self.data and "-" in self.hold_out.validation:
             raise UsageError("Standard input (-) can be read only once.")
+
+
+@dataclass(frozen=True)
+class StreamJob:
+    train: TrainJob
+    half_life: float | None = None
+    classes: tuple[str, ...] = ()
+    watch: bool = False
+    settle_seconds: float = 2.0
+    batch_rows: int | None = None
+    batch_seconds: float | None = None
+    on_error: str = "stop"
+
+    def __post_init__(self) -> None:
+        params = self.train.params
+        if self.half_life and params.step_size is not None:
+            raise UsageError("--half-life does not apply with --step-size, where the steps decide what is forgotten.")
+        if self.classes and (len(self.classes) != 2 or not params.classifies):
+            raise UsageError("--classes takes the two labels of a classifier, such as no,yes.")
+        if self.reads_pipe and (len(self.train.data) > 1 or self.watch):
+            raise UsageError("A pipe must be the only source, and needs no --watch.")
+        if not self.reads_pipe and (self.batch_rows or self.batch_seconds):
+            raise UsageError("--batch-rows and --batch-seconds cut a pipe (-). Each file is one batch.")
+
+    @property
+    def reads_pipe(self) -> bool:
+        return any(name == "-" or Path(name).is_fifo() for name in self.train.data)
+
+    @property
+    def rows_per_batch(self) -> int:
+        return self.batch_rows or (100_000 if self.batch_seconds else 1000)

@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 import click
 
 from mlsgd_cli import __version__
-from mlsgd_cli.cli import evaluate, export, inspect, predict, train, tune
+from mlsgd_cli.cli import evaluate, export, inspect, predict, stream, train, tune
 from mlsgd_cli.cli.process import configure_process
 from mlsgd_cli.cli.text import printable
 from mlsgd_cli.errors import MlsgdError, ResourceError
@@ -42,7 +42,15 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[train.train, predict.predict, evaluate.evaluate, inspect.inspect, export.export, tune.tune],
+    commands=[
+        train.train,
+        predict.predict,
+        evaluate.evaluate,
+        inspect.inspect,
+        export.export,
+        tune.tune,
+        stream.stream,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(__version__, prog_name="mlsgd")

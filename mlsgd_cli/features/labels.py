@@ -52,6 +52,9 @@ class Labels:
     def are_class_numbers(self) -> bool:
         return np.array_equal(self._keyed[1], np.arange(len(self.names)))
 
+    def are_the_same_as(self, other: "Labels") -> bool:
+        return bool(self._keyed[0].equals(other._keyed[0]))
+
     def numbers(self, spellings: pa.Array) -> Floats:
         """Each spelling's class number: NaN if it marks a missing label, UNKNOWN if it is some other label."""
         keys = _keys(spellings)[0]
@@ -66,11 +69,7 @@ def class_numbers(count: int) -> Labels:
 
 def choose_labels(counts: Mapping[str, int], positive: str | None, many_allowed: bool, reporter: Reporter) -> Labels:
     """`counts` holds the rows for each spelling, most frequent first."""
-    keys, values = _keys(pa.array(list(counts), pa.string()))
-    spelling_of, value_of = dict[str, str](), dict[str, float]()
-    for key, spelling, value in zip(keys.to_pylist(), counts, values.tolist(), strict=True):
-        spelling_of.setdefault(key, spelling)
-        value_of[key] = value
+    value_of, spelling_of = _by_key(list(counts))
     found = _without_gaps(value_of, spelling_of, reporter)
     if not found:
         raise DataError("No row has both a label and a weight above zero.")
@@ -85,6 +84,26 @@ def choose_labels(counts: Mapping[str, int], positive: str | None, many_allowed:
     elif len(names) == 1 and (not many_allowed or positive):
         names = [names[0], "1"] if positive is None or _key(positive) == "0" else [names[0], positive]
     return Labels(tuple(names if positive is None else _positive_last(names, positive)))
+
+
+def _by_key(spellings: list[str]) -> tuple[dict[str, float], dict[str, str]]:
+    """Each distinct label's value, and its first spelling."""
+    keys, values = _keys(pa.array(spellings, pa.string()))
+    value_of, spelling_of = dict[str, float](), dict[str, str]()
+    for key, spelling, value in zip(keys.to_pylist(), spellings, values.tolist(), strict=True):
+        spelling_of.setdefault(key, spelling)
+        value_of[key] = value
+    return value_of, spelling_of
+
+
+def labels_so_far(counts: Mapping[str, int], positive: str | None, reporter: Reporter) -> tuple[Labels, str | None]:
+    """For input that goes on. If only one label has occurred, it is returned too, and the other class is a guess."""
+    value_of, spelling_of = _by_key(list(counts))
+    found = _without_gaps(value_of, spelling_of, reporter)
+    if len(found) != 1:
+        return choose_labels(counts, positive, False, reporter), None
+    names = _with_counterpart(spelling_of[found[0]], positive)
+    return Labels(tuple(names if positive is None else _positive_last(names, positive))), spelling_of[found[0]]
 
 
 def declared_labels(names: Sequence[str], positive: str | None, reporter: Reporter) -> Labels:
@@ -132,7 +151,7 @@ def _with_counterpart(name: str, positive: str | None) -> list[str]:
     key = _key(name)
     if positive is not None and _key(positive) != key:
         return [name, positive]
-    pair = ("0", "1") if key == "1" else next((pair for pair in _OPPOSITES if key in pair), (f"not {name}", key))
+    pair = next((pair for pair in [("0", "1"), *_OPPOSITES] if key in pair), (f"not {name}", key))
     return [name if other == key else other for other in pair]
 
 

@@ -124,6 +124,25 @@ def read_folder(folder: Path, subfolders: Collection[str]) -> dict[str, bytes]:
             os.close(pinned)
 
 
+@contextmanager
+def sole_writer(path: Path) -> Iterator[None]:
+    """Refuse to run beside another stream on the same folder. The lock lies next to it, since it is replaced."""
+    target = path.resolve()
+    lock = target.with_name(f".{target.name}.mlsgd-lock")
+    with lock.open("a") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            is_ours = os.path.samestat(os.fstat(file.fileno()), lock.stat())
+        except (BlockingIOError, FileNotFoundError):
+            is_ours = False
+        if not is_ours:
+            raise UsageError(f"Another stream is writing {path}. Only one can at a time.")
+        try:
+            yield
+        finally:
+            lock.unlink(missing_ok=True)
+
+
 def recover(target: Path) -> None:
     """Put back a folder that a run was killed between moving aside and replacing."""
     with suppress(FileNotFoundError):

@@ -43,16 +43,16 @@ def expand(argument: str) -> list[str]:
         matches = [match for match in matches if not is_hidden(Path(match).name)]
         if not matches:
             raise DataError(f"{argument}: no such file or folder.")
-    files = [name for match in matches for name in (_part_files(Path(match)) if Path(match).is_dir() else [match])]
+    files = [name for match in matches for name in (part_files(Path(match)) if Path(match).is_dir() else [match])]
     if not files:
         raise DataError(f"{argument}: the folder holds no data files.")
     return list(dict.fromkeys(files))
 
 
-def _part_files(folder: Path) -> Iterator[str]:
+def part_files(folder: Path) -> Iterator[str]:
     for entry in sorted(folder.iterdir()):
         if not is_hidden(entry.name):
-            yield from _part_files(entry) if entry.is_dir() else [str(entry)]
+            yield from part_files(entry) if entry.is_dir() else [str(entry)]
 
 
 class Source:
@@ -94,13 +94,15 @@ class Source:
             self._pipe = self.path.open("rb") if self.path else os.fdopen(os.dup(sys.stdin.fileno()), "rb")
         yield io.BufferedReader(_Prefixed(self._magic, self._pipe)) if rewind else self._pipe
 
-    def _decoded_blocks(self) -> Iterator[bytes]:
+    def decoded_blocks(self, promptly: bool = False) -> Iterator[bytes]:
+        """`promptly` hands over what a pipe has now, rather than wait for a full block."""
         compression = self.compression
         decoder = codecs.getincrementaldecoder(self.encoding)()
         with self.open_raw() as raw:
             stream = pa.CompressedInputStream(raw, compression) if compression else raw
+            read = stream.read1 if promptly and not compression else stream.read
             try:
-                while block := stream.read(HEAD_BYTES):
+                while block := read(HEAD_BYTES):
                     yield block if self.encoding == "utf-8" else decoder.decode(block).encode()
                 decoder.decode(b"", final=True)
             except UnicodeError as error:
@@ -112,7 +114,7 @@ class Source:
 
     @cached_property
     def _opened_pipe(self) -> tuple[bytes, Iterator[bytes]]:
-        blocks = self._decoded_blocks()
+        blocks = self.decoded_blocks()
         return self._read_head(blocks), blocks
 
     def _read_head(self, blocks: Iterator[bytes]) -> bytes:
@@ -130,11 +132,11 @@ class Source:
 
     def head(self) -> bytes:
         """The start of the text: the whole of it, or at least HEAD_BYTES and some whole lines."""
-        return self._read_head(self._decoded_blocks()) if self.rereadable else self._opened_pipe[0]
+        return self._read_head(self.decoded_blocks()) if self.rereadable else self._opened_pipe[0]
 
     def blocks(self) -> Iterator[bytes]:
         if self.rereadable:
-            yield from self._decoded_blocks()
+            yield from self.decoded_blocks()
         else:
             head, rest = self._opened_pipe
             yield head
@@ -149,7 +151,9 @@ class _Prefixed(io.RawIOBase):
         return True
 
     def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
-        return self._prefix.readinto(buffer) or int(self._rest.readinto(buffer))  # type: ignore[attr-defined]
+        block = self._prefix.read(len(buffer)) or self._rest.read1(len(buffer))  # type: ignore[attr-defined]
+        buffer[: len(block)] = block
+        return len(block)
 
 
 def line_too_long(place: object) -> DataError:

@@ -94,9 +94,7 @@ def _tally_scores(cells: Cells, labels: Labels, threshold: float, are_probabilit
     usable = y >= 0
     scores, truth = cells.numbers[usable, 0], y[usable].astype(np.intp)
     probabilities = np.array([1 - scores, scores]) if are_probabilities else None
-    return ClassTally.of(
-        2, truth, (scores > threshold).astype(np.intp), cells.weight[usable], probabilities, scores
-    )
+    return ClassTally.of(2, truth, (scores > threshold).astype(np.intp), cells.weight[usable], probabilities, scores)
 
 
 def curves_output(path: Path, overwrite: bool) -> Output:

@@ -8,7 +8,6 @@ import numpy as np
 from mlsgd_cli.block import Block, Floats
 from mlsgd_cli.dataset import Summable, View
 from mlsgd_cli.errors import GateError, quoted
-from mlsgd_cli.features.census import Census, Seen
 from mlsgd_cli.features.folds import HELD_OUT
 from mlsgd_cli.metrics.assessment import Assessment
 from mlsgd_cli.metrics.gates import Verdict, judge
@@ -56,22 +55,7 @@ def held_out_part(runtime: Runtime, prepared: Prepared, validation: Input | None
         runtime.reporter.warn(f"{schema.source} has no column {quoted(weight)}, so its rows count equally.")
         weight = None
     reader = ModelReader.of(model, validation, Wanted(labelled=True, weight_col=weight), runtime.reporter)
-    if not (splits := validation.splits(reader.roles)):
-        raise validation.empty_error()
-    loaded = runtime.engine.load(splits, reader.block)
-    census = loaded.aggregate(_census) or Census()
-    if not census.counts[Seen.ROW, ""]:
-        raise validation.empty_error()
-    reader.announce(census, runtime.reporter, "Validation: ")
-    return Part(schema.source, loaded.transform(_block, None), census.counts[Seen.ROW, ""])
-
-
-def _census(pair: tuple[Block, Census]) -> Census:
-    return pair[1]
-
-
-def _block(pair: tuple[Block, Census], _: None) -> Block:
-    return pair[0]
+    return Part(schema.source, *reader.load(runtime, validation, "Validation: "))
 
 
 @dataclass(frozen=True)

@@ -57,11 +57,7 @@ def blank_model(found: Survey, source: Input, job: TrainJob, columns: Ints | Non
         _check_classes(labels, params, reporter)
         job.rule.check(params.algorithm, classes)
     rows, width = classes if multinomial else 1, found.encoding.width if columns is None else len(columns)
-    if rows * width > MAX_COEFFICIENTS:
-        raise DataError(
-            f"{width:,} features for each of {rows:,} margins make {rows * width:,} coefficients; the limit is "
-            f"{MAX_COEFFICIENTS:,}."
-        )
+    check_coefficient_count(rows, width)
     assert found.roles.label is not None
     return Model(
         params.algorithm,
@@ -75,6 +71,14 @@ def blank_model(found: Survey, source: Input, job: TrainJob, columns: Ints | Non
         tuple(dict.fromkeys(schema.columns[schema.require(name, "")].name for name in job.columns.id_cols)),
         params.by_spark_name(),
     )
+
+
+def check_coefficient_count(rows: int, width: int) -> None:
+    if rows * width > MAX_COEFFICIENTS:
+        each = f" for each of {rows:,} classes" if rows > 1 else ""
+        raise DataError(
+            f"{width:,} features{each} make {rows * width:,} coefficients; the limit is {MAX_COEFFICIENTS:,}."
+        )
 
 
 def _check_classes(labels: Labels, params: FitParams, reporter: Reporter) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from mlsgd_cli.batch import Schema
 from mlsgd_cli.dataset import Engine, Split
@@ -38,12 +38,6 @@ class Runtime:
     reporter: Reporter
     read: ReadOptions
     engine_options: EngineOptions
-
-    def with_null_values(self, saved: Sequence[str]) -> "Runtime":
-        """What marked a gap in training still does in scoring."""
-        return replace(
-            self, read=replace(self.read, null_values=tuple(dict.fromkeys([*saved, *self.read.null_values])))
-        )
 
     def open(self, arguments: Sequence[str], expected: Collection[str | None]) -> Input:
         """`expected` holds column names that will be looked for."""

@@ -1,13 +1,15 @@
 """Reading new input the way a model needs it, and measuring the model on blocks."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from operator import itemgetter
 from typing import TypeAlias
 
 import numpy as np
 
 from mlsgd_cli.batch import Batch, Kind
 from mlsgd_cli.block import Block, Floats, Matrix
+from mlsgd_cli.dataset import Dataset
 from mlsgd_cli.errors import DataError
 from mlsgd_cli.features.binding import bind, scoring_roles
 from mlsgd_cli.features.cells import Cells, read_cells
@@ -43,7 +45,7 @@ def open_for(runtime: Runtime, model: Model, arguments: Sequence[str], wanted: W
         *wanted.kept,
         *(feature.column for feature in model.encoding.features),
     ]
-    return runtime.with_null_values(model.encoding.null_values).open(arguments, names)
+    return replace(runtime, read=runtime.read.with_null_values(model.encoding.null_values)).open(arguments, names)
 
 
 @dataclass(frozen=True)
@@ -82,8 +84,24 @@ class ModelReader:
         block, is_known = Block(x, y, cells.weight), y >= 0 if labels else ~np.isnan(y)
         return block if is_known.all() else block.take(np.flatnonzero(is_known)), Census(cells.census.counts)
 
+    def load(self, runtime: Runtime, source: Input, prefix: str = "") -> tuple[Dataset[Block], int]:
+        """Labelled blocks that are kept, and the number of rows that were read. `prefix` begins each notice."""
+        if not (splits := source.splits(self.roles)):
+            raise source.empty_error()
+        loaded = runtime.engine.load(splits, self.block)
+        censuses = loaded.collect(itemgetter(1))
+        census = sum(censuses, Census())
+        if not census.counts[Seen.ROW, ""]:
+            raise source.empty_error()
+        self.announce(census, runtime.reporter, prefix)
+        return loaded.transform(_numbered, range(len(censuses))), census.counts[Seen.ROW, ""]
+
     def announce(self, census: Census, reporter: Reporter, prefix: str = "") -> None:
         census.announce(reporter, self.roles.named(Kind.NUMBER), prefix)
+
+
+def _numbered(loaded: tuple[Block, Census], number: int) -> Block:
+    return replace(loaded[0], number=number)
 
 
 def tally(block: Block, model: Model, centre: float | None = None, sampled: bool = False) -> Tally | None:
@@ -92,12 +110,6 @@ def tally(block: Block, model: Model, centre: float | None = None, sampled: bool
     if block.fold is not None and not weights.all():  # These rows belong to another fold.
         rows = np.flatnonzero(weights)
         margins, y, weights = margins[:, rows], y[rows], weights[rows]
-    return tally_margins(margins, y, weights, model, centre, sampled)
-
-
-def tally_margins(
-    margins: Floats, y: Floats, weights: Floats, model: Model, centre: float | None = None, sampled: bool = False
-) -> Tally | None:
     if model.labels is None:
         return ErrorTally.of(y, margins[0], weights, sampled) if weights.any() else None
     probabilities = None if model.algorithm == "svm" else model.probabilities(margins)

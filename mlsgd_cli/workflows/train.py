@@ -1,6 +1,7 @@
 """`train`: read, fit, measure, and judge. Saving is left to the caller, who has the verdict."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from mlsgd_cli.metrics.gates import Verdict, check_metric_names
 from mlsgd_cli.model import Model
 from mlsgd_cli.params import FitParams, TrainJob
 from mlsgd_cli.reporter import Reporter
-from mlsgd_cli.solvers.problem import Stop
+from mlsgd_cli.solvers.problem import Solution, Stop
 from mlsgd_cli.training.fit import Coefficients, Fit, Trainer
 from mlsgd_cli.workflows.holdout import Part, held_out_part, judge_model, training_blocks
 from mlsgd_cli.workflows.models import load_model
@@ -79,15 +80,18 @@ def fitted_model(blank: Model, fit: Fit, params: FitParams, trainer: Trainer) ->
         intercepts=fit.intercepts,
         spreads=summary.deviation(summary.features),
     )
-    training = {
-        "rows": summary.rows,
+    return replace(blank, weights=weights, params=params.by_spark_name(), training=fit_record(summary.rows, fit))
+
+
+def fit_record(rows: int, fit: Fit | Solution) -> dict[str, Any]:
+    return {
+        "rows": rows,
         "iterations": fit.iterations,
         "converged": fit.stop is not Stop.MAX_ITER,
         "stopReason": fit.stop.value,
         "objective": fit.history[-1],
         "objectiveHistory": fit.history,
     }
-    return replace(blank, weights=weights, params=params.by_spark_name(), training=training)
 
 
 def fit_and_judge(ready: Ready, params: FitParams, reporter: Reporter, sampled: bool) -> Trained:

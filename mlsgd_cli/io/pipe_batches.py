@@ -1,0 +1,142 @@
+"""Cutting a pipe that may never end into small tables, by lines or by time."""
+
+import copy
+import queue
+import threading
+import time
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mlsgd_cli.errors import DataError
+from mlsgd_cli.io.sources import Source, count_lines, line_too_long
+from mlsgd_cli.io.tables import TextTable, open_text_table
+from mlsgd_cli.limits import MAX_LINE_BYTES
+from mlsgd_cli.params import ReadOptions
+from mlsgd_cli.reporter import Reporter
+
+_TICK_SECONDS = 0.1
+_FEED, _RETURN = b"\n\r"
+
+
+@dataclass(frozen=True)
+class PipeBatch:
+    name: str
+    table: TextTable
+
+
+class _Held(Source):
+    """Text that has been read from a pipe, to be read as often as needed."""
+
+    def __init__(self, name: str, data: bytes) -> None:
+        super().__init__("-")
+        self.name, self.size, self._data = name, len(data), data
+
+    def blocks(self) -> Iterator[bytes]:
+        yield self._data
+
+
+class PipeCutter:
+    def __init__(self, source: Source, options: ReadOptions, expected: Collection[str], reporter: Reporter) -> None:
+        self._source, self._options, self._expected, self._reporter = source, options, expected, reporter
+        self._pending, self._lines_pending, self._lines_before = bytearray(), 0, 0
+        self._unended = 0  # Bytes since the last line end.
+        self._table: TextTable | None = None
+
+    def batches(self, lines: int, seconds: float | None, is_stopped: Callable[[], bool]) -> Iterator[PipeBatch | None]:
+        """None is a pause, in which the caller can do something else. A stop gives up only an unfinished line."""
+        due = None
+        for block in _arriving(self._source, is_stopped):
+            self._add(block)
+            while self._lines_pending >= lines and (batch := self._cut(lines)):
+                due = None
+                yield batch
+            if seconds and self._lines_pending:
+                due = due or time.monotonic() + seconds
+                if time.monotonic() >= due:
+                    due = None
+                    yield self._cut(lines, hurried=True)
+            yield None
+        if self._pending and not is_stopped() and not self._pending.endswith(b"\n"):
+            self._add(b"\n")
+        while batch := self._cut(lines, hurried=True, ended=not is_stopped()):
+            yield batch
+
+    def _add(self, block: bytes) -> None:
+        self._pending += block
+        self._lines_pending += (lines := count_lines(block))
+        self._unended = len(block) if lines else self._unended + len(block)
+        if self._unended > MAX_LINE_BYTES:
+            raise line_too_long(f"{self._source.name}, line {self._lines_before + self._lines_pending + 1}")
+
+    def _cut(self, lines: int, hurried: bool = False, ended: bool = False) -> PipeBatch | None:
+        table = self._table or self._open(lines, hurried, ended)
+        ends = _line_ends(self._pending)
+        if table is None or len(ends) < (1 if hurried else lines):
+            return None
+        wanted, whole = int(ends[:lines][-1]), int(ends[-1])
+        end = table.text.records.end_after(self._pending[:whole], wanted - 1) or (whole if ended else None)
+        if end is None:  # A quoted cell goes on.
+            if whole - wanted > MAX_LINE_BYTES:
+                raise line_too_long(f"{self._source.name}, line {self._lines_before + 1} or below")
+            return None
+        before, held = self._lines_before, _Held(self._source.name, self._take(end))
+        table = copy.copy(table)
+        table.text = replace(table.text, source=held, start=0, lines_before=before)
+        return PipeBatch(f"lines {before + 1}-{self._lines_before}", table)
+
+    def _open(self, lines: int, hurried: bool, ended: bool) -> TextTable | None:
+        """The layout comes from the lines of the first batch alone, so that it does not depend on timing."""
+        above = (self._options.skip_rows or 0) + 1
+        ends = _line_ends(self._pending)[: above + lines]
+        if not self._pending.strip() or len(ends) < (1 if ended else above + 1 if hurried else above + lines):
+            return None
+        head = bytes(self._pending[: ends[-1]])
+        self._table = open_text_table(self._source, head, self._options, self._expected, self._reporter)
+        self._take(self._table.text.start)
+        return self._table
+
+    def _take(self, size: int) -> bytes:
+        taken = bytes(self._pending[:size])
+        del self._pending[:size]
+        self._lines_before += count_lines(taken)
+        self._lines_pending = count_lines(bytes(self._pending))
+        return taken
+
+
+def _line_ends(data: bytearray) -> np.ndarray:
+    """The offset after each whole line. A carriage return at the very end may yet get its line feed."""
+    text = np.frombuffer(bytes(data), np.uint8)
+    is_end = text == _FEED
+    is_end[:-1] |= (text[:-1] == _RETURN) & ~is_end[1:]
+    return np.flatnonzero(is_end) + 1
+
+
+def _arriving(source: Source, is_stopped: Callable[[], bool]) -> Iterator[bytes]:
+    """Text as soon as it is there, and an empty block for each short while that there is none."""
+    blocks: queue.Queue[bytes | Exception | None] = queue.Queue(1)
+
+    def read() -> None:
+        try:
+            if source.is_parquet:
+                raise DataError(f"{source.name} is Parquet, which cannot be cut into batches. Give it as a file.")
+            for block in source.decoded_blocks(promptly=True):
+                blocks.put(block)
+                if is_stopped():
+                    break
+            blocks.put(None)
+        except Exception as error:
+            blocks.put(error)
+
+    threading.Thread(target=read, daemon=True).start()
+    while True:
+        try:
+            block = blocks.get(timeout=_TICK_SECONDS)
+        except queue.Empty:
+            block = None if is_stopped() else b""
+        if isinstance(block, Exception):
+            raise block
+        if block is None:
+            return
+        yield block

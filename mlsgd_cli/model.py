@@ -76,7 +76,7 @@ class Model:
         """A row for each class. An infinite intercept, from a constant label, gives exact zeros and ones."""
         if not self.multinomial:
             with np.errstate(over="ignore"):
-                return 1 / (1 + np.exp(np.concatenate([margins, -margins])))
+                return np.asarray(1 / (1 + np.exp(np.concatenate([margins, -margins]))))
         if (certain := np.isposinf(self.weights.intercepts)).any():
             margins = np.broadcast_to(np.where(certain, 0, -np.inf)[:, None], margins.shape)
         shares: Floats = np.exp(margins - margins.max(axis=0))
@@ -86,9 +86,9 @@ class Model:
     def decide(self, margins: Floats, probabilities: Floats | None) -> Ints:
         """Class numbers. As in Spark, a tie goes to the lower class."""
         if probabilities is None:
-            return (margins[0] > self.threshold).astype(np.intp)
+            return np.asarray(margins[0] > self.threshold, np.intp)
         if not self.multinomial or self.rule.threshold is not None:
-            return (probabilities[1] > self.threshold).astype(np.intp)
+            return np.asarray(probabilities[1] > self.threshold, np.intp)
         if self.rule.thresholds:
             with np.errstate(divide="ignore", invalid="ignore"):
                 probabilities = np.nan_to_num(probabilities / np.array(self.rule.thresholds)[:, None])

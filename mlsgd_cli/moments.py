@@ -1,4 +1,4 @@
-"""Weighted means and spreads that merge across blocks. Under a loss's second derivative as weight, they are its Hessian."""
+"""Weighted means and spreads that merge across blocks. Weighted by a loss's curvature, they are its Hessian."""
 
 from dataclasses import dataclass
 

@@ -144,8 +144,8 @@ SOLVER = [
     flag(
         "--solver",
         type=click.Choice(["lbfgs", "l-bfgs", "sgd"]),
-        help="lbfgs for logistic by default, else sgd. As in Spark, linear with lbfgs divides the L2 term by the label's "
-        "standard deviation, so ridge strengths differ between the two.",
+        help="lbfgs for logistic by default, else sgd. As in Spark, linear with lbfgs divides the L2 term by the "
+        "label's standard deviation, so ridge strengths differ between the two.",
     ),
     flag(
         "--family",

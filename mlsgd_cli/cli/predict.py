@@ -11,8 +11,8 @@ import click
 from mlsgd_cli.cli import options, running
 from mlsgd_cli.cli.options import Flags, flag, names_flag, switch
 from mlsgd_cli.cli.terminal import terminal
-from mlsgd_cli.cli.text import printable
 from mlsgd_cli.errors import UsageError
+from mlsgd_cli.wording import printable
 
 if TYPE_CHECKING:
     from mlsgd_cli.io.writers import TableWriter

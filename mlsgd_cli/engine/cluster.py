@@ -1,4 +1,4 @@
-"""The engine for many machines. Each partition is read by a worker and stays there; if it is lost, Dask reads it again."""
+"""The engine for many machines. A partition stays on the worker that read it. If it is lost, it is read again."""
 
 import pickle
 import uuid
@@ -15,7 +15,7 @@ from distributed import Future
 
 import mlsgd_cli
 from mlsgd_cli.batch import Batch
-from mlsgd_cli.dataset import Item, Result, Split
+from mlsgd_cli.dataset import Dataset, Item, Result, Split
 from mlsgd_cli.engine.cluster_session import Session, version_mismatch
 from mlsgd_cli.engine.merging import add_all, merge_tree, partition_numbers
 from mlsgd_cli.engine.resources import default_memory_limit, plan_memory
@@ -52,14 +52,14 @@ class ClusterEngine:
         """`function(number, batches)` for each partition, in order."""
         return [self.session.result(future) for future in self._read(splits, function)]
 
-    def load(self, splits: Sequence[Split], parse: Callable[[Batch], Item]) -> "ClusterDataset[Item]":
+    def load(self, splits: Sequence[Split], parse: Callable[[Batch], Item]) -> Dataset[Item]:
         return ClusterDataset(self, self._read(splits, partial(_parsed, parse)))
 
     def scan(self, splits: Sequence[Split], summarise: Callable[[Batch], Result]) -> Result | None:
         total: Result | None = add_all(self.each_partition(splits, partial(_summarised, summarise)))
         return total
 
-    def _read(self, splits: Sequence[Split], function: Callable[[int, Iterator[Batch]], Any]) -> list[Future]:
+    def _read(self, splits: Sequence[Split], function: Callable[[int, Iterator[Batch]], Any]) -> list[Future[Any]]:
         partitions = defaultdict[int, list[Split]](list)
         for number, split in zip(partition_numbers(splits), splits, strict=True):
             partitions[number].append(split)
@@ -70,12 +70,14 @@ class ClusterEngine:
             self._reporter.progress("Reading", done, len(futures), f"{done} of {len(futures)} partitions")
         return futures
 
-    def submit(self, name: str, calls: Iterable[tuple[Any, ...]]) -> list[Future]:
+    def submit(self, name: str, calls: Iterable[tuple[Any, ...]]) -> list[Future[Any]]:
         """Start `function(*arguments)` for each `(function, *arguments)`."""
         graph = _Graph()
         return graph.start(self.session, [graph.add(name, *call) for call in calls])
 
-    def merged(self, partitions: Sequence[Future], function: Callable[..., Result], args: tuple[Any, ...]) -> Result:
+    def merged(
+        self, partitions: Sequence[Future[Any]], function: Callable[..., Result], args: tuple[Any, ...]
+    ) -> Result:
         graph = _Graph()
         broadcast = graph.constant(pickle.dumps((function, args), 5))
         sums = (graph.add("sum", _sum, partition, broadcast) for partition in partitions)
@@ -86,7 +88,7 @@ class ClusterEngine:
 
 
 class ClusterDataset(Generic[Item]):
-    def __init__(self, engine: ClusterEngine, partitions: list[Future]) -> None:
+    def __init__(self, engine: ClusterEngine, partitions: list[Future[Any]]) -> None:
         self._engine, self._partitions = engine, partitions
 
     def aggregate(self, function: Callable[..., Result], *args: Any) -> Result:
@@ -99,9 +101,7 @@ class ClusterDataset(Generic[Item]):
         futures = self._engine.submit("collect", [(function, partition) for partition in self._partitions])
         return [self._engine.session.result(future) for future in futures]
 
-    def transform(
-        self, function: Callable[..., Result], each: Sequence[Any] | None, *args: Any
-    ) -> "ClusterDataset[Result]":
+    def transform(self, function: Callable[..., Result], each: Sequence[Any] | None, *args: Any) -> Dataset[Result]:
         sizes = self._each(len)
         remaining = iter(each or [None] * sum(sizes))
         steps = [partial(_transformed, function, list(islice(remaining, size)), args) for size in sizes]
@@ -135,7 +135,7 @@ class _Graph:
         self._nodes[key] = Task(key, function, *args)
         return TaskRef(key)
 
-    def start(self, session: Session, wanted: Sequence[TaskRef]) -> list[Future]:
+    def start(self, session: Session, wanted: Sequence[TaskRef]) -> list[Future[Any]]:
         return list(session.client.get(self._nodes, [task.key for task in wanted], sync=False)) if wanted else []
 
 

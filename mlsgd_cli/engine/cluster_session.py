@@ -11,7 +11,7 @@ from typing import Any
 
 import dask
 from distributed import Client, Future, KilledWorker, LocalCluster, wait
-from distributed.comm import CommClosedError
+from distributed.comm.core import CommClosedError
 
 from mlsgd_cli import __version__
 from mlsgd_cli.engine.resources import usable_cores
@@ -47,10 +47,10 @@ class Session:
             answers: dict[str, Any] = self.client.run(function, *args, on_error="return")
         return {address: answer for address, answer in answers.items() if not isinstance(answer, OSError)}
 
-    def result(self, future: Future) -> Any:
+    def result(self, future: Future[Any]) -> Any:
         return self._patiently(lambda: future.result(_POLL_SECONDS))
 
-    def finish(self, future: Future) -> None:
+    def finish(self, future: Future[Any]) -> None:
         """Wait for a result that stays on its worker."""
         self._patiently(lambda: wait(future, _POLL_SECONDS))
         if future.status == "error":

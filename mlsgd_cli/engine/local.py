@@ -11,7 +11,7 @@ from typing import Any, Generic, TypeVar
 import pyarrow as pa
 
 from mlsgd_cli.batch import Batch
-from mlsgd_cli.dataset import Item, Piece, Result, Split
+from mlsgd_cli.dataset import Dataset, Item, Piece, Result, Split
 from mlsgd_cli.engine.merging import add_all, merge_tree, partition_numbers
 from mlsgd_cli.engine.resources import default_memory_limit, plan_memory, usable_cores
 from mlsgd_cli.engine.store import Slot, Store
@@ -43,7 +43,7 @@ class LocalEngine:
         self._pool = ThreadPoolExecutor(self._plan.threads)
 
     def in_order(self, function: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
-        """Like `map`, on the threads. Few results wait at a time, and the first error in the input is the one raised."""
+        """Like `map`, on the threads. Few results wait at a time, and the error raised is the input's first."""
         if self._plan.threads == 1:
             yield from map(function, tasks)
             return
@@ -55,7 +55,7 @@ class LocalEngine:
         while running:
             yield running.popleft().result()
 
-    def load(self, splits: Sequence[Split], parse: Callable[[Batch], Item]) -> "LocalDataset[Item]":
+    def load(self, splits: Sequence[Split], parse: Callable[[Batch], Item]) -> Dataset[Item]:
         slots, sizes = [], Counter[int]()
         for partition, slot in self._read(splits, lambda batch: self.store.put(parse(batch)), small_results=True):
             slots.append(slot)
@@ -111,9 +111,7 @@ class LocalDataset(Generic[Item]):
     def collect(self, function: Callable[..., Result], *args: Any) -> list[Result]:
         return list(self._results(function, args))
 
-    def transform(
-        self, function: Callable[..., Result], each: Sequence[Any] | None, *args: Any
-    ) -> "LocalDataset[Result]":
+    def transform(self, function: Callable[..., Result], each: Sequence[Any] | None, *args: Any) -> Dataset[Result]:
         store, slots = self._engine.store, deque(self._slots)
         self._slots = []
         store.start_new_file()

@@ -52,7 +52,7 @@ def _without_null_values(values: Floats, style: NumberStyle) -> Floats:
 
 
 def read_cells(roles: Roles, batch: Batch) -> Cells:
-    """Faults in the label or weight are raised. Those in features wait in the census: the column may prove to be text."""
+    """Faults in the label or weight are raised. Those in features wait in the census: the column may be text."""
     reader = _Reader(roles, batch)
     names = roles.named(Kind.NUMBER)
     numbers = np.empty((batch.rows, len(names)), order="F")

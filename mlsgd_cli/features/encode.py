@@ -127,4 +127,4 @@ class Encoder:
         if feature.ordinal:
             return 0, numbers[coded.codes].astype(np.float64)
         has_slot = numbers < feature.size
-        return (numbers * has_slot)[coded.codes] if feature.size > 1 else 0, (has_slot * 1.0)[coded.codes]
+        return (numbers * has_slot)[coded.codes] if feature.size > 1 else 0, has_slot.astype(float)[coded.codes]

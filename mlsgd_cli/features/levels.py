@@ -89,7 +89,7 @@ def _loosened(values: pa.Array, looseness: int) -> pa.Array:
 def level_keys(levels: tuple[str, ...]) -> tuple[int, pa.Array]:
     """The loosest matching that still tells the levels apart, and their keys under it.
 
-    0 is exact and 1 ignores padding. 2 also takes 3.0 for 3, which is how a column of codes is written once it has a gap.
+    0 is exact and 1 ignores padding. 2 also takes 3.0 for 3, which is how codes are written once they have a gap.
     """
     candidates = ((looseness, _loosened(pa.array(levels, pa.string()), looseness)) for looseness in (2, 1, 0))
     return next(pair for pair in candidates if len(pair[1].unique()) == len(levels) or not pair[0])

@@ -116,7 +116,7 @@ class TextInput:
 
     def _streamed_pieces(self, parse: Callable[[Chunk], Batch]) -> Iterator[Piece]:
         lines = self.lines_before
-        for data in self._streamed_chunks(lambda: lines):
+        for data in self._streamed_chunks(lambda: lines):  # noqa: B023 (it is the latest count that is wanted)
             yield Piece(partial(_parse_one, parse, Chunk(data, self.source.name, partial(int, lines))), len(data))
             lines += count_lines(data)
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import pyarrow as pa
 
@@ -99,7 +99,7 @@ class Source:
         compression = self.compression
         decoder = codecs.getincrementaldecoder(self.encoding)()
         with self.open_raw() as raw:
-            stream = pa.CompressedInputStream(raw, compression) if compression else raw
+            stream: Any = pa.CompressedInputStream(raw, compression) if compression else raw
             read = stream.read1 if promptly and not compression else stream.read
             try:
                 while block := read(HEAD_BYTES):

@@ -36,8 +36,8 @@ class TableWriter:
 
     def render(self, table: pa.Table) -> Rendered:
         if self.escape_formulas:
-            columns = [_inert(column) if _is_text(column.type) else column for column in table.columns]
-            table = pa.table(columns, _inert(pa.array(table.column_names)).to_pylist())
+            inert = [_inert(column) if _is_text(column.type) else column for column in table.columns]
+            table = pa.table(inert, _inert(pa.array(table.column_names)).to_pylist())
         if self.format == "parquet":
             return Rendered(table.schema, table)
         columns = {name: table[name].combine_chunks() for name in table.column_names}

@@ -37,7 +37,7 @@ class ClassTally:
         """`probabilities` is K x n. `scores` rank the rows of a binary problem."""
         confusion = log_loss = None
         if classes <= _MOST_CONFUSION_CLASSES:
-            confusion = np.bincount(truth * classes + predicted, weights, classes**2).reshape(classes, classes) * 1.0
+            confusion = np.bincount(truth * classes + predicted, weights, classes**2).reshape(classes, -1).astype(float)
             by_class = np.array([confusion.sum(axis=1), confusion.sum(axis=0), confusion.diagonal()])
         else:
             parts = (truth, weights), (predicted, weights), (truth, weights * (truth == predicted))

@@ -14,7 +14,7 @@ _COARSE_BITS = 12
 
 
 def coarsened(margins: Floats, centre: float) -> Floats:
-    """Margins rounded to a few significant bits about their centre, so that any number of rows has few distinct ones."""
+    """Margins rounded to a few significant bits about their centre, so that few of them are distinct."""
     if not np.isfinite(centre):
         return margins
     mantissa, exponent = np.frexp(margins - centre)

@@ -100,7 +100,8 @@ def read_matrix(cell: pa.Scalar, most_rows: int) -> Columns:
     if len(starts) != (height if by_rows else width) + 1 or starts[-1] != len(values):
         raise ValueError("a sparse matrix whose parts disagree")
     major = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
-    return _gathered(height, width, *((major, minor) if by_rows else (minor, major)), values)
+    rows, columns = (major, minor) if by_rows else (minor, major)
+    return _gathered(height, width, rows, columns, values)
 
 
 def _gathered(height: int, width: int, rows: Ints, columns: Ints, values: Floats) -> Columns:

@@ -36,7 +36,8 @@ def _softplus_and_slope(z: Floats) -> tuple[Floats, Floats]:
 
 def _softplus_bend(z: Floats) -> Floats:
     small = np.exp(-np.abs(z))
-    return small / (1 + small) ** 2
+    bend: Floats = small / (1 + small) ** 2
+    return bend
 
 
 class Logistic(Loss):
@@ -96,6 +97,6 @@ class Softmax(Loss):
 
 
 def _softmax(margins: Floats) -> Floats:
-    shares = np.exp(margins - margins.max(axis=0))
+    shares: Floats = np.exp(margins - margins.max(axis=0))
     shares /= shares.sum(axis=0)
     return shares

@@ -28,6 +28,7 @@ class Objective:
         self._bends = bends
         self._full = summary.features.scatter.ndim == 2
         self._hessian: Floats | None = None
+        self._measured_at = np.zeros_like(self.penalty.l2)
 
     @property
     def l1(self) -> Floats | None:
@@ -41,8 +42,8 @@ class Objective:
         if fraction == 1:
             return self.smooth(x)
         sample = fraction, self._params.seed, draw
-        weight, *sums = self._data.aggregate(_sampled_sums, sample, self.loss, *self._scaling.to_model(x))
-        return self._mean(x, weight, *sums) if weight else None
+        sums = self._data.aggregate(_sampled_sums, sample, self.loss, *self._scaling.to_model(x))
+        return self._mean(x, *sums) if sums[0] else None
 
     def _mean(self, x: Floats, weight: float, loss: float, sums: Floats, totals: Floats) -> tuple[float, Floats]:
         shrinkage = self.penalty.l2 * x
@@ -65,9 +66,10 @@ class Objective:
         return 20
 
     def known_curvature(self) -> Curvature:
-        return self._penalised(self.loss_hessian(None), None)
+        return self._penalised(self.loss_hessian(None), self._measured_at)
 
     def curvature(self, x: Floats) -> Curvature:
+        self._measured_at = x
         return self._penalised(self.loss_hessian(x), x)
 
     def loss_hessian(self, x: Floats | None) -> Floats:
@@ -83,7 +85,7 @@ class Objective:
     def _scaled(self, by_class: tuple[Moments, ...]) -> Floats:
         return np.array([self._scaling.second_moments(moments) for moments in by_class]) / self._summary.weight
 
-    def _penalised(self, hessian: Floats, x: Floats | None) -> Curvature:
+    def _penalised(self, hessian: Floats, x: Floats) -> Curvature:
         # The floor keeps steps finite along fixed coordinates, and where every row is classified with certainty.
         ridge = self.penalty.l2.reshape(self.rows, -1) + 1e-14
         preconditioner: Preconditioner

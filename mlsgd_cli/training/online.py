@@ -101,7 +101,7 @@ class Lesson:
         return self._standing_for(head, learner) if head and self._params.step_size is None else learner
 
     def _standing_for(self, head: Head, learner: Learner) -> Learner:
-        """The rows behind a fitted model are gone. They are taken to be like this batch, and to have made it optimal."""
+        """The rows behind a fitted model are gone. They are taken to be like this batch, with it as their optimum."""
         summary, start = self.summary, learner.origin
         loss, penalty = self._mean_loss(learner.scaling, start), Penalty.of(self._params, learner.scaling, 1)
         slope = -penalty.l2 * start - (0 if penalty.l1 is None else penalty.l1 * np.sign(start))

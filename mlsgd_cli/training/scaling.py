@@ -46,7 +46,7 @@ class Scaling:
         """Weighted sums of products of the scaled columns and the intercept's: square, or only the diagonal."""
         mean = np.append((moments.mean - self.centre) * self.factor, self.fit_intercept)
         if moments.scatter.ndim == 1:
-            return np.append(moments.squares * self.factor**2, 0) + moments.weight * mean**2
+            return np.asarray(np.append(moments.squares * self.factor**2, 0) + moments.weight * mean**2)
         products: Floats = moments.weight * np.outer(mean, mean)
         products[:-1, :-1] += moments.scatter * np.outer(self.factor, self.factor)
         return products

@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from mlsgd_cli.batch import Batch, Kind
-from mlsgd_cli.block import Block, Floats, Matrix
+from mlsgd_cli.block import Block, Matrix
 from mlsgd_cli.dataset import Dataset
 from mlsgd_cli.errors import DataError
 from mlsgd_cli.features.binding import bind, scoring_roles

@@ -130,7 +130,7 @@ def _try_fold(
                 )
             if not model.training["converged"]:
                 quiet.warn(f"Some fits stopped at --max-iter {ready.job.params.max_iter} before they converged.")
-            yield score, np.count_nonzero(model.weights.coefficients)
+            yield score, int(np.count_nonzero(model.weights.coefficients))
     for message in quiet.warnings:
         reporter.warn(f"In the folds: {message}")
 

@@ -22,7 +22,7 @@ def starting_point(initial: Model, blank: Model, reporter: Reporter) -> Coeffici
         return coefficients, intercepts
     known = initial.labels.numbers(pa.array(blank.labels.names))
     if initial.labels.are_class_numbers and not initial.training and initial.classes == blank.classes:
-        known = np.arange(blank.classes) * 1.0  # A bare Spark model knows its classes by number only.
+        known = np.arange(blank.classes, dtype=float)  # A bare Spark model knows its classes by number only.
     is_known = known >= 0
     if not (is_known.any() if blank.multinomial else is_known.all()):
         raise DataError(

@@ -1,29 +1,10 @@
-"""Values as text that is safe on a terminal, or as strict JSON."""
+"""Results as JSON that any parser takes: it has no NaN or Infinity."""
 
 import json
 import math
 from typing import Any
 
 JSON_FORMAT_VERSION = 1
-
-
-def printable(text: str) -> str:
-    """Control characters in a user's text are shown, never obeyed."""
-    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
-
-
-def shown(value: object) -> str:
-    if value is None:
-        return "undefined"
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    return (
-        f"{value:,}"
-        if isinstance(value, int)
-        else f"{value:.6g}"
-        if isinstance(value, float)
-        else printable(str(value))
-    )
 
 
 def _strict(value: Any) -> Any:

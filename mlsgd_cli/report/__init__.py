@@ -1,0 +1,1 @@
+"""The HTML report. It needs the extra `report`."""

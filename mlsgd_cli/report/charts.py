@@ -1,0 +1,165 @@
+"""Charts as inline SVG. Users' text never reaches matplotlib: it goes in the legends, which the page escapes."""
+
+import io
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
+
+from mlsgd_cli.block import Floats, Ints
+from mlsgd_cli.metrics.ranking import Curve
+from mlsgd_cli.workflows.tune import CoefficientPath, Tuned
+
+_COLOURS = "#2563eb #d97706 #059669 #dc2626 #7c3aed #0891b2 #db2777 #65a30d #78350f #475569".split()  # noqa: SIM905
+_GUIDE = "#94a3b8"
+_MOST_POINTS = 400
+_CALIBRATION_BINS = 10
+_STYLE: dict[Any, object] = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "mlsgd",
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": _GUIDE,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
+    "grid.color": "#e2e8f0",
+}
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    svg: str
+    legend: Sequence[tuple[str, str]]  # Name and colour.
+    note: str
+
+
+class _Canvas:
+    def __init__(self, x_name: str, y_name: str) -> None:
+        matplotlib.rcdefaults()
+        matplotlib.rcParams.update(_STYLE)
+        self._figure = Figure(figsize=(4.4, 3.1), layout="constrained")
+        self.axes: Axes = self._figure.add_subplot(xlabel=x_name, ylabel=y_name)
+        self._legend: list[tuple[str, str]] = []
+
+    def line(self, x: Floats | Sequence[float], y: Floats | Sequence[float], name: str = "", marker: str = "") -> str:
+        colour = _COLOURS[len(self._legend) % len(_COLOURS)]
+        self.axes.plot(x, y, color=colour, linewidth=1.6, marker=marker, markersize=3.5)
+        self._legend += [(name, colour)] if name else []
+        return colour
+
+    def guide(self, start: tuple[float, float], end: tuple[float, float]) -> None:
+        self.axes.plot(*zip(start, end, strict=True), color=_GUIDE, linestyle="--", linewidth=1)
+
+    def mark(self, x: float) -> None:
+        self.axes.axvline(x, color=_GUIDE, linestyle="--", linewidth=1)
+
+    def penalty_axis(self, reg_params: Sequence[float]) -> None:
+        least = min((value for value in reg_params if value), default=1.0)
+        if 0 in reg_params:
+            self.axes.set_xscale("symlog", linthresh=least)
+        else:
+            self.axes.set_xscale("log")
+        self.axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+        self.axes.xaxis.set_minor_formatter(NullFormatter())
+
+    def chart(self, title: str, note: str = "") -> Chart:
+        text = io.StringIO()
+        self._figure.savefig(text, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
+        svg = text.getvalue()
+        return Chart(title, re.sub(r' xmlns(:xlink)?="[^"]*"', "", svg[svg.index("<svg") :]), self._legend, note)
+
+
+def _thinned(curve: Curve) -> Curve:
+    """Points spread evenly along each axis, so that a rare class keeps its detail."""
+    if len(curve.thresholds) <= _MOST_POINTS:
+        return curve
+    steps, last = np.linspace(0, 1, _MOST_POINTS // 2), len(curve.thresholds) - 1
+    picks = [np.searchsorted(counts, steps * counts[-1]) for counts in (curve.hits, curve.false_alarms)]
+    kept: Ints = np.unique(np.concatenate([*picks, [last]]).clip(max=last))
+    return Curve(curve.thresholds[kept], curve.hits[kept], curve.false_alarms[kept])
+
+
+def ranking_charts(curve: Curve, threshold: float | None, are_probabilities: bool) -> list[Chart]:
+    thin, base_rate = _thinned(curve), float(curve.precision[-1])
+    roc = _Canvas("false positive rate", "true positive rate")
+    roc.guide((0, 0), (1, 1))
+    roc.line(*thin.roc())
+    pr = _Canvas("recall", "precision")
+    pr.guide((0, base_rate), (1, base_rate))
+    pr.line(*thin.pr())
+    pr.axes.set_ylim(-0.03, 1.03)
+    cuts = _Canvas("threshold", "")
+    for name, values in ("precision", thin.precision), ("recall", thin.recall), ("F1", thin.f_measure):
+        cuts.line(thin.thresholds, values, name)
+    if threshold is not None:
+        cuts.mark(threshold)
+    return [
+        roc.chart("ROC curve", "The dashed line is a random guess."),
+        pr.chart("Precision and recall", "The dashed line is the share of positives."),
+        cuts.chart(
+            "Against the threshold", "The dashed line is the threshold in use." if threshold is not None else ""
+        ),
+        *([_calibration(curve)] if are_probabilities else []),
+    ]
+
+
+def _calibration(curve: Curve) -> Chart:
+    reached = curve.hits + curve.false_alarms
+    weights, positives = np.diff(reached, prepend=0), np.diff(curve.hits, prepend=0)
+    bins = (_CALIBRATION_BINS * (reached - weights / 2) / reached[-1]).astype(np.intp).clip(max=_CALIBRATION_BINS - 1)
+    totals, predicted, observed = (np.bincount(bins, part) for part in (weights, weights * curve.thresholds, positives))
+    filled = totals > 0
+    canvas = _Canvas("mean predicted probability", "share of positives")
+    canvas.guide((0, 0), (1, 1))
+    canvas.line(predicted[filled] / totals[filled], observed[filled] / totals[filled], marker="o")
+    return canvas.chart("Calibration", "Each point is a tenth of the rows, by score.")
+
+
+def residual_charts(sample: Floats) -> list[Chart]:
+    predicted, residuals = sample[:, 1], sample[:, 0] - sample[:, 1]
+    note = f"Drawn from {len(sample):,} rows, taken at random."
+    scatter = _Canvas("prediction", "label − prediction")
+    scatter.axes.plot(predicted, residuals, "o", markersize=2.5, markeredgewidth=0, alpha=0.45, color=_COLOURS[0])
+    scatter.axes.axhline(0, color=_GUIDE, linestyle="--", linewidth=1)
+    spread = _Canvas("label − prediction", "rows")
+    reach = float(np.abs(residuals).max()) or 1.0
+    spread.axes.hist(residuals, bins=41, range=(-reach, reach), color=_COLOURS[0])
+    return [scatter.chart("Residuals", note), spread.chart("Spread of the residuals", note)]
+
+
+def objective_chart(history: Sequence[float]) -> Chart:
+    canvas = _Canvas("iteration", "objective")
+    kept = np.unique(np.geomspace(1, len(history), _MOST_POINTS).round().astype(np.intp)) - 1
+    canvas.line(kept.astype(float), np.array(history)[kept], marker="o" if len(kept) <= 40 else "")
+    canvas.axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    return canvas.chart("Objective by iteration")
+
+
+def validation_chart(tuned: Tuned) -> Chart:
+    canvas = _Canvas("regParam", f"mean {tuned.metric}")
+    canvas.penalty_axis([trial.params.reg_param for trial in tuned.trials])
+    for share in dict.fromkeys(trial.params.elastic_net_param for trial in tuned.trials):
+        path = [trial for trial in tuned.trials if trial.params.elastic_net_param == share]
+        x, mean, error = np.array([(t.params.reg_param, t.mean, t.standard_error) for t in path]).T
+        colour = canvas.line(x, mean, f"elasticNetParam {share:g}", marker="o" if len(path) < 10 else "")
+        canvas.axes.fill_between(x, mean - error, mean + error, color=colour, alpha=0.15, linewidth=0)
+    canvas.mark(tuned.best.params.reg_param)
+    return canvas.chart("Validation curve", "Bands are one standard error. The dashed line is the chosen regParam.")
+
+
+def path_chart(path: CoefficientPath, chosen: float) -> Chart:
+    canvas = _Canvas("regParam", "standardised coefficient")
+    canvas.penalty_axis(path.reg_params)
+    for term, sizes in zip(path.terms, path.sizes.T, strict=True):
+        canvas.line(path.reg_params, sizes, term.feature if term.label is None else f"{term.feature} ({term.label})")
+    canvas.mark(chosen)
+    return canvas.chart("Coefficient path", "The chosen model's largest coefficients, fitted on all training rows.")

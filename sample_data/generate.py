@@ -1,0 +1,91 @@
+"""Write the sample files beside this script. Every row is synthetic, and the seed is fixed."""
+
+import csv
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+FOLDER = Path(__file__).parent
+Columns = dict[str, np.ndarray]
+
+
+def coin(rng: np.random.Generator, log_odds: np.ndarray) -> np.ndarray:
+    return rng.logistic(size=len(log_odds)) < log_odds
+
+
+def customers(rng: np.random.Generator, rows: int) -> Columns:
+    """A subscription export: padded identifiers, text, a gap for new customers, and a Yes/No label."""
+    contract = rng.choice(["Monthly", "One year", "Two years"], rows, p=[0.55, 0.25, 0.2])
+    internet = rng.choice(["Fibre", "DSL", "None"], rows, p=[0.45, 0.35, 0.2])
+    payment = rng.choice(["Card", "Direct debit", "Invoice", "Cash, in store"], rows, p=[0.35, 0.35, 0.25, 0.05])
+    tenure = np.minimum(rng.exponential(np.where(contract == "Monthly", 16, 38)), 96).astype(int)
+    monthly = (22 + 52 * (internet == "Fibre") + 28 * (internet == "DSL") + rng.gamma(3, 4, rows)).round(2)
+    calls, paperless = rng.poisson(0.8 + 0.7 * (internet == "Fibre")), rng.random(rows) < 0.6
+    risk = -2.4 + 1.7 * (contract == "Monthly") - 1.1 * (contract == "Two years") - 0.045 * tenure
+    risk += 0.8 * (internet == "Fibre") + 0.7 * (payment == "Invoice") + 0.45 * calls + 0.3 * paperless
+    return {
+        "customerID": np.char.zfill(rng.choice(900_000, rows, replace=False).astype(str), 7),
+        "Region": rng.choice(["North", "South", "East", "West"], rows),
+        "Contract": contract,
+        "Internet": internet,
+        "Payment": payment,
+        "Paperless": np.where(paperless, "true", "false"),
+        "Tenure": tenure,
+        "SupportCalls": calls,
+        "MonthlyCharges": monthly,
+        "TotalCharges": np.where(tenure > 0, (tenure * monthly * rng.normal(1, 0.04, rows)).round(2).astype(str), ""),
+        "Churn": np.where(coin(rng, risk), "Yes", "No"),
+    }
+
+
+def write_csv(name: str, columns: Columns, rows: slice) -> None:
+    with (FOLDER / name).open("w", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(columns)
+        writer.writerows(zip(*(values[rows].tolist() for values in columns.values()), strict=True))
+
+
+def write_messages(rng: np.random.Generator, rows: int, words: int) -> None:
+    """Word counts with a long tail. One word in ten says something about the label."""
+    effects = rng.normal(0, 2, words) * (rng.random(words) < 0.1)
+    frequencies = 1 / np.arange(5, words + 5)
+    counts = rng.multinomial(rng.integers(10, 40, rows), frequencies / frequencies.sum())
+    margins = counts @ effects
+    with (FOLDER / "spam.libsvm").open("w") as file:
+        for is_spam, row in zip(coin(rng, margins - np.quantile(margins, 0.65)), counts, strict=True):
+            print(int(is_spam), *(f"{word + 1}:{row[word]}" for word in np.flatnonzero(row)), file=file)
+
+
+def flats(rng: np.random.Generator, rows: int) -> Columns:
+    """Columns on very different scales, with a number (rent) and three classes (demand) to predict."""
+    district = rng.choice(["Centre", "Harbour", "Old town", "Suburbs"], rows, p=[0.2, 0.15, 0.2, 0.45])
+    area, built, balcony = rng.gamma(9, 8, rows).round(1), rng.integers(1900, 2024, rows), rng.random(rows) < 0.5
+    metres = rng.gamma(2, np.where(district == "Suburbs", 700, 200)).round()
+    rent = 150 + 11 * area + 1.2 * (built - 1900) - 0.08 * metres + 60 * balcony + 280 * (district == "Centre")
+    appeal = 1.5 * balcony - 0.03 * (area - 72) - 0.001 * metres + 1.2 * (district == "Harbour")
+    return {
+        "district": district,
+        "area": area,
+        "rooms": np.maximum(area / 26 + rng.normal(0, 0.5, rows), 1).round().astype(int),
+        "built": built,
+        "metres_to_station": metres,
+        "balcony": balcony,
+        "rent": (rent + rng.normal(0, 70, rows)).round(),
+        "demand": np.array(["low", "medium", "high"])[np.digitize(appeal + rng.logistic(0, 0.5, rows), [-0.7, 0.9])],
+    }
+
+
+def main() -> None:
+    rng = np.random.default_rng(2024)
+    churn = customers(rng, 2600)
+    write_csv("churn.csv", churn, slice(2000))
+    write_csv("churn_holdout.csv", churn, slice(2000, 2500))
+    write_csv("churn_tomorrow.csv", {name: churn[name] for name in churn if name != "Churn"}, slice(2500, None))
+    write_messages(rng, 800, 2000)
+    pq.write_table(pa.table(flats(rng, 1500)), FOLDER / "flats.parquet")
+
+
+if __name__ == "__main__":
+    main()

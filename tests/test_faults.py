@@ -1,0 +1,141 @@
+"""Outputs are whole or absent, whatever happens to the process, and exit codes say what went wrong."""
+
+import json
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support import CHURN, SAMPLES, command, contents, make_data, refusal, run, train, wait_until, write, write_csv
+
+# The real command, which signals itself just before its Nth change to the file system.
+SELF_SIGNALLING = """
+import os, sys
+from mlsgd_cli.cli.main import main
+from mlsgd_cli.io import atomic
+number, countdown, can_exchange = map(int, sys.argv[1:4])
+del sys.argv[1:4]
+if not can_exchange:
+    atomic._exchange = lambda first, second: False
+def count(event, args):
+    global countdown
+    if event in ("os.mkdir", "os.rename", "os.rmdir", "os.chmod") or (event == "open" and args[1] == "w"):
+        countdown -= 1
+        if countdown == 0:
+            os.kill(os.getpid(), number)
+sys.dont_write_bytecode = True
+sys.addaudithook(count)
+main()
+"""
+
+
+def file_size_limit(size):
+    return {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))}
+
+
+def names_here():
+    return sorted(path.name for path in Path().iterdir())
+
+
+@pytest.mark.parametrize(("number", "can_exchange"), [(signal.SIGKILL, 1), (signal.SIGKILL, 0), (signal.SIGTERM, 1)])
+def test_a_signal_at_any_step_of_a_replacement_leaves_the_old_model_or_the_new(number, can_exchange, churn_model):
+    arguments = ["train", write_csv(*make_data()), "-o", "model", "--overwrite"]
+    run(*arguments)
+    old, new, outcomes = contents(churn_model), contents("model"), set()
+    for step in range(1, 100):
+        shutil.rmtree("model")
+        shutil.copytree(churn_model, "model")
+        script = [sys.executable, "-c", SELF_SIGNALLING, str(int(number)), str(step), str(can_exchange)]
+        if not subprocess.run([*script, *arguments], capture_output=True).returncode:
+            break
+        if not can_exchange:
+            run("inspect", "model")  # The next load puts back a model that was moved aside.
+        assert contents("model") in (old, new)
+        outcomes.add(contents("model") == new)
+        for litter in Path().glob(".model.*"):  # Sweeping it up would add steps to the next run.
+            shutil.rmtree(litter)
+    assert outcomes == {False, True}
+
+
+def test_the_next_run_sweeps_up_after_a_killed_one(start, churn_model):
+    process = start(command("predict", churn_model, "-", "-o", "out.csv"), stdin=subprocess.PIPE)
+    header, rows = (SAMPLES / "churn.csv").read_bytes().split(b"\n", 1)
+    process.stdin.write(header + b"\n" + rows * 100)
+    wait_until(names_here)
+    process.kill()
+    process.wait()
+    assert "out.csv" not in names_here()
+    run("predict", churn_model, CHURN[0], "-o", "out.csv")
+    assert names_here() == ["out.csv"]
+
+
+def test_a_write_that_fails_midway_keeps_the_old_output(churn_model):
+    shutil.copytree(churn_model, "model")
+    write("out.csv", "old")
+    assert "model" in refusal("train", *CHURN, "-o", "model", "--overwrite", code=74, **file_size_limit(2000))
+    refusal("predict", "model", CHURN[0], "-o", "out.csv", "--overwrite", code=74, **file_size_limit(2000))
+    assert (contents("model"), Path("out.csv").read_text()) == (contents(churn_model), "old")
+    assert names_here() == ["model", "out.csv"]
+
+
+@pytest.mark.parametrize(("flags", "codes"), [((), [0, 2, 2]), (("--overwrite",), [0, 0, 0])])
+def test_runs_that_write_one_model_leave_one_of_theirs(flags, codes, start):
+    strengths, candidates = (0.1, 0.2, 0.3), []
+    for strength in strengths:
+        train(*CHURN, "--reg-param", strength, model="alone")
+        candidates.append(contents("alone"))
+    racing = [start(command("train", *CHURN, "--reg-param", s, "-o", "model", "-q", *flags)) for s in strengths]
+    assert sorted(process.wait() for process in racing) == codes
+    assert contents("model") in candidates
+
+
+def test_a_closed_pipe_is_silent(start, churn_model):
+    process = start(command("predict", churn_model, *[CHURN[0]] * 9), stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    process.stdout.readline()
+    process.stdout.close()
+    assert (process.stderr.read(), process.wait()) == (b"", 141)
+
+
+def test_outputs_are_checked_before_the_input_is_read(churn_model):
+    write("notes/thesis.txt", "precious")
+    assert "does not exist" in refusal("train", "absent.csv", "-o", "nowhere/model", code=2)
+    assert "--overwrite" in refusal("train", "absent.csv", "-o", churn_model, code=2)
+    assert "left alone" in refusal("train", "absent.csv", "-o", "notes", "--overwrite", code=2)
+    assert contents("notes") == {"thesis.txt": b"precious"}
+
+
+@pytest.mark.parametrize("part", ["metadata/part-00000", "data/part-00000.parquet"])
+@pytest.mark.parametrize("damage", ["cut", "removed"])
+def test_a_damaged_model_is_refused(part, damage, churn_model):
+    path = shutil.copytree(churn_model, Path("model")) / part
+    path.write_bytes(path.read_bytes()[:200]) if damage == "cut" else path.unlink()
+    assert "model model" in refusal("predict", "model", CHURN[0])
+
+
+def test_a_model_of_a_newer_format_is_refused(churn_model):
+    path = shutil.copytree(churn_model, Path("model")) / "metadata/part-00000"
+    metadata = json.loads(path.read_text())
+    metadata["mlsgd"]["formatVersion"] += 1
+    path.write_text(json.dumps(metadata))
+    assert "Upgrade mlsgd" in refusal("inspect", "model")
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ("--step-size", 1),
+        ("--algorithm", "svm", "--solver", "lbfgs"),
+        ("--algorithm", "linear", "--threshold", 0.5),
+        ("--min", "areaUnderROC=0.5"),
+        ("--validation-fraction", 0.2, "--min", "auc=0.5"),
+        ("--reg-param", "nan"),
+        ("--thresholds", "1,2,3"),
+        ("--workers", 2),
+    ],
+)
+def test_a_flag_that_cannot_apply_is_wrong_usage(flags):
+    assert "Error" in refusal("train", *CHURN, "-o", "model", *flags, code=2)
+    assert not names_here()

@@ -1,0 +1,62 @@
+"""What people see: help, pipes and terminals."""
+
+import os
+import pty
+import re
+import subprocess
+import sys
+from contextlib import suppress
+
+import pytest
+from support import CHURN, command, result, run, write
+
+COMMANDS = ["train", "predict", "evaluate", "inspect", "export", "tune", "stream"]
+
+
+def on_a_terminal(*args):
+    screen, device = pty.openpty()
+    environment = os.environ | {"TERM": "xterm", "COLUMNS": "120", "NO_COLOR": ""}
+    with subprocess.Popen(command(*args), stdout=device, stderr=device, env=environment) as process:
+        os.close(device)
+        shown = b""
+        with suppress(OSError):  # Linux ends a terminal's output with an error.
+            while block := os.read(screen, 4096):
+                shown += block
+    os.close(screen)
+    assert process.returncode == 0, shown
+    return shown.decode()
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_every_help_has_an_example(name):
+    assert re.search(rf"Example:\s.*mlsgd {name} ", run(name, "--help").stdout, re.DOTALL)
+
+
+def test_help_loads_nothing_heavy():
+    imports = subprocess.run(
+        [sys.executable, "-X", "importtime", *command("--help")], capture_output=True, text=True, check=True
+    ).stderr
+    assert "click" in imports
+    assert not re.search(r"\b(numpy|scipy|pyarrow|rich|pandas)\b", imports)
+
+
+def test_a_pipe_gets_plain_data_and_quiet_silences_notices():
+    loud, quiet = (run("train", *CHURN, "-o", "model", "--overwrite", *flags) for flags in ([], ["--quiet"]))
+    assert "Model\trows\t2000\n" in loud.stdout
+    assert (quiet.stdout, quiet.stderr) == (loud.stdout, "")
+    assert loud.stderr.removeprefix("Notice: ").strip() == result("train", *CHURN, "-o", "other")["warnings"][0]
+
+
+def test_markup_and_escapes_in_names_stay_text():
+    data = write("odd.csv", "[red]x[/],label\n" + "\x1b]0;owned\x07,0\n:smile:,1\n" * 10)
+    assert "areaUnderROC" in on_a_terminal("train", data, "-o", "model", "--reg-param", 0.1)
+    shown = on_a_terminal("inspect", "model")
+    assert "[red]x[/]=:smile:" in shown
+    assert "█" in shown
+    assert "\x1b]" not in shown + on_a_terminal("predict", "model", data, "--keep-cols", "[red]x[/]")
+
+
+def test_a_stream_draws_a_table_with_its_trend():
+    shown = on_a_terminal("stream", *CHURN, CHURN[0].with_name("churn_holdout.csv"), "-o", "m", "--settle-seconds", 0)
+    assert "logLoss" in shown
+    assert "█▁" in shown

@@ -1,0 +1,147 @@
+"""The Dask engine gives the local engine's answers and messages."""
+
+import socket
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from cluster import Cluster
+from numpy.testing import assert_allclose
+from support import (
+    CHURN,
+    SAMPLES,
+    command,
+    fit,
+    frame,
+    make_data,
+    predictions,
+    refusal,
+    result,
+    run,
+    train,
+    wait_until,
+    weights,
+    write,
+)
+
+pytestmark = pytest.mark.xdist_group("dask")
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with Cluster(tmp_path_factory.mktemp("cluster")) as running:
+        running.add_workers(2)
+        yield running
+
+
+@pytest.fixture
+def own_cluster(tmp_path_factory):
+    with Cluster(tmp_path_factory.mktemp("cluster")) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def table(tmp_path_factory):
+    """Four chunks of CSV, with a text column and gaps."""
+    x, y = make_data(rows=100_000, columns=15)
+    x[::50, 1] = np.nan
+    path = tmp_path_factory.mktemp("table") / "table.csv"
+    frame(x, y, town=np.random.default_rng(0).choice(list("abcd"), len(y))).to_csv(path, index=False)
+    return path
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ("--reg-param", 0.01, "--elastic-net-param", 0.5, "--validation-fraction", 0.2, "--choose-threshold", "f1"),
+        ("--label-col", "town", "--aggregation-depth", 3),
+        ("--algorithm", "linear", "--label-col", "x0"),
+        ("--algorithm", "svm", "--reg-param", 0.01),
+        ("--solver", "sgd", "--step-size", 1, "--mini-batch-fraction", 0.3, "--max-iter", 8),
+    ],
+)
+def test_training_equals_the_local_engine(flags, cluster, table):
+    local, remote = train(table, *flags, model="local"), train(table, *flags, *cluster.flags)
+    assert_allclose(weights(), weights("local"), rtol=1e-6)
+    assert remote["metrics"] == pytest.approx(local["metrics"])
+    assert remote["warnings"] == local["warnings"]
+
+
+@pytest.mark.parametrize("data", [["spam.libsvm"], ["flats.parquet", "--label-col", "demand"]])
+def test_other_formats_at_relative_paths(data, cluster):
+    write(data[0], (SAMPLES / data[0]).read_bytes())
+    assert_allclose(fit(*data, "--reg-param", 0.1, *cluster.flags), fit(*data, "--reg-param", 0.1), rtol=1e-6)
+
+
+def test_evaluate_predict_and_tune_equal_the_local_engine(cluster, table):
+    search = "tune", table, "-o", "model", "--overwrite", "--reg-param", "0.1,0.001", "--folds", 2
+    assert result(*search, *cluster.flags)["best"]["scores"] == pytest.approx(result(*search)["best"]["scores"])
+    measure = "evaluate", "model", table
+    assert result(*measure, *cluster.flags)["metrics"] == pytest.approx(result(*measure)["metrics"])
+    for _ in range(2):
+        run("predict", "model", table, "-o", "scores", "--overwrite", *cluster.flags)
+    parts = sorted(Path("scores").glob("part-*.csv"))
+    assert len(parts) > 1
+    assert pd.concat(map(pd.read_csv, parts), ignore_index=True).equals(predictions(table))
+
+
+def test_a_bad_line_gives_the_local_message(cluster, table):
+    arguments = "train", write("bad.csv", table.read_text() + "1,2,3\n"), "-o", "model"
+    assert "line 100002" in refusal(*arguments)
+    assert refusal(*arguments, *cluster.flags) == refusal(*arguments)
+
+
+def test_workers_starts_a_cluster_of_its_own():
+    flags = *CHURN, "--reg-param", 0.01
+    assert_allclose(fit(*flags, "--engine", "dask", "--workers", 2), fit(*flags), rtol=1e-6)
+
+
+def start_long_fit(start, cluster, flags):
+    process = start(command("train", *flags, "-o", "remote", *cluster.flags), stderr=subprocess.PIPE, text=True)
+
+    def sums_done(dask_scheduler):
+        prefix = dask_scheduler.task_prefixes.get("mlsgd_sum")
+        return prefix.state_counts["memory"] if prefix else 0
+
+    wait_until(lambda: process.poll() is not None or cluster.client.run_on_scheduler(sums_done) > 40)
+    assert process.poll() is None, process.stderr.read()
+    return process
+
+
+def test_a_worker_killed_in_the_fit_costs_only_time(own_cluster, table, start):
+    workers = own_cluster.add_workers(2)
+    flags = table, "--solver", "sgd", "--step-size", 1, "--tol", 0
+    process = start_long_fit(start, own_cluster, flags)
+    assert all(own_cluster.client.has_what().values())
+    workers[0].kill()
+    assert process.wait(120) == 0, process.stderr.read()
+    assert_allclose(weights("remote"), fit(*flags), rtol=1e-6)
+
+
+def test_a_scheduler_that_dies_ends_the_run(own_cluster, table, start):
+    own_cluster.add_workers(1)
+    process = start_long_fit(start, own_cluster, (table, "--solver", "sgd", "--step-size", 1, "--tol", 0))
+    own_cluster.scheduler.kill()
+    assert process.wait(120) == 74
+    assert "scheduler" in process.stderr.read()
+
+
+def test_an_unreachable_scheduler():
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
+        assert address in refusal("train", *CHURN, "-o", "model", "--engine", "dask", "--scheduler", address, code=74)
+
+
+def test_no_workers_and_then_a_worker_of_another_version(own_cluster):
+    arguments = "train", *CHURN, "-o", "model", *own_cluster.flags
+    assert "no workers" in refusal(*arguments, code=74)
+    write("other/mlsgd_cli/__init__.py", "__version__ = '0.0.0'")
+    own_cluster.add_workers(1, PYTHONPATH=str(Path("other").resolve()))
+    assert "mlsgd 0.0.0" in refusal(*arguments, code=74)
+
+
+def test_input_that_workers_cannot_see(cluster):
+    assert "cannot read" in refusal("train", "-", "-o", "model", *cluster.flags, code=2)

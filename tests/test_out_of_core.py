@@ -1,0 +1,90 @@
+"""Input larger than --memory-limit."""
+
+import resource
+import signal
+import subprocess
+from contextlib import nullcontext
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import CHURN, command, contents, frame, make_data, peak_megabytes, refusal, train, wait_until
+
+LIMIT = 200
+SMALL = "--memory-limit", f"{LIMIT}MB", "--spill-dir", "spill"
+FLAGS = "--reg-param", 0.01, "--max-iter", 3
+
+pytestmark = pytest.mark.xdist_group("large files")
+
+
+def repeated(path, header, rows):
+    with path.open("wb") as file:
+        file.write(header.encode())
+        file.writelines([rows.encode()] * (5 * (LIMIT << 20) // len(rows) + 1))
+    return path
+
+
+@pytest.fixture(scope="module")
+def large(tmp_path_factory):
+    folder, rng = tmp_path_factory.mktemp("large"), np.random.default_rng(0)
+    x, y = make_data(rows=5000, columns=30)
+    table = frame(x, y, town=rng.choice([f"town {n}" for n in range(300)], 5000), tier=rng.choice(["a", "b"], 5000))
+    lines = (
+        f"{label} {' '.join(map('{}:{}'.format, np.sort(rng.choice(5000, 30, replace=False)) + 1, row))}\n"
+        for label, row in zip(y, x, strict=True)
+    )
+    files = {
+        "csv": repeated(folder / "large.csv", ",".join(table) + "\n", table.to_csv(index=False, header=False)),
+        "libsvm": repeated(folder / "large.libsvm", "", "".join(lines)),
+    }
+    yield files
+    for path in files.values():
+        path.unlink()
+
+
+@pytest.fixture(autouse=True)
+def spill_folder(in_empty_folder):
+    Path("spill").mkdir()
+    yield
+    assert not list(Path("spill").iterdir())
+
+
+@pytest.mark.parametrize(("kind", "piped"), [("libsvm", False), ("csv", False), ("csv", True)])
+def test_five_times_the_limit_gives_the_same_model_within_the_limit(kind, piped, large):
+    with large[kind].open("rb") if piped else nullcontext() as stdin:
+        peak = peak_megabytes("train", "-" if piped else large[kind], "-o", "spilled", *FLAGS, *SMALL, stdin=stdin)
+    assert peak <= 1.2 * LIMIT
+    train(large[kind], *FLAGS)
+    assert contents("spilled") == contents("model")
+    assert peak_megabytes("predict", "model", large[kind]) < 400
+
+
+@pytest.mark.skipif(not Path("/proc/self/fd").is_dir(), reason="needs /proc to see a file without a name")
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_the_spill_file_is_private_and_nameless(number, large, start):
+    process = start(command("train", large["csv"], "-o", "model", *SMALL), stderr=subprocess.DEVNULL)
+
+    def spill_files():
+        links = Path(f"/proc/{process.pid}/fd").iterdir()
+        return [link for link in links if link.resolve().parent == Path("spill").resolve()]
+
+    status = wait_until(spill_files)[0].stat()
+    assert (status.st_nlink, status.st_mode & 0o077) == (0, 0)
+    process.send_signal(number)
+    assert process.wait() in (128 + number, -number)
+
+
+def test_a_full_disk_leaves_the_old_model(large):
+    train(*CHURN)
+    old, room = contents("model"), lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 24, 1 << 24))
+    assert "--spill-dir" in refusal(
+        "train", large["csv"], "-o", "model", "--overwrite", *SMALL, code=74, preexec_fn=room
+    )
+    assert contents("model") == old
+
+
+def test_a_limit_too_small_for_the_solver_names_one_that_works():
+    Path("wide.libsvm").write_text("0 1:1\n1 " + " ".join(f"{index}:1" for index in range(1, 300_000)))
+    message = refusal("train", "wide.libsvm", "-o", "model", *SMALL, code=2)
+    needed = message.split("--memory-limit ")[1].split()[0]
+    assert peak_megabytes("train", "wide.libsvm", "-o", "model", "--memory-limit", needed) <= 1.2 * int(needed[:-2])

@@ -143,5 +143,12 @@ def test_no_workers_and_then_a_worker_of_another_version(own_cluster):
     assert "mlsgd 0.0.0" in refusal(*arguments, code=74)
 
 
-def test_input_that_workers_cannot_see(cluster):
+@pytest.mark.skipif(not Path("/proc/self").exists(), reason="needs a file that differs between processes")
+def test_a_file_that_workers_cannot_see(cluster):
+    write("private.csv", (SAMPLES / "churn.csv").read_bytes())
+    message = refusal("train", "/proc/self/cwd/private.csv", *CHURN[1:], "-o", "model", *cluster.flags, code=74)
+    assert "cannot see" in message
+
+
+def test_workers_cannot_read_a_pipe(cluster):
     assert "cannot read" in refusal("train", "-", "-o", "model", *cluster.flags, code=2)

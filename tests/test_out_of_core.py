@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import CHURN, command, contents, frame, make_data, peak_megabytes, refusal, train, wait_until
+from numpy.testing import assert_allclose
+from support import CHURN, command, contents, frame, make_data, peak_megabytes, refusal, train, wait_until, weights
 
 LIMIT = 200
 SMALL = "--memory-limit", f"{LIMIT}MB", "--spill-dir", "spill"
@@ -55,7 +56,10 @@ def test_five_times_the_limit_gives_the_same_model_within_the_limit(kind, piped,
         peak = peak_megabytes("train", "-" if piped else large[kind], "-o", "spilled", *FLAGS, *SMALL, stdin=stdin)
     assert peak <= 1.2 * LIMIT
     train(large[kind], *FLAGS)
-    assert contents("spilled") == contents("model")
+    if piped:  # A pipe's length is unknown, so its sums merge in another order.
+        assert_allclose(weights("spilled"), weights(), rtol=1e-6)
+    else:
+        assert contents("spilled") == contents("model")
     assert peak_megabytes("predict", "model", large[kind]) < 400
 
 

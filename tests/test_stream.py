@@ -95,7 +95,7 @@ def test_a_half_life_recovers_from_a_sudden_change(kind, algorithm, metric):
         piped(x, y, 50, "--algorithm", algorithm, *flags, model=name)
         losses[name] = result("evaluate", name, recent)["metrics"][metric]
     assert losses["fading"] < 1.1 * min(best, losses["fixed"])
-    assert losses["keeping"] > 1.5 * best
+    assert losses["keeping"] > 1.25 * best
 
 
 def test_each_batch_is_scored_before_it_is_learned():

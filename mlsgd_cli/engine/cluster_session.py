@@ -105,7 +105,7 @@ def version_mismatch(place: str, found: str | None, wanted: str) -> ResourceErro
 
 def _joined(target: str | LocalCluster) -> Client:
     try:
-        return Client(target, timeout=_CONNECT_SECONDS, set_as_default=False)
+        return Client(target, timeout=_CONNECT_SECONDS)
     except OSError as error:
         raise ResourceError(
             f"Cannot reach a Dask scheduler at {target} ({error}). Check --scheduler and Dask's TLS settings."

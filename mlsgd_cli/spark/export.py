@@ -19,6 +19,7 @@ from mlsgd_cli.spark.pipeline import PIPELINE, stage_folder
 from mlsgd_cli.spark.stage import Stage, stage_files
 
 _VECTOR = "mlsgd_features"
+_LEVEL_MARK = "="  # Put before every level, because Spark's encoder refuses the missing level's empty name.
 _PADDING = r"(?U)^\s+|\s+$"
 
 
@@ -34,7 +35,9 @@ def pipeline_files(model: Model) -> dict[str, bytes]:
     texts = {name: feature for name, feature in zip(plain, features, strict=True) if isinstance(feature, Categorical)}
     if texts:
         indexed, encoded = [f"{name}_index" for name in texts], [f"{name}_hot" for name in texts]
-        levels = [level_keys(feature.levels)[1].to_pylist() for feature in texts.values()]
+        levels = [
+            [_LEVEL_MARK + key for key in level_keys(feature.levels)[1].to_pylist()] for feature in texts.values()
+        ]
         sizes = pa.array([[len(names) + 1 for names in levels]], pa.list_(pa.int32()))
         indexer = {"inputCols": list(texts), "outputCols": indexed, "handleInvalid": "keep"}
         stages.append(_stage("StringIndexerModel", indexer, labelsArray=pa.array([levels])))
@@ -65,8 +68,9 @@ def _cleaned(feature: Feature, null_values: tuple[str, ...]) -> str:
     text = f"regexp_replace(CAST({column} AS STRING), {_literal(_PADDING)}, '')"
     if isinstance(feature, Categorical):
         level = f"CASE WHEN {text} IS NULL OR {text} IN ({_literals(['', *null_values])}) THEN '' ELSE {text} END"
-        is_loose = level_keys(feature.levels)[0] == 2
-        return f"regexp_replace({level}, {_literal(WHOLE_WITH_FRACTION)}, '$1')" if is_loose else level
+        if level_keys(feature.levels)[0] == 2:
+            level = f"regexp_replace({level}, {_literal(WHOLE_WITH_FRACTION)}, '$1')"
+        return f"concat('{_LEVEL_MARK}', {level})"
     if not isinstance(feature, Numeric):
         return column
     number = f"try_cast({column} AS DOUBLE)"

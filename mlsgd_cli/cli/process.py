@@ -17,6 +17,8 @@ def configure_process() -> None:
     # Our threads each take a block. Threads inside BLAS would fight them, and make sums depend on their number.
     for name in "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS":
         os.environ[name] = "1"
+    # Arrow's own allocator keeps what it frees to itself. With the system's, numpy reuses it.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     sys.meta_path.insert(0, _WithoutPandas())
 
 

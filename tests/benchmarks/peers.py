@@ -1,0 +1,108 @@
+"""The scripts that users of other tools would write. Each runs as a process and imports only what it uses."""
+
+import json
+import os
+import sys
+
+import numpy as np
+
+
+def read(path):
+    if path.endswith(".libsvm"):
+        from sklearn.datasets import load_svmlight_file
+
+        return load_svmlight_file(path, zero_based=False)
+    import pandas as pd
+
+    table = pd.read_parquet(path) if path.endswith(".parquet") else pd.read_csv(path, engine="pyarrow")
+    labels = table.pop("label").to_numpy()
+    return table.to_numpy(), labels
+
+
+def _fit_standardised(estimator, x, y, output):
+    centre, spread = x.mean(axis=0), x.std(axis=0, ddof=1)
+    x = x - centre
+    x /= spread
+    estimator.fit(x, y)
+    coefficients = np.atleast_2d(estimator.coef_) / spread
+    np.save(output, np.column_stack([coefficients, estimator.intercept_ - coefficients @ centre]))
+
+
+def glum(path, output, strength, l1_share, tol):
+    from glum import GeneralizedLinearRegressor
+
+    estimator = GeneralizedLinearRegressor(family="binomial", alpha=strength, l1_ratio=l1_share, gradient_tol=tol)
+    _fit_standardised(estimator, *read(path), output)
+
+
+def sklearn_lbfgs(path, output, strength, l1_share, tol):
+    from sklearn.linear_model import LogisticRegression
+
+    x, y = read(path)
+    _fit_standardised(
+        LogisticRegression(C=1 / strength / len(y), l1_ratio=l1_share, tol=tol, max_iter=2000), x, y, output
+    )
+
+
+def sklearn_cholesky(path, output, strength, *_):
+    from sklearn.linear_model import Ridge
+
+    x, y = read(path)
+    estimator = Ridge(strength * len(y), solver="cholesky").fit(x, y)
+    np.save(output, [[*estimator.coef_, estimator.intercept_]])
+
+
+def spark(path, output, strength, l1_share, algorithm):
+    os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+    from pyspark.ml import classification, feature, regression
+    from pyspark.sql import SparkSession
+
+    settings = {"spark.master": "local[*]", "spark.ui.enabled": False, "spark.driver.memory": "6g"}
+    reader, is_table = SparkSession.builder.config(map=settings).getOrCreate().read, not path.endswith(".libsvm")
+    if path.endswith(".csv"):  # Inferring the types would cost a pass.
+        names = reader.csv(path, header=True).columns
+        reader = reader.option("header", True).schema(", ".join(f"{name} double" for name in names))
+    rows = reader.load(path, path.rpartition(".")[2])
+    if is_table:
+        rows = feature.VectorAssembler(inputCols=rows.drop("label").columns, outputCol="features").transform(rows)
+    kind = regression.LinearRegression if algorithm == "linear" else classification.LogisticRegression
+    model = kind(regParam=strength, elasticNetParam=l1_share, fitIntercept=is_table, standardization=is_table).fit(rows)
+    if algorithm == "linear":
+        np.save(output, [[*model.coefficients.toArray(), model.intercept]])
+    else:
+        np.save(output, np.column_stack([model.coefficientMatrix.toArray(), model.interceptVector.toArray()]))
+
+
+def glum_path(path, output, strengths, l1_share, folds, tol):
+    from glum import GeneralizedLinearRegressorCV
+
+    estimator = GeneralizedLinearRegressorCV(
+        family="binomial", alphas=np.array(strengths), l1_ratio=l1_share, cv=folds, gradient_tol=tol, n_jobs=-1
+    )
+    _fit_standardised(estimator, *read(path), output)
+
+
+def sklearn_path(path, output, strengths, l1_share, folds, tol):
+    from sklearn.linear_model import LogisticRegressionCV
+
+    x, y = read(path)
+    costs = 1 / np.array(strengths) / (len(y) * (1 - 1 / folds))
+    estimator = LogisticRegressionCV(
+        Cs=costs, l1_ratios=[l1_share], cv=folds, solver="saga", scoring="neg_log_loss", tol=tol, n_jobs=-1
+    )
+    _fit_standardised(estimator, x, y, output)
+
+
+def sklearn_predict(path, output, saved):
+    import pandas as pd
+    from sklearn.linear_model import LogisticRegression
+
+    estimator, weights = LogisticRegression(), np.load(saved)
+    estimator.coef_, estimator.intercept_, estimator.classes_ = weights[:, :-1], weights[:, -1], np.arange(2)
+    probability = estimator.predict_proba(read(path)[0])[:, 1]
+    scores = pd.DataFrame({"prediction": (probability > 0.5).astype(int), "probability": probability})
+    scores.to_csv(output, index=False)
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]](*json.loads(sys.argv[2]))

@@ -1,0 +1,103 @@
+"""Seeded inputs. Each is written the first time that it is asked for."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet
+from scipy import sparse
+from sklearn.datasets import dump_svmlight_file
+
+_NEIGHBOUR_CORRELATION = 0.8
+
+
+@dataclass(frozen=True)
+class Workloads:
+    folder: Path
+    scale: float
+
+    def __post_init__(self):
+        self.folder.mkdir(parents=True, exist_ok=True)
+
+    def get(self, name, share=1.0):
+        """`name` is a workload and a format, such as dense.csv. `share` of its rows are made."""
+        make, rows = _WORKLOADS[Path(name).stem]
+        rows = round(rows * self.scale * share)
+        path = self.folder / f"{rows}-{name}"
+        if not path.exists():
+            unfinished = self.folder / "unfinished"
+            _WRITERS[path.suffix](make(np.random.default_rng(7), rows), str(unfinished))
+            unfinished.rename(path)
+        return path
+
+
+def _measurements(rng, rows, count):
+    """Columns that each follow their neighbour, in standard form and in units from hundredths to thousands."""
+    units, origins = rng.permutation(np.geomspace(0.05, 2000, count)), rng.normal(0, 2, count)
+    standard = rng.standard_normal((count, rows))
+    for before, column in pairwise(standard):
+        column[:] = _NEIGHBOUR_CORRELATION * before + (1 - _NEIGHBOUR_CORRELATION**2) ** 0.5 * column
+    raw = ((standard + origins[:, None]) * units[:, None]).round(4)
+    return standard.T, {f"m{number}": column for number, column in enumerate(raw)}
+
+
+def _effects(rng, count, share, size):
+    return rng.laplace(0, size, count) * (rng.random(count) < share)
+
+
+def _yes_or_no(rng, margins):
+    return (margins + rng.logistic(size=len(margins)) > 0).astype(np.int8)
+
+
+def _dense(rng, rows):
+    effects = _effects(rng, 50, 0.6, 0.3)
+    standard, columns = _measurements(rng, rows, 50)
+    return pa.table(columns | {"label": _yes_or_no(rng, standard @ effects - 0.8)})
+
+
+def _regression(rng, rows):
+    standard, columns = _measurements(rng, rows, 50)
+    return pa.table(columns | {"label": standard @ _effects(rng, 50, 1, 1) + rng.normal(100, 3, rows)})
+
+
+def _multiclass(rng, rows):
+    standard, columns = _measurements(rng, rows, 100)
+    utilities = standard @ _effects(rng, 1000, 0.6, 0.2).reshape(100, 10) + rng.gumbel(size=(rows, 10))
+    return pa.table(columns | {"label": utilities.argmax(axis=1)})
+
+
+def _levels(rng, rows):
+    codes = rng.integers(1000, size=(20, rows))
+    margins = np.take_along_axis(rng.normal(0, 0.3, (20, 1000)), codes, axis=1).sum(axis=0)
+    names = pa.array([f"level{number}" for number in range(1000)])
+    columns = {f"t{number}": names.take(column) for number, column in enumerate(codes)}
+    return pa.table(columns | {"label": _yes_or_no(rng, margins)})
+
+
+def _sparse(rng, rows):
+    """Documents of about 55 words, drawn by Zipf's law from 100,000."""
+    words = 100_000
+    frequencies, effects = rng.permutation(1 / np.arange(1, words + 1)), _effects(rng, words, 0.15, 1.2)
+    document = np.repeat(np.arange(rows, dtype=np.int32), rng.poisson(55, rows))
+    word = rng.choice(words, len(document), p=frequencies / frequencies.sum()).astype(np.int32)
+    x = sparse.csr_array((np.ones(len(word)), (document, word)), shape=(rows, words))
+    x.data = rng.integers(1, 2**6, x.nnz) / 2**6  # Short in decimal and exact in binary, so that no digits trail.
+    margins = x @ effects
+    return x, _yes_or_no(rng, margins - np.median(margins))
+
+
+_WORKLOADS = {
+    "dense": (_dense, 1_000_000),
+    "regression": (_regression, 1_000_000),
+    "multiclass": (_multiclass, 200_000),
+    "levels": (_levels, 1_000_000),
+    "sparse": (_sparse, 500_000),
+}
+_WRITERS = {
+    ".csv": pyarrow.csv.write_csv,
+    ".parquet": lambda table, path: pyarrow.parquet.write_table(table, path, row_group_size=100_000),
+    ".libsvm": lambda data, path: dump_svmlight_file(*data, path, zero_based=False),
+}

@@ -3,7 +3,7 @@
 import json
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -19,6 +19,7 @@ from mlsgd_cli.io.vectors import is_vector_type, read_vectors
 from mlsgd_cli.numerals import NumberStyle
 
 _BATCH_VALUES = 1 << 19
+_WHOLE_GROUP_VALUES = 7 << 20  # As float64, about what the memory plan allows a thread.
 _SPARK_SCHEMA_KEY = b"org.apache.spark.sql.parquet.row.metadata"
 
 
@@ -67,9 +68,11 @@ class ParquetTable:
         group = self._metadata.row_group(number)
         values = sum(group.column(leaf).num_values for leaf in range(group.num_columns))
         batches = -(-values // _BATCH_VALUES)
+        size = min(max(-(-group.num_rows // batches), 64), 1 << 17)
+        is_plain = bool(names) and all(pa.types.is_primitive(self._fields.field(name).type) for name in names)
+        read = _column_by_column if is_plain and values <= _WHOLE_GROUP_VALUES else _row_by_row
         with self._open(self._metadata) as file:
-            size = min(max(-(-group.num_rows // batches), 64), 1 << 17)
-            for table in file.iter_batches(size, [number], names, use_threads=False):
+            for table in read(file, number, names, size):
                 yield self._batch(table, selection, partial(self._locate, rows_before))
                 rows_before += table.num_rows
 
@@ -105,6 +108,18 @@ class ParquetTable:
             raise DataError(
                 f"{self._source.name}: column {quoted(name)} is of type {array.type}, not numbers or text."
             ) from None
+
+
+def _row_by_row(file: pq.ParquetFile, group: int, names: list[str], size: int) -> Iterable[pa.RecordBatch]:
+    batches: Iterable[pa.RecordBatch] = file.iter_batches(size, [group], names, use_threads=False)
+    return batches
+
+
+def _column_by_column(file: pq.ParquetFile, group: int, names: list[str], size: int) -> Iterable[pa.RecordBatch]:
+    """Faster and smaller, while the group is small: only one column's page and dictionary are open at a time."""
+    columns = [file.read_row_group(group, [name], use_threads=False).column(name) for name in names]
+    batches: Iterable[pa.RecordBatch] = pa.table(columns, names).to_batches(size)
+    return batches
 
 
 def _is_number(kind: pa.DataType) -> bool:

@@ -56,7 +56,7 @@ def _dense_moments(x: Matrix, weights: Floats, total: float, full: bool) -> Mome
         shifted = dense_rows(start, step) - origin
         if not uniform:
             shifted *= roots[start : start + step, None]
-        sums += roots[start : start + step] @ shifted
+        sums += np.dot(roots[start : start + step], shifted)
         products += shifted.T @ shifted if full else np.einsum("ij,ij->j", shifted, shifted)
     offset = sums / total
     return Moments(total, origin + offset, products - (np.outer(sums, offset) if full else sums * offset))

@@ -118,9 +118,7 @@ class LocalDataset(Generic[Item]):
 
         def convert(task: tuple[Slot, Any]) -> Slot:
             slot, own = task
-            result = function(slot.get(), own, *args)
-            store.forget(slot)
-            return store.put(result, spill=not slot.resident)  # The result may be a view of the mapped pages.
+            return store.replace(slot, lambda item: function(item, own, *args))
 
         converted = list(
             self._engine.in_order(convert, ((slots.popleft(), own) for own in each or [None] * len(slots)))

@@ -5,9 +5,12 @@ import os
 import pickle
 import tempfile
 import threading
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
+
+import pyarrow as pa
 
 from mlsgd_cli.errors import ResourceError
 
@@ -23,11 +26,11 @@ class _SpillFile:
         self._end = 0
         self._lock = threading.Lock()
 
-    def write(self, buffers: list[memoryview]) -> "_Extent":
+    def write(self, buffers: list[memoryview]) -> list["_Span"]:
         starts = [0]
         for buffer in buffers:
             starts.append(starts[-1] + _rounded_up(len(buffer), _ALIGNMENT))
-        length = _rounded_up(starts[-1] + 1, mmap.ALLOCATIONGRANULARITY)
+        length = starts[-1] + _ALIGNMENT  # An empty buffer at the end still needs a byte to map.
         try:
             with self._lock:
                 self._file = self._file or tempfile.TemporaryFile(dir=self._folder, buffering=0)  # noqa: SIM115
@@ -42,22 +45,30 @@ class _SpillFile:
                 f"Cannot spill to {self._folder or tempfile.gettempdir()}: {error.strerror}. "
                 "Point --spill-dir at a disk with room, or raise --memory-limit."
             ) from error
-        spans = [(start, len(buffer)) for start, buffer in zip(starts, buffers, strict=False)]
-        return _Extent(self._file, offset, length, spans)
+        return [_Span(self._file, offset + start, len(buffer)) for start, buffer in zip(starts, buffers, strict=False)]
 
 
 @dataclass(frozen=True)
-class _Extent:
+class _Span:
     file: IO[bytes]
-    offset: int
-    length: int
-    spans: list[tuple[int, int]]
+    start: int
+    size: int
 
-    def mapped(self) -> list[memoryview]:
-        """The pages stay resident only as long as the views live."""
-        flags = mmap.MAP_SHARED | getattr(mmap, "MAP_POPULATE", 0)
-        view = memoryview(mmap.mmap(self.file.fileno(), self.length, flags, mmap.PROT_READ, offset=self.offset))
-        return [view[start : start + size] for start, size in self.spans]
+
+def _mapped(spans: list[_Span]) -> list[memoryview]:
+    """One mapping for each file. The pages stay resident only as long as the views live."""
+    flags, views = mmap.MAP_SHARED | getattr(mmap, "MAP_POPULATE", 0), {}
+    for file in {span.file for span in spans}:
+        here = [span for span in spans if span.file is file]
+        first = min(span.start for span in here) // mmap.ALLOCATIONGRANULARITY * mmap.ALLOCATIONGRANULARITY
+        length = max(span.start + span.size for span in here) + 1 - first
+        pages = memoryview(mmap.mmap(file.fileno(), length, flags, mmap.PROT_READ, offset=first))
+        views |= {span: pages[span.start - first :][: span.size] for span in here}
+    return [views[span] for span in spans]
+
+
+def _identity(buffer: memoryview) -> tuple[int, int]:
+    return pa.py_buffer(buffer).address, len(buffer)
 
 
 def _rounded_up(size: int, unit: int) -> int:
@@ -69,21 +80,32 @@ class Slot:
 
     def __init__(self, item: Any) -> None:
         self._item: Any = item
-        self._extent: _Extent | None = None
+        self._spans: list[_Span] | None = None
         self._buffers: list[pickle.PickleBuffer] = []
         self._outline = pickle.dumps(item, 5, buffer_callback=self._buffers.append)
         self.size = sum(buffer.raw().nbytes for buffer in self._buffers)
 
     @property
     def resident(self) -> bool:
-        return self._extent is None
+        return self._spans is None
 
     def get(self) -> Any:
-        return self._item if self._extent is None else pickle.loads(self._outline, buffers=self._extent.mapped())
+        return self._item if self._spans is None else pickle.loads(self._outline, buffers=_mapped(self._spans))
 
-    def spill(self, file: _SpillFile) -> None:
-        self._extent = file.write([buffer.raw() for buffer in self._buffers])
+    def spill(self, file: _SpillFile, on_disk: Mapping[tuple[int, int], _Span]) -> None:
+        buffers = {_identity(buffer.raw()): buffer.raw() for buffer in self._buffers}
+        new = {identity: buffer for identity, buffer in buffers.items() if identity not in on_disk}
+        spans = {**on_disk, **dict(zip(new, file.write(list(new.values())), strict=True))}
+        self._spans = [spans[_identity(buffer.raw())] for buffer in self._buffers]
         self._item, self._buffers = None, []
+
+    def converted_on_disk(self, function: Callable[[Any], Any], file: _SpillFile) -> "Slot":
+        """`function(item)`, spilled. Arrays that it passes through are not written again."""
+        assert self._spans is not None
+        views = _mapped(self._spans)
+        result = Slot(function(pickle.loads(self._outline, buffers=views)))
+        result.spill(file, dict(zip(map(_identity, views), self._spans, strict=True)))
+        return result
 
 
 class Store:
@@ -94,15 +116,23 @@ class Store:
         self._used = 0
         self._lock = threading.Lock()
 
-    def put(self, item: Any, spill: bool = False) -> Slot:
+    def put(self, item: Any) -> Slot:
         slot = Slot(item)
         with self._lock:
-            if not spill and self._used + slot.size <= self._room:
+            if self._used + slot.size <= self._room:
                 self._used += slot.size
                 self._resident.add(slot)
                 return slot
-        slot.spill(self._file)
+        slot.spill(self._file, {})
         return slot
+
+    def replace(self, slot: Slot, function: Callable[[Any], Any]) -> Slot:
+        """A slot of `function(item)`. What was on disk stays there, since the result may be a view of mapped pages."""
+        if not slot.resident:
+            return slot.converted_on_disk(function, self._file)
+        result = function(slot.get())
+        self.forget(slot)
+        return self.put(result)
 
     def forget(self, slot: Slot) -> None:
         with self._lock:
@@ -119,4 +149,4 @@ class Store:
         while self._used > room:
             slot = next(iter(self._resident))
             self.forget(slot)
-            slot.spill(self._file)
+            slot.spill(self._file, {})

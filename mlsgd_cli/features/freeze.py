@@ -43,7 +43,7 @@ class Plan:
         filled = (cells.texts[name].counts(rows)[cells.texts[name].is_filled].sum() for name in self.texts)
         with np.errstate(over="ignore", invalid="ignore"):
             means = tuple(moments_of(np.nan_to_num(c)[:, None], weights * ~np.isnan(c), False) for c in columns)
-            return float(weights.sum()), weights @ cells.numbers, means, levels, tuple(map(int, filled))
+            return float(weights.sum()), np.dot(weights, cells.numbers), means, levels, tuple(map(int, filled))
 
 
 def make_plan(roles: Roles, census: Census, options: ColumnOptions, reporter: Reporter) -> Plan:

@@ -19,7 +19,8 @@ from mlsgd_cli.io.vectors import is_vector_type, read_vectors
 from mlsgd_cli.numerals import NumberStyle
 
 _BATCH_VALUES = 1 << 19
-_WHOLE_GROUP_VALUES = 7 << 20  # As float64, about what the memory plan allows a thread.
+_SMALL_GROUP_BYTES = 56 << 20  # About what the memory plan allows a thread.
+_PAGE_AND_DICTIONARY_BYTES = 2 << 20
 _SPARK_SCHEMA_KEY = b"org.apache.spark.sql.parquet.row.metadata"
 
 
@@ -66,11 +67,13 @@ class ParquetTable:
         roles = selection.numbers, selection.texts, selection.vectors, selection.verbatim
         names = list({self._fields[position].name: None for role in roles for position in role.values()})
         group = self._metadata.row_group(number)
-        values = sum(group.column(leaf).num_values for leaf in range(group.num_columns))
+        leaves = [group.column(leaf) for leaf in range(group.num_columns)]
+        values = sum(leaf.num_values for leaf in leaves)
         batches = -(-values // _BATCH_VALUES)
         size = min(max(-(-group.num_rows // batches), 64), 1 << 17)
         is_plain = bool(names) and all(pa.types.is_primitive(self._fields.field(name).type) for name in names)
-        read = _column_by_column if is_plain and values <= _WHOLE_GROUP_VALUES else _row_by_row
+        open_pages = sum(min(leaf.total_uncompressed_size, _PAGE_AND_DICTIONARY_BYTES) for leaf in leaves)
+        read = _column_by_column if is_plain and 8 * values <= max(open_pages, _SMALL_GROUP_BYTES) else _row_by_row
         with self._open(self._metadata) as file:
             for table in read(file, number, names, size):
                 yield self._batch(table, selection, partial(self._locate, rows_before))

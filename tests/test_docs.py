@@ -1,0 +1,50 @@
+"""The manual stays true: its `sh` blocks run, its links lead somewhere, and its flags are the command's."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import click
+import pytest
+from support import MLSGD, ROOT, SAMPLES
+
+from mlsgd_cli.cli.main import commands
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+FLAGS_OF_OTHER_PROGRAMS = {"--host", "--nworkers", "--nthreads", "--no-dashboard", "--runs", "--scale", "--spark"}
+
+
+def script(page):
+    return "".join(re.findall(r"^```sh\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL))
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", filter(script, PAGES), ids=lambda page: page.name)
+def test_the_commands_run(page):
+    Path("sample_data").symlink_to(SAMPLES)
+    environment = os.environ | {"PATH": f"{MLSGD.parent}{os.pathsep}{os.environ['PATH']}"}
+    shell = ["bash", "-euo", "pipefail", "-c", script(page)]
+    done = subprocess.run(shell, env=environment, capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stderr
+
+
+def test_links_lead_somewhere():
+    links = [(page, *link) for page in PAGES for link in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text())]
+    assert links
+    for page, name, anchor in links:
+        target = page.parent / name if name else page
+        assert target.exists(), (page.name, name)
+        assert not anchor or anchor in anchors(target), (page.name, name, anchor)
+
+
+def test_every_flag_is_documented_and_every_documented_flag_exists():
+    options = [p for command in commands.commands.values() for p in command.params if isinstance(p, click.Option)]
+    spellings = [{*option.opts, *option.secondary_opts} for option in options]
+    documented = {flag for page in PAGES for flag in re.findall(r"(?<![\w-])(?:--[a-z][a-z-]*|-o\b)", page.read_text())}
+    assert [names for names in spellings if not names & documented] == []
+    assert documented - set().union(*spellings) - FLAGS_OF_OTHER_PROGRAMS == {"--help"}

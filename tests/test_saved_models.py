@@ -1,0 +1,32 @@
+"""What a release saved opens in every later one. Beside each saved model are the scores that its release gave."""
+
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import ROOT, predictions, result, run, strict_json, weights
+
+from mlsgd_cli.spark.extras import FORMAT_VERSION
+
+VERSIONS = [ROOT / "tests" / "saved_models" / f"v{version}" for version in range(1, FORMAT_VERSION + 1)]
+pytestmark = pytest.mark.parametrize("saved", VERSIONS, ids=lambda folder: folder.name)
+
+
+@pytest.mark.parametrize("name", ["binomial", "multinomial", "svm", "stream", "pipeline"])
+def test_a_saved_model_is_whole_and_scores_as_it_did(saved, name):
+    data = saved / ("rows.libsvm" if name == "svm" else "rows.csv")
+    expected = pd.read_csv(saved / f"{name}.scores.csv", dtype={"customerID": str})
+    pd.testing.assert_frame_equal(predictions(data, model=saved / name), expected, rtol=1e-12)
+    then, now = strict_json((saved / f"{name}.inspect.json").read_text()), result("inspect", saved / name)
+    assert {key: now[key] for key in then} == then
+
+
+def test_a_saved_stream_resumes_with_its_earlier_rows_and_its_list_of_files(saved):
+    shutil.copytree(saved / "stream", "model")
+    files = saved / "rows.csv", saved / "later_rows.csv"
+    (line,) = run("stream", *files, "-o", "model", "--settle-seconds", 0, "--json").stdout.splitlines()
+    rows = pd.concat(map(pd.read_csv, files))
+    assert strict_json(line)["totalRows"] == len(rows)
+    x = rows[["Tenure", "SupportCalls"]].assign(one=1)
+    np.testing.assert_allclose(weights()[0], np.linalg.lstsq(x, rows["MonthlyCharges"])[0], rtol=1e-5)

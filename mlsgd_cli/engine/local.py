@@ -4,7 +4,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -20,6 +20,8 @@ from mlsgd_cli.reporter import Reporter
 
 Task = TypeVar("Task")
 _LARGEST_BUFFERED_PIECE = 32 << 20
+_SUM_BYTES_PER_TASK = 4 << 20
+_LONGEST_RUN = 8
 
 
 class LocalEngine:
@@ -29,6 +31,7 @@ class LocalEngine:
         self._plan = plan_memory(self._limit, options.threads or usable_cores())
         self.store = Store(self._plan.block_bytes, options.spill_dir)
         self._pool = ThreadPoolExecutor(self._plan.threads)
+        self._sum_bytes = _SUM_BYTES_PER_TASK
 
     def close(self) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)
@@ -38,9 +41,14 @@ class LocalEngine:
 
     def reserve(self, solver_bytes: int, sum_bytes: int) -> None:
         self._plan = plan_memory(self._limit, self._plan.threads, solver_bytes, sum_bytes)
+        self._sum_bytes = sum_bytes
         self.store.resize(self._plan.block_bytes)
         self._pool.shutdown()
         self._pool = ThreadPoolExecutor(self._plan.threads)
+
+    def blocks_per_task(self, blocks: int) -> int:
+        """A pass over a dense block is hardly longer than waking a thread, so blocks with small sums go in runs."""
+        return max(1, min(blocks // (2 * self._plan.threads), _SUM_BYTES_PER_TASK // self._sum_bytes, _LONGEST_RUN))
 
     def in_order(self, function: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
         """Like `map`, on the threads. Few results wait at a time, and the error raised is the input's first."""
@@ -99,8 +107,14 @@ class LocalDataset(Generic[Item]):
         self._engine, self._slots, self._partition_sizes = engine, slots, partition_sizes
 
     def _results(self, function: Callable[..., Result], args: tuple[Any, ...]) -> Iterator[Result]:
-        run = map if len(self._slots) == 1 else self._engine.in_order
-        return run(lambda slot: function(slot.get(), *args), self._slots)
+        def run(slots: list[Slot]) -> list[Result]:
+            return [function(slot.get(), *args) for slot in slots]
+
+        if len(self._slots) == 1:
+            return iter(run(self._slots))
+        length = self._engine.blocks_per_task(len(self._slots))
+        tasks = (self._slots[start : start + length] for start in range(0, len(self._slots), length))
+        return chain.from_iterable(self._engine.in_order(run, tasks))
 
     def aggregate(self, function: Callable[..., Result], *args: Any) -> Result:
         results = self._results(function, args)

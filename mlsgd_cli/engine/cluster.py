@@ -1,5 +1,7 @@
 """The engine for many machines. A partition stays on the worker that read it. If it is lost, it is read again."""
 
+from __future__ import annotations  # Older releases of Dask cannot subscript Future.
+
 import pickle
 import uuid
 from collections import defaultdict
@@ -97,7 +99,7 @@ class ClusterDataset(Generic[Item]):
     def collect(self, function: Callable[..., Result], *args: Any) -> list[Result]:
         return [result for results in self._each(partial(_results, function, args)) for result in results]
 
-    def _each(self, function: Callable[["_Partition"], Result]) -> list[Result]:
+    def _each(self, function: Callable[[_Partition], Result]) -> list[Result]:
         futures = self._engine.submit("collect", [(function, partition) for partition in self._partitions])
         return [self._engine.session.result(future) for future in futures]
 

@@ -1,5 +1,7 @@
 """Starting or joining a Dask cluster, and waiting on it without hanging when it falls apart."""
 
+from __future__ import annotations  # Older releases of Dask cannot subscript Future.
+
 import logging
 import pkgutil
 import time

@@ -57,7 +57,7 @@ class _Span:
 
 def _mapped(spans: list[_Span]) -> list[memoryview]:
     """One mapping for each file. The pages stay resident only as long as the views live."""
-    flags, views = mmap.MAP_SHARED | getattr(mmap, "MAP_POPULATE", 0), {}
+    flags, views = mmap.MAP_SHARED | getattr(mmap, "MAP_POPULATE", 0), dict[_Span, memoryview]()
     for file in {span.file for span in spans}:
         here = [span for span in spans if span.file is file]
         first = min(span.start for span in here) // mmap.ALLOCATIONGRANULARITY * mmap.ALLOCATIONGRANULARITY

@@ -24,7 +24,7 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", filter(script, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [page for page in PAGES if script(page)], ids=lambda page: page.name)
 def test_the_commands_run(page):
     Path("sample_data").symlink_to(SAMPLES)
     environment = os.environ | {"PATH": f"{MLSGD.parent}{os.pathsep}{os.environ['PATH']}"}

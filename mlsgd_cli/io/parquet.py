@@ -72,7 +72,8 @@ class ParquetTable:
         batches = -(-values // _BATCH_VALUES)
         size = min(max(-(-group.num_rows // batches), 64), 1 << 17)
         is_plain = bool(names) and all(pa.types.is_primitive(self._fields.field(name).type) for name in names)
-        open_pages = sum(min(leaf.total_uncompressed_size, _PAGE_AND_DICTIONARY_BYTES) for leaf in leaves)
+        # An open page or dictionary is held twice: as read, and decoded.
+        open_pages = sum(min(2 * leaf.total_uncompressed_size, _PAGE_AND_DICTIONARY_BYTES) for leaf in leaves)
         read = _column_by_column if is_plain and 8 * values <= max(open_pages, _SMALL_GROUP_BYTES) else _row_by_row
         with self._open(self._metadata) as file:
             for table in read(file, number, names, size):

@@ -1,7 +1,7 @@
 """What goes on a report, and in which order."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import jinja2
@@ -37,7 +37,8 @@ class Page:
     terms: Sequence[Term]
     are_terms_standardised: bool
     training: Assessment | None = None  # Shown beside a hold-out.
-    failures: Sequence[str] = field(default_factory=list)
+    is_withheld: bool = False
+    threshold_failure: str | None = None
 
 
 def evaluation_page(
@@ -79,7 +80,8 @@ def training_page(trained: Trained, data: Sequence[str], notices: Sequence[str])
         measured_on="held-out rows" if trained.validation else "training rows",
         charts=[*page.charts, charts.objective_chart(model.training["objectiveHistory"])],
         training=trained.training if trained.validation else None,
-        failures=trained.failures,
+        is_withheld=bool(trained.failures),
+        threshold_failure=trained.threshold_failure,
     )
 
 

@@ -63,20 +63,19 @@ class Judgement:
     model: Model  # With the chosen threshold.
     assessment: Assessment
     verdicts: list[Verdict]
-    failures: list[str]
+    threshold_failure: str | None
 
 
 def judge_model(model: Model, part: Part, means: Floats, hold_out: HoldOut, sampled: bool) -> Judgement:
-    assessment, failures = part.assess(model, means, sampled), []
+    assessment, threshold_failure = part.assess(model, means, sampled), None
     if hold_out.choose_threshold and assessment.curve:
         try:
             cut = choose_threshold(
                 hold_out.choose_threshold, assessment.curve, None if model.algorithm == "svm" else 0.0
             )
         except GateError as error:
-            failures.append(str(error).rstrip("."))
+            threshold_failure = str(error).rstrip(".")
         else:
             model = replace(model, rule=Thresholds(cut))
             assessment = part.assess(model, means, sampled)
-    verdicts = judge(hold_out.gates, assessment.metrics)
-    return Judgement(model, assessment, verdicts, failures + [str(v) for v in verdicts if not v.passed])
+    return Judgement(model, assessment, judge(hold_out.gates, assessment.metrics), threshold_failure)

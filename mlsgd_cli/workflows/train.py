@@ -26,7 +26,13 @@ class Trained:
     training: Assessment
     validation: Assessment | None
     verdicts: list[Verdict]
-    failures: list[str]  # Why the model must not be published.
+    threshold_failure: str | None  # Why --choose-threshold found none.
+
+    @property
+    def failures(self) -> list[str]:
+        """Why the model must not be published."""
+        missed = [str(verdict) for verdict in self.verdicts if not verdict.passed]
+        return [self.threshold_failure, *missed] if self.threshold_failure else missed
 
 
 @dataclass(frozen=True)
@@ -105,8 +111,8 @@ def fit_and_judge(ready: Ready, params: FitParams, reporter: Reporter, sampled: 
     _warn_about(fit, model, params, trainer, training, reporter)
     reporter.finished("measuring")
     if not judgement:
-        return Trained(model, training, None, [], [])
-    return Trained(model, training, judgement.assessment, judgement.verdicts, judgement.failures)
+        return Trained(model, training, None, [], None)
+    return Trained(model, training, judgement.assessment, judgement.verdicts, judgement.threshold_failure)
 
 
 def _warn_about(

@@ -93,10 +93,10 @@ class Slot:
         return self._item if self._spans is None else pickle.loads(self._outline, buffers=_mapped(self._spans))
 
     def spill(self, file: _SpillFile, on_disk: Mapping[tuple[int, int], _Span]) -> None:
-        buffers = {_identity(buffer.raw()): buffer.raw() for buffer in self._buffers}
-        new = {identity: buffer for identity, buffer in buffers.items() if identity not in on_disk}
+        buffers = [(_identity(view), view) for view in map(pickle.PickleBuffer.raw, self._buffers)]
+        new = {identity: view for identity, view in buffers if identity not in on_disk}
         spans = {**on_disk, **dict(zip(new, file.write(list(new.values())), strict=True))}
-        self._spans = [spans[_identity(buffer.raw())] for buffer in self._buffers]
+        self._spans = [spans[identity] for identity, _ in buffers]
         self._item, self._buffers = None, []
 
     def converted_on_disk(self, function: Callable[[Any], Any], file: _SpillFile) -> "Slot":

@@ -60,7 +60,7 @@ def margins(x: Matrix, weights: Floats, offsets: Floats) -> Floats:
 
 
 def column_sums(x: Matrix, row_factors: Floats) -> Floats:
-    """K x d sums of the columns of `x`, under each of K x n row factors."""
+    """K x d sums of the columns of `x`, under each of K x n row factors. One row of n gives d sums."""
     # `@` holds the GIL when its result is small, however large its operands. np.dot does not.
     sums: Floats = np.dot(row_factors, x) if is_dense(x) else (x.T @ row_factors.T).T
     return sums

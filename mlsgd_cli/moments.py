@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlsgd_cli.block import Floats, Matrix, csr, is_dense, squared, take_columns
+from mlsgd_cli.block import Floats, Matrix, column_sums, csr, is_dense, squared, take_columns
 
 _CACHED_VALUES = 1 << 15
 _DENSE_ENOUGH = 0.08  # Above this share of entries, BLAS on zeros beats a sparse product.
@@ -56,7 +56,7 @@ def _dense_moments(x: Matrix, weights: Floats, total: float, full: bool) -> Mome
         shifted = dense_rows(start, step) - origin
         if not uniform:
             shifted *= roots[start : start + step, None]
-        sums += np.dot(roots[start : start + step], shifted)
+        sums += column_sums(shifted, roots[start : start + step])
         products += shifted.T @ shifted if full else np.einsum("ij,ij->j", shifted, shifted)
     offset = sums / total
     return Moments(total, origin + offset, products - (np.outer(sums, offset) if full else sums * offset))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mlsgd_cli.batch import Column, Kind
-from mlsgd_cli.block import Floats
+from mlsgd_cli.block import Floats, column_sums
 from mlsgd_cli.errors import DataError, counted, listing, quoted
 from mlsgd_cli.features.cells import Cells
 from mlsgd_cli.features.census import Census, Seen
@@ -43,7 +43,7 @@ class Plan:
         filled = (cells.texts[name].counts(rows)[cells.texts[name].is_filled].sum() for name in self.texts)
         with np.errstate(over="ignore", invalid="ignore"):
             means = tuple(moments_of(np.nan_to_num(c)[:, None], weights * ~np.isnan(c), False) for c in columns)
-            return float(weights.sum()), np.dot(weights, cells.numbers), means, levels, tuple(map(int, filled))
+            return float(weights.sum()), column_sums(cells.numbers, weights), means, levels, tuple(map(int, filled))
 
 
 def make_plan(roles: Roles, census: Census, options: ColumnOptions, reporter: Reporter) -> Plan:

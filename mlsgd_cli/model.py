@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from mlsgd_cli.block import Floats, Ints, Matrix, margins, positions_in, take_columns
-from mlsgd_cli.errors import DataError, counted
-from mlsgd_cli.features.encoding import Encoding
-from mlsgd_cli.features.labels import Labels
-from mlsgd_cli.features.roles import DEFAULT_LABEL
-from mlsgd_cli.params import Thresholds
+from mlsgd_cli.columns.labels import Labels
+from mlsgd_cli.columns.roles import DEFAULT_LABEL
+from mlsgd_cli.core.block import Floats, Ints, Matrix, margins, positions_in, take_columns
+from mlsgd_cli.core.errors import DataError, counted
+from mlsgd_cli.core.settings.deciding import Thresholds
+from mlsgd_cli.terms.design import Design
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Weights:
 @dataclass(frozen=True)
 class Model:
     algorithm: str
-    encoding: Encoding
+    design: Design
     weights: Weights
     labels: Labels | None = None
     multinomial: bool = False
@@ -95,18 +95,18 @@ class Model:
         best: Ints = probabilities.argmax(axis=0)
         return best
 
-    def coefficients_for(self, encoding: Encoding, columns: Ints) -> tuple[Floats, int]:
+    def coefficients_for(self, design: Design, columns: Ints) -> tuple[Floats, int]:
         """The coefficients of another encoding's columns, matched by name, and how many columns were matched."""
-        if self.encoding.is_nameless or encoding.is_nameless:
-            grows = all(e.lone_vector and e.lone_vector.index_base is not None for e in (self.encoding, encoding))
-            if not grows and self.encoding.width != encoding.width:
+        if self.design.is_nameless or design.is_nameless:
+            grows = all(e.lone_vector and e.lone_vector.index_base is not None for e in (self.design, design))
+            if not grows and self.design.width != design.width:
                 raise DataError(
-                    f"The initial model has {counted(self.encoding.width, 'feature')} and the data has "
-                    f"{encoding.width:,}, and there are no names to match them by."
+                    f"The initial model has {counted(self.design.width, 'feature')} and the data has "
+                    f"{design.width:,}, and there are no names to match them by."
                 )
-            return self.weights.at(columns), int((columns < self.encoding.width).sum())
-        known = {_loose(name): at for at, name in enumerate(self.encoding.names(range(self.encoding.width)))}
-        sources = np.array([known.get(_loose(name), -2) for name in encoding.names(columns.tolist())], np.int64)
+            return self.weights.at(columns), int((columns < self.design.width).sum())
+        known = {_loose(name): at for at, name in enumerate(self.design.names(range(self.design.width)))}
+        sources = np.array([known.get(_loose(name), -2) for name in design.names(columns.tolist())], np.int64)
         return self.weights.at(sources), int((sources >= 0).sum())
 
 

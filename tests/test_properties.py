@@ -8,10 +8,10 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.metrics import average_precision_score, roc_auc_score
 
+from mlsgd_cli.core.moments import moments_of
 from mlsgd_cli.engine.merging import add_all, merge_tree
-from mlsgd_cli.features.folds import HELD_OUT, Folding
 from mlsgd_cli.metrics.ranking import Curve, Scores
-from mlsgd_cli.moments import moments_of
+from mlsgd_cli.training.folds import HELD_OUT, Folding
 from mlsgd_cli.training.losses import Hinge, Logistic, Softmax, Squared
 
 generators = st.integers(0, 2**32).map(np.random.default_rng)

@@ -18,10 +18,10 @@ from numpy.testing import assert_allclose
 from sklearn.datasets import load_svmlight_file
 from support import fit, frame, make_data, predictions, refusal, run, train, write
 
-from mlsgd_cli.batch import Selection
+from mlsgd_cli.columns.numerals import read_numbers
+from mlsgd_cli.core.batch import NumberStyle, Selection
 from mlsgd_cli.io import libsvm
 from mlsgd_cli.io.chunks import Chunk, Records
-from mlsgd_cli.numerals import NumberStyle, read_numbers
 
 TABLE = frame(*make_data(rows=60, columns=3)).round(2)
 CSV = TABLE.to_csv(index=False)

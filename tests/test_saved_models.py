@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from support import ROOT, predictions, result, run, strict_json, weights
 
-from mlsgd_cli.spark.extras import FORMAT_VERSION
+from mlsgd_cli.store.schema import FORMAT_VERSION
 
 VERSIONS = [ROOT / "tests" / "saved_models" / f"v{version}" for version in range(1, FORMAT_VERSION + 1)]
 pytestmark = pytest.mark.parametrize("saved", VERSIONS, ids=lambda folder: folder.name)

@@ -7,7 +7,7 @@ from sklearn.metrics import log_loss, roc_auc_score, root_mean_squared_error
 from support import CHURN, contents, make_data, refusal, result, train, write_csv
 from truth import spreads
 
-from mlsgd_cli.features.folds import Folding
+from mlsgd_cli.training.folds import Folding
 
 
 def tune(*args, **settings):

@@ -7,8 +7,8 @@ import click
 from mlsgd_cli.cli import options, results, running
 from mlsgd_cli.cli.options import Flags, flag
 from mlsgd_cli.cli.terminal import terminal
-from mlsgd_cli.errors import UsageError
-from mlsgd_cli.params import ColumnOptions
+from mlsgd_cli.core.errors import UsageError
+from mlsgd_cli.core.settings.columns import ColumnOptions
 
 if TYPE_CHECKING:
     from mlsgd_cli.workflows.evaluate import Evaluation

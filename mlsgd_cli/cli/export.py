@@ -26,10 +26,10 @@ def export(flags: Flags) -> None:
       mlsgd export model -o pipeline
     """
     with terminal(flags) as user:
-        from mlsgd_cli.workflows.models import export_pipeline, model_output
+        from mlsgd_cli.workflows.shared.models import export_pipeline, model_output
 
         model = export_pipeline(flags["model"], model_output(flags["output"], flags["overwrite"]))
-        columns = [feature.column for feature in model.encoding.features]
+        columns = model.design.columns
         user.result(
             lambda: {"output": str(flags["output"]), "inputCols": columns},
             lambda: [Section("Pipeline", [("output", flags["output"]), ("input columns", len(columns))])],

@@ -30,7 +30,7 @@ def inspect(flags: Flags) -> None:
       mlsgd inspect model --top 10
     """
     with terminal(flags) as user:
-        from mlsgd_cli.workflows.models import load_model
+        from mlsgd_cli.workflows.shared.models import load_model
 
         model = load_model(flags["model"])
         if model.weights.spreads is None and not user.as_json:
@@ -39,7 +39,7 @@ def inspect(flags: Flags) -> None:
 
 
 def _fields(model: "Model") -> dict[str, Any]:
-    from mlsgd_cli.workflows.inspection import listed_columns
+    from mlsgd_cli.workflows.inspect import listed_columns
 
     columns = listed_columns(model)
     return {
@@ -48,15 +48,15 @@ def _fields(model: "Model") -> dict[str, Any]:
         "labelCol": model.label_col,
         "idCols": model.id_cols,
         "params": dict(model.params),
-        "featureNames": model.encoding.names(columns.tolist()),
-        "featureIndices": None if len(columns) == model.encoding.width else columns.tolist(),
+        "featureNames": model.design.names(columns.tolist()),
+        "featureIndices": None if len(columns) == model.design.width else columns.tolist(),
         "coefficients": model.weights.at(columns).tolist(),
         "intercepts": model.weights.intercepts.tolist(),
     }
 
 
 def _sections(model: "Model", top: int) -> list[Section]:
-    from mlsgd_cli.workflows.inspection import largest_terms
+    from mlsgd_cli.workflows.inspect import largest_terms
 
     terms, by_class = largest_terms(model, top), model.multinomial
     largest = max((abs(term.size) for term in terms), default=0) or 1.0

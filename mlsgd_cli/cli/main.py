@@ -13,8 +13,8 @@ import click
 from mlsgd_cli import __version__
 from mlsgd_cli.cli import evaluate, export, inspect, predict, stream, train, tune
 from mlsgd_cli.cli.process import configure_process
-from mlsgd_cli.errors import MlsgdError, ResourceError
-from mlsgd_cli.wording import printable
+from mlsgd_cli.core.errors import MlsgdError, ResourceError
+from mlsgd_cli.core.wording import printable
 
 _BUG = 70
 

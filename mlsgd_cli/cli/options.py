@@ -9,8 +9,12 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 import click
 
 from mlsgd_cli.cli import values
-from mlsgd_cli.limits import MAX_FEATURES
-from mlsgd_cli.params import ColumnOptions, FitParams, Gate, HoldOut, ReadOptions, Thresholds, TrainJob
+from mlsgd_cli.core.limits import MAX_FEATURES
+from mlsgd_cli.core.settings.columns import ColumnOptions
+from mlsgd_cli.core.settings.deciding import Gate, HoldOut, Thresholds
+from mlsgd_cli.core.settings.fitting import FitParams
+from mlsgd_cli.core.settings.jobs import TrainJob
+from mlsgd_cli.core.settings.reading import ReadOptions
 
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance

@@ -11,8 +11,8 @@ import click
 from mlsgd_cli.cli import options, running
 from mlsgd_cli.cli.options import Flags, flag, names_flag, switch
 from mlsgd_cli.cli.terminal import terminal
-from mlsgd_cli.errors import UsageError
-from mlsgd_cli.wording import printable
+from mlsgd_cli.core.errors import UsageError
+from mlsgd_cli.core.wording import printable
 
 if TYPE_CHECKING:
     from mlsgd_cli.io.writers import TableWriter
@@ -58,8 +58,8 @@ def predict(flags: Flags) -> None:
     with terminal(flags) as user:
         from mlsgd_cli.io.atomic import Output
         from mlsgd_cli.workflows import predict as workflow
-        from mlsgd_cli.workflows.predict_parts import holds_only_parts, predict_in_parts
-        from mlsgd_cli.workflows.scoring import Wanted, open_for
+        from mlsgd_cli.workflows.predict.parts import holds_only_parts, predict_in_parts
+        from mlsgd_cli.workflows.shared.scoring import Wanted, open_for
 
         path, in_parts = None if flags["output"] == Path("-") else flags["output"], flags["engine"] == "dask"
         if path is None and (user.as_json or in_parts):

@@ -18,7 +18,7 @@ def model_fields(model: "Model") -> dict[str, Any]:
     return {
         "algorithm": model.algorithm,
         "solver": model.params.get("solver"),
-        "features": model.encoding.width,
+        "features": model.design.width,
         "nonZero": int((model.weights.coefficients != 0).sum()),
         "classes": model.labels.names if model.labels else None,
         "threshold": model.threshold if model.classes == 2 else None,

@@ -11,13 +11,15 @@ from mlsgd_cli.cli import results
 from mlsgd_cli.cli.options import Flags, filled
 from mlsgd_cli.cli.process import allow_pandas
 from mlsgd_cli.cli.terminal import Section, Terminal
-from mlsgd_cli.errors import GateError, UsageError
-from mlsgd_cli.params import EngineOptions, ReadOptions, Thresholds
+from mlsgd_cli.core.errors import GateError, UsageError
+from mlsgd_cli.core.settings.deciding import Thresholds
+from mlsgd_cli.core.settings.reading import ReadOptions
+from mlsgd_cli.core.settings.running import EngineOptions
 
 if TYPE_CHECKING:
     from mlsgd_cli.io.atomic import Output
     from mlsgd_cli.model import Model
-    from mlsgd_cli.workflows.runtime import Runtime
+    from mlsgd_cli.workflows.shared.runtime import Runtime
     from mlsgd_cli.workflows.train import Trained
 
 
@@ -34,7 +36,7 @@ def require_extra(extra: str, flag: str, *modules: str) -> None:
 
 @contextmanager
 def runtime(flags: Flags, terminal: Terminal) -> Iterator["Runtime"]:
-    from mlsgd_cli.workflows.runtime import started
+    from mlsgd_cli.workflows.shared.runtime import started
 
     options = filled(EngineOptions, flags)
     if options.engine == "dask":
@@ -46,7 +48,7 @@ def runtime(flags: Flags, terminal: Terminal) -> Iterator["Runtime"]:
 
 def model_to_apply(path: Path, flags: Flags) -> "Model":
     """The saved model, under the thresholds of the command line if there are any."""
-    from mlsgd_cli.workflows.models import load_model
+    from mlsgd_cli.workflows.shared.models import load_model
 
     rule, model = filled(Thresholds, flags), load_model(path)
     rule.check(model.algorithm, model.classes)
@@ -73,7 +75,7 @@ def publish(
     first_sections: Callable[[], list[Section]] = list,
 ) -> None:
     """Save the model unless a gate has failed. The result is printed either way."""
-    from mlsgd_cli.workflows.models import save_model
+    from mlsgd_cli.workflows.shared.models import save_model
 
     if not trained.failures:
         save_model(trained.model, output)

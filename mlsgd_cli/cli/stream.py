@@ -15,8 +15,9 @@ from mlsgd_cli.cli import options, running, values
 from mlsgd_cli.cli.options import Flags, filled, flag, names_flag, switch
 from mlsgd_cli.cli.predict import SCORE_COLUMNS, table_writer
 from mlsgd_cli.cli.stream_view import StreamView
-from mlsgd_cli.errors import UsageError
-from mlsgd_cli.params import ReadOptions, StreamJob
+from mlsgd_cli.core.errors import UsageError
+from mlsgd_cli.core.settings.jobs import StreamJob
+from mlsgd_cli.core.settings.reading import ReadOptions
 
 if TYPE_CHECKING:
     from mlsgd_cli.workflows.stream import Scoring
@@ -91,7 +92,7 @@ def stream(flags: Flags) -> None:
     """
     from mlsgd_cli.io.atomic import sole_writer
     from mlsgd_cli.workflows import stream as workflow
-    from mlsgd_cli.workflows.models import model_output
+    from mlsgd_cli.workflows.shared.models import model_output
 
     output, scoring = model_output(flags["output"], overwrite=True), _scoring(flags)
     _check_apart(flags)

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mlsgd_cli.cli.strict_json import json_line
-from mlsgd_cli.reporter import Reporter
-from mlsgd_cli.wording import printable, shown
+from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core.wording import printable, shown
 
 if TYPE_CHECKING:
     from rich.progress import Progress

@@ -29,7 +29,7 @@ def train(flags: Flags) -> None:
     """
     with terminal(flags) as user:
         from mlsgd_cli.workflows import train as workflow
-        from mlsgd_cli.workflows.models import model_output
+        from mlsgd_cli.workflows.shared.models import model_output
 
         job, output = options.train_job(flags), model_output(flags["output"], flags["overwrite"])
         report = running.report_output(flags, flags["output"])

@@ -7,8 +7,8 @@ import click
 from mlsgd_cli.cli import options, running, values
 from mlsgd_cli.cli.options import Flags, flag, switch
 from mlsgd_cli.cli.terminal import Section, terminal
-from mlsgd_cli.limits import MAX_FOLDS
-from mlsgd_cli.params import Search
+from mlsgd_cli.core.limits import MAX_FOLDS
+from mlsgd_cli.core.settings.fitting import Search
 
 if TYPE_CHECKING:
     from mlsgd_cli.workflows.tune import Trial, Tuned
@@ -48,7 +48,7 @@ def tune(flags: Flags) -> None:
     """
     with terminal(flags) as user:
         from mlsgd_cli.workflows import tune as workflow
-        from mlsgd_cli.workflows.models import model_output
+        from mlsgd_cli.workflows.shared.models import model_output
 
         job = options.train_job(flags | {"reg_param": None, "elastic_net_param": None})
         output = model_output(flags["output"], flags["overwrite"])

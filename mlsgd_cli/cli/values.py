@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from mlsgd_cli.params import ThresholdGoal
+from mlsgd_cli.core.settings.deciding import ThresholdGoal
 
 _UNITS = {"": 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30, "T": 1 << 40}
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "whitespace": " "}

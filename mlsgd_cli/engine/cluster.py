@@ -16,15 +16,15 @@ from dask.task_spec import DataNode, Task, TaskRef
 from distributed import Future
 
 import mlsgd_cli
-from mlsgd_cli.batch import Batch
-from mlsgd_cli.dataset import Dataset, Item, Result, Split
+from mlsgd_cli.core.batch import Batch
+from mlsgd_cli.core.dataset import Dataset, Item, Result, Split
+from mlsgd_cli.core.errors import ResourceError
+from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core.settings.running import EngineOptions
 from mlsgd_cli.engine.cluster_session import Session, version_mismatch
 from mlsgd_cli.engine.merging import add_all, merge_tree, partition_numbers
 from mlsgd_cli.engine.resources import default_memory_limit, plan_memory
 from mlsgd_cli.engine.store import Slot
-from mlsgd_cli.errors import ResourceError
-from mlsgd_cli.params import EngineOptions
-from mlsgd_cli.reporter import Reporter
 
 
 class ClusterEngine:

@@ -16,9 +16,9 @@ from distributed import Client, Future, KilledWorker, LocalCluster, wait
 from distributed.comm.core import CommClosedError
 
 from mlsgd_cli import __version__
+from mlsgd_cli.core.errors import ResourceError, UsageError
+from mlsgd_cli.core.settings.running import EngineOptions
 from mlsgd_cli.engine.resources import usable_cores
-from mlsgd_cli.errors import ResourceError, UsageError
-from mlsgd_cli.params import EngineOptions
 
 _CONNECT_SECONDS = 5
 _NO_WORKER_SECONDS = 10  # Long enough for a nanny to restart the only worker.

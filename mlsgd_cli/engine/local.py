@@ -10,13 +10,13 @@ from typing import Any, Generic, TypeVar
 
 import pyarrow as pa
 
-from mlsgd_cli.batch import Batch
-from mlsgd_cli.dataset import Dataset, Item, Piece, Result, Split
+from mlsgd_cli.core.batch import Batch
+from mlsgd_cli.core.dataset import Dataset, Item, Piece, Result, Split
+from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core.settings.running import EngineOptions
 from mlsgd_cli.engine.merging import add_all, merge_tree, partition_numbers
 from mlsgd_cli.engine.resources import default_memory_limit, plan_memory, usable_cores
 from mlsgd_cli.engine.store import Slot, Store
-from mlsgd_cli.params import EngineOptions
-from mlsgd_cli.reporter import Reporter
 
 Task = TypeVar("Task")
 _LARGEST_BUFFERED_PIECE = 32 << 20

@@ -6,7 +6,7 @@ from functools import reduce
 from itertools import islice
 from typing import Any, TypeVar
 
-from mlsgd_cli.dataset import Split
+from mlsgd_cli.core.dataset import Split
 
 Part = TypeVar("Part")
 _TYPICAL_SPLIT_BYTES = 4 << 20

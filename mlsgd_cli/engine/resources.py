@@ -5,7 +5,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from mlsgd_cli.errors import UsageError
+from mlsgd_cli.core.errors import UsageError
 
 _INTERPRETER_BYTES = 130 << 20  # Python with numpy, scipy and Arrow loaded.
 _THREAD_BYTES = 60 << 20  # What parsing one chunk holds at its peak.

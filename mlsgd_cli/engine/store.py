@@ -12,7 +12,7 @@ from typing import IO, Any
 
 import pyarrow as pa
 
-from mlsgd_cli.errors import ResourceError
+from mlsgd_cli.core.errors import ResourceError
 
 _ALIGNMENT = 64
 

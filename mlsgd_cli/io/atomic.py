@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from mlsgd_cli.errors import ResourceError, UsageError
+from mlsgd_cli.core.errors import ResourceError, UsageError
 
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 

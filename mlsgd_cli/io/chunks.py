@@ -11,11 +11,11 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from mlsgd_cli.batch import Batch, Place
-from mlsgd_cli.dataset import Piece, Split
-from mlsgd_cli.errors import DataError
+from mlsgd_cli.core.batch import Batch, Place
+from mlsgd_cli.core.dataset import Piece, Split
+from mlsgd_cli.core.errors import DataError
+from mlsgd_cli.core.limits import MAX_LINE_BYTES
 from mlsgd_cli.io.sources import Source, count_lines, line_too_long
-from mlsgd_cli.limits import MAX_LINE_BYTES
 
 # A quoted cell longer than this cannot be told from rows. If a cut falls in one, the unclosed quote is refused.
 _LOOK_BEHIND = 1 << 18

@@ -8,13 +8,13 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from mlsgd_cli.batch import Column, Kind, folded
-from mlsgd_cli.errors import DataError, counted, quoted
+from mlsgd_cli.columns.numerals import MISSING_MARKERS, decimal_mark, marks_that_fit
+from mlsgd_cli.core.batch import Column, Kind, NumberStyle, folded
+from mlsgd_cli.core.errors import DataError, counted, quoted
+from mlsgd_cli.core.limits import MAX_COLUMNS, MAX_LINE_BYTES
+from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core.settings.reading import ReadOptions
 from mlsgd_cli.io.sources import HEAD_BYTES, decode
-from mlsgd_cli.limits import MAX_COLUMNS, MAX_LINE_BYTES
-from mlsgd_cli.numerals import MISSING_MARKERS, NumberStyle, decimal_mark, marks_that_fit
-from mlsgd_cli.params import ReadOptions
-from mlsgd_cli.reporter import Reporter
 
 ALIGNED = " "
 _DELIMITERS = ("\t", ";", "|", ",", "\x01")  # A comma comes late because it also occurs inside numbers.

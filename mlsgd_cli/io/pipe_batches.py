@@ -9,12 +9,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mlsgd_cli.errors import DataError
+from mlsgd_cli.core.errors import DataError
+from mlsgd_cli.core.limits import MAX_LINE_BYTES
+from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core.settings.reading import ReadOptions
 from mlsgd_cli.io.sources import Source, count_lines, line_too_long
 from mlsgd_cli.io.tables import TextTable, open_text_table
-from mlsgd_cli.limits import MAX_LINE_BYTES
-from mlsgd_cli.params import ReadOptions
-from mlsgd_cli.reporter import Reporter
 
 _TICK_SECONDS = 0.1
 _FEED, _RETURN = b"\n\r"

@@ -13,8 +13,8 @@ from typing import Any, BinaryIO
 
 import pyarrow as pa
 
-from mlsgd_cli.errors import DataError, UsageError, quoted
-from mlsgd_cli.limits import MAX_LINE_BYTES
+from mlsgd_cli.core.errors import DataError, UsageError, quoted
+from mlsgd_cli.core.limits import MAX_LINE_BYTES
 
 HEAD_BYTES = 1 << 17
 _COMPRESSION_BY_MAGIC = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"} | {

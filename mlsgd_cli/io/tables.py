@@ -4,17 +4,16 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import TypeAlias
 
-from mlsgd_cli.batch import Selection
-from mlsgd_cli.dataset import Split
-from mlsgd_cli.errors import DataError, UsageError
-from mlsgd_cli.io.csv_table import CsvTable
+from mlsgd_cli.core.batch import NumberStyle, Selection
+from mlsgd_cli.core.dataset import Split
+from mlsgd_cli.core.errors import DataError, UsageError
+from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core.settings.reading import ReadOptions
 from mlsgd_cli.io.dialect import detect_dialect
-from mlsgd_cli.io.libsvm import LibsvmTable, looks_like_libsvm
-from mlsgd_cli.io.parquet import ParquetTable
+from mlsgd_cli.io.formats.csv import CsvTable
+from mlsgd_cli.io.formats.libsvm import LibsvmTable, looks_like_libsvm
+from mlsgd_cli.io.formats.parquet import ParquetTable
 from mlsgd_cli.io.sources import Source
-from mlsgd_cli.numerals import NumberStyle
-from mlsgd_cli.params import ReadOptions
-from mlsgd_cli.reporter import Reporter
 
 TextTable: TypeAlias = CsvTable | LibsvmTable
 Table: TypeAlias = TextTable | ParquetTable

@@ -6,10 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mlsgd_cli.batch import Place
-from mlsgd_cli.block import Flags, Ints, Matrix, csr
-from mlsgd_cli.errors import DataError, quoted
-from mlsgd_cli.numerals import flags
+from mlsgd_cli.core.arrays import flags
+from mlsgd_cli.core.batch import Place
+from mlsgd_cli.core.block import Flags, Ints, Matrix, csr
+from mlsgd_cli.core.errors import DataError, quoted
 
 
 def is_vector_type(kind: pa.DataType) -> bool:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from mlsgd_cli.block import Floats
+from mlsgd_cli.core.block import Floats
 from mlsgd_cli.metrics.ranking import Curve
 
 BINARY = ("areaUnderROC", "areaUnderPR", "averagePrecision", "logLoss", "accuracy", "precision", "recall", "f1")

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from mlsgd_cli.block import Floats, Ints
+from mlsgd_cli.core.block import Floats, Ints
 from mlsgd_cli.metrics.assessment import Assessment
 from mlsgd_cli.metrics.ranking import Curve, Scores
 

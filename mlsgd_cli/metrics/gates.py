@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
-from mlsgd_cli.errors import UsageError, quoted
-from mlsgd_cli.params import Gate
+from mlsgd_cli.core.errors import UsageError, quoted
+from mlsgd_cli.core.settings.deciding import Gate
 
 
 @dataclass(frozen=True)

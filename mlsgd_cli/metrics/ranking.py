@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from mlsgd_cli.block import Floats
-from mlsgd_cli.errors import GateError
-from mlsgd_cli.params import ThresholdGoal
+from mlsgd_cli.core.block import Floats
+from mlsgd_cli.core.errors import GateError
+from mlsgd_cli.core.settings.deciding import ThresholdGoal
 
 _LEAST_WORTH_COMPACTING = 1 << 18
 _COARSE_BITS = 12

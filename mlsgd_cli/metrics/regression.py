@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlsgd_cli.block import Floats
+from mlsgd_cli.core.block import Floats
+from mlsgd_cli.core.moments import Moments, moments_of
 from mlsgd_cli.metrics.assessment import Assessment
-from mlsgd_cli.moments import Moments, moments_of
 
 _SAMPLE_ROWS = 2000
 

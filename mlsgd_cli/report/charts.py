@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 
-from mlsgd_cli.block import Floats, Ints
+from mlsgd_cli.core.block import Floats, Ints
 from mlsgd_cli.metrics.ranking import Curve
 from mlsgd_cli.workflows.tune import CoefficientPath, Tuned
 

@@ -7,14 +7,14 @@ from typing import Any
 import jinja2
 
 from mlsgd_cli import __version__
+from mlsgd_cli.core.wording import shown
 from mlsgd_cli.io.atomic import Output
 from mlsgd_cli.metrics.assessment import Assessment
 from mlsgd_cli.metrics.gates import Verdict
 from mlsgd_cli.model import Model
 from mlsgd_cli.report import charts
-from mlsgd_cli.wording import shown
 from mlsgd_cli.workflows.evaluate import Evaluation
-from mlsgd_cli.workflows.inspection import Term, largest_terms
+from mlsgd_cli.workflows.inspect import Term, largest_terms
 from mlsgd_cli.workflows.train import Trained
 from mlsgd_cli.workflows.tune import Tuned
 
@@ -55,7 +55,7 @@ def evaluation_page(
         settings |= {"positive class": found.labels.names[1], "threshold": found.threshold}
     if model:
         facts = {name: value for name, value in model.training.items() if name != "objectiveHistory"}
-        settings |= {"algorithm": model.algorithm, "label": model.label_col, "features": model.encoding.width}
+        settings |= {"algorithm": model.algorithm, "label": model.label_col, "features": model.design.width}
         settings |= {**model.params, **facts}
     return Page(
         "Evaluation",

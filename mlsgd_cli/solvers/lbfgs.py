@@ -1,6 +1,6 @@
 """The L-BFGS/OWL-QN loop. It starts again from freshly measured curvature whenever progress slows."""
 
-from mlsgd_cli.block import Floats
+from mlsgd_cli.core.block import Floats
 from mlsgd_cli.solvers.newton import newton_step
 from mlsgd_cli.solvers.owlqn import QuasiNewton
 from mlsgd_cli.solvers.problem import CurvedProblem, Progress, Solution, Stop, evaluate, negligible

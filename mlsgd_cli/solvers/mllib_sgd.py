@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlsgd_cli.block import Floats
+from mlsgd_cli.core.block import Floats
 from mlsgd_cli.solvers.problem import Progress, Solution, Stop, l1_term, soft_threshold
 
 

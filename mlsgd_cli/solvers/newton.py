@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from mlsgd_cli.block import Floats
+from mlsgd_cli.core.block import Floats
 from mlsgd_cli.solvers.line_search import backtrack
 from mlsgd_cli.solvers.owlqn import QuasiNewton
 from mlsgd_cli.solvers.problem import Curvature, Point, Problem, l1_term

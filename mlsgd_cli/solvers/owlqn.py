@@ -4,7 +4,7 @@ from collections import deque
 
 import numpy as np
 
-from mlsgd_cli.block import Flags, Floats
+from mlsgd_cli.core.block import Flags, Floats
 from mlsgd_cli.solvers.line_search import backtrack
 from mlsgd_cli.solvers.problem import Point, Preconditioner, Problem, soft_threshold
 

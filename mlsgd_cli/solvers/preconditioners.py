@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mlsgd_cli.block import Flags, Floats
+from mlsgd_cli.core.block import Flags, Floats
 from mlsgd_cli.solvers.problem import Preconditioner
 
 

@@ -7,7 +7,7 @@ from typing import Protocol, TypeAlias
 
 import numpy as np
 
-from mlsgd_cli.block import Flags, Floats
+from mlsgd_cli.core.block import Flags, Floats
 
 Progress: TypeAlias = Callable[[int, float], None]
 

@@ -10,7 +10,7 @@ from typing import Protocol
 
 import numpy as np
 
-from mlsgd_cli.block import Floats
+from mlsgd_cli.core.block import Floats
 from mlsgd_cli.solvers.newton import newton_step
 from mlsgd_cli.solvers.owlqn import pseudo_gradient, within_orthant
 from mlsgd_cli.solvers.problem import (

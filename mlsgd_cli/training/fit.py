@@ -6,11 +6,11 @@ from functools import partial
 
 import numpy as np
 
-from mlsgd_cli.block import Block, Floats, Ints
-from mlsgd_cli.dataset import Summable, View
-from mlsgd_cli.errors import DataError, counted
-from mlsgd_cli.params import FitParams
-from mlsgd_cli.reporter import Reporter
+from mlsgd_cli.core.block import Block, Floats, Ints
+from mlsgd_cli.core.dataset import Summable, View
+from mlsgd_cli.core.errors import DataError, counted
+from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core.settings.fitting import FitParams
 from mlsgd_cli.solvers import lbfgs, mllib_sgd, tuned_sgd
 from mlsgd_cli.solvers.owlqn import MEMORY
 from mlsgd_cli.solvers.problem import Progress, Solution, Stop, evaluate

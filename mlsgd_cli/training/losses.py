@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlsgd_cli.block import Floats
+from mlsgd_cli.core.block import Floats
 
 
 class Loss:

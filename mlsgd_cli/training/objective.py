@@ -4,10 +4,10 @@ from functools import partial
 
 import numpy as np
 
-from mlsgd_cli.block import Block, Floats, column_sums, margins
-from mlsgd_cli.dataset import Summable
-from mlsgd_cli.moments import Moments, moments_of
-from mlsgd_cli.params import FitParams
+from mlsgd_cli.core.block import Block, Floats, column_sums, margins
+from mlsgd_cli.core.dataset import Summable
+from mlsgd_cli.core.moments import Moments, moments_of
+from mlsgd_cli.core.settings.fitting import FitParams
 from mlsgd_cli.solvers.preconditioners import Blocks, Centred, Diagonal
 from mlsgd_cli.solvers.problem import Curvature, Preconditioner, l1_term
 from mlsgd_cli.training.losses import Hinge, Loss, Squared

@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mlsgd_cli.block import Block, Floats, column_sums
-from mlsgd_cli.dataset import Summable
-from mlsgd_cli.errors import DataError
-from mlsgd_cli.moments import Moments
-from mlsgd_cli.params import FitParams
-from mlsgd_cli.reporter import Reporter
+from mlsgd_cli.core.block import Block, Floats, column_sums
+from mlsgd_cli.core.dataset import Summable
+from mlsgd_cli.core.errors import DataError
+from mlsgd_cli.core.moments import Moments
+from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core.settings.fitting import FitParams
 from mlsgd_cli.solvers import tuned_sgd
 from mlsgd_cli.solvers.problem import Solution
 from mlsgd_cli.training.fit import Coefficients, fixed_steps, loss_of

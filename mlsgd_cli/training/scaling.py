@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlsgd_cli.block import Floats
-from mlsgd_cli.moments import Moments
-from mlsgd_cli.params import FitParams
+from mlsgd_cli.core.block import Floats
+from mlsgd_cli.core.moments import Moments
+from mlsgd_cli.core.settings.fitting import FitParams
 from mlsgd_cli.training.summary import Summary
 
 

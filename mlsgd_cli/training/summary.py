@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlsgd_cli.block import Block, Floats, is_dense
-from mlsgd_cli.dataset import Summable
-from mlsgd_cli.errors import DataError
-from mlsgd_cli.moments import Moments, moments_of
+from mlsgd_cli.core.block import Block, Floats, is_dense
+from mlsgd_cli.core.dataset import Summable
+from mlsgd_cli.core.errors import DataError
+from mlsgd_cli.core.moments import Moments, moments_of
 
 _MOST_GRAM_ENTRIES = 1 << 20
 

@@ -8,23 +8,23 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from mlsgd_cli.batch import Batch, Column, Kind
-from mlsgd_cli.errors import DataError, listing
-from mlsgd_cli.features.cells import Cells
-from mlsgd_cli.features.census import Census, Seen
-from mlsgd_cli.features.encode import targets
-from mlsgd_cli.features.labels import Labels
-from mlsgd_cli.features.roles import DEFAULT_LABEL, Roles
+from mlsgd_cli.columns.cells import Cells
+from mlsgd_cli.columns.census import Census, Seen
+from mlsgd_cli.columns.labels import Labels
+from mlsgd_cli.columns.roles import DEFAULT_LABEL, Roles
+from mlsgd_cli.core.batch import Batch, Column, Kind
+from mlsgd_cli.core.errors import DataError, listing
+from mlsgd_cli.core.settings.columns import ColumnOptions
 from mlsgd_cli.io.atomic import Output
 from mlsgd_cli.io.writers import TableWriter
 from mlsgd_cli.metrics.assessment import Assessment
 from mlsgd_cli.metrics.classification import ClassTally
 from mlsgd_cli.metrics.ranking import Curve
 from mlsgd_cli.model import Model
-from mlsgd_cli.params import ColumnOptions
-from mlsgd_cli.workflows.runtime import Runtime
-from mlsgd_cli.workflows.scoring import ModelReader, Tally, Wanted, assess, open_for, tally
-from mlsgd_cli.workflows.survey import read_all, settle_labels
+from mlsgd_cli.terms.encode import targets
+from mlsgd_cli.workflows.shared.runtime import Runtime
+from mlsgd_cli.workflows.shared.scoring import ModelReader, Tally, Wanted, assess, open_for, tally
+from mlsgd_cli.workflows.shared.survey import read_all, settle_labels
 
 _CURVE_FILES = ("roc.csv", "pr.csv", "thresholds.csv")
 

@@ -5,19 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from mlsgd_cli.errors import UsageError, listing
+from mlsgd_cli.core.errors import UsageError, listing
+from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core.settings.fitting import FitParams
+from mlsgd_cli.core.settings.jobs import TrainJob
 from mlsgd_cli.metrics.assessment import Assessment, metric_names
 from mlsgd_cli.metrics.gates import Verdict, check_metric_names
 from mlsgd_cli.model import Model
-from mlsgd_cli.params import FitParams, TrainJob
-from mlsgd_cli.reporter import Reporter
 from mlsgd_cli.solvers.problem import Solution, Stop
 from mlsgd_cli.training.fit import Coefficients, Fit, Trainer
-from mlsgd_cli.workflows.holdout import Part, held_out_part, judge_model, training_blocks
-from mlsgd_cli.workflows.models import load_model
-from mlsgd_cli.workflows.prepare import Prepared, open_training_input, prepare
-from mlsgd_cli.workflows.runtime import Runtime
-from mlsgd_cli.workflows.warm_start import starting_point
+from mlsgd_cli.workflows.shared.holdout import Part, held_out_part, judge_model, training_blocks
+from mlsgd_cli.workflows.shared.models import load_model
+from mlsgd_cli.workflows.shared.runtime import Runtime
+from mlsgd_cli.workflows.shared.training_set import TrainingSet, open_training_input, prepare
+from mlsgd_cli.workflows.shared.warm_start import starting_point
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Ready:
     """Everything that a fit needs, read and checked."""
 
     job: TrainJob
-    prepared: Prepared
+    prepared: TrainingSet
     trainer: Trainer
     held_out: Part | None
     start: Coefficients | None
@@ -135,7 +136,7 @@ def _warn_about(
         )
     is_unused_bias = (trainer.scaling.factor == 0) & (trainer.summary.features.mean != 0)
     if not params.fit_intercept and is_unused_bias.any():
-        names = model.encoding.names(model.weights.columns[np.flatnonzero(is_unused_bias)].tolist())
+        names = model.design.names(model.weights.columns[np.flatnonzero(is_unused_bias)].tolist())
         reporter.warn(
             f"Constant features get a coefficient of 0, as in Spark, and are no intercept: {listing(names, 6)}."
         )

@@ -8,19 +8,20 @@ from operator import methodcaller
 
 import numpy as np
 
-from mlsgd_cli.block import Block, Floats
-from mlsgd_cli.dataset import View
-from mlsgd_cli.errors import DataError
+from mlsgd_cli.core.block import Block, Floats
+from mlsgd_cli.core.dataset import View
+from mlsgd_cli.core.errors import DataError
+from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core.settings.fitting import FitParams, Search
+from mlsgd_cli.core.settings.jobs import TrainJob
 from mlsgd_cli.metrics.assessment import LOWER_IS_BETTER, metric_names
 from mlsgd_cli.metrics.gates import check_metric_names
 from mlsgd_cli.model import Model
-from mlsgd_cli.params import FitParams, Search, TrainJob
-from mlsgd_cli.reporter import Reporter
 from mlsgd_cli.training.fit import Coefficients, Trainer
-from mlsgd_cli.workflows.holdout import MOST_EXACT_SCORES, central_margin, training_blocks
-from mlsgd_cli.workflows.inspection import Term, largest_terms
-from mlsgd_cli.workflows.runtime import Runtime
-from mlsgd_cli.workflows.scoring import Tally, assess, tally
+from mlsgd_cli.workflows.inspect import Term, largest_terms
+from mlsgd_cli.workflows.shared.holdout import MOST_EXACT_SCORES, central_margin, training_blocks
+from mlsgd_cli.workflows.shared.runtime import Runtime
+from mlsgd_cli.workflows.shared.scoring import Tally, assess, tally
 from mlsgd_cli.workflows.train import Ready, Trained, check_metrics_exist, fit_and_judge, fitted_model, get_ready
 
 _PATH_LENGTH = 30

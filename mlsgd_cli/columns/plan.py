@@ -1,0 +1,47 @@
+"""What each column is, judged by all of its rows."""
+
+from dataclasses import dataclass
+
+from mlsgd_cli.columns.census import Census, Seen
+from mlsgd_cli.columns.roles import Roles
+from mlsgd_cli.core.batch import Column, Kind
+from mlsgd_cli.core.errors import listing, quoted
+from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core.settings.columns import ColumnOptions
+
+
+def misread_as_numbers(roles: Roles, census: Census) -> list[str]:
+    """Columns that began with numbers and proved to be text."""
+    return [name for name in roles.named(Kind.NUMBER) if not census.is_numeric(name)]
+
+
+@dataclass(frozen=True)
+class Plan:
+    columns: tuple[Column, ...]
+    booleans: frozenset[str]
+
+
+def make_plan(roles: Roles, census: Census, options: ColumnOptions, reporter: Reporter) -> Plan:
+    columns, booleans, left_out = [], set(), dict[str, list[str]]()
+    for column in roles.features:
+        name, is_open = column.name, column.name in roles.undecided
+        if (is_open or column.kind is Kind.NUMBER) and not census.filled(name):
+            left_out.setdefault("have no values", []).append(name)
+        elif is_open and census.share(Seen.DATE, name) >= 0.9 and not options.feature_cols:
+            left_out.setdefault("hold dates", []).append(name)
+        elif is_open and (census.share(Seen.BOOLEAN, name) == 1 or census.is_numeric(name)):
+            columns.append(Column(name, Kind.NUMBER))
+            booleans |= {name} if census.share(Seen.BOOLEAN, name) == 1 else set()
+        else:
+            columns.append(column)
+            if is_open and census.share(Seen.WORD, name) - census.share(Seen.UNIT, name) < 0.5:
+                fault = census.faults[Seen.WORD, name]
+                reporter.warn(
+                    f"Column {quoted(name)} looks like numbers, but is taken as text because of cells such as "
+                    f"{quoted(fault.value)} ({fault.place}). See --null-value and --categorical-cols."
+                )
+    for reason, names in left_out.items():
+        reporter.warn(f"Left out columns that {reason}: {listing(names)}.")
+    numbers = [column.name for column in columns if column.kind is Kind.NUMBER]
+    census.refuse_faults(set(numbers), booleans)
+    return Plan(tuple(columns), frozenset(booleans))

@@ -1,0 +1,126 @@
+"""Which columns are read, and as what."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from mlsgd_cli.core.batch import Column, Kind, Schema, Selection
+from mlsgd_cli.core.errors import DataError, UsageError, listing, quoted
+from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core.settings.columns import ColumnOptions
+
+DEFAULT_LABEL, DEFAULT_VECTOR = "label", "features"
+_LEFT_OUT = {Kind.DATE: "hold dates", Kind.NESTED: "are nested or binary", Kind.UNNAMED: "have no name"}
+
+
+@dataclass(frozen=True)
+class Roles:
+    features: tuple[Column, ...]
+    label: str | None = None
+    classifies: bool = False
+    weight: str | None = None
+    kept: tuple[str, ...] = ()
+    booleans: frozenset[str] = frozenset()  # Numbers that are written true and false.
+    undecided: frozenset[str] = frozenset()  # Text that may yet prove to be numbers, booleans or dates.
+    complete: frozenset[str] = frozenset()  # Numbers and labels in which a gap is refused.
+
+    def named(self, kind: Kind) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(column.name for column in self.features if column.kind is kind))
+
+    def selection(self, schema: Schema) -> Selection:
+        hint = "Every file needs the columns that the model uses."
+        if self.features and self.features[0].name.startswith("_c"):
+            hint = "If the file has no header, add --no-header."
+        numbers, texts, vectors = (
+            {name: schema.require(name, hint) for name in self.named(kind)}
+            for kind in (Kind.NUMBER, Kind.TEXT, Kind.VECTOR)
+        )
+        for name, position in vectors.items():
+            if schema.columns[position].kind is not Kind.VECTOR:
+                raise DataError(f"{schema.source}: column {quoted(name)} does not hold vectors or lists of numbers.")
+        texts |= {name: numbers.pop(name) for name in self.booleans}
+        verbatim = {name: schema.require(name, "It is one of the --id-cols or --keep-cols.") for name in self.kept}
+        if self.label is not None:
+            position = _label_position(schema, self.label)
+            is_plain = schema.columns[position].kind not in (Kind.VECTOR, Kind.NESTED)
+            (numbers if not self.classifies else verbatim if is_plain else texts)[self.label] = position
+        if self.weight is not None:
+            numbers[self.weight] = schema.require(self.weight, "Check --weight-col.")
+        return Selection(numbers, texts, vectors, verbatim)
+
+
+def _label_position(schema: Schema, label: str) -> int:
+    return schema.require(label, "Name the label column with --label-col.")
+
+
+def check_one_family(schemas: Sequence[Schema]) -> None:
+    if other := next((s for s in schemas if (s.format == "libsvm") != (schemas[0].format == "libsvm")), None):
+        raise DataError(
+            f"{schemas[0].source} is {schemas[0].format} and {other.source} is {other.format}. "
+            "libsvm cannot be read together with tables; if the guess is wrong, give --format."
+        )
+
+
+def training_roles(
+    schemas: Sequence[Schema], options: ColumnOptions, classifies: bool, refuse_gaps: bool, reporter: Reporter
+) -> Roles:
+    """The first file names the columns. The others may hold them in any order."""
+    check_one_family(schemas)
+    schema = schemas[0]
+    if options.num_features is not None and schema.format != "libsvm":
+        raise UsageError("--num-features applies to libsvm input only.")
+
+    def resolve(flag: str, names: Sequence[str | None]) -> list[Column]:
+        return [schema.columns[schema.require(name, f"Check {flag}.")] for name in dict.fromkeys(names) if name]
+
+    label = schema.columns[_label_position(schema, options.label_col or DEFAULT_LABEL)]
+    weight, ids = resolve("--weight-col", [options.weight_col]), resolve("--id-cols", options.id_cols)
+    reserved = [label, *weight, *ids, *resolve("--drop-cols", options.drop_cols)]
+    categorical = resolve("--categorical-cols", options.categorical_cols)
+    vector = resolve("--vector-col", [options.vector_col])
+    if vector and vector[0].kind is not Kind.VECTOR:
+        raise DataError(f"{schema.source}: --vector-col {quoted(vector[0].name)} does not hold vectors or lists.")
+    chosen = list(dict.fromkeys([*vector, *resolve("--feature-cols", options.feature_cols)]))
+    if clash := [column.name for column in [*chosen, *categorical] if column in reserved]:
+        raise UsageError(f"{listing(clash)} cannot be a feature and also the label, weight, an id or dropped.")
+    if weight == [label]:
+        raise UsageError("--weight-col names the label column.")
+
+    columns = chosen or _default_features(schemas, reserved, categorical, reporter)
+    if stray := [column.name for column in categorical if column not in columns or column.kind is Kind.VECTOR]:
+        raise UsageError(f"--categorical-cols names {listing(stray)}, which is not among the plain feature columns.")
+    features = tuple(
+        Column(column.name, Kind.TEXT) if column in categorical or column.kind in _LEFT_OUT else column
+        for column in columns
+    )
+    declared = {column.name for column in categorical}
+    return Roles(
+        features,
+        label.name,
+        classifies,
+        weight[0].name if weight else None,
+        undecided=frozenset(column.name for column in features if column.kind is Kind.TEXT) - declared,
+        complete=frozenset(column.name for column in [label, *features] if refuse_gaps),
+    )
+
+
+def _default_features(
+    schemas: Sequence[Schema], reserved: list[Column], categorical: list[Column], reporter: Reporter
+) -> list[Column]:
+    schema = schemas[0]
+    others = [column for column in schema.columns if column not in reserved]
+    position = schema.find(DEFAULT_VECTOR)
+    if position is not None and (vector := schema.columns[position]).kind is Kind.VECTOR and vector in others:
+        if unused := [column.name for column in others if column is not vector]:
+            reporter.warn(f"The features are the vectors in {quoted(vector.name)}. Not used: {listing(unused)}.")
+        return [vector]
+    for kind, reason in (_LEFT_OUT | {Kind.VECTOR: "hold lists (--vector-col uses one)"}).items():
+        if names := [column.name for column in others if column.kind is kind and column not in categorical]:
+            reporter.warn(f"Left out columns that {reason}: {listing(names)}.")
+    for other in schemas[1:]:
+        extra = [c.name for c in other.columns if c.kind is not Kind.UNNAMED and schema.find(c.name) is None]
+        if extra:
+            raise DataError(
+                f"{other.source} has columns that {schema.source} lacks: {listing(extra)}. "
+                "Say which to use with --feature-cols."
+            )
+    return [column for column in others if column.kind in (Kind.NUMBER, Kind.TEXT) or column in categorical]

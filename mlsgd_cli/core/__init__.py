@@ -1,0 +1,1 @@
+"""Vocabulary and plain data that every layer shares."""

@@ -1,0 +1,14 @@
+"""Arrow arrays as numpy's."""
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+
+def to_numpy(array: pa.Array) -> NDArray[np.generic]:
+    values: NDArray[np.generic] = array.to_numpy(zero_copy_only=False)
+    return values
+
+
+def flags(array: pa.Array) -> NDArray[np.bool_]:
+    return to_numpy(array).astype(bool, copy=False)

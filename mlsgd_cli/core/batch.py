@@ -1,0 +1,113 @@
+"""What every input format is read into: named columns, a run of rows at a time."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any
+
+import pyarrow as pa
+
+from mlsgd_cli.core.errors import DataError, listing, quoted
+
+
+class Kind(Enum):
+    NUMBER = "number"
+    TEXT = "text"
+    VECTOR = "vector"
+    DATE = "date"
+    NESTED = "nested or binary"
+    UNNAMED = "unnamed"
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: Kind  # For CSV this is a guess from the first rows.
+    slot_names: tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Schema:
+    source: str
+    format: str
+    columns: tuple[Column, ...]
+    _by_folded_name: dict[str, list[int]] = field(init=False, default_factory=dict, compare=False)
+
+    def __post_init__(self) -> None:
+        for position, column in enumerate(self.columns):
+            self._by_folded_name.setdefault(folded(column.name), []).append(position)
+
+    def find(self, name: str) -> int | None:
+        """The position of a column: by its exact name, else ignoring case and padding."""
+        alike = self._by_folded_name.get(folded(name), [])
+        matches = [position for position in alike if self.columns[position].name == name] or alike
+        if len(matches) > 1:
+            raise DataError(f"{self.source}: {len(matches)} columns are named {quoted(name)}. Rename all but one.")
+        return matches[0] if matches else None
+
+    def require(self, name: str, advice: str) -> int:
+        position = self.find(name)
+        if position is None:
+            found = listing(column.name for column in self.columns)
+            raise DataError(f"{self.source}: no column {quoted(name)}. The columns are {found}. {advice}")
+        return position
+
+
+def folded(name: str) -> str:
+    return name.strip().casefold()
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The columns to read, as the caller's name for each and its position in one file."""
+
+    numbers: Mapping[str, int] = field(default_factory=dict)
+    texts: Mapping[str, int] = field(default_factory=dict)
+    vectors: Mapping[str, int] = field(default_factory=dict)
+    verbatim: Mapping[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Place:
+    """A line or row of a source. The lines before a chunk are only counted if a message needs them."""
+
+    source: str
+    unit: str
+    number: int
+    count_before: Callable[[], int] = int
+
+    def __str__(self) -> str:
+        return f"{self.source}, {self.unit} {self.count_before() + self.number}"
+
+
+@dataclass(frozen=True)
+class Fault:
+    place: Place
+    column: str
+    value: str
+    reason: str
+
+    def error(self) -> DataError:
+        return DataError(f"{self.place}, column {quoted(self.column)}: {quoted(self.value)} {self.reason}.")
+
+
+@dataclass(frozen=True)
+class NumberStyle:
+    """What is known of a file's decimal mark. It settles values with two readings, such as 1,234."""
+
+    decimal: str | None = None
+    declared: bool = False  # By --decimal. A value that needs the other mark is then not a number.
+    null_values: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Batch:
+    rows: int
+    locate: Callable[[int], Place]
+    numbers: Mapping[str, pa.Array] = field(default_factory=dict)  # Strings where the reader could not convert.
+    texts: Mapping[str, pa.Array] = field(default_factory=dict)
+    vectors: Mapping[str, Any] = field(default_factory=dict)  # ndarray or CSR; libsvm keeps the file's own indices.
+    verbatim: Mapping[str, pa.Array] = field(default_factory=dict)
+    style: NumberStyle = field(default_factory=NumberStyle)
+    indexed: bool = False  # True for libsvm, whose width and index base are not in the file.
+    blank_rows: int = 0

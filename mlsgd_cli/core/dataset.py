@@ -1,0 +1,79 @@
+"""The contract between engines and the work that runs on them."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, Protocol, TypeVar
+
+from mlsgd_cli.core.batch import Batch
+
+Item = TypeVar("Item")
+Item_co = TypeVar("Item_co", covariant=True)
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Input that one thread can parse alone."""
+
+    batches: Callable[[], Iterator[Batch]]
+    size: int
+
+
+@dataclass(frozen=True)
+class Split:
+    """Input that one machine can read alone: a byte range, a row group, or a whole compressed file."""
+
+    pieces: Callable[[], Iterator[Piece]]
+    size: int
+    exact_size: bool = True  # False when the pieces add up to more, as with compression.
+
+
+class Summable(Protocol[Item_co]):
+    def aggregate(self, function: Callable[..., Result], *args: Any) -> Result:
+        """Add up `function(item, *args)` over all items, in an order that only the input decides.
+
+        Results need `+`; tuples are added element by element.
+        """
+
+
+class Dataset(Summable[Item_co], Protocol[Item_co]):
+    def collect(self, function: Callable[..., Result], *args: Any) -> list[Result]:
+        """`function(item, *args)` for each item, in order."""
+
+    def transform(self, function: Callable[..., Result], each: Sequence[Any] | None, *args: Any) -> "Dataset[Result]":
+        """A dataset of `function(item, each[i], *args)`. This one is used up, so the data is never held twice."""
+
+    def discard(self) -> None: ...
+
+
+class Engine(Protocol):
+    def load(self, splits: Sequence[Split], parse: Callable[[Batch], Item]) -> Dataset[Item]:
+        """Read the input and keep `parse(batch)` for every batch."""
+
+    def scan(self, splits: Sequence[Split], summarise: Callable[[Batch], Result]) -> Result | None:
+        """Add up `summarise(batch)` without keeping the batches. None if there are none."""
+
+    def reserve(self, solver_bytes: int, sum_bytes: int) -> None:
+        """Set memory aside for a solver's vectors and for block sums of the given size, or refuse."""
+
+    def check_files(self, sizes: Mapping[Path, int]) -> None:
+        """Refuse files that are not the same wherever the work runs."""
+
+    def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class View(Generic[Item]):
+    """A dataset seen through a cheap change to each item."""
+
+    dataset: Summable[Item]
+    change: Callable[[Item], Item]
+
+    def aggregate(self, function: Callable[..., Result], *args: Any) -> Result:
+        result: Result = self.dataset.aggregate(_through, self.change, function, *args)
+        return result
+
+
+def _through(item: Item, change: Callable[[Item], Item], function: Callable[..., Result], *args: Any) -> Result:
+    return function(change(item), *args)

@@ -1,0 +1,65 @@
+"""Thresholds, hold-outs and gates."""
+
+from dataclasses import dataclass
+
+from mlsgd_cli.core.errors import UsageError
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    """The decision rule: a cut for two classes, or Spark's one divisor per class."""
+
+    threshold: float | None = None
+    thresholds: tuple[float, ...] | None = None
+
+    def __post_init__(self) -> None:
+        if self.threshold is not None and self.thresholds:
+            raise UsageError("Give --threshold or --thresholds, not both.")
+        if self.thresholds and (min(self.thresholds) < 0 or self.thresholds.count(0) > 1):
+            raise UsageError("--thresholds must be positive; at most one may be 0.")
+
+    def __bool__(self) -> bool:
+        return self.threshold is not None or self.thresholds is not None
+
+    def check(self, algorithm: str, classes: int | None = None) -> None:
+        """Refuse a rule that does not fit the model. `classes` is None until the labels have been read."""
+        if self and algorithm == "linear":
+            raise UsageError("--threshold and --thresholds apply to classifiers, not to linear regression.")
+        if self.thresholds and algorithm == "svm":
+            raise UsageError("An SVM has no probabilities to divide: use --threshold, which cuts the margin.")
+        if self.thresholds and classes not in (None, len(self.thresholds)):
+            raise UsageError(f"--thresholds has {len(self.thresholds)} values, but there are {classes} classes.")
+        if self.threshold is not None and algorithm == "logistic":
+            if not 0 <= self.threshold <= 1:
+                raise UsageError("--threshold is a probability, from 0 to 1.")
+            if classes not in (None, 2):
+                raise UsageError(f"--threshold needs two classes and there are {classes}: use --thresholds.")
+
+
+@dataclass(frozen=True)
+class Gate:
+    metric: str
+    bound: str  # min or max
+    limit: float
+
+
+@dataclass(frozen=True)
+class ThresholdGoal:
+    metric: str  # f1, precision or recall
+    least: float = 0.0
+
+
+@dataclass(frozen=True)
+class HoldOut:
+    validation: tuple[str, ...] = ()
+    validation_fraction: float | None = None
+    gates: tuple[Gate, ...] = ()
+    choose_threshold: ThresholdGoal | None = None
+
+    def __post_init__(self) -> None:
+        if self.validation and self.validation_fraction:
+            raise UsageError("Give --validation or --validation-fraction, not both.")
+        if (self.gates or self.choose_threshold) and not (self.validation or self.validation_fraction):
+            raise UsageError(
+                "--min, --max and --choose-threshold need a hold-out: add --validation or --validation-fraction."
+            )

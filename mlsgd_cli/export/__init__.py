@@ -1,0 +1,1 @@
+"""A model as something that another system runs."""

@@ -1,1 +1,0 @@
-"""From parsed cells to a numeric matrix and class numbers."""

@@ -1,0 +1,153 @@
+"""The CSV reader. Arrow parses each chunk, straight to numbers where it can and to strings where it cannot."""
+
+import io
+import re
+from collections.abc import Callable, Mapping
+from functools import partial, reduce
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
+
+from mlsgd_cli.core.arrays import flags
+from mlsgd_cli.core.batch import Batch, Place, Schema, Selection
+from mlsgd_cli.core.errors import DataError, counted
+from mlsgd_cli.io.chunks import Chunk, Records, TextInput
+from mlsgd_cli.io.dialect import ALIGNED, Dialect, read_records
+from mlsgd_cli.io.sources import Source, decode
+
+CHUNK_BYTES = 4 << 20
+_GAPS = ("", "NA", "N/A", "NaN", "null", "NULL", "?")
+_QUOTED_CELL = rb'"(?:[^"]++|"")*+"'
+
+
+class CsvTable:
+    def __init__(self, source: Source, dialect: Dialect) -> None:
+        self.schema = Schema(source.name, "csv", dialect.columns)
+        self._dialect = dialect
+        padding = b" \t" if dialect.padded_quotes or dialect.delimiter == ALIGNED else b""
+        records = Records(dialect.delimiter.encode() + padding)
+        self.text = TextInput(source, dialect.data_start, dialect.lines_before, records, CHUNK_BYTES)
+
+    def parser(self, selection: Selection) -> Callable[[Chunk], Batch]:
+        return partial(self._parse, selection)
+
+    def _parse(self, selection: Selection, chunk: Chunk) -> Batch:
+        if self.text.records.end_after(chunk.data, len(chunk.data) - 1) is None:
+            *_, last = read_records(self._decoded(chunk), self._dialect.delimiter)
+            raise DataError(f"{chunk.place(last.line)}: a quote is opened and never closed.")
+        data = self._without_padding(chunk.data)
+        table, blank_rows = self._read_typed(data, selection), 0
+        if table is None:
+            table, blank_rows = self._read_strings(data, chunk)
+
+        def pick(positions: Mapping[str, int]) -> dict[str, pa.Array]:
+            return {name: _whole(table.column(str(position))) for name, position in positions.items()}
+
+        return Batch(
+            table.num_rows,
+            partial(self._locate, chunk),
+            numbers=pick(selection.numbers),
+            texts=pick(selection.texts),
+            verbatim={name: pc.utf8_trim_whitespace(cells) for name, cells in pick(selection.verbatim).items()},
+            style=self._dialect.style,
+            blank_rows=blank_rows,
+        )
+
+    def _without_padding(self, data: bytes) -> bytes:
+        """Remove the blanks that Arrow cannot skip: those that align columns, and those before an opening quote."""
+        if self._dialect.delimiter == ALIGNED:
+            return _single_spaced(data)
+        if self._dialect.padded_quotes:
+            boundary = re.escape(self._dialect.delimiter.encode())
+            return re.sub(rb"(?<![^\r\n%s]) *+(%s)" % (boundary, _QUOTED_CELL), rb"\1", data)
+        return data
+
+    def _read(self, data: bytes, types: dict[int, pa.DataType], on_misfit: Callable[..., str] | None) -> pa.Table:
+        names = [str(position) for position in range(len(self.schema.columns))]
+        return arrow_csv.read_csv(
+            pa.BufferReader(data or b"\n"),
+            arrow_csv.ReadOptions(use_threads=False, block_size=len(data) + 2, column_names=names),
+            arrow_csv.ParseOptions(
+                delimiter=self._dialect.delimiter, newlines_in_values=True, invalid_row_handler=on_misfit
+            ),
+            arrow_csv.ConvertOptions(
+                column_types={str(position): kind for position, kind in types.items()},
+                include_columns=[str(position) for position in types],
+                null_values=[*_GAPS, *self._dialect.style.null_values],
+                decimal_point=self._dialect.style.decimal or ".",
+            ),
+        )
+
+    def _read_typed(self, data: bytes, selection: Selection) -> pa.Table | None:
+        """The fast path. None if some cell or row needs a closer look."""
+        types = dict.fromkeys(selection.numbers.values(), pa.float64())
+        types |= dict.fromkeys([*selection.texts.values(), *selection.verbatim.values()], pa.string())
+        try:
+            table = self._read(data, types or {0: pa.string()}, None)
+        except pa.ArrowInvalid:
+            return None
+        has_full_column = any(column.type == pa.float64() and not column.null_count for column in table.itercolumns())
+        return table if has_full_column or not _blank_rows(table).any() else None
+
+    def _read_strings(self, data: bytes, chunk: Chunk) -> tuple[pa.Table, int]:
+        """All cells as strings, and a count of the rows of bare delimiters that were left out."""
+        blanks = self._dialect.delimiter + ' \t"'
+        self._decoded(chunk)
+        try:
+            table = self._read(
+                data,
+                dict.fromkeys(range(len(self.schema.columns)), pa.string()),
+                lambda row: "error" if row.text.strip(blanks) else "skip",
+            )
+        except pa.ArrowInvalid as error:
+            raise self._explain(chunk, error) from None
+        is_blank = _blank_rows(table)
+        return table.filter(~is_blank) if is_blank.any() else table, int(is_blank.sum())
+
+    def _decoded(self, chunk: Chunk) -> str:
+        try:
+            return chunk.data.decode()
+        except UnicodeDecodeError:
+            return decode(chunk.data, chunk.source, chunk.count_lines_before())
+
+    def _explain(self, chunk: Chunk, error: Exception) -> DataError:
+        width = len(self.schema.columns)
+        for record in read_records(self._decoded(chunk), self._dialect.delimiter):
+            if len(record.cells) != width:
+                return DataError(
+                    f"{chunk.place(record.line)}: {counted(len(record.cells), 'cell')}, but the table has "
+                    f"{counted(width, 'column')}. Quote cells that hold the delimiter, or check --delimiter and "
+                    "--skip-rows."
+                )
+        return DataError(f"{chunk.place(1)} or below: {error}. Is there a blank between a delimiter and a quote?")
+
+    def _locate(self, chunk: Chunk, row: int) -> Place:
+        lines = io.TextIOWrapper(io.BytesIO(chunk.data), "utf-8", "replace", newline="")
+        records = read_records(lines, self._dialect.delimiter)
+        return chunk.place(next(islice(records, row, None)).line)
+
+
+def _whole(column: pa.ChunkedArray) -> pa.Array:
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def _blank_rows(table: pa.Table) -> np.ndarray:
+    def is_blank(column: pa.ChunkedArray) -> pa.ChunkedArray:
+        return pc.equal(pc.utf8_trim_whitespace(column), "") if column.type == pa.string() else column.is_null()
+
+    return flags(_whole(reduce(pc.and_, map(is_blank, table.itercolumns()))))
+
+
+def _single_spaced(data: bytes) -> bytes:
+    """Aligned columns with exactly one space between cells, and none at either end of a line."""
+    text = np.frombuffer(b"\n" + data + b"\n", np.uint8).copy()
+    outside_quotes = ~np.logical_xor.accumulate(text == ord('"'))
+    is_gap = ((text == ord(" ")) | (text == ord("\t"))) & outside_quotes
+    text[is_gap] = ord(" ")
+    keep = ~(is_gap & np.roll(is_gap, 1))
+    text, is_gap = text[keep], is_gap[keep]
+    is_line_end = (text == ord("\n")) | (text == ord("\r"))
+    return bytes(text[~(is_gap & (np.roll(is_line_end, 1) | np.roll(is_line_end, -1)))])

@@ -1,0 +1,199 @@
+"""The libsvm reader: numpy finds the tokens and Arrow converts them, with no loop over rows or entries."""
+
+import codecs
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from mlsgd_cli.core.batch import Batch, Column, Kind, Place, Schema, Selection
+from mlsgd_cli.core.block import Floats, Ints, csr
+from mlsgd_cli.core.errors import DataError, quoted
+from mlsgd_cli.core.limits import MAX_FEATURES
+from mlsgd_cli.io.chunks import Chunk, Records, TextInput
+from mlsgd_cli.io.sources import Source, decode
+
+CHUNK_BYTES = 8 << 20  # Every block costs a full-width gradient, so sparse blocks are large.
+_SLICE_BYTES = 1 << 19  # They are parsed in slices that stay in cache.
+_COMMENT = re.compile(rb"#[^\r\n]*")
+_QUERY_ID = re.compile(rb"[ \t]qid:[^\s:]+")
+_NUMBER = re.compile(rb"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+_COLON, _SPACE, _TAB, _FEED, _RETURN = b": \t\n\r"
+
+
+class _MalformedError(Exception):
+    """Something in a slice is wrong. `_explain` finds out what."""
+
+
+class LibsvmTable:
+    def __init__(self, source: Source, head: bytes) -> None:
+        self.schema = Schema(source.name, "libsvm", (Column("label", Kind.NUMBER), Column("features", Kind.VECTOR)))
+        start = len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
+        self.text = TextInput(source, start, 0, Records(), CHUNK_BYTES)
+
+    def parser(self, selection: Selection) -> Callable[[Chunk], Batch]:
+        return partial(_parse_chunk, selection)
+
+
+def looks_like_libsvm(head: bytes) -> bool:
+    """Whether most of the first lines are a label and index:value pairs, or a label alone."""
+    lines = [_COMMENT.sub(b"", line).split() for line in head.removeprefix(codecs.BOM_UTF8).splitlines()[:200]]
+    lines = [tokens for tokens in lines if tokens]
+    with_pairs = sum(
+        len(tokens) > 1 and b"," not in tokens[0] and re.fullmatch(rb"(qid|\d+):[^:,;]*", tokens[1]) is not None
+        for tokens in lines
+    )
+    bare_labels = sum(len(tokens) == 1 and _NUMBER.fullmatch(tokens[0]) is not None for tokens in lines)
+    return with_pairs > 0 and with_pairs + bare_labels > len(lines) / 2
+
+
+@dataclass(frozen=True)
+class _Rows:
+    labels: pa.Array
+    lengths: Ints
+    indices: Ints
+    values: Floats
+
+
+def _parse_chunk(selection: Selection, chunk: Chunk) -> Batch:
+    data = _COMMENT.sub(b"", chunk.data) if b"#" in chunk.data else chunk.data
+    data = _QUERY_ID.sub(b"", data) if b"q" in data else data
+    try:
+        if b"x" in data or b"X" in data:  # Arrow would read 0x10 as sixteen.
+            raise _MalformedError
+        parts = [_parse_slice(part) for part in _slices(data)]
+        indices = np.concatenate([part.indices for part in parts])
+        row_starts = np.concatenate([[0], *(part.lengths for part in parts)]).cumsum()
+        values = np.concatenate([part.values for part in parts])
+        x = csr(values, indices, row_starts, int(indices.max(initial=0)) + 1)
+        if not x.has_canonical_format:
+            x.sum_duplicates()
+            if x.nnz != row_starts[-1]:
+                raise _MalformedError
+    except (_MalformedError, pa.ArrowInvalid):
+        raise _explain(chunk) from None
+    labels = pa.concat_arrays([part.labels for part in parts])
+    return Batch(
+        len(labels),
+        partial(_locate, chunk),
+        numbers=dict.fromkeys(selection.numbers, labels),
+        texts=dict.fromkeys(selection.texts, labels),
+        vectors=dict.fromkeys(selection.vectors, x),
+        verbatim=dict.fromkeys(selection.verbatim, labels),
+        indexed=True,
+    )
+
+
+def _slices(data: bytes) -> list[memoryview]:
+    """Runs of whole lines, each with its line end."""
+    data = data if data.endswith(b"\n") else data + b"\n"
+    slices, start = [], 0
+    while start < len(data):
+        end = data.find(b"\n", start + _SLICE_BYTES) + 1 or len(data)
+        slices.append(memoryview(data)[start:end])
+        start = end
+    return slices
+
+
+def _parse_slice(data: memoryview) -> _Rows:
+    text = np.frombuffer(data, np.uint8)
+    # Token t runs from starts[t] to ends[t], where the separator closers[t] stands. Extra blanks make empty tokens.
+    ends = np.flatnonzero((text <= _SPACE) | (text == _COLON))
+    closers = text.take(ends)
+    ends = ends.astype(np.int32)
+    starts = np.empty_like(ends)
+    starts[0] = 0
+    np.add(ends[:-1], 1, out=starts[1:])
+
+    is_index = closers == _COLON
+    ends_line = (closers == _FEED) | (closers == _RETURN)
+    in_pair = is_index.copy()
+    in_pair[1:] |= is_index[:-1]
+    index_tokens = np.flatnonzero(is_index)
+    label_tokens = np.flatnonzero(~in_pair & (ends > starts))
+    line_ends = np.flatnonzero(ends_line)
+
+    # Each line that has anything on it has one label, and no pair before that label.
+    label_lines = np.searchsorted(line_ends, label_tokens)
+    pairs_before_label = np.searchsorted(index_tokens, label_tokens)
+    lengths = np.searchsorted(index_tokens, line_ends[label_lines]) - pairs_before_label
+    if (
+        (np.diff(label_lines) == 0).any()
+        or lengths.sum() != len(index_tokens)
+        or (is_index[1:] & is_index[:-1]).any()
+        or not (is_index | ends_line | (closers == _SPACE) | (closers == _TAB)).all()
+    ):
+        raise _MalformedError
+
+    buffer = pa.py_buffer(data)
+    colons = ends.take(index_tokens)
+    indices = _convert(_tokens(buffer, starts.take(index_tokens), colons), pa.int32())
+    values = _convert(_tokens(buffer, colons + 1, ends[1:].take(index_tokens)), pa.float64())
+    labels = _tokens(buffer, starts[label_tokens], ends[label_tokens]).drop_null()
+    is_finite = np.isfinite(values).all() and np.isfinite(labels.cast(pa.float64()).to_numpy()).all()
+    if not is_finite or indices.min(initial=0) < 0:
+        raise _MalformedError
+    return _Rows(labels, lengths, indices, values)
+
+
+def _tokens(buffer: pa.Buffer, starts: Ints, ends: Ints) -> pa.Array:
+    """Strings over the text itself, with no copy. Arrow's offsets leave no gaps, so each gap is a null."""
+    offsets = np.zeros(2 * len(starts) + 1, np.int32)
+    offsets[:-1:2], offsets[1::2], offsets[-1] = starts, ends, len(buffer)
+    every_other = pa.py_buffer(b"\x55" * (len(starts) // 4 + 1))
+    return pa.Array.from_buffers(pa.string(), 2 * len(starts), [every_other, pa.py_buffer(offsets), buffer])
+
+
+def _convert(tokens: pa.Array, to: pa.DataType) -> np.ndarray:
+    dtype = np.int32 if to == pa.int32() else np.float64
+    return np.frombuffer(tokens.cast(to).buffers()[1], dtype, len(tokens))[::2].copy()
+
+
+def _filled_lines(chunk: Chunk) -> list[tuple[int, bytes]]:
+    lines = (_QUERY_ID.sub(b"", _COMMENT.sub(b"", line)).strip(b" \t") for line in chunk.data.splitlines())
+    return [(number, line) for number, line in enumerate(lines, 1) if line]
+
+
+def _locate(chunk: Chunk, row: int) -> Place:
+    return chunk.place(_filled_lines(chunk)[row][0])
+
+
+def _explain(chunk: Chunk) -> DataError:
+    """Walk through a chunk that the fast path refused, to name the first fault."""
+    for number, line in _filled_lines(chunk):
+        if fault := _line_fault(line):
+            decode(line, chunk.source, chunk.count_lines_before() + number - 1)
+            return DataError(f"{chunk.place(number)}: {fault}")
+    raise AssertionError("a libsvm chunk was refused, but each of its lines is well formed")
+
+
+def _line_fault(line: bytes) -> str | None:
+    label, *pairs = re.split(rb"[ \t]+", line)
+    if not _is_finite_number(label):
+        return f"the label {_shown(label)} is not a finite number. If this is not libsvm, use --format."
+    seen = set()
+    for pair in pairs:
+        index, _, value = pair.partition(b":")
+        if not index or not value:
+            return f"{_shown(pair)} is not a whole index:value pair. Was the file cut short?"
+        if not index.isdigit():
+            return f"the index of {_shown(pair)} is not a whole number from 0 up."
+        if len(index.lstrip(b"0")) > 10 or int(index.lstrip(b"0") or b"0") > MAX_FEATURES:
+            return f"index {_shown(index)} is past the limit of {MAX_FEATURES}. Hash features into a smaller range."
+        if not _is_finite_number(value):
+            return f"the value of {_shown(pair)} is not a finite number."
+        if index.lstrip(b"0") in seen:
+            return f"index {index.decode()} occurs twice."
+        seen.add(index.lstrip(b"0"))
+    return None
+
+
+def _is_finite_number(token: bytes) -> bool:
+    return _NUMBER.fullmatch(token) is not None and bool(np.isfinite(float(token)))
+
+
+def _shown(token: bytes) -> str:
+    return quoted(token.decode(errors="replace"))

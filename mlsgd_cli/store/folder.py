@@ -1,0 +1,50 @@
+"""A whole model folder, to and from a Model."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import pyarrow as pa
+
+from mlsgd_cli.core.errors import DataError, MlsgdError, quoted
+from mlsgd_cli.model import Model
+from mlsgd_cli.store import schema
+from mlsgd_cli.store.spark.linear import ALGORITHMS, linear_files, read_linear
+from mlsgd_cli.store.spark.pipeline import PIPELINE, read_pipeline, stages_of
+from mlsgd_cli.store.spark.stage import PACKAGE, Files, Stage, under
+
+SUBFOLDERS = ("metadata", "data", "stages", "mlsgd")
+
+
+def model_files(model: Model) -> dict[str, bytes]:
+    vector = model.design.lone_vector
+    columns = {"featuresCol": vector.column} if vector else {}
+    return linear_files(model, columns, mlsgd=schema.describe(model)) | schema.extra_files(model.weights)
+
+
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    """Damage can show as almost any error, since the files decide which keys and shapes are looked up."""
+    try:
+        yield
+    except MlsgdError as error:
+        raise DataError(f"Cannot use the model {name}: {str(error).rstrip('.')}.") from error
+    except (ValueError, LookupError, TypeError, AttributeError, OSError, pa.ArrowException) as error:
+        detail = f"{error} is missing" if isinstance(error, KeyError) else str(error).rstrip(".\n")
+        raise DataError(f"The model {name} is damaged: {detail}.") from error
+
+
+def read_model(files: Files, name: str) -> Model:
+    with reading(name):
+        stage = Stage(files)
+        schema.check_version(stage)
+        if stage.kind not in (PIPELINE, *ALGORITHMS):
+            raise DataError(f"{quoted(stage.kind)} is not a fitted linear model or pipeline")
+        if schema.KEY not in stage.metadata:
+            return read_pipeline(stage) if stage.kind == PIPELINE else read_linear(stage)
+        (linear,) = [s for s in stages_of(stage) if s.kind in ALGORITHMS] if stage.kind == PIPELINE else [stage]
+        return schema.restore(read_linear(linear), stage)
+
+
+def is_saved_model(files: Files) -> bool:
+    """By the metadata alone, and loosely, so that a damaged model can be replaced."""
+    return any(PACKAGE.encode() in content for content in under(files, "metadata/").values())

@@ -1,0 +1,121 @@
+"""The linear models of spark.ml and mllib, to and from Spark's layout."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from mlsgd_cli.columns.labels import class_numbers
+from mlsgd_cli.columns.roles import DEFAULT_LABEL, DEFAULT_VECTOR
+from mlsgd_cli.core.block import Floats
+from mlsgd_cli.core.errors import DataError
+from mlsgd_cli.core.limits import MAX_CLASSES
+from mlsgd_cli.core.settings.deciding import Thresholds
+from mlsgd_cli.model import Model, Weights
+from mlsgd_cli.store.spark.stage import Stage, stage_files
+from mlsgd_cli.store.spark.structs import Columns, matrix_cell, read_matrix, read_vector, vector_cell
+from mlsgd_cli.terms.design import Design, Vector
+
+_WRITTEN = {
+    "logistic": "ml.classification.LogisticRegressionModel",
+    "linear": "ml.regression.LinearRegressionModel",
+    "svm": "ml.classification.LinearSVCModel",
+}
+ALGORITHMS = {kind: algorithm for algorithm, kind in _WRITTEN.items()} | {
+    "mllib.classification.LogisticRegressionModel": "logistic",
+    "mllib.classification.SVMModel": "svm",
+    "mllib.regression.LinearRegressionModel": "linear",
+    "mllib.regression.RidgeRegressionModel": "linear",
+    "mllib.regression.LassoModel": "linear",
+}
+# Spark refuses a parameter that the class lacks.
+_SHARED = ("regParam", "maxIter", "tol", "fitIntercept", "standardization", "aggregationDepth")
+_ACCEPTED = {
+    "logistic": (*_SHARED, "elasticNetParam", "family"),
+    "linear": (*_SHARED, "elasticNetParam"),
+    "svm": _SHARED,
+}
+_SETTINGS = (*_ACCEPTED["logistic"], "solver", "loss")
+
+
+def linear_files(model: Model, column_params: Mapping[str, str], **extra: Any) -> dict[str, bytes]:
+    params = {name: model.params[name] for name in _ACCEPTED[model.algorithm] if name in model.params}
+    if model.params.get("solver") == "lbfgs" and model.algorithm == "linear":
+        params["solver"] = "l-bfgs"
+    kind = _WRITTEN[model.algorithm]
+    uid = f"{kind.rpartition('.')[2].removesuffix('Model')}_mlsgd"
+    return stage_files(kind, uid, params | _rule_params(model) | dict(column_params), _row(model), **extra)
+
+
+def _rule_params(model: Model) -> dict[str, Any]:
+    if model.algorithm == "linear" or (model.multinomial and not model.rule):
+        return {}
+    if model.multinomial:  # Spark's multinomial models look at `thresholds` alone.
+        return {"thresholds": [float(t) for t in model.rule.thresholds or (1 - model.threshold, model.threshold)]}
+    return {"threshold": float(model.threshold)}
+
+
+def _row(model: Model) -> dict[str, pa.Array]:
+    weights = model.weights
+    coefficients = Columns(model.design.width, weights.columns, weights.coefficients)
+    if model.algorithm == "logistic":
+        return {
+            "numClasses": pa.array([model.classes], pa.int32()),
+            "numFeatures": pa.array([coefficients.width], pa.int32()),
+            "interceptVector": vector_cell(Columns.of(weights.intercepts[None])),
+            "coefficientMatrix": matrix_cell(coefficients),
+            "isMultinomial": pa.array([model.multinomial]),
+        }
+    intercept, vector = pa.array(weights.intercepts), vector_cell(coefficients)
+    if model.algorithm == "svm":
+        return {"coefficients": vector, "intercept": intercept}
+    return {"intercept": intercept, "coefficients": vector, "scale": pa.array([1.0])}
+
+
+def read_linear(stage: Stage) -> Model:
+    """The model as Spark sees it: one nameless vector in, class numbers out."""
+    algorithm, params = ALGORITHMS[stage.kind], stage.params
+    coefficients, intercepts, multinomial = _coefficients(stage)
+    if len(intercepts) != len(coefficients.values) or (len(intercepts) > 1 and not multinomial):
+        raise ValueError("the intercepts do not match the coefficients")
+    finite_intercepts = ~np.isnan(intercepts) if algorithm == "logistic" else np.isfinite(intercepts)
+    if not (np.isfinite(coefficients.values).all() and finite_intercepts.all()):
+        raise DataError("some of its coefficients are NaN or infinite")
+    classes = len(intercepts) if multinomial else 2
+    return Model(
+        algorithm,
+        Design((Vector(params.get("featuresCol", DEFAULT_VECTOR), coefficients.width),)),
+        Weights(coefficients.columns, coefficients.values, intercepts),
+        None if algorithm == "linear" else class_numbers(classes),
+        multinomial,
+        Thresholds() if algorithm == "linear" else _rule(stage, multinomial, classes),
+        params.get("labelCol", DEFAULT_LABEL),
+        params.get("weightCol") or None,
+        params={name: params[name] for name in _SETTINGS if name in params},
+    )
+
+
+def _coefficients(stage: Stage) -> tuple[Columns, Floats, bool]:
+    row = stage.row
+    if "coefficientMatrix" in row:
+        matrix = read_matrix(row["coefficientMatrix"], MAX_CLASSES)
+        if matrix.width != row["numFeatures"].as_py():
+            raise ValueError("numFeatures does not match the coefficients")
+        return matrix, read_vector(row["interceptVector"]).dense()[0], row["isMultinomial"].as_py()
+    vector = read_vector(row["weights" if stage.kind.startswith("mllib.") else "coefficients"])
+    if (classes := stage.metadata.get("numClasses", 2)) == 2:
+        return vector, np.array([float(row["intercept"].as_py())]), False
+    # mllib pins class 0 at a margin of zero, and ends each other class with its intercept if it has one.
+    width, blocks = stage.metadata["numFeatures"], vector.dense().reshape(classes - 1, -1)
+    blocks = np.pad(blocks, ((1, 0), (0, width + 1 - blocks.shape[1])))
+    return Columns.of(np.ascontiguousarray(blocks[:, :-1])), blocks[:, -1].copy(), True
+
+
+def _rule(stage: Stage, multinomial: bool, classes: int) -> Thresholds:
+    if thresholds := stage.params.get("thresholds"):
+        if len(thresholds) != classes:
+            raise ValueError("there is not one threshold for each class")
+        return Thresholds(thresholds=tuple(map(float, thresholds)))
+    threshold = stage.row["threshold"].as_py() if "threshold" in stage.row else stage.params.get("threshold")
+    return Thresholds(None if multinomial or threshold is None else float(threshold))

@@ -1,0 +1,162 @@
+"""Reading a Spark PipelineModel. Its stages are folded into one encoding and one set of coefficients."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mlsgd_cli.columns.labels import Labels
+from mlsgd_cli.core.block import Floats
+from mlsgd_cli.core.errors import DataError, quoted
+from mlsgd_cli.model import Model, Weights
+from mlsgd_cli.store.spark.linear import ALGORITHMS, read_linear
+from mlsgd_cli.store.spark.stage import Stage, under
+from mlsgd_cli.store.spark.structs import read_vector
+from mlsgd_cli.terms.design import Categorical, Design, Feature, Numeric, Vector
+
+PIPELINE = "ml.PipelineModel"
+
+
+def stage_folder(number: int, count: int, uid: str) -> str:
+    return f"stages/{number:0{len(str(count))}}_{uid}/"
+
+
+def stages_of(pipeline: Stage) -> list[Stage]:
+    uids = pipeline.params["stageUids"]
+    stages = [Stage(under(pipeline.files, stage_folder(number, len(uids), uid))) for number, uid in enumerate(uids)]
+    return [inner for stage in stages for inner in (stages_of(stage) if stage.kind == PIPELINE else [stage])]
+
+
+@dataclass(frozen=True)
+class _Derived:
+    """A column that stages made: `(encoded features) * factor + shift`."""
+
+    features: tuple[Feature, ...]
+    factor: Floats
+    shift: Floats
+    spread: Floats  # NaN where no scaler has measured it.
+
+    @classmethod
+    def of(cls, feature: Feature) -> "_Derived":
+        return cls((feature,), np.ones(feature.size), np.zeros(feature.size), np.full(feature.size, np.nan))
+
+
+class _Columns:
+    def __init__(self) -> None:
+        self.derived: dict[str, _Derived] = {}
+        self._assembled: dict[str, list[str]] = {}
+
+    def _raw(self, name: str, stage: Stage) -> str:
+        if name in self.derived or name in self._assembled:
+            raise DataError(f"its {_short_name(stage)} takes {quoted(name)} from another stage, which is not supported")
+        return name
+
+    def index(self, stage: Stage) -> None:
+        row = stage.row
+        all_levels = row["labelsArray"].as_py() if "labelsArray" in row else [row["labels"].as_py()]
+        strict = stage.params.get("handleInvalid") != "keep"
+        for (source, output), levels in zip(stage.column_pairs(), all_levels, strict=True):
+            feature = Categorical(self._raw(source, stage), tuple(levels), 1, strict, null_is_level=False, ordinal=True)
+            self.derived[output] = _Derived.of(feature)
+
+    def one_hot(self, stage: Stage) -> None:
+        keeps = stage.params.get("handleInvalid") == "keep"
+        for (source, output), count in zip(stage.column_pairs(), stage.row["categorySizes"].as_py(), strict=True):
+            feature = self.indexed(source) or Categorical(
+                self._raw(source, stage), tuple(map(str, range(count))), 1, not keeps, null_is_level=False
+            )
+            size = count + keeps - stage.params.get("dropLast", True)
+            self.derived[output] = _Derived.of(replace(feature, size=size, ordinal=False))
+
+    def impute(self, stage: Stage) -> None:
+        marker = float(stage.params.get("missingValue", "NaN"))
+        for source, output in stage.column_pairs():
+            fill = float(stage.row[source].as_py())
+            feature = Numeric(self._raw(source, stage), fill, gap_value=None if np.isnan(marker) else marker)
+            self.derived[output] = _Derived.of(feature)
+
+    def assemble(self, stage: Stage) -> None:
+        inputs = [inner for name in stage.params["inputCols"] for inner in self._assembled.get(name, [name])]
+        self._assembled[stage.params["outputCol"]] = inputs
+
+    def scale(self, stage: Stage) -> None:
+        ((source, output),) = stage.column_pairs()
+        std, mean = (read_vector(stage.row[name]).dense()[0] for name in ("std", "mean"))
+        vector = self.vector(source, len(std))
+        factor = np.divide(1, std, out=np.zeros_like(std), where=std > 0) if stage.params.get("withStd", True) else 1.0
+        shift = (vector.shift - mean * stage.params.get("withMean", False)) * factor
+        spread = np.divide(std, vector.factor, out=np.zeros_like(std), where=vector.factor != 0)
+        self.derived[output] = _Derived(vector.features, vector.factor * factor, shift, spread)
+
+    def indexed(self, name: str) -> Categorical | None:
+        feature = self.derived[name].features[0] if name in self.derived else None
+        return feature if isinstance(feature, Categorical) and feature.ordinal else None
+
+    def vector(self, name: str, size: int) -> _Derived:
+        """An assembler does not save its inputs' sizes, so they are worked out from the `size` of the whole."""
+        inputs = self._assembled.get(name, [name])
+        raw = [column.strip("`") for column in inputs if column not in self.derived]
+        left = size - sum(len(self.derived[column].factor) for column in inputs if column in self.derived)
+        are_scalars = left == len(raw) and (name in self._assembled or not raw)
+        if not are_scalars and (len(raw) != 1 or left < 1):
+            raise DataError(f"the sizes of the columns that make up {quoted(name)} cannot be worked out")
+        parts = [
+            self.derived.get(column)
+            or _Derived.of(Numeric(column.strip("`")) if are_scalars else Vector(column.strip("`"), left))
+            for column in inputs
+        ]
+        arrays = (np.concatenate([getattr(part, field) for part in parts]) for field in ("factor", "shift", "spread"))
+        return _Derived(tuple(feature for part in parts for feature in part.features), *arrays)
+
+
+_FEATURE_STAGES: dict[str, Callable[[_Columns, Stage], None]] = {
+    "ml.feature.StringIndexerModel": _Columns.index,
+    "ml.feature.OneHotEncoderModel": _Columns.one_hot,
+    "ml.feature.ImputerModel": _Columns.impute,
+    "ml.feature.VectorAssembler": _Columns.assemble,
+    "ml.feature.StandardScalerModel": _Columns.scale,
+}
+_INDEX_TO_STRING = "ml.feature.IndexToString"
+
+
+def _short_name(stage: Stage) -> str:
+    return stage.kind.rpartition(".")[2]
+
+
+def read_pipeline(pipeline: Stage) -> Model:
+    stages = stages_of(pipeline)
+    if others := [s for s in stages if s.kind not in (*_FEATURE_STAGES, _INDEX_TO_STRING, *ALGORITHMS)]:
+        raise DataError(
+            f"its stage {quoted(_short_name(others[0]))} is not supported. A pipeline may hold StringIndexer, "
+            "OneHotEncoder, Imputer, VectorAssembler, StandardScaler, IndexToString and one linear model"
+        )
+    linear = [stage for stage in stages if stage.kind in ALGORITHMS]
+    if len(linear) != 1:
+        raise DataError(f"the pipeline holds {len(linear)} linear models, and one is needed")
+    columns, place = _Columns(), stages.index(linear[0])
+    for stage in stages[:place]:
+        if stage.kind == _INDEX_TO_STRING:
+            raise DataError("its IndexToString comes before the model, which is not supported")
+        _FEATURE_STAGES[stage.kind](columns, stage)
+    bare = read_linear(linear[0])
+    vector = columns.vector(bare.design.terms[0].column, bare.design.width)
+    model = replace(bare, design=Design(vector.features), weights=_unscaled(bare.weights, vector))
+
+    names = None
+    if label := columns.indexed(model.label_col):
+        model, names = replace(model, label_col=label.column), label.levels
+    for stage in stages[place:]:
+        if stage.kind == _INDEX_TO_STRING and stage.params["inputCol"] == linear[0].params.get("predictionCol"):
+            names = tuple(stage.params.get("labels") or ()) or names
+    if names is None or model.labels is None:
+        return model
+    # An indexer that keeps invalid labels gives the model one more class than it has names for.
+    return replace(model, labels=Labels((*names, "__unknown", *model.labels.names)[: model.classes]))
+
+
+def _unscaled(weights: Weights, vector: _Derived) -> Weights:
+    factor, shift, spread = (part[weights.columns] for part in (vector.factor, vector.shift, vector.spread))
+    intercepts = weights.intercepts + weights.coefficients @ shift
+    return Weights(
+        weights.columns, weights.coefficients * factor, intercepts, None if np.isnan(spread).any() else spread
+    )

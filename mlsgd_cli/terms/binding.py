@@ -1,0 +1,97 @@
+"""Matching a model's features to the columns of the files that it is to score."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from mlsgd_cli.columns.roles import DEFAULT_VECTOR, Roles, check_one_family
+from mlsgd_cli.core.batch import Column, Kind, Schema
+from mlsgd_cli.core.errors import DataError, counted, listing, quoted
+from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core.settings.reading import ReadOptions
+from mlsgd_cli.terms.design import Categorical, Design, Feature, Numeric, Vector
+
+_KINDS = {Numeric: Kind.NUMBER, Categorical: Kind.TEXT, Vector: Kind.VECTOR}
+
+
+def bind(
+    design: Design,
+    schemas: Sequence[Schema],
+    options: ReadOptions,
+    label: str,
+    others: Collection[str],
+    reporter: Reporter,
+) -> Design:
+    """The same features, as these files hold them. `others` are columns that the caller reads for other purposes."""
+    check_one_family(schemas)
+    features, vector = design.terms, design.lone_vector
+    if schemas[0].format == "libsvm":
+        features = (_as_libsvm(design, schemas[0], options.index_base, reporter),)
+    elif vector:
+        features = _as_table(vector, schemas[0], label, others, reporter)
+    elif design.headerless_columns and not options.header:
+        for schema in schemas:
+            _check_positions(design.headerless_columns, schema, label)
+    if options.unseen == "error":
+        features = tuple(replace(f, strict=True) if isinstance(f, Categorical) else f for f in features)
+    return replace(design, terms=features)
+
+
+def scoring_roles(design: Design, base: Roles, refuse_gaps: bool) -> Roles:
+    """`base` names the label, weight and kept columns."""
+    numerics = [feature for feature in design.terms if isinstance(feature, Numeric)]
+    complete = {feature.column for feature in numerics if refuse_gaps or feature.fill is None}
+    return replace(
+        base,
+        features=tuple(Column(feature.column, _KINDS[type(feature)]) for feature in design.terms),
+        booleans=frozenset(feature.column for feature in numerics if feature.boolean),
+        complete=frozenset(complete | ({base.label} if refuse_gaps and base.label else set())),
+    )
+
+
+def _as_libsvm(design: Design, schema: Schema, index_base: int | None, reporter: Reporter) -> Vector:
+    vector = design.lone_vector
+    if vector is None:
+        if not all(isinstance(feature, Numeric) for feature in design.terms):
+            raise DataError(f"{schema.source} is libsvm, but the model needs a table with its text columns.")
+        reporter.warn("libsvm has no column names, so its indices are taken as the model's columns in order.")
+    saved = vector.index_base if vector else None
+    return Vector(DEFAULT_VECTOR, design.width, index_base=next(b for b in (index_base, saved, 1) if b is not None))
+
+
+def _as_table(
+    vector: Vector, schema: Schema, label: str, others: Collection[str], reporter: Reporter
+) -> tuple[Feature, ...]:
+    for name in vector.column, DEFAULT_VECTOR:
+        if (position := schema.find(name)) is not None and (found := schema.columns[position]).kind is Kind.VECTOR:
+            if vector.slot_names and found.slot_names and vector.slot_names != found.slot_names:
+                raise DataError(
+                    f"{schema.source}: the vectors in {quoted(name)} hold {listing(found.slot_names, 8)}, "
+                    f"but the model was trained on {listing(vector.slot_names, 8)}."
+                )
+            return (replace(vector, column=name, index_base=None),)
+    if vector.slot_names:
+        return tuple(Numeric(name) for name in vector.slot_names)
+    for skipped in [label, *others], [label]:
+        positions = {schema.find(name) for name in skipped}
+        columns = [c for at, c in enumerate(schema.columns) if at not in positions and c.kind is not Kind.UNNAMED]
+        if len(columns) == 1 and columns[0].kind is Kind.VECTOR:
+            return (replace(vector, column=columns[0].name, index_base=None),)
+        if len(columns) == vector.size:
+            names = [column.name for column in columns]
+            reporter.warn(f"The model has no column names, so it takes these in order: {listing(names, 8)}.")
+            return tuple(map(Numeric, names))
+    raise DataError(
+        f"{schema.source}: the model has {counted(vector.size, 'feature')} and no column names, so it needs that many "
+        f"columns beside the label. There are {len(columns):,}: {listing(column.name for column in columns)}. "
+        "Set others aside with --label-col or --drop-cols."
+    )
+
+
+def _check_positions(expected: int, schema: Schema, label: str) -> None:
+    """Without names, a column more or less would silently shift the others."""
+    found = len(schema.columns)
+    if found != expected and not (found == expected - 1 and label == f"_c{found}"):
+        raise DataError(
+            f"{schema.source} has {counted(found, 'column')}, and the model was trained on {expected:,} without a "
+            "header. Keep every column in its place; the label's cells may be empty."
+        )

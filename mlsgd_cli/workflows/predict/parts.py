@@ -1,0 +1,47 @@
+"""`predict` on a cluster: each worker writes the rows of its partitions, as part files that sort in input order."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+from itertools import chain
+from pathlib import Path
+
+from mlsgd_cli.columns.census import Census
+from mlsgd_cli.core.batch import Batch
+from mlsgd_cli.io.atomic import Output
+from mlsgd_cli.workflows.predict import Predictor, announce_rows
+from mlsgd_cli.workflows.shared.runtime import Input, Runtime
+
+_MARKER, _MARKER_TEXT = "_SUCCESS", b"mlsgd predictions\n"  # Spark's own marker is empty.
+
+
+def holds_only_parts(folder: Path) -> bool:
+    names = {entry.name for entry in folder.iterdir()}
+    is_marked = _MARKER in names and (folder / _MARKER).read_bytes() == _MARKER_TEXT
+    return is_marked and all(re.fullmatch(r"part-\d{5}\.[a-z0-9.]+", name) for name in names - {_MARKER})
+
+
+def predict_in_parts(runtime: Runtime, source: Input, predictor: Predictor, output: Output) -> int:
+    from mlsgd_cli.engine.cluster import ClusterEngine
+
+    engine = runtime.engine
+    assert isinstance(engine, ClusterEngine)
+    with output.staged() as folder:
+        folder.mkdir()
+        (folder / _MARKER).write_bytes(_MARKER_TEXT)
+        engine.check_files({folder / _MARKER: len(_MARKER_TEXT)})
+        parts = engine.each_partition(source.splits(predictor.reader.roles), partial(_write_part, predictor, folder))
+        total = sum(parts, Census())
+        if not total.counts:
+            _write(predictor, folder, 0, iter([]))
+    return announce_rows(runtime, source, predictor, total)
+
+
+def _write_part(predictor: Predictor, folder: Path, number: int, batches: Iterator[Batch]) -> Census:
+    first = next(batches, None)
+    return Census() if first is None else _write(predictor, folder, number, chain([first], batches))
+
+
+def _write(predictor: Predictor, folder: Path, number: int, batches: Iterator[Batch]) -> Census:
+    with (folder / f"part-{number:05}{predictor.writer.suffix}").open("wb") as file:
+        return predictor.write(map(predictor.convert, batches), file)

@@ -1,0 +1,1 @@
+"""The loading and measuring that the commands share."""

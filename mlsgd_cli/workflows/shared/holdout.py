@@ -1,0 +1,81 @@
+"""Judging a fitted model on rows that it has not seen, before it is published."""
+
+from dataclasses import dataclass, replace
+from operator import methodcaller
+
+import numpy as np
+
+from mlsgd_cli.core.block import Block, Floats
+from mlsgd_cli.core.dataset import Summable, View
+from mlsgd_cli.core.errors import GateError, quoted
+from mlsgd_cli.core.settings.deciding import HoldOut, Thresholds
+from mlsgd_cli.metrics.assessment import Assessment
+from mlsgd_cli.metrics.gates import Verdict, judge
+from mlsgd_cli.metrics.ranking import choose_threshold
+from mlsgd_cli.model import Model
+from mlsgd_cli.training.folds import HELD_OUT
+from mlsgd_cli.workflows.shared.runtime import Input, Runtime
+from mlsgd_cli.workflows.shared.scoring import ModelReader, Wanted, assess, tally
+from mlsgd_cli.workflows.shared.training_set import TrainingSet
+
+MOST_EXACT_SCORES = 1_000_000
+
+
+@dataclass(frozen=True)
+class Part:
+    """Labelled rows that a model can be measured on."""
+
+    name: str
+    blocks: Summable[Block]
+    rows: int
+
+    def assess(self, model: Model, means: Floats, sampled: bool = False) -> Assessment:
+        """`means` are those of the training columns."""
+        centre = central_margin(model, means) if self.rows > MOST_EXACT_SCORES else None
+        return assess(self.blocks.aggregate(tally, model, centre, sampled), model, self.name)
+
+
+def central_margin(model: Model, means: Floats) -> float:
+    margins = model.weights.coefficients @ means + np.nan_to_num(model.weights.intercepts, posinf=0, neginf=0)
+    return float(margins[-1] - margins[0] if model.multinomial else margins[0])
+
+
+def training_blocks(prepared: TrainingSet) -> Summable[Block]:
+    return View(prepared.blocks, methodcaller("without_fold", HELD_OUT)) if prepared.held_out else prepared.blocks
+
+
+def held_out_part(runtime: Runtime, prepared: TrainingSet, validation: Input | None) -> Part | None:
+    """A validation file is read now, so that a fault in it shows before the fit."""
+    if validation is None:
+        held = View(prepared.blocks, methodcaller("only_fold", HELD_OUT))
+        return Part("The hold-out", held, prepared.held_out) if prepared.held_out else None
+    model, schema = prepared.blank, validation.schemas[0]
+    weight = model.weight_col
+    if weight and schema.find(weight) is None:
+        runtime.reporter.warn(f"{schema.source} has no column {quoted(weight)}, so its rows count equally.")
+        weight = None
+    reader = ModelReader.of(model, validation, Wanted(labelled=True, weight_col=weight), runtime.reporter)
+    return Part(schema.source, *reader.load(runtime, validation, "Validation: "))
+
+
+@dataclass(frozen=True)
+class Judgement:
+    model: Model  # With the chosen threshold.
+    assessment: Assessment
+    verdicts: list[Verdict]
+    threshold_failure: str | None
+
+
+def judge_model(model: Model, part: Part, means: Floats, hold_out: HoldOut, sampled: bool) -> Judgement:
+    assessment, threshold_failure = part.assess(model, means, sampled), None
+    if hold_out.choose_threshold and assessment.curve:
+        try:
+            cut = choose_threshold(
+                hold_out.choose_threshold, assessment.curve, None if model.algorithm == "svm" else 0.0
+            )
+        except GateError as error:
+            threshold_failure = str(error).rstrip(".")
+        else:
+            model = replace(model, rule=Thresholds(cut))
+            assessment = part.assess(model, means, sampled)
+    return Judgement(model, assessment, judge(hold_out.gates, assessment.metrics), threshold_failure)

@@ -1,0 +1,67 @@
+"""What every workflow runs with: an engine, a reporter, and a way to open input."""
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+
+from mlsgd_cli.columns.roles import Roles
+from mlsgd_cli.core.batch import Schema
+from mlsgd_cli.core.dataset import Engine, Split
+from mlsgd_cli.core.errors import UsageError
+from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core.settings.reading import ReadOptions
+from mlsgd_cli.core.settings.running import EngineOptions
+from mlsgd_cli.engine.local import LocalEngine
+from mlsgd_cli.io.sources import find_sources
+from mlsgd_cli.io.tables import EmptyInputError, Table, open_tables, splits_of
+
+
+@dataclass(frozen=True)
+class Input:
+    tables: Sequence[Table]
+    options: ReadOptions
+    rereadable: bool
+
+    @property
+    def schemas(self) -> list[Schema]:
+        return [table.schema for table in self.tables]
+
+    def splits(self, roles: Roles) -> list[Split]:
+        return [split for table in self.tables for split in splits_of(table, roles.selection(table.schema))]
+
+    def empty_error(self) -> EmptyInputError:
+        return EmptyInputError([schema.source for schema in self.schemas])
+
+
+@dataclass(frozen=True)
+class Runtime:
+    engine: Engine
+    reporter: Reporter
+    read: ReadOptions
+    engine_options: EngineOptions
+
+    def open(self, arguments: Sequence[str], expected: Collection[str | None]) -> Input:
+        """`expected` holds column names that will be looked for."""
+        sources = find_sources(arguments, self.read.encoding)
+        if pipes := [
+            source.name for source in sources if not source.rereadable and self.engine_options.engine == "dask"
+        ]:
+            raise UsageError(f"Workers cannot read {pipes[0]}. With --engine dask, give files that they can open.")
+        self.engine.check_files({source.path: source.size for source in sources if source.path})
+        names = [name for name in expected if name]
+        tables = open_tables(sources, self.read, names, self.reporter, self.engine_options.spill_dir)
+        return Input(tables, self.read, all(source.rereadable for source in sources))
+
+
+@contextmanager
+def started(read: ReadOptions, options: EngineOptions, reporter: Reporter) -> Iterator[Runtime]:
+    engine: Engine
+    if options.engine == "dask":
+        from mlsgd_cli.engine.cluster import ClusterEngine
+
+        engine = ClusterEngine(options, reporter)
+    else:
+        engine = LocalEngine(options, reporter)
+    with closing(engine):
+        reporter.finished("start-up")
+        yield Runtime(engine, reporter, read, options)

@@ -1,0 +1,131 @@
+"""Reading new input the way a model needs it, and measuring the model on blocks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from operator import itemgetter
+from typing import TypeAlias
+
+import numpy as np
+
+from mlsgd_cli.columns.cells import Cells, read_cells
+from mlsgd_cli.columns.census import Census, Seen
+from mlsgd_cli.columns.roles import DEFAULT_LABEL, Roles
+from mlsgd_cli.core.batch import Batch, Kind
+from mlsgd_cli.core.block import Block, Matrix
+from mlsgd_cli.core.dataset import Dataset
+from mlsgd_cli.core.errors import DataError
+from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.metrics.assessment import Assessment
+from mlsgd_cli.metrics.classification import ClassTally
+from mlsgd_cli.metrics.ranking import coarsened
+from mlsgd_cli.metrics.regression import ErrorTally
+from mlsgd_cli.model import Model
+from mlsgd_cli.terms.binding import bind, scoring_roles
+from mlsgd_cli.terms.design import Design
+from mlsgd_cli.terms.encode import Encoder, refuse_unknown_labels, targets
+from mlsgd_cli.workflows.shared.runtime import Input, Runtime
+
+Tally: TypeAlias = ClassTally | ErrorTally
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """The columns that a command reads, or steps over, beside the features."""
+
+    labelled: bool
+    label_col: str | None = None
+    weight_col: str | None = None
+    kept: tuple[str, ...] = ()
+    drop_cols: tuple[str, ...] = ()
+
+
+def open_for(runtime: Runtime, model: Model, arguments: Sequence[str], wanted: Wanted) -> Input:
+    names = [
+        wanted.label_col or model.label_col,
+        *wanted.kept,
+        *model.design.columns,
+    ]
+    return replace(runtime, read=runtime.read.with_null_values(model.design.null_values)).open(arguments, names)
+
+
+@dataclass(frozen=True)
+class ModelReader:
+    model: Model
+    design: Design  # The model's, as the input holds it.
+    roles: Roles
+
+    @classmethod
+    def of(cls, model: Model, source: Input, wanted: Wanted, reporter: Reporter) -> "ModelReader":
+        label = wanted.label_col or (DEFAULT_LABEL if source.schemas[0].format == "libsvm" else model.label_col)
+        for name in wanted.drop_cols:
+            source.schemas[0].require(name, "Check --drop-cols.")
+        others = [name for name in (wanted.weight_col or model.weight_col, *wanted.kept, *wanted.drop_cols) if name]
+        design = bind(model.design, source.schemas, source.options, label, others, reporter)
+        base = Roles((), label if wanted.labelled else None, model.labels is not None, wanted.weight_col, wanted.kept)
+        return cls(model, design, scoring_roles(design, base, source.options.missing == "error"))
+
+    def read(self, batch: Batch) -> tuple[Matrix, Cells]:
+        """The columns that the model has coefficients for, and the cells with a census of what was done to them."""
+        cells = read_cells(self.roles, batch)
+        cells.census.refuse_faults(set(cells.number_names))
+        return self.model.narrowed(Encoder(self.design, cells, cells.census, batch.locate).matrix()), cells
+
+    def block(self, batch: Batch) -> tuple[Block, Census]:
+        x, cells = self.read(batch)
+        label, labels = self.roles.label, self.model.labels
+        assert label is not None
+        y = targets(cells, labels)
+        if labels:
+            refuse_unknown_labels(cells, y, labels, label, batch.locate)
+        if np.isnan(y).any() and (gap := cells.census.faults.get((Seen.GAP, label))):
+            raise gap.error()
+        cells.census.note(Seen.UNLABELLED, "", np.isnan(y).sum())
+        # As in Spark, a row without weight still gives the curves a threshold.
+        block, is_known = Block(x, y, cells.weight), y >= 0 if labels else ~np.isnan(y)
+        return block if is_known.all() else block.take(np.flatnonzero(is_known)), Census(cells.census.counts)
+
+    def load(self, runtime: Runtime, source: Input, prefix: str = "") -> tuple[Dataset[Block], int]:
+        """Labelled blocks that are kept, and the number of rows that were read. `prefix` begins each notice."""
+        if not (splits := source.splits(self.roles)):
+            raise source.empty_error()
+        loaded = runtime.engine.load(splits, self.block)
+        censuses = loaded.collect(itemgetter(1))
+        census = sum(censuses, Census())
+        if not census.counts[Seen.ROW, ""]:
+            raise source.empty_error()
+        self.announce(census, runtime.reporter, prefix)
+        return loaded.transform(_numbered, range(len(censuses))), census.counts[Seen.ROW, ""]
+
+    def announce(self, census: Census, reporter: Reporter, prefix: str = "") -> None:
+        census.announce(reporter, self.roles.named(Kind.NUMBER), prefix)
+
+
+def _numbered(loaded: tuple[Block, Census], number: int) -> Block:
+    return replace(loaded[0], number=number)
+
+
+def tally(block: Block, model: Model, centre: float | None = None, sampled: bool = False) -> Tally | None:
+    """With a `centre`, scores are coarsened about that margin before they are ranked."""
+    margins, y, weights = model.margins(block.x), block.y, block.weight
+    if block.fold is not None and not weights.all():  # These rows belong to another fold.
+        rows = np.flatnonzero(weights)
+        margins, y, weights = margins[:, rows], y[rows], weights[rows]
+    if model.labels is None:
+        return ErrorTally.of(y, margins[0], weights, sampled) if weights.any() else None
+    probabilities = None if model.algorithm == "svm" else model.probabilities(margins)
+    scores = None
+    if model.classes == 2:
+        scores = margins[0] if probabilities is None else probabilities[1]
+        if centre is not None and np.isfinite(model.weights.intercepts).all():
+            scores = coarsened(margins[1] - margins[0] if model.multinomial else margins[0], centre)
+            scores = scores if probabilities is None else np.exp(-np.logaddexp(0, -scores))
+    predicted = model.decide(margins, probabilities)
+    return ClassTally.of(
+        model.classes, y.astype(np.intp), predicted, weights, probabilities, scores, centre is not None
+    )
+
+
+def assess(total: Tally | None, model: Model, name: str, bins: int = 0) -> Assessment:
+    if total is None or not total.rows:
+        raise DataError(f"{name}: no row has both a label and a weight above zero.")
+    return total.assess(model.labels.names if model.labels else (), bins)

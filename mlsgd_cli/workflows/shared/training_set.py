@@ -1,0 +1,125 @@
+"""From training input to blocks that a solver can use, and a blank model that describes them."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mlsgd_cli.columns.census import Census, Seen
+from mlsgd_cli.columns.labels import Labels
+from mlsgd_cli.columns.roles import DEFAULT_LABEL
+from mlsgd_cli.core.block import Block, Ints, is_dense, take_columns
+from mlsgd_cli.core.dataset import Dataset
+from mlsgd_cli.core.errors import DataError, listing, quoted
+from mlsgd_cli.core.limits import MAX_COEFFICIENTS
+from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core.settings.fitting import FitParams
+from mlsgd_cli.core.settings.jobs import TrainJob
+from mlsgd_cli.model import Model, Weights
+from mlsgd_cli.terms.design import Design
+from mlsgd_cli.terms.encode import Encoder
+from mlsgd_cli.training.fit import memory_needed
+from mlsgd_cli.workflows.shared.runtime import Input, Runtime
+from mlsgd_cli.workflows.shared.survey import Rows, Survey, survey
+
+_ENTRIES_PER_COLUMN = 16  # With fewer, many columns are likely empty, and finding them is cheap.
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    blank: Model  # Its coefficients are zero. Blocks hold the columns of its weights.
+    blocks: Dataset[Block]
+    held_out: int
+
+
+def open_training_input(runtime: Runtime, arguments: tuple[str, ...], job: TrainJob, initial: Model | None) -> Input:
+    options = job.columns
+    names = [options.label_col or DEFAULT_LABEL, options.weight_col, *options.id_cols, *options.feature_cols]
+    source = runtime.open(arguments, names)
+    vector = initial.design.lone_vector if initial else None
+    if vector and vector.index_base == 0 and source.options.index_base is None:  # Index 0 need not occur every day.
+        return replace(source, options=replace(source.options, index_base=0))
+    return source
+
+
+def prepare(runtime: Runtime, source: Input, job: TrainJob, folds: int = 1) -> TrainingSet:
+    found = survey(runtime, source, job.columns, job.params, job.hold_out.validation_fraction or 0, folds)
+    blank = blank_model(found, source, job, _columns_in_use(found), runtime.reporter)
+    columns = blank.weights.columns
+    runtime.engine.reserve(*memory_needed(len(columns), blank.classes, job.params))
+    return TrainingSet(blank, found.rows.transform(encoded, None, found.design, columns), found.held_out)
+
+
+def blank_model(found: Survey, source: Input, job: TrainJob, columns: Ints | None, reporter: Reporter) -> Model:
+    """`columns` are the features that get a coefficient; None for all."""
+    labels, params, schema = found.labels, job.params, source.schemas[0]
+    classes = len(labels.names) if labels else 0
+    multinomial = params.family == "multinomial" or classes > 2
+    if labels:
+        _check_classes(labels, params, reporter)
+        job.rule.check(params.algorithm, classes)
+    rows, width = classes if multinomial else 1, found.design.width if columns is None else len(columns)
+    check_coefficient_count(rows, width)
+    assert found.roles.label is not None
+    return Model(
+        params.algorithm,
+        found.design,
+        Weights(np.arange(width) if columns is None else columns, np.zeros((rows, width)), np.zeros(rows)),
+        labels,
+        multinomial,
+        job.rule,
+        found.roles.label,
+        found.roles.weight,
+        tuple(dict.fromkeys(schema.columns[schema.require(name, "")].name for name in job.columns.id_cols)),
+        params.by_spark_name(),
+    )
+
+
+def check_coefficient_count(rows: int, width: int) -> None:
+    if rows * width > MAX_COEFFICIENTS:
+        each = f" for each of {rows:,} classes" if rows > 1 else ""
+        raise DataError(
+            f"{width:,} features{each} make {rows * width:,} coefficients; the limit is {MAX_COEFFICIENTS:,}."
+        )
+
+
+def _check_classes(labels: Labels, params: FitParams, reporter: Reporter) -> None:
+    if len(labels.names) > 2 and (params.solver == "sgd" or params.family == "binomial"):
+        raise DataError(
+            f"There are {len(labels.names)} classes ({listing(labels.names, 6)}), and these settings fit two. "
+            "Use --algorithm logistic with --solver lbfgs and --family auto, or --algorithm linear for a number."
+        )
+    if labels.values is not None and not labels.are_class_numbers:
+        pairs = ", ".join(f"{quoted(name)} is {number}" for number, name in enumerate(labels.names[:6]))
+        reporter.warn(f"Labels are renumbered: {pairs}. Spark predicts these numbers; mlsgd predicts the labels.")
+
+
+@dataclass(frozen=True)
+class _Used:
+    columns: Ints
+
+    def __add__(self, other: "_Used") -> "_Used":
+        merged = np.concatenate([self.columns, other.columns])
+        merged.sort(kind="stable")
+        return _Used(_distinct(merged))
+
+
+def _distinct(ascending: Ints) -> Ints:
+    return ascending[np.diff(ascending, prepend=-1) > 0]
+
+
+def _used(rows: Rows, design: Design) -> _Used:
+    x = Encoder(design, rows.cells, Census()).matrix()
+    return _Used(np.arange(x.shape[1]) if is_dense(x) else _distinct(np.sort(x.indices)))
+
+
+def _columns_in_use(found: Survey) -> Ints | None:
+    vector = found.design.lone_vector
+    if vector is None or found.census.counts[Seen.ENTRY, vector.column] >= _ENTRIES_PER_COLUMN * vector.size:
+        return None
+    columns = found.rows.aggregate(_used, found.design).columns
+    return columns if len(columns) else np.arange(1)
+
+
+def encoded(rows: Rows, _: None, design: Design, columns: Ints) -> Block:
+    x = take_columns(Encoder(design, rows.cells, Census()).matrix(), columns)
+    return Block(x, rows.y, rows.cells.weight, rows.number, rows.fold).labelled()

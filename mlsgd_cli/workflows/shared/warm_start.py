@@ -1,0 +1,45 @@
+"""--initial-model: another model's coefficients, lined up with today's features and classes."""
+
+import numpy as np
+import pyarrow as pa
+
+from mlsgd_cli.core.errors import DataError, counted, listing
+from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.model import Model
+from mlsgd_cli.training.fit import Coefficients
+
+
+def starting_point(initial: Model, blank: Model, reporter: Reporter) -> Coefficients:
+    check_same_kind(initial, blank.algorithm, blank.multinomial)
+    columns = blank.weights.columns
+    coefficients, matched = initial.coefficients_for(blank.design, columns)
+    if not matched:
+        raise DataError("The initial model has no feature in common with the data.")
+    if matched < len(columns):
+        reporter.warn(f"{counted(len(columns) - matched, 'feature')} not in the initial model will start from zero.")
+    intercepts = initial.weights.intercepts
+    if not (initial.labels and blank.labels):
+        return coefficients, intercepts
+    known = initial.labels.numbers(pa.array(blank.labels.names))
+    if initial.labels.are_class_numbers and not initial.training and initial.classes == blank.classes:
+        known = np.arange(blank.classes, dtype=float)  # A bare Spark model knows its classes by number only.
+    is_known = known >= 0
+    if not (is_known.any() if blank.multinomial else is_known.all()):
+        raise DataError(
+            f"The initial model's labels are {listing(initial.labels.names)}, and the data's are "
+            f"{listing(blank.labels.names)}."
+        )
+    if not blank.multinomial:
+        sign = known[1] - known[0]
+        return sign * coefficients, sign * intercepts
+    rows = np.where(is_known, known, 0).astype(np.intp)
+    return np.where(is_known[:, None], coefficients[rows], 0), np.where(is_known, intercepts[rows], 0)
+
+
+def check_same_kind(initial: Model, algorithm: str, multinomial: bool) -> None:
+    def kind(algorithm: str, multinomial: bool) -> str:
+        return "regression" if algorithm == "linear" else "multinomial" if multinomial else "binary"
+
+    theirs, ours = kind(initial.algorithm, initial.multinomial), kind(algorithm, multinomial)
+    if theirs != ours:
+        raise DataError(f"--initial-model is a {theirs} model, and this is a {ours} fit.")

@@ -1,0 +1,76 @@
+"""What a stream needs in order to resume. It lies inside the model folder, so both are replaced in one step."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from mlsgd_cli.io.landing import DIGEST_BYTES
+from mlsgd_cli.model import Model
+from mlsgd_cli.store.folder import model_files, read_model, reading
+from mlsgd_cli.store.spark.stage import Files
+from mlsgd_cli.store.spark.structs import read_table
+from mlsgd_cli.training.online import Learner, Quadratic
+from mlsgd_cli.training.scaling import Scaling
+
+_STATE = "mlsgd/stream.parquet"
+
+
+@dataclass(frozen=True)
+class StreamState:
+    model: Model
+    learner: Learner | None = None  # None until the first batch.
+    only_label: str | None = None  # Set while every row has had this label, and the other class's name is a guess.
+
+
+def state_files(state: StreamState, ledger: dict[bytes, None]) -> dict[str, bytes]:
+    """`ledger` holds the digests of the files that are done with, in order."""
+    learner = state.learner
+    assert learner is not None
+    past = learner.past
+    vectors = {
+        "centre": learner.scaling.centre,
+        "factor": learner.scaling.factor,
+        "point": past.at,
+        "gradient": past.gradient,
+        "hessian": past.hessian.ravel(),
+        "origin": learner.origin,
+        "squares": learner.squares,
+        "filled": learner.filled,
+    }
+    row = {name: pa.ListArray.from_arrays([0, len(vector)], vector) for name, vector in vectors.items()} | {
+        "loss": [float(past.value)],
+        "weight": [float(learner.past_weight)],
+        "onlyLabel": pa.array([state.only_label], pa.string()),
+        "ledger": [b"".join(ledger)],
+    }
+    file = pa.BufferOutputStream()
+    pq.write_table(
+        pa.table(row), file, compression="none", use_dictionary=False, write_statistics=False, write_page_checksum=True
+    )
+    return model_files(state.model) | {_STATE: file.getvalue().to_pybytes()}
+
+
+def read_state(files: Files, name: str) -> tuple[StreamState, dict[bytes, None]]:
+    model = read_model(files, name)
+    if "batches" not in model.training:
+        return StreamState(model), {}
+    with reading(name):
+        table = read_table(files[_STATE])
+        size = model.design.width + 1
+
+        def vector(column: str, *shapes: tuple[int, ...]) -> np.ndarray:
+            values = np.array(table[column][0].values, np.float64)
+            return values.reshape(max(shapes or [(size,)], key=lambda shape: np.prod(shape) == len(values)))
+
+        hessian = vector("hessian", (size,), (size, size))
+        learner = Learner(
+            Scaling(vector("centre", (size - 1,)), vector("factor", (size - 1,)), model.params["fitIntercept"]),
+            Quadratic(vector("point"), table["loss"][0].as_py(), vector("gradient"), hessian),
+            table["weight"][0].as_py(),
+            *map(vector, ["origin", "squares", "filled"]),
+        )
+        digests = table["ledger"][0].as_py()
+        ledger = dict.fromkeys(digests[at : at + DIGEST_BYTES] for at in range(0, len(digests), DIGEST_BYTES))
+        return StreamState(model, learner, table["onlyLabel"][0].as_py()), ledger

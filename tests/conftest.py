@@ -1,11 +1,25 @@
+import os
+import shutil
 import subprocess
+import sys
 
 import pytest
+import scipy.linalg  # noqa: F401 (it has a BLAS of its own, which must be loaded to be limited)
 from hypothesis import settings
 from support import CHURN, train
+from threadpoolctl import threadpool_limits
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+threadpool_limits(1)  # As in the command's own process.
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share a server go to one of xdist's processes, so that it starts once."""
+    for item in items:
+        if server := next((name for name in ("spark", "cluster") if name in item.fixturenames), None):
+            item.add_marker(pytest.mark.xdist_group(server))
 
 
 @pytest.fixture(autouse=True)
@@ -18,6 +32,39 @@ def churn_model(tmp_path_factory):
     path = tmp_path_factory.mktemp("churn") / "model"
     train(*CHURN, "--reg-param", 0.01, model=path)
     return path
+
+
+@pytest.fixture(scope="session")
+def spark(tmp_path_factory):
+    """The run's one JVM. It does not follow the tests' changes of folder, so give it absolute paths."""
+    if not (shutil.which("java") or os.getenv("MLSGD_REQUIRE_SPARK")):
+        pytest.skip("Spark needs Java")
+    from pyspark.sql import SparkSession
+
+    os.environ |= {"SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": sys.executable}
+    settings = {
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.bindAddress": "127.0.0.1",
+        # The JVM does not live long enough to repay its optimising compiler.
+        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+        "spark.sql.codegen.wholeStage": "false",
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+        "spark.sql.shuffle.partitions": "1",
+        "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
+    }
+    with SparkSession.builder.master("local[1]").config(map=settings).getOrCreate() as session:
+        yield session
+
+
+@pytest.fixture(scope="session")
+def cluster(tmp_path_factory):
+    """The run's shared Dask cluster of two workers. `*cluster.flags` sends a command there."""
+    from cluster import Cluster
+
+    with Cluster(tmp_path_factory.mktemp("cluster")) as running:
+        running.add_workers(2)
+        yield running
 
 
 @pytest.fixture

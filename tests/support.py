@@ -1,16 +1,23 @@
-"""Running the real command, and making data for it."""
+"""Running the command, and making data for it."""
 
 import io
 import json
 import os
+import signal
 import subprocess
 import sys
+import tempfile
 import time
+import warnings
+from contextlib import ExitStack
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
+
+from mlsgd_cli.cli import main
 
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "sample_data"
@@ -23,8 +30,32 @@ def command(*args):
     return [str(MLSGD), *map(str, args)]
 
 
-def run(*args, code=0, stdin=b"", **settings):
-    done = subprocess.run(command(*args), input=stdin, capture_output=True, timeout=300, **settings)
+def _in_this_process(arguments, stdin):
+    """The command without the second that Python takes to load it. Its channels are files, as it needs descriptors."""
+    with ExitStack() as stack:
+        files = [stack.enter_context(tempfile.TemporaryFile("w+", encoding="utf-8", newline="")) for _ in range(3)]
+        files[0].buffer.write(stdin)
+        files[0].seek(0)
+        stack.enter_context(patch.multiple(sys, argv=arguments, stdin=files[0], stdout=files[1], stderr=files[2]))
+        for number in signal.SIGINT, signal.SIGTERM:
+            stack.callback(signal.signal, number, signal.getsignal(number))
+        with warnings.catch_warnings(record=True) as caught:
+            code = main.run(arguments[1:])
+        for warning in caught:  # A process would have shown these.
+            if issubclass(warning.category, RuntimeWarning | UserWarning):
+                print(f"{warning.category.__name__}: {warning.message}", file=sys.stderr)
+        for file in files:
+            file.seek(0)
+        return subprocess.CompletedProcess(arguments, code, files[1].buffer.read(), files[2].buffer.read())
+
+
+def run(*args, code=0, stdin=b"", process=False, **settings):
+    """`process`, any of Popen's settings or a name like /dev/stdout gives the command a process of its own."""
+    arguments = command(*args)
+    if process or settings or any(argument.startswith("/dev/") for argument in arguments):
+        done = subprocess.run(arguments, input=stdin, capture_output=True, timeout=300, **settings)
+    else:
+        done = _in_this_process(arguments, stdin)
     done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
     assert done.returncode == code, done.stderr
     assert "Traceback" not in done.stderr

@@ -26,15 +26,6 @@ from support import (
     write,
 )
 
-pytestmark = pytest.mark.xdist_group("dask")
-
-
-@pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
-    with Cluster(tmp_path_factory.mktemp("cluster")) as running:
-        running.add_workers(2)
-        yield running
-
 
 @pytest.fixture
 def own_cluster(tmp_path_factory):
@@ -95,7 +86,7 @@ def test_a_bad_line_gives_the_local_message(cluster, table):
 
 def test_workers_starts_a_cluster_of_its_own():
     flags = *CHURN, "--reg-param", 0.01
-    assert_allclose(fit(*flags, "--engine", "dask", "--workers", 2), fit(*flags), rtol=1e-6)
+    assert_allclose(fit(*flags, "--engine", "dask", "--workers", 2, process=True), fit(*flags), rtol=1e-6)
 
 
 def start_long_fit(start, cluster, flags):

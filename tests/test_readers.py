@@ -20,8 +20,8 @@ from support import fit, frame, make_data, predictions, refusal, run, train, wri
 
 from mlsgd_cli.columns.numerals import read_numbers
 from mlsgd_cli.core.batch import NumberStyle, Selection
-from mlsgd_cli.io import libsvm
 from mlsgd_cli.io.chunks import Chunk, Records
+from mlsgd_cli.io.formats import libsvm
 
 TABLE = frame(*make_data(rows=60, columns=3)).round(2)
 CSV = TABLE.to_csv(index=False)

@@ -1,8 +1,5 @@
 """Against real Spark: its answers, its saves in mlsgd, and mlsgd's saves in it."""
 
-import os
-import shutil
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -14,30 +11,10 @@ from pyspark.ml.linalg import Vectors
 from pyspark.mllib import classification as old_classification
 from pyspark.mllib import regression as old_regression
 from pyspark.mllib.evaluation import BinaryClassificationMetrics
-from pyspark.sql import SparkSession
 from support import SAMPLES, TIGHT, fit, make_data, predictions, refusal, result, run, train, weights, write_csv
 
-pytestmark = [
-    pytest.mark.xdist_group("spark"),
-    pytest.mark.filterwarnings("ignore::FutureWarning"),
-    pytest.mark.skipif(not (shutil.which("java") or os.getenv("MLSGD_REQUIRE_SPARK")), reason="Spark needs Java"),
-]
+pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
 RAW_STEPS = "--solver", "sgd", "--no-fit-intercept", "--no-standardization", "--max-iter", 12, "--tol", 0.001
-
-
-@pytest.fixture(scope="module")
-def spark(tmp_path_factory):
-    os.environ |= {"SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": sys.executable}
-    settings = {
-        "spark.driver.host": "127.0.0.1",
-        "spark.driver.bindAddress": "127.0.0.1",
-        "spark.ui.enabled": "false",
-        "spark.ui.showConsoleProgress": "false",
-        "spark.sql.shuffle.partitions": "1",
-        "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
-    }
-    with SparkSession.builder.master("local[1]").config(map=settings).getOrCreate() as session:
-        yield session
 
 
 def here(name):

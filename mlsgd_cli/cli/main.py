@@ -65,9 +65,10 @@ def commands() -> None:
     """
 
 
-def _run() -> int:
+def run(arguments: list[str]) -> int:
+    """Run a command, and return its exit code."""
     try:
-        return int(commands.main(prog_name="mlsgd", standalone_mode=False) or 0)
+        return int(commands.main(arguments, prog_name="mlsgd", standalone_mode=False) or 0)
     except _Signalled as signalled:
         return 128 + int(signalled.args[0])
     except click.ClickException as error:
@@ -98,7 +99,7 @@ def main() -> NoReturn:
     for number in signal.SIGTERM, signal.SIGINT, signal.SIGHUP:
         if signal.getsignal(number) is not signal.SIG_IGN:  # As under nohup.
             signal.signal(number, _raise_signal)
-    code = _run()
+    code = run(sys.argv[1:])
     for channel in sys.stdout, sys.stderr:
         with suppress(OSError, AttributeError):
             channel.flush()

@@ -15,6 +15,7 @@ from mlsgd_cli.core.settings.deciding import Gate, HoldOut, Thresholds
 from mlsgd_cli.core.settings.fitting import FitParams
 from mlsgd_cli.core.settings.jobs import TrainJob
 from mlsgd_cli.core.settings.reading import ReadOptions
+from mlsgd_cli.io.formats import FORMATS
 
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance
@@ -93,7 +94,7 @@ MESSAGES = [
 ]
 
 READING = [
-    flag("--format", type=click.Choice(["libsvm", "csv", "parquet"]), help="Override the guess from name and content."),
+    flag("--format", type=click.Choice(sorted(FORMATS)), help="Override the guess from name and content."),
     flag("--encoding", type=values.ENCODING, default=ReadOptions.encoding, help="Of text input."),
     flag("--delimiter", type=values.DELIMITER, help="CSV separator; 'tab', or 'space' for aligned columns."),
     flag("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from mlsgd_cli.core.batch import Column, Kind, Schema, Selection
+from mlsgd_cli.core.batch import Column, Kind, Origin, Schema, Selection
 from mlsgd_cli.core.errors import DataError, UsageError, listing, quoted
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.settings.columns import ColumnOptions
@@ -88,6 +88,7 @@ def training_roles(
     columns = chosen or _default_features(schemas, reserved, categorical, reporter)
     if stray := [column.name for column in categorical if column not in columns or column.kind is Kind.VECTOR]:
         raise UsageError(f"--categorical-cols names {listing(stray)}, which is not among the plain feature columns.")
+    categorical += [column for column in columns if column.is_categorical]
     features = tuple(
         Column(column.name, Kind.TEXT) if column in categorical or column.kind in _LEFT_OUT else column
         for column in columns
@@ -113,11 +114,19 @@ def _default_features(
         if unused := [column.name for column in others if column is not vector]:
             reporter.warn(f"The features are the vectors in {quoted(vector.name)}. Not used: {listing(unused)}.")
         return [vector]
+    index = [c for c in others if c.origin is Origin.INDEX and c.kind is not Kind.UNNAMED and c not in categorical]
+    if index:
+        reporter.warn(f"Left out the saved index: {listing(c.name for c in index)}. --feature-cols can name it.")
+        others = [column for column in others if column not in index]
     for kind, reason in (_LEFT_OUT | {Kind.VECTOR: "hold lists (--vector-col uses one)"}).items():
         if names := [column.name for column in others if column.kind is kind and column not in categorical]:
             reporter.warn(f"Left out columns that {reason}: {listing(names)}.")
     for other in schemas[1:]:
-        extra = [c.name for c in other.columns if c.kind is not Kind.UNNAMED and schema.find(c.name) is None]
+        extra = [
+            c.name
+            for c in other.columns
+            if c.kind is not Kind.UNNAMED and c.origin is Origin.DATA and schema.find(c.name) is None
+        ]
         if extra:
             raise DataError(
                 f"{other.source} has columns that {schema.source} lacks: {listing(extra)}. "

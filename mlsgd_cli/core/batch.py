@@ -19,11 +19,18 @@ class Kind(Enum):
     UNNAMED = "unnamed"
 
 
+class Origin(Enum):
+    DATA = "data"
+    INDEX = "index"  # Row names that pandas, Dask or R saved with the table.
+
+
 @dataclass(frozen=True)
 class Column:
     name: str
     kind: Kind  # For CSV this is a guess from the first rows.
     slot_names: tuple[str, ...] | None = None
+    origin: Origin = Origin.DATA
+    is_categorical: bool = False  # By its type, whatever its values look like.
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,13 @@ workers find their own chunks, and a pipe is cut where the file would be.
 
 import os
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from mlsgd_cli.core.batch import Batch, Place
+from mlsgd_cli.core.batch import Batch, Place, Schema, Selection
 from mlsgd_cli.core.dataset import Piece, Split
 from mlsgd_cli.core.errors import DataError
 from mlsgd_cli.core.limits import MAX_LINE_BYTES
@@ -138,6 +139,19 @@ class TextInput:
                 mark, ahead = (mark - end) % self.chunk_bytes, 1
         if pending:
             yield bytes(pending)
+
+
+class TextTable(ABC):
+    """A format in which each chunk of text can be parsed alone."""
+
+    schema: Schema
+    text: TextInput
+
+    @abstractmethod
+    def parse(self, selection: Selection, chunk: Chunk) -> Batch: ...
+
+    def splits(self, selection: Selection) -> list[Split]:
+        return self.text.splits(partial(self.parse, selection))
 
 
 def _parse_one(parse: Callable[[Chunk], Batch], chunk: Chunk) -> Iterator[Batch]:

@@ -13,8 +13,10 @@ from mlsgd_cli.core.errors import DataError
 from mlsgd_cli.core.limits import MAX_LINE_BYTES
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.settings.reading import ReadOptions
+from mlsgd_cli.io.chunks import TextTable
+from mlsgd_cli.io.opening import binary_format, open_text
 from mlsgd_cli.io.sources import Source, count_lines, line_too_long
-from mlsgd_cli.io.tables import TextTable, open_text_table
+from mlsgd_cli.io.table import Opening
 
 _TICK_SECONDS = 0.1
 _FEED, _RETURN = b"\n\r"
@@ -39,7 +41,7 @@ class _Held(Source):
 
 class PipeCutter:
     def __init__(self, source: Source, options: ReadOptions, expected: Collection[str], reporter: Reporter) -> None:
-        self._source, self._options, self._expected, self._reporter = source, options, expected, reporter
+        self._source, self._opening = source, Opening(options, expected, reporter)
         self._pending, self._lines_pending, self._lines_before = bytearray(), 0, 0
         self._unended = 0  # Bytes since the last line end.
         self._table: TextTable | None = None
@@ -88,12 +90,12 @@ class PipeCutter:
 
     def _open(self, lines: int, hurried: bool, ended: bool) -> TextTable | None:
         """The layout comes from the lines of the first batch alone, so that it does not depend on timing."""
-        above = (self._options.skip_rows or 0) + 1
+        above = (self._opening.options.skip_rows or 0) + 1
         ends = _line_ends(self._pending)[: above + lines]
         if not self._pending.strip() or len(ends) < (1 if ended else above + 1 if hurried else above + lines):
             return None
         head = bytes(self._pending[: ends[-1]])
-        self._table = open_text_table(self._source, head, self._options, self._expected, self._reporter)
+        self._table = open_text(self._source, head, self._opening)
         self._take(self._table.text.start)
         return self._table
 
@@ -119,8 +121,8 @@ def _arriving(source: Source, is_stopped: Callable[[], bool]) -> Iterator[bytes]
 
     def read() -> None:
         try:
-            if source.is_parquet:
-                raise DataError(f"{source.name} is Parquet, which cannot be cut into batches. Give it as a file.")
+            if name := binary_format(source):
+                raise DataError(f"{source.name} is {name.title()}, which cannot be cut into batches. Give a file.")
             for block in source.decoded_blocks(promptly=True):
                 blocks.put(block)
                 if is_stopped():

@@ -15,6 +15,7 @@ import pyarrow as pa
 
 from mlsgd_cli.core.errors import DataError, UsageError, quoted
 from mlsgd_cli.core.limits import MAX_LINE_BYTES
+from mlsgd_cli.core.settings.reading import Data, InMemory
 
 HEAD_BYTES = 1 << 17
 _COMPRESSION_BY_MAGIC = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"} | {
@@ -26,10 +27,13 @@ def is_hidden(name: str) -> bool:
     return name.startswith(("_", "."))
 
 
-def find_sources(arguments: Sequence[str], encoding: str) -> list["Source"]:
+def find_sources(arguments: Sequence[Data], encoding: str) -> list["Source | InMemory"]:
     if list(arguments).count("-") > 1:
         raise UsageError("Standard input (-) can be read only once.")
-    return [Source(name, encoding) for argument in arguments for name in expand(argument)]
+    sources: list[Source | InMemory] = []
+    for argument in arguments:
+        sources += [Source(name, encoding) for name in expand(argument)] if isinstance(argument, str) else [argument]
+    return sources
 
 
 def expand(argument: str) -> list[str]:
@@ -67,17 +71,13 @@ class Source:
         self._pipe: BinaryIO | None = None
 
     @cached_property
-    def _magic(self) -> bytes:
+    def magic(self) -> bytes:
         with self.open_raw(rewind=False) as raw:
             return raw.read(4)
 
     @property
-    def is_parquet(self) -> bool:
-        return self._magic == b"PAR1"
-
-    @property
     def compression(self) -> str | None:
-        return next((name for magic, name in _COMPRESSION_BY_MAGIC.items() if self._magic.startswith(magic)), None)
+        return next((name for magic, name in _COMPRESSION_BY_MAGIC.items() if self.magic.startswith(magic)), None)
 
     @property
     def seekable(self) -> bool:
@@ -92,7 +92,7 @@ class Source:
             return
         if self._pipe is None:
             self._pipe = self.path.open("rb") if self.path else os.fdopen(os.dup(sys.stdin.fileno()), "rb")
-        yield io.BufferedReader(_Prefixed(self._magic, self._pipe)) if rewind else self._pipe
+        yield io.BufferedReader(_Prefixed(self.magic, self._pipe)) if rewind else self._pipe
 
     def decoded_blocks(self, promptly: bool = False) -> Iterator[bytes]:
         """`promptly` hands over what a pipe has now, rather than wait for a full block."""

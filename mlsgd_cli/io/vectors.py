@@ -1,4 +1,4 @@
-"""Arrow columns of Spark vectors, or of lists of numbers, as matrices."""
+"""Vector columns as matrices: Spark's vectors, lists of numbers, and the caller's own matrices."""
 
 from collections.abc import Callable
 
@@ -8,8 +8,10 @@ import pyarrow.compute as pc
 
 from mlsgd_cli.core.arrays import flags
 from mlsgd_cli.core.batch import Place
-from mlsgd_cli.core.block import Flags, Ints, Matrix, csr
+from mlsgd_cli.core.block import Flags, Ints, Matrix, csr, is_dense
 from mlsgd_cli.core.errors import DataError, quoted
+
+_NOT_FINITE = "the vector holds a null, NaN or infinite value"
 
 
 def is_vector_type(kind: pa.DataType) -> bool:
@@ -37,7 +39,7 @@ def read_vectors(name: str, column: pa.Array, locate: Callable[[int], Place]) ->
     lengths = _lengths(lists)
     starts = np.concatenate([[0], np.cumsum(lengths)])
     values = lists.flatten().cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-    refuse(~np.isfinite(values), "the vector holds a null, NaN or infinite value", starts)
+    refuse(~np.isfinite(values), _NOT_FINITE, starts)
 
     is_sparse = flags(pc.equal(column.field("type"), 0)) if is_struct else np.zeros(len(column), bool)
     sizes = np.where(is_sparse, column.field("size").fill_null(-1).to_numpy(), lengths) if is_struct else lengths
@@ -57,4 +59,18 @@ def read_vectors(name: str, column: pa.Array, locate: Callable[[int], Place]) ->
     x = csr(values.copy(), indices, starts, width)
     x.sum_duplicates()
     refuse(np.diff(x.indptr) != lengths, "the sparse vector repeats an index")
+    return x
+
+
+def read_matrix(name: str, rows: Matrix, locate: Callable[[int], Place]) -> Matrix:
+    """Rows of the caller's array or CSR matrix, as a copy in the form that blocks have."""
+    if is_dense(rows):
+        x = np.array(rows, np.float64, order="F")
+        bad_rows = np.flatnonzero(~np.isfinite(x).all(axis=1))
+    else:
+        x = csr(rows.data.astype(np.float64), rows.indices.astype(np.int32), rows.indptr.copy(), rows.shape[1])
+        x.sum_duplicates()
+        bad_rows = np.searchsorted(x.indptr, np.flatnonzero(~np.isfinite(x.data)), "right") - 1
+    if len(bad_rows):
+        raise DataError(f"{locate(int(bad_rows[0]))}, column {quoted(name)}: {_NOT_FINITE}.")
     return x

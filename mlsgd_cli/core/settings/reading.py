@@ -1,7 +1,20 @@
-"""How input is read."""
+"""What is read, and how."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeAlias
+
+
+@dataclass(frozen=True, eq=False)
+class InMemory:
+    """A table that the caller holds. It stands wherever a path does."""
+
+    columns: Any = None  # A pyarrow Table.
+    matrices: Mapping[str, Any] = field(default_factory=dict)  # Vector columns: 2-D arrays or scipy sparse matrices.
+    name: str = "the table"
+
+
+Data: TypeAlias = str | InMemory
 
 
 @dataclass(frozen=True)

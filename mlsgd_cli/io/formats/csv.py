@@ -14,16 +14,26 @@ from pyarrow import csv as arrow_csv
 from mlsgd_cli.core.arrays import flags
 from mlsgd_cli.core.batch import Batch, Place, Schema, Selection
 from mlsgd_cli.core.errors import DataError, counted
-from mlsgd_cli.io.chunks import Chunk, Records, TextInput
-from mlsgd_cli.io.dialect import ALIGNED, Dialect, read_records
+from mlsgd_cli.io.arrow import whole
+from mlsgd_cli.io.chunks import Chunk, Records, TextInput, TextTable
+from mlsgd_cli.io.dialect import ALIGNED, Dialect, detect_dialect, read_records
 from mlsgd_cli.io.sources import Source, decode
+from mlsgd_cli.io.table import Opening, Table
 
 CHUNK_BYTES = 4 << 20
 _GAPS = ("", "NA", "N/A", "NaN", "null", "NULL", "?")
 _QUOTED_CELL = rb'"(?:[^"]++|"")*+"'
 
 
-class CsvTable:
+def recognises(head: bytes) -> bool:
+    return True  # Any text may be a table of one column.
+
+
+def open_table(source: Source, head: bytes, opening: Opening) -> Table:
+    return CsvTable(source, detect_dialect(source.name, head, opening.options, opening.expected, opening.reporter))
+
+
+class CsvTable(TextTable):
     def __init__(self, source: Source, dialect: Dialect) -> None:
         self.schema = Schema(source.name, "csv", dialect.columns)
         self._dialect = dialect
@@ -31,10 +41,7 @@ class CsvTable:
         records = Records(dialect.delimiter.encode() + padding)
         self.text = TextInput(source, dialect.data_start, dialect.lines_before, records, CHUNK_BYTES)
 
-    def parser(self, selection: Selection) -> Callable[[Chunk], Batch]:
-        return partial(self._parse, selection)
-
-    def _parse(self, selection: Selection, chunk: Chunk) -> Batch:
+    def parse(self, selection: Selection, chunk: Chunk) -> Batch:
         if self.text.records.end_after(chunk.data, len(chunk.data) - 1) is None:
             *_, last = read_records(self._decoded(chunk), self._dialect.delimiter)
             raise DataError(f"{chunk.place(last.line)}: a quote is opened and never closed.")
@@ -44,7 +51,7 @@ class CsvTable:
             table, blank_rows = self._read_strings(data, chunk)
 
         def pick(positions: Mapping[str, int]) -> dict[str, pa.Array]:
-            return {name: _whole(table.column(str(position))) for name, position in positions.items()}
+            return {name: whole(table.column(str(position))) for name, position in positions.items()}
 
         return Batch(
             table.num_rows,
@@ -130,15 +137,11 @@ class CsvTable:
         return chunk.place(next(islice(records, row, None)).line)
 
 
-def _whole(column: pa.ChunkedArray) -> pa.Array:
-    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-
-
 def _blank_rows(table: pa.Table) -> np.ndarray:
     def is_blank(column: pa.ChunkedArray) -> pa.ChunkedArray:
         return pc.equal(pc.utf8_trim_whitespace(column), "") if column.type == pa.string() else column.is_null()
 
-    return flags(_whole(reduce(pc.and_, map(is_blank, table.itercolumns()))))
+    return flags(whole(reduce(pc.and_, map(is_blank, table.itercolumns()))))
 
 
 def _single_spaced(data: bytes) -> bytes:

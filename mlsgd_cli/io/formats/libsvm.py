@@ -2,7 +2,6 @@
 
 import codecs
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -13,8 +12,9 @@ from mlsgd_cli.core.batch import Batch, Column, Kind, Place, Schema, Selection
 from mlsgd_cli.core.block import Floats, Ints, csr
 from mlsgd_cli.core.errors import DataError, quoted
 from mlsgd_cli.core.limits import MAX_FEATURES
-from mlsgd_cli.io.chunks import Chunk, Records, TextInput
+from mlsgd_cli.io.chunks import Chunk, Records, TextInput, TextTable
 from mlsgd_cli.io.sources import Source, decode
+from mlsgd_cli.io.table import Opening, Table
 
 CHUNK_BYTES = 8 << 20  # Every block costs a full-width gradient, so sparse blocks are large.
 _SLICE_BYTES = 1 << 19  # They are parsed in slices that stay in cache.
@@ -28,17 +28,21 @@ class _MalformedError(Exception):
     """Something in a slice is wrong. `_explain` finds out what."""
 
 
-class LibsvmTable:
+def open_table(source: Source, head: bytes, opening: Opening) -> Table:
+    return LibsvmTable(source, head)
+
+
+class LibsvmTable(TextTable):
     def __init__(self, source: Source, head: bytes) -> None:
         self.schema = Schema(source.name, "libsvm", (Column("label", Kind.NUMBER), Column("features", Kind.VECTOR)))
         start = len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
         self.text = TextInput(source, start, 0, Records(), CHUNK_BYTES)
 
-    def parser(self, selection: Selection) -> Callable[[Chunk], Batch]:
-        return partial(_parse_chunk, selection)
+    def parse(self, selection: Selection, chunk: Chunk) -> Batch:
+        return _parse_chunk(selection, chunk)
 
 
-def looks_like_libsvm(head: bytes) -> bool:
+def recognises(head: bytes) -> bool:
     """Whether most of the first lines are a label and index:value pairs, or a label alone."""
     lines = [_COMMENT.sub(b"", line).split() for line in head.removeprefix(codecs.BOM_UTF8).splitlines()[:200]]
     lines = [tokens for tokens in lines if tokens]

@@ -9,11 +9,12 @@ from mlsgd_cli.core.batch import Schema
 from mlsgd_cli.core.dataset import Engine, Split
 from mlsgd_cli.core.errors import UsageError
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.core.settings.reading import ReadOptions
+from mlsgd_cli.core.settings.reading import Data, ReadOptions
 from mlsgd_cli.core.settings.running import EngineOptions
 from mlsgd_cli.engine.local import LocalEngine
-from mlsgd_cli.io.sources import find_sources
-from mlsgd_cli.io.tables import EmptyInputError, Table, open_tables, splits_of
+from mlsgd_cli.io.opening import EmptyInputError, open_tables
+from mlsgd_cli.io.sources import Source, find_sources
+from mlsgd_cli.io.table import Opening, Table
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Input:
         return [table.schema for table in self.tables]
 
     def splits(self, roles: Roles) -> list[Split]:
-        return [split for table in self.tables for split in splits_of(table, roles.selection(table.schema))]
+        return [split for table in self.tables for split in table.splits(roles.selection(table.schema))]
 
     def empty_error(self) -> EmptyInputError:
         return EmptyInputError([schema.source for schema in self.schemas])
@@ -40,17 +41,17 @@ class Runtime:
     read: ReadOptions
     engine_options: EngineOptions
 
-    def open(self, arguments: Sequence[str], expected: Collection[str | None]) -> Input:
+    def open(self, arguments: Sequence[Data], expected: Collection[str | None]) -> Input:
         """`expected` holds column names that will be looked for."""
         sources = find_sources(arguments, self.read.encoding)
-        if pipes := [
-            source.name for source in sources if not source.rereadable and self.engine_options.engine == "dask"
-        ]:
-            raise UsageError(f"Workers cannot read {pipes[0]}. With --engine dask, give files that they can open.")
-        self.engine.check_files({source.path: source.size for source in sources if source.path})
+        files = [source for source in sources if isinstance(source, Source) and source.rereadable]
+        if self.engine_options.engine == "dask" and len(files) < len(sources):
+            name = next(source.name for source in sources if source not in files)
+            raise UsageError(f"Workers cannot read {name}. With --engine dask, give files that they can open.")
+        self.engine.check_files({source.path: source.size for source in files if source.path})
         names = [name for name in expected if name]
-        tables = open_tables(sources, self.read, names, self.reporter, self.engine_options.spill_dir)
-        return Input(tables, self.read, all(source.rereadable for source in sources))
+        tables = open_tables(sources, Opening(self.read, names, self.reporter, self.engine_options.spill_dir))
+        return Input(tables, self.read, all(source.rereadable for source in sources if isinstance(source, Source)))
 
 
 @contextmanager

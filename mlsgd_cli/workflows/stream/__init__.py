@@ -17,9 +17,9 @@ from mlsgd_cli.core.settings.jobs import StreamJob
 from mlsgd_cli.core.settings.reading import ReadOptions
 from mlsgd_cli.io.atomic import Output
 from mlsgd_cli.io.landing import DIGEST_BYTES, POLL_SECONDS, Arrival, Landing
+from mlsgd_cli.io.opening import EmptyInputError
 from mlsgd_cli.io.pipe_batches import PipeBatch, PipeCutter
 from mlsgd_cli.io.sources import Source
-from mlsgd_cli.io.tables import EmptyInputError
 from mlsgd_cli.io.writers import TableWriter
 from mlsgd_cli.metrics.assessment import Assessment
 from mlsgd_cli.model import Model

@@ -1,0 +1,166 @@
+"""Typed Arrow columns as batches, whether they come from a file or are already in memory."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from mlsgd_cli.core.batch import Batch, Column, Kind, NumberStyle, Origin, Place, Schema, Selection
+from mlsgd_cli.core.block import is_dense
+from mlsgd_cli.core.dataset import Piece, Split
+from mlsgd_cli.core.errors import DataError, counted, quoted
+from mlsgd_cli.core.settings.reading import InMemory
+from mlsgd_cli.io.vectors import is_vector_type, read_matrix, read_vectors
+
+_BATCH_VALUES = 1 << 19
+_SPARK_SCHEMA_KEY = b"org.apache.spark.sql.parquet.row.metadata"
+
+
+def describe(fields: pa.Schema, metadata: Mapping[bytes, bytes] | None) -> tuple[Column, ...]:
+    """`metadata` is where Spark names the slots of its vectors, and pandas its index."""
+    slot_names = _slot_names(metadata or {})
+    index = json.loads((metadata or {}).get(b"pandas", "{}")).get("index_columns", [])
+    return tuple(
+        Column(
+            field.name, _kind(field), slot_names.get(field.name), Origin.INDEX if field.name in index else Origin.DATA
+        )
+        for field in fields
+    )
+
+
+def batch_rows(rows: int, values: int) -> int:
+    """The rows in a batch, so that `values` cells make batches of one size that suit the caches."""
+    batches = max(-(-values // _BATCH_VALUES), 1)
+    return min(max(-(-rows // batches), 64), 1 << 17)
+
+
+def to_batch(
+    column_at: Callable[[int], pa.Array],
+    rows: int,
+    selection: Selection,
+    locate: Callable[[int], Place],
+    style: NumberStyle,
+) -> Batch:
+    def each(positions: Mapping[str, int], convert: Callable[[pa.Array], pa.Array]) -> dict[str, pa.Array]:
+        converted = {}
+        for name, position in positions.items():
+            array = _plain(column_at(position))
+            try:
+                converted[name] = convert(array)
+            except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+                raise DataError(
+                    f"{locate(0).source}: column {quoted(name)} is of type {array.type}, not numbers or text."
+                ) from None
+        return converted
+
+    return Batch(
+        rows,
+        locate,
+        numbers=each(selection.numbers, _as_numbers),
+        texts=each(selection.texts, lambda array: array.cast(pa.string())),
+        vectors={name: read_vectors(name, column_at(at), locate) for name, at in selection.vectors.items()},
+        verbatim=each(selection.verbatim, lambda array: array),
+        style=style,
+    )
+
+
+def locate_row(source: str, rows_before: int, row: int) -> Place:
+    return Place(source, "row", rows_before + row + 1)
+
+
+class MemoryTable:
+    """Batches are slices of the caller's table, cut by its size alone and never written to."""
+
+    def __init__(self, data: InMemory, style: NumberStyle) -> None:
+        self._columns, self._style = pa.table({}) if data.columns is None else data.columns, style
+        self._matrices = [np.asarray(x) if is_dense(x) else x.tocsr() for x in data.matrices.values()]
+        lengths = {len(column) for column in self._columns.columns} | {x.shape[0] for x in self._matrices}
+        if len(lengths) > 1:
+            raise DataError(f"{data.name}: one part has {counted(min(lengths), 'row')} and another {max(lengths):,}.")
+        self._rows = max(lengths, default=0)
+        fields = self._columns.schema
+        columns = [
+            replace(column, is_categorical=True) if pa.types.is_dictionary(field.type) else column
+            for column, field in zip(describe(fields, fields.metadata), fields, strict=True)
+        ]
+        self.schema = Schema(data.name, "table", (*columns, *(Column(name, Kind.VECTOR) for name in data.matrices)))
+
+    def splits(self, selection: Selection) -> list[Split]:
+        listed = [column for column in self._columns.columns if is_vector_type(column.type)]
+        values = self._rows * self._columns.num_columns + sum(column.nbytes // 8 for column in listed)
+        values += sum(x.size for x in self._matrices)
+        step = batch_rows(self._rows, values)
+        pieces = [
+            Piece(
+                partial(self._batches, selection, start, min(step, self._rows - start)), 8 * values * step // self._rows
+            )
+            for start in range(0, self._rows, step)
+        ]
+        return [Split(partial(iter, [piece]), piece.size) for piece in pieces]
+
+    def _batches(self, selection: Selection, start: int, rows: int) -> Iterator[Batch]:
+        locate, width = partial(locate_row, self.schema.source, start), self._columns.num_columns
+        matrices = {
+            name: read_matrix(name, self._matrices[at - width][start : start + rows], locate)
+            for name, at in selection.vectors.items()
+            if at >= width
+        }
+
+        def column_at(position: int) -> pa.Array:
+            if position >= width:
+                name = self.schema.columns[position].name
+                raise DataError(f"{self.schema.source}: column {quoted(name)} is a matrix, not numbers or text.")
+            return whole(self._columns.column(position).slice(start, rows))
+
+        listed = {name: at for name, at in selection.vectors.items() if name not in matrices}
+        batch = to_batch(column_at, rows, replace(selection, vectors=listed), locate, self._style)
+        yield replace(batch, vectors={**batch.vectors, **matrices})
+
+
+def whole(column: pa.ChunkedArray) -> pa.Array:
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def _plain(array: pa.Array) -> pa.Array:
+    """Without the layouts that few of Arrow's functions take."""
+    if pa.types.is_dictionary(array.type):
+        return _plain(array.dictionary).take(array.indices)
+    return array.cast(pa.string()) if array.type in (pa.string_view(), pa.null()) else array
+
+
+def _as_numbers(array: pa.Array) -> pa.Array:
+    if pa.types.is_decimal(array.type):  # Arrow's direct cast can miss the nearest double.
+        return array.cast(pa.string()).cast(pa.float64())
+    return array.cast(pa.float64(), safe=False) if _is_number(array.type) else array.cast(pa.string())
+
+
+def _is_number(kind: pa.DataType) -> bool:
+    tests = pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean
+    return any(test(kind) for test in tests)
+
+
+def _kind(field: pa.Field) -> Kind:
+    kind = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
+    if field.name.startswith(("__index_level_", "__null_dask_index__")):  # A row index with no name.
+        return Kind.UNNAMED
+    if kind in (pa.bool_(), pa.null(), pa.string(), pa.large_string(), pa.string_view()):
+        return Kind.TEXT
+    if _is_number(kind):
+        return Kind.NUMBER
+    if pa.types.is_temporal(kind):
+        return Kind.DATE
+    return Kind.VECTOR if is_vector_type(kind) else Kind.NESTED
+
+
+def _slot_names(footer: Mapping[bytes, bytes]) -> dict[str, tuple[str, ...]]:
+    """The feature names that Spark's VectorAssembler leaves in the footer, for vectors that name every slot."""
+    names = {}
+    for field in json.loads(footer.get(_SPARK_SCHEMA_KEY, "{}")).get("fields", []):
+        described = field.get("metadata", {}).get("ml_attr", {})
+        slots = [slot for group in described.get("attrs", {}).values() for slot in group if "name" in slot]
+        if slots and len(slots) == described.get("num_attrs"):
+            names[field["name"]] = tuple(slot["name"] for slot in sorted(slots, key=lambda slot: slot["idx"]))
+    return names

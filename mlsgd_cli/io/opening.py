@@ -1,0 +1,87 @@
+"""Opening a source as a table, whatever its format."""
+
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from mlsgd_cli.core.errors import DataError, UsageError
+from mlsgd_cli.core.settings.reading import InMemory, ReadOptions
+from mlsgd_cli.io.arrow import MemoryTable
+from mlsgd_cli.io.chunks import TextTable
+from mlsgd_cli.io.formats import FORMATS
+from mlsgd_cli.io.sources import Source
+from mlsgd_cli.io.table import Opening, Table
+
+_OTHER_FORMATS = {b"PK\x03\x04": "a zip archive or a workbook", b"\xfd7zXZ": "xz-compressed", b'{"': "JSON"}
+
+
+class EmptyInputError(DataError):
+    def __init__(self, names: Sequence[str]) -> None:
+        more = f" and {len(names) - 1:,} more files" if len(names) > 1 else ""
+        super().__init__(f"{names[0]}{more}: the input has no rows.")
+
+
+def open_tables(sources: Sequence[Source | InMemory], opening: Opening) -> list[Table]:
+    """A table for each source that is not empty. Spark leaves empty part files among the others."""
+    tables: list[Table] = []
+    for source in sources:
+        if (
+            table := MemoryTable(source, opening.typed_style)
+            if isinstance(source, InMemory)
+            else _open(source, opening)
+        ):
+            tables.append(table)
+        elif len(sources) > 1:
+            opening.reporter.warn(f"{source.name} is empty.")
+    if not tables:
+        raise EmptyInputError([source.name for source in sources])
+    _check_flags_apply({table.schema.format for table in tables}, opening.options)
+    return tables
+
+
+def _open(source: Source, opening: Opening) -> Table | None:
+    if not source.magic:
+        return None
+    name = opening.options.format or binary_format(source) or _named_format(source)
+    if name and not FORMATS[name].is_text:
+        table: Table = _reader(name).open_table(source, source.magic, opening)
+        return table
+    head = source.head()
+    return open_text(source, head, opening) if head.removeprefix(b"\xef\xbb\xbf").strip() else None
+
+
+def open_text(source: Source, head: bytes, opening: Opening) -> TextTable:
+    if opening.options.format is None:
+        for magic, description in _OTHER_FORMATS.items():
+            if head.startswith(magic):
+                raise DataError(f"{source.name} is {description}. Save it as CSV, libsvm or Parquet.")
+    name = opening.options.format or _named_format(source) or _recognised(head, is_text=True)
+    if name is None or not FORMATS[name].is_text:
+        raise DataError(f"{source.name} is text, not {name}. Check --format.")
+    table: TextTable = _reader(name).open_table(source, head, opening)
+    return table
+
+
+def binary_format(source: Source) -> str | None:
+    return _recognised(source.magic, is_text=False)
+
+
+def _recognised(head: bytes, is_text: bool) -> str | None:
+    return next((name for name in FORMATS if FORMATS[name].is_text == is_text and _reader(name).recognises(head)), None)
+
+
+def _reader(name: str) -> Any:
+    return import_module(f"mlsgd_cli.io.formats.{name}")
+
+
+def _named_format(source: Source) -> str | None:
+    suffixes = [suffix for suffix in Path(source.name.lower()).suffixes if suffix not in (".gz", ".bz2", ".zst")]
+    return next((name for name in FORMATS if suffixes and suffixes[-1] in FORMATS[name].suffixes), None)
+
+
+def _check_flags_apply(formats: set[str], options: ReadOptions) -> None:
+    if "csv" not in formats and (options.delimiter or options.skip_rows or not options.header):
+        raise UsageError("--delimiter, --skip-rows and --no-header apply to CSV. If this is CSV, add --format csv.")
+    if "libsvm" not in formats and options.index_base is not None:
+        raise UsageError("--index-base applies to libsvm input only.")

@@ -1,0 +1,33 @@
+"""What every input is opened as."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from mlsgd_cli.core.batch import NumberStyle, Schema, Selection
+from mlsgd_cli.core.dataset import Split
+from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core.settings.reading import ReadOptions
+
+
+class Table(Protocol):
+    schema: Schema
+
+    def splits(self, selection: Selection) -> list[Split]:
+        """The selected columns, in parts that can be read apart. They are pickled for a cluster's workers."""
+
+
+@dataclass(frozen=True)
+class Opening:
+    """What a format may need in order to open a source."""
+
+    options: ReadOptions
+    expected: Collection[str]  # Column names that the caller will look for. They tell a header from a title.
+    reporter: Reporter
+    spill_dir: Path | None = None
+
+    @property
+    def typed_style(self) -> NumberStyle:
+        """For formats with types, in which text that holds numbers was written by a program."""
+        return NumberStyle(self.options.decimal or ".", True, self.options.null_values)

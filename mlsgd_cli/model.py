@@ -11,6 +11,7 @@ from mlsgd_cli.columns.roles import DEFAULT_LABEL
 from mlsgd_cli.core.block import Floats, Ints, Matrix, margins, positions_in, take_columns
 from mlsgd_cli.core.errors import DataError, counted
 from mlsgd_cli.core.settings.deciding import Thresholds
+from mlsgd_cli.families.family import Family
 from mlsgd_cli.terms.design import Design
 
 
@@ -37,17 +38,28 @@ class Weights:
 
 @dataclass(frozen=True)
 class Model:
-    algorithm: str
+    family: Family
     design: Design
     weights: Weights
     labels: Labels | None = None
-    multinomial: bool = False
     rule: Thresholds = field(default_factory=Thresholds)
     label_col: str = DEFAULT_LABEL
     weight_col: str | None = None
     id_cols: tuple[str, ...] = ()
     params: Mapping[str, Any] = field(default_factory=dict)  # The settings, under Spark's names.
     training: Mapping[str, Any] = field(default_factory=dict)  # How the fit went. Empty for Spark's own saves.
+
+    @property
+    def algorithm(self) -> str:
+        return self.family.algorithm
+
+    @property
+    def multinomial(self) -> bool:
+        return self.family.is_multinomial
+
+    @property
+    def metric_names(self) -> tuple[str, ...]:
+        return self.family.metric_names(self.classes)
 
     @property
     def classes(self) -> int:
@@ -58,7 +70,7 @@ class Model:
         """The cut for two classes: on the margin for an SVM, else on the probability."""
         if self.rule.thresholds:
             return self.rule.thresholds[-1] / sum(self.rule.thresholds)
-        return self.rule.threshold if self.rule.threshold is not None else 0.0 if self.algorithm == "svm" else 0.5
+        return self.family.default_threshold if self.rule.threshold is None else self.rule.threshold
 
     def narrowed(self, x: Matrix) -> Matrix:
         """Encoded rows without the features that have no coefficient."""
@@ -71,17 +83,6 @@ class Model:
             raise DataError("Some values are so large that their score overflows.")
         products += self.weights.intercepts[:, None]
         return products
-
-    def probabilities(self, margins: Floats) -> Floats:
-        """A row for each class. An infinite intercept, from a constant label, gives exact zeros and ones."""
-        if not self.multinomial:
-            with np.errstate(over="ignore"):
-                return np.asarray(1 / (1 + np.exp(np.concatenate([margins, -margins]))))
-        if (certain := np.isposinf(self.weights.intercepts)).any():
-            margins = np.broadcast_to(np.where(certain, 0, -np.inf)[:, None], margins.shape)
-        shares: Floats = np.exp(margins - margins.max(axis=0))
-        shares /= shares.sum(axis=0)
-        return shares
 
     def decide(self, margins: Floats, probabilities: Floats | None) -> Ints:
         """Class numbers. As in Spark, a tie goes to the lower class."""

@@ -10,14 +10,17 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 from mlsgd_cli.core.moments import moments_of
 from mlsgd_cli.engine.merging import add_all, merge_tree
+from mlsgd_cli.families.binomial import Binomial
+from mlsgd_cli.families.gaussian import Gaussian
+from mlsgd_cli.families.hinge import Hinge
+from mlsgd_cli.families.multinomial import Multinomial
 from mlsgd_cli.metrics.ranking import Curve, Scores
 from mlsgd_cli.training.folds import HELD_OUT, Folding
-from mlsgd_cli.training.losses import Hinge, Logistic, Softmax, Squared
 
 generators = st.integers(0, 2**32).map(np.random.default_rng)
 
 
-@pytest.mark.parametrize(("loss", "rows"), [(Squared(), 1), (Logistic(), 1), (Hinge(0.5), 1), (Softmax(), 4)])
+@pytest.mark.parametrize(("loss", "rows"), [(Gaussian(), 1), (Binomial(), 1), (Hinge(0.5), 1), (Multinomial(), 4)])
 @given(rng=generators)
 def test_derivatives_equal_finite_differences(loss, rows, rng):
     margins, change = rng.normal(0, 3, (2, rows, 20))
@@ -28,7 +31,7 @@ def test_derivatives_equal_finite_differences(loss, rows, rng):
     assert_allclose(loss.bend_times(margins, y, change), (above[1] - below[1]) / 2e-6, atol=1e-6)
 
 
-@pytest.mark.parametrize(("loss", "rows"), [(Logistic(), 1), (Softmax(), 2)])
+@pytest.mark.parametrize(("loss", "rows"), [(Binomial(), 1), (Multinomial(), 2)])
 @given(size=st.floats(1e3, 1e300))
 def test_log_losses_do_not_overflow(loss, rows, size):
     margins = np.array([[0, 0], [size, size]])[-rows:]

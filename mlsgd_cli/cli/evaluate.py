@@ -59,7 +59,7 @@ def evaluate(flags: Flags) -> None:
         report = running.report_output(flags, flags["curves"], flags["model"])
         model = running.model_to_apply(flags["model"], flags) if flags["model"] else None
         gates, columns, bins = options.gates(flags), options.filled(ColumnOptions, flags), flags["num_bins"] or 0
-        check_metric_names((gate.metric for gate in gates), metric_names(model.classes if model else 2))
+        check_metric_names((gate.metric for gate in gates), model.metric_names if model else metric_names(2))
         if model and model.classes != 2 and (curves or bins):
             raise UsageError("--curves and --num-bins need a model of two classes.")
         with running.runtime(flags, user) as runtime:

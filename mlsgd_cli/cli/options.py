@@ -15,6 +15,7 @@ from mlsgd_cli.core.settings.deciding import Gate, HoldOut, Thresholds
 from mlsgd_cli.core.settings.fitting import FitParams
 from mlsgd_cli.core.settings.jobs import TrainJob
 from mlsgd_cli.core.settings.reading import ReadOptions
+from mlsgd_cli.families import ALGORITHMS
 from mlsgd_cli.io.formats import FORMATS
 
 if TYPE_CHECKING:
@@ -141,7 +142,7 @@ COLUMNS = [
 
 ALGORITHM = flag(
     "--algorithm",
-    type=click.Choice(["logistic", "linear", "svm"]),
+    type=click.Choice(list(ALGORITHMS)),
     default=FitParams.algorithm,
     help="Logistic regression, linear regression or a linear SVM.",
 )

@@ -51,7 +51,7 @@ def model_to_apply(path: Path, flags: Flags) -> "Model":
     from mlsgd_cli.workflows.shared.models import load_model
 
     rule, model = filled(Thresholds, flags), load_model(path)
-    rule.check(model.algorithm, model.classes)
+    model.family.check_rule(rule, model.classes)
     return replace(model, rule=rule) if rule else model
 
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 from mlsgd_cli.core.errors import DataError, MlsgdError, quoted
 from mlsgd_cli.model import Model
 from mlsgd_cli.store import schema
-from mlsgd_cli.store.spark.linear import ALGORITHMS, linear_files, read_linear
+from mlsgd_cli.store.spark.linear import LINEAR_MODELS, linear_files, read_linear
 from mlsgd_cli.store.spark.pipeline import PIPELINE, read_pipeline, stages_of
 from mlsgd_cli.store.spark.stage import PACKAGE, Files, Stage, under
 
@@ -37,11 +37,11 @@ def read_model(files: Files, name: str) -> Model:
     with reading(name):
         stage = Stage(files)
         schema.check_version(stage)
-        if stage.kind not in (PIPELINE, *ALGORITHMS):
+        if stage.kind not in (PIPELINE, *LINEAR_MODELS):
             raise DataError(f"{quoted(stage.kind)} is not a fitted linear model or pipeline")
         if schema.KEY not in stage.metadata:
             return read_pipeline(stage) if stage.kind == PIPELINE else read_linear(stage)
-        (linear,) = [s for s in stages_of(stage) if s.kind in ALGORITHMS] if stage.kind == PIPELINE else [stage]
+        (linear,) = [s for s in stages_of(stage) if s.kind in LINEAR_MODELS] if stage.kind == PIPELINE else [stage]
         return schema.restore(read_linear(linear), stage)
 
 

@@ -11,10 +11,11 @@ from mlsgd_cli.core.dataset import Summable, View
 from mlsgd_cli.core.errors import DataError, counted
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.settings.fitting import FitParams
+from mlsgd_cli.families import family_of
+from mlsgd_cli.families.kinked import Kinked
 from mlsgd_cli.solvers import lbfgs, mllib_sgd, tuned_sgd
 from mlsgd_cli.solvers.owlqn import MEMORY
 from mlsgd_cli.solvers.problem import Progress, Solution, Stop, evaluate
-from mlsgd_cli.training.losses import Hinge, Logistic, Loss, Softmax, Squared
 from mlsgd_cli.training.objective import Objective
 from mlsgd_cli.training.scaling import Penalty, Scaling
 from mlsgd_cli.training.summary import has_gram, summarise
@@ -33,15 +34,11 @@ class Fit:
 
 def memory_needed(width: int, classes: int, params: FitParams) -> tuple[int, int]:
     """Bytes for the solver's own vectors, and for one block's sums."""
-    vector = 8 * (width + 1) * (classes if classes > 2 or params.family == "multinomial" else 1)
+    vector = 8 * (width + 1) * (classes if family_of(params, classes).is_multinomial else 1)
     if params.step_size is not None:
         return 12 * vector, 3 * vector
     curvature = vector * width if has_gram(width, classes) else 2 * vector
     return (4 * MEMORY + 20) * vector + 6 * curvature, 2 * curvature
-
-
-def loss_of(algorithm: str) -> Loss:
-    return {"linear": Squared(), "logistic": Logistic(), "svm": Hinge()}[algorithm]
 
 
 class Trainer:
@@ -49,35 +46,29 @@ class Trainer:
 
     def __init__(self, data: Summable[Block], width: int, classes: int, params: FitParams, reporter: Reporter) -> None:
         self._params, self._reporter = params, reporter
-        self.summary = summarise(data, width, classes, gram=params.step_size is None)
+        self._family = family = family_of(params, classes)
+        self.summary = summarise(data, width, family, classes, gram=params.step_size is None)
         self.scaling = Scaling.of(self.summary, params)
-        self.multinomial = params.family == "multinomial" or classes > 2
+        self.multinomial = family.is_multinomial
         self._rows = classes if self.multinomial else 1
         self._label_spread = float(self.summary.deviation(self.summary.label)[0])
         # An absent class has no finite optimum. It is left out, and gets the probability 0 that the fit would tend to.
-        present = self.summary.class_weights > 0
+        present = self.summary.label_sums > 0
         self._fitted_rows = (
             np.flatnonzero(present) if self.multinomial and params.fit_intercept else np.arange(self._rows)
         )
         if len(self._fitted_rows) < self._rows:
             data = View(data, partial(_renumbered, np.maximum(np.cumsum(present) - 1, 0)))
-        loss = Softmax() if self.multinomial else loss_of(params.algorithm)
         self._blank, bends = self._without_coefficients()
-        self._objective = Objective(data, self.summary, self.scaling, loss, bends, params)
+        self._objective = Objective(data, self.summary, self.scaling, family, bends, params)
 
     def _without_coefficients(self) -> tuple[Floats, Floats]:
         """The best point whose coefficients are all zero, and the loss's second derivative there."""
         params, rows = self._params, len(self._fitted_rows)
-        intercepts, bends = np.zeros(rows), np.full(rows, 1.0 if params.algorithm == "linear" else 1 / max(rows, 4))
+        intercepts = np.zeros(rows)
         if params.fit_intercept and params.step_size is None and self._label_spread:
-            shares = self.summary.class_weights / self.summary.weight
-            if self.multinomial:
-                bends = shares[self._fitted_rows]
-                intercepts = np.log(bends) - np.log(bends).mean()
-            elif params.algorithm == "logistic":
-                intercepts[0], bends[0] = math.log(shares[1] / shares[0]), shares[0] * shares[1]
-            elif params.algorithm == "linear":
-                intercepts = self.summary.label.mean
+            intercepts = self._family.start(self.summary.label_sums)[self._fitted_rows]
+        bends = self._family.typical_bend(intercepts, float(self.summary.label.mean[0]))
         return np.column_stack([np.zeros((rows, len(self.scaling.factor))), intercepts]).ravel(), bends
 
     def useful_penalties(self, elastic_net_param: float) -> tuple[float, float]:
@@ -90,8 +81,7 @@ class Trainer:
         slopes, penalised = np.abs(objective.smooth(self._blank)[1]), objective.l1 > 0
         lasso = float((slopes[penalised] / objective.l1[penalised]).max(initial=0))
         # An L1 strength is in the label's units. The L2 strength of sgd is not.
-        is_unitless = (self._params.algorithm, self._params.solver) == ("linear", "sgd")
-        ridge = lasso / (self._label_spread or 1) if is_unitless else lasso
+        ridge = lasso / self._family.label_unit(self._label_spread) if self._params.solver == "sgd" else lasso
         highest = lasso / elastic_net_param if elastic_net_param >= 0.01 else 100 * ridge
         depth = 1e-4 if self.summary.rows > len(self.scaling.factor) else 1e-3
         scales = [lasso] * (elastic_net_param > 0) + [ridge] * (elastic_net_param < 1)
@@ -106,7 +96,7 @@ class Trainer:
             if params.fit_intercept and params.step_size is None:
                 return self._constant_fit()
         # spark.ml fits a label divided by its deviation, which shows in the L2 term and in the objective it reports.
-        unit = (self._label_spread or 1.0) if (params.algorithm, params.solver) == ("linear", "lbfgs") else 1.0
+        unit = self._family.label_unit(self._label_spread) if params.solver == "lbfgs" else 1.0
         self._objective.penalty = Penalty.of(params, self.scaling, self._objective.rows, unit)
 
         def progress(iteration: int, value: float) -> None:
@@ -132,7 +122,7 @@ class Trainer:
             return lbfgs.minimise(objective, start, *limits)
         if params.step_size is not None:
             return fixed_steps(objective, start, params, self._reporter, progress)
-        if params.algorithm != "svm":
+        if not isinstance(self._family, Kinked):
             return tuned_sgd.minimise(objective, start, params.mini_batch_fraction, *limits)
         kink = tuned_sgd.Kink(objective.set_hinge_width, objective.hinge_and_gap)
         return tuned_sgd.minimise_kinked(objective, kink, start, params.mini_batch_fraction, *limits)
@@ -144,12 +134,7 @@ class Trainer:
         return coefficients + 0.0, intercepts + 0.0  # Adding zero clears the sign of -0.0.
 
     def _constant_fit(self) -> Fit:
-        label = float(self.summary.label.mean[0])
-        if self.multinomial:
-            intercepts = np.where(np.arange(self._rows) == label, np.inf, 0.0)
-        else:
-            certain = {"linear": label, "svm": 2 * label - 1, "logistic": math.inf if label else -math.inf}
-            intercepts = np.array([certain[self._params.algorithm]])
+        intercepts = self._family.best_constant(self.summary.label_sums)
         return Fit(np.zeros((self._rows, len(self.scaling.factor))), intercepts, [0.0], 0, Stop.CONSTANT_LABEL)
 
 

@@ -8,9 +8,10 @@ from mlsgd_cli.core.block import Block, Floats, column_sums, margins
 from mlsgd_cli.core.dataset import Summable
 from mlsgd_cli.core.moments import Moments, moments_of
 from mlsgd_cli.core.settings.fitting import FitParams
+from mlsgd_cli.families.family import Family
+from mlsgd_cli.families.kinked import Kinked
 from mlsgd_cli.solvers.preconditioners import Blocks, Centred, Diagonal
 from mlsgd_cli.solvers.problem import Curvature, Preconditioner, l1_term
-from mlsgd_cli.training.losses import Hinge, Loss, Squared
 from mlsgd_cli.training.scaling import Penalty, Scaling
 from mlsgd_cli.training.summary import Summary
 
@@ -19,7 +20,7 @@ _SMALL_JOB = 2_000_000  # Multiplications in a pass, below which extra passes go
 
 class Objective:
     def __init__(
-        self, data: Summable[Block], summary: Summary, scaling: Scaling, loss: Loss, bends: Floats, params: FitParams
+        self, data: Summable[Block], summary: Summary, scaling: Scaling, loss: Family, bends: Floats, params: FitParams
     ) -> None:
         """`bends` is the loss's second derivative, for each class, where all coefficients are zero."""
         self.loss, self.rows = loss, len(bends)
@@ -50,7 +51,8 @@ class Objective:
         return loss / weight + float(shrinkage @ x) / 2, self._scaling.gradient(sums, totals) / weight + shrinkage
 
     def set_hinge_width(self, width: float) -> None:
-        self.loss = Hinge(width)
+        assert isinstance(self.loss, Kinked)
+        self.loss = self.loss.rounded(width)
 
     def hinge_and_gap(self, x: Floats) -> tuple[float, float]:
         hinge, gap = self._data.aggregate(_hinge_sums, self.loss, *self._scaling.to_model(x))
@@ -74,7 +76,7 @@ class Objective:
 
     def loss_hessian(self, x: Floats | None) -> Floats:
         """For each class a square block of the mean loss's Hessian, or its diagonal. None asks for the last one."""
-        if x is not None and not isinstance(self.loss, Squared):
+        if x is not None and not self.loss.is_quadratic:
             self._hessian = self._scaled(
                 self._data.aggregate(_bends, self.loss, self._full, *self._scaling.to_model(x))
             )
@@ -105,7 +107,7 @@ class Objective:
         return self._scaling.gradient(*sums) / self._summary.weight + (self.penalty.l2 + 1e-14) * vector
 
 
-def _loss_sums(block: Block, loss: Loss, weights: Floats, offsets: Floats) -> tuple[float, float, Floats, Floats]:
+def _loss_sums(block: Block, loss: Family, weights: Floats, offsets: Floats) -> tuple[float, float, Floats, Floats]:
     with np.errstate(over="ignore", invalid="ignore"):  # A step that is too long is the solver's to notice.
         values, slopes = loss.value_and_slope(margins(block.x, weights, offsets), block.y)
         slopes *= block.weight
@@ -113,25 +115,25 @@ def _loss_sums(block: Block, loss: Loss, weights: Floats, offsets: Floats) -> tu
 
 
 def _sampled_sums(
-    block: Block, sample: tuple[float, int, int], loss: Loss, weights: Floats, offsets: Floats
+    block: Block, sample: tuple[float, int, int], loss: Family, weights: Floats, offsets: Floats
 ) -> tuple[float, float, Floats, Floats]:
     fraction, seed, draw = sample
     chosen = np.random.default_rng([seed, draw, block.number]).random(len(block.y)) < fraction
     return _loss_sums(block.take(np.flatnonzero(chosen)), loss, weights, offsets)
 
 
-def _hinge_sums(block: Block, loss: Hinge, weights: Floats, offsets: Floats) -> tuple[float, float]:
+def _hinge_sums(block: Block, loss: Kinked, weights: Floats, offsets: Floats) -> tuple[float, float]:
     hinge, gap = loss.true_value_and_gap(margins(block.x, weights, offsets), block.y)
     return float(hinge @ block.weight), float(gap @ block.weight)
 
 
-def _bends(block: Block, loss: Loss, full: bool, weights: Floats, offsets: Floats) -> tuple[Moments, ...]:
+def _bends(block: Block, loss: Family, full: bool, weights: Floats, offsets: Floats) -> tuple[Moments, ...]:
     bends = loss.bend(margins(block.x, weights, offsets), block.y) * block.weight
     return tuple(moments_of(block.x, bend, full) for bend in bends)
 
 
 def _bent_sums(
-    block: Block, loss: Loss, at: tuple[Floats, Floats], along: tuple[Floats, Floats]
+    block: Block, loss: Family, at: tuple[Floats, Floats], along: tuple[Floats, Floats]
 ) -> tuple[Floats, Floats]:
     bent = loss.bend_times(margins(block.x, *at), block.y, margins(block.x, *along)) * block.weight
     return column_sums(block.x, bent), bent.sum(axis=1)

@@ -14,10 +14,11 @@ from mlsgd_cli.core.errors import DataError
 from mlsgd_cli.core.moments import Moments
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.settings.fitting import FitParams
+from mlsgd_cli.families import family_of
+from mlsgd_cli.families.kinked import Kinked
 from mlsgd_cli.solvers import tuned_sgd
 from mlsgd_cli.solvers.problem import Solution
-from mlsgd_cli.training.fit import Coefficients, fixed_steps, loss_of
-from mlsgd_cli.training.losses import Hinge
+from mlsgd_cli.training.fit import Coefficients, fixed_steps
 from mlsgd_cli.training.objective import Objective
 from mlsgd_cli.training.scaling import Penalty, Scaling
 from mlsgd_cli.training.summary import Summary, summarise
@@ -86,9 +87,10 @@ class Lesson:
 
     def __init__(self, data: Summable[Block], width: int, params: FitParams) -> None:
         self._data, self._params = data, params
-        self.summary = summarise(data, width, 0, gram=params.step_size is None)
-        is_smoothed = params.algorithm == "svm" and params.step_size is None
-        self._loss = Hinge(_HINGE_WIDTH) if is_smoothed else loss_of(params.algorithm)
+        self._loss = family_of(params)
+        self.summary = summarise(data, width, self._loss, 0, gram=params.step_size is None)
+        if isinstance(self._loss, Kinked) and params.step_size is None:
+            self._loss = self._loss.rounded(_HINGE_WIDTH)
 
     def first_learner(self, head: Head | None) -> Learner:
         scaling = _fixed_scaling(self.summary, self._params, head)
@@ -107,7 +109,7 @@ class Lesson:
         slope = -penalty.l2 * start - (0 if penalty.l1 is None else penalty.l1 * np.sign(start))
         # A small batch says nothing about most directions, so it is blended with independent columns.
         trust = summary.rows / (summary.rows + len(start))
-        bend = 1.0 if self._params.algorithm == "linear" else 0.1
+        bend = 1.0 if self._loss.is_quadratic else 0.1
         spread = Quadratic(start, 0, np.zeros_like(start), np.full_like(start, bend * (1 - trust)))
         weight = summary.weight / summary.rows * (head.rows or summary.rows)
         past = (Quadratic(start, loss.value, slope, loss.hessian * trust) + spread).times(weight)
@@ -165,7 +167,7 @@ class Lesson:
 
         It goes by the size of each column's filled cells so far, since the first batch may be a poor guide to that.
         """
-        is_exact = self._params.algorithm == "linear" and learner.past.hessian.ndim == 2
+        is_exact = self._loss.is_quadratic and learner.past.hessian.ndim == 2
         strength = (_EXACT_PRIOR_ROWS if is_exact else _PRIOR_ROWS) * self.summary.weight / self.summary.rows
         is_known = (learner.squares > 0) & (learner.filled > 0)
         sizes = np.divide(learner.squares, learner.filled, out=np.ones_like(learner.origin), where=is_known)

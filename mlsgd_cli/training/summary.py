@@ -8,6 +8,7 @@ from mlsgd_cli.core.block import Block, Floats, is_dense
 from mlsgd_cli.core.dataset import Summable
 from mlsgd_cli.core.errors import DataError
 from mlsgd_cli.core.moments import Moments, moments_of
+from mlsgd_cli.families.family import Family
 
 _MOST_GRAM_ENTRIES = 1 << 20
 
@@ -24,7 +25,7 @@ class Summary:
     squared_weight: float
     features: Moments
     label: Moments
-    class_weights: Floats
+    label_sums: Floats  # The family's own.
 
     @property
     def weight(self) -> float:
@@ -36,9 +37,9 @@ class Summary:
         return np.sqrt(moments.squares / freedom) if freedom > 0 else np.zeros_like(moments.mean)
 
 
-def summarise(data: Summable[Block], width: int, classes: int, gram: bool = True) -> Summary:
+def summarise(data: Summable[Block], width: int, family: Family, classes: int, gram: bool = True) -> Summary:
     """`classes` is 0 for regression."""
-    summary = Summary(*data.aggregate(_sums, classes, gram and has_gram(width, classes)))
+    summary = Summary(*data.aggregate(_sums, family, classes, gram and has_gram(width, classes)))
     if not summary.weight:
         raise DataError("No training row has both a label and a weight above zero.")
     if not all(np.isfinite(moments.scatter).all() for moments in (summary.features, summary.label)):
@@ -46,7 +47,7 @@ def summarise(data: Summable[Block], width: int, classes: int, gram: bool = True
     return summary
 
 
-def _sums(block: Block, classes: int, full: bool) -> tuple[int, int, float, Moments, Moments, Floats]:
+def _sums(block: Block, family: Family, classes: int, full: bool) -> tuple[int, int, float, Moments, Moments, Floats]:
     with np.errstate(over="ignore", invalid="ignore"):
         return (
             int(np.count_nonzero(block.weight)),
@@ -54,5 +55,5 @@ def _sums(block: Block, classes: int, full: bool) -> tuple[int, int, float, Mome
             float(block.weight @ block.weight),
             moments_of(block.x, block.weight, full),
             moments_of(block.y[:, None], block.weight, False),
-            np.bincount(block.y.astype(np.intp), block.weight, classes).astype(float) if classes else np.zeros(0),
+            family.label_sums(block.y, block.weight, classes),
         )

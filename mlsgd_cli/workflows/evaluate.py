@@ -22,8 +22,9 @@ from mlsgd_cli.metrics.classification import ClassTally
 from mlsgd_cli.metrics.ranking import Curve
 from mlsgd_cli.model import Model
 from mlsgd_cli.terms.encode import targets
+from mlsgd_cli.workflows.shared.measuring import Tally, assess, tally
 from mlsgd_cli.workflows.shared.runtime import Runtime
-from mlsgd_cli.workflows.shared.scoring import ModelReader, Tally, Wanted, assess, open_for, tally
+from mlsgd_cli.workflows.shared.scoring import ModelReader, Wanted, open_for
 from mlsgd_cli.workflows.shared.survey import read_all, settle_labels
 
 _CURVE_FILES = ("roc.csv", "pr.csv", "thresholds.csv")

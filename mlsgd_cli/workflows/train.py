@@ -9,7 +9,9 @@ from mlsgd_cli.core.errors import UsageError, listing
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.settings.fitting import FitParams
 from mlsgd_cli.core.settings.jobs import TrainJob
-from mlsgd_cli.metrics.assessment import Assessment, metric_names
+from mlsgd_cli.families import family_of
+from mlsgd_cli.families.checks import settled
+from mlsgd_cli.metrics.assessment import Assessment
 from mlsgd_cli.metrics.gates import Verdict, check_metric_names
 from mlsgd_cli.model import Model
 from mlsgd_cli.solvers.problem import Solution, Stop
@@ -49,16 +51,17 @@ class Ready:
 
 def train(runtime: Runtime, job: TrainJob, sampled: bool = False) -> Trained:
     """`sampled` keeps some predictions of a regression, for a report to draw."""
-    return fit_and_judge(get_ready(runtime, job), job.params, runtime.reporter, sampled)
+    ready = get_ready(runtime, job)
+    return fit_and_judge(ready, ready.job.params, runtime.reporter, sampled)
 
 
 def check_metrics_exist(names: list[str], params: FitParams) -> None:
     """Catches a misspelt name before the data is read and the number of classes is known."""
-    possible = metric_names(2) + metric_names(3) if params.classifies else metric_names(0)
-    check_metric_names(names, dict.fromkeys(possible))
+    check_metric_names(names, family_of(params).metric_names(0))
 
 
 def get_ready(runtime: Runtime, job: TrainJob, folds: int = 1) -> Ready:
+    job = settled(job)
     gated = [gate.metric for gate in job.hold_out.gates]
     check_metrics_exist(gated, job.params)
     initial = load_model(job.initial_model) if job.initial_model else None
@@ -67,7 +70,7 @@ def get_ready(runtime: Runtime, job: TrainJob, folds: int = 1) -> Ready:
 
     prepared = prepare(runtime, source, job, folds)
     blank = prepared.blank
-    check_metric_names(gated, metric_names(blank.classes))
+    check_metric_names(gated, blank.metric_names)
     if job.hold_out.choose_threshold and blank.classes != 2:
         raise UsageError(f"--choose-threshold needs two classes, and there are {blank.classes}.")
     start = starting_point(initial, blank, runtime.reporter) if initial else None
@@ -124,12 +127,12 @@ def _warn_about(
     is_perfect = training.metrics.get("accuracy") == 1 or (
         params.fit_intercept and training.metrics.get("areaUnderROC") == 1
     )
-    if params.algorithm == "logistic" and not params.reg_param and is_perfect and fit.stop is not Stop.CONSTANT_LABEL:
+    if model.family.has_probabilities and not params.reg_param and is_perfect and fit.stop is not Stop.CONSTANT_LABEL:
         reporter.warn(
             "The classes are separable, so the coefficients have no finite optimum and the probabilities are too sure. "
             "Add a --reg-param, and check that no feature gives the label away."
         )
-    if (params.algorithm, params.solver) == ("linear", "lbfgs") and params.reg_param and params.elastic_net_param < 1:
+    if model.family.is_quadratic and params.solver == "lbfgs" and params.reg_param and params.elastic_net_param < 1:
         reporter.warn(
             "As in Spark, --solver lbfgs divides the L2 term by the label's standard deviation, so this --reg-param "
             "is not the same ridge strength as under --solver sgd."

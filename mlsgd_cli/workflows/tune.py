@@ -14,14 +14,14 @@ from mlsgd_cli.core.errors import DataError
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.settings.fitting import FitParams, Search
 from mlsgd_cli.core.settings.jobs import TrainJob
-from mlsgd_cli.metrics.assessment import LOWER_IS_BETTER, metric_names
+from mlsgd_cli.metrics.assessment import LOWER_IS_BETTER
 from mlsgd_cli.metrics.gates import check_metric_names
 from mlsgd_cli.model import Model
 from mlsgd_cli.training.fit import Coefficients, Trainer
 from mlsgd_cli.workflows.inspect import Term, largest_terms
 from mlsgd_cli.workflows.shared.holdout import MOST_EXACT_SCORES, central_margin, training_blocks
+from mlsgd_cli.workflows.shared.measuring import Tally, assess, tally
 from mlsgd_cli.workflows.shared.runtime import Runtime
-from mlsgd_cli.workflows.shared.scoring import Tally, assess, tally
 from mlsgd_cli.workflows.train import Ready, Trained, check_metrics_exist, fit_and_judge, fitted_model, get_ready
 
 _PATH_LENGTH = 30
@@ -67,9 +67,9 @@ class Tuned:
 def tune(runtime: Runtime, job: TrainJob, search: Search, for_report: bool = False) -> Tuned:
     check_metrics_exist([search.metric] if search.metric else [], job.params)
     ready, reporter = get_ready(runtime, job, search.folds), runtime.reporter
-    names = metric_names(ready.prepared.blank.classes)
-    metric = search.metric or next(name for name in ("areaUnderROC", "logLoss", "rmse") if name in names)
-    check_metric_names([metric], names)
+    blank = ready.prepared.blank
+    metric = search.metric or blank.family.tuning_metric(blank.classes)
+    check_metric_names([metric], blank.metric_names)
 
     settings = _settings(ready, search)
     outcomes = []

@@ -21,20 +21,6 @@ class Thresholds:
     def __bool__(self) -> bool:
         return self.threshold is not None or self.thresholds is not None
 
-    def check(self, algorithm: str, classes: int | None = None) -> None:
-        """Refuse a rule that does not fit the model. `classes` is None until the labels have been read."""
-        if self and algorithm == "linear":
-            raise UsageError("--threshold and --thresholds apply to classifiers, not to linear regression.")
-        if self.thresholds and algorithm == "svm":
-            raise UsageError("An SVM has no probabilities to divide: use --threshold, which cuts the margin.")
-        if self.thresholds and classes not in (None, len(self.thresholds)):
-            raise UsageError(f"--thresholds has {len(self.thresholds)} values, but there are {classes} classes.")
-        if self.threshold is not None and algorithm == "logistic":
-            if not 0 <= self.threshold <= 1:
-                raise UsageError("--threshold is a probability, from 0 to 1.")
-            if classes not in (None, 2):
-                raise UsageError(f"--threshold needs two classes and there are {classes}: use --thresholds.")
-
 
 @dataclass(frozen=True)
 class Gate:

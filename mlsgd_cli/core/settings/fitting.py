@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields
 from typing import Any
 
-from mlsgd_cli.core.errors import UsageError
-
 
 @dataclass(frozen=True)
 class FitParams:
+    """`families.checks` refuses what the algorithm cannot honour, and fills in its default solver."""
+
     algorithm: str = "logistic"
     solver: str | None = None
     family: str = "auto"
@@ -24,20 +24,7 @@ class FitParams:
     seed: int = 42
 
     def __post_init__(self) -> None:
-        default = "lbfgs" if self.algorithm == "logistic" else "sgd"
-        object.__setattr__(self, "solver", (self.solver or default).replace("-", ""))
-        if self.solver == "lbfgs" and self.algorithm == "svm":
-            raise UsageError("The hinge loss is not smooth, so --algorithm svm needs --solver sgd.")
-        if self.solver == "lbfgs" and (self.step_size is not None or self.mini_batch_fraction != 1):
-            raise UsageError("--step-size and --mini-batch-fraction apply to --solver sgd only.")
-        if self.family != "auto" and self.algorithm != "logistic":
-            raise UsageError("--family applies to --algorithm logistic only.")
-        if self.family == "multinomial" and self.solver == "sgd":
-            raise UsageError("--family multinomial needs --solver lbfgs.")
-
-    @property
-    def classifies(self) -> bool:
-        return self.algorithm != "linear"
+        object.__setattr__(self, "solver", self.solver and self.solver.replace("-", ""))
 
     def by_spark_name(self) -> dict[str, Any]:
         return {_spark_name(name): value for name, value in asdict(self).items()}

@@ -19,9 +19,6 @@ class TrainJob:
     initial_model: Path | None = None
 
     def __post_init__(self) -> None:
-        self.rule.check(self.params.algorithm)
-        if not self.params.classifies and (self.columns.positive_label or self.hold_out.choose_threshold):
-            raise UsageError("--positive-label and --choose-threshold apply to classifiers, not to linear regression.")
         if self.rule and self.hold_out.choose_threshold:
             raise UsageError("Give a threshold or --choose-threshold, not both.")
         if "-" in self.data and "-" in self.hold_out.validation:
@@ -43,8 +40,6 @@ class StreamJob:
         params = self.train.params
         if self.half_life and params.step_size is not None:
             raise UsageError("--half-life does not apply with --step-size, where the steps decide what is forgotten.")
-        if self.classes and (len(self.classes) != 2 or not params.classifies):
-            raise UsageError("--classes takes the two labels of a classifier, such as no,yes.")
         if self.reads_pipe and (len(self.train.data) > 1 or self.watch):
             raise UsageError("A pipe must be the only source, and needs no --watch.")
         if not self.reads_pipe and (self.batch_rows or self.batch_seconds):

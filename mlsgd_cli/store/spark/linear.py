@@ -12,44 +12,48 @@ from mlsgd_cli.core.block import Floats
 from mlsgd_cli.core.errors import DataError
 from mlsgd_cli.core.limits import MAX_CLASSES
 from mlsgd_cli.core.settings.deciding import Thresholds
+from mlsgd_cli.families.binomial import Binomial
+from mlsgd_cli.families.family import Family
+from mlsgd_cli.families.gaussian import Gaussian
+from mlsgd_cli.families.hinge import Hinge
+from mlsgd_cli.families.multinomial import Multinomial
 from mlsgd_cli.model import Model, Weights
 from mlsgd_cli.store.spark.stage import Stage, stage_files
 from mlsgd_cli.store.spark.structs import Columns, matrix_cell, read_matrix, read_vector, vector_cell
 from mlsgd_cli.terms.design import Design, Vector
 
-_WRITTEN = {
-    "logistic": "ml.classification.LogisticRegressionModel",
-    "linear": "ml.regression.LinearRegressionModel",
-    "svm": "ml.classification.LinearSVCModel",
-}
-ALGORITHMS = {kind: algorithm for algorithm, kind in _WRITTEN.items()} | {
-    "mllib.classification.LogisticRegressionModel": "logistic",
-    "mllib.classification.SVMModel": "svm",
-    "mllib.regression.LinearRegressionModel": "linear",
-    "mllib.regression.RidgeRegressionModel": "linear",
-    "mllib.regression.LassoModel": "linear",
+_LOGISTIC, _LINEAR, _SVC = Binomial.spark_class, Gaussian.spark_class, Hinge.spark_class
+LINEAR_MODELS: dict[str, Family] = {
+    _LOGISTIC: Binomial(),
+    _LINEAR: Gaussian(),
+    _SVC: Hinge(),
+    "mllib.classification.LogisticRegressionModel": Binomial(),
+    "mllib.classification.SVMModel": Hinge(),
+    "mllib.regression.LinearRegressionModel": Gaussian(),
+    "mllib.regression.RidgeRegressionModel": Gaussian(),
+    "mllib.regression.LassoModel": Gaussian(),
 }
 # Spark refuses a parameter that the class lacks.
 _SHARED = ("regParam", "maxIter", "tol", "fitIntercept", "standardization", "aggregationDepth")
 _ACCEPTED = {
-    "logistic": (*_SHARED, "elasticNetParam", "family"),
-    "linear": (*_SHARED, "elasticNetParam"),
-    "svm": _SHARED,
+    _LOGISTIC: (*_SHARED, "elasticNetParam", "family"),
+    _LINEAR: (*_SHARED, "elasticNetParam"),
+    _SVC: _SHARED,
 }
-_SETTINGS = (*_ACCEPTED["logistic"], "solver", "loss")
+_SETTINGS = (*_ACCEPTED[_LOGISTIC], "solver", "loss")
 
 
 def linear_files(model: Model, column_params: Mapping[str, str], **extra: Any) -> dict[str, bytes]:
-    params = {name: model.params[name] for name in _ACCEPTED[model.algorithm] if name in model.params}
-    if model.params.get("solver") == "lbfgs" and model.algorithm == "linear":
+    kind = model.family.spark_class
+    params = {name: model.params[name] for name in _ACCEPTED[kind] if name in model.params}
+    if model.params.get("solver") == "lbfgs" and kind == _LINEAR:
         params["solver"] = "l-bfgs"
-    kind = _WRITTEN[model.algorithm]
     uid = f"{kind.rpartition('.')[2].removesuffix('Model')}_mlsgd"
     return stage_files(kind, uid, params | _rule_params(model) | dict(column_params), _row(model), **extra)
 
 
 def _rule_params(model: Model) -> dict[str, Any]:
-    if model.algorithm == "linear" or (model.multinomial and not model.rule):
+    if not model.family.classifies or (model.multinomial and not model.rule):
         return {}
     if model.multinomial:  # Spark's multinomial models look at `thresholds` alone.
         return {"thresholds": [float(t) for t in model.rule.thresholds or (1 - model.threshold, model.threshold)]}
@@ -59,7 +63,7 @@ def _rule_params(model: Model) -> dict[str, Any]:
 def _row(model: Model) -> dict[str, pa.Array]:
     weights = model.weights
     coefficients = Columns(model.design.width, weights.columns, weights.coefficients)
-    if model.algorithm == "logistic":
+    if model.family.spark_class == _LOGISTIC:
         return {
             "numClasses": pa.array([model.classes], pa.int32()),
             "numFeatures": pa.array([coefficients.width], pa.int32()),
@@ -68,28 +72,27 @@ def _row(model: Model) -> dict[str, pa.Array]:
             "isMultinomial": pa.array([model.multinomial]),
         }
     intercept, vector = pa.array(weights.intercepts), vector_cell(coefficients)
-    if model.algorithm == "svm":
+    if model.family.spark_class == _SVC:
         return {"coefficients": vector, "intercept": intercept}
     return {"intercept": intercept, "coefficients": vector, "scale": pa.array([1.0])}
 
 
 def read_linear(stage: Stage) -> Model:
     """The model as Spark sees it: one nameless vector in, class numbers out."""
-    algorithm, params = ALGORITHMS[stage.kind], stage.params
     coefficients, intercepts, multinomial = _coefficients(stage)
+    family, params = Multinomial() if multinomial else LINEAR_MODELS[stage.kind], stage.params
     if len(intercepts) != len(coefficients.values) or (len(intercepts) > 1 and not multinomial):
         raise ValueError("the intercepts do not match the coefficients")
-    finite_intercepts = ~np.isnan(intercepts) if algorithm == "logistic" else np.isfinite(intercepts)
+    finite_intercepts = ~np.isnan(intercepts) if family.has_probabilities else np.isfinite(intercepts)
     if not (np.isfinite(coefficients.values).all() and finite_intercepts.all()):
         raise DataError("some of its coefficients are NaN or infinite")
     classes = len(intercepts) if multinomial else 2
     return Model(
-        algorithm,
+        family,
         Design((Vector(params.get("featuresCol", DEFAULT_VECTOR), coefficients.width),)),
         Weights(coefficients.columns, coefficients.values, intercepts),
-        None if algorithm == "linear" else class_numbers(classes),
-        multinomial,
-        Thresholds() if algorithm == "linear" else _rule(stage, multinomial, classes),
+        class_numbers(classes) if family.classifies else None,
+        _rule(stage, multinomial, classes) if family.classifies else Thresholds(),
         params.get("labelCol", DEFAULT_LABEL),
         params.get("weightCol") or None,
         params={name: params[name] for name in _SETTINGS if name in params},

@@ -9,7 +9,7 @@ from mlsgd_cli.columns.labels import Labels
 from mlsgd_cli.core.block import Floats
 from mlsgd_cli.core.errors import DataError, quoted
 from mlsgd_cli.model import Model, Weights
-from mlsgd_cli.store.spark.linear import ALGORITHMS, read_linear
+from mlsgd_cli.store.spark.linear import LINEAR_MODELS, read_linear
 from mlsgd_cli.store.spark.stage import Stage, under
 from mlsgd_cli.store.spark.structs import read_vector
 from mlsgd_cli.terms.design import Categorical, Design, Feature, Numeric, Vector
@@ -125,12 +125,12 @@ def _short_name(stage: Stage) -> str:
 
 def read_pipeline(pipeline: Stage) -> Model:
     stages = stages_of(pipeline)
-    if others := [s for s in stages if s.kind not in (*_FEATURE_STAGES, _INDEX_TO_STRING, *ALGORITHMS)]:
+    if others := [s for s in stages if s.kind not in (*_FEATURE_STAGES, _INDEX_TO_STRING, *LINEAR_MODELS)]:
         raise DataError(
             f"its stage {quoted(_short_name(others[0]))} is not supported. A pipeline may hold StringIndexer, "
             "OneHotEncoder, Imputer, VectorAssembler, StandardScaler, IndexToString and one linear model"
         )
-    linear = [stage for stage in stages if stage.kind in ALGORITHMS]
+    linear = [stage for stage in stages if stage.kind in LINEAR_MODELS]
     if len(linear) != 1:
         raise DataError(f"the pipeline holds {len(linear)} linear models, and one is needed")
     columns, place = _Columns(), stages.index(linear[0])

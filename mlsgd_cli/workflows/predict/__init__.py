@@ -70,8 +70,8 @@ class Predictor:
     def _scores(self, margins: Floats) -> dict[str, pa.Array | Floats]:
         model = self.reader.model
         if model.labels is None:
-            return {"prediction": margins[0]} | ({"margin": margins[0]} if self.raw else {})
-        probabilities = None if model.algorithm == "svm" else model.probabilities(margins)
+            return {"prediction": model.family.mean(margins)} | ({"margin": margins[0]} if self.raw else {})
+        probabilities = model.family.probabilities(margins)
         scores = {"prediction": _spelled(model.labels, self.writer.format).take(model.decide(margins, probabilities))}
         suffixes = [f"_{name}" for name in model.labels.names] if model.multinomial else [""]
         if probabilities is not None:

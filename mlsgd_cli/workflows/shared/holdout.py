@@ -14,8 +14,9 @@ from mlsgd_cli.metrics.gates import Verdict, judge
 from mlsgd_cli.metrics.ranking import choose_threshold
 from mlsgd_cli.model import Model
 from mlsgd_cli.training.folds import HELD_OUT
+from mlsgd_cli.workflows.shared.measuring import assess, tally
 from mlsgd_cli.workflows.shared.runtime import Input, Runtime
-from mlsgd_cli.workflows.shared.scoring import ModelReader, Wanted, assess, tally
+from mlsgd_cli.workflows.shared.scoring import ModelReader, Wanted
 from mlsgd_cli.workflows.shared.training_set import TrainingSet
 
 MOST_EXACT_SCORES = 1_000_000
@@ -71,7 +72,7 @@ def judge_model(model: Model, part: Part, means: Floats, hold_out: HoldOut, samp
     if hold_out.choose_threshold and assessment.curve:
         try:
             cut = choose_threshold(
-                hold_out.choose_threshold, assessment.curve, None if model.algorithm == "svm" else 0.0
+                hold_out.choose_threshold, assessment.curve, 0.0 if model.family.has_probabilities else None
             )
         except GateError as error:
             threshold_failure = str(error).rstrip(".")

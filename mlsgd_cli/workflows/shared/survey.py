@@ -20,6 +20,7 @@ from mlsgd_cli.core.limits import MAX_CLASSES
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.settings.columns import ColumnOptions
 from mlsgd_cli.core.settings.fitting import FitParams
+from mlsgd_cli.families import family_of
 from mlsgd_cli.terms import freeze
 from mlsgd_cli.terms.design import Design, Feature
 from mlsgd_cli.terms.encode import targets
@@ -64,8 +65,8 @@ def survey(
     labels: Labels | None = None,
 ) -> Survey:
     """`fraction` of the rows is held out and the rest is dealt into `folds`. `labels` overrides those in the data."""
-    reporter = runtime.reporter
-    roles = training_roles(source.schemas, options, params.classifies, source.options.missing == "error", reporter)
+    reporter, classifies = runtime.reporter, family_of(params).classifies
+    roles = training_roles(source.schemas, options, classifies, source.options.missing == "error", reporter)
     cells, census, label_counts = read_all(runtime, source, roles)
     if misread := misread_as_numbers(roles, census):
         if not source.rereadable:
@@ -78,7 +79,7 @@ def survey(
         cells.discard()
         cells, census, label_counts = read_all(runtime, source, roles)
     plan = freeze.needs(make_plan(roles, census, options, reporter), roles, census, options)
-    if params.classifies and labels is None:
+    if classifies and labels is None:
         labels = settle_labels(
             roles, census, label_counts, options.positive_label, params.family == "multinomial", reporter
         )

@@ -14,6 +14,7 @@ from mlsgd_cli.core.limits import MAX_COEFFICIENTS
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.settings.fitting import FitParams
 from mlsgd_cli.core.settings.jobs import TrainJob
+from mlsgd_cli.families import family_of
 from mlsgd_cli.model import Model, Weights
 from mlsgd_cli.terms.design import Design
 from mlsgd_cli.terms.encode import Encoder
@@ -53,19 +54,18 @@ def blank_model(found: Survey, source: Input, job: TrainJob, columns: Ints | Non
     """`columns` are the features that get a coefficient; None for all."""
     labels, params, schema = found.labels, job.params, source.schemas[0]
     classes = len(labels.names) if labels else 0
-    multinomial = params.family == "multinomial" or classes > 2
+    family = family_of(params, classes)
     if labels:
         _check_classes(labels, params, reporter)
-        job.rule.check(params.algorithm, classes)
-    rows, width = classes if multinomial else 1, found.design.width if columns is None else len(columns)
+        family.check_rule(job.rule, classes)
+    rows, width = classes if family.is_multinomial else 1, found.design.width if columns is None else len(columns)
     check_coefficient_count(rows, width)
     assert found.roles.label is not None
     return Model(
-        params.algorithm,
+        family,
         found.design,
         Weights(np.arange(width) if columns is None else columns, np.zeros((rows, width)), np.zeros(rows)),
         labels,
-        multinomial,
         job.rule,
         found.roles.label,
         found.roles.weight,

@@ -5,12 +5,13 @@ import pyarrow as pa
 
 from mlsgd_cli.core.errors import DataError, counted, listing
 from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.families.family import Family
 from mlsgd_cli.model import Model
 from mlsgd_cli.training.fit import Coefficients
 
 
 def starting_point(initial: Model, blank: Model, reporter: Reporter) -> Coefficients:
-    check_same_kind(initial, blank.algorithm, blank.multinomial)
+    check_same_kind(initial, blank.family)
     columns = blank.weights.columns
     coefficients, matched = initial.coefficients_for(blank.design, columns)
     if not matched:
@@ -36,10 +37,6 @@ def starting_point(initial: Model, blank: Model, reporter: Reporter) -> Coeffici
     return np.where(is_known[:, None], coefficients[rows], 0), np.where(is_known, intercepts[rows], 0)
 
 
-def check_same_kind(initial: Model, algorithm: str, multinomial: bool) -> None:
-    def kind(algorithm: str, multinomial: bool) -> str:
-        return "regression" if algorithm == "linear" else "multinomial" if multinomial else "binary"
-
-    theirs, ours = kind(initial.algorithm, initial.multinomial), kind(algorithm, multinomial)
-    if theirs != ours:
-        raise DataError(f"--initial-model is a {theirs} model, and this is a {ours} fit.")
+def check_same_kind(initial: Model, family: Family) -> None:
+    if initial.family.kind != family.kind:
+        raise DataError(f"--initial-model is a {initial.family.kind} model, and this is a {family.kind} fit.")

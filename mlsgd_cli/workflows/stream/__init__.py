@@ -15,6 +15,8 @@ from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.settings.fitting import FitParams
 from mlsgd_cli.core.settings.jobs import StreamJob
 from mlsgd_cli.core.settings.reading import ReadOptions
+from mlsgd_cli.families import family_of
+from mlsgd_cli.families.checks import check_stream
 from mlsgd_cli.io.atomic import Output
 from mlsgd_cli.io.landing import DIGEST_BYTES, POLL_SECONDS, Arrival, Landing
 from mlsgd_cli.io.opening import EmptyInputError
@@ -74,11 +76,12 @@ def find_start(path: Path, afresh: bool, initial: Path | None) -> Start:
 
 
 def check_start(start: Start, job: StreamJob, reporter: Reporter) -> None:
+    check_stream(job)
     if start.state is None:
         return
     model, params, columns = start.state.model, job.train.params, job.train.columns
     if start.state.learner is None:
-        check_same_kind(model, params.algorithm, False)
+        check_same_kind(model, family_of(params))
         if columns.feature_cols or columns.drop_cols or columns.categorical_cols or columns.num_features:
             reporter.warn("The model that the stream starts from fixes the features, whatever the column flags say.")
     else:

@@ -13,12 +13,14 @@ from mlsgd_cli.core.batch import Batch
 from mlsgd_cli.core.errors import DataError, listing
 from mlsgd_cli.core.limits import MAX_CLASSES
 from mlsgd_cli.core.settings.jobs import StreamJob
+from mlsgd_cli.families import family_of
 from mlsgd_cli.metrics.assessment import Assessment
 from mlsgd_cli.model import Model, Weights
 from mlsgd_cli.training.fit import memory_needed
 from mlsgd_cli.training.online import Head, Lesson
+from mlsgd_cli.workflows.shared.measuring import assess, tally
 from mlsgd_cli.workflows.shared.runtime import Input, Runtime
-from mlsgd_cli.workflows.shared.scoring import ModelReader, Wanted, assess, tally
+from mlsgd_cli.workflows.shared.scoring import ModelReader, Wanted
 from mlsgd_cli.workflows.shared.survey import survey
 from mlsgd_cli.workflows.shared.training_set import blank_model, check_coefficient_count
 from mlsgd_cli.workflows.stream.state import StreamState
@@ -70,7 +72,7 @@ def _at_full_width(model: Model, job: StreamJob) -> Model:
     spreads = replace(weights, coefficients=known[None]).at(columns)[0]
     return replace(
         model,
-        algorithm=job.train.params.algorithm,
+        family=family_of(job.train.params),
         weights=Weights(columns, weights.at(columns), weights.intercepts, spreads),
         rule=job.train.rule or model.rule,
         label_col=options.label_col or model.label_col,
@@ -83,7 +85,7 @@ def _first_state(runtime: Runtime, source: Input, job: StreamJob) -> StreamState
     train, labels, only_label = job.train, None, None
     if job.classes:
         labels = declared_labels(job.classes, train.columns.positive_label, runtime.reporter)
-    elif train.params.classifies:
+    elif family_of(train.params).classifies:
         labels, only_label = _labels(runtime, source, job, train.columns.label_col or DEFAULT_LABEL, {})
     found = survey(runtime, source, train.columns, train.params, labels=labels)
     found.rows.discard()

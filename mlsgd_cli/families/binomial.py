@@ -1,0 +1,44 @@
+"""Logistic regression of two classes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mlsgd_cli.core.block import Floats
+from mlsgd_cli.core.settings.fitting import FitParams
+from mlsgd_cli.families.family import Family
+from mlsgd_cli.families.multinomial import Multinomial
+from mlsgd_cli.families.softplus import softplus_and_slope, softplus_bend
+
+
+@dataclass(frozen=True)
+class Binomial(Family):
+    algorithm = "logistic"
+    spark_class = "ml.classification.LogisticRegressionModel"
+    kind = "binary"
+    own_settings = ("family",)
+    classifies = has_probabilities = True
+    default_threshold = 0.5
+
+    @classmethod
+    def of(cls, params: FitParams, classes: int) -> Family:
+        return Multinomial() if params.family == "multinomial" or classes > 2 else cls()
+
+    def value_and_slope(self, margins: Floats, y: Floats) -> tuple[Floats, Floats]:
+        against = 1 - 2 * y
+        value, slope = softplus_and_slope(against * margins)
+        return value[0], against * slope
+
+    def bend(self, margins: Floats, y: Floats) -> Floats:
+        return softplus_bend(margins)
+
+    def label_sums(self, y: Floats, weight: Floats, classes: int) -> Floats:
+        return np.array([weight @ (1 - y), weight @ y])
+
+    def best_constant(self, sums: Floats) -> Floats:
+        with np.errstate(divide="ignore"):
+            return np.asarray(np.log(sums[1:] / sums[0]))
+
+    def probabilities(self, margins: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            return np.asarray(1 / (1 + np.exp(np.concatenate([margins, -margins]))))

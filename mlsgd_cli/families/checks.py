@@ -1,0 +1,42 @@
+"""Settings that a family cannot honour are refused before any data is read."""
+
+from dataclasses import replace
+
+from mlsgd_cli.core.errors import UsageError
+from mlsgd_cli.core.settings.fitting import FitParams
+from mlsgd_cli.core.settings.jobs import StreamJob, TrainJob
+from mlsgd_cli.families import ALGORITHMS, family_of
+
+
+def settled(job: TrainJob) -> TrainJob:
+    """The job, checked, with its family's defaults filled in."""
+    params = _settled_params(job.params)
+    family = family_of(params)
+    family.check_rule(job.rule)
+    if not family.classifies and (job.columns.positive_label or job.hold_out.choose_threshold):
+        raise UsageError(
+            f"--positive-label and --choose-threshold apply to classifiers, not to {family.algorithm} regression."
+        )
+    return replace(job, params=params)
+
+
+def check_stream(job: StreamJob) -> None:
+    train = settled(job.train)
+    if job.classes and (len(job.classes) != 2 or not family_of(train.params).classifies):
+        raise UsageError("--classes takes the two labels of a classifier, such as no,yes.")
+
+
+def _settled_params(params: FitParams) -> FitParams:
+    family = family_of(params)
+    solver = params.solver or family.solvers[0]
+    for algorithm in ALGORITHMS:
+        for name in family_of(FitParams(algorithm)).own_settings:
+            if name not in family.own_settings and getattr(params, name) != getattr(FitParams, name):
+                raise UsageError(f"--{name.replace('_', '-')} applies to --algorithm {algorithm} only.")
+    if solver not in family.solvers and family.is_multinomial:
+        raise UsageError("--family multinomial needs --solver lbfgs.")
+    if solver not in family.solvers:
+        raise UsageError(f"Its loss is not smooth, so --algorithm {family.algorithm} needs --solver sgd.")
+    if solver == "lbfgs" and (params.step_size is not None or params.mini_batch_fraction != 1):
+        raise UsageError("--step-size and --mini-batch-fraction apply to --solver sgd only.")
+    return replace(params, solver=solver)

@@ -1,0 +1,95 @@
+"""What every family provides. Margins are K x n, and K is 1 except for the multinomial."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from mlsgd_cli.core.block import Floats
+from mlsgd_cli.core.errors import UsageError
+from mlsgd_cli.core.settings.deciding import Thresholds
+from mlsgd_cli.core.settings.fitting import FitParams
+from mlsgd_cli.metrics.assessment import REGRESSION, metric_names
+
+
+@dataclass(frozen=True)
+class Family:
+    """A loss knows labels and margins alone. The defaults are those of a regression whose prediction is its margin."""
+
+    algorithm: ClassVar[str]
+    spark_class: ClassVar[str]
+    kind: ClassVar[str] = "regression"  # One model can start from another of its kind.
+    solvers: ClassVar[tuple[str, ...]] = ("lbfgs", "sgd")  # The first is the default.
+    own_settings: ClassVar[tuple[str, ...]] = ()  # The fields of FitParams that no other family takes.
+    classifies: ClassVar[bool] = False
+    has_probabilities: ClassVar[bool] = False
+    is_multinomial: ClassVar[bool] = False
+    is_quadratic: ClassVar[bool] = False  # Its curvature is the same everywhere.
+    default_threshold: ClassVar[float] = 0.0
+
+    @classmethod
+    def of(cls, params: FitParams, classes: int) -> "Family":
+        return cls()
+
+    def value_and_slope(self, margins: Floats, y: Floats) -> tuple[Floats, Floats]:
+        """Each row's loss, and its K x n derivative. `margins` may be overwritten."""
+        raise NotImplementedError
+
+    def bend(self, margins: Floats, y: Floats) -> Floats:
+        """The K x n diagonal of each row's second derivative."""
+        raise NotImplementedError
+
+    def bend_times(self, margins: Floats, y: Floats, change: Floats) -> Floats:
+        return self.bend(margins, y) * change
+
+    def label_sums(self, y: Floats, weight: Floats, classes: int) -> Floats:
+        """What `best_constant` needs to know of some rows. The sums of two blocks add up."""
+        return np.array([weight.sum(), weight @ y])
+
+    def best_constant(self, sums: Floats) -> Floats:
+        """The K intercepts of the best model without features. They may be infinite."""
+        raise NotImplementedError
+
+    def start(self, sums: Floats) -> Floats:
+        """The intercepts that a fit starts from."""
+        return self.best_constant(sums)
+
+    def typical_bend(self, intercepts: Floats, label_mean: float) -> Floats:
+        """For each class, one second derivative to stand for all rows while the coefficients are zero."""
+        return self.bend(intercepts[:, None], np.array([label_mean]))[:, 0]
+
+    def label_unit(self, label_spread: float) -> float:
+        """The unit of the margins."""
+        return 1.0
+
+    def mean(self, margins: Floats) -> Floats:
+        """A regression's n predictions."""
+        predictions: Floats = margins[0]
+        return predictions
+
+    def probabilities(self, margins: Floats) -> Floats | None:
+        """A row for each class, or None if the family has no probabilities."""
+        return None
+
+    def metric_names(self, classes: int) -> tuple[str, ...]:
+        """`classes` is 0 for a regression, and for a classifier whose labels have not been read."""
+        if not self.classifies:
+            return REGRESSION
+        return metric_names(classes) if classes else tuple(dict.fromkeys(metric_names(2) + metric_names(3)))
+
+    def tuning_metric(self, classes: int) -> str:
+        return "areaUnderROC" if classes == 2 else "logLoss" if classes else "rmse"
+
+    def check_rule(self, rule: Thresholds, classes: int | None = None) -> None:
+        """Refuse a decision rule that does not fit. `classes` is None until the labels have been read."""
+        if rule and not self.classifies:
+            raise UsageError(f"--threshold and --thresholds apply to classifiers, not to {self.algorithm} regression.")
+        if rule.thresholds and not self.has_probabilities:
+            raise UsageError("An SVM has no probabilities to divide: use --threshold, which cuts the margin.")
+        if rule.thresholds and classes not in (None, len(rule.thresholds)):
+            raise UsageError(f"--thresholds has {len(rule.thresholds)} values, but there are {classes} classes.")
+        if rule.threshold is not None and self.has_probabilities:
+            if not 0 <= rule.threshold <= 1:
+                raise UsageError("--threshold is a probability, from 0 to 1.")
+            if classes not in (None, 2):
+                raise UsageError(f"--threshold needs two classes and there are {classes}: use --thresholds.")

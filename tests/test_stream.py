@@ -181,7 +181,8 @@ def test_predict_reads_a_model_that_is_being_replaced(start):
         process = start(
             command("stream", "-", "-o", "model", "--batch-rows", 10), stdin=endless, stdout=subprocess.DEVNULL
         )
-    assert len({predictions(data).probability[0] for _ in range(8)}) > 1
+    seen = set()
+    wait_until(lambda: seen.add(predictions(data).probability[0]) or len(seen) > 8)
     assert process.poll() is None
 
 

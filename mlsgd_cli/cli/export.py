@@ -1,21 +1,11 @@
 """mlsgd export"""
 
 from mlsgd_cli.cli import options
-from mlsgd_cli.cli.options import Flags, flag
 from mlsgd_cli.cli.terminal import Section, terminal
+from mlsgd_cli.flags.flag import Flags
 
 
-@options.command(
-    [options.MODEL],
-    {
-        "Output": [
-            flag(
-                "-o", "--output", type=options.PATH, required=True, metavar="DIR", help="The pipeline folder to write."
-            ),
-            options.OVERWRITE,
-        ]
-    },
-)
+@options.command(options.model_argument())
 def export(flags: Flags) -> None:
     """Write a Spark PipelineModel that scores the raw table as predict does.
 
@@ -26,11 +16,8 @@ def export(flags: Flags) -> None:
       mlsgd export model -o pipeline
     """
     with terminal(flags) as user:
-        from mlsgd_cli.workflows.shared.models import export_pipeline, model_output
+        from mlsgd_cli.workflows import export as workflow
 
-        model = export_pipeline(flags["model"], model_output(flags["output"], flags["overwrite"]))
-        columns = model.design.columns
-        user.result(
-            lambda: {"output": str(flags["output"]), "inputCols": columns},
-            lambda: [Section("Pipeline", [("output", flags["output"]), ("input columns", len(columns))])],
-        )
+        fields = workflow.export(flags)
+        rows = [("output", fields["output"]), ("input columns", len(fields["inputCols"]))]
+        user.result(lambda: fields, lambda: [Section("Pipeline", rows)])

@@ -1,25 +1,16 @@
 """mlsgd inspect"""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-import click
-
-from mlsgd_cli.cli import options, results
-from mlsgd_cli.cli.options import Flags, flag
+from mlsgd_cli.cli import options
 from mlsgd_cli.cli.terminal import Bar, Section, terminal
+from mlsgd_cli.flags.flag import Flags
 
 if TYPE_CHECKING:
     from mlsgd_cli.model import Model
 
 
-@options.command(
-    [options.MODEL],
-    {
-        "Output": [
-            flag("--top", type=click.IntRange(1), default=20, metavar="N", help="Coefficients to show; --json has all.")
-        ]
-    },
-)
+@options.command(options.model_argument())
 def inspect(flags: Flags) -> None:
     """Show a model's settings, convergence and largest coefficients.
 
@@ -30,32 +21,17 @@ def inspect(flags: Flags) -> None:
       mlsgd inspect model --top 10
     """
     with terminal(flags) as user:
+        from mlsgd_cli.workflows.fields import inspected_fields
         from mlsgd_cli.workflows.shared.models import load_model
 
         model = load_model(flags["model"])
         if model.weights.spreads is None and not user.as_json:
             user.warn("This model does not hold its features' spreads, so coefficients are ranked by their raw size.")
-        user.result(lambda: _fields(model), lambda: _sections(model, flags["top"]))
-
-
-def _fields(model: "Model") -> dict[str, Any]:
-    from mlsgd_cli.workflows.inspect import listed_columns
-
-    columns = listed_columns(model)
-    return {
-        **results.model_fields(model),
-        **model.training,
-        "labelCol": model.label_col,
-        "idCols": model.id_cols,
-        "params": dict(model.params),
-        "featureNames": model.design.names(columns.tolist()),
-        "featureIndices": None if len(columns) == model.design.width else columns.tolist(),
-        "coefficients": model.weights.at(columns).tolist(),
-        "intercepts": model.weights.intercepts.tolist(),
-    }
+        user.result(lambda: inspected_fields(model), lambda: _sections(model, flags["top"]))
 
 
 def _sections(model: "Model", top: int) -> list[Section]:
+    from mlsgd_cli.cli import results
     from mlsgd_cli.workflows.inspect import largest_terms
 
     terms, by_class = largest_terms(model, top), model.multinomial

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from mlsgd_cli.cli.strict_json import json_line
 from mlsgd_cli.cli.terminal import Section, Terminal, print_sections, rich_table
+from mlsgd_cli.core.strict_json import json_line
 
 if TYPE_CHECKING:
     from rich.live import Live

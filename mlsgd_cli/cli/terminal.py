@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from mlsgd_cli.cli.strict_json import json_line
 from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core.strict_json import json_line
 from mlsgd_cli.core.wording import printable, shown
 
 if TYPE_CHECKING:
@@ -81,7 +81,7 @@ class Terminal(Reporter):
 
 @contextmanager
 def terminal(flags: dict[str, Any]) -> Iterator[Terminal]:
-    opened = Terminal(flags["quiet"], flags["as_json"], flags["debug"])
+    opened = Terminal(flags["quiet"], flags["json"], flags["debug"])
     try:
         yield opened
     finally:

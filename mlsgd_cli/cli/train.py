@@ -1,21 +1,19 @@
 """mlsgd train"""
 
-from mlsgd_cli.cli import options, running
-from mlsgd_cli.cli.options import Flags
-from mlsgd_cli.cli.terminal import terminal
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from mlsgd_cli.cli import options
+from mlsgd_cli.cli.terminal import Section, Terminal, terminal
+from mlsgd_cli.core.errors import fail_gates
+from mlsgd_cli.flags.flag import Flags
+
+if TYPE_CHECKING:
+    from mlsgd_cli.io.atomic import Output
+    from mlsgd_cli.workflows.train import Trained
 
 
-@options.command(
-    [options.DATA],
-    {
-        "Output": [options.MODEL_OUTPUT, options.OVERWRITE, options.REPORT],
-        "Fitting": [options.ALGORITHM, *options.SOLVER, *options.PENALTY, *options.FITTING],
-        "Deciding": options.HOLD_OUT,
-        "Columns": options.COLUMNS,
-        "Reading": options.READING,
-        "Running": options.ENGINE,
-    },
-)
+@options.command(options.DATA)
 def train(flags: Flags) -> None:
     """Fit a model and save it in Spark's format.
 
@@ -28,15 +26,28 @@ def train(flags: Flags) -> None:
           --reg-param 0.01 --validation-fraction 0.2 --min areaUnderROC=0.8
     """
     with terminal(flags) as user:
-        from mlsgd_cli.workflows import train as workflow
+        from mlsgd_cli.cli.results import trained_sections
+        from mlsgd_cli.report.runs import run_train
+        from mlsgd_cli.workflows.fields import trained_fields
         from mlsgd_cli.workflows.shared.models import model_output
 
-        job, output = options.train_job(flags), model_output(flags["output"], flags["overwrite"])
-        report = running.report_output(flags, flags["output"])
-        with running.runtime(flags, user) as runtime:
-            trained = workflow.train(runtime, job, sampled=report is not None)
-        if report:
-            from mlsgd_cli.report.page import training_page, write_page
+        output = model_output(flags["output"], flags["overwrite"])
+        trained = run_train(flags, user)
+        publish(trained, output, user, lambda: trained_fields(trained), lambda: trained_sections(trained))
 
-            write_page(training_page(trained, job.data, user.warnings), report)
-        running.publish(trained, output, user)
+
+def publish(
+    trained: "Trained",
+    output: "Output",
+    user: Terminal,
+    fields: Callable[[], dict[str, Any]],
+    sections: Callable[[], list[Section]],
+) -> None:
+    """Save the model unless a gate has failed. The result is printed either way."""
+    from mlsgd_cli.workflows.shared.models import save_model
+
+    if not trained.failures:
+        save_model(trained.model, output)
+    user.finished("saving")
+    user.result(fields, sections)
+    fail_gates(trained.failures, f" {output.path} was not written.")

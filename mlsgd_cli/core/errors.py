@@ -25,6 +25,11 @@ class ResourceError(MlsgdError):
     exit_code = 74
 
 
+def fail_gates(failures: list[str], consequence: str = "") -> None:
+    if failures:
+        raise GateError(f"Gate failed: {'; '.join(failures)}.{consequence}")
+
+
 def quoted(text: object) -> str:
     """A user's value, made short and printable for a message."""
     text = str(text)

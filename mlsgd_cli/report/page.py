@@ -7,11 +7,11 @@ from typing import Any
 import jinja2
 
 from mlsgd_cli import __version__
+from mlsgd_cli.core.settings.reading import Data
 from mlsgd_cli.core.wording import shown
 from mlsgd_cli.io.atomic import Output
 from mlsgd_cli.metrics.assessment import Assessment
 from mlsgd_cli.metrics.gates import Verdict
-from mlsgd_cli.model import Model
 from mlsgd_cli.report import charts
 from mlsgd_cli.workflows.evaluate import Evaluation
 from mlsgd_cli.workflows.inspect import Term, largest_terms
@@ -41,16 +41,14 @@ class Page:
     threshold_failure: str | None = None
 
 
-def evaluation_page(
-    found: Evaluation, model: Model | None, verdicts: Sequence[Verdict], data: Sequence[str], notices: Sequence[str]
-) -> Page:
-    assessment, drawn = found.assessment, []
+def evaluation_page(found: Evaluation, data: Sequence[Data], notices: Sequence[str]) -> Page:
+    assessment, model, drawn = found.assessment, found.model, []
     if assessment.curve and assessment.metrics["areaUnderROC"] is not None:
         drawn = charts.ranking_charts(assessment.curve, found.threshold, assessment.metrics["logLoss"] is not None)
     elif assessment.sample is not None and len(assessment.sample):
         drawn = charts.residual_charts(assessment.sample)
     more = f" and {len(data) - _MOST_SOURCES:,} more" if len(data) > _MOST_SOURCES else ""
-    settings: dict[str, Any] = {"data": ", ".join(data[:_MOST_SOURCES]) + more}
+    settings: dict[str, Any] = {"data": ", ".join(map(str, data[:_MOST_SOURCES])) + more}
     if found.labels and len(found.labels.names) == 2:
         settings |= {"positive class": found.labels.names[1], "threshold": found.threshold}
     if model:
@@ -63,17 +61,19 @@ def evaluation_page(
         assessment,
         {name: value for name, value in settings.items() if value is not None},
         notices,
-        verdicts,
+        found.verdicts,
         drawn,
         largest_terms(model, _MOST_TERMS) if model else [],
         model is not None and model.weights.spreads is not None,
     )
 
 
-def training_page(trained: Trained, data: Sequence[str], notices: Sequence[str]) -> Page:
+def training_page(trained: Trained, data: Sequence[Data], notices: Sequence[str]) -> Page:
     model = trained.model
-    found = Evaluation(trained.validation or trained.training, model.labels, model.threshold)
-    page = evaluation_page(found, model, trained.verdicts, data, notices)
+    found = Evaluation(
+        trained.validation or trained.training, model.labels, model.threshold, model, verdicts=trained.verdicts
+    )
+    page = evaluation_page(found, data, notices)
     return replace(
         page,
         title="Training",
@@ -85,7 +85,7 @@ def training_page(trained: Trained, data: Sequence[str], notices: Sequence[str])
     )
 
 
-def tuning_page(tuned: Tuned, data: Sequence[str], notices: Sequence[str]) -> Page:
+def tuning_page(tuned: Tuned, data: Sequence[Data], notices: Sequence[str]) -> Page:
     page, best = training_page(tuned.trained, data, notices), tuned.best
     path = [charts.path_chart(tuned.path, best.params.reg_param)] if tuned.path and tuned.path.terms else []
     search = {"folds": len(best.scores), "settings tried": len(tuned.trials), f"mean {tuned.metric}": best.mean}

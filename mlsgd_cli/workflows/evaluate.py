@@ -1,7 +1,7 @@
 """`evaluate`: metrics of a model on labelled data, or of a table of scores."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -13,17 +13,23 @@ from mlsgd_cli.columns.census import Census, Seen
 from mlsgd_cli.columns.labels import Labels
 from mlsgd_cli.columns.roles import DEFAULT_LABEL, Roles
 from mlsgd_cli.core.batch import Batch, Column, Kind
-from mlsgd_cli.core.errors import DataError, listing
+from mlsgd_cli.core.errors import DataError, UsageError, listing
+from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.settings.columns import ColumnOptions
+from mlsgd_cli.core.settings.reading import Data
+from mlsgd_cli.flags.flag import Flags
+from mlsgd_cli.flags.jobs import filled, gates
 from mlsgd_cli.io.atomic import Output
 from mlsgd_cli.io.writers import TableWriter
-from mlsgd_cli.metrics.assessment import Assessment
+from mlsgd_cli.metrics.assessment import Assessment, metric_names
 from mlsgd_cli.metrics.classification import ClassTally
+from mlsgd_cli.metrics.gates import Verdict, check_metric_names, judge
 from mlsgd_cli.metrics.ranking import Curve
 from mlsgd_cli.model import Model
 from mlsgd_cli.terms.encode import targets
 from mlsgd_cli.workflows.shared.measuring import Tally, assess, tally
-from mlsgd_cli.workflows.shared.runtime import Runtime
+from mlsgd_cli.workflows.shared.models import model_to_apply
+from mlsgd_cli.workflows.shared.runtime import Runtime, started
 from mlsgd_cli.workflows.shared.scoring import ModelReader, Wanted, open_for
 from mlsgd_cli.workflows.shared.survey import read_all, settle_labels
 
@@ -35,10 +41,48 @@ class Evaluation:
     assessment: Assessment
     labels: Labels | None
     threshold: float | None
+    model: Model | None = None  # None for a table of scores.
+    weighted: bool = False
+    verdicts: Sequence[Verdict] = ()
+
+    @property
+    def failures(self) -> list[str]:
+        return [str(verdict) for verdict in self.verdicts if not verdict.passed]
 
 
-def evaluate_model(
-    runtime: Runtime, model: Model, data: Sequence[str], columns: ColumnOptions, bins: int, sampled: bool
+def evaluate(flags: Flags, reporter: Reporter) -> Evaluation:
+    _check_usage(flags)
+    curves = flags["curves"] and _curves_output(flags["curves"], flags["overwrite"])
+    model = model_to_apply(flags) if flags["model"] else None
+    limits, columns, bins = gates(flags), filled(ColumnOptions, flags), flags["num_bins"] or 0
+    check_metric_names((gate.metric for gate in limits), model.metric_names if model else metric_names(2))
+    if model and model.classes != 2 and (curves or bins):
+        raise UsageError("--curves and --num-bins need a model of two classes.")
+    with started(flags, reporter) as runtime:
+        if model:
+            found = _evaluate_model(runtime, model, flags["data"], columns, bins, flags["report"] is not None)
+        else:
+            score_col = flags["score_col"] or "probability"
+            found = _evaluate_scores(runtime, flags["scores"], score_col, columns, flags["threshold"], bins)
+    assessment = found.assessment
+    if assessment.curve and assessment.metrics["areaUnderROC"] is None:
+        reporter.warn("Every row has the same label, so the areas under the curves are undefined.")
+    if curves and assessment.curve:
+        _write_curves(assessment.curve, curves)
+    return replace(found, weighted=columns.weight_col is not None, verdicts=judge(limits, assessment.metrics))
+
+
+def _check_usage(flags: Flags) -> None:
+    if bool(flags["scores"]) == bool(flags["model"]) or bool(flags["model"]) != bool(flags["data"]):
+        raise UsageError("Give MODEL and DATA, or --scores FILE.")
+    if flags["model"] and (flags["score_col"] or flags["positive_label"]):
+        raise UsageError("--score-col and --positive-label apply to --scores. A model knows its positive class.")
+    if flags["scores"] and (flags["thresholds"] or flags["drop_cols"]):
+        raise UsageError("--thresholds and --drop-cols apply to a model, not to --scores.")
+
+
+def _evaluate_model(
+    runtime: Runtime, model: Model, data: Sequence[Data], columns: ColumnOptions, bins: int, sampled: bool
 ) -> Evaluation:
     wanted = Wanted(True, columns.label_col, columns.weight_col, drop_cols=columns.drop_cols)
     source = open_for(runtime, model, data, wanted)
@@ -48,7 +92,7 @@ def evaluate_model(
         raise source.empty_error()
     reader.announce(found[1], runtime.reporter)
     assessment = assess(found[0], model, source.schemas[0].source, bins)
-    return Evaluation(assessment, model.labels, model.threshold if model.classes == 2 else None)
+    return Evaluation(assessment, model.labels, model.threshold if model.classes == 2 else None, model)
 
 
 def _measure(reader: ModelReader, sampled: bool, batch: Batch) -> tuple[Tally | None, Census]:
@@ -56,8 +100,8 @@ def _measure(reader: ModelReader, sampled: bool, batch: Batch) -> tuple[Tally | 
     return tally(block, reader.model, sampled=sampled), census
 
 
-def evaluate_scores(
-    runtime: Runtime, data: Sequence[str], score_col: str, columns: ColumnOptions, threshold: float | None, bins: int
+def _evaluate_scores(
+    runtime: Runtime, data: Sequence[Data], score_col: str, columns: ColumnOptions, threshold: float | None, bins: int
 ) -> Evaluation:
     label, reporter = columns.label_col or DEFAULT_LABEL, runtime.reporter
     source = runtime.open(data, [label, score_col])
@@ -98,11 +142,11 @@ def _tally_scores(cells: Cells, labels: Labels, threshold: float, are_probabilit
     return ClassTally.of(2, truth, (scores > threshold).astype(np.intp), cells.weight[usable], probabilities, scores)
 
 
-def curves_output(path: Path, overwrite: bool) -> Output:
+def _curves_output(path: Path, overwrite: bool) -> Output:
     return Output(path, overwrite, lambda folder: all(entry.name in _CURVE_FILES for entry in folder.iterdir()))
 
 
-def write_curves(curve: Curve, output: Output) -> None:
+def _write_curves(curve: Curve, output: Output) -> None:
     tables = (
         pa.table(list(curve.roc()), ["fpr", "tpr"]),
         pa.table(list(curve.pr()), ["recall", "precision"]),

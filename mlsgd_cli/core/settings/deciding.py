@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from mlsgd_cli.core.errors import UsageError
+from mlsgd_cli.core.settings.reading import Data
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class ThresholdGoal:
 
 @dataclass(frozen=True)
 class HoldOut:
-    validation: tuple[str, ...] = ()
+    validation: tuple[Data, ...] = ()
     validation_fraction: float | None = None
     gates: tuple[Gate, ...] = ()
     choose_threshold: ThresholdGoal | None = None

@@ -7,11 +7,12 @@ from mlsgd_cli.core.errors import UsageError
 from mlsgd_cli.core.settings.columns import ColumnOptions
 from mlsgd_cli.core.settings.deciding import HoldOut, Thresholds
 from mlsgd_cli.core.settings.fitting import FitParams
+from mlsgd_cli.core.settings.reading import Data
 
 
 @dataclass(frozen=True)
 class TrainJob:
-    data: tuple[str, ...]
+    data: tuple[Data, ...]
     columns: ColumnOptions
     params: FitParams
     rule: Thresholds
@@ -47,7 +48,7 @@ class StreamJob:
 
     @property
     def reads_pipe(self) -> bool:
-        return any(name == "-" or Path(name).is_fifo() for name in self.train.data)
+        return any(name == "-" or Path(str(name)).is_fifo() for name in self.train.data)
 
     @property
     def rows_per_batch(self) -> int:

@@ -13,6 +13,9 @@ class InMemory:
     matrices: Mapping[str, Any] = field(default_factory=dict)  # Vector columns: 2-D arrays or scipy sparse matrices.
     name: str = "the table"
 
+    def __str__(self) -> str:
+        return self.name
+
 
 Data: TypeAlias = str | InMemory
 

@@ -1,110 +1,52 @@
 """`predict`: one output row for each input row, in order and in constant memory."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from pathlib import Path
 from typing import BinaryIO
 
-import numpy as np
 import pyarrow as pa
 
-from mlsgd_cli.columns.census import Census, Seen
-from mlsgd_cli.columns.labels import Labels
-from mlsgd_cli.core.batch import Batch
-from mlsgd_cli.core.block import Floats
-from mlsgd_cli.core.errors import UsageError, listing
-from mlsgd_cli.engine.local import LocalEngine
-from mlsgd_cli.io.writers import Rendered, TableWriter
-from mlsgd_cli.model import Model
-from mlsgd_cli.workflows.shared.runtime import Input, Runtime
-from mlsgd_cli.workflows.shared.scoring import ModelReader, Wanted
+from mlsgd_cli.core.errors import UsageError
+from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core.settings.scoring import ScoreOptions
+from mlsgd_cli.flags.flag import Flags
+from mlsgd_cli.flags.jobs import filled
+from mlsgd_cli.io.atomic import Output
+from mlsgd_cli.io.writers import COMPRESSION_BY_SUFFIX, FORMAT_BY_SUFFIX, TableWriter
+from mlsgd_cli.workflows.predict.parts import holds_only_parts, predict_in_parts
+from mlsgd_cli.workflows.predict.predictor import open_predictor, predict_to_file, predict_to_table
+from mlsgd_cli.workflows.shared.models import model_to_apply
+from mlsgd_cli.workflows.shared.runtime import started
 
 
-@dataclass(frozen=True)
-class Predictor:
-    reader: ModelReader
-    writer: TableWriter
-    raw: bool
-
-    @classmethod
-    def of(
-        cls, runtime: Runtime, model: Model, source: Input, wanted: Wanted, writer: TableWriter, raw: bool
-    ) -> "Predictor":
-        predictor = cls(ModelReader.of(model, source, wanted, runtime.reporter), writer, raw)
-        predictor.no_rows()
-        return predictor
-
-    def convert(self, batch: Batch) -> tuple[Rendered, Census]:
-        x, cells = self.reader.read(batch)
-        kept = [batch.verbatim[name] for name in self.reader.roles.kept]
-        return self._rendered(kept, self.reader.model.margins(x)), Census(cells.census.counts)
-
-    def write(self, converted: Iterable[tuple[Rendered, Census]], file: BinaryIO) -> Census:
-        total = Census()
-
-        def parts() -> Iterator[Rendered]:
-            nonlocal total
-            for rendered, census in converted:
-                total += census
-                yield rendered
-            if not total.counts:
-                yield self.no_rows()
-
-        self.writer.write(parts(), file)
-        return total
-
-    def no_rows(self) -> Rendered:
-        kept = [pa.array([], pa.string())] * len(self.reader.roles.kept)
-        return self._rendered(kept, np.empty((len(self.reader.model.weights.intercepts), 0)))
-
-    def _rendered(self, kept: list[pa.Array], margins: Floats) -> Rendered:
-        scores = self._scores(margins)
-        names = [*self.reader.roles.kept, *scores]
-        if twice := [name for name, count in Counter(names).items() if count > 1]:
-            raise UsageError(
-                f"The output would have two columns named {listing(twice)}. Leave it out of the kept columns."
-            )
-        return self.writer.render(pa.table([*kept, *scores.values()], names))
-
-    def _scores(self, margins: Floats) -> dict[str, pa.Array | Floats]:
-        model = self.reader.model
-        if model.labels is None:
-            return {"prediction": model.family.mean(margins)} | ({"margin": margins[0]} if self.raw else {})
-        probabilities = model.family.probabilities(margins)
-        scores = {"prediction": _spelled(model.labels, self.writer.format).take(model.decide(margins, probabilities))}
-        suffixes = [f"_{name}" for name in model.labels.names] if model.multinomial else [""]
-        if probabilities is not None:
-            scores |= {
-                f"probability{suffix}": row
-                for suffix, row in zip(suffixes, probabilities[-len(suffixes) :], strict=True)
-            }
-        if self.raw or probabilities is None:
-            scores |= {f"margin{suffix}": row for suffix, row in zip(suffixes, margins, strict=True)}
-        return scores
+def predict(flags: Flags, reporter: Reporter, stdout: Callable[[TableWriter], AbstractContextManager[BinaryIO]]) -> int:
+    """Returns the number of rows. Without an output they go to `stdout`."""
+    path, in_parts = flags["output"], flags["engine"] == "dask"
+    writer = table_writer(flags, path)
+    output = path and Output(path, flags["overwrite"], holds_only_parts if in_parts else None)
+    model = model_to_apply(flags)
+    with started(flags, reporter) as runtime:
+        source, predictor = open_predictor(runtime, model, flags["data"], filled(ScoreOptions, flags), writer)
+        if in_parts:
+            return predict_in_parts(runtime, source, predictor, output)
+        return predict_to_file(runtime, source, predictor, output.open() if output else stdout(writer))
 
 
-def _spelled(labels: Labels, output_format: str) -> pa.Array:
-    """Formats with types get numbers for labels that are plainly numbers."""
-    values = labels.values
-    if output_format != "csv" and values is not None:
-        for kind, numbers in (pa.int64(), [int(value) for value in values]), (pa.float64(), values.tolist()):
-            if [name.removeprefix("+") for name in labels.names] == list(map(str, numbers)):
-                return pa.array(numbers, kind)
-    return pa.array(labels.names)
+def predictions(flags: Flags, reporter: Reporter) -> pa.Table:
+    """The table that `predict` would write as Parquet."""
+    model, writer = model_to_apply(flags), TableWriter("parquet", flags["escape_formulas"])
+    with started(flags, reporter) as runtime:
+        source, predictor = open_predictor(runtime, model, flags["data"], filled(ScoreOptions, flags), writer)
+        return predict_to_table(runtime, source, predictor)
 
 
-def predict(runtime: Runtime, source: Input, predictor: Predictor, sink: AbstractContextManager[BinaryIO]) -> int:
-    """Returns the number of rows."""
-    assert isinstance(runtime.engine, LocalEngine)
-    splits = source.splits(predictor.reader.roles)
-    with sink as file:
-        total = predictor.write(runtime.engine.stream(splits, predictor.convert), file)
-    return announce_rows(runtime, source, predictor, total)
-
-
-def announce_rows(runtime: Runtime, source: Input, predictor: Predictor, census: Census) -> int:
-    predictor.reader.announce(census, runtime.reporter)
-    if not census.counts[Seen.ROW, ""]:
-        runtime.reporter.warn(str(source.empty_error()))
-    return census.counts[Seen.ROW, ""]
+def table_writer(flags: Flags, path: Path | None) -> TableWriter:
+    name = Path(path.name.lower() if path else "stdout")
+    compression = COMPRESSION_BY_SUFFIX.get(name.suffix)
+    output_format = flags["output_format"] or FORMAT_BY_SUFFIX.get(
+        (name.with_suffix("") if compression else name).suffix, "csv"
+    )
+    if compression and output_format == "parquet":
+        raise UsageError(f"Parquet is compressed inside. Drop {name.suffix} from the output's name.")
+    return TableWriter(output_format, flags["escape_formulas"], compression)

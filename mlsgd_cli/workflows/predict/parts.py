@@ -9,7 +9,7 @@ from pathlib import Path
 from mlsgd_cli.columns.census import Census
 from mlsgd_cli.core.batch import Batch
 from mlsgd_cli.io.atomic import Output
-from mlsgd_cli.workflows.predict import Predictor, announce_rows
+from mlsgd_cli.workflows.predict.predictor import Predictor, announce_rows
 from mlsgd_cli.workflows.shared.runtime import Input, Runtime
 
 _MARKER, _MARKER_TEXT = "_SUCCESS", b"mlsgd predictions\n"  # Spark's own marker is empty.

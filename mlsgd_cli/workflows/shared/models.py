@@ -1,9 +1,12 @@
 """Model folders on disk."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from mlsgd_cli.core.errors import DataError
-from mlsgd_cli.export.spark_pipeline import pipeline_files
+from mlsgd_cli.core.settings.deciding import Thresholds
+from mlsgd_cli.flags.flag import Flags
+from mlsgd_cli.flags.jobs import filled
 from mlsgd_cli.io.atomic import Output, read_folder, recover
 from mlsgd_cli.io.sources import is_hidden
 from mlsgd_cli.model import Model
@@ -22,18 +25,20 @@ def load_model(path: Path) -> Model:
     return read_model(read_model_files(path), str(path))
 
 
+def model_to_apply(flags: Flags) -> Model:
+    """The run's model, which Python has already loaded, under the run's thresholds if there are any."""
+    rule, model = filled(Thresholds, flags), flags["model"]
+    loaded = model if isinstance(model, Model) else load_model(model)
+    loaded.family.check_rule(rule, loaded.classes)
+    return replace(loaded, rule=rule) if rule else loaded
+
+
 def model_output(path: Path, overwrite: bool) -> Output:
     return Output(path, overwrite, _holds_only_a_model)
 
 
 def save_model(model: Model, output: Output) -> None:
     output.write_folder(model_files(model))
-
-
-def export_pipeline(model: Path, output: Output) -> Model:
-    loaded = load_model(model)
-    output.write_folder(pipeline_files(loaded))
-    return loaded
 
 
 def _holds_only_a_model(folder: Path) -> bool:

@@ -8,10 +8,13 @@ from mlsgd_cli.columns.roles import Roles
 from mlsgd_cli.core.batch import Schema
 from mlsgd_cli.core.dataset import Engine, Split
 from mlsgd_cli.core.errors import UsageError
+from mlsgd_cli.core.extras import require_extra
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.settings.reading import Data, ReadOptions
 from mlsgd_cli.core.settings.running import EngineOptions
 from mlsgd_cli.engine.local import LocalEngine
+from mlsgd_cli.flags.flag import Flags
+from mlsgd_cli.flags.jobs import filled
 from mlsgd_cli.io.opening import EmptyInputError, open_tables
 from mlsgd_cli.io.sources import Source, find_sources
 from mlsgd_cli.io.table import Opening, Table
@@ -55,9 +58,11 @@ class Runtime:
 
 
 @contextmanager
-def started(read: ReadOptions, options: EngineOptions, reporter: Reporter) -> Iterator[Runtime]:
+def started(flags: Flags, reporter: Reporter) -> Iterator[Runtime]:
+    read, options = filled(ReadOptions, flags), filled(EngineOptions, flags)
     engine: Engine
     if options.engine == "dask":
+        require_extra("dask", "--engine dask", "distributed")
         from mlsgd_cli.engine.cluster import ClusterEngine
 
         engine = ClusterEngine(options, reporter)

@@ -13,6 +13,7 @@ from mlsgd_cli.core.batch import Batch, Kind
 from mlsgd_cli.core.block import Block, Matrix
 from mlsgd_cli.core.dataset import Dataset
 from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core.settings.reading import Data
 from mlsgd_cli.model import Model
 from mlsgd_cli.terms.binding import bind, scoring_roles
 from mlsgd_cli.terms.design import Design
@@ -31,7 +32,7 @@ class Wanted:
     drop_cols: tuple[str, ...] = ()
 
 
-def open_for(runtime: Runtime, model: Model, arguments: Sequence[str], wanted: Wanted) -> Input:
+def open_for(runtime: Runtime, model: Model, arguments: Sequence[Data], wanted: Wanted) -> Input:
     names = [
         wanted.label_col or model.label_col,
         *wanted.kept,

@@ -14,6 +14,7 @@ from mlsgd_cli.core.limits import MAX_COEFFICIENTS
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.settings.fitting import FitParams
 from mlsgd_cli.core.settings.jobs import TrainJob
+from mlsgd_cli.core.settings.reading import Data
 from mlsgd_cli.families import family_of
 from mlsgd_cli.model import Model, Weights
 from mlsgd_cli.terms.design import Design
@@ -32,7 +33,7 @@ class TrainingSet:
     held_out: int
 
 
-def open_training_input(runtime: Runtime, arguments: tuple[str, ...], job: TrainJob, initial: Model | None) -> Input:
+def open_training_input(runtime: Runtime, arguments: tuple[Data, ...], job: TrainJob, initial: Model | None) -> Input:
     options = job.columns
     names = [options.label_col or DEFAULT_LABEL, options.weight_col, *options.id_cols, *options.feature_cols]
     source = runtime.open(arguments, names)

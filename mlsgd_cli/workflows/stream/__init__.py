@@ -15,6 +15,7 @@ from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.settings.fitting import FitParams
 from mlsgd_cli.core.settings.jobs import StreamJob
 from mlsgd_cli.core.settings.reading import ReadOptions
+from mlsgd_cli.core.settings.scoring import ScoreOptions
 from mlsgd_cli.families import family_of
 from mlsgd_cli.families.checks import check_stream
 from mlsgd_cli.io.atomic import Output
@@ -25,10 +26,9 @@ from mlsgd_cli.io.sources import Source
 from mlsgd_cli.io.writers import TableWriter
 from mlsgd_cli.metrics.assessment import Assessment
 from mlsgd_cli.model import Model
-from mlsgd_cli.workflows.predict import Predictor, predict
+from mlsgd_cli.workflows.predict.predictor import open_predictor, predict_to_file
 from mlsgd_cli.workflows.shared.models import load_model, read_model_files
 from mlsgd_cli.workflows.shared.runtime import Input, Runtime
-from mlsgd_cli.workflows.shared.scoring import Wanted, open_for
 from mlsgd_cli.workflows.shared.warm_start import check_same_kind
 from mlsgd_cli.workflows.stream.batch import learn
 from mlsgd_cli.workflows.stream.state import StreamState, read_state, state_files
@@ -49,8 +49,7 @@ class Scoring:
     inbox: Path
     outbox: Path
     writer: TableWriter
-    keep_cols: tuple[str, ...]
-    raw: bool
+    options: ScoreOptions
 
 
 @dataclass(frozen=True)
@@ -137,7 +136,7 @@ class Stream:
 
     def _arrivals(self) -> Iterator[Arrival | None]:
         """None marks a pause."""
-        landing = Landing(self._job.train.data, self._job.settle_seconds, lambda: self._stopped)
+        landing = Landing([*map(str, self._job.train.data)], self._job.settle_seconds, lambda: self._stopped)
         while True:
             yield from landing.look()
             yield None
@@ -149,7 +148,9 @@ class Stream:
 
     def _pipe_batches(self, read: ReadOptions) -> Iterator[PipeBatch | None]:
         job = self._job
-        cutter = PipeCutter(Source(job.train.data[0], read.encoding), self._read(read), self._names(), self._reporter)
+        cutter = PipeCutter(
+            Source(str(job.train.data[0]), read.encoding), self._read(read), self._names(), self._reporter
+        )
         yield from cutter.batches(job.rows_per_batch, job.batch_seconds, lambda: self._stopped)
         yield None
 
@@ -207,13 +208,11 @@ class Stream:
         path = scoring.outbox / (arrival.name.removesuffix(suffix) + suffix)
         if arrival.has_changed or (path.exists() and path.stat().st_mtime_ns >= arrival.path.stat().st_ctime_ns):
             return
-        wanted = Wanted(False, kept=tuple(dict.fromkeys([*model.id_cols, *scoring.keep_cols])))
         try:
             with self._runtime() as runtime:
-                source = open_for(runtime, model, [str(arrival.path)], wanted)
-                predictor = Predictor.of(runtime, model, source, wanted, scoring.writer, scoring.raw)
+                source, predictor = open_predictor(runtime, model, [str(arrival.path)], scoring.options, scoring.writer)
                 path.parent.mkdir(parents=True, exist_ok=True)
-                rows = predict(runtime, source, predictor, Output(path, overwrite=True).open())
+                rows = predict_to_file(runtime, source, predictor, Output(path, overwrite=True).open())
         except DataError as error:
             if self._job.on_error == "stop" and not isinstance(error, EmptyInputError):
                 raise

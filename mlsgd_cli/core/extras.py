@@ -1,0 +1,16 @@
+"""Optional dependencies."""
+
+import importlib
+
+from mlsgd_cli.core.errors import UsageError
+
+
+def require_extra(extra: str, flag: str, *modules: str) -> None:
+    try:
+        for module in modules:
+            importlib.import_module(module)
+    except ImportError as error:
+        raise UsageError(
+            f"{flag} needs the extra mlsgd[{extra}] ({error.name} is missing). In the mlsgd checkout, run: "
+            f'pip install ".[{extra}]"'
+        ) from error

@@ -1,0 +1,81 @@
+"""Each command's flags, under the headings of its help."""
+
+from collections.abc import Mapping
+from itertools import chain
+
+from mlsgd_cli.flags import scoring, streaming, values
+from mlsgd_cli.flags.columns import COLUMNS, DROP_COLS, LABEL_COL, WEIGHT_COL
+from mlsgd_cli.flags.deciding import GATES, HOLD_OUT, THRESHOLDS
+from mlsgd_cli.flags.fitting import ALGORITHM, FITTING, PENALTY, SEARCH, SOLVER
+from mlsgd_cli.flags.flag import Flag, Flags, command_line_only
+from mlsgd_cli.flags.output import EVERY_COMMAND, MODEL_OUTPUT, OVERWRITE, REPORT, output
+from mlsgd_cli.flags.reading import READING
+from mlsgd_cli.flags.running import CLUSTER, ENGINE, MACHINE
+
+COMMANDS: dict[str, dict[str, list[Flag]]] = {
+    "train": {
+        "Output": [MODEL_OUTPUT, OVERWRITE, REPORT],
+        "Fitting": [*ALGORITHM, *SOLVER, *PENALTY, *FITTING],
+        "Deciding": HOLD_OUT,
+        "Columns": COLUMNS,
+        "Reading": READING,
+        "Running": ENGINE,
+    },
+    "predict": {
+        "Output": [
+            output("FILE", "With --engine dask, a folder.  [default: stdout]", required=False),
+            *command_line_only(OVERWRITE),
+            *scoring.SCORE_COLUMNS,
+            scoring.NO_IDS,
+            *THRESHOLDS,
+        ],
+        "Columns of a model without names": [LABEL_COL, DROP_COLS],
+        "Reading": READING,
+        "Running": [*MACHINE, *command_line_only(*CLUSTER)],
+    },
+    "evaluate": {
+        "Output": [*scoring.CURVES, REPORT, OVERWRITE],
+        "Deciding": [*GATES, *THRESHOLDS],
+        "Scores made elsewhere": scoring.SCORES_FROM_ELSEWHERE,
+        "Columns": [LABEL_COL, WEIGHT_COL, DROP_COLS],
+        "Reading": READING,
+        "Running": ENGINE,
+    },
+    "inspect": {
+        "Output": [Flag("top", values.integer(1), "Coefficients to show; --json has all.", 20)],
+    },
+    "export": {
+        "Output": [output("DIR", "The pipeline folder to write."), OVERWRITE],
+    },
+    "tune": {
+        "Output": [MODEL_OUTPUT, OVERWRITE, REPORT],
+        "Searching": SEARCH,
+        "Fitting": [*ALGORITHM, *SOLVER, *FITTING],
+        "Deciding": HOLD_OUT,
+        "Columns": COLUMNS,
+        "Reading": READING,
+        "Running": ENGINE,
+    },
+    "stream": {
+        "Output": [MODEL_OUTPUT, streaming.AFRESH],
+        "Batches": streaming.BATCHES,
+        "Learning": [*ALGORITHM, *streaming.LEARNING, *PENALTY, *FITTING, *THRESHOLDS],
+        "Scoring": [*streaming.SCORING, *scoring.SCORE_COLUMNS],
+        "Columns": COLUMNS,
+        "Reading": READING,
+        "Running": MACHINE,
+    },
+}
+
+
+def sections_of(command: str) -> dict[str, list[Flag]]:
+    return COMMANDS[command] | {"Every command": EVERY_COMMAND}
+
+
+def flags_of(command: str) -> list[Flag]:
+    return [*chain(*sections_of(command).values())]
+
+
+def completed(command: str, given: Mapping[str, object]) -> Flags:
+    """`given` holds checked values by key. The other flags get their defaults."""
+    return {flag.key: flag.absent for flag in flags_of(command)} | {**given, "given": frozenset(given)}

@@ -1,0 +1,58 @@
+"""What is fitted, and how."""
+
+from mlsgd_cli.core.limits import MAX_FOLDS
+from mlsgd_cli.core.settings.fitting import FitParams, Search
+from mlsgd_cli.families import ALGORITHMS
+from mlsgd_cli.flags import values
+from mlsgd_cli.flags.flag import Flag, switch
+
+ALGORITHM = [
+    Flag(
+        "algorithm",
+        values.choice(*ALGORITHMS),
+        "Logistic regression, linear regression or a linear SVM.",
+        FitParams.algorithm,
+    ),
+]
+SOLVER = [
+    Flag(
+        "solver",
+        values.choice("lbfgs", "l-bfgs", "sgd"),
+        "lbfgs for logistic by default, else sgd. As in Spark, linear with lbfgs divides the L2 term by the "
+        "label's standard deviation, so ridge strengths differ between the two.",
+    ),
+    Flag(
+        "family",
+        values.choice("auto", "binomial", "multinomial"),
+        "auto is multinomial above two classes.",
+        FitParams.family,
+    ),
+]
+PENALTY = [
+    Flag("reg-param", values.NON_NEGATIVE, "The strength of the penalty.", FitParams.reg_param),
+    Flag("elastic-net-param", values.SHARE, "0 is L2, 1 is L1.", FitParams.elastic_net_param),
+]
+FITTING = [
+    Flag("max-iter", values.integer(0, 2**31 - 1), "The most iterations.", FitParams.max_iter),
+    Flag("tol", values.NON_NEGATIVE, "The tolerance of the stopping test.", FitParams.tol),
+    switch("fit-intercept", "The intercept is never penalised.", FitParams.fit_intercept),
+    switch("standardization", "Penalise coefficients of standardised features.", FitParams.standardization),
+    Flag("step-size", values.POSITIVE, "Run MLlib's gradient descent. Without it, sgd works out its own steps."),
+    Flag(
+        "mini-batch-fraction",
+        values.number("above 0 and at most 1", lambda value: 0 < value <= 1),
+        "The share of rows in each sgd step.",
+        FitParams.mini_batch_fraction,
+    ),
+    Flag("seed", values.integer(0), "For samples and folds.", FitParams.seed),
+    Flag("initial-model", values.SAVED_MODEL, "Start from this model's coefficients, matched by name."),
+]
+SEARCH = [
+    Flag(
+        "reg-param", values.NON_NEGATIVE.listed(), "Strengths of the penalty.  [default: 30, worked out from the data]"
+    ),
+    Flag("elastic-net-param", values.SHARE.listed(), "0 is L2, 1 is L1.  [default: 0]"),
+    Flag("folds", values.integer(2, MAX_FOLDS), "Stratified.", Search.folds),
+    Flag("metric", values.NAME, "What to choose by.  [default: areaUnderROC, logLoss or rmse]"),
+    switch("one-standard-error", "Choose the simplest model within one standard error of the best."),
+]

@@ -1,0 +1,91 @@
+"""Each workflow's result under its JSON keys, which `--json` prints and Python returns."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from mlsgd_cli.workflows.inspect import listed_columns
+
+if TYPE_CHECKING:
+    from mlsgd_cli.metrics.gates import Verdict
+    from mlsgd_cli.model import Model
+    from mlsgd_cli.workflows.evaluate import Evaluation
+    from mlsgd_cli.workflows.train import Trained
+    from mlsgd_cli.workflows.tune import Trial, Tuned
+
+
+def model_fields(model: Model) -> dict[str, Any]:
+    return {
+        "algorithm": model.algorithm,
+        "solver": model.params.get("solver"),
+        "features": model.design.width,
+        "nonZero": int((model.weights.coefficients != 0).sum()),
+        "classes": model.labels.names if model.labels else None,
+        "threshold": model.threshold if model.classes == 2 else None,
+        "thresholds": model.rule.thresholds,
+    }
+
+
+def gate_fields(verdicts: Sequence[Verdict]) -> list[dict[str, Any]]:
+    return [{**vars(verdict.gate), "value": verdict.value, "passed": verdict.passed} for verdict in verdicts]
+
+
+def trained_fields(trained: Trained) -> dict[str, Any]:
+    validation = trained.validation
+    return {
+        **model_fields(trained.model),
+        **trained.model.training,
+        "metrics": trained.training.metrics,
+        "validation": validation and validation.metrics,
+        "validationRows": validation and validation.rows,
+        "gates": gate_fields(trained.verdicts),
+        "saved": not trained.failures,
+    }
+
+
+def trial_fields(trial: Trial) -> dict[str, Any]:
+    return {
+        "regParam": trial.params.reg_param,
+        "elasticNetParam": trial.params.elastic_net_param,
+        "mean": trial.mean,
+        "std": trial.std,
+        "nonZero": trial.non_zero,
+        "scores": trial.scores,
+    }
+
+
+def tuned_fields(tuned: Tuned) -> dict[str, Any]:
+    return trained_fields(tuned.trained) | {
+        "metric": tuned.metric,
+        "best": trial_fields(tuned.best),
+        "results": [*map(trial_fields, tuned.trials)],
+    }
+
+
+def inspected_fields(model: Model) -> dict[str, Any]:
+    columns = listed_columns(model)
+    return {
+        **model_fields(model),
+        **model.training,
+        "labelCol": model.label_col,
+        "idCols": model.id_cols,
+        "params": dict(model.params),
+        "featureNames": model.design.names(columns.tolist()),
+        "featureIndices": None if len(columns) == model.design.width else columns.tolist(),
+        "coefficients": model.weights.at(columns).tolist(),
+        "intercepts": model.weights.intercepts.tolist(),
+    }
+
+
+def evaluation_fields(found: Evaluation) -> dict[str, Any]:
+    assessment = found.assessment
+    fields: dict[str, Any] = {"rows": assessment.rows, "weighted": found.weighted, "metrics": assessment.metrics}
+    if found.labels:
+        fields |= {
+            "classes": found.labels.names,
+            "threshold": found.threshold,
+            "confusionMatrix": None if assessment.confusion is None else assessment.confusion.tolist(),
+            "byLabel": assessment.by_label,
+        }
+    return fields | {"gates": gate_fields(found.verdicts)}

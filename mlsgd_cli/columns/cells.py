@@ -1,7 +1,9 @@
 """A batch as numbers and codes. This much can be done before the whole input has been seen."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cache
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -9,15 +11,16 @@ import pyarrow.compute as pc
 
 from mlsgd_cli.columns.census import Census, Seen
 from mlsgd_cli.columns.levels import Coded
-from mlsgd_cli.columns.numerals import Reading, read_numbers
+from mlsgd_cli.columns.numerals import BOOLEANS, LIKELY_MARKERS, Reading, as_digits, is_one_of, read_numbers
 from mlsgd_cli.columns.roles import Roles
+from mlsgd_cli.columns.units import PERCENT, disagreement
 from mlsgd_cli.core.arrays import flags
 from mlsgd_cli.core.batch import Batch, Fault, Kind, NumberStyle
 from mlsgd_cli.core.block import Flags, Floats, Matrix
 
-_BOOLEANS = ("false", "true")
+Reason: TypeAlias = Callable[[int], str]
 _DATE = r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.](\d\d?|[A-Za-z]{3})[-/.](\d\d){1,2})([T ]\d\d?:\d\d.*)?$"
-_WITH_UNIT = r"^[+-]?[0-9][0-9.,]* ?(%|[A-Za-z]{1,3})$"
+_WITH_UNIT = r"^([^\pL\d]{0,3}|[A-Z]{3} )[0-9][0-9.,]* ?[^\d]{0,8}$"
 
 
 @dataclass(frozen=True)
@@ -36,12 +39,12 @@ class Cells:
         if name in self.number_names:
             return self.numbers[:, self.number_names.index(name)]
         coded = self.texts[name]
-        values = read_numbers(_as_digits(coded.trimmed) if boolean else coded.trimmed, self.style).values
-        return _without_null_values(values, self.style)[coded.codes]
+        return _read(as_digits(coded.trimmed), self.style).values[coded.codes]
 
 
-def _as_digits(text: pa.Array) -> pa.Array:
-    return pc.coalesce(pc.index_in(pc.ascii_lower(text), pa.array(_BOOLEANS)).cast(pa.string()), text)
+def _read(text: pa.Array, style: NumberStyle) -> Reading:
+    reading = read_numbers(text, style)
+    return replace(reading, values=_without_null_values(reading.values, style))
 
 
 def _without_null_values(values: Floats, style: NumberStyle) -> Floats:
@@ -73,14 +76,20 @@ def read_cells(roles: Roles, batch: Batch) -> Cells:
 class _Reader:
     def __init__(self, roles: Roles, batch: Batch) -> None:
         self._roles, self._batch, self._census = roles, batch, Census()
-        self._faults: list[tuple[int, Seen, str, str, str]] = []
+        self._faults: list[tuple[int, Seen | str, str, str, str]] = []  # A unit stands for its first cell.
         self._census.note(Seen.ROW, "", batch.rows)
         self._census.note(Seen.BLANK_ROW, "", batch.blank_rows)
+        self._census.note(Seen.HEADER_ROW, "", batch.header_rows)
+        self._census.note(Seen.SUM_ROW, "", batch.sum_rows)
 
     def finish(self) -> Census:
         locate = cache(self._batch.locate)
         for row, seen, column, value, reason in sorted(self._faults, key=lambda fault: fault[0]):
-            self._census.faults[seen, column] = Fault(locate(row), column, value, reason)
+            fault = Fault(locate(row), column, value, reason)
+            if isinstance(seen, Seen):
+                self._census.faults.setdefault((seen, column), fault)
+            else:
+                self._census.units.setdefault(column, {})[seen] = fault
         return self._census
 
     def numbers(self, name: str) -> Floats:
@@ -88,43 +97,59 @@ class _Reader:
         cells = batch.texts[name] if name in self._roles.booleans else batch.numbers[name]
         if cells.type == pa.float64():
             values = _without_null_values(cells.to_numpy(zero_copy_only=False), batch.style)
-            if not np.isfinite(values).all():
+            if not np.isfinite(values).all() or (self._roles.units or {}).get(name) == PERCENT:
                 nothing = np.zeros(len(values), bool)
-                self._record(name, cells, Reading(values, nothing, nothing))
+                self._record_numbers(name, cells, Reading(values, nothing, nothing))
             return values
         text = pc.utf8_trim_whitespace(cells).fill_null("")
-        reading = self._read(_as_digits(text) if name in self._roles.booleans else text)
-        self._record(name, text, reading)
+        reading = _read(as_digits(text), batch.style)
+        self._record_numbers(name, text, reading)
         return reading.values
-
-    def _read(self, text: pa.Array) -> Reading:
-        reading = read_numbers(text, self._batch.style)
-        return Reading(_without_null_values(reading.values, self._batch.style), reading.is_word, reading.is_ambiguous)
 
     def _record(self, name: str, cells: pa.Array, reading: Reading, coded: Coded | None = None) -> None:
         """`cells` and `reading` are by row, or by distinct value of `coded`."""
         is_gap = np.isnan(reading.values) & ~reading.is_word
-        counts = coded.counts() if coded else None
-        for seen, chosen in (Seen.GAP, is_gap), (Seen.WORD, reading.is_word):
-            self._census.note(seen, name, chosen.sum() if counts is None else counts[chosen].sum())
-        for seen, bad in (Seen.WORD, reading.is_faulty), (Seen.GAP, is_gap & (name in self._roles.complete)):
-            if bad.any():
-                row = int((bad[coded.codes] if coded else bad).argmax())
-                at = int(coded.codes[row]) if coded else row
-                reason = reading.fault(at) if seen is Seen.WORD else _gap_reason(name == self._roles.label)
-                self._faults.append((row, seen, name, cells[at].cast(pa.string()).as_py() or "", reason))
+        self._count(Seen.GAP, name, is_gap, coded)
+        self._count(Seen.WORD, name, reading.is_word, coded)
+        self._mark(Seen.WORD, name, cells, reading.is_faulty, coded, reading.fault)
+        if name in self._roles.complete:
+            self._mark(Seen.GAP, name, cells, is_gap, coded, _gap_reason(name == self._roles.label))
+
+    def _record_numbers(self, name: str, cells: pa.Array, reading: Reading, coded: Coded | None = None) -> None:
+        """As `_record`, and the units too."""
+        self._record(name, cells, reading, coded)
+        has_size = np.abs(reading.values) > 0  # Zero is zero in any unit.
+        is_bare = has_size & ~reading.in_units(bool)
+        self._count(Seen.NOT_BARE, name, ~is_bare & ~np.isnan(reading.values), coded)
+        for unit, chosen in reading.units.items():
+            self._mark(unit, name, cells, chosen, coded, "")
+        if self._roles.units is not None:
+            for unit, chosen in (reading.units | {"": is_bare}).items():
+                if reason := disagreement(unit, self._roles.units.get(name, "")):
+                    self._mark(Seen.WORD, name, cells, chosen & has_size, coded, reason)
+
+    def _count(self, seen: Seen, name: str, chosen: Flags, coded: Coded | None) -> None:
+        if chosen.any():
+            self._census.note(seen, name, coded.counts()[chosen].sum() if coded else chosen.sum())
+
+    def _mark(
+        self, seen: Seen | str, name: str, cells: pa.Array, chosen: Flags, coded: Coded | None, why: str | Reason
+    ) -> None:
+        """Remember the first of the chosen cells."""
+        if chosen.any():
+            row = int((chosen[coded.codes] if coded else chosen).argmax())
+            at = int(coded.codes[row]) if coded else row
+            reason = why if isinstance(why, str) else why(at)
+            self._faults.append((row, seen, name, cells[at].cast(pa.string()).as_py() or "", reason))
 
     def survey(self, name: str, coded: Coded) -> None:
         text = coded.trimmed
-        reading = self._read(text)
-        self._record(name, text, reading, coded)
-        words, counts = text.filter(reading.is_word), coded.counts()[reading.is_word]
-        for seen, matches in (
-            (Seen.BOOLEAN, pc.is_in(pc.ascii_lower(words), pa.array(_BOOLEANS))),
-            (Seen.DATE, pc.match_substring_regex(words, _DATE)),
-            (Seen.UNIT, pc.match_substring_regex(words, _WITH_UNIT)),
-        ):
-            self._census.note(seen, name, counts[flags(matches)].sum())
+        reading = _read(as_digits(text), self._batch.style)
+        self._record_numbers(name, text, reading, coded)
+        self._count(Seen.BOOLEAN, name, is_one_of(text, BOOLEANS) & ~np.isnan(reading.values), coded)
+        self._count(Seen.GAP_WORD, name, is_one_of(text, LIKELY_MARKERS), coded)
+        for seen, pattern in (Seen.DATE, _DATE), (Seen.UNIT, _WITH_UNIT):
+            self._count(seen, name, reading.is_word & flags(pc.match_substring_regex(text, pattern)), coded)
 
     def measure(self, name: str, x: Matrix) -> None:
         self._census.note(Seen.ENTRY, name, x.size)
@@ -141,14 +166,15 @@ class _Reader:
         if not self._roles.classifies:
             return self._checked_numbers(name)
         coded = Coded.of(batch.verbatim[name], batch.style.null_values)
-        self._record(name, coded.trimmed, self._read(coded.trimmed), coded)
+        self._record(name, coded.trimmed, _read(coded.trimmed, batch.style), coded)
         return coded
 
     def _checked_numbers(self, name: str) -> Floats:
         earlier = len(self._faults)
         values = self.numbers(name)
-        for row, _, _, value, reason in self._faults[earlier:]:
-            raise Fault(self._batch.locate(row), name, value, reason).error()
+        for row, seen, _, value, reason in self._faults[earlier:]:
+            if isinstance(seen, Seen):
+                raise Fault(self._batch.locate(row), name, value, reason).error()
         return values
 
     def weight(self, label: Floats | Coded | None) -> Floats:

@@ -2,25 +2,33 @@
 
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
+from typing import TypeVar
 
+from mlsgd_cli.columns.units import PERCENT
 from mlsgd_cli.core.batch import Fault
 from mlsgd_cli.core.errors import counted, quoted
 from mlsgd_cli.core.reporter import Reporter
 
 _MOST_COLUMNS_NAMED = 10
+_ONE_UNIT = "Write the column in one unit, or name it in --categorical-cols or --drop-cols"
+Key = TypeVar("Key")
 
 
 class Seen(Enum):
     ROW = auto()
     BLANK_ROW = auto()
+    HEADER_ROW = auto()
+    SUM_ROW = auto()
     UNLABELLED = auto()
     GAP = auto()
+    GAP_WORD = auto()  # A gap such as None, which among words would be a level.
     WORD = auto()
     BOOLEAN = auto()
     DATE = auto()
-    UNIT = auto()  # A number with something after it, such as 12% or 5 kg.
+    UNIT = auto()  # A word that is a number with something beside it, such as 5 kg or <5.
+    NOT_BARE = auto()  # A number with a currency or a percent sign, or a zero among such.
     ENTRY = auto()  # Of a vector.
     INDEX_ZERO = auto()
     BEYOND_MODEL = auto()
@@ -32,10 +40,12 @@ class Census:
     counts: Counter[tuple[Seen, str]] = field(default_factory=Counter)  # By column; "" for whole rows.
     faults: dict[tuple[Seen, str], Fault] = field(default_factory=dict)  # In the order of the input.
     widths: dict[str, dict[int, str]] = field(default_factory=dict)  # Vector sizes, each with a source that has it.
+    units: dict[str, dict[str, Fault]] = field(default_factory=dict)  # By column, the first cell in each unit.
 
     def __add__(self, other: "Census") -> "Census":
         widths = {name: other.widths.get(name, {}) | self.widths.get(name, {}) for name in self.widths | other.widths}
-        return Census(self.counts + other.counts, self.faults | other.faults | self.faults, widths)
+        units = {name: _first(self.units.get(name, {}), other.units.get(name, {})) for name in self.units | other.units}
+        return Census(self.counts + other.counts, _first(self.faults, other.faults), widths, units)
 
     def note(self, seen: Seen, column: str, count: int) -> None:
         if count:
@@ -49,17 +59,35 @@ class Census:
         return self.counts[seen, column] / max(self.filled(column), 1)
 
     def is_numeric(self, column: str) -> bool:
-        return 10 * self.counts[Seen.WORD, column] <= self.filled(column)
+        """True and false are numbers, but they do not outvote a third word."""
+        return 10 * self.counts[Seen.WORD, column] <= self.filled(column) - self.counts[Seen.BOOLEAN, column]
 
-    def refuse_faults(self, numbers: Collection[str], booleans: Collection[str] = ()) -> None:
-        for (seen, column), fault in self.faults.items():
-            if column in numbers and not (seen is Seen.WORD and column in booleans):
+    def refuse_faults(self, numbers: Collection[str]) -> None:
+        for (_, column), fault in self.faults.items():
+            if column in numbers:
                 raise fault.error()
+        self.refuse_mixed_units(numbers)
+
+    def refuse_mixed_units(self, numbers: Collection[str | None]) -> None:
+        for column, cells in self.units.items():
+            (unit, first), *others = cells.items()
+            if column in numbers and others:
+                reason = f"is in {others[0][0]}, but {quoted(first.value)} ({first.place}) is in {unit}. {_ONE_UNIT}"
+                raise replace(others[0][1], reason=reason).error()
+            if column in numbers and unit == PERCENT and self.share(Seen.NOT_BARE, column) < 1:
+                reason = f"is a percentage, but other numbers in the column have no percent sign. {_ONE_UNIT}"
+                raise replace(first, reason=reason).error()
+
+    def unit_of(self, numbers: Collection[str | None]) -> dict[str, str]:
+        """For those of the columns that have one."""
+        return {column: next(iter(cells)) for column, cells in self.units.items() if column in numbers}
 
     def announce(self, reporter: Reporter, filled_columns: Collection[str], prefix: str = "") -> None:
         """Tell what was skipped, filled in or ignored."""
         for seen, noun, template in (
             (Seen.BLANK_ROW, "row", "Skipped {} of bare delimiters."),
+            (Seen.HEADER_ROW, "row", "Skipped {} repeating the header."),
+            (Seen.SUM_ROW, "row", "Skipped {} of totals, as being sums of the other rows."),
             (Seen.UNLABELLED, "row", "Skipped {} without a label. --missing error refuses them."),
             (Seen.BEYOND_MODEL, "value", "Ignored {} at feature indices beyond the model's."),
         ):
@@ -78,3 +106,7 @@ class Census:
                 shown = [f"{quoted(column)}: {count:,}" for column, count in sorted(by_column.items())]
                 details = ", ".join(shown[:_MOST_COLUMNS_NAMED]) + ", ..." * (len(shown) > _MOST_COLUMNS_NAMED)
                 reporter.warn(prefix + template.format(counted(sum(by_column.values()), noun), details))
+
+
+def _first(earlier: dict[Key, Fault], later: dict[Key, Fault]) -> dict[Key, Fault]:
+    return earlier | later | earlier

@@ -9,7 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mlsgd_cli.columns.numerals import MISSING_MARKERS, read_numbers
+from mlsgd_cli.columns.numerals import BOOLEANS, LIKELY_MARKERS, MISSING_MARKERS, as_digits, read_numbers
+from mlsgd_cli.columns.units import PERCENT
 from mlsgd_cli.core.arrays import flags, to_numpy
 from mlsgd_cli.core.batch import NumberStyle
 from mlsgd_cli.core.block import Floats
@@ -27,7 +28,10 @@ def _keys(spellings: pa.Array) -> tuple[pa.Array, Floats]:
     """What is left of each label without its spelling (+1, 1.0 and 1 are one; so are Yes and yes), and its value."""
     spellings = pc.utf8_trim_whitespace(spellings)
     reading = read_numbers(spellings, NumberStyle())
-    values = np.where(reading.is_faulty, np.nan, reading.values) + 0.0
+    is_name = reading.is_faulty
+    if reading.units:  # Classes such as 10% and USD 5 are names.
+        is_name |= reading.in_units(bool) & flags(pc.match_substring_regex(spellings, rf"[{PERCENT}\pL]"))
+    values = np.where(is_name, np.nan, reading.values) + 0.0
     is_exact = np.abs(values) < 2**53  # Longer codes would run together as doubles.
     return pc.if_else(is_exact, pa.array(values).cast(pa.string()), pc.utf8_lower(spellings)), values
 
@@ -61,7 +65,8 @@ class Labels:
         """Each spelling's class number: NaN if it marks a missing label, UNKNOWN if it is some other label."""
         keys = _keys(spellings)[0]
         exact = pc.index_in(spellings, pa.array(self.names, pa.string()))  # Spark's indexer may tell Yes from yes.
-        numbers = to_numpy(pc.coalesce(exact, pc.index_in(keys, self._keyed[0])).fill_null(UNKNOWN))
+        alike, as_digit = pc.index_in(keys, self._keyed[0]), pc.index_in(as_digits(keys), as_digits(self._keyed[0]))
+        numbers = to_numpy(pc.coalesce(exact, alike, as_digit).fill_null(UNKNOWN))
         return np.where((numbers == UNKNOWN) & flags(pc.is_in(keys, pa.array(MISSING_MARKERS))), np.nan, numbers)
 
 
@@ -91,6 +96,10 @@ def choose_labels(counts: Mapping[str, int], positive: str | None, many_allowed:
 def _by_key(spellings: list[str]) -> tuple[dict[str, float], dict[str, str]]:
     """Each distinct label's value, and its first spelling."""
     keys, values = _keys(pa.array(spellings, pa.string()))
+    found = set(keys.to_pylist()).difference(MISSING_MARKERS)
+    if found & {"0", "1"} and found <= {"0", "1", *BOOLEANS}:  # Some files say True, and others 1.
+        spellings = as_digits(pa.array(spellings, pa.string())).to_pylist()
+        keys, values = _keys(pa.array(spellings, pa.string()))
     value_of, spelling_of = dict[str, float](), dict[str, str]()
     for key, spelling, value in zip(keys.to_pylist(), spellings, values.tolist(), strict=True):
         spelling_of.setdefault(key, spelling)
@@ -115,9 +124,11 @@ def declared_labels(names: Sequence[str], positive: str | None, reporter: Report
 def _without_gaps(value_of: dict[str, float], spelling_of: dict[str, str], reporter: Reporter) -> list[str]:
     """NA among numbers or among yes and no is a gap. Among other words it may be Namibia."""
     plain = [key for key in value_of if key not in MISSING_MARKERS]
+    if len(plain) < 2:  # Beside one other label, None or - is the second class.
+        plain += [key for key in value_of if key in LIKELY_MARKERS]
     if not np.isnan([value_of[key] for key in plain]).any() or any(set(plain) <= set(pair) for pair in _OPPOSITES):
         return plain
-    markers = [key for key in value_of if key and key in MISSING_MARKERS]
+    markers = [key for key in value_of if key and key not in plain]
     for key in markers:
         reporter.warn(
             f"The label {quoted(spelling_of[key])} is a class. If it means no label, add it with --null-value."

@@ -1,31 +1,41 @@
-"""Numbers as people write them: decimal commas, thousands groups, currency signs and markers for a gap."""
+"""Numbers as people write them: decimal commas, thousands groups, units, truth values and markers for a gap."""
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
+from mlsgd_cli.columns.units import PERCENT, UNIT, has_no_third_decimal, may_group_with_points, unit_name
 from mlsgd_cli.core.arrays import flags, to_numpy
 from mlsgd_cli.core.batch import NumberStyle
+from mlsgd_cli.core.block import Flags, Floats
 
-MISSING_MARKERS = ("", "na", "n/a", "nan", "null", "?")
+_LIKELY_GAPS = (  # With no number beside them, these are as likely to be levels.
+    *(".", "..", "-", "--", "---", "\u2013", "\u2014", "None", "nil", "missing", "undefined", "n.a.", "-nan"),
+    *("\\N", "<NA>", "NaT", "(null)", "<null>", "[NULL]", "(blank)"),
+    *("#N/A", "#N/A N/A", "#NA", "#NV", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"),
+)
+GAP_SPELLINGS = ("", "NA", "N/A", "NaN", "null", "NULL", "?", *_LIKELY_GAPS)
+MISSING_MARKERS = tuple(dict.fromkeys(spelling.lower() for spelling in GAP_SPELLINGS))
+LIKELY_MARKERS = tuple(spelling.lower() for spelling in _LIKELY_GAPS)
+BOOLEANS = ("false", "true")
 
 _SPACERS = " \u00a0\u202f'’"
-_DECORATIONS = (
-    ("−", "-"),
-    (r"^\((.*\d.*)\)$", r"-\1"),
-    (r"^([^-]*\d)-$", r"-\1"),
-    (r"^([+-]?)[$€£¥] ?", r"\1"),
-    ("[ \u00a0]?[$€£¥]$", ""),
+_BLANKS = "[ \u00a0\u202f]*"
+_DRESSED = (
+    rf"^(?P<opening>[(+-]?){_BLANKS}(?P<before>{UNIT}|){_BLANKS}"
+    rf"(?P<number>[(+-]?[0-9.,](?:[0-9.,eE{_SPACERS}+-]*[0-9.,])?\)?|-){_BLANKS}(?P<after>{UNIT}|)(?P<closing>[)-]?)$"
 )
+_DASHES = "[−\u2013]"
+_NEGATIVE = r"^\((.+)\)$|^([^-]*\d)-$", r"-\1\2"
 
 
 def _numeral(decimal: str, group: str) -> str:
-    whole = rf"([0-9]+|[1-9][0-9]{{0,2}}([{group}{_SPACERS}][0-9]{{3}})+)"
+    in_lakhs = r"|[1-9][0-9]?(,[0-9]{2})+,[0-9]{3}" if group == "," else ""
+    whole = rf"([0-9]+|[1-9][0-9]{{0,2}}([{group}{_SPACERS}][0-9]{{3}})+{in_lakhs})"
     return rf"^[+-]?({whole}([{decimal}][0-9]*)?|[{decimal}][0-9]+)([eE][+-]?[0-9]+)?$"
 
 
@@ -34,12 +44,13 @@ _WITH_POINT, _WITH_COMMA = _numeral(".", ","), _numeral(",", ".")
 
 @dataclass(frozen=True)
 class Reading:
-    values: NDArray[np.float64]  # NaN for gaps and words
-    is_word: NDArray[np.bool_]
-    is_ambiguous: NDArray[np.bool_]
+    values: Floats  # NaN for gaps and words
+    is_word: Flags
+    is_ambiguous: Flags
+    units: dict[str, Flags] = field(default_factory=dict)  # The numbers that are written with each unit.
 
     @property
-    def is_faulty(self) -> NDArray[np.bool_]:
+    def is_faulty(self) -> Flags:
         return self.is_word | self.is_ambiguous | np.isinf(self.values)
 
     def fault(self, position: int) -> str:
@@ -50,37 +61,79 @@ class Reading:
             return "is not a number. If it marks a missing value, add it with --null-value"
         return "is not finite. To treat it as missing, add it with --null-value"
 
+    def in_units(self, test: Callable[[str], bool]) -> Flags:
+        return _in_units(self.units, test, len(self.values))
 
-def _floats(text: pa.Array, usable: NDArray[np.bool_]) -> NDArray[np.float64]:
+
+def _in_units(units: dict[str, Flags], test: Callable[[str], bool], size: int) -> Flags:
+    found: Flags = np.any([np.zeros(size, bool), *(cells for unit, cells in units.items() if test(unit))], axis=0)
+    return found
+
+
+def _floats(text: pa.Array, usable: Flags) -> Floats:
     return to_numpy(pc.if_else(usable, text, None).cast(pa.float64())).astype(np.float64, copy=False)
 
 
+def _matches(text: pa.Array, pattern: str) -> Flags:
+    return flags(pc.match_substring_regex(text, pattern))
+
+
+def is_one_of(text: pa.Array, lower_case: tuple[str, ...]) -> Flags:
+    return flags(pc.is_in(pc.ascii_lower(text), pa.array(lower_case)))
+
+
+def as_digits(text: pa.Array) -> pa.Array:
+    """With 1 and 0 in place of true and false."""
+    return pc.coalesce(pc.index_in(pc.ascii_lower(text), pa.array(BOOLEANS)).cast(pa.string()), text)
+
+
 def read_numbers(text: pa.Array, style: NumberStyle) -> Reading:
-    """Read trimmed, non-null strings as numbers."""
-    filled = ~flags(pc.is_in(pc.ascii_lower(text), pa.array(MISSING_MARKERS)))
-    filled &= ~flags(pc.is_in(text, pa.array(style.null_values, pa.string())))
+    """Read trimmed, non-null strings as numbers. 12% is 0.12."""
+    filled = ~is_one_of(text, MISSING_MARKERS) & ~flags(pc.is_in(text, pa.array(style.null_values, pa.string())))
     if style.decimal != ",":
         try:
             return Reading(_floats(text, filled), np.zeros_like(filled), np.zeros_like(filled))
         except pa.ArrowInvalid:
             pass
-    for pattern, replacement in _DECORATIONS:
-        text = pc.replace_substring_regex(text, pattern, replacement)
-    by_point = flags(pc.match_substring_regex(text, _WITH_POINT)) & filled
-    by_comma = flags(pc.match_substring_regex(text, _WITH_COMMA)) & filled
-    has_comma = flags(pc.match_substring(text, ","))
+    text, units = _undressed(text, filled)
+    by_point, by_comma = _matches(text, _WITH_POINT) & filled, _matches(text, _WITH_COMMA) & filled
+    has_comma, has_point = (flags(pc.match_substring(text, mark)) for mark in ",.")
     decimal = style.decimal or _mark_shown(
         bool((by_comma & ~by_point & has_comma).any()), bool((by_point & ~by_comma & has_comma).any())
     )
-    ambiguous = by_point & by_comma & has_comma & (decimal is None)
+    is_pointed_money = _in_units(units, may_group_with_points, len(text))
+    ambiguous = has_comma & ~_in_units(units, has_no_third_decimal, len(text))
+    if not (by_point & ~by_comma & has_point).any():
+        ambiguous |= has_point & is_pointed_money
+    ambiguous &= by_point & by_comma & (decimal is None)
     if decimal == ",":
         by_point &= ~by_comma & (not style.declared)
     else:
-        by_comma &= ~by_point & has_comma & (not style.declared)
+        by_comma &= ~by_point & (has_comma | is_pointed_money) & (not style.declared)
     point_values = _floats(pc.replace_substring_regex(text, f"[,{_SPACERS}]", ""), by_point)
     ungrouped = pc.replace_substring_regex(text, f"[.{_SPACERS}]", "")
-    comma_values = _floats(pc.replace_substring(ungrouped, ",", "."), by_comma)
-    return Reading(np.where(by_comma, comma_values, point_values), filled & ~by_point & ~by_comma, ambiguous)
+    values = np.where(by_comma, _floats(pc.replace_substring(ungrouped, ",", "."), by_comma), point_values)
+    if PERCENT in units:
+        values[units[PERCENT]] /= 100
+    is_number = by_point | by_comma
+    units = {unit: cells & is_number for unit, cells in units.items() if (cells & is_number).any()}
+    return Reading(values, filled & ~is_number, ambiguous, units)
+
+
+def _undressed(text: pa.Array, filled: Flags) -> tuple[pa.Array, dict[str, Flags]]:
+    """Without units, and with a plain minus for each way of writing one."""
+    is_dressed = filled & _matches(text, "[^0-9.,-]|[0-9]-$")
+    if not is_dressed.any():
+        return text, {}
+    parts = pc.extract_regex(pc.replace_substring_regex(pc.if_else(is_dressed, text, None), _DASHES, "-"), _DRESSED)
+    opening, before, number, after, closing = parts.flatten()
+    spellings = pc.if_else(pc.equal(after, ""), before, after).fill_null("").dictionary_encode()  # As in: $5 CAD
+    names, codes = [unit_name(name) for name in spellings.dictionary.to_pylist()], spellings.indices.to_numpy()
+    units = {unit: np.array([name == unit for name in names])[codes] for unit in dict.fromkeys(names) if unit}
+    # A spreadsheet's accounting format writes zero as "$ -".
+    number = pc.if_else(pc.and_(pc.equal(number, "-"), pc.not_equal(spellings, "")), "0", number)
+    bare = pc.replace_substring_regex(pc.binary_join_element_wise(opening, number, closing, ""), *_NEGATIVE)
+    return pc.coalesce(bare, text), units
 
 
 def _mark_shown(comma_is_decimal: bool, point_is_decimal: bool) -> str | None:
@@ -90,8 +143,10 @@ def _mark_shown(comma_is_decimal: bool, point_is_decimal: bool) -> str | None:
 def marks_that_fit(cell: str) -> str:
     """The decimal marks under which one cell is a number: "", ".", "," or ".,"."""
     if not re.fullmatch(r"[0-9.,]+", cell.removeprefix("-")):
-        for pattern, replacement in _DECORATIONS:
-            cell = re.sub(pattern, replacement, cell)
+        if len(cell) > 400 or not re.search("[0-9]", cell):
+            return ""
+        if parts := re.match(_DRESSED, re.sub(_DASHES, "-", cell)):
+            cell = re.sub(*_NEGATIVE, parts["opening"] + parts["number"] + parts["closing"])
     return "." * bool(re.match(_WITH_POINT, cell)) + "," * bool(re.match(_WITH_COMMA, cell))
 
 

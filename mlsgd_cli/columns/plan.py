@@ -25,16 +25,19 @@ def make_plan(roles: Roles, census: Census, options: ColumnOptions, reporter: Re
     columns, booleans, left_out = [], set(), dict[str, list[str]]()
     for column in roles.features:
         name, is_open = column.name, column.name in roles.undecided
-        if (is_open or column.kind is Kind.NUMBER) and not census.filled(name):
+        if is_open and not census.filled(name) and census.counts[Seen.GAP_WORD, name]:
+            columns.append(column)
+        elif (is_open or column.kind is Kind.NUMBER) and not census.filled(name):
             left_out.setdefault("have no values", []).append(name)
         elif is_open and census.share(Seen.DATE, name) >= 0.9 and not options.feature_cols:
             left_out.setdefault("hold dates", []).append(name)
-        elif is_open and (census.share(Seen.BOOLEAN, name) == 1 or census.is_numeric(name)):
+        elif is_open and census.is_numeric(name):
             columns.append(Column(name, Kind.NUMBER))
             booleans |= {name} if census.share(Seen.BOOLEAN, name) == 1 else set()
         else:
             columns.append(column)
-            if is_open and census.share(Seen.WORD, name) - census.share(Seen.UNIT, name) < 0.5:
+            words = census.share(Seen.WORD, name) + census.share(Seen.BOOLEAN, name) - census.share(Seen.UNIT, name)
+            if is_open and words < 0.5:
                 fault = census.faults[Seen.WORD, name]
                 reporter.warn(
                     f"Column {quoted(name)} looks like numbers, but is taken as text because of cells such as "
@@ -43,5 +46,6 @@ def make_plan(roles: Roles, census: Census, options: ColumnOptions, reporter: Re
     for reason, names in left_out.items():
         reporter.warn(f"Left out columns that {reason}: {listing(names)}.")
     numbers = [column.name for column in columns if column.kind is Kind.NUMBER]
-    census.refuse_faults(set(numbers), booleans)
+    census.refuse_faults(set(numbers))
+    census.refuse_mixed_units([roles.label, roles.weight])
     return Plan(tuple(columns), frozenset(booleans))

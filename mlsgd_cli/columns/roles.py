@@ -1,6 +1,7 @@
 """Which columns are read, and as what."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from mlsgd_cli.core.batch import Column, Kind, Origin, Schema, Selection
@@ -9,6 +10,8 @@ from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.settings.columns import ColumnOptions
 
 DEFAULT_LABEL, DEFAULT_VECTOR = "label", "features"
+# What pandas, Dask and readr call a column that came without a name.
+_INDEX_NAME = re.compile(r"Unnamed: \d+(\.\d+)*(_[xy])?|__index_level_\d+__|__null_dask_index__|\.\.\.\d+")
 _LEFT_OUT = {Kind.DATE: "hold dates", Kind.NESTED: "are nested or binary", Kind.UNNAMED: "have no name"}
 
 
@@ -22,6 +25,7 @@ class Roles:
     booleans: frozenset[str] = frozenset()  # Numbers that are written true and false.
     undecided: frozenset[str] = frozenset()  # Text that may yet prove to be numbers, booleans or dates.
     complete: frozenset[str] = frozenset()  # Numbers and labels in which a gap is refused.
+    units: Mapping[str, str] | None = None  # When scoring: the currency or percent sign that numbers had in training.
 
     def named(self, kind: Kind) -> tuple[str, ...]:
         return tuple(dict.fromkeys(column.name for column in self.features if column.kind is kind))
@@ -104,6 +108,10 @@ def training_roles(
     )
 
 
+def _is_index(column: Column) -> bool:
+    return column.origin is Origin.INDEX or _INDEX_NAME.fullmatch(column.name) is not None
+
+
 def _default_features(
     schemas: Sequence[Schema], reserved: list[Column], categorical: list[Column], reporter: Reporter
 ) -> list[Column]:
@@ -114,7 +122,7 @@ def _default_features(
         if unused := [column.name for column in others if column is not vector]:
             reporter.warn(f"The features are the vectors in {quoted(vector.name)}. Not used: {listing(unused)}.")
         return [vector]
-    index = [c for c in others if c.origin is Origin.INDEX and c.kind is not Kind.UNNAMED and c not in categorical]
+    index = [c for c in others if _is_index(c) and c.kind is not Kind.UNNAMED and c not in categorical]
     if index:
         reporter.warn(f"Left out the saved index: {listing(c.name for c in index)}. --feature-cols can name it.")
         others = [column for column in others if column not in index]
@@ -125,7 +133,7 @@ def _default_features(
         extra = [
             c.name
             for c in other.columns
-            if c.kind is not Kind.UNNAMED and c.origin is Origin.DATA and schema.find(c.name) is None
+            if c.kind is not Kind.UNNAMED and not _is_index(c) and schema.find(c.name) is None
         ]
         if extra:
             raise DataError(

@@ -22,6 +22,7 @@ class Kind(Enum):
 class Origin(Enum):
     DATA = "data"
     INDEX = "index"  # Row names that pandas, Dask or R saved with the table.
+    FOLDER = "folder"  # From a key=value folder. It has no place among the file's own columns.
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Column:
     slot_names: tuple[str, ...] | None = None
     origin: Origin = Origin.DATA
     is_categorical: bool = False  # By its type, whatever its values look like.
+    integer: bool = field(default=False, compare=False)  # Whether Spark would give it an integer type.
 
 
 @dataclass(frozen=True)
@@ -117,4 +119,6 @@ class Batch:
     verbatim: Mapping[str, pa.Array] = field(default_factory=dict)
     style: NumberStyle = field(default_factory=NumberStyle)
     indexed: bool = False  # True for libsvm, whose width and index base are not in the file.
-    blank_rows: int = 0
+    blank_rows: int = 0  # These three count the rows that were left out as not being data.
+    header_rows: int = 0
+    sum_rows: int = 0

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
+from mlsgd_cli.columns.numerals import GAP_SPELLINGS
 from mlsgd_cli.core.arrays import flags
 from mlsgd_cli.core.batch import Batch, Place, Schema, Selection
 from mlsgd_cli.core.errors import DataError, counted
@@ -21,7 +22,6 @@ from mlsgd_cli.io.sources import Source, decode
 from mlsgd_cli.io.table import Opening, Table
 
 CHUNK_BYTES = 4 << 20
-_GAPS = ("", "NA", "N/A", "NaN", "null", "NULL", "?")
 _QUOTED_CELL = rb'"(?:[^"]++|"")*+"'
 
 
@@ -83,7 +83,7 @@ class CsvTable(TextTable):
             arrow_csv.ConvertOptions(
                 column_types={str(position): kind for position, kind in types.items()},
                 include_columns=[str(position) for position in types],
-                null_values=[*_GAPS, *self._dialect.style.null_values],
+                null_values=[*GAP_SPELLINGS, *self._dialect.style.null_values],
                 decimal_point=self._dialect.style.decimal or ".",
             ),
         )

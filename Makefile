@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint wheel-check bench clean
+.PHONY: demo test lint keywords wheel-check bench clean
 
 demo: $(VENV)/.has-report
 	mkdir -p out
@@ -21,6 +21,9 @@ lint: $(VENV)/.has-test $(VENV)/.has-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+keywords: $(VENV)/.has-lint
+	$(BIN)/python tests/keywords.py
 
 wheel-check: $(VENV)/.has-lint
 	bash .ci/check-wheel $(BIN)/python

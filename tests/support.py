@@ -2,6 +2,7 @@
 
 import io
 import json
+import logging
 import os
 import signal
 import subprocess
@@ -36,7 +37,8 @@ def _in_this_process(arguments, stdin):
         files = [stack.enter_context(tempfile.TemporaryFile("w+", encoding="utf-8", newline="")) for _ in range(3)]
         files[0].buffer.write(stdin)
         files[0].seek(0)
-        stack.enter_context(patch.multiple(sys, argv=arguments, stdin=files[0], stdout=files[1], stderr=files[2]))
+        stack.enter_context(patch.multiple(sys, stdin=files[0], stdout=files[1], stderr=files[2]))
+        stack.callback(logging.disable, logging.NOTSET)
         for number in signal.SIGINT, signal.SIGTERM:
             stack.callback(signal.signal, number, signal.getsignal(number))
         with warnings.catch_warnings(record=True) as caught:

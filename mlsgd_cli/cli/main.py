@@ -5,7 +5,7 @@ import signal
 import sys
 import traceback
 from contextlib import suppress
-from types import FrameType
+from types import FrameType, SimpleNamespace
 from typing import Any, NoReturn
 
 import click
@@ -13,7 +13,8 @@ import click
 from mlsgd_cli import __version__
 from mlsgd_cli.cli import evaluate, export, inspect, predict, stream, train, tune
 from mlsgd_cli.cli.process import configure_process
-from mlsgd_cli.core.errors import MlsgdError, ResourceError
+from mlsgd_cli.core.errors import GateError, MlsgdError, ResourceError
+from mlsgd_cli.core.strict_json import json_failure
 from mlsgd_cli.core.wording import printable
 
 _BUG = 70
@@ -67,31 +68,38 @@ def commands() -> None:
 
 def run(arguments: list[str]) -> int:
     """Run a command, and return its exit code."""
+    # The command corrects this once it has read its flags, which it may never get to do.
+    asked = SimpleNamespace(as_json="--json" in arguments, debug="--debug" in arguments)
     try:
-        return int(commands.main(arguments, prog_name="mlsgd", standalone_mode=False) or 0)
+        return int(commands.main(arguments, prog_name="mlsgd", standalone_mode=False, obj=asked) or 0)
     except _Signalled as signalled:
         return 128 + int(signalled.args[0])
-    except click.ClickException as error:
-        error.show()
-        return error.exit_code
-    except MlsgdError as error:
-        return _failed(str(error), error.exit_code)
-    except MemoryError:
-        return _failed("Out of memory. With a lower --memory-limit, more is kept on disk.", ResourceError.exit_code)
-    except OSError as error:
-        return _failed(
-            f"{error.filename}: {error.strerror}." if error.filename else str(error), ResourceError.exit_code
-        )
     except Exception as error:
-        return _failed(f"This is a bug in mlsgd: {error!r}. Run again with --debug for the traceback.", _BUG)
+        message, code = _explained(error)
+        with suppress(OSError):
+            if isinstance(error, click.ClickException):
+                error.show()
+            else:
+                if asked.debug:
+                    traceback.print_exc()
+                click.echo(f"Error: {printable(message)}", err=True)
+        # A failed gate has printed its result, and every line of a stream is a batch.
+        if asked.as_json and not isinstance(error, GateError) and arguments[0] != "stream":
+            with suppress(OSError):
+                click.echo(json_failure(code, message))
+        return code
 
 
-def _failed(message: str, code: int) -> int:
-    with suppress(OSError):
-        if "--debug" in sys.argv:
-            traceback.print_exc()
-        click.echo(f"Error: {printable(message)}", err=True)
-    return code
+def _explained(error: Exception) -> tuple[str, int]:
+    if isinstance(error, click.ClickException):
+        return error.format_message(), error.exit_code
+    if isinstance(error, MlsgdError):
+        return str(error), error.exit_code
+    if isinstance(error, MemoryError):
+        return "Out of memory. With a lower --memory-limit, more is kept on disk.", ResourceError.exit_code
+    if isinstance(error, OSError):
+        return f"{error.filename}: {error.strerror}." if error.filename else str(error), ResourceError.exit_code
+    return f"This is a bug in mlsgd: {error!r}. Run again with --debug for the traceback.", _BUG
 
 
 def main() -> NoReturn:

@@ -6,7 +6,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from mlsgd_cli.cli.process import allow_pandas
+from mlsgd_cli.cli.process import prepare_for_dask
 from mlsgd_cli.core.errors import UsageError
 from mlsgd_cli.flags import values
 from mlsgd_cli.flags.commands import completed, flags_of, sections_of
@@ -37,8 +37,9 @@ class Command(click.Command):
             flags = completed(self._command, given)
         except UsageError as error:
             raise click.UsageError(str(error), ctx) from error
+        ctx.obj.as_json, ctx.obj.debug = flags["json"], flags["debug"]
         if flags.get("engine") == "dask":
-            allow_pandas()
+            prepare_for_dask()
         self._function(flags | {str(argument.name): ctx.params[str(argument.name)] for argument in self._arguments})
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -61,7 +62,7 @@ def _option(flag: Flag) -> click.Option:
     settings: dict[str, Any] = {"is_flag": False, "flag_value": flag.bare} if flag.bare else {}
     if flag.value is values.TRUTH:
         settings = {"is_flag": True}
-    return click.Option([*_spellings(flag), flag.key], multiple=flag.repeats, required=flag.required, **settings)
+    return click.Option([*_spellings(flag), flag.key], multiple=flag.repeats, **settings)
 
 
 def _help_row(flag: Flag) -> tuple[str, str]:

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import warnings
 
 
 class _WithoutPandas:
@@ -22,5 +23,9 @@ def configure_process() -> None:
     sys.meta_path.insert(0, _WithoutPandas())
 
 
-def allow_pandas() -> None:
+def prepare_for_dask() -> None:
+    import logging
+
+    logging.disable(logging.CRITICAL)  # Dask logs every failed task, and we report the one that matters.
+    warnings.filterwarnings("ignore", module="distributed")
     sys.meta_path[:] = [finder for finder in sys.meta_path if not isinstance(finder, _WithoutPandas)]

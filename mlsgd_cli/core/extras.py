@@ -10,7 +10,11 @@ def require_extra(extra: str, flag: str, *modules: str) -> None:
         for module in modules:
             importlib.import_module(module)
     except ImportError as error:
-        raise UsageError(
-            f"{flag} needs the extra mlsgd[{extra}] ({error.name} is missing). In the mlsgd checkout, run: "
-            f'pip install ".[{extra}]"'
-        ) from error
+        raise UsageError(missing_extra(extra, flag, error)) from error
+
+
+def missing_extra(extra: str, user: str, error: ImportError) -> str:
+    return (
+        f"{user} needs the extra mlsgd[{extra}] ({error.name} is missing). In the mlsgd checkout, run: "
+        f'pip install ".[{extra}]"'
+    )

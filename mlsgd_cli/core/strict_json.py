@@ -17,3 +17,7 @@ def _strict(value: Any) -> Any:
 
 def json_line(result: dict[str, Any], warnings: list[str]) -> str:
     return json.dumps(_strict({"formatVersion": JSON_FORMAT_VERSION, **result, "warnings": warnings}), allow_nan=False)
+
+
+def json_failure(exit_code: int, message: str) -> str:
+    return json.dumps({"formatVersion": JSON_FORMAT_VERSION, "error": {"exitCode": exit_code, "message": message}})

@@ -5,18 +5,18 @@ from __future__ import annotations  # Older releases of Dask cannot subscript Fu
 import logging
 import pkgutil
 import time
-import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import dask
-from distributed import Client, Future, KilledWorker, LocalCluster, wait
+from distributed import Client, Future, KilledWorker, LocalCluster
 from distributed.comm.core import CommClosedError
 
 from mlsgd_cli import __version__
 from mlsgd_cli.core.errors import ResourceError, UsageError
+from mlsgd_cli.core.scopes import Shared, variables_restored
 from mlsgd_cli.core.settings.running import EngineOptions
 from mlsgd_cli.engine.resources import usable_cores
 
@@ -28,8 +28,6 @@ _LOOPBACK = "127.0.0.1"
 
 class Session:
     def __init__(self, options: EngineOptions) -> None:
-        logging.disable(logging.CRITICAL)  # Dask logs every failed task, and we report the one that matters.
-        warnings.filterwarnings("ignore", module="distributed")
         with ExitStack() as stack:
             target = options.scheduler or stack.enter_context(_local_cluster(options))
             self.client = _joined(target)
@@ -54,7 +52,7 @@ class Session:
 
     def finish(self, future: Future[Any]) -> None:
         """Wait for a result that stays on its worker."""
-        self._patiently(lambda: wait(future, _POLL_SECONDS))
+        self._patiently(lambda: future.exception(_POLL_SECONDS))
         if future.status == "error":
             self.result(future)
 
@@ -107,7 +105,7 @@ def version_mismatch(place: str, found: str | None, wanted: str) -> ResourceErro
 
 def _joined(target: str | LocalCluster) -> Client:
     try:
-        return Client(target, timeout=_CONNECT_SECONDS)
+        return Client(target, timeout=_CONNECT_SECONDS, set_as_default=False)
     except OSError as error:
         raise ResourceError(
             f"Cannot reach a Dask scheduler at {target} ({error}). Check --scheduler and Dask's TLS settings."
@@ -116,16 +114,26 @@ def _joined(target: str | LocalCluster) -> Client:
         raise UsageError(f"Cannot use --scheduler {target}: {error}") from error
 
 
-@contextmanager
-def _local_cluster(options: EngineOptions) -> Iterator[LocalCluster]:
-    workers = options.workers or usable_cores()
+@Shared
+def _local_settings() -> Iterator[None]:
     settings = {
         "distributed.scheduler.work-stealing": False,  # A stolen task would drag its blocks along.
         "distributed.worker.profile.enabled": False,
         "distributed.nanny.pre-spawn-environ.PYTHONWARNINGS": "ignore",
     }
+    # A nanny hands these variables to its worker by setting them here.
     with (
         dask.config.set(settings),
+        variables_restored(["PYTHONHASHSEED", *dask.config.get("distributed.nanny.pre-spawn-environ")]),
+    ):
+        yield
+
+
+@contextmanager
+def _local_cluster(options: EngineOptions) -> Iterator[LocalCluster]:
+    workers = options.workers or usable_cores()
+    with (
+        _local_settings,
         LocalCluster(
             n_workers=workers,
             threads_per_worker=options.threads or max(1, usable_cores() // workers),

@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping
 from itertools import chain
+from typing import Any
 
+from mlsgd_cli.core.errors import UsageError
 from mlsgd_cli.flags import scoring, streaming, values
 from mlsgd_cli.flags.columns import COLUMNS, DROP_COLS, LABEL_COL, WEIGHT_COL
 from mlsgd_cli.flags.deciding import GATES, HOLD_OUT, THRESHOLDS
@@ -76,6 +78,14 @@ def flags_of(command: str) -> list[Flag]:
     return [*chain(*sections_of(command).values())]
 
 
-def completed(command: str, given: Mapping[str, object]) -> Flags:
-    """`given` holds checked values by key. The other flags get their defaults."""
+def completed(command: str, given: Mapping[str, Any], in_python: bool = False) -> Flags:
+    """`given` holds checked values by key. The other flags come from the settings file, or get their defaults."""
+    if path := given.get("config"):
+        from mlsgd_cli.flags.config import read_config
+
+        from_file = read_config(path, command, {name: flags_of(name) for name in COMMANDS})
+        given = {flag.key: value for flag, value in from_file.items() if flag.in_python or not in_python} | {**given}
+    for flag in flags_of(command):
+        if flag.required and flag.key not in given and not in_python:
+            raise UsageError(f"Missing option --{flag.name}{f' (-{flag.short})' if flag.short else ''}.")
     return {flag.key: flag.absent for flag in flags_of(command)} | {**given, "given": frozenset(given)}

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from datetime import date
 from numbers import Real
 from typing import Any, TypeAlias
 
@@ -71,7 +72,8 @@ class Flag:
 def _text(given: object) -> str:
     if isinstance(given, os.PathLike):
         return os.fsdecode(given)
-    if isinstance(given, str | Real) or getattr(given, "ndim", None) == 0:  # The last is for numpy's truth values.
+    is_numpy_scalar = getattr(given, "ndim", None) == 0
+    if isinstance(given, str | Real | date) or is_numpy_scalar:
         return str(given)
     raise ValueError(f"expected text or a number, not {type(given).__name__}.")
 

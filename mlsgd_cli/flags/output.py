@@ -13,6 +13,7 @@ OVERWRITE = switch("overwrite", "Replace outputs that exist.")
 REPORT = Flag("report", values.PATH, "Also write a page of charts (extra 'report').", metavar="FILE.html")
 
 EVERY_COMMAND = [
+    Flag("config", values.PATH, "Take flags from this file. The command line wins.", metavar="FILE.toml"),
     switch("json", "Print the result as JSON.", in_python=False),
     switch("quiet", "No progress or notices on stderr.", short="q", in_python=False),
     switch("debug", "Show the time of each stage, and the traceback of an error.", in_python=False),

@@ -83,9 +83,9 @@ def pair(metavar: str, value: Value) -> Value:
 
 
 def _truth(text: str) -> bool:
-    if text not in ("True", "False"):
+    if text.lower() not in ("true", "false"):
         raise ValueError(f"{text!r} is not true or false.")
-    return text == "True"
+    return text.lower() == "true"
 
 
 def _size(text: str) -> int:
@@ -135,5 +135,5 @@ PATH = Value("PATH", Path, "Location")
 OUTPUT = Value("PATH", location, "Location")
 FOLDER = Value("DIR", _checked(Path, "a folder", lambda path: path.is_dir() or not path.exists()), "Location")
 EXISTING_FOLDER = Value("DIR", _checked(Path, "a folder that exists", Path.is_dir), "Location")
-SAVED_MODEL = Value("MODEL", location, "Location | Model")
+SAVED_MODEL = Value("MODEL", location, "Location | mlsgd.Model")
 DATA = Value("FILE", str, "Data")  # From Python, also a table in memory.

@@ -13,6 +13,7 @@ from mlsgd_cli.core.batch import Column, Kind, NumberStyle, folded
 from mlsgd_cli.core.errors import DataError, counted, quoted
 from mlsgd_cli.core.limits import MAX_COLUMNS, MAX_LINE_BYTES
 from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core.scopes import Shared
 from mlsgd_cli.core.settings.reading import ReadOptions
 from mlsgd_cli.io.sources import HEAD_BYTES, decode
 
@@ -48,19 +49,26 @@ class Dialect:
     lines_before: int
 
 
+@Shared
+def _long_cells() -> Iterator[None]:
+    usual = csv.field_size_limit(MAX_LINE_BYTES)
+    yield
+    csv.field_size_limit(usual)
+
+
 def read_records(text: str | Iterator[str], delimiter: str, first_line: int = 1) -> Iterator[Record]:
     """Rows that hold something, with trimmed cells and their physical lines. For samples and messages only."""
-    csv.field_size_limit(MAX_LINE_BYTES)
     lines: Iterator[str] = io.StringIO(text, newline="") if isinstance(text, str) else text
     if delimiter == ALIGNED:
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
     reader, line = csv.reader(lines, delimiter=delimiter, skipinitialspace=True), first_line
-    for cells in reader:
-        last_line = first_line - 1 + reader.line_num
-        cells = [cell.strip() for cell in cells]
-        if any(cells):
-            yield Record(line, last_line, cells)
-        line = last_line + 1
+    with _long_cells:
+        for cells in reader:
+            last_line = first_line - 1 + reader.line_num
+            cells = [cell.strip() for cell in cells]
+            if any(cells):
+                yield Record(line, last_line, cells)
+            line = last_line + 1
 
 
 def detect_dialect(

@@ -1,0 +1,62 @@
+"""scikit-learn's X as a table."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+from sklearn.utils.validation import validate_data
+
+from mlsgd._data import arrow_table, is_table
+from mlsgd_cli.columns.roles import DEFAULT_VECTOR
+from mlsgd_cli.core.settings.reading import InMemory
+
+_WIDEST_TABLE = 1000  # Each column has a cost of its own, so a wider array is read as one vector.
+
+
+def training_table(estimator: Any, x: Any) -> InMemory:
+    """Sets the estimator's `n_features_in_` and `feature_names_in_`."""
+    x = _checked(estimator, x, reset=True)
+    if isinstance(x, pa.Table):
+        return _table(estimator, x, as_vector=False)
+    return _table(estimator, x, sparse.issparse(x) or (x.shape[1] > _WIDEST_TABLE and not np.isnan(x).any()))
+
+
+def scoring_table(estimator: Any, x: Any, as_vector: bool) -> InMemory:
+    """In the form that the training rows had, whichever form `x` is in."""
+    return _table(estimator, _checked(estimator, x, reset=False, as_array=as_vector), as_vector)
+
+
+def with_columns(data: InMemory, columns: Mapping[str, Any]) -> InMemory:
+    table = data.columns
+    return InMemory(
+        pa.table([*table.columns, *columns.values()], [*table.column_names, *columns]), data.matrices, data.name
+    )
+
+
+def unused_name(data: InMemory, name: str) -> str:
+    taken = {column.strip().casefold() for column in [*data.columns.column_names, *data.matrices]}
+    while name.strip().casefold() in taken:
+        name += "_"
+    return name
+
+
+def _checked(estimator: Any, x: Any, reset: bool, as_array: bool = False) -> Any:
+    if is_table(x) and not as_array:
+        validate_data(estimator, x, reset=reset, skip_check_array=True)
+        return arrow_table(x)
+    return validate_data(
+        estimator, x, reset=reset, accept_sparse="csr", dtype=[np.float64, np.float32], ensure_all_finite="allow-nan"
+    )
+
+
+def _table(estimator: Any, x: Any, as_vector: bool) -> InMemory:
+    if as_vector:
+        return InMemory(pa.table({}), {DEFAULT_VECTOR: x}, "X")
+    # scikit-learn has checked the names, and goes by position where there are none.
+    names = [*getattr(estimator, "feature_names_in_", (f"x{position}" for position in range(estimator.n_features_in_)))]
+    if isinstance(x, pa.Table):
+        return InMemory(x.rename_columns(names), name="X")
+    by_column = x.toarray("F") if sparse.issparse(x) else np.asfortranarray(x)
+    return InMemory(pa.table([*by_column.T], names), name="X")

@@ -1,0 +1,28 @@
+"""`train` and `tune`."""
+
+from typing import Unpack
+
+from mlsgd._call import call
+from mlsgd._data import Data
+from mlsgd._keywords import TrainKeywords, TuneKeywords
+from mlsgd._model import Model
+from mlsgd._settings import checked, showing_keywords
+from mlsgd_cli.flags.commands import flags_of
+from mlsgd_cli.report.runs import run_train, run_tune
+from mlsgd_cli.workflows.fields import trained_fields, tuned_fields
+
+
+@showing_keywords(flags_of("train"))
+def train(data: Data, **keywords: Unpack[TrainKeywords]) -> Model:
+    """Fit a model, as `mlsgd train` does. If a gate fails, GateError is raised and there is no model."""
+    with call() as user, checked("train", data, keywords) as flags:
+        trained = run_train(flags, user)
+        return Model(trained.model, user.result(trained_fields(trained), trained.failures))
+
+
+@showing_keywords(flags_of("tune"))
+def tune(data: Data, **keywords: Unpack[TuneKeywords]) -> Model:
+    """Choose the penalty by cross-validation, as `mlsgd tune` does. The model's `result` holds the search."""
+    with call() as user, checked("tune", data, keywords) as flags:
+        tuned = run_tune(flags, user)
+        return Model(tuned.trained.model, user.result(tuned_fields(tuned), tuned.trained.failures))

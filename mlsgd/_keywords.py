@@ -1,0 +1,133 @@
+"""Each call's keywords, for editors and type checkers. `make keywords` writes this file from the flags."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Literal, TypedDict
+
+import mlsgd
+from mlsgd._data import Data, Location
+
+
+class _TrainEstimator(TypedDict, total=False):
+    reg_param: float | None
+    elastic_net_param: float | None
+
+
+class _TrainTune(TypedDict, total=False):
+    initial_model: Location | mlsgd.Model | None
+    validation: Data | None
+    positive_label: str | float | None
+    num_features: int | None
+
+
+class _TrainTuneEstimator(TypedDict, total=False):
+    algorithm: Literal["logistic", "linear", "svm"] | None
+    solver: Literal["lbfgs", "l-bfgs", "sgd"] | None
+    family: Literal["auto", "binomial", "multinomial"] | None
+    max_iter: int | None
+    tol: float | None
+    fit_intercept: bool | None
+    standardization: bool | None
+    step_size: float | None
+    mini_batch_fraction: float | None
+    seed: int | None
+    validation_fraction: float | None
+    choose_threshold: str | None
+    id_cols: str | Sequence[str] | None
+    feature_cols: str | Sequence[str] | None
+    categorical_cols: str | Sequence[str] | None
+    vector_col: str | None
+    max_categories: int | None
+
+
+class _TrainTuneEvaluate(TypedDict, total=False):
+    overwrite: bool | None
+    report: Location | None
+    engine: Literal["local", "dask"] | None
+    workers: int | None
+    scheduler: str | None
+    aggregation_depth: int | None
+
+
+class _TrainTuneEvaluateEstimator(TypedDict, total=False):
+    min: str | Sequence[str] | Mapping[str, float] | None
+    max: str | Sequence[str] | Mapping[str, float] | None
+    weight_col: str | None
+
+
+class _TrainTunePredictEvaluate(TypedDict, total=False):
+    label_col: str | None
+    format: Literal["csv", "libsvm", "parquet"] | None
+    encoding: str | None
+    delimiter: str | None
+    skip_rows: int | None
+    header: bool | None
+    index_base: int | None
+    config: Location | None
+
+
+class _TrainTunePredictEvaluateEstimator(TypedDict, total=False):
+    threshold: float | None
+    thresholds: float | Sequence[float] | None
+    drop_cols: str | Sequence[str] | None
+    decimal: Literal[".", ","] | None
+    null_value: str | float | Sequence[str | float] | None
+    missing: Literal["mean", "error"] | None
+    unseen: Literal["zero", "error"] | None
+    threads: int | None
+    memory_limit: str | int | None
+    spill_dir: Location | None
+
+
+class TrainKeywords(
+    _TrainEstimator,
+    _TrainTune,
+    _TrainTuneEstimator,
+    _TrainTuneEvaluate,
+    _TrainTuneEvaluateEstimator,
+    _TrainTunePredictEvaluate,
+    _TrainTunePredictEvaluateEstimator,
+    total=False,
+):
+    pass
+
+
+class TuneKeywords(
+    _TrainTune,
+    _TrainTuneEstimator,
+    _TrainTuneEvaluate,
+    _TrainTuneEvaluateEstimator,
+    _TrainTunePredictEvaluate,
+    _TrainTunePredictEvaluateEstimator,
+    total=False,
+):
+    reg_param: float | Sequence[float] | None
+    elastic_net_param: float | Sequence[float] | None
+    folds: int | None
+    metric: str | None
+    one_standard_error: bool | None
+
+
+class PredictKeywords(_TrainTunePredictEvaluate, _TrainTunePredictEvaluateEstimator, total=False):
+    keep_cols: str | Sequence[str] | None
+    raw: bool | None
+    escape_formulas: bool | None
+    no_ids: bool | None
+
+
+class EvaluateKeywords(
+    _TrainTuneEvaluate,
+    _TrainTuneEvaluateEstimator,
+    _TrainTunePredictEvaluate,
+    _TrainTunePredictEvaluateEstimator,
+    total=False,
+):
+    curves: Location | None
+    num_bins: int | None
+
+
+class EstimatorKeywords(
+    _TrainEstimator, _TrainTuneEstimator, _TrainTuneEvaluateEstimator, _TrainTunePredictEvaluateEstimator, total=False
+):
+    pass

@@ -1,0 +1,127 @@
+"""A fitted model."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING, Any, Unpack
+
+import pyarrow as pa
+
+from mlsgd._call import call
+from mlsgd._data import Data, Location, is_pandas
+from mlsgd._keywords import EvaluateKeywords, PredictKeywords
+from mlsgd._settings import checked, showing_keywords
+from mlsgd_cli import model as core
+from mlsgd_cli.core.errors import counted, listing
+from mlsgd_cli.core.wording import shown
+from mlsgd_cli.flags.commands import flags_of
+from mlsgd_cli.flags.values import location
+from mlsgd_cli.report.runs import run_evaluate
+from mlsgd_cli.store.folder import model_files, read_model
+from mlsgd_cli.workflows.fields import evaluation_fields, inspected_fields, model_fields
+from mlsgd_cli.workflows.inspect import largest_terms, listed_columns
+from mlsgd_cli.workflows.predict import predictions
+from mlsgd_cli.workflows.shared.models import load_model, model_output, save_model
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_TERMS_SHOWN = 5
+
+
+class Model:
+    """Made by `train`, `tune` and `load`. It never changes, so threads can share it."""
+
+    def __init__(self, _model: core.Model, _result: dict[str, Any] | None = None) -> None:
+        self._model, self._result = _model, _result
+
+    @property
+    def result(self) -> dict[str, Any] | None:
+        """What `train --json` or `tune --json` would have printed. None for a model that was loaded."""
+        return self._result
+
+    @showing_keywords(flags_of("predict"))
+    def predict(self, data: Data, **keywords: Unpack[PredictKeywords]) -> pd.DataFrame:
+        """A row for each input row, with the columns of `mlsgd predict`, on the input's index if it has one."""
+        with call() as user, checked("predict", data, keywords) as flags:
+            table = predictions(flags | {"model": self._model}, user)
+        labels = self._model.labels
+        if labels and sorted(labels.names) == ["false", "true"]:
+            table = table.set_column(
+                table.schema.get_field_index("prediction"), "prediction", table["prediction"].cast(pa.bool_())
+            )
+        scored = table.to_pandas()
+        if is_pandas(data):
+            frame: pd.DataFrame = data
+            scored.index = frame.index
+            kept = {*self._model.id_cols, *flags["keep_cols"]} if not flags["escape_formulas"] else ()
+            for name in scored.columns.intersection(frame.columns).intersection(list(kept)):
+                scored[name] = frame[name].array  # Arrow does not know all of pandas' types.
+        return scored
+
+    @showing_keywords(flags_of("evaluate"))
+    def evaluate(self, data: Data, **keywords: Unpack[EvaluateKeywords]) -> dict[str, Any]:
+        """What `mlsgd evaluate --json` would print. If a gate fails, GateError is raised with that as its `result`."""
+        with call() as user, checked("evaluate", data, keywords) as flags:
+            found = run_evaluate(flags | {"model": self._model}, user)
+            return user.result(evaluation_fields(found), found.failures)
+
+    def inspect(self) -> dict[str, Any]:
+        """What `mlsgd inspect --json` would print."""
+        with call() as user:
+            return user.result(inspected_fields(self._model), [])
+
+    @property
+    def coefficients(self) -> pd.DataFrame:
+        """By feature name, in the data's own units: the column `coefficient`, or one for each of many classes."""
+        import pandas as pd
+
+        columns = listed_columns(self._model)
+        names = pd.Index(self._model.design.names(columns.tolist()), name="feature")
+        return pd.DataFrame(self._model.weights.at(columns).T, names, self.intercepts.index)
+
+    @property
+    def intercepts(self) -> pd.Series:
+        """One for each column of `coefficients`."""
+        import pandas as pd
+
+        model = self._model
+        names = list(model.labels.names) if model.labels and model.multinomial else ["coefficient"]
+        return pd.Series(model.weights.intercepts, names, name="intercept", copy=True)
+
+    def save(self, path: Location, *, overwrite: bool = False) -> None:
+        """Write the folder that the command and Spark read. It appears whole or not at all."""
+        with call():
+            save_model(self._model, model_output(location(os.fsdecode(path)), overwrite))
+
+    def __repr__(self) -> str:
+        model = self._model
+        facts = [f"{model.algorithm} model of {model.label_col!r}"]
+        facts += [f"classes {listing(model.labels.names, 6)}"] if model.labels else []
+        facts += [f"{counted(model.design.width, 'feature')}, {model_fields(model)['nonZero']:,} non-zero"]
+        facts += [counted(model.training["rows"], "row")] if "rows" in model.training else []
+        terms = [
+            (shown(t.feature) + (f" ({shown(t.label)})" if t.label else ""), t.coefficient)
+            for t in largest_terms(model, _TERMS_SHOWN)
+        ]
+        width = max((len(name) for name, _ in terms), default=0)
+        return (
+            "\n".join(
+                [f"<mlsgd.Model: {'; '.join(facts)}", *(f"  {name:{width}}  {value: .6g}" for name, value in terms)]
+            )
+            + ">"
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds the saved format, so later releases open it."""
+        return {"files": model_files(self._model), "result": self._result}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        with call():
+            self._model, self._result = read_model(state["files"], "in this pickle"), state["result"]
+
+
+def load(path: Location) -> Model:
+    """Open a model that mlsgd or Spark saved."""
+    with call():
+        return Model(load_model(location(os.fsdecode(path))))

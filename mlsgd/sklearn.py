@@ -1,0 +1,212 @@
+"""scikit-learn estimators, whose parameters are the flags of `mlsgd train`. They need the extra `sklearn`."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, ClassVar, Self, Unpack
+
+import numpy as np
+
+from mlsgd_cli.core.extras import missing_extra
+
+try:
+    from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+except ImportError as error:
+    raise ImportError(missing_extra("sklearn", __name__, error)) from error
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import (
+    _check_sample_weight,
+    check_array,
+    check_consistent_length,
+    check_is_fitted,
+    column_or_1d,
+)
+
+from mlsgd._arrays import scoring_table, training_table, unused_name, with_columns
+from mlsgd._errors import DataError, UsageError
+from mlsgd._fitting import train
+from mlsgd._keywords import EstimatorKeywords
+from mlsgd._model import Model
+from mlsgd._parameters import estimator_flags
+from mlsgd._settings import showing_keywords
+from mlsgd_cli.columns.labels import Labels, class_numbers
+from mlsgd_cli.columns.roles import DEFAULT_LABEL
+from mlsgd_cli.core.block import Floats
+from mlsgd_cli.core.settings.fitting import FitParams
+from mlsgd_cli.families import ALGORITHMS, family_of
+from mlsgd_cli.flags.commands import flags_of
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+__all__ = ["Classifier", "Regressor"]
+
+_FLAGS = estimator_flags()
+_REGRESSOR_FLAGS = [replace(flag, default="linear") if flag.name == "algorithm" else flag for flag in _FLAGS]
+_ALSO_WHEN_SCORING = {flag.keyword for flag in flags_of("predict")} - {"drop_cols", "threshold", "thresholds"}
+
+
+class _Estimator(BaseEstimator):  # type: ignore[misc]
+    algorithm: str
+    _classifies: ClassVar[bool]
+
+    def _take(self, params: dict[str, Any]) -> None:
+        if unknown := params.keys() - {flag.keyword for flag in _FLAGS}:
+            raise TypeError(f"{type(self).__name__}() has no parameter {min(unknown)!r}.")
+        self.__dict__.update(params)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    def _given(self) -> dict[str, Any]:
+        """The parameters that differ from the command's defaults."""
+        params = {flag: getattr(self, flag.keyword) for flag in _FLAGS}
+        return {
+            flag.keyword: value for flag, value in params.items() if not (np.isscalar(value) and value == flag.default)
+        }
+
+    def _targets(self, x: Any, y: Any, sample_weight: Any) -> tuple[Any, Floats | None]:
+        if y is None:
+            raise UsageError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+        y = column_or_1d(
+            check_array(y, ensure_2d=False, dtype=None if self._classifies else np.float64, input_name="y"), warn=True
+        )
+        check_consistent_length(x, y)
+        return y, None if sample_weight is None else _check_sample_weight(
+            sample_weight, y, dtype=np.float64, ensure_non_negative=True
+        )
+
+    def _trained(self, x: Any, label: object, y: Any, weights: Floats | None, keywords: dict[str, Any]) -> Model:
+        self.__dict__.pop("model_", None)
+        if self.algorithm in ALGORITHMS and family_of(FitParams(self.algorithm)).classifies != self._classifies:
+            raise UsageError(
+                f"algorithm={self.algorithm!r} is for a {'Regressor' if self._classifies else 'Classifier'}."
+            )
+        data = training_table(self, x)
+        self._reads_vectors = bool(data.matrices)
+        keywords["label_col"] = unused_name(data, label if label and isinstance(label, str) else DEFAULT_LABEL)
+        data = with_columns(data, {keywords["label_col"]: y})
+        if weights is not None:
+            if keywords.get("weight_col"):
+                raise UsageError("Give sample_weight or weight_col, not both.")
+            keywords["weight_col"] = unused_name(data, "sample_weight")
+            data = with_columns(data, {keywords["weight_col"]: weights})
+        return train(data, **keywords)  # type: ignore[arg-type]
+
+    def _scored(self, x: Any) -> "pd.DataFrame":
+        check_is_fitted(self)
+        model = self.model_._model
+        numbered = replace(model, labels=class_numbers(model.classes)) if model.labels else model
+        keywords = {keyword: value for keyword, value in self._given().items() if keyword in _ALSO_WHEN_SCORING}
+        data: Any = scoring_table(self, x, self._reads_vectors)
+        return Model(numbered).predict(data, raw=True, no_ids=True, **keywords)
+
+    @property
+    def n_iter_(self) -> int:
+        check_is_fitted(self)
+        return int(self.model_._model.training["iterations"])
+
+    def _coefficients(self) -> Floats:
+        check_is_fitted(self)
+        model = self.model_._model
+        coefficients: Floats = model.weights.at(np.arange(model.design.width))
+        return coefficients
+
+
+class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
+    """Logistic regression, or with `algorithm="svm"` a linear SVM. After `fit`, `model_` is the `mlsgd.Model`."""
+
+    _classifies = True
+
+    @showing_keywords(_FLAGS)
+    def __init__(self, **params: Unpack[EstimatorKeywords]) -> None:
+        self._take({flag.keyword: flag.default for flag in _FLAGS} | params)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = (
+            self._has_probabilities() and self.solver != "sgd" and self.family != "binomial"
+        )
+        return tags
+
+    def _has_probabilities(self) -> bool:
+        return self.algorithm in ALGORITHMS and family_of(FitParams(self.algorithm)).has_probabilities
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """The classes are those of the rows that have weight."""
+        labels, weights = self._targets(X, y, sample_weight)
+        check_classification_targets(labels)
+        classes = np.unique(labels if weights is None else labels[weights > 0])
+        if len(classes) < 2:
+            raise DataError(f"A classifier needs two classes, and y has {len(classes)} class.")
+        if len(classes) > 2 and not self.__sklearn_tags__().classifier_tags.multi_class:
+            raise DataError(
+                f"Only binary classification is supported. These settings fit two classes, and y has {len(classes)}."
+            )
+        # The fit sees class numbers, so that no label is merged with another, reordered or taken for a gap.
+        numbers = np.searchsorted(classes, labels).clip(max=len(classes) - 1)
+        fitted = self._trained(X, getattr(y, "name", None), numbers, weights, self._given())
+        names = tuple(str(name).lower() if classes.dtype == bool else str(name) for name in classes)
+        self.classes_, self.model_ = classes, Model(replace(fitted._model, labels=Labels(names)))
+        return self
+
+    def predict(self, X: Any) -> Any:
+        numbers = self._scored(X)["prediction"].to_numpy(np.intp)
+        return self.classes_[numbers]
+
+    def decision_function(self, X: Any) -> Floats:
+        """The margin of `classes_[1]`, or of each of many classes."""
+        margins: Floats = self._scored(X).filter(like="margin").to_numpy(copy=True)
+        return margins if margins.shape[1] > 2 else _of_the_second(margins.T)[0]
+
+    @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Any) -> Floats:
+        shares: Floats = self._scored(X).filter(like="probability").to_numpy(copy=True)
+        return shares if shares.shape[1] > 1 else np.hstack([1 - shares, shares])
+
+    @property
+    def coef_(self) -> Floats:
+        """A row, or one for each of many classes. `model_.coefficients` has the features' names."""
+        return _of_the_second(self._coefficients())
+
+    @property
+    def intercept_(self) -> Floats:
+        check_is_fitted(self)
+        return _of_the_second(self.model_.intercepts.to_numpy())
+
+
+class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
+    """Linear regression, or another `algorithm` for numbers. After `fit`, `model_` is the `mlsgd.Model`."""
+
+    _classifies = False
+
+    @showing_keywords(_REGRESSOR_FLAGS)
+    def __init__(self, **params: Unpack[EstimatorKeywords]) -> None:
+        self._take({flag.keyword: flag.default for flag in _REGRESSOR_FLAGS} | params)
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        self.model_ = self._trained(X, getattr(y, "name", None), *self._targets(X, y, sample_weight), self._given())
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        predictions: Floats = self._scored(X)["prediction"].to_numpy(copy=True)
+        return predictions
+
+    @property
+    def coef_(self) -> Floats:
+        """`model_.coefficients` has the features' names."""
+        return self._coefficients().ravel()
+
+    @property
+    def intercept_(self) -> float:
+        check_is_fitted(self)
+        return float(self.model_.intercepts.iloc[0])
+
+
+def _of_the_second(by_class: Floats) -> Floats:
+    """A multinomial model of two classes has a row for each, and scikit-learn expects one."""
+    return by_class[1:] - by_class[:1] if len(by_class) == 2 else by_class

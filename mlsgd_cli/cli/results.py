@@ -25,7 +25,7 @@ def model_section(model: Model) -> Section:
         names = model.labels.names
         shown = ", ".join(names) if len(names) <= _MOST_CLASSES_SHOWN else len(names)
         fields |= {"classes": shown, "positive": names[1] if len(names) == 2 else None}
-    keys = "algorithm solver rows features nonZero classes positive threshold iterations converged objective"
+    keys = "algorithm solver method rows features nonZero classes positive threshold iterations converged objective"
     return Section("Model", [(key, fields[key]) for key in keys.split() if fields.get(key) is not None])
 
 

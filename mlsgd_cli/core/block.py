@@ -52,10 +52,10 @@ def take_columns(x: Matrix, columns: Ints) -> Matrix:
     return keep_entries(x, found, positions, len(columns))
 
 
-def margins(x: Matrix, weights: Floats, offsets: Floats) -> Floats:
+def margins(x: Matrix, weights: Floats, intercepts: Floats) -> Floats:
     """K x n margins of K x d weights. Classes are rows, so that a softmax runs along contiguous memory."""
     products: Floats = weights @ x.T if is_dense(x) else np.ascontiguousarray((x @ weights.T).T)
-    products += offsets[:, None]
+    products += intercepts[:, None]
     return products
 
 
@@ -77,10 +77,17 @@ class Block:
     weight: Floats
     number: int = 0  # The block's place in the input, which seeds its random samples.
     fold: Ints | None = None
+    offset: Floats | None = None  # Added to each row's margin.
+
+    def margins(self, coefficients: Floats, intercepts: Floats) -> Floats:
+        products = margins(self.x, coefficients, intercepts)
+        return products if self.offset is None else np.add(products, self.offset, out=products)
 
     def take(self, rows: Ints) -> "Block":
         x = self.x.T.take(rows, axis=1).T if is_dense(self.x) else self.x[rows]
-        return Block(x, self.y[rows], self.weight[rows], self.number, None if self.fold is None else self.fold[rows])
+        fold = None if self.fold is None else self.fold[rows]
+        offset = None if self.offset is None else self.offset[rows]
+        return Block(x, self.y[rows], self.weight[rows], self.number, fold, offset)
 
     def labelled(self) -> "Block":
         """Without the rows whose target is NaN or whose weight is zero."""

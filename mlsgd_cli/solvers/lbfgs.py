@@ -1,43 +1,42 @@
 """The L-BFGS/OWL-QN loop. It starts again from freshly measured curvature whenever progress slows."""
 
 from mlsgd_cli.core.block import Floats
-from mlsgd_cli.solvers.newton import newton_step
+from mlsgd_cli.solvers.curvature import Curvature
+from mlsgd_cli.solvers.newton import Newton
 from mlsgd_cli.solvers.owlqn import QuasiNewton
-from mlsgd_cli.solvers.problem import CurvedProblem, Progress, Solution, Stop, evaluate, negligible
+from mlsgd_cli.solvers.penalty import Penalty
+from mlsgd_cli.solvers.problem import Loss, Problem, Solution, Stop, Stopping
 
 _BRISK = 0.7  # Gains that shrink by this factor a step leave a remainder of about twice the last one.
 
 
-def minimise(problem: CurvedProblem, start: Floats, max_iter: int, tol: float, progress: Progress) -> Solution:
-    point = evaluate(problem, start)
-    history = [point.value]
-    search = QuasiNewton(problem, problem.known_curvature().preconditioner)
-    gains: list[float] = []  # Since the last restart.
-    restart, stop = False, Stop.MAX_ITER
-    while len(history) <= max_iter:
-        if restart:
-            curvature = problem.curvature(point.x)
-            search, gains = QuasiNewton(problem, curvature.preconditioner), []
-            found = newton_step(problem, point, curvature)
-        else:
-            found = search.step(point)
+def minimise(
+    loss: Loss, penalty: Penalty, start: Floats, stopping: Stopping, curvature: Curvature | None = None
+) -> Solution:
+    problem, newton = Problem(loss, penalty), Newton(penalty, stopping, curvature)
+    point = problem.at(start)
+    history, stop = [point.value], None
+    search = newton.preconditioner and QuasiNewton(problem, newton.preconditioner)  # None calls for a Newton step.
+    gains: list[float] = []  # Since the last Newton step.
+    while stop is None and len(history) <= stopping.max_iter:
+        is_newton = search is None
+        found = search.step(point) if search else newton.step(loss, point)
         if found is None:
-            if restart:
-                stop = Stop.PRECISION
-                break
-            restart = True
+            search, stop = None, newton.verdict(point, history, False) if is_newton else None
             continue
-        gains.append(point.value - found.value)
+        gains = [*([] if is_newton else gains), point.value - found.value]
         point = found
         history.append(point.value)
-        progress(len(history) - 1, point.value)
-        is_small, is_brisk = gains[-1] <= negligible(tol, history), _is_brisk(gains)
+        stopping.progress(len(history) - 1, point.value)
+        is_small, is_brisk = gains[-1] <= stopping.negligible(history), _is_brisk(gains)
         # A small gain alone proves nothing: it may be one of thousands. A Newton step, or brisk progress, does.
-        if is_small and (restart or (is_brisk and problem.curvature_cost > 0)):
-            stop = Stop.TOLERANCE
-            break
-        restart = is_small or (len(gains) > max(problem.curvature_cost, 2) and not is_brisk)
-    return Solution(point.x, history, len(history) - 1, stop)
+        if is_small and (is_newton or (is_brisk and loss.curvature_cost > 0)):
+            stop = newton.verdict(point, history, True)
+        if is_small or newton.is_careful or (len(gains) > max(loss.curvature_cost, 2) and not is_brisk):
+            search = None
+        elif is_newton and newton.preconditioner:
+            search = QuasiNewton(problem, newton.preconditioner)
+    return Solution(point.x, history, len(history) - 1, stop or Stop.MAX_ITER, newton.curvature)
 
 
 def _is_brisk(gains: list[float]) -> bool:

@@ -5,18 +5,21 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Protocol, TypeAlias
 
-import numpy as np
-
-from mlsgd_cli.core.block import Flags, Floats
-
-Progress: TypeAlias = Callable[[int, float], None]
+from mlsgd_cli.core.block import Floats
+from mlsgd_cli.solvers.curvature import Curvature
+from mlsgd_cli.solvers.penalty import Penalty
 
 
 class Stop(Enum):
     TOLERANCE = "tolerance"
     PRECISION = "precision"  # No step lowers the objective any more in float64.
-    MAX_ITER = "maxIter"
     CONSTANT_LABEL = "constantLabel"
+    MAX_ITER = "maxIter"
+    STALLED = "stalled"  # No step helps, though the slope says that the optimum is elsewhere.
+
+    @property
+    def is_converged(self) -> bool:
+        return self not in (Stop.MAX_ITER, Stop.STALLED)
 
 
 @dataclass(frozen=True)
@@ -25,61 +28,81 @@ class Solution:
     history: list[float]
     iterations: int
     stop: Stop
+    curvature: Curvature | None = None  # The last that was used. A fit nearby can start from it.
 
 
-class Problem(Protocol):
-    """A smooth convex function plus `sum(l1 * |x|)`."""
-
-    @property
-    def l1(self) -> Floats | None: ...
-
+class Smooth(Protocol):
     def smooth(self, x: Floats) -> tuple[float, Floats]:
-        """The value and gradient of the smooth part."""
+        """The value and the gradient."""
 
 
-class Preconditioner(Protocol):
-    def solve(self, vector: Floats, free: Flags | None) -> Floats:
-        """An approximate inverse Hessian, restricted to the `free` coordinates, times a vector of those."""
+class Loss(Smooth, Protocol):
+    """The convex function that is minimised beside a penalty."""
 
-
-@dataclass(frozen=True)
-class Curvature:
-    preconditioner: Preconditioner
-    times: Callable[[Floats], Floats]  # The Hessian's product with a vector.
-    in_memory: bool  # False when each product costs a pass over the data.
-
-
-class CurvedProblem(Problem, Protocol):
     @property
     def curvature_cost(self) -> int:
         """About how many gradients one could take in the time of a Newton step; 0 if that time is negligible."""
 
     def curvature(self, x: Floats) -> Curvature: ...
 
-    def known_curvature(self) -> Curvature:
-        """The last curvature that was measured, wherever that was. It costs no pass."""
+    def sampled(self, x: Floats, fraction: float, seed: int, draw: int) -> tuple[float, Floats] | None:
+        """`smooth` on the mini-batch numbered `draw`, or None if that is empty."""
+
+    def rounded(self, width: float) -> "Loss":
+        """Of a loss with a corner: the same, with the corner rounded over this distance."""
+
+    def true_value_and_gap(self, x: Floats) -> tuple[float, float]:
+        """Of a rounded loss: its value with the corner, and the most that rounding costs it."""
 
 
 @dataclass(frozen=True)
 class Point:
     x: Floats
-    value: float  # With the L1 term.
-    gradient: Floats  # Of the smooth part alone.
+    value: float  # With the whole penalty.
+    gradient: Floats  # With L2, and without L1.
 
 
-def l1_term(l1: Floats | None, x: Floats) -> float:
-    return 0.0 if l1 is None else float(l1 @ np.abs(x))
+@dataclass(frozen=True)
+class Problem:
+    loss: Smooth
+    penalty: Penalty
+
+    def at(self, x: Floats) -> Point:
+        return self.penalised(x, *self.loss.smooth(x))
+
+    def penalised(self, x: Floats, value: float, gradient: Floats) -> Point:
+        shrinkage = self.penalty.l2 * x
+        return Point(x, value + float(shrinkage @ x) / 2 + self.penalty.l1_term(x), gradient + shrinkage)
+
+    def slope(self, point: Point) -> Floats:
+        return self.penalty.pseudo_gradient(point.x, point.gradient)
 
 
-def evaluate(problem: Problem, x: Floats) -> Point:
-    value, gradient = problem.smooth(x)
-    return Point(x, value + l1_term(problem.l1, x), gradient)
+def _unwatched(iteration: int, value: float) -> None:
+    pass
 
 
-def soft_threshold(x: Floats, by: Floats) -> Floats:
-    return x - np.clip(x, -by, by)
+@dataclass(frozen=True)
+class Stopping:
+    max_iter: int
+    tol: float
+    progress: Callable[[int, float], None] = _unwatched
+    # A few huge cells can own a coefficient's curvature. Steps along it then gain next to nothing, however far away
+    # the optimum is. For such coefficients this is the inverse of the other rows' curvature, and for the rest 0.
+    give: Floats | None = None
+    largest_objective: float = float("inf")  # The tolerance is a share of the objective, or of this if it is less.
+
+    def negligible(self, history: list[float], tol: float | None = None) -> float:
+        """The fall in the objective that counts as none. The floor ends fits whose objective tends to zero."""
+        size = min(max(abs(history[-1]), 1e-4 * abs(history[0])), self.largest_objective)
+        return (self.tol if tol is None else tol) * size
+
+    def hidden_gain(self, slope: Floats) -> float:
+        """What the slope would be worth if no huge cell stood in the way."""
+        return 0.0 if self.give is None else float((self.give * slope) @ slope) / 2
+
+    def is_level(self, slope: Floats, history: list[float], tol: float | None = None) -> bool:
+        return self.hidden_gain(slope) <= max(self.negligible(history, tol), self.negligible(history, 1e-9))
 
 
-def negligible(tol: float, history: list[float]) -> float:
-    """The fall in the objective that counts as none. The floor ends fits whose objective tends to zero."""
-    return tol * max(abs(history[-1]), 1e-4 * abs(history[0]))
+Solver: TypeAlias = Callable[[Loss, Penalty, Floats, Stopping, Curvature | None], Solution]

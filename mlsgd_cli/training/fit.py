@@ -1,6 +1,5 @@
 """From blocks and settings to coefficients."""
 
-import math
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -8,19 +7,20 @@ import numpy as np
 
 from mlsgd_cli.core.block import Block, Floats, Ints
 from mlsgd_cli.core.dataset import Summable, View
-from mlsgd_cli.core.errors import DataError, counted
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.settings.fitting import FitParams
+from mlsgd_cli.core.slots import SlotRules
 from mlsgd_cli.families import family_of
-from mlsgd_cli.families.kinked import Kinked
-from mlsgd_cli.solvers import lbfgs, mllib_sgd, tuned_sgd
 from mlsgd_cli.solvers.owlqn import MEMORY
-from mlsgd_cli.solvers.problem import Progress, Solution, Stop, evaluate
+from mlsgd_cli.solvers.penalty import Penalty
+from mlsgd_cli.solvers.problem import Stop, Stopping
+from mlsgd_cli.training.methods import method_of, warn_about_fixed_steps
 from mlsgd_cli.training.objective import Objective
-from mlsgd_cli.training.scaling import Penalty, Scaling
+from mlsgd_cli.training.penalties import penalty_of
+from mlsgd_cli.training.scaling import Coefficients, Scaling
 from mlsgd_cli.training.summary import has_gram, summarise
 
-Coefficients = tuple[Floats, Floats]  # K x d, and K intercepts.
+__all__ = ["Coefficients", "Fit", "Trainer", "memory_needed"]
 
 
 @dataclass(frozen=True)
@@ -30,12 +30,14 @@ class Fit:
     history: list[float]
     iterations: int
     stop: Stop
+    method: str
 
 
 def memory_needed(width: int, classes: int, params: FitParams) -> tuple[int, int]:
     """Bytes for the solver's own vectors, and for one block's sums."""
-    vector = 8 * (width + 1) * (classes if family_of(params, classes).is_multinomial else 1)
-    if params.step_size is not None:
+    family = family_of(params, classes)
+    vector = 8 * (width + 1) * (classes if family.is_multinomial else 1)
+    if not method_of(params, family).seeks_optimum:
         return 12 * vector, 3 * vector
     curvature = vector * width if has_gram(width, classes) else 2 * vector
     return (4 * MEMORY + 20) * vector + 6 * curvature, 2 * curvature
@@ -44,11 +46,20 @@ def memory_needed(width: int, classes: int, params: FitParams) -> tuple[int, int
 class Trainer:
     """Fits one dataset, under as many penalties as asked. `classes` is 0 for regression."""
 
-    def __init__(self, data: Summable[Block], width: int, classes: int, params: FitParams, reporter: Reporter) -> None:
-        self._params, self._reporter = params, reporter
+    def __init__(
+        self,
+        data: Summable[Block],
+        width: int,
+        classes: int,
+        params: FitParams,
+        reporter: Reporter,
+        rules: SlotRules | None = None,
+    ) -> None:
+        self._params, self._reporter, self._rules = params, reporter, rules or SlotRules.plain(width)
         self._family = family = family_of(params, classes)
-        self.summary = summarise(data, width, family, classes, gram=params.step_size is None)
-        self.scaling = Scaling.of(self.summary, params)
+        self.method = method_of(params, family)
+        self.summary = summarise(data, width, family, classes, gram=self.method.seeks_optimum)
+        self.scaling = Scaling.of(self.summary, params, self._rules)
         self.multinomial = family.is_multinomial
         self._rows = classes if self.multinomial else 1
         self._label_spread = float(self.summary.deviation(self.summary.label)[0])
@@ -60,26 +71,25 @@ class Trainer:
         if len(self._fitted_rows) < self._rows:
             data = View(data, partial(_renumbered, np.maximum(np.cumsum(present) - 1, 0)))
         self._blank, bends = self._without_coefficients()
-        self._objective = Objective(data, self.summary, self.scaling, family, bends, params)
+        self._objective = Objective(data, self.summary, self.scaling, family, len(bends))
+        self._curvature = self._objective.even_curvature(self._blank, bends)  # Each fit starts from the last one's.
 
     def _without_coefficients(self) -> tuple[Floats, Floats]:
         """The best point whose coefficients are all zero, and the loss's second derivative there."""
         params, rows = self._params, len(self._fitted_rows)
         intercepts = np.zeros(rows)
-        if params.fit_intercept and params.step_size is None and self._label_spread:
+        if params.fit_intercept and self.method.seeks_optimum and self._label_spread:
             intercepts = self._family.start(self.summary.label_sums)[self._fitted_rows]
         bends = self._family.typical_bend(intercepts, float(self.summary.label.mean[0]))
         return np.column_stack([np.zeros((rows, len(self.scaling.factor))), intercepts]).ravel(), bends
 
     def useful_penalties(self, elastic_net_param: float) -> tuple[float, float]:
         """The ends of a path of regParam. The top one zeroes every coefficient, or under ridge nearly so."""
-        objective = self._objective
-        objective.penalty = Penalty.of(
-            replace(self._params, reg_param=1, elastic_net_param=1), self.scaling, objective.rows
-        )
-        assert objective.l1 is not None
-        slopes, penalised = np.abs(objective.smooth(self._blank)[1]), objective.l1 > 0
-        lasso = float((slopes[penalised] / objective.l1[penalised]).max(initial=0))
+        unit_lasso = replace(self._params, reg_param=1, elastic_net_param=1)
+        l1 = penalty_of(unit_lasso, self.scaling, self._rules, self._objective.rows).l1
+        assert l1 is not None
+        slopes = np.abs(self._objective.smooth(self._blank)[1])
+        lasso = float((slopes[l1 > 0] / l1[l1 > 0]).max(initial=0))
         # An L1 strength is in the label's units. The L2 strength of sgd is not.
         ridge = lasso / self._family.label_unit(self._label_spread) if self._params.solver == "sgd" else lasso
         highest = lasso / elastic_net_param if elastic_net_param >= 0.01 else 100 * ridge
@@ -87,45 +97,39 @@ class Trainer:
         scales = [lasso] * (elastic_net_param > 0) + [ridge] * (elastic_net_param < 1)
         return highest * (1 + 1e-9), depth * min(scales)  # The margin outweighs rounding in the slopes.
 
-    def fit(self, params: FitParams, initial: Coefficients | None = None) -> Fit:
-        """`params` may differ from the trainer's own in the penalty alone."""
+    def fit(self, params: FitParams, initial: Coefficients | None = None, rules: SlotRules | None = None) -> Fit:
+        """`params` may differ from the trainer's own in the penalty and the stopping test, and `rules` in anything."""
         if not self._label_spread:
             self._reporter.warn(
                 "Every training row has the same label, so there is nothing to learn from the features."
             )
-            if params.fit_intercept and params.step_size is None:
+            if params.fit_intercept and self.method.seeks_optimum:
                 return self._constant_fit()
         # spark.ml fits a label divided by its deviation, which shows in the L2 term and in the objective it reports.
         unit = self._family.label_unit(self._label_spread) if params.solver == "lbfgs" else 1.0
-        self._objective.penalty = Penalty.of(params, self.scaling, self._objective.rows, unit)
+        penalty = penalty_of(params, self.scaling, rules or self._rules, self._objective.rows, unit)
 
         def progress(iteration: int, value: float) -> None:
             self._reporter.progress("Fitting", iteration, params.max_iter, f"objective {value / unit**2:.8g}")
 
+        start, stopping = self._start(initial, penalty), Stopping(params.max_iter, params.tol, progress)
         with np.errstate(over="ignore", invalid="ignore"):
-            solution = self._solve(params, self._start(initial), progress)
+            solution = self.method.minimise(self._objective, penalty, start, stopping, self._curvature)
+        self._curvature = solution.curvature or self._curvature
+        if not self.method.seeks_optimum:
+            warn_about_fixed_steps(params, solution, self._reporter)
         coefficients, intercepts = self._all_rows(solution.x)
         history = [value / unit**2 for value in solution.history]
-        return Fit(coefficients, intercepts, history, solution.iterations, solution.stop)
+        return Fit(coefficients, intercepts, history, solution.iterations, solution.stop, self.method.name)
 
-    def _start(self, initial: Coefficients | None) -> Floats:
+    def _start(self, initial: Coefficients | None, penalty: Penalty) -> Floats:
         if initial is None or not np.isfinite(initial[1][self._fitted_rows]).all():
-            return self._blank
-        start = self.scaling.from_model(*(part[self._fitted_rows] for part in initial)).reshape(
-            self._objective.rows, -1
-        )
-        return (start - start.mean(axis=0) if self.multinomial and self._objective.l1 is None else start).ravel()
-
-    def _solve(self, params: FitParams, start: Floats, progress: Progress) -> Solution:
-        objective, limits = self._objective, (params.max_iter, params.tol, progress)
-        if params.solver == "lbfgs":
-            return lbfgs.minimise(objective, start, *limits)
-        if params.step_size is not None:
-            return fixed_steps(objective, start, params, self._reporter, progress)
-        if not isinstance(self._family, Kinked):
-            return tuned_sgd.minimise(objective, start, params.mini_batch_fraction, *limits)
-        kink = tuned_sgd.Kink(objective.set_hinge_width, objective.hinge_and_gap)
-        return tuned_sgd.minimise_kinked(objective, kink, start, params.mini_batch_fraction, *limits)
+            return penalty.within_bounds(self._blank)
+        start = self.scaling.from_model(*(part[self._fitted_rows] for part in initial))
+        if self.multinomial and not penalty.has_walls:
+            rows = start.reshape(self._objective.rows, -1)
+            rows -= rows.mean(axis=0)
+        return penalty.within_bounds(start)
 
     def _all_rows(self, point: Floats) -> Coefficients:
         coefficients, intercepts = np.zeros((self._rows, len(self.scaling.factor))), np.full(self._rows, -np.inf)
@@ -135,38 +139,8 @@ class Trainer:
 
     def _constant_fit(self) -> Fit:
         intercepts = self._family.best_constant(self.summary.label_sums)
-        return Fit(np.zeros((self._rows, len(self.scaling.factor))), intercepts, [0.0], 0, Stop.CONSTANT_LABEL)
-
-
-def fixed_steps(
-    objective: Objective, start: Floats, params: FitParams, reporter: Reporter, progress: Progress
-) -> Solution:
-    """MLlib's rule, with its warnings, a final value for the history, and a refusal to hand back a diverged fit."""
-    assert params.step_size is not None
-    if params.mini_batch_fraction < 1 and params.tol > 0:
-        reporter.warn(
-            "With --mini-batch-fraction below 1, sampling noise can trip the stopping test. --tol 0 turns it off."
-        )
-    if params.max_iter * params.mini_batch_fraction < 1:
-        reporter.warn("--max-iter times --mini-batch-fraction is below 1, so some rows are never used.")
-    rule = mllib_sgd.MllibRule(params.step_size, params.max_iter, params.tol)
-    solution = mllib_sgd.descend(objective.sampled, objective.l1, start, rule, progress)
-    final = evaluate(objective, solution.x).value
-    if not math.isfinite(final) or (solution.history and _has_blown_up(objective, start, solution, final)):
-        raise DataError(
-            f"Gradient descent diverged: the objective went from {solution.history[0]:.6g} to {final:.6g}. "
-            "Lower --step-size, or leave it out to have the steps worked out."
-        )
-    if solution.stop is Stop.MAX_ITER and (empty := params.max_iter - solution.iterations):
-        reporter.warn(f"{counted(empty, 'iteration')} drew no rows. Raise --mini-batch-fraction.")
-    return replace(solution, history=[*solution.history, final])
-
-
-def _has_blown_up(objective: Objective, start: Floats, solution: Solution, final: float) -> bool:
-    """Whether the fit ends far above both its start and a model of zeros. Bounded slopes diverge without overflow."""
-    if final <= solution.history[0]:
-        return False
-    return final > 2 * max(evaluate(objective, x).value for x in (start, np.zeros_like(start)))
+        zeros = np.zeros((self._rows, len(self.scaling.factor)))
+        return Fit(zeros, intercepts, [0.0], 0, Stop.CONSTANT_LABEL, self.method.name)
 
 
 def _renumbered(numbers: Ints, block: Block) -> Block:

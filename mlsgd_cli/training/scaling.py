@@ -7,7 +7,10 @@ import numpy as np
 from mlsgd_cli.core.block import Floats
 from mlsgd_cli.core.moments import Moments
 from mlsgd_cli.core.settings.fitting import FitParams
+from mlsgd_cli.core.slots import SlotRules
 from mlsgd_cli.training.summary import Summary
+
+Coefficients = tuple[Floats, Floats]  # K x d in the data's own units, and K intercepts.
 
 
 @dataclass(frozen=True)
@@ -19,17 +22,18 @@ class Scaling:
     fit_intercept: bool
 
     @classmethod
-    def of(cls, summary: Summary, params: FitParams) -> "Scaling":
+    def of(cls, summary: Summary, params: FitParams, rules: SlotRules) -> "Scaling":
         mean, spread = summary.features.mean, summary.deviation(summary.features)
         if params.step_size is not None and not params.standardization:
             return cls(np.zeros_like(mean), np.ones_like(mean), params.fit_intercept)
+        if params.step_size is not None:  # Fixed steps would diverge on the steep penalty of a rare, unscaled feature.
+            spread = np.where(rules.is_scaled, spread, spread > 0)
         if params.solver == "sgd" and not (params.standardization or params.fit_intercept):
             spread = np.where(spread > 0, spread, np.abs(mean))  # mllib, unlike spark.ml, uses a column of ones.
         factor = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 0)
         return cls(mean if params.fit_intercept else np.zeros_like(mean), factor, params.fit_intercept)
 
-    def to_model(self, point: Floats) -> tuple[Floats, Floats]:
-        """K x d coefficients and K intercepts, in the data's own units."""
+    def to_model(self, point: Floats) -> Coefficients:
         rows = point.reshape(-1, len(self.factor) + 1)
         coefficients = rows[:, :-1] * self.factor
         return coefficients, rows[:, -1] * self.fit_intercept - coefficients @ self.centre
@@ -50,17 +54,3 @@ class Scaling:
         products: Floats = moments.weight * np.outer(mean, mean)
         products[:-1, :-1] += moments.scatter * np.outer(self.factor, self.factor)
         return products
-
-
-@dataclass(frozen=True)
-class Penalty:
-    l1: Floats | None
-    l2: Floats
-
-    @classmethod
-    def of(cls, params: FitParams, scaling: Scaling, rows: int, l2_divisor: float = 1.0) -> "Penalty":
-        size = (scaling.factor > 0) * 1.0 if params.standardization else scaling.factor
-        size = np.tile(np.append(size, 0), rows)
-        l1 = params.reg_param * params.elastic_net_param
-        l2 = params.reg_param * (1 - params.elastic_net_param) / l2_divisor
-        return cls(l1 * size if l1 else None, l2 * size**2)

@@ -31,6 +31,10 @@ class Summary:
     def weight(self) -> float:
         return self.label.weight
 
+    @property
+    def has_gram(self) -> bool:
+        return self.features.scatter.ndim == 2
+
     def deviation(self, moments: Moments) -> Floats:
         """Spark's weighted, unbiased standard deviation."""
         freedom = self.weight - self.squared_weight / self.weight

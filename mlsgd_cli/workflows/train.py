@@ -14,7 +14,7 @@ from mlsgd_cli.families.checks import settled
 from mlsgd_cli.metrics.assessment import Assessment
 from mlsgd_cli.metrics.gates import Verdict, check_metric_names
 from mlsgd_cli.model import Model
-from mlsgd_cli.solvers.problem import Solution, Stop
+from mlsgd_cli.solvers.problem import Stop
 from mlsgd_cli.training.fit import Coefficients, Fit, Trainer
 from mlsgd_cli.workflows.shared.holdout import Part, held_out_part, judge_model, training_blocks
 from mlsgd_cli.workflows.shared.models import load_model
@@ -90,14 +90,20 @@ def fitted_model(blank: Model, fit: Fit, params: FitParams, trainer: Trainer) ->
         intercepts=fit.intercepts,
         spreads=summary.deviation(summary.features),
     )
-    return replace(blank, weights=weights, params=params.by_spark_name(), training=fit_record(summary.rows, fit))
+    return replace(
+        blank,
+        weights=weights,
+        params=params.by_spark_name(),
+        training=fit_record(summary.rows, fit),
+    )
 
 
-def fit_record(rows: int, fit: Fit | Solution) -> dict[str, Any]:
+def fit_record(rows: int, fit: Fit) -> dict[str, Any]:
     return {
         "rows": rows,
+        "method": fit.method,
         "iterations": fit.iterations,
-        "converged": fit.stop is not Stop.MAX_ITER,
+        "converged": fit.stop.is_converged,
         "stopReason": fit.stop.value,
         "objective": fit.history[-1],
         "objectiveHistory": fit.history,

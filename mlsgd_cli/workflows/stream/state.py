@@ -11,7 +11,8 @@ from mlsgd_cli.model import Model
 from mlsgd_cli.store.folder import model_files, read_model, reading
 from mlsgd_cli.store.spark.stage import Files
 from mlsgd_cli.store.spark.structs import read_table
-from mlsgd_cli.training.online import Learner, Quadratic
+from mlsgd_cli.training.online import Learner
+from mlsgd_cli.training.prior import Quadratic
 from mlsgd_cli.training.scaling import Scaling
 
 _STATE = "mlsgd/stream.parquet"

@@ -1,9 +1,43 @@
-"""Initial matrices for L-BFGS: a Hessian's diagonal, or one square block of it for each class."""
+"""A loss's Hessian, and the approximate inverses of it that solvers start from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
 from mlsgd_cli.core.block import Flags, Floats
-from mlsgd_cli.solvers.problem import Preconditioner
+from mlsgd_cli.solvers.penalty import Penalty
+
+
+class Preconditioner(Protocol):
+    def solve(self, vector: Floats, free: Flags | None) -> Floats:
+        """An approximate inverse Hessian, restricted to the `free` coordinates, times a vector of those."""
+
+
+@dataclass(frozen=True)
+class Curvature:
+    blocks: Floats  # For each class a square block of the Hessian, or that block's diagonal.
+    product: Callable[[Floats], Floats]  # The whole Hessian times a vector, by a pass over the data.
+    floor: float  # It keeps steps finite along fixed coordinates, and where every row is classified with certainty.
+    is_constant: bool = False
+
+    @property
+    def is_whole(self) -> bool:
+        return self.blocks.ndim == 3 and len(self.blocks) == 1
+
+    def times(self, vector: Floats, by_pass: bool = False) -> Floats:
+        bent: Floats = self.blocks[0] @ vector if self.is_whole and not by_pass else self.product(vector)
+        return bent + self.floor * vector
+
+    def preconditioner(self, penalty: Penalty) -> Preconditioner:
+        ridge = penalty.l2.reshape(len(self.blocks), -1) + self.floor
+        inverse: Preconditioner
+        if self.blocks.ndim == 3:
+            inverse = Blocks(self.blocks, ridge, 1e-5 if penalty.has_walls else 1e-11)
+        else:
+            inverse = Diagonal(self.blocks + ridge)
+        return Centred(inverse, len(ridge)) if len(ridge) > 1 and not penalty.has_walls else inverse
 
 
 class Diagonal:
@@ -17,8 +51,8 @@ class Diagonal:
 class Blocks:
     """`damping` is added to the unit diagonal of each rescaled block, since one-hot columns make it singular."""
 
-    def __init__(self, blocks: Floats, damping: float) -> None:
-        self._blocks, self._damping = blocks, damping
+    def __init__(self, blocks: Floats, ridge: Floats, damping: float) -> None:
+        self._blocks, self._ridge, self._damping = blocks, ridge, damping
         self._inverses: dict[int, tuple[bytes, Floats]] = {}
 
     def solve(self, vector: Floats, free: Flags | None) -> Floats:
@@ -30,7 +64,7 @@ class Blocks:
     def _inverse(self, number: int, mask: Flags) -> Floats:
         key = mask.tobytes()
         if number not in self._inverses or self._inverses[number][0] != key:
-            block = self._blocks[number][np.ix_(mask, mask)]
+            block = self._blocks[number][np.ix_(mask, mask)] + np.diag(self._ridge[number][mask])
             roots = np.sqrt(block.diagonal())
             scale = np.outer(roots, roots)
             self._inverses[number] = key, np.linalg.inv(block / scale + self._damping * np.eye(len(block))) / scale

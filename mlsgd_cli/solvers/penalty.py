@@ -1,0 +1,74 @@
+"""L2, L1 and bounds for each coefficient.
+
+A wall is a place where a coefficient's penalty has a corner: zero under L1, or a bound.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mlsgd_cli.core.block import Flags, Floats
+
+
+@dataclass(frozen=True)
+class Penalty:
+    """`sum(l2 * x**2) / 2 + sum(l1 * |x|)`, for `low <= x <= high`."""
+
+    l2: Floats
+    l1: Floats | None = None
+    bounds: tuple[Floats, Floats] | None = None
+
+    @property
+    def has_walls(self) -> bool:
+        return self.l1 is not None or self.bounds is not None
+
+    @property
+    def exempt(self) -> Flags:
+        """The coefficients that it leaves alone."""
+        exempt: Flags = self.l2 == 0 if self.l1 is None else (self.l2 == 0) & (self.l1 == 0)
+        return exempt if self.bounds is None else exempt & np.isinf(self.bounds[0]) & np.isinf(self.bounds[1])
+
+    def times(self, factor: float) -> "Penalty":
+        return replace(self, l2=self.l2 * factor, l1=None if self.l1 is None else self.l1 * factor)
+
+    def pinning(self, pinned: Flags) -> "Penalty":
+        """With some coefficients held at zero, or as near it as their bounds allow."""
+        zeros = np.zeros_like(self.l2)
+        low, high = self.bounds or (zeros - np.inf, zeros + np.inf)
+        nearest = self.within_bounds(zeros)
+        return replace(self, bounds=(np.where(pinned, nearest, low), np.where(pinned, nearest, high)))
+
+    def value(self, x: Floats) -> float:
+        return float((self.l2 * x) @ x) / 2 + self.l1_term(x)
+
+    def l1_term(self, x: Floats) -> float:
+        return 0.0 if self.l1 is None else float(self.l1 @ np.abs(x))
+
+    def within_bounds(self, x: Floats) -> Floats:
+        return x if self.bounds is None else np.clip(x, *self.bounds)
+
+    def shrunk(self, x: Floats, rate: float) -> Floats:
+        """The proximal step of L1 and the bounds."""
+        return self.within_bounds(x if self.l1 is None else _soft_threshold(x, rate * self.l1))
+
+    def at_wall(self, x: Floats) -> Flags:
+        walled: Flags = np.zeros(len(x), bool) if self.l1 is None else (x == 0) & (self.l1 > 0)
+        return walled if self.bounds is None else walled | (x == self.bounds[0]) | (x == self.bounds[1])
+
+    def pseudo_gradient(self, x: Floats, gradient: Floats) -> Floats:
+        """The subgradient of least norm, given the gradient of all but L1. It is zero at the optimum."""
+        if self.l1 is not None:
+            gradient = np.where(x == 0, _soft_threshold(gradient, self.l1), gradient + np.sign(x) * self.l1)
+        if self.bounds is None:
+            return gradient
+        return np.where(x == np.where(gradient > 0, *self.bounds), 0.0, gradient)
+
+    def confined(self, moved: Floats, x: Floats, slope: Floats) -> Floats:
+        """Stop at its wall each coefficient that would cross it on the way from `x`, or would leave zero uphill."""
+        if self.l1 is not None:
+            moved = np.where((moved * np.where(x == 0, -slope, x) <= 0) & (self.l1 > 0), 0.0, moved)
+        return self.within_bounds(moved)
+
+
+def _soft_threshold(x: Floats, by: Floats) -> Floats:
+    return x - np.clip(x, -by, by)

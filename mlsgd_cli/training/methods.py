@@ -1,0 +1,44 @@
+"""The one place where --solver, --step-size and --mini-batch-fraction become a solver."""
+
+from dataclasses import dataclass
+from functools import partial
+
+from mlsgd_cli.core.errors import counted
+from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core.settings.fitting import FitParams
+from mlsgd_cli.families.family import Family
+from mlsgd_cli.families.kinked import Kinked
+from mlsgd_cli.solvers import lbfgs, newton, smoothing
+from mlsgd_cli.solvers.mllib import GradientDescent
+from mlsgd_cli.solvers.problem import Solution, Solver, Stop
+from mlsgd_cli.solvers.svrg import MiniBatches
+
+
+@dataclass(frozen=True)
+class Method:
+    name: str
+    minimise: Solver
+    seeks_optimum: bool = True  # False for fixed steps, whose start and coordinates are part of the answer.
+
+
+def method_of(params: FitParams, family: Family) -> Method:
+    fraction = params.mini_batch_fraction
+    if params.solver == "lbfgs":
+        return Method("L-BFGS", lbfgs.minimise)
+    if params.step_size is not None:
+        return Method("MLlib gradient descent", GradientDescent(params.step_size, fraction, params.seed), False)
+    name, polish = ("Newton", None) if fraction == 1 else ("Newton with SVRG", MiniBatches(fraction, params.seed))
+    if isinstance(family, Kinked) and not family.width:
+        return Method(f"smoothed {name}", partial(smoothing.minimise, polish=polish))
+    return Method(name, partial(newton.minimise, polish=polish))
+
+
+def warn_about_fixed_steps(params: FitParams, solution: Solution, reporter: Reporter) -> None:
+    if params.mini_batch_fraction < 1 and params.tol > 0:
+        reporter.warn(
+            "With --mini-batch-fraction below 1, sampling noise can trip the stopping test. --tol 0 turns it off."
+        )
+    if params.max_iter * params.mini_batch_fraction < 1:
+        reporter.warn("--max-iter times --mini-batch-fraction is below 1, so some rows are never used.")
+    if solution.stop is Stop.MAX_ITER and (empty := params.max_iter - solution.iterations):
+        reporter.warn(f"{counted(empty, 'iteration')} drew no rows. Raise --mini-batch-fraction.")

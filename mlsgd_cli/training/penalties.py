@@ -1,0 +1,30 @@
+"""From settings and each feature's rules to a penalty in the solver's coordinates."""
+
+import numpy as np
+
+from mlsgd_cli.core.block import Floats
+from mlsgd_cli.core.errors import UsageError
+from mlsgd_cli.core.settings.fitting import FitParams
+from mlsgd_cli.core.slots import SlotRules
+from mlsgd_cli.solvers.penalty import Penalty
+from mlsgd_cli.training.scaling import Scaling
+
+
+def penalty_of(params: FitParams, scaling: Scaling, rules: SlotRules, rows: int = 1, l2_divisor: float = 1) -> Penalty:
+    def for_every_row(values: Floats, intercept: float) -> Floats:
+        return np.tile(np.append(values, intercept), rows)
+
+    size = np.where(rules.is_scaled & params.standardization, scaling.factor > 0, scaling.factor)
+    l1 = params.reg_param * params.elastic_net_param
+    l2 = params.reg_param * (1 - params.elastic_net_param) / l2_divisor
+    bounds = None
+    if rules.direction.any():
+        if rows > 1:
+            raise UsageError("--increasing and --decreasing need two classes or a number: many classes have no order.")
+        low, high = np.where(rules.direction > 0, 0, -np.inf), np.where(rules.direction < 0, 0, np.inf)
+        bounds = for_every_row(low, -np.inf), for_every_row(high, np.inf)
+    return Penalty(
+        for_every_row(l2 * rules.penalty_factor * size**2, 0),
+        for_every_row(l1 * rules.penalty_factor * size, 0) if l1 else None,
+        bounds,
+    )

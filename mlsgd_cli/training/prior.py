@@ -1,0 +1,32 @@
+"""A quadratic that stands for rows which are no longer at hand."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mlsgd_cli.core.block import Floats
+
+
+@dataclass(frozen=True)
+class Quadratic:
+    at: Floats
+    value: float
+    gradient: Floats
+    hessian: Floats  # Square, or only the diagonal.
+
+    def bent(self, move: Floats) -> Floats:
+        return self.hessian @ move if self.hessian.ndim == 2 else self.hessian * move
+
+    def moved(self, x: Floats) -> "Quadratic":
+        """The same function, described at another point."""
+        move = x - self.at
+        bent = self.bent(move)
+        return Quadratic(x, self.value + float(move @ (self.gradient + bent / 2)), self.gradient + bent, self.hessian)
+
+    def times(self, factor: float) -> "Quadratic":
+        return Quadratic(self.at, self.value * factor, self.gradient * factor, self.hessian * factor)
+
+    def __add__(self, other: "Quadratic") -> "Quadratic":
+        other = other.moved(self.at)
+        hessian = np.diag(other.hessian) if other.hessian.ndim < self.hessian.ndim else other.hessian
+        return Quadratic(self.at, self.value + other.value, self.gradient + other.gradient, self.hessian + hessian)

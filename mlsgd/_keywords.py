@@ -34,11 +34,19 @@ class _TrainTuneEstimator(TypedDict, total=False):
     seed: int | None
     validation_fraction: float | None
     choose_threshold: str | None
+    time_col: str | None
+    group_col: str | None
     id_cols: str | Sequence[str] | None
     feature_cols: str | Sequence[str] | None
     categorical_cols: str | Sequence[str] | None
     vector_col: str | None
     max_categories: int | None
+    term: str | Sequence[str] | None
+    max_words: int | None
+    increasing: str | Sequence[str] | None
+    decreasing: str | Sequence[str] | None
+    penalty_factor: str | Sequence[str] | Mapping[str, float] | None
+    standardize_levels: bool | None
 
 
 class _TrainTuneEvaluate(TypedDict, total=False):
@@ -72,6 +80,7 @@ class _TrainTunePredictEvaluateEstimator(TypedDict, total=False):
     thresholds: float | Sequence[float] | None
     drop_cols: str | Sequence[str] | None
     decimal: Literal[".", ","] | None
+    date_format: str | None
     null_value: str | float | Sequence[str | float] | None
     missing: Literal["mean", "error"] | None
     unseen: Literal["zero", "error"] | None

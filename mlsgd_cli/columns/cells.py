@@ -34,7 +34,7 @@ class Cells:
     style: NumberStyle
     census: Census
 
-    def column(self, name: str, boolean: bool = False) -> Floats:
+    def column(self, name: str) -> Floats:
         """A column as numbers, even if it was read as text."""
         if name in self.number_names:
             return self.numbers[:, self.number_names.index(name)]

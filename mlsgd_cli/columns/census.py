@@ -27,6 +27,10 @@ class Seen(Enum):
     WORD = auto()
     BOOLEAN = auto()
     DATE = auto()
+    ORDERLESS_DATE = auto()  # Such as 03/04/2024. The next three are dates that rule an order out.
+    NOT_DAY_FIRST = auto()
+    NOT_MONTH_FIRST = auto()
+    NOT_YEAR_FIRST = auto()
     UNIT = auto()  # A word that is a number with something beside it, such as 5 kg or <5.
     NOT_BARE = auto()  # A number with a currency or a percent sign, or a zero among such.
     ENTRY = auto()  # Of a vector.
@@ -63,8 +67,8 @@ class Census:
         return 10 * self.counts[Seen.WORD, column] <= self.filled(column) - self.counts[Seen.BOOLEAN, column]
 
     def refuse_faults(self, numbers: Collection[str]) -> None:
-        for (_, column), fault in self.faults.items():
-            if column in numbers:
+        for (seen, column), fault in self.faults.items():
+            if column in numbers and seen in (Seen.WORD, Seen.GAP):
                 raise fault.error()
         self.refuse_mixed_units(numbers)
 

@@ -2,17 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mlsgd_cli.core.arrays import flags, to_numpy
+from mlsgd_cli.columns.matching import by_value
+from mlsgd_cli.columns.numerals import as_digits
+from mlsgd_cli.core.arrays import flags
 from mlsgd_cli.core.block import Flags, Floats, Ints
 
-WHOLE_WITH_FRACTION = r"^(-?[0-9]+)\.0+$"
 _MOST_COUNTED = 100_000
+_LEAST_WORTH_GROUPING = 4096
+_MOST_FLAG_SPELLINGS = 16
 
 
 @dataclass(frozen=True)
@@ -45,19 +48,38 @@ class Coded:
 class LevelCounts:
     """Rows for each distinct value. Past a bound the rarest are dropped, so that identifiers cannot fill memory."""
 
-    values: pa.Array
-    counts: Floats
+    chunks: tuple[tuple[pa.Array, Floats], ...]  # Grouped now and then, since that costs as much as all they hold.
     wanted: int
     dropped: int = 0
 
     @classmethod
     def of(cls, coded: Coded, rows: Flags | None, wanted: int) -> "LevelCounts":
-        counts = coded.counts(rows)
-        return _grouped(coded.trimmed.filter(counts > 0), counts[counts > 0], wanted, 0)
+        return cls.counted(coded.trimmed, coded.counts(rows), wanted)
+
+    @classmethod
+    def counted(cls, values: pa.Array, counts: Floats | Ints, wanted: int) -> "LevelCounts":
+        return cls(((values.filter(counts > 0), counts[counts > 0].astype(np.float64)),), wanted)
 
     def __add__(self, other: "LevelCounts") -> "LevelCounts":
-        values, counts = pa.concat_arrays([self.values, other.values]), np.append(self.counts, other.counts)
-        return _grouped(values, counts, self.wanted, self.dropped + other.dropped)
+        both = LevelCounts(self.chunks + other.chunks, self.wanted, self.dropped + other.dropped)
+        if sum(len(counts) for _, counts in both.chunks) < 3 * len(both.chunks[0][1]) + _LEAST_WORTH_GROUPING:
+            return both
+        values, counts = both._grouped
+        bound = max(_MOST_COUNTED, 10 * self.wanted)
+        if len(values) <= bound:
+            return LevelCounts(((values, counts),), self.wanted, both.dropped)
+        kept = np.argsort(-counts, kind="stable")[: bound // 2]
+        return LevelCounts(((values.take(kept), counts[kept]),), self.wanted, both.dropped + len(values) - len(kept))
+
+    @cached_property
+    def _grouped(self) -> tuple[pa.Array, Floats]:
+        encoded = pa.concat_arrays([values for values, _ in self.chunks]).dictionary_encode()
+        counts = np.concatenate([counts for _, counts in self.chunks])
+        return encoded.dictionary, np.bincount(encoded.indices.to_numpy(), counts).astype(np.float64)
+
+    @property
+    def values(self) -> pa.Array:
+        return self._grouped[0]
 
     @property
     def distinct(self) -> int:
@@ -65,37 +87,21 @@ class LevelCounts:
 
     def most_frequent(self) -> dict[str, int]:
         """The wanted number of values. Ties go by spelling, so that row order plays no part."""
-        table = pa.table({"count": self.counts, "value": self.values})
+        values, counts = self._grouped
+        table = pa.table({"count": counts, "value": values})
         order = pc.sort_indices(table, [("count", "descending"), ("value", "ascending")])[: self.wanted]
-        return dict(zip(self.values.take(order).to_pylist(), map(int, self.counts[order.to_numpy()]), strict=True))
+        return dict(zip(values.take(order).to_pylist(), counts[order.to_numpy()].astype(int).tolist(), strict=True))
 
-
-def _grouped(values: pa.Array, counts: Floats | Ints, wanted: int, dropped: int) -> LevelCounts:
-    encoded = values.dictionary_encode()
-    values, totals = encoded.dictionary, np.bincount(encoded.indices.to_numpy(), counts).astype(np.float64)
-    bound = max(_MOST_COUNTED, 4 * wanted)
-    if len(values) <= bound:
-        return LevelCounts(values, totals, wanted, dropped)
-    kept = np.argsort(-totals, kind="stable")[: bound // 2]
-    return LevelCounts(values.take(kept), totals[kept], wanted, dropped + len(values) - len(kept))
-
-
-def _loosened(values: pa.Array, looseness: int) -> pa.Array:
-    values = pc.utf8_trim_whitespace(values) if looseness else values
-    return pc.replace_substring_regex(values, WHOLE_WITH_FRACTION, r"\1") if looseness == 2 else values
-
-
-@lru_cache(maxsize=1024)
-def level_keys(levels: tuple[str, ...]) -> tuple[int, pa.Array]:
-    """The loosest matching that still tells the levels apart, and their keys under it.
-
-    0 is exact and 1 ignores padding. 2 also takes 3.0 for 3, which is how codes are written once they have a gap.
-    """
-    candidates = ((looseness, _loosened(pa.array(levels, pa.string()), looseness)) for looseness in (2, 1, 0))
-    return next(pair for pair in candidates if len(pair[1].unique()) == len(levels) or not pair[0])
-
-
-def level_numbers(values: pa.Array, levels: tuple[str, ...]) -> Ints:
-    """Each value's place among the levels, or the number of levels if it has none."""
-    looseness, keys = level_keys(levels)
-    return to_numpy(pc.index_in(_loosened(values, looseness), keys).fill_null(len(levels))).astype(np.int32)
+    def by_value(self) -> tuple["LevelCounts", list[str]]:
+        """With 1 and 1.0 under one spelling, as are 1 and true in a column of flags; and the spellings that went."""
+        values, counts = self._grouped
+        keys = by_value(values)
+        if len(keys) <= _MOST_FLAG_SPELLINGS and set(as_digits(keys).to_pylist()) <= {"", "0", "1"}:
+            keys = as_digits(keys)
+        if keys is values or len(keys.unique()) == len(keys):
+            return self, []
+        order = pc.sort_indices(values).to_numpy()
+        values, codes = values.take(order), keys.take(order).dictionary_encode().indices.to_numpy()
+        names = values.take(np.unique(codes, return_index=True)[1][codes])
+        merged = values.filter(pc.not_equal(names, values)).to_pylist()
+        return LevelCounts(((names, counts[order]),), self.wanted, self.dropped), merged

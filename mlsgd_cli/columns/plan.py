@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from mlsgd_cli.columns.census import Census, Seen
-from mlsgd_cli.columns.roles import Roles
+from mlsgd_cli.columns.roles import HOLD_DATES, Roles
 from mlsgd_cli.core.batch import Column, Kind
 from mlsgd_cli.core.errors import listing, quoted
 from mlsgd_cli.core.reporter import Reporter
@@ -30,7 +30,7 @@ def make_plan(roles: Roles, census: Census, options: ColumnOptions, reporter: Re
         elif (is_open or column.kind is Kind.NUMBER) and not census.filled(name):
             left_out.setdefault("have no values", []).append(name)
         elif is_open and census.share(Seen.DATE, name) >= 0.9 and not options.feature_cols:
-            left_out.setdefault("hold dates", []).append(name)
+            left_out.setdefault(HOLD_DATES, []).append(name)
         elif is_open and census.is_numeric(name):
             columns.append(Column(name, Kind.NUMBER))
             booleans |= {name} if census.share(Seen.BOOLEAN, name) == 1 else set()

@@ -1,7 +1,7 @@
 """Which columns are read, and as what."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from mlsgd_cli.core.batch import Column, Kind, Origin, Schema, Selection
@@ -12,7 +12,8 @@ from mlsgd_cli.core.settings.columns import ColumnOptions
 DEFAULT_LABEL, DEFAULT_VECTOR = "label", "features"
 # What pandas, Dask and readr call a column that came without a name.
 _INDEX_NAME = re.compile(r"Unnamed: \d+(\.\d+)*(_[xy])?|__index_level_\d+__|__null_dask_index__|\.\.\.\d+")
-_LEFT_OUT = {Kind.DATE: "hold dates", Kind.NESTED: "are nested or binary", Kind.UNNAMED: "have no name"}
+HOLD_DATES = "hold dates (--term 'date(COLUMN)' uses one)"
+_LEFT_OUT = {Kind.DATE: HOLD_DATES, Kind.NESTED: "are nested or binary", Kind.UNNAMED: "have no name"}
 
 
 @dataclass(frozen=True)
@@ -65,31 +66,43 @@ def check_one_family(schemas: Sequence[Schema]) -> None:
 
 
 def training_roles(
-    schemas: Sequence[Schema], options: ColumnOptions, classifies: bool, refuse_gaps: bool, reporter: Reporter
+    schemas: Sequence[Schema],
+    options: ColumnOptions,
+    classifies: bool,
+    refuse_gaps: bool,
+    reporter: Reporter,
+    claimed: Collection[str] = (),
 ) -> Roles:
-    """The first file names the columns. The others may hold them in any order."""
+    """The first file names the columns, and the others may hold them in any order. `claimed` are no plain features."""
     check_one_family(schemas)
     schema = schemas[0]
     if options.num_features is not None and schema.format != "libsvm":
         raise UsageError("--num-features applies to libsvm input only.")
 
-    def resolve(flag: str, names: Sequence[str | None]) -> list[Column]:
-        return [schema.columns[schema.require(name, f"Check {flag}.")] for name in dict.fromkeys(names) if name]
+    def one(flag: str, name: str | None) -> list[Column]:
+        return [schema.columns[schema.require(name, f"Check {flag}.")]] if name else []
+
+    def resolve(flag: str, names: Sequence[str], taken: Collection[Column] = ()) -> list[Column]:
+        """A pattern passes over the columns that are `taken`. A name does not."""
+        found = ((name, column) for name in names for column in schema.matching(name, f"Check {flag}."))
+        return list(dict.fromkeys(c for name, c in found if c not in taken or schema.find(name) is not None))
 
     label = schema.columns[_label_position(schema, options.label_col or DEFAULT_LABEL)]
-    weight, ids = resolve("--weight-col", [options.weight_col]), resolve("--id-cols", options.id_cols)
+    weight, ids = one("--weight-col", options.weight_col), resolve("--id-cols", options.id_cols)
     reserved = [label, *weight, *ids, *resolve("--drop-cols", options.drop_cols)]
-    categorical = resolve("--categorical-cols", options.categorical_cols)
-    vector = resolve("--vector-col", [options.vector_col])
+    categorical = resolve("--categorical-cols", options.categorical_cols, reserved)
+    vector = one("--vector-col", options.vector_col)
     if vector and vector[0].kind is not Kind.VECTOR:
         raise DataError(f"{schema.source}: --vector-col {quoted(vector[0].name)} does not hold vectors or lists.")
-    chosen = list(dict.fromkeys([*vector, *resolve("--feature-cols", options.feature_cols)]))
+    chosen = list(dict.fromkeys([*vector, *resolve("--feature-cols", options.feature_cols, reserved)]))
     if clash := [column.name for column in [*chosen, *categorical] if column in reserved]:
         raise UsageError(f"{listing(clash)} cannot be a feature and also the label, weight, an id or dropped.")
     if weight == [label]:
         raise UsageError("--weight-col names the label column.")
 
-    columns = chosen or _default_features(schemas, reserved, categorical, reporter)
+    elsewhere = [column for column in schema.columns if column.name in claimed]
+    columns = chosen or _default_features(schemas, reserved + elsewhere, categorical, reporter)
+    columns, categorical = ([column for column in some if column not in elsewhere] for some in (columns, categorical))
     if stray := [column.name for column in categorical if column not in columns or column.kind is Kind.VECTOR]:
         raise UsageError(f"--categorical-cols names {listing(stray)}, which is not among the plain feature columns.")
     categorical += [column for column in columns if column.is_categorical]

@@ -8,6 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from mlsgd_cli.core.errors import DataError, listing, quoted
+from mlsgd_cli.core.names import folded, matching_names, nearest
 
 
 class Kind(Enum):
@@ -57,13 +58,22 @@ class Schema:
     def require(self, name: str, advice: str) -> int:
         position = self.find(name)
         if position is None:
-            found = listing(column.name for column in self.columns)
-            raise DataError(f"{self.source}: no column {quoted(name)}. The columns are {found}. {advice}")
+            raise self._absent(name, advice)
         return position
 
+    def matching(self, name: str, advice: str) -> list[Column]:
+        """The column of that name, or else those that fit it as a shell pattern."""
+        is_pattern = self.find(name) is None
+        names = matching_names(name, (column.name for column in self.columns)) if is_pattern else [name]
+        if not names:
+            raise self._absent(name, advice)
+        return [self.columns[self.require(found, advice)] for found in names]
 
-def folded(name: str) -> str:
-    return name.strip().casefold()
+    def _absent(self, name: str, advice: str) -> DataError:
+        names = [column.name for column in self.columns]
+        return DataError(
+            f"{self.source}: no column {quoted(name)}.{nearest(name, names)} The columns are {listing(names)}. {advice}"
+        )
 
 
 @dataclass(frozen=True)

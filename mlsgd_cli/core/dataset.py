@@ -67,13 +67,13 @@ class Engine(Protocol):
 class View(Generic[Item]):
     """A dataset seen through a cheap change to each item."""
 
-    dataset: Summable[Item]
-    change: Callable[[Item], Item]
+    dataset: Summable[Any]
+    change: Callable[[Any], Item]
 
     def aggregate(self, function: Callable[..., Result], *args: Any) -> Result:
         result: Result = self.dataset.aggregate(_through, self.change, function, *args)
         return result
 
 
-def _through(item: Item, change: Callable[[Item], Item], function: Callable[..., Result], *args: Any) -> Result:
+def _through(item: Any, change: Callable[[Any], Item], function: Callable[..., Result], *args: Any) -> Result:
     return function(change(item), *args)

@@ -3,12 +3,13 @@
 A SQL statement does what our reader does (trims, fills gaps, gives plain names), and stock stages do the rest.
 """
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
 import pyarrow as pa
 
-from mlsgd_cli.columns.levels import WHOLE_WITH_FRACTION, level_keys
+from mlsgd_cli.columns.matching import WHOLE_WITH_FRACTION
 from mlsgd_cli.columns.numerals import MISSING_MARKERS
 from mlsgd_cli.core.errors import DataError, UsageError, quoted
 from mlsgd_cli.model import Model
@@ -16,7 +17,10 @@ from mlsgd_cli.store import schema
 from mlsgd_cli.store.spark.linear import linear_files
 from mlsgd_cli.store.spark.pipeline import PIPELINE, stage_folder
 from mlsgd_cli.store.spark.stage import Stage, stage_files
-from mlsgd_cli.terms.design import Categorical, Feature, Numeric
+from mlsgd_cli.terms.levels import Levels
+from mlsgd_cli.terms.numeric import Numeric
+from mlsgd_cli.terms.term import Term
+from mlsgd_cli.terms.vector import Vector
 
 _VECTOR = "mlsgd_features"
 _LEVEL_MARK = "="  # Put before every level, because Spark's encoder refuses the missing level's empty name.
@@ -25,19 +29,17 @@ _PADDING = r"(?U)^\s+|\s+$"
 
 def pipeline_files(model: Model) -> dict[str, bytes]:
     features = model.design.terms
-    if any(isinstance(feature, Categorical) and not feature.null_is_level for feature in features):
+    if any(isinstance(feature, Levels) and not feature.null_is_level for feature in features):
         raise UsageError("This model is a Spark pipeline already, so Spark can load it as it is.")
     plain = [f"mlsgd_{number}" for number in range(len(features))]
     cells = (_cleaned(feature, model.design.null_values) for feature in features)
     statement = f"SELECT *, {', '.join(map('{} AS {}'.format, cells, plain))} FROM __THIS__"
     stages = [_stage("SQLTransformer", {"statement": statement})]
 
-    texts = {name: feature for name, feature in zip(plain, features, strict=True) if isinstance(feature, Categorical)}
+    texts = {name: feature for name, feature in zip(plain, features, strict=True) if isinstance(feature, Levels)}
     if texts:
         indexed, encoded = [f"{name}_index" for name in texts], [f"{name}_hot" for name in texts]
-        levels = [
-            [_LEVEL_MARK + key for key in level_keys(feature.levels)[1].to_pylist()] for feature in texts.values()
-        ]
+        levels = [[_LEVEL_MARK + key for key in _whole(feature) or feature.levels] for feature in texts.values()]
         sizes = pa.array([[len(names) + 1 for names in levels]], pa.list_(pa.int32()))
         indexer = {"inputCols": list(texts), "outputCols": indexed, "handleInvalid": "keep"}
         stages.append(_stage("StringIndexerModel", indexer, labelsArray=pa.array([levels])))
@@ -63,12 +65,19 @@ def _stage(name: str, params: dict[str, Any], **row: pa.Array) -> dict[str, byte
     return stage_files(f"ml.feature.{name}", f"{name.removesuffix('Model')}_mlsgd", params, row)
 
 
-def _cleaned(feature: Feature, null_values: tuple[str, ...]) -> str:
+def _whole(feature: Levels) -> list[str] | None:
+    keys = [re.sub(WHOLE_WITH_FRACTION, r"\1", level) for level in feature.levels]
+    return keys if len(set(keys)) == len(keys) else None
+
+
+def _cleaned(feature: Term, null_values: tuple[str, ...]) -> str:
+    if not isinstance(feature, Levels | Numeric | Vector):
+        raise UsageError(f"The term {quoted(feature.spelling)} cannot be exported.")
     column = _identifier(feature.column)
     text = f"regexp_replace(CAST({column} AS STRING), {_literal(_PADDING)}, '')"
-    if isinstance(feature, Categorical):
+    if isinstance(feature, Levels):
         level = f"CASE WHEN {text} IS NULL OR {text} IN ({_literals(['', *null_values])}) THEN '' ELSE {text} END"
-        if level_keys(feature.levels)[0] == 2:
+        if _whole(feature):
             level = f"regexp_replace({level}, {_literal(WHOLE_WITH_FRACTION)}, '$1')"
         return f"concat('{_LEVEL_MARK}', {level})"
     if not isinstance(feature, Numeric):

@@ -13,13 +13,15 @@ from mlsgd_cli.flags.flag import Flag, Flags, command_line_only
 from mlsgd_cli.flags.output import EVERY_COMMAND, MODEL_OUTPUT, OVERWRITE, REPORT, output
 from mlsgd_cli.flags.reading import READING
 from mlsgd_cli.flags.running import CLUSTER, ENGINE, MACHINE
+from mlsgd_cli.flags.terms import SPLITS, TERMS
 
 COMMANDS: dict[str, dict[str, list[Flag]]] = {
     "train": {
         "Output": [MODEL_OUTPUT, OVERWRITE, REPORT],
         "Fitting": [*ALGORITHM, *SOLVER, *PENALTY, *FITTING],
-        "Deciding": HOLD_OUT,
+        "Deciding": [*HOLD_OUT, *SPLITS],
         "Columns": COLUMNS,
+        "Terms": TERMS,
         "Reading": READING,
         "Running": ENGINE,
     },
@@ -53,8 +55,9 @@ COMMANDS: dict[str, dict[str, list[Flag]]] = {
         "Output": [MODEL_OUTPUT, OVERWRITE, REPORT],
         "Searching": SEARCH,
         "Fitting": [*ALGORITHM, *SOLVER, *FITTING],
-        "Deciding": HOLD_OUT,
+        "Deciding": [*HOLD_OUT, *SPLITS],
         "Columns": COLUMNS,
+        "Terms": TERMS,
         "Reading": READING,
         "Running": ENGINE,
     },
@@ -64,6 +67,7 @@ COMMANDS: dict[str, dict[str, list[Flag]]] = {
         "Learning": [*ALGORITHM, *streaming.LEARNING, *PENALTY, *FITTING, *THRESHOLDS],
         "Scoring": [*streaming.SCORING, *scoring.SCORE_COLUMNS],
         "Columns": COLUMNS,
+        "Terms": TERMS,
         "Reading": READING,
         "Running": MACHINE,
     },

@@ -10,6 +10,7 @@ READING = [
     Flag("encoding", values.ENCODING, "Of text input.", ReadOptions.encoding),
     Flag("delimiter", values.DELIMITER, "CSV separator; 'tab', or 'space' for aligned columns."),
     Flag("decimal", values.choice(".", ","), "The decimal mark."),
+    Flag("date-format", values.TEXT, "The layout of dates in text, such as '%d/%m/%Y'.", metavar="LAYOUT"),
     Flag("skip-rows", values.integer(0), "Lines above the table."),
     switch("header", "Without a header, columns are named _c0, _c1, ...", ReadOptions.header),
     Flag("index-base", values.integer(0, 1), "The first libsvm index.", metavar="0|1"),

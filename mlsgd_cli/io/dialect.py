@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from itertools import islice
 
 from mlsgd_cli.columns.numerals import MISSING_MARKERS, decimal_mark, marks_that_fit
-from mlsgd_cli.core.batch import Column, Kind, NumberStyle, folded
+from mlsgd_cli.core.batch import Column, Kind, NumberStyle
 from mlsgd_cli.core.errors import DataError, counted, quoted
 from mlsgd_cli.core.limits import MAX_COLUMNS, MAX_LINE_BYTES
+from mlsgd_cli.core.names import folded
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.scopes import Shared
 from mlsgd_cli.core.settings.reading import ReadOptions

@@ -8,11 +8,12 @@ import pyarrow as pa
 from mlsgd_cli.core.errors import DataError, MlsgdError, quoted
 from mlsgd_cli.model import Model
 from mlsgd_cli.store import schema
+from mlsgd_cli.store.checks import check_types
 from mlsgd_cli.store.spark.linear import LINEAR_MODELS, linear_files, read_linear
-from mlsgd_cli.store.spark.pipeline import PIPELINE, read_pipeline, stages_of
+from mlsgd_cli.store.spark.pipeline import BEST_MODEL, PIPELINE, best_of, read_pipeline, stages_of
 from mlsgd_cli.store.spark.stage import PACKAGE, Files, Stage, under
 
-SUBFOLDERS = ("metadata", "data", "stages", "mlsgd")
+SUBFOLDERS = ("metadata", "data", "stages", "mlsgd", BEST_MODEL)
 
 
 def model_files(model: Model) -> dict[str, bytes]:
@@ -28,21 +29,35 @@ def reading(name: str) -> Iterator[None]:
         yield
     except MlsgdError as error:
         raise DataError(f"Cannot use the model {name}: {str(error).rstrip('.')}.") from error
-    except (ValueError, LookupError, TypeError, AttributeError, OSError, pa.ArrowException) as error:
+    except (
+        ValueError,
+        ArithmeticError,
+        RecursionError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        OSError,
+        pa.ArrowException,
+    ) as error:
         detail = f"{error} is missing" if isinstance(error, KeyError) else str(error).rstrip(".\n")
         raise DataError(f"The model {name} is damaged: {detail}.") from error
 
 
 def read_model(files: Files, name: str) -> Model:
     with reading(name):
-        stage = Stage(files)
-        schema.check_version(stage)
-        if stage.kind not in (PIPELINE, *LINEAR_MODELS):
-            raise DataError(f"{quoted(stage.kind)} is not a fitted linear model or pipeline")
-        if schema.KEY not in stage.metadata:
-            return read_pipeline(stage) if stage.kind == PIPELINE else read_linear(stage)
-        (linear,) = [s for s in stages_of(stage) if s.kind in LINEAR_MODELS] if stage.kind == PIPELINE else [stage]
-        return schema.restore(read_linear(linear), stage)
+        model = _read(best_of(Stage(files)))
+        check_types(model)
+        return model
+
+
+def _read(stage: Stage) -> Model:
+    saved = schema.saved_part(stage)
+    if stage.kind not in (PIPELINE, *LINEAR_MODELS):
+        raise DataError(f"{quoted(stage.kind)} is not a fitted linear model or pipeline")
+    if saved is None:
+        return read_pipeline(stage) if stage.kind == PIPELINE else read_linear(stage)
+    (linear,) = [s for s in stages_of(stage) if s.kind in LINEAR_MODELS] if stage.kind == PIPELINE else [stage]
+    return schema.restore(read_linear(linear), saved, stage.files)
 
 
 def is_saved_model(files: Files) -> bool:

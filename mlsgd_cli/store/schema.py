@@ -1,22 +1,25 @@
 """What a model holds beyond Spark's layout: a key of the metadata, and a folder that Spark does not open."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from mlsgd_cli import __version__
 from mlsgd_cli.columns.labels import Labels
-from mlsgd_cli.core.errors import DataError
+from mlsgd_cli.core.errors import DataError, quoted
+from mlsgd_cli.core.record import Record
 from mlsgd_cli.model import Model, Weights
-from mlsgd_cli.store.spark.stage import Stage
+from mlsgd_cli.store.migrations import migrated
+from mlsgd_cli.store.spark.stage import Files, Stage
 from mlsgd_cli.store.spark.structs import read_table, write_table
-from mlsgd_cli.terms.design import Categorical, Design, Feature, Numeric, Vector
+from mlsgd_cli.terms.design import Design
+from mlsgd_cli.terms.kinds import KINDS
+from mlsgd_cli.terms.term import Term
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 KEY = "mlsgd"
 _SPREADS = "mlsgd/spreads.parquet"
-_FEATURES: dict[str, type[Feature]] = {"numeric": Numeric, "categorical": Categorical, "vector": Vector}
 
 
 def describe(model: Model) -> dict[str, Any]:
@@ -24,15 +27,28 @@ def describe(model: Model) -> dict[str, Any]:
     return {
         "formatVersion": FORMAT_VERSION,
         "writtenBy": __version__,
-        "features": [{"kind": type(feature).__name__.lower(), **asdict(feature)} for feature in design.terms],
+        "terms": [described_term(term) for term in design.terms],
         "nullValues": design.null_values,
         "headerlessColumns": design.headerless_columns,
+        "units": design.units,
+        "folderColumns": design.folder_columns,
         "labels": model.labels.names if model.labels else None,
         "labelCol": model.label_col,
         "weightCol": model.weight_col,
         "idCols": model.id_cols,
         "params": model.params,
         "training": model.training,
+    }
+
+
+def described_term(term: Term) -> dict[str, Any]:
+    parts = {"parts": [described_term(part) for part in term.parts]} if term.parts else {}
+    return {
+        "kind": term.kind,
+        **term.saved(),
+        **parts,
+        "penaltyFactor": term.penalty_factor,
+        "direction": term.direction,
     }
 
 
@@ -43,36 +59,54 @@ def extra_files(weights: Weights) -> dict[str, bytes]:
     return {_SPREADS: write_table({"index": weights.columns[used].astype(np.int32), "std": weights.spreads[used]})}
 
 
-def check_version(stage: Stage) -> None:
-    version = stage.metadata.get(KEY, {}).get("formatVersion", FORMAT_VERSION)
-    if version > FORMAT_VERSION:
+def saved_part(stage: Stage) -> Record | None:
+    """In today's format. None for a model that Spark saved."""
+    if KEY not in stage.metadata:
+        return None
+    saved = Record(Record(stage.metadata).one(KEY, dict))
+    if (version := saved.one("formatVersion", int)) > FORMAT_VERSION:
         raise DataError(f"its format version, {version}, is newer than this mlsgd's {FORMAT_VERSION}. Upgrade mlsgd")
+    return migrated(saved)
 
 
-def restore(bare: Model, stage: Stage) -> Model:
-    extras = stage.metadata[KEY]
-    design = Design(tuple(map(_feature, extras["features"])), tuple(extras["nullValues"]), extras["headerlessColumns"])
-    labels = Labels(tuple(extras["labels"])) if extras["labels"] else None
-    if design.width != bare.design.width or len(extras["labels"] or ()) != bare.classes:
+def restore(bare: Model, saved: Record, files: Files) -> Model:
+    units, names = saved.record("units"), saved.many("labels", str)
+    design = Design(
+        tuple(map(restored_term, saved.records("terms"))),
+        saved.many("nullValues", str),
+        saved.optional("headerlessColumns", int),
+        {column: units.one(column, str) for column in units.fields},
+        saved.many("folderColumns", str),
+    )
+    if design.width != bare.design.width or len(names) != bare.classes:
         raise ValueError("the metadata and the data belong to different models")
     weights = bare.weights
-    if _SPREADS in stage.files:
-        table = read_table(stage.files[_SPREADS])
+    if _SPREADS in files:
+        table = read_table(files[_SPREADS])
         spreads = Weights(table["index"].to_numpy(), table["std"].to_numpy()[None], np.zeros(1))
         weights = replace(weights, spreads=spreads.at(weights.columns)[0])
     return replace(
         bare,
         design=design,
         weights=weights,
-        labels=labels,
-        label_col=extras["labelCol"],
-        weight_col=extras["weightCol"],
-        id_cols=tuple(extras["idCols"]),
-        params=extras["params"],
-        training=extras["training"],
+        labels=Labels(names) if names else None,
+        label_col=saved.one("labelCol", str),
+        weight_col=saved.optional("weightCol", str),
+        id_cols=saved.many("idCols", str),
+        params=saved.one("params", dict),
+        training=saved.one("training", dict),
     )
 
 
-def _feature(described: dict[str, Any]) -> Feature:
-    fields: dict[str, Any] = {k: tuple(value) if isinstance(value, list) else value for k, value in described.items()}
-    return _FEATURES[fields.pop("kind")](**fields)
+def restored_term(saved: Record) -> Term:
+    if (kind := saved.one("kind", str)) not in KINDS:
+        raise ValueError(f"there is no term of the kind {quoted(kind)}")
+    term = replace(
+        KINDS[kind].restored(saved),
+        parts=tuple(map(restored_term, saved.records("parts"))),
+        penalty_factor=saved.one("penaltyFactor", float),
+        direction=saved.one("direction", int),
+    )
+    if not term.columns or term.size < 0 or term.penalty_factor < 0 or abs(term.direction) > 1:
+        raise ValueError(f"a term of the kind {quoted(kind)} has values that cannot be")
+    return term

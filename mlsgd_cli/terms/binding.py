@@ -4,13 +4,14 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from mlsgd_cli.columns.roles import DEFAULT_VECTOR, Roles, check_one_family
-from mlsgd_cli.core.batch import Column, Kind, Schema
+from mlsgd_cli.core.batch import Kind, Origin, Schema
 from mlsgd_cli.core.errors import DataError, counted, listing, quoted
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.settings.reading import ReadOptions
-from mlsgd_cli.terms.design import Categorical, Design, Feature, Numeric, Vector
-
-_KINDS = {Numeric: Kind.NUMBER, Categorical: Kind.TEXT, Vector: Kind.VECTOR}
+from mlsgd_cli.terms.design import Design
+from mlsgd_cli.terms.numeric import Numeric
+from mlsgd_cli.terms.term import Term
+from mlsgd_cli.terms.vector import Vector
 
 
 def bind(
@@ -31,20 +32,23 @@ def bind(
     elif design.headerless_columns and not options.header:
         for schema in schemas:
             _check_positions(design.headerless_columns, schema, label)
-    if options.unseen == "error":
-        features = tuple(replace(f, strict=True) if isinstance(f, Categorical) else f for f in features)
-    return replace(design, terms=features)
+    bound = (term.changed(lambda inner: inner.bound(schemas[0], options, reporter)) for term in features)
+    return replace(design, terms=tuple(bound))
 
 
 def scoring_roles(design: Design, base: Roles, refuse_gaps: bool) -> Roles:
     """`base` names the label, weight and kept columns."""
-    numerics = [feature for feature in design.terms if isinstance(feature, Numeric)]
-    complete = {feature.column for feature in numerics if refuse_gaps or feature.fill is None}
+    numerics = [term for term in design.everything if isinstance(term, Numeric)]
+    complete = {term.column for term in numerics if term.fill is None}
+    if refuse_gaps:
+        complete |= {column.name for column in design.inputs if column.kind is Kind.NUMBER}
+        complete |= {base.label} if base.label else set()
     return replace(
         base,
-        features=tuple(Column(feature.column, _KINDS[type(feature)]) for feature in design.terms),
-        booleans=frozenset(feature.column for feature in numerics if feature.boolean),
-        complete=frozenset(complete | ({base.label} if refuse_gaps and base.label else set())),
+        features=design.inputs,
+        booleans=frozenset(term.column for term in numerics if term.boolean),
+        complete=frozenset(complete),
+        units=design.units,
     )
 
 
@@ -60,7 +64,7 @@ def _as_libsvm(design: Design, schema: Schema, index_base: int | None, reporter:
 
 def _as_table(
     vector: Vector, schema: Schema, label: str, others: Collection[str], reporter: Reporter
-) -> tuple[Feature, ...]:
+) -> tuple[Term, ...]:
     for name in vector.column, DEFAULT_VECTOR:
         if (position := schema.find(name)) is not None and (found := schema.columns[position]).kind is Kind.VECTOR:
             if vector.slot_names and found.slot_names and vector.slot_names != found.slot_names:
@@ -74,6 +78,7 @@ def _as_table(
     for skipped in [label, *others], [label]:
         positions = {schema.find(name) for name in skipped}
         columns = [c for at, c in enumerate(schema.columns) if at not in positions and c.kind is not Kind.UNNAMED]
+        columns = [column for column in columns if column.origin is not Origin.FOLDER]
         if len(columns) == 1 and columns[0].kind is Kind.VECTOR:
             return (replace(vector, column=columns[0].name, index_base=None),)
         if len(columns) == vector.size:
@@ -87,9 +92,13 @@ def _as_table(
     )
 
 
+def own_columns(schema: Schema) -> int:
+    return sum(column.origin is not Origin.FOLDER for column in schema.columns)
+
+
 def _check_positions(expected: int, schema: Schema, label: str) -> None:
     """Without names, a column more or less would silently shift the others."""
-    found = len(schema.columns)
+    found = own_columns(schema)
     if found != expected and not (found == expected - 1 and label == f"_c{found}"):
         raise DataError(
             f"{schema.source} has {counted(found, 'column')}, and the model was trained on {expected:,} without a "

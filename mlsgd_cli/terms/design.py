@@ -1,78 +1,58 @@
-"""How columns become features. It is fixed by training and saved with the model."""
+"""A model's terms, in order. It is fixed by training and saved with the model."""
 
-from bisect import bisect_right
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import accumulate
-from typing import TypeAlias
+from itertools import accumulate, groupby
 
+import numpy as np
 
-@dataclass(frozen=True)
-class Numeric:
-    column: str
-    fill: float | None = None  # What a gap becomes. Without it, a gap is refused.
-    boolean: bool = False
-    gap_value: float | None = None  # A number that stands for a gap, as in Spark's Imputer.
-
-    @property
-    def size(self) -> int:
-        return 1
-
-    def name(self, slot: int) -> str:
-        return self.column
-
-
-@dataclass(frozen=True)
-class Categorical:
-    """Level i takes slot i, and an unseen one the slot after the last level. A slot past `size` is all zeros."""
-
-    column: str
-    levels: tuple[str, ...]  # The missing level is "".
-    size: int
-    strict: bool = False  # Refuse unseen levels.
-    null_is_level: bool = True  # False for Spark's indexer, to which a null is unseen.
-    ordinal: bool = False  # The slot number itself is the one feature.
-
-    def name(self, slot: int) -> str:
-        if self.ordinal:
-            return self.column
-        extra = "(unseen)" if slot == len(self.levels) else "(invalid)"
-        return f"{self.column}={(self.levels[slot] or '(missing)') if slot < len(self.levels) else extra}"
-
-
-@dataclass(frozen=True)
-class Vector:
-    column: str
-    size: int
-    slot_names: tuple[str, ...] | None = None
-    index_base: int | None = None  # Set when the vectors come from libsvm.
-
-    def name(self, slot: int) -> str:
-        return self.slot_names[slot] if self.slot_names else f"{self.column}[{slot + (self.index_base or 0)}]"
-
-
-Feature: TypeAlias = Numeric | Categorical | Vector
+from mlsgd_cli.columns.census import Seen
+from mlsgd_cli.core.batch import Column
+from mlsgd_cli.core.block import Ints, Matrix
+from mlsgd_cli.core.slots import SlotRules
+from mlsgd_cli.terms.cross import shared_entries
+from mlsgd_cli.terms.entries import Entries, as_matrix, side_by_side
+from mlsgd_cli.terms.frame import Frame
+from mlsgd_cli.terms.numeric import Numeric
+from mlsgd_cli.terms.term import Term
+from mlsgd_cli.terms.vector import Vector
 
 
 @dataclass(frozen=True)
 class Design:
-    terms: tuple[Feature, ...]
+    terms: tuple[Term, ...]
     null_values: tuple[str, ...] = ()
     headerless_columns: int | None = None  # How many columns the training table had, if positions are all its names.
+    units: Mapping[str, str] = field(default_factory=dict)  # The currency or percent sign that a column's numbers had.
+    folder_columns: tuple[str, ...] = ()  # Those that came from key=value folders.
 
     @cached_property
     def starts(self) -> list[int]:
-        """Each feature's first position, then the width."""
-        return [0, *accumulate(feature.size for feature in self.terms)]
-
-    @property
-    def columns(self) -> list[str]:
-        return [term.column for term in self.terms]
+        """Each term's first position, then the width."""
+        return [0, *accumulate(term.size for term in self.terms)]
 
     @property
     def width(self) -> int:
         return self.starts[-1]
+
+    @cached_property
+    def everything(self) -> list[Term]:
+        """The terms and their parts."""
+        return [inner for term in self.terms for inner in term.everything()]
+
+    @property
+    def inputs(self) -> tuple[Column, ...]:
+        return tuple(dict.fromkeys(column for term in self.terms for column in term.inputs))
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(column for term in self.terms for column in term.columns))
+
+    @property
+    def filled_columns(self) -> set[str]:
+        """Those in which a missing number becomes a mean."""
+        return {term.columns[0] for term in self.everything if term.fills_gaps}
 
     @property
     def lone_vector(self) -> Vector | None:
@@ -83,6 +63,53 @@ class Design:
     def is_nameless(self) -> bool:
         return self.lone_vector is not None and not self.lone_vector.slot_names
 
+    def owners(self, positions: Ints) -> Ints:
+        """The number of the term that each feature belongs to."""
+        return np.searchsorted(self.starts, positions, "right") - 1
+
     def names(self, positions: Iterable[int]) -> list[str]:
-        owners = ((bisect_right(self.starts, position) - 1, position) for position in positions)
-        return [self.terms[owner].name(position - self.starts[owner]) for owner, position in owners]
+        wanted = list(positions)
+        owned = zip(self.owners(np.array(wanted, np.int64)).tolist(), wanted, strict=True)
+        return [self.terms[owner].name(position - self.starts[owner]) for owner, position in owned]
+
+    def slot_rules(self, positions: Ints) -> SlotRules:
+        """For ascending positions."""
+        bounds = np.searchsorted(positions, self.starts)
+        direction, counts = np.zeros(len(positions), np.int8), np.diff(bounds)
+        for number, term in enumerate(self.terms):
+            if term.direction:
+                own = slice(bounds[number], bounds[number + 1])
+                direction[own] = term.directions(positions[own] - self.starts[number])
+        is_scaled = np.repeat([term.is_scaled for term in self.terms], counts)
+        return SlotRules(is_scaled, np.repeat([term.penalty_factor for term in self.terms], counts), direction)
+
+    def encode(self, frame: Frame) -> Matrix:
+        if self._is_ready_made(frame):
+            return frame.cells.numbers
+        has_parts = len(self.everything) > len(self.terms)
+        encoded = [(shared_entries(t, frame) if has_parts else t.encode(frame), t.size) for t in self.terms]
+        matrices = []
+        for is_regular, run in groupby((pair for pair in encoded if pair[1]), lambda pair: _is_regular(pair[0])):
+            if is_regular:
+                matrices.append(side_by_side(list(run), frame.rows))
+            else:
+                matrices += [as_matrix(x, frame.rows, size) if isinstance(x, Entries) else x for x, size in run]
+        if len(matrices) == 1:
+            return matrices[0]
+        from scipy import sparse
+
+        return sparse.hstack([sparse.csr_array(matrix) for matrix in matrices], format="csr")
+
+    @cached_property
+    def _untouched_numbers(self) -> tuple[str, ...] | None:
+        plain = [term.column for term in self.terms if isinstance(term, Numeric) and term.gap_value is None]
+        return tuple(plain) if len(plain) == len(self.terms) else None
+
+    def _is_ready_made(self, frame: Frame) -> bool:
+        """Clean numbers are the matrix already, so nothing is copied."""
+        names, counts = frame.cells.number_names, frame.cells.census.counts
+        return self._untouched_numbers == names and not any(seen is Seen.GAP and name in names for seen, name in counts)
+
+
+def _is_regular(encoded: Entries | Matrix) -> bool:
+    return isinstance(encoded, Entries) and encoded.rows is None

@@ -12,6 +12,7 @@ from mlsgd_cli.columns.cells import Cells
 from mlsgd_cli.columns.census import Census, Seen
 from mlsgd_cli.columns.labels import Labels
 from mlsgd_cli.columns.roles import DEFAULT_LABEL, Roles
+from mlsgd_cli.columns.targets import targets
 from mlsgd_cli.core.batch import Batch, Column, Kind
 from mlsgd_cli.core.errors import DataError, UsageError, listing
 from mlsgd_cli.core.reporter import Reporter
@@ -26,7 +27,6 @@ from mlsgd_cli.metrics.classification import ClassTally
 from mlsgd_cli.metrics.gates import Verdict, check_metric_names, judge
 from mlsgd_cli.metrics.ranking import Curve
 from mlsgd_cli.model import Model
-from mlsgd_cli.terms.encode import targets
 from mlsgd_cli.workflows.shared.measuring import Tally, assess, tally
 from mlsgd_cli.workflows.shared.models import model_to_apply
 from mlsgd_cli.workflows.shared.runtime import Runtime, started

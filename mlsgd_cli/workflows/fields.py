@@ -71,6 +71,7 @@ def inspected_fields(model: Model) -> dict[str, Any]:
         "labelCol": model.label_col,
         "idCols": model.id_cols,
         "params": dict(model.params),
+        "terms": [term.spelling for term in model.design.terms],
         "featureNames": model.design.names(columns.tolist()),
         "featureIndices": None if len(columns) == model.design.width else columns.tolist(),
         "coefficients": model.weights.at(columns).tolist(),

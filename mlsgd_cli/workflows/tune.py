@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from operator import methodcaller
 
@@ -22,6 +23,7 @@ from mlsgd_cli.workflows.inspect import Term, largest_terms
 from mlsgd_cli.workflows.shared.holdout import MOST_EXACT_SCORES, central_margin, training_blocks
 from mlsgd_cli.workflows.shared.measuring import Tally, assess, tally
 from mlsgd_cli.workflows.shared.runtime import Runtime
+from mlsgd_cli.workflows.shared.splits import trained_on
 from mlsgd_cli.workflows.train import Ready, Trained, check_metrics_exist, fit_and_judge, fitted_model, get_ready
 
 _PATH_LENGTH = 30
@@ -115,10 +117,10 @@ def _try_fold(
 ) -> Iterator[tuple[float, int]]:
     """The score on a fold, and the count of non-zero coefficients, of each setting fitted to the other folds."""
     blank, quiet = ready.prepared.blank, Reporter()
-    others = View(training_blocks(ready.prepared), methodcaller("without_fold", fold))
+    others = View(training_blocks(ready.prepared), partial(trained_on, fold, bool(ready.job.columns.time_col)))
     trainer = Trainer(others, len(blank.weights.columns), blank.classes, ready.job.params, quiet)
     held = View(ready.prepared.blocks, methodcaller("only_fold", fold))
-    rows, means = ready.trainer.summary.rows - trainer.summary.rows, trainer.summary.features.mean
+    rows, means = ready.prepared.blocks.aggregate(_rows_in, fold), trainer.summary.features.mean
     fitted = _along(ready, trainer, settings)
     while models := list(islice(fitted, 1 + _NUMBERS_HELD // (rows + blank.weights.coefficients.size))):
         centres = [central_margin(model, means) if rows > MOST_EXACT_SCORES else None for model in models]
@@ -134,6 +136,10 @@ def _try_fold(
             yield score, int(np.count_nonzero(model.weights.coefficients))
     for message in quiet.warnings:
         reporter.warn(f"In the folds: {message}")
+
+
+def _rows_in(block: Block, fold: int) -> int:
+    return int(np.count_nonzero(block.fold == fold))
 
 
 def _tallies(block: Block, models: Sequence[Model], centres: Sequence[float | None]) -> tuple[Tally | None, ...]:

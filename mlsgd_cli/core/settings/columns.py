@@ -15,3 +15,11 @@ class ColumnOptions:
     positive_label: str | None = None
     max_categories: int = 1000
     num_features: int | None = None
+    term: tuple[str, ...] = ()
+    max_words: int = 100_000
+    standardize_levels: bool = True
+    penalty_factor: tuple[tuple[str, float], ...] = ()
+    increasing: tuple[str, ...] = ()
+    decreasing: tuple[str, ...] = ()
+    time_col: str | None = None
+    group_col: str | None = None

@@ -32,6 +32,7 @@ class ReadOptions:
     null_values: tuple[str, ...] = ()
     missing: str = "mean"
     unseen: str = "zero"
+    date_format: str | None = None
 
     def with_null_values(self, saved: Sequence[str]) -> "ReadOptions":
         """What marked a gap in training still does in scoring."""

@@ -20,7 +20,8 @@ from mlsgd_cli.families.multinomial import Multinomial
 from mlsgd_cli.model import Model, Weights
 from mlsgd_cli.store.spark.stage import Stage, stage_files
 from mlsgd_cli.store.spark.structs import Columns, matrix_cell, read_matrix, read_vector, vector_cell
-from mlsgd_cli.terms.design import Design, Vector
+from mlsgd_cli.terms.design import Design
+from mlsgd_cli.terms.vector import Vector
 
 _LOGISTIC, _LINEAR, _SVC = Binomial.spark_class, Gaussian.spark_class, Hinge.spark_class
 LINEAR_MODELS: dict[str, Family] = {

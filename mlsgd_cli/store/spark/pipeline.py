@@ -6,24 +6,37 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mlsgd_cli.columns.labels import Labels
+from mlsgd_cli.columns.matching import Leniency
 from mlsgd_cli.core.block import Floats
 from mlsgd_cli.core.errors import DataError, quoted
 from mlsgd_cli.model import Model, Weights
 from mlsgd_cli.store.spark.linear import LINEAR_MODELS, read_linear
 from mlsgd_cli.store.spark.stage import Stage, under
 from mlsgd_cli.store.spark.structs import read_vector
-from mlsgd_cli.terms.design import Categorical, Design, Feature, Numeric, Vector
+from mlsgd_cli.terms.design import Design
+from mlsgd_cli.terms.levels import Levels
+from mlsgd_cli.terms.numeric import Numeric
+from mlsgd_cli.terms.term import Term
+from mlsgd_cli.terms.vector import Vector
 
 PIPELINE = "ml.PipelineModel"
+BEST_MODEL = "bestModel"
+_SEARCHES = ("ml.tuning.CrossValidatorModel", "ml.tuning.TrainValidationSplitModel")
 
 
 def stage_folder(number: int, count: int, uid: str) -> str:
     return f"stages/{number:0{len(str(count))}}_{uid}/"
 
 
+def best_of(stage: Stage) -> Stage:
+    """A search's result stands for the model that won it."""
+    return best_of(Stage(under(stage.files, f"{BEST_MODEL}/"))) if stage.kind in _SEARCHES else stage
+
+
 def stages_of(pipeline: Stage) -> list[Stage]:
     uids = pipeline.params["stageUids"]
-    stages = [Stage(under(pipeline.files, stage_folder(number, len(uids), uid))) for number, uid in enumerate(uids)]
+    folders = [stage_folder(number, len(uids), uid) for number, uid in enumerate(uids)]
+    stages = [best_of(Stage(under(pipeline.files, folder))) for folder in folders]
     return [inner for stage in stages for inner in (stages_of(stage) if stage.kind == PIPELINE else [stage])]
 
 
@@ -31,14 +44,18 @@ def stages_of(pipeline: Stage) -> list[Stage]:
 class _Derived:
     """A column that stages made: `(encoded features) * factor + shift`."""
 
-    features: tuple[Feature, ...]
+    features: tuple[Term, ...]
     factor: Floats
     shift: Floats
     spread: Floats  # NaN where no scaler has measured it.
 
     @classmethod
-    def of(cls, feature: Feature) -> "_Derived":
+    def of(cls, feature: Term) -> "_Derived":
         return cls((feature,), np.ones(feature.size), np.zeros(feature.size), np.full(feature.size, np.nan))
+
+
+def _indexed(column: str, levels: tuple[str, ...], strict: bool) -> Levels:
+    return Levels(column, levels, 1, strict, null_is_level=False, ordinal=True, leniency=Leniency.SAME_VALUE)
 
 
 class _Columns:
@@ -56,23 +73,24 @@ class _Columns:
         all_levels = row["labelsArray"].as_py() if "labelsArray" in row else [row["labels"].as_py()]
         strict = stage.params.get("handleInvalid") != "keep"
         for (source, output), levels in zip(stage.column_pairs(), all_levels, strict=True):
-            feature = Categorical(self._raw(source, stage), tuple(levels), 1, strict, null_is_level=False, ordinal=True)
-            self.derived[output] = _Derived.of(feature)
+            self.derived[output] = _Derived.of(_indexed(self._raw(source, stage), tuple(levels), strict))
 
     def one_hot(self, stage: Stage) -> None:
         keeps = stage.params.get("handleInvalid") == "keep"
         for (source, output), count in zip(stage.column_pairs(), stage.row["categorySizes"].as_py(), strict=True):
-            feature = self.indexed(source) or Categorical(
-                self._raw(source, stage), tuple(map(str, range(count))), 1, not keeps, null_is_level=False
+            feature = self.indexed(source) or _indexed(
+                self._raw(source, stage), tuple(map(str, range(count))), not keeps
             )
             size = count + keeps - stage.params.get("dropLast", True)
-            self.derived[output] = _Derived.of(replace(feature, size=size, ordinal=False))
+            self.derived[output] = _Derived.of(replace(feature, width=size, ordinal=False))
 
     def impute(self, stage: Stage) -> None:
         marker = float(stage.params.get("missingValue", "NaN"))
         for source, output in stage.column_pairs():
             fill = float(stage.row[source].as_py())
-            feature = Numeric(self._raw(source, stage), fill, gap_value=None if np.isnan(marker) else marker)
+            feature = Numeric(
+                self._raw(source, stage), fill, gap_value=None if np.isnan(marker) else marker, truncates=True
+            )
             self.derived[output] = _Derived.of(feature)
 
     def assemble(self, stage: Stage) -> None:
@@ -88,9 +106,9 @@ class _Columns:
         spread = np.divide(std, vector.factor, out=np.zeros_like(std), where=vector.factor != 0)
         self.derived[output] = _Derived(vector.features, vector.factor * factor, shift, spread)
 
-    def indexed(self, name: str) -> Categorical | None:
+    def indexed(self, name: str) -> Levels | None:
         feature = self.derived[name].features[0] if name in self.derived else None
-        return feature if isinstance(feature, Categorical) and feature.ordinal else None
+        return feature if isinstance(feature, Levels) and feature.ordinal else None
 
     def vector(self, name: str, size: int) -> _Derived:
         """An assembler does not save its inputs' sizes, so they are worked out from the `size` of the whole."""
@@ -139,7 +157,7 @@ def read_pipeline(pipeline: Stage) -> Model:
             raise DataError("its IndexToString comes before the model, which is not supported")
         _FEATURE_STAGES[stage.kind](columns, stage)
     bare = read_linear(linear[0])
-    vector = columns.vector(bare.design.terms[0].column, bare.design.width)
+    vector = columns.vector(bare.design.columns[0], bare.design.width)
     model = replace(bare, design=Design(vector.features), weights=_unscaled(bare.weights, vector))
 
     names = None

@@ -9,7 +9,8 @@ import numpy as np
 from mlsgd_cli.columns.cells import Cells, read_cells
 from mlsgd_cli.columns.census import Census, Seen
 from mlsgd_cli.columns.roles import DEFAULT_LABEL, Roles
-from mlsgd_cli.core.batch import Batch, Kind
+from mlsgd_cli.columns.targets import refuse_unknown_labels, targets
+from mlsgd_cli.core.batch import Batch
 from mlsgd_cli.core.block import Block, Matrix
 from mlsgd_cli.core.dataset import Dataset
 from mlsgd_cli.core.reporter import Reporter
@@ -17,7 +18,7 @@ from mlsgd_cli.core.settings.reading import Data
 from mlsgd_cli.model import Model
 from mlsgd_cli.terms.binding import bind, scoring_roles
 from mlsgd_cli.terms.design import Design
-from mlsgd_cli.terms.encode import Encoder, refuse_unknown_labels, targets
+from mlsgd_cli.terms.frame import Frame
 from mlsgd_cli.workflows.shared.runtime import Input, Runtime
 
 
@@ -50,9 +51,8 @@ class ModelReader:
     @classmethod
     def of(cls, model: Model, source: Input, wanted: Wanted, reporter: Reporter) -> "ModelReader":
         label = wanted.label_col or (DEFAULT_LABEL if source.schemas[0].format == "libsvm" else model.label_col)
-        for name in wanted.drop_cols:
-            source.schemas[0].require(name, "Check --drop-cols.")
-        others = [name for name in (wanted.weight_col or model.weight_col, *wanted.kept, *wanted.drop_cols) if name]
+        dropped = [c.name for name in wanted.drop_cols for c in source.schemas[0].matching(name, "Check --drop-cols.")]
+        others = [name for name in (wanted.weight_col or model.weight_col, *wanted.kept, *dropped) if name]
         design = bind(model.design, source.schemas, source.options, label, others, reporter)
         base = Roles((), label if wanted.labelled else None, model.labels is not None, wanted.weight_col, wanted.kept)
         return cls(model, design, scoring_roles(design, base, source.options.missing == "error"))
@@ -61,7 +61,7 @@ class ModelReader:
         """The columns that the model has coefficients for, and the cells with a census of what was done to them."""
         cells = read_cells(self.roles, batch)
         cells.census.refuse_faults(set(cells.number_names))
-        return self.model.narrowed(Encoder(self.design, cells, cells.census, batch.locate).matrix()), cells
+        return self.model.narrowed(self.design.encode(Frame(cells, cells.census, batch.locate))), cells
 
     def block(self, batch: Batch) -> tuple[Block, Census]:
         x, cells = self.read(batch)
@@ -90,7 +90,7 @@ class ModelReader:
         return loaded.transform(_numbered, range(len(censuses))), census.counts[Seen.ROW, ""]
 
     def announce(self, census: Census, reporter: Reporter, prefix: str = "") -> None:
-        census.announce(reporter, self.roles.named(Kind.NUMBER), prefix)
+        census.announce(reporter, self.design.filled_columns, prefix)
 
 
 def _numbered(loaded: tuple[Block, Census], number: int) -> Block:

@@ -1,5 +1,6 @@
 """Reading training input, and fixing its labels, folds and encoding."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeAlias
@@ -11,41 +12,31 @@ from mlsgd_cli.columns.census import Census, Seen
 from mlsgd_cli.columns.labels import Labels, choose_labels
 from mlsgd_cli.columns.levels import Coded, LevelCounts
 from mlsgd_cli.columns.plan import make_plan, misread_as_numbers
-from mlsgd_cli.columns.roles import Roles, training_roles
-from mlsgd_cli.core.batch import Column, Kind
-from mlsgd_cli.core.block import Floats, Ints
+from mlsgd_cli.columns.roles import Roles
+from mlsgd_cli.core.batch import Batch, Kind, Origin
 from mlsgd_cli.core.dataset import Dataset
-from mlsgd_cli.core.errors import DataError, UsageError, counted, listing
-from mlsgd_cli.core.limits import MAX_CLASSES
+from mlsgd_cli.core.errors import DataError, UsageError, listing
+from mlsgd_cli.core.limits import MAX_CLASSES, MAX_FEATURES
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.settings.columns import ColumnOptions
 from mlsgd_cli.core.settings.fitting import FitParams
+from mlsgd_cli.core.settings.reading import ReadOptions
 from mlsgd_cli.families import family_of
-from mlsgd_cli.terms import freeze
-from mlsgd_cli.terms.design import Design, Feature
-from mlsgd_cli.terms.encode import targets
-from mlsgd_cli.training.folds import HELD_OUT, Folding
+from mlsgd_cli.terms.binding import own_columns
+from mlsgd_cli.terms.design import Design
+from mlsgd_cli.terms.frame import Frame
+from mlsgd_cli.terms.learn import learn_terms
+from mlsgd_cli.terms.request import Request, make_request
+from mlsgd_cli.terms.term import Findings, Term
+from mlsgd_cli.workflows.shared.dealing import Rows, deal, frames_of
 from mlsgd_cli.workflows.shared.runtime import Input, Runtime
-
-
-@dataclass(frozen=True)
-class Rows:
-    """Cells, with what their labels decide."""
-
-    cells: Cells
-    y: Floats  # NaN for rows that are left out: those without a label or a weight.
-    fold: Ints | None
-    number: int
-
-    @property
-    def training_weights(self) -> Floats:
-        return self.cells.weight * (~np.isnan(self.y) & (self.fold != HELD_OUT))
+from mlsgd_cli.workflows.shared.splits import SplitKeys
 
 
 @dataclass(frozen=True)
 class Survey:
     roles: Roles
-    census: Census
+    findings: Findings
     labels: Labels | None
     design: Design
     rows: Dataset[Rows]
@@ -53,6 +44,8 @@ class Survey:
 
 
 LabelCounts: TypeAlias = LevelCounts | None
+Read: TypeAlias = tuple[Dataset[Cells], Census, LabelCounts]
+Audit: TypeAlias = Callable[[Frame, ReadOptions], None]
 
 
 def survey(
@@ -65,45 +58,81 @@ def survey(
     labels: Labels | None = None,
 ) -> Survey:
     """`fraction` of the rows is held out and the rest is dealt into `folds`. `labels` overrides those in the data."""
-    reporter, classifies = runtime.reporter, family_of(params).classifies
-    roles = training_roles(source.schemas, options, classifies, source.options.missing == "error", reporter)
-    cells, census, label_counts = read_all(runtime, source, roles)
-    if misread := misread_as_numbers(roles, census):
-        if not source.rereadable:
-            raise DataError(
-                f"{source.schemas[0].source}: {listing(misread)} began as numbers and proved to be text, and a pipe "
-                "cannot be read again. Name such columns in --categorical-cols."
-            )
-        features = tuple(Column(c.name, Kind.TEXT) if c.name in misread else c for c in roles.features)
-        roles = replace(roles, features=features, undecided=roles.undecided | set(misread))
-        cells.discard()
-        cells, census, label_counts = read_all(runtime, source, roles)
-    plan = freeze.needs(make_plan(roles, census, options, reporter), roles, census, options)
+    reporter, classifies, schema = runtime.reporter, family_of(params).classifies, source.schemas[0]
+    split = SplitKeys.of(schema, options, params.seed)
+    request = make_request(
+        source.schemas, options, split.inputs, classifies, source.options.missing == "error", reporter
+    )
+    request, (cells, census, label_counts) = _read_as_they_are(runtime, source, request, split)
+    roles = request.roles
+    findings = _findings(request, census, source, options, reporter)
     if classifies and labels is None:
         labels = settle_labels(
             roles, census, label_counts, options.positive_label, params.family == "multinomial", reporter
         )
-    rows, held_out = _deal(cells, census, labels, fraction, folds, params.seed)
+    rows, held_out = deal(cells, findings, labels, split, fraction, folds)
 
-    scalars = freeze.scalar_features(
-        plan, roles, rows.aggregate(_statistics, plan), bool(options.feature_cols), reporter
+    terms = learn_terms(request.plain, request.terms, findings, frames_of(rows), reporter)
+    design = _design(terms, roles, census, source)
+    census.announce(reporter, design.filled_columns)
+    return Survey(roles, findings, labels, design, rows, held_out)
+
+
+def _read_as_they_are(runtime: Runtime, source: Input, request: Request, split: SplitKeys) -> tuple[Request, Read]:
+    """Twice, if a column that began with numbers proves to be text."""
+    audits = [inner.audit for term in request.terms for inner in term.everything()] + [split.audit] * bool(split.time)
+    cells, census, _ = read = read_all(runtime, source, request.reading, audits)
+    census.refuse_faults(request.fixed_numbers)
+    if not (misread := misread_as_numbers(request.roles, census)):
+        return request, read
+    if not source.rereadable:
+        raise DataError(
+            f"{source.schemas[0].source}: {listing(misread)} began as numbers and proved to be text, and a pipe "
+            "cannot be read again. Name such columns in --categorical-cols."
+        )
+    request = request.with_text(misread)
+    cells.discard()
+    return request, read_all(runtime, source, request.reading, audits)
+
+
+def _findings(request: Request, census: Census, source: Input, options: ColumnOptions, reporter: Reporter) -> Findings:
+    plan, is_libsvm = make_plan(request.roles, census, options, reporter), source.schemas[0].format == "libsvm"
+    columns = {column.name: column for column in plan.columns}
+    return Findings(columns, plan.booleans, request.roles.undecided, census, is_libsvm, options, source.options)
+
+
+def _design(terms: tuple[Term, ...], roles: Roles, census: Census, source: Input) -> Design:
+    schema = source.schemas[0]
+    if not terms:
+        names = [column.name for column in schema.columns]
+        raise DataError(f"{schema.source}: no column is left to learn from. The columns are {listing(names)}.")
+    design = Design(terms, source.options.null_values, None if source.options.header else own_columns(schema))
+    if design.width > MAX_FEATURES:
+        raise UsageError(f"The terms make {design.width:,} features; the limit is {MAX_FEATURES:,}.")
+    numbers = {column.name for column in design.inputs if column.kind is Kind.NUMBER}
+    in_folders = {column.name for column in schema.columns if column.origin is Origin.FOLDER}
+    return replace(
+        design,
+        units=census.unit_of([*numbers, None if roles.classifies else roles.label]),
+        folder_columns=tuple(name for name in design.columns if name in in_folders),
     )
-    design = Design(
-        _features(plan, scalars, census, source, options),
-        source.options.null_values,
-        None if source.options.header else len(source.schemas[0].columns),
-    )
-    census.announce(reporter, {column.name for column in plan.columns if column.kind is Kind.NUMBER})
-    return Survey(roles, census, labels, design, rows, held_out)
 
 
-def read_all(runtime: Runtime, source: Input, roles: Roles) -> tuple[Dataset[Cells], Census, LabelCounts]:
+def read_all(runtime: Runtime, source: Input, roles: Roles, audits: Sequence[Audit] = ()) -> Read:
     splits = source.splits(roles)
-    cells = runtime.engine.load(splits, partial(read_cells, roles)) if splits else None
+    cells = runtime.engine.load(splits, partial(_audited, roles, audits, source.options)) if splits else None
     census, label_counts = (cells and cells.aggregate(_census)) or (Census(), None)
     if cells is None or not census.counts[Seen.ROW, ""]:
         raise source.empty_error()
     return cells, census, label_counts
+
+
+def _audited(roles: Roles, audits: Sequence[Audit], options: ReadOptions, batch: Batch) -> Cells:
+    cells = read_cells(roles, batch)
+    frame = Frame(cells, cells.census, batch.locate)
+    for audit in audits:
+        audit(frame, options)
+    return cells
 
 
 def _census(cells: Cells) -> tuple[Census, LabelCounts]:
@@ -122,64 +151,3 @@ def settle_labels(
     if np.isnan(labels.numbers(counts.values)).any() and (gap := census.faults.get((Seen.GAP, roles.label))):
         raise gap.error()
     return labels
-
-
-def _deal(
-    cells: Dataset[Cells], census: Census, labels: Labels | None, fraction: float, folds: int, seed: int
-) -> tuple[Dataset[Rows], int]:
-    """Give each row its target and fold, and count the rows that are held out. Unlabelled rows go into the census."""
-    by_block = cells.collect(_class_sizes, labels)
-    census.note(Seen.UNLABELLED, "", sum(unlabelled for _, unlabelled in by_block))
-    before = np.cumsum([np.zeros_like(by_block[0][0]), *(sizes for sizes, _ in by_block)], axis=0)
-    folding = Folding(before[-1], fraction, folds, seed) if fraction or folds > 1 else None
-    held_out = int(folding.held_out.sum()) if folding else 0
-    if fraction and not held_out:
-        raise DataError(f"{counted(int(before[-1].sum()), 'labelled row')} is too few for --validation-fraction.")
-    if folds > 1 and (left := int(before[-1].sum()) - held_out) < folds:
-        raise UsageError(f"--folds {folds} needs at least as many training rows, and there are {left}.")
-    return cells.transform(_dealt, list(enumerate(before[:-1])), labels, folding), held_out
-
-
-def _usable_targets(cells: Cells, labels: Labels | None) -> tuple[Floats, int]:
-    y = targets(cells, labels)
-    return y if cells.weight.all() else np.where(cells.weight > 0, y, np.nan), int(np.isnan(y).sum())
-
-
-def _strata(y: Floats, labels: Labels | None) -> Ints:
-    labelled = y[~np.isnan(y)]
-    return np.maximum(labelled, 0).astype(np.int16) if labels else np.zeros(len(labelled), np.int16)
-
-
-def _class_sizes(cells: Cells, labels: Labels | None) -> tuple[Ints, int]:
-    y, unlabelled = _usable_targets(cells, labels)
-    return np.bincount(_strata(y, labels), minlength=len(labels.names) if labels else 1), unlabelled
-
-
-def _dealt(cells: Cells, place: tuple[int, Ints], labels: Labels | None, folding: Folding | None) -> Rows:
-    y, fold = _usable_targets(cells, labels)[0], None
-    if folding:
-        fold = np.zeros(len(y), np.int8)
-        fold[~np.isnan(y)] = folding.assign(_strata(y, labels), place[1])
-    return Rows(replace(cells, label=None), y, fold, place[0])
-
-
-def _statistics(rows: Rows, plan: freeze.Needs) -> freeze.Statistics:
-    return plan.statistics(rows.cells, rows.training_weights)
-
-
-def _features(
-    plan: freeze.Needs, scalars: dict[str, Feature], census: Census, source: Input, options: ColumnOptions
-) -> tuple[Feature, ...]:
-    schema = source.schemas[0]
-    features: list[Feature] = []
-    for column in plan.columns:
-        if schema.format == "libsvm":
-            features.append(freeze.libsvm_vector(column.name, census, source.options.index_base, options.num_features))
-        elif column.kind is Kind.VECTOR:
-            features.append(freeze.table_vector(column, census))
-        elif column.name in scalars:
-            features.append(scalars[column.name])
-    if not features:
-        names = [column.name for column in schema.columns]
-        raise DataError(f"{schema.source}: no column is left to learn from. The columns are {listing(names)}.")
-    return tuple(features)

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mlsgd_cli.columns.census import Census, Seen
 from mlsgd_cli.columns.labels import Labels
 from mlsgd_cli.columns.roles import DEFAULT_LABEL
 from mlsgd_cli.core.block import Block, Ints, is_dense, take_columns
@@ -18,12 +17,12 @@ from mlsgd_cli.core.settings.reading import Data
 from mlsgd_cli.families import family_of
 from mlsgd_cli.model import Model, Weights
 from mlsgd_cli.terms.design import Design
-from mlsgd_cli.terms.encode import Encoder
+from mlsgd_cli.terms.frame import Frame
+from mlsgd_cli.terms.request import named_columns
 from mlsgd_cli.training.fit import memory_needed
+from mlsgd_cli.workflows.shared.dealing import Rows
 from mlsgd_cli.workflows.shared.runtime import Input, Runtime
-from mlsgd_cli.workflows.shared.survey import Rows, Survey, survey
-
-_ENTRIES_PER_COLUMN = 16  # With fewer, many columns are likely empty, and finding them is cheap.
+from mlsgd_cli.workflows.shared.survey import Survey, survey
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ class TrainingSet:
 def open_training_input(runtime: Runtime, arguments: tuple[Data, ...], job: TrainJob, initial: Model | None) -> Input:
     options = job.columns
     names = [options.label_col or DEFAULT_LABEL, options.weight_col, *options.id_cols, *options.feature_cols]
-    source = runtime.open(arguments, names)
+    source = runtime.open(arguments, [*names, *named_columns(options, runtime.read)])
     vector = initial.design.lone_vector if initial else None
     if vector and vector.index_base == 0 and source.options.index_base is None:  # Index 0 need not occur every day.
         return replace(source, options=replace(source.options, index_base=0))
@@ -45,10 +44,20 @@ def open_training_input(runtime: Runtime, arguments: tuple[Data, ...], job: Trai
 
 def prepare(runtime: Runtime, source: Input, job: TrainJob, folds: int = 1) -> TrainingSet:
     found = survey(runtime, source, job.columns, job.params, job.hold_out.validation_fraction or 0, folds)
-    blank = blank_model(found, source, job, _columns_in_use(found), runtime.reporter)
-    columns = blank.weights.columns
-    runtime.engine.reserve(*memory_needed(len(columns), blank.classes, job.params))
-    return TrainingSet(blank, found.rows.transform(encoded, None, found.design, columns), found.held_out)
+    return encoded_set(runtime, source, job, found)
+
+
+def encoded_set(runtime: Runtime, source: Input, job: TrainJob, found: Survey) -> TrainingSet:
+    def reserved(columns: Ints | None) -> Model:
+        blank = blank_model(found, source, job, columns, runtime.reporter)
+        runtime.engine.reserve(*memory_needed(len(blank.weights.columns), blank.classes, job.params))
+        return blank
+
+    if not any(term.has_empty_slots(found.findings) for term in found.design.terms):
+        return TrainingSet(reserved(None), found.rows.transform(encoded, None, found.design), found.held_out)
+    blocks = found.rows.transform(encoded, None, found.design)
+    columns = used if len(used := blocks.aggregate(_used).columns) else np.arange(1)
+    return TrainingSet(reserved(columns), blocks.transform(_narrowed, None, columns), found.held_out)
 
 
 def blank_model(found: Survey, source: Input, job: TrainJob, columns: Ints | None, reporter: Reporter) -> Model:
@@ -70,7 +79,7 @@ def blank_model(found: Survey, source: Input, job: TrainJob, columns: Ints | Non
         job.rule,
         found.roles.label,
         found.roles.weight,
-        tuple(dict.fromkeys(schema.columns[schema.require(name, "")].name for name in job.columns.id_cols)),
+        tuple(dict.fromkeys(column.name for name in job.columns.id_cols for column in schema.matching(name, ""))),
         params.by_spark_name(),
     )
 
@@ -108,19 +117,20 @@ def _distinct(ascending: Ints) -> Ints:
     return ascending[np.diff(ascending, prepend=-1) > 0]
 
 
-def _used(rows: Rows, design: Design) -> _Used:
-    x = Encoder(design, rows.cells, Census()).matrix()
-    return _Used(np.arange(x.shape[1]) if is_dense(x) else _distinct(np.sort(x.indices)))
+def _used(block: Block) -> _Used:
+    x = block.x
+    if is_dense(x):
+        return _Used(np.arange(x.shape[1]))
+    if x.shape[1] > 32 * x.nnz:
+        return _Used(_distinct(np.sort(x.indices)))
+    is_used = np.zeros(x.shape[1], bool)
+    is_used[x.indices] = True
+    return _Used(np.flatnonzero(is_used))
 
 
-def _columns_in_use(found: Survey) -> Ints | None:
-    vector = found.design.lone_vector
-    if vector is None or found.census.counts[Seen.ENTRY, vector.column] >= _ENTRIES_PER_COLUMN * vector.size:
-        return None
-    columns = found.rows.aggregate(_used, found.design).columns
-    return columns if len(columns) else np.arange(1)
+def encoded(rows: Rows, _: None, design: Design) -> Block:
+    return Block(design.encode(Frame(rows.cells)), rows.y, rows.cells.weight, rows.number, rows.fold).labelled()
 
 
-def encoded(rows: Rows, _: None, design: Design, columns: Ints) -> Block:
-    x = take_columns(Encoder(design, rows.cells, Census()).matrix(), columns)
-    return Block(x, rows.y, rows.cells.weight, rows.number, rows.fold).labelled()
+def _narrowed(block: Block, _: None, columns: Ints) -> Block:
+    return replace(block, x=take_columns(block.x, columns))

@@ -26,6 +26,7 @@ from mlsgd_cli.io.sources import Source
 from mlsgd_cli.io.writers import TableWriter
 from mlsgd_cli.metrics.assessment import Assessment
 from mlsgd_cli.model import Model
+from mlsgd_cli.terms.request import named_columns
 from mlsgd_cli.workflows.predict.predictor import open_predictor, predict_to_file
 from mlsgd_cli.workflows.shared.models import load_model, read_model_files
 from mlsgd_cli.workflows.shared.runtime import Input, Runtime
@@ -76,12 +77,13 @@ def find_start(path: Path, afresh: bool, initial: Path | None) -> Start:
 
 def check_start(start: Start, job: StreamJob, reporter: Reporter) -> None:
     check_stream(job)
+    named_columns(job.train.columns, ReadOptions())
     if start.state is None:
         return
     model, params, columns = start.state.model, job.train.params, job.train.columns
     if start.state.learner is None:
         check_same_kind(model, family_of(params))
-        if columns.feature_cols or columns.drop_cols or columns.categorical_cols or columns.num_features:
+        if any([columns.feature_cols, columns.drop_cols, columns.categorical_cols, columns.num_features, columns.term]):
             reporter.warn("The model that the stream starts from fixes the features, whatever the column flags say.")
     else:
         for name in "algorithm", "fit_intercept", "standardization", "step_size":

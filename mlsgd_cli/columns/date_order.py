@@ -1,0 +1,51 @@
+"""Whether 03/04/2024 is in March or in April. Only the column as a whole can tell."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from mlsgd_cli.columns.census import Census, Seen
+from mlsgd_cli.columns.dates import ORDERS, read_dates
+from mlsgd_cli.columns.levels import Coded
+from mlsgd_cli.core.batch import Fault, Place
+from mlsgd_cli.core.block import Flags
+
+_ADVICE = "Give its layout with --date-format, such as '%d/%m/%Y'"
+_RULED_OUT = dict(zip((Seen.NOT_DAY_FIRST, Seen.NOT_MONTH_FIRST, Seen.NOT_YEAR_FIRST), ORDERS, strict=True))
+
+
+def audit_dates(
+    column: str, coded: Coded, date_format: str | None, census: Census, locate: Callable[[int], Place]
+) -> None:
+    """Refuse what is no date in any order, and note the first cell that each order cannot read."""
+    texts = coded.trimmed
+
+    def first(is_bad: Flags) -> int:
+        return int(is_bad[coded.codes].argmax())
+
+    def fault(is_bad: Flags, reason: str) -> Fault:
+        return Fault(locate(row := first(is_bad)), column, texts[int(coded.codes[row])].as_py(), reason)
+
+    if not (is_open := read_dates(texts, date_format).is_unreadable).any():
+        return
+    if date_format:
+        raise fault(is_open, f"is not a date in the layout {date_format!r}").error()
+    misfits = {seen: read_dates(texts, order).is_unreadable for seen, order in _RULED_OUT.items()}
+    if (is_no_date := np.logical_and.reduce(list(misfits.values()))).any():
+        raise fault(is_no_date, f"is not a date. {_ADVICE}").error()
+    census.faults[Seen.ORDERLESS_DATE, column] = fault(is_open, f"can be read in more than one order. {_ADVICE}")
+    for seen in sorted((seen for seen in misfits if misfits[seen].any()), key=lambda seen: first(misfits[seen])):
+        census.faults[seen, column] = fault(
+            misfits[seen], "has its day and month in another order than the dates above"
+        )
+
+
+def settled_format(column: str, census: Census) -> str | None:
+    """The one order that reads every date, or None if no date depends on it."""
+    if (Seen.ORDERLESS_DATE, column) not in census.faults:
+        return None
+    ruled_out = [seen for seen, name in census.faults if name == column and seen in _RULED_OUT]
+    possible = [order for seen, order in _RULED_OUT.items() if seen not in ruled_out]
+    if len(possible) != 1:
+        raise census.faults[Seen.ORDERLESS_DATE if possible else ruled_out[-1], column].error()
+    return possible[0]

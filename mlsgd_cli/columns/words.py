@@ -1,0 +1,54 @@
+"""The words of free text, and their neighbouring pairs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mlsgd_cli.core.arrays import flags
+from mlsgd_cli.core.block import Ints
+
+_NOT_OF_A_WORD = r"[^\p{L}\p{N}\p{M}\x00-\x7f]+"
+_UNSPACED = r"([\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]\p{M}*)"
+# A table does in one step what a regular expression would do match by match. Bytes past ASCII were seen to before.
+_LOWERED = bytes(byte if byte > 127 else ord(chr(byte).lower() if chr(byte).isalnum() else " ") for byte in range(256))
+
+
+@dataclass(frozen=True)
+class Words:
+    """Occurrence i is of `spellings[codes[i]]`, in text `texts[i]`."""
+
+    spellings: pa.Array
+    codes: Ints
+    texts: Ints
+
+
+def words_of(texts: pa.Array, with_pairs: bool) -> Words:
+    """`texts` holds no null. A pair is spelled with a space between its words."""
+    lists = pc.ascii_split_whitespace(_spaced(texts))
+    tokens, owners = lists.flatten(), pc.list_parent_indices(lists).to_numpy()
+    is_word = pc.not_equal(tokens, "")
+    encoded, owners = tokens.filter(is_word).dictionary_encode(), owners[flags(is_word)]
+    spellings, codes = encoded.dictionary, encoded.indices.to_numpy()
+    if not with_pairs or not len(codes):
+        return Words(spellings, codes, owners)
+    firsts = np.flatnonzero(owners[1:] == owners[:-1])
+    pairs = pa.array(codes[firsts].astype(np.int64) * len(spellings) + codes[firsts + 1]).dictionary_encode()
+    left, right = np.divmod(pairs.dictionary.to_numpy(), len(spellings))
+    return Words(
+        pa.concat_arrays([spellings, pc.binary_join_element_wise(spellings.take(left), spellings.take(right), " ")]),
+        np.append(codes, pairs.indices.to_numpy() + len(spellings)),
+        np.append(owners, owners[firsts]),
+    )
+
+
+def _spaced(texts: pa.Array) -> pa.Array:
+    """In lower case, with spaces between the words and nothing else."""
+    if (is_foreign := pc.invert(pc.string_is_ascii(texts))).true_count:
+        foreign = pc.utf8_lower(pc.utf8_normalize(texts.filter(is_foreign), "NFKC"))
+        foreign = pc.replace_substring_regex(foreign, _NOT_OF_A_WORD, " ")
+        texts = pc.replace_with_mask(texts, is_foreign, pc.replace_substring_regex(foreign, _UNSPACED, r" \1 "))
+    _, offsets, data = texts.buffers()
+    lowered = pa.py_buffer(bytes(data or b"").translate(_LOWERED))
+    return pa.Array.from_buffers(pa.string(), len(texts), [None, offsets, lowered], offset=texts.offset)

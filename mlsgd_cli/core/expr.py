@@ -1,0 +1,107 @@
+"""Arithmetic on one row of a raw table. A term describes itself once in these nodes, and each export translates them.
+
+A gap is null, and so is whatever is computed from it, until a `Coalesce` or an `IsNull` deals with it.
+"""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+
+@dataclass(frozen=True)
+class Constant:
+    value: float  # An int stays an int, so that slot numbers can be looked up.
+
+
+@dataclass(frozen=True)
+class Number:
+    column: str
+    boolean: bool = False  # True and false count as 1 and 0.
+    gap_value: float | None = None
+
+
+@dataclass(frozen=True)
+class Text:
+    """A cell as trimmed text. A gap is the empty text, unless `keeps_null`."""
+
+    column: str
+    keeps_null: bool = False
+
+
+@dataclass(frozen=True)
+class DatePart:
+    """By the wall clock. Monday is weekday 0, and `trend` is the days since 1970 began, with their fraction."""
+
+    column: str
+    part: str  # hour, weekday, day, month or trend
+    date_format: str | None = None  # Set if the column was text in some other layout than ISO 8601.
+
+
+@dataclass(frozen=True)
+class Arithmetic:
+    operator: Literal["+", "-", "*", "/"]
+    left: "Expr"
+    right: "Expr"
+
+
+@dataclass(frozen=True)
+class Log:
+    operand: "Expr"
+
+
+@dataclass(frozen=True)
+class Clip:
+    operand: "Expr"
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Coalesce:
+    operand: "Expr"
+    otherwise: float
+
+
+@dataclass(frozen=True)
+class IsNull:
+    """1 or 0."""
+
+    operand: "Expr"
+
+
+@dataclass(frozen=True)
+class Bucket:
+    """How many of the ascending edges are at or below the operand."""
+
+    operand: "Expr"
+    edges: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """The value that stands at the operand's place among the keys; null if it is not one of them."""
+
+    operand: "Expr"
+    keys: tuple[str, ...] | tuple[int, ...]
+    values: tuple[float, ...]
+
+
+Expr: TypeAlias = Constant | Number | Text | DatePart | Arithmetic | Log | Clip | Coalesce | IsNull | Bucket | Lookup
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A feature that a row fills. Where the slot is null, the row fills none."""
+
+    slot: Expr
+    value: Expr
+
+
+ONE = Constant(1.0)
+
+
+def times(left: Expr, right: Expr) -> Expr:
+    return right if left == ONE else left if right == ONE else Arithmetic("*", left, right)
+
+
+def filled(operand: Expr, fill: float | None) -> Expr:
+    return operand if fill is None else Coalesce(operand, fill)

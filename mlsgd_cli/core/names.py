@@ -1,0 +1,30 @@
+"""Finding what the user means by a name."""
+
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+
+from mlsgd_cli.core.errors import quoted
+
+
+def folded(name: str) -> str:
+    return name.strip().casefold()
+
+
+def matching_names(name: str, names: Iterable[str]) -> list[str]:
+    """The name itself; failing that, those that differ in case and padding; failing that, those that fit a pattern."""
+    known = list(names)
+    return (
+        [other for other in known if other == name]
+        or [other for other in known if folded(other) == folded(name)]
+        or [other for other in known if fnmatchcase(other, name)]
+        or [other for other in known if fnmatchcase(folded(other), folded(name))]
+    )
+
+
+def nearest(name: str, names: Iterable[str]) -> str:
+    """A sentence, with a space before it, that offers the likeliest name. Empty if none is close."""
+    from difflib import get_close_matches
+
+    by_folded = {folded(other): other for other in names}
+    close = get_close_matches(folded(name)[:100], by_folded, n=1)
+    return f" Did you mean {quoted(by_folded[close[0]])}?" if close else ""

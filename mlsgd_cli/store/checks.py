@@ -1,0 +1,32 @@
+"""The types of the values that a model carries unread, so that a wrong one is damage now and not a crash later."""
+
+from typing import Any, get_args, get_type_hints
+
+from mlsgd_cli.core.record import Record
+from mlsgd_cli.core.settings.fitting import FitParams
+from mlsgd_cli.model import Model
+
+_TRAINING: dict[str, type] = {"rows": int, "iterations": int, "converged": bool, "stopReason": str, "objective": float}
+
+
+def check_types(model: Model) -> None:
+    columns = Record({"labelCol": model.label_col, "weightCol": model.weight_col, "featuresCol": model.design.columns})
+    columns.one("labelCol", str)
+    columns.optional("weightCol", str)
+    columns.many("featuresCol", str)
+    settings, hints = Record(FitParams.from_spark_names(model.params)), get_type_hints(FitParams)
+    for name in settings.fields:
+        _check_setting(settings, name, hints[name])
+    Record(model.params).optional("halfLife", float)
+    if model.training:
+        training = Record(model.training)
+        for key, kind in _TRAINING.items():
+            training.one(key, kind)
+        training.many("objectiveHistory", float)
+        training.optional("batches", int)
+
+
+def _check_setting(settings: Record, name: str, hint: Any) -> None:
+    kind, *others = get_args(hint) or [hint]
+    if kind in (str, int, float, bool) and others in ([], [type(None)]):
+        (settings.optional if others else settings.one)(name, kind)

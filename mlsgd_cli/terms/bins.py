@@ -1,0 +1,80 @@
+"""Ranges of a number, one-hot. Each is closed on the left, and the outer two are open."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from mlsgd_cli.columns.quantiles import Quantiles
+from mlsgd_cli.core import expr
+from mlsgd_cli.core.block import Floats
+from mlsgd_cli.core.limits import MAX_PIECES
+from mlsgd_cli.core.record import Record
+from mlsgd_cli.terms.curve import Curve
+from mlsgd_cli.terms.entries import Entries
+from mlsgd_cli.terms.plain import only_column
+from mlsgd_cli.terms.term import Argument, Term, call, spelled, whole_argument
+
+_BINS = 10
+
+
+@dataclass(frozen=True)
+class Bins(Curve):
+    kind = "bins"
+    functions = ("bins",)
+
+    has_given_edges: bool = False
+
+    @classmethod
+    def called(cls, function: str, subject: Sequence[Term], argument: Argument) -> list[Term]:
+        if not isinstance(argument, tuple):
+            return [cls(only_column(subject), whole_argument(argument, 2, MAX_PIECES, "bins, or a list of edges"))]
+        if list(argument) != sorted(set(argument)) or len(argument) >= MAX_PIECES:
+            raise ValueError(f"takes edges that ascend, and fewer than {MAX_PIECES:,} of them")
+        return [cls(only_column(subject), cuts=argument, has_given_edges=True)]
+
+    @property
+    def spelling(self) -> str:
+        return call("bins", spelled(self.column), self.cuts if self.has_given_edges else self.asked)
+
+    @property
+    def pieces(self) -> int:
+        return len(self.cuts) + 1
+
+    def piece_name(self, slot: int) -> str:
+        if not self.cuts:
+            return f"{self.column} is known"
+        if self.direction or slot == len(self.cuts):
+            return f"{self.column} >= {self.shown_cut(slot if self.direction else slot - 1)}"
+        if slot == 0:
+            return f"{self.column} < {self.shown_cut(0)}"
+        return f"{self.column} in [{self.shown_cut(slot - 1)}, {self.shown_cut(slot)})"
+
+    def cuts_for(self, values: Quantiles) -> Floats:
+        if self.has_given_edges:
+            return np.array(self.cuts)
+        count = self.asked or _BINS
+        groups = values.groups_at(np.arange(1, count) * values.rows // count)
+        # An edge at the least value would leave its bin empty. It goes just above, so a mass of zeros gets its own.
+        groups = np.unique(np.maximum(groups, 1))
+        return values.lows[groups[groups < len(values.lows)]]
+
+    def free_entries(self, values: Floats) -> Entries:
+        return Entries.one_hot(np.searchsorted(self.cuts, values, "right"))
+
+    def rises(self, values: Floats) -> Floats:
+        return (values >= np.array(self.cuts)[:, None]).astype(float)
+
+    def free_expressions(self, value: expr.Expr) -> list[expr.Entry]:
+        return [expr.Entry(expr.Bucket(value, self.cuts), expr.ONE)]
+
+    def rise_expressions(self, value: expr.Expr) -> list[expr.Expr]:
+        return [expr.Bucket(value, (edge,)) for edge in self.cuts]
+
+    def saved(self) -> dict[str, Any]:
+        return super().saved() | {"givenEdges": self.has_given_edges}
+
+    @classmethod
+    def restored(cls, record: Record) -> Self:
+        return replace(super().restored(record), has_given_edges=record.one("givenEdges", bool))

@@ -1,0 +1,136 @@
+"""What splines and bins share: cuts along a number, and a feature for its gaps.
+
+Held increasing or decreasing, each feature stays at 1 once the number has passed it. The coefficients are then the
+curve's rises, and a sign on each makes the whole monotone.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from mlsgd_cli.columns.quantiles import Quantiles
+from mlsgd_cli.core import expr
+from mlsgd_cli.core.block import Floats, Ints
+from mlsgd_cli.core.moments import Moments
+from mlsgd_cli.core.record import Record
+from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.terms.entries import Entries
+from mlsgd_cli.terms.frame import Frame
+from mlsgd_cli.terms.term import MISSING_NAME, ColumnTerm, LeftOut, Term, gaps_in, mean_of
+
+_CONSTANT = LeftOut("Left out terms whose column has one value or none: {}.")
+
+
+@dataclass(frozen=True)
+class Curve(ColumnTerm):
+    has_order = True
+
+    asked: int | None = None  # How many knots or bins, if the spelling says.
+    cuts: tuple[float, ...] = ()
+    fill: float | None = None  # The mean, if training had no gap to learn a feature from.
+
+    @property
+    def pieces(self) -> int:
+        """The features of the numbers themselves, when they are free."""
+        raise NotImplementedError
+
+    def cuts_for(self, values: Quantiles) -> Floats:
+        raise NotImplementedError
+
+    def free_entries(self, values: Floats) -> Entries:
+        raise NotImplementedError
+
+    def free_expressions(self, value: expr.Expr) -> list[expr.Entry]:
+        raise NotImplementedError
+
+    def rises(self, values: Floats) -> Floats:
+        """A row for each rise: how much of it each value has passed."""
+        raise NotImplementedError
+
+    def rise_expressions(self, value: expr.Expr) -> list[expr.Expr]:
+        raise NotImplementedError
+
+    def piece_name(self, slot: int) -> str:
+        raise NotImplementedError
+
+    @property
+    def gap_slot(self) -> int:
+        return self.pieces - bool(self.direction)
+
+    @property
+    def size(self) -> int:
+        return self.gap_slot + (self.fill is None)
+
+    @property
+    def is_one_hot(self) -> bool:
+        return not self.direction
+
+    @property
+    def is_indicator(self) -> bool:
+        return True
+
+    @property
+    def fills_gaps(self) -> bool:
+        return self.fill is not None
+
+    def name(self, slot: int) -> str:
+        return f"{self.column}={MISSING_NAME}" if slot == self.gap_slot else self.piece_name(slot)
+
+    def directions(self, slots: Ints) -> Ints:
+        return np.where(slots == self.gap_slot, 0, self.direction)
+
+    def summarise(self, frame: Frame) -> tuple[Quantiles, Moments, int]:
+        def measure() -> tuple[Quantiles, Moments, int]:
+            values = frame.numbers(self.column)
+            known = Quantiles.of(values[frame.is_counted & ~np.isnan(values)])
+            return known, mean_of(values, frame), gaps_in(values, frame)
+
+        return frame.once(("quantiles", self.column), measure)
+
+    def fitted(self, summary: Any, reporter: Reporter) -> Term | LeftOut:
+        values, moments, gaps = summary
+        if not values.rows:
+            return _CONSTANT
+        term = replace(self, cuts=tuple(self.cuts_for(values).tolist()), fill=None if gaps else float(moments.mean[0]))
+        return term if term.pieces > 1 or gaps else _CONSTANT
+
+    def encode(self, frame: Frame) -> Entries:
+        values = frame.numbers(self.column)
+        if has_gaps := (is_gap := np.isnan(values)).any():
+            values = np.where(is_gap, self.fill or 0.0, values)
+        if self.direction:
+            rises = self.rises(values)
+            rises = rises if self.fill is not None else np.vstack([rises * ~is_gap, is_gap])
+            return Entries(np.arange(self.size)[:, None], rises)
+        entries = self.free_entries(values)
+        if self.fill is not None or not has_gaps:
+            return entries
+        is_first = np.arange(len(entries.values))[:, None] == 0
+        return Entries(np.where(is_gap, self.gap_slot, entries.slots), np.where(is_gap, is_first, entries.values))
+
+    def expressions(self) -> list[expr.Entry]:
+        value = expr.filled(expr.Number(self.column), self.fill)
+        if self.direction:
+            entries = [expr.Entry(expr.Constant(slot), rise) for slot, rise in enumerate(self.rise_expressions(value))]
+        else:
+            entries = self.free_expressions(value)
+        if self.fill is not None:
+            return entries
+        known = [expr.Entry(entry.slot, expr.Coalesce(entry.value, 0.0)) for entry in entries]
+        return [*known, expr.Entry(expr.Constant(self.gap_slot), expr.IsNull(value))]
+
+    def saved(self) -> dict[str, Any]:
+        return {"column": self.column, "asked": self.asked, "cuts": self.cuts, "fill": self.fill}
+
+    @classmethod
+    def restored(cls, record: Record) -> Self:
+        cuts, fill = record.ascending("cuts", float), record.optional("fill", float)
+        return cls(record.one("column", str), record.optional("asked", int), cuts, fill)
+
+    def shown_cut(self, position: int) -> str:
+        """With as few digits as tell it from its neighbours."""
+        near = self.cuts[max(position - 1, 0) : position + 2]
+        digits = next(count for count in range(6, 18) if len({f"{cut:.{count}g}" for cut in near}) == len(near))
+        cut = self.cuts[position]
+        return f"{cut:.0f}" if 10**digits <= abs(cut) < 1e15 else f"{cut:.{digits}g}"

@@ -1,0 +1,159 @@
+"""The parts of a date: its hour, weekday, day and month as levels, and a trend in days."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from mlsgd_cli.columns.date_order import audit_dates, settled_format
+from mlsgd_cli.columns.dates import DAY, calendar_part, layout_of
+from mlsgd_cli.core import expr
+from mlsgd_cli.core.batch import Kind, Schema
+from mlsgd_cli.core.block import Floats, Ints
+from mlsgd_cli.core.moments import Moments
+from mlsgd_cli.core.record import Record
+from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core.settings.reading import ReadOptions
+from mlsgd_cli.terms.entries import Entries
+from mlsgd_cli.terms.frame import Frame
+from mlsgd_cli.terms.plain import only_column
+from mlsgd_cli.terms.term import MISSING_NAME, Argument, ColumnTerm, Findings, LeftOut, Term, call, mean_of, spelled
+
+_LEVELS: dict[str, Sequence[object]] = {
+    "hour": range(24),
+    "weekday": ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"),
+    "day": range(1, 32),
+    "month": range(1, 13),
+}
+_FIRST = {"hour": 0, "weekday": 0, "day": 1, "month": 1}
+
+
+@dataclass(frozen=True)
+class _Dated(ColumnTerm):
+    reads = Kind.TEXT
+    reads_dates = True
+
+    date_format: str | None = None
+    is_optional: bool = False  # One of date(t)'s, which is kept only if it varies.
+
+    def seconds(self, frame: Frame) -> Floats:
+        return frame.seconds(self.column, self.date_format)
+
+    def audit(self, frame: Frame, options: ReadOptions) -> None:
+        assert frame.locate is not None
+        arguments = self.column, frame.coded(self.column), options.date_format, frame.census, frame.locate
+        frame.once(("audit", self.column), lambda: audit_dates(*arguments))
+
+    def settled(self, findings: Findings) -> Self:
+        return replace(self, date_format=findings.read.date_format or settled_format(self.column, findings.census))
+
+    def bound(self, schema: Schema, options: ReadOptions, reporter: Reporter) -> Term:
+        return replace(self, date_format=options.date_format) if options.date_format else self
+
+    def saved(self) -> dict[str, Any]:
+        return {"column": self.column, "dateFormat": self.date_format}
+
+    @classmethod
+    def restored(cls, record: Record) -> Self:
+        if date_format := record.optional("dateFormat", str):
+            layout_of(date_format)
+        return cls(record.one("column", str), date_format)
+
+
+@dataclass(frozen=True)
+class Trend(_Dated):
+    kind = "trend"
+    functions = ("trend",)
+    has_order = True
+
+    fill: float = 0.0
+
+    @classmethod
+    def called(cls, function: str, subject: Sequence[Term], argument: Argument) -> list[Term]:
+        return [cls(only_column(subject, argument))]
+
+    @property
+    def spelling(self) -> str:
+        return call("trend", spelled(self.column))
+
+    def summarise(self, frame: Frame) -> Moments:
+        return mean_of(self.seconds(frame) / DAY, frame)
+
+    def fitted(self, summary: Any, reporter: Reporter) -> Term | LeftOut:
+        return LeftOut() if self.is_optional and not summary.squares[0] else replace(self, fill=float(summary.mean[0]))
+
+    def encode(self, frame: Frame) -> Entries:
+        return Entries.of_number(np.nan_to_num(self.seconds(frame) / DAY, nan=self.fill))
+
+    def expressions(self) -> list[expr.Entry]:
+        days = expr.DatePart(self.column, "trend", self.date_format)
+        return [expr.Entry(expr.Constant(0), expr.Coalesce(days, self.fill))]
+
+    def saved(self) -> dict[str, Any]:
+        return super().saved() | {"fill": self.fill}
+
+    @classmethod
+    def restored(cls, record: Record) -> Self:
+        return replace(super().restored(record), fill=record.one("fill", float))
+
+
+@dataclass(frozen=True)
+class CalendarPart(_Dated):
+    """Every hour has a slot, seen or not, so that a stream can learn it later. So does a gap."""
+
+    kind = "calendar"
+    functions = (*_LEVELS, "date")
+
+    part: str = "hour"
+
+    @classmethod
+    def called(cls, function: str, subject: Sequence[Term], argument: Argument) -> list[Term]:
+        column = only_column(subject, argument)
+        if function != "date":
+            return [cls(column, part=function)]
+        return [*(cls(column, is_optional=True, part=part) for part in _LEVELS), Trend(column, is_optional=True)]
+
+    @property
+    def spelling(self) -> str:
+        return call(self.part, spelled(self.column))
+
+    @property
+    def size(self) -> int:
+        return len(_LEVELS[self.part]) + 1
+
+    @property
+    def is_one_hot(self) -> bool:
+        return True
+
+    @property
+    def is_indicator(self) -> bool:
+        return True
+
+    def name(self, slot: int) -> str:
+        return f"{self.spelling}={[*_LEVELS[self.part], MISSING_NAME][slot]}"
+
+    def _slots(self, frame: Frame) -> Ints:
+        values = calendar_part(self.seconds(frame), self.part) - _FIRST[self.part]
+        return np.nan_to_num(values, nan=self.size - 1).astype(np.int32)
+
+    def summarise(self, frame: Frame) -> Ints | None:
+        return np.bincount(self._slots(frame)[frame.is_counted], minlength=self.size) if self.is_optional else None
+
+    def fitted(self, summary: Any, reporter: Reporter) -> Term | LeftOut:
+        return LeftOut() if self.is_optional and np.count_nonzero(summary[:-1]) < 2 else self
+
+    def encode(self, frame: Frame) -> Entries:
+        return Entries.one_hot(self._slots(frame))
+
+    def expressions(self) -> list[expr.Entry]:
+        value = expr.DatePart(self.column, self.part, self.date_format)
+        slot = expr.Arithmetic("-", value, expr.Constant(1)) if _FIRST[self.part] else value
+        return [expr.Entry(expr.Coalesce(slot, self.size - 1), expr.ONE)]
+
+    def saved(self) -> dict[str, Any]:
+        return super().saved() | {"part": self.part}
+
+    @classmethod
+    def restored(cls, record: Record) -> Self:
+        return replace(super().restored(record), part=record.one("part", str))

@@ -1,0 +1,82 @@
+"""One block's cells, as terms read them."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from mlsgd_cli.columns.cells import Cells
+from mlsgd_cli.columns.census import Census
+from mlsgd_cli.columns.dates import read_dates
+from mlsgd_cli.columns.levels import Coded
+from mlsgd_cli.core.batch import Fault, Place
+from mlsgd_cli.core.block import Flags, Floats, column_sums
+
+Locate: TypeAlias = Callable[[int], Place]
+Value = TypeVar("Value")
+_UNREADABLE = "is not a date that can be read without doubt. Give its layout with --date-format, such as '%d/%m/%Y'"
+
+
+@dataclass(frozen=True)
+class Frame:
+    """Training has audited its input by the time it encodes, and gives no `locate`. Scoring refuses as it goes."""
+
+    cells: Cells
+    census: Census = field(default_factory=Census)  # Of what was done to the cells.
+    locate: Locate | None = None
+    _known: dict[Hashable, Any] = field(default_factory=dict)
+
+    @property
+    def rows(self) -> int:
+        return len(self.cells.weight)
+
+    @cached_property
+    def is_counted(self) -> Flags:
+        """The rows that terms learn from."""
+        return self.cells.weight > 0
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        return {name: position for position, name in enumerate(self.cells.number_names)}
+
+    @cached_property
+    def sums(self) -> tuple[float, list[float]]:
+        """The weight, and the weighted sum of each column of numbers, from one product."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            return float(self.cells.weight.sum()), column_sums(self.cells.numbers, self.cells.weight).tolist()
+
+    def once(self, key: Hashable, work: Callable[[], Value]) -> Value:
+        """For work that several terms share."""
+        if key not in self._known:
+            self._known[key] = work()
+        value: Value = self._known[key]
+        return value
+
+    def numbers(self, column: str) -> Floats:
+        """NaN for a gap."""
+        if column in self.positions:
+            return self.cells.numbers[:, self.positions[column]]
+        return self.once(("numbers", column), lambda: self.cells.column(column))
+
+    def coded(self, column: str) -> Coded:
+        if column in self.cells.texts:
+            return self.cells.texts[column]
+        numbers = self.numbers(column)
+        return self.once(("coded", column), lambda: Coded.of(pa.array(numbers, mask=np.isnan(numbers)), ()))
+
+    def seconds(self, column: str, date_format: str | None) -> Floats:
+        def read() -> Floats:
+            coded = self.coded(column)
+            dates = read_dates(coded.trimmed, date_format)
+            self.refuse(dates.is_unreadable[coded.codes], column, _UNREADABLE)
+            return dates.seconds[coded.codes]
+
+        return self.once(("seconds", column, date_format), read)
+
+    def refuse(self, is_bad: Flags, column: str, reason: str) -> None:
+        if self.locate and is_bad.any():
+            row, coded = int(is_bad.argmax()), self.coded(column)
+            raise Fault(self.locate(row), column, coded.trimmed[int(coded.codes[row])].as_py(), reason).error()

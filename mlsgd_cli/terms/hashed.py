@@ -1,0 +1,98 @@
+"""Levels, or their combinations, in a fixed number of slots. Nothing is learned, so a new level has a slot too."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from mlsgd_cli.columns.matching import by_value
+from mlsgd_cli.columns.murmur import hash_pairs, hash_texts
+from mlsgd_cli.core.batch import Kind
+from mlsgd_cli.core.block import Ints
+from mlsgd_cli.core.limits import MAX_HASH_BITS
+from mlsgd_cli.core.record import Record
+from mlsgd_cli.terms.cross import multiplied
+from mlsgd_cli.terms.entries import Entries
+from mlsgd_cli.terms.frame import Frame
+from mlsgd_cli.terms.plain import Plain
+from mlsgd_cli.terms.term import Argument, ColumnTerm, Findings, Term, call, whole_argument
+
+_BITS = 18
+
+
+@dataclass(frozen=True)
+class HashKey(ColumnTerm):
+    """A column inside `hash`. Its slot is all 32 bits of its cell's hash."""
+
+    kind = "hashKey"
+    reads = Kind.TEXT
+
+    @property
+    def size(self) -> int:
+        return 1 << 32
+
+    @property
+    def is_indicator(self) -> bool:
+        return True
+
+    def encode(self, frame: Frame) -> Entries:
+        coded = frame.coded(self.column)
+        return Entries.one_hot(hash_texts(by_value(coded.trimmed))[coded.codes])
+
+    def saved(self) -> dict[str, Any]:
+        return {"column": self.column}
+
+    @classmethod
+    def restored(cls, record: Record) -> Self:
+        return cls(record.one("column", str))
+
+
+@dataclass(frozen=True)
+class Hashed(Term):
+    kind = "hash"
+    functions = ("hash",)
+
+    asked: int | None = None  # Bits, if the spelling says.
+
+    @classmethod
+    def called(cls, function: str, subject: Sequence[Term], argument: Argument) -> list[Term]:
+        parts = tuple(HashKey(part.column) if isinstance(part, Plain) else part for part in subject)
+        return [cls(whole_argument(argument, 1, MAX_HASH_BITS, "bits"), parts=parts)]
+
+    @property
+    def spelling(self) -> str:
+        return call("hash", ":".join(part.spelling for part in self.parts), self.asked)
+
+    @property
+    def replaces_plain(self) -> bool:
+        return len(self.parts) == 1
+
+    @property
+    def size(self) -> int:
+        return 1 << (self.asked or _BITS)
+
+    @property
+    def is_indicator(self) -> bool:
+        return all(part.is_indicator for part in self.parts)
+
+    def has_empty_slots(self, findings: Findings) -> bool:
+        return True
+
+    def name(self, slot: int) -> str:
+        return f"{self.spelling}[{slot}]"
+
+    def encode(self, frame: Frame) -> Entries:
+        entries = multiplied(self.parts, frame, _mixed)
+        return Entries((entries.slots & (self.size - 1)).astype(np.int32), entries.values, entries.rows)
+
+    def saved(self) -> dict[str, Any]:
+        return {"asked": self.asked}
+
+    @classmethod
+    def restored(cls, record: Record) -> Self:
+        return cls(whole_argument(record.optional("asked", int), 1, MAX_HASH_BITS, "bits"))
+
+
+def _mixed(left: Ints, right: Ints, size: int) -> Ints:
+    return hash_pairs(left.astype(np.uint32, copy=False), right.astype(np.uint32, copy=False))

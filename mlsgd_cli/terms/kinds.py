@@ -1,0 +1,34 @@
+"""Every kind of term."""
+
+from mlsgd_cli.terms.bins import Bins
+from mlsgd_cli.terms.cross import Cross
+from mlsgd_cli.terms.date import CalendarPart, Trend
+from mlsgd_cli.terms.hashed import Hashed, HashKey
+from mlsgd_cli.terms.levels import Levels
+from mlsgd_cli.terms.logarithm import Logarithm
+from mlsgd_cli.terms.missing import Missing
+from mlsgd_cli.terms.numeric import Numeric
+from mlsgd_cli.terms.spline import Spline
+from mlsgd_cli.terms.term import Term
+from mlsgd_cli.terms.text import Text
+from mlsgd_cli.terms.vector import Vector
+
+KINDS: dict[str, type[Term]] = {
+    kind.kind: kind
+    for kind in (
+        Numeric,
+        Levels,
+        Vector,
+        Spline,
+        Bins,
+        Logarithm,
+        Missing,
+        Hashed,
+        HashKey,
+        Text,
+        CalendarPart,
+        Trend,
+        Cross,
+    )
+}
+FUNCTIONS = {function: kind for kind in KINDS.values() for function in kind.functions}

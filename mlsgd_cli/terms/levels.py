@@ -1,0 +1,161 @@
+"""A column of text or codes, one-hot."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from mlsgd_cli.columns.census import Seen
+from mlsgd_cli.columns.levels import LevelCounts
+from mlsgd_cli.columns.matching import Leniency, Vocabulary
+from mlsgd_cli.core import expr
+from mlsgd_cli.core.batch import Kind, Schema
+from mlsgd_cli.core.errors import counted, listing, quoted
+from mlsgd_cli.core.record import Record
+from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core.settings.columns import ColumnOptions
+from mlsgd_cli.core.settings.reading import ReadOptions
+from mlsgd_cli.terms.entries import Entries
+from mlsgd_cli.terms.frame import Frame
+from mlsgd_cli.terms.plain import only_column
+from mlsgd_cli.terms.term import MISSING_NAME, Argument, ColumnTerm, Findings, LeftOut, Term, call, spelled
+
+_LEAST_IDENTIFIER_CELLS = 50
+_IDENTIFIERS = LeftOut(
+    "Left out columns that look like identifiers: {}. --id-cols copies one to the predictions; --categorical-cols "
+    "makes it a feature, and for free text there is --term 'text(COLUMN)'."
+)
+_UNSEEN = "is not a level of the model, and --unseen error or the Spark pipeline's handleInvalid refuses it"
+
+
+@dataclass(frozen=True)
+class Levels(ColumnTerm):
+    """Level i takes slot i, and an unseen one the slot after the last level. A slot past `width` is all zeros."""
+
+    kind = "levels"
+    functions = ("levels",)
+    reads = Kind.TEXT
+
+    levels: tuple[str, ...] = ()  # The missing level is "".
+    width: int = 0
+    strict: bool = False  # Refuse unseen levels.
+    null_is_level: bool = True  # False for Spark's indexer, to which a null is unseen.
+    ordinal: bool = False  # The slot number itself is the one feature.
+    leniency: Leniency = Leniency.FULL
+    plain: bool = True  # Not asked for by --term, and so standardised as Spark does.
+    most: int = ColumnOptions.max_categories
+    may_be_identifier: bool = False
+
+    @classmethod
+    def called(cls, function: str, subject: Sequence[Term], argument: Argument) -> list[Term]:
+        return [cls(only_column(subject, argument), plain=False)]
+
+    @property
+    def spelling(self) -> str:
+        return spelled(self.column) if self.plain else call("levels", spelled(self.column))
+
+    @property
+    def size(self) -> int:
+        return self.width
+
+    @property
+    def is_one_hot(self) -> bool:
+        return not self.ordinal and self.width >= len(self.levels)
+
+    @property
+    def is_indicator(self) -> bool:
+        return not self.ordinal
+
+    @property
+    def is_scaled(self) -> bool:
+        return self.plain
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(self.levels, self.leniency)
+
+    def name(self, slot: int) -> str:
+        if self.ordinal:
+            return self.column
+        extra = "(unseen)" if slot == len(self.levels) else "(invalid)"
+        return f"{self.column}={(self.levels[slot] or MISSING_NAME) if slot < len(self.levels) else extra}"
+
+    def settled(self, findings: Findings) -> Term:
+        return replace(self, most=findings.options.max_categories)
+
+    def summarise(self, frame: Frame) -> tuple[LevelCounts, int]:
+        coded = frame.coded(self.column)
+        counts = coded.counts(frame.is_counted)
+        return LevelCounts.counted(coded.trimmed, counts, self.most), int(counts[coded.is_filled].sum())
+
+    def fitted(self, summary: Any, reporter: Reporter) -> Term | LeftOut:
+        as_written, filled = summary
+        distinct = as_written.distinct - (as_written.values.index("").as_py() >= 0)
+        if self.may_be_identifier and filled >= _LEAST_IDENTIFIER_CELLS and 2 * distinct > filled:
+            return _IDENTIFIERS
+        counts, merged = as_written.by_value()
+        column, levels = f"Column {quoted(self.column)}", tuple(sorted(counts.most_frequent()))
+        if merged:
+            reporter.warn(f"{column} spells some values in several ways, which count as one: {listing(merged, 6)}.")
+        if counts.distinct > len(levels):
+            reporter.warn(
+                f"{column} keeps its {counted(len(levels), 'most frequent level')} (--max-categories). "
+                "The others count as unseen."
+            )
+        spellings = Counter(map(str.casefold, levels))
+        if len(spellings) < len(levels):
+            alike = [level for level in levels if spellings[level.casefold()] > 1]
+            reporter.warn(f"{column} has separate levels that differ only in case: {listing(alike, 6)}.")
+        return replace(self, levels=levels, width=len(levels))
+
+    def bound(self, schema: Schema, options: ReadOptions, reporter: Reporter) -> Term:
+        return replace(self, strict=True) if options.unseen == "error" else self
+
+    def encode(self, frame: Frame) -> Entries:
+        coded = frame.coded(self.column)
+        numbers = self.vocabulary.numbers(coded.values.fill_null("") if self.null_is_level else coded.values)
+        if frame.locate and (is_unseen := numbers == len(self.levels)).any():
+            if self.strict:
+                frame.refuse(is_unseen[coded.codes], self.column, _UNSEEN)
+            frame.census.note(Seen.UNSEEN, self.column, coded.counts()[is_unseen].sum())
+        if self.ordinal:
+            return Entries.of_number(numbers[coded.codes].astype(np.float64))
+        if (has_slot := numbers < self.width).all():
+            return Entries.one_hot(numbers[coded.codes])
+        return Entries((numbers * has_slot)[coded.codes][None], has_slot.astype(float)[coded.codes][None])
+
+    def expressions(self) -> list[expr.Entry]:
+        known, text = self.vocabulary.typed_spellings(), expr.Text(self.column, not self.null_is_level)
+        if not self.ordinal and self.width <= len(self.levels):
+            known = {spelling: slot for spelling, slot in known.items() if slot < self.width}
+            return [expr.Entry(expr.Lookup(text, tuple(known), tuple(known.values())), expr.ONE)]
+        number = expr.Coalesce(expr.Lookup(text, tuple(known), tuple(known.values())), len(self.levels))
+        return [expr.Entry(expr.Constant(0), number) if self.ordinal else expr.Entry(number, expr.ONE)]
+
+    def saved(self) -> dict[str, Any]:
+        return {
+            "column": self.column,
+            "levels": self.levels,
+            "size": self.width,
+            "strict": self.strict,
+            "nullIsLevel": self.null_is_level,
+            "ordinal": self.ordinal,
+            "matching": self.leniency.name.lower(),
+            "plain": self.plain,
+        }
+
+    @classmethod
+    def restored(cls, record: Record) -> Self:
+        return cls(
+            record.one("column", str),
+            record.many("levels", str),
+            record.one("size", int),
+            record.one("strict", bool),
+            record.one("nullIsLevel", bool),
+            record.one("ordinal", bool),
+            Leniency[record.one("matching", str).upper()],
+            record.one("plain", bool),
+        )

@@ -1,0 +1,73 @@
+"""The logarithm of a number, or of one more than it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from mlsgd_cli.core import expr
+from mlsgd_cli.core.block import Floats
+from mlsgd_cli.core.moments import Moments
+from mlsgd_cli.core.record import Record
+from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core.settings.reading import ReadOptions
+from mlsgd_cli.terms.entries import Entries
+from mlsgd_cli.terms.frame import Frame
+from mlsgd_cli.terms.plain import only_column
+from mlsgd_cli.terms.term import Argument, ColumnTerm, Term, call, mean_of, spelled
+
+
+@dataclass(frozen=True)
+class Logarithm(ColumnTerm):
+    kind = "log"
+    functions = ("log", "log1p")
+    has_order = True
+
+    plus_one: bool = False
+    fill: float = 0.0  # The mean logarithm.
+
+    @classmethod
+    def called(cls, function: str, subject: Sequence[Term], argument: Argument) -> list[Term]:
+        return [cls(only_column(subject, argument), function == "log1p")]
+
+    @property
+    def spelling(self) -> str:
+        return call(self.functions[self.plus_one], spelled(self.column))
+
+    @property
+    def fills_gaps(self) -> bool:
+        return True
+
+    def audit(self, frame: Frame, options: ReadOptions) -> None:
+        self._refuse_outside_domain(frame)
+
+    def _refuse_outside_domain(self, frame: Frame) -> None:
+        least = -1 if self.plus_one else 0
+        reason = f"is not above {least}, so {self.spelling} has no value. A spline takes any number"
+        frame.refuse(frame.numbers(self.column) <= least, self.column, reason)
+
+    def _logarithms(self, frame: Frame) -> Floats:
+        self._refuse_outside_domain(frame)
+        return np.asarray((np.log1p if self.plus_one else np.log)(frame.numbers(self.column)))
+
+    def summarise(self, frame: Frame) -> Moments:
+        return mean_of(self._logarithms(frame), frame)
+
+    def fitted(self, summary: Any, reporter: Reporter) -> Term:
+        return replace(self, fill=float(summary.mean[0]))
+
+    def encode(self, frame: Frame) -> Entries:
+        return Entries.of_number(np.nan_to_num(self._logarithms(frame), nan=self.fill))
+
+    def expressions(self) -> list[expr.Entry]:
+        number = expr.Number(self.column)
+        logarithm = expr.Log(expr.Arithmetic("+", number, expr.ONE) if self.plus_one else number)
+        return [expr.Entry(expr.Constant(0), expr.Coalesce(logarithm, self.fill))]
+
+    def saved(self) -> dict[str, Any]:
+        return {"column": self.column, "plusOne": self.plus_one, "fill": self.fill}
+
+    @classmethod
+    def restored(cls, record: Record) -> Self:
+        return cls(record.one("column", str), record.one("plusOne", bool), record.one("fill", float))

@@ -1,0 +1,93 @@
+"""A column of numbers, as it is."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from mlsgd_cli.columns.census import Seen
+from mlsgd_cli.core import expr
+from mlsgd_cli.core.batch import Schema
+from mlsgd_cli.core.errors import quoted
+from mlsgd_cli.core.moments import Moments
+from mlsgd_cli.core.record import Record
+from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core.settings.reading import ReadOptions
+from mlsgd_cli.terms.entries import Entries
+from mlsgd_cli.terms.frame import Frame
+from mlsgd_cli.terms.term import ColumnTerm, Findings, Term, mean_of
+
+
+@dataclass(frozen=True)
+class Numeric(ColumnTerm):
+    kind = "numeric"
+    has_order = True
+
+    fill: float | None = None  # What a gap becomes. Without it, a gap is refused.
+    boolean: bool = False
+    gap_value: float | None = None  # A number that stands for a gap, as in Spark's Imputer.
+    truncates: bool = False  # Spark's Imputer casts its fill to the column's type.
+    is_clean: bool = False  # In training: read as numbers, with no gap.
+
+    @property
+    def is_indicator(self) -> bool:
+        return self.boolean
+
+    @property
+    def is_scaled(self) -> bool:
+        return True
+
+    @property
+    def fills_gaps(self) -> bool:
+        return self.fill is not None
+
+    def name(self, slot: int) -> str:
+        return self.column
+
+    def settled(self, findings: Findings) -> Term:
+        is_clean = self.column not in findings.undecided and not findings.census.counts[Seen.GAP, self.column]
+        return replace(self, boolean=self.column in findings.booleans, is_clean=is_clean)
+
+    def summarise(self, frame: Frame) -> Moments | tuple[float, float]:
+        if self.is_clean:
+            weight, sums = frame.sums
+            return weight, sums[frame.positions[self.column]]
+        return mean_of(frame.numbers(self.column), frame)
+
+    def fitted(self, summary: Any, reporter: Reporter) -> Term:
+        return replace(self, fill=summary[1] / summary[0] if self.is_clean else float(summary.mean[0]))
+
+    def bound(self, schema: Schema, options: ReadOptions, reporter: Reporter) -> Term:
+        position = schema.find(self.column) if self.truncates else None
+        if position is None or self.fill is None or self.fill.is_integer() or not schema.columns[position].integer:
+            return self
+        if schema.format == "csv":
+            reporter.warn(
+                f"Column {quoted(self.column)} begins with integers, so as in Spark its gaps become "
+                f"{math.trunc(self.fill)} and not the Imputer's {self.fill:.6g}."
+            )
+        return replace(self, fill=float(math.trunc(self.fill)))
+
+    def encode(self, frame: Frame) -> Entries:
+        values = frame.numbers(self.column)
+        is_gap = np.isnan(values) if self.gap_value is None else np.isnan(values) | (values == self.gap_value)
+        return Entries.of_number(np.where(is_gap, self.fill or 0.0, values) if is_gap.any() else values)
+
+    def expressions(self) -> list[expr.Entry]:
+        number = expr.Number(self.column, self.boolean, self.gap_value)
+        return [expr.Entry(expr.Constant(0), expr.filled(number, self.fill))]
+
+    def saved(self) -> dict[str, Any]:
+        fields = {"column": self.column, "fill": self.fill, "boolean": self.boolean, "gapValue": self.gap_value}
+        return fields | {"truncates": self.truncates}
+
+    @classmethod
+    def restored(cls, record: Record) -> Self:
+        return cls(
+            record.one("column", str),
+            record.optional("fill", float),
+            record.one("boolean", bool),
+            record.optional("gapValue", float),
+            record.one("truncates", bool),
+        )

@@ -1,0 +1,87 @@
+"""From --term and the column flags to what has to be read, before any row is."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from mlsgd_cli.columns.dates import layout_of
+from mlsgd_cli.columns.roles import Roles, training_roles
+from mlsgd_cli.core.batch import Column, Kind, Schema
+from mlsgd_cli.core.errors import UsageError, listing, quoted
+from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core.settings.columns import ColumnOptions
+from mlsgd_cli.core.settings.reading import ReadOptions
+from mlsgd_cli.terms.syntax import parse_terms
+from mlsgd_cli.terms.term import Term
+
+
+@dataclass(frozen=True)
+class Request:
+    terms: tuple[Term, ...]  # As --term asks for them.
+    plain: tuple[str, ...]  # The features that keep their plain encoding.
+    roles: Roles  # Of the columns whose cells decide what they are, and of those that must be numbers.
+    fixed: tuple[Column, ...]  # Read as a term or a split needs them, whatever they hold.
+
+    @property
+    def fixed_numbers(self) -> set[str]:
+        return {column.name for column in self.fixed if column.kind is Kind.NUMBER}
+
+    @property
+    def reading(self) -> Roles:
+        return replace(self.roles, features=self.roles.features + self.fixed)
+
+    def with_text(self, names: Sequence[str]) -> "Request":
+        """For columns that began with numbers and proved to be text."""
+        features = tuple(Column(c.name, Kind.TEXT) if c.name in names else c for c in self.roles.features)
+        return replace(self, roles=replace(self.roles, features=features, undecided=self.roles.undecided | set(names)))
+
+
+def named_columns(options: ColumnOptions, read: ReadOptions) -> list[str | None]:
+    """Those of the terms and the splits. A misspelt term or layout is refused here, before the input is opened."""
+    if read.date_format:
+        layout_of(read.date_format)
+    terms = [term for text in options.term for term in parse_terms(text)]
+    return [options.time_col, options.group_col, *(column for term in terms for column in term.columns)]
+
+
+def make_request(
+    schemas: Sequence[Schema],
+    options: ColumnOptions,
+    for_splits: Sequence[Column],
+    classifies: bool,
+    refuse_gaps: bool,
+    reporter: Reporter,
+) -> Request:
+    schema = schemas[0]
+
+    def names(pattern: str) -> list[str]:
+        columns = schema.matching(pattern, "Check --term.")
+        if odd := [column.name for column in columns if column.kind in (Kind.VECTOR, Kind.NESTED)]:
+            raise UsageError(f"--term takes columns of numbers, text or dates, and not {listing(odd)}.")
+        return [column.name for column in columns]
+
+    terms = tuple(term for text in options.term for term in parse_terms(text, names))
+    leaves = [inner for term in terms for inner in term.everything() if not inner.parts]
+    fixed = tuple(dict.fromkeys([*(column for leaf in leaves for column in leaf.inputs), *for_splits]))
+    claimed = {term.columns[0] for term in terms if term.replaces_plain}
+    claimed |= {leaf.columns[0] for leaf in leaves if leaf.reads_dates} | {column.name for column in for_splits}
+    roles = training_roles(schemas, options, classifies, refuse_gaps, reporter, claimed)
+    if any(roles.label in leaf.columns for leaf in leaves):
+        raise UsageError(f"--term names the label column, {quoted(roles.label)}, which cannot be a feature.")
+
+    plain = tuple(column.name for column in roles.features)
+    declared = {column.name for name in options.categorical_cols for column in schema.matching(name, "")}
+    # A bare name in a cross is read as it would be alone, even if it is no feature alone.
+    bare = [schema.matching(leaf.columns[0], "")[0] for leaf in leaves if not leaf.inputs]
+    declared |= {column.name for column in bare if column.is_categorical}
+    more = {c.name: c.kind if c.kind is Kind.NUMBER and c.name not in declared else Kind.TEXT for c in bare}
+    features = {column.name: column for column in roles.features}
+    features |= {name: Column(name, kind) for name, kind in more.items() if name not in features}
+    numbers = {c.name: c for c in fixed if c.kind is Kind.NUMBER and c.name not in declared}
+    undecided = roles.undecided | {c.name for c in bare if c.kind is Kind.TEXT and c.name not in declared}
+    roles = replace(
+        roles,
+        features=tuple((features | numbers).values()),
+        undecided=undecided - set(numbers),
+        complete=roles.complete | ({*features, *(column.name for column in fixed)} if refuse_gaps else set()),
+    )
+    return Request(terms, plain, roles, fixed)

@@ -1,0 +1,76 @@
+"""A curve of straight pieces through quantile knots. Each coefficient is its height at a knot."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from mlsgd_cli.columns.quantiles import Quantiles
+from mlsgd_cli.core import expr
+from mlsgd_cli.core.block import Floats
+from mlsgd_cli.core.limits import MAX_PIECES
+from mlsgd_cli.terms.curve import Curve
+from mlsgd_cli.terms.entries import Entries
+from mlsgd_cli.terms.plain import only_column
+from mlsgd_cli.terms.term import Argument, Term, call, spelled, whole_argument
+
+_KNOTS = 8
+
+
+@dataclass(frozen=True)
+class Spline(Curve):
+    kind = "spline"
+    functions = ("spline",)
+
+    @classmethod
+    def called(cls, function: str, subject: Sequence[Term], argument: Argument) -> list[Term]:
+        return [cls(only_column(subject), whole_argument(argument, 2, MAX_PIECES, "knots"))]
+
+    @property
+    def spelling(self) -> str:
+        return call("spline", spelled(self.column), self.asked)
+
+    @property
+    def pieces(self) -> int:
+        return len(self.cuts)
+
+    def piece_name(self, slot: int) -> str:
+        if self.direction:
+            return f"{self.column} from {self.shown_cut(slot)} to {self.shown_cut(slot + 1)}"
+        return f"{self.column} at {self.shown_cut(slot)}"
+
+    def cuts_for(self, values: Quantiles) -> Floats:
+        return np.unique(values.at(np.linspace(0, 1, self.asked or _KNOTS)))
+
+    def free_entries(self, values: Floats) -> Entries:
+        if self.pieces == 1:
+            return Entries.one_hot(np.zeros(len(values), np.int32))
+        places = np.interp(values, self.cuts, np.arange(self.pieces))
+        below = np.minimum(places.astype(np.int32), self.pieces - 2)
+        places -= below
+        return Entries(np.array([below, below + 1]), np.array([1 - places, places]))
+
+    def rises(self, values: Floats) -> Floats:
+        places = np.interp(values, self.cuts, np.arange(self.pieces))
+        return np.asarray(np.clip(places - np.arange(self.pieces - 1)[:, None], 0, 1))
+
+    def free_expressions(self, value: expr.Expr) -> list[expr.Entry]:
+        below = expr.Bucket(value, self.cuts[1:-1])
+        if self.pieces == 1:
+            return [expr.Entry(below, expr.ONE)]
+        numbers, lengths = tuple(range(self.pieces - 1)), tuple(np.diff(self.cuts).tolist())
+        start, length = expr.Lookup(below, numbers, self.cuts[:-1]), expr.Lookup(below, numbers, lengths)
+        share = _share(expr.Clip(value, self.cuts[0], self.cuts[-1]), start, length)
+        above = expr.Arithmetic("+", below, expr.Constant(1))
+        return [expr.Entry(below, expr.Arithmetic("-", expr.ONE, share)), expr.Entry(above, share)]
+
+    def rise_expressions(self, value: expr.Expr) -> list[expr.Expr]:
+        return [
+            _share(expr.Clip(value, low, high), expr.Constant(low), expr.Constant(high - low))
+            for low, high in pairwise(self.cuts)
+        ]
+
+
+def _share(value: expr.Expr, start: expr.Expr, length: expr.Expr) -> expr.Expr:
+    return expr.Arithmetic("/", expr.Arithmetic("-", value, start), length)

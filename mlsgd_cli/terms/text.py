@@ -1,0 +1,106 @@
+"""Free text as the TF-IDF of its words, in rows of unit length."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mlsgd_cli.columns.levels import LevelCounts
+from mlsgd_cli.columns.words import words_of
+from mlsgd_cli.core.batch import Kind
+from mlsgd_cli.core.block import Floats, Ints
+from mlsgd_cli.core.errors import counted, quoted
+from mlsgd_cli.core.record import Record
+from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core.settings.columns import ColumnOptions
+from mlsgd_cli.terms.entries import Entries
+from mlsgd_cli.terms.frame import Frame
+from mlsgd_cli.terms.plain import only_column
+from mlsgd_cli.terms.term import Argument, ColumnTerm, Findings, LeftOut, Term, call, spelled, whole_argument
+
+
+@dataclass(frozen=True)
+class Text(ColumnTerm):
+    kind = "text"
+    functions = ("text",)
+    reads = Kind.TEXT
+
+    asked: int | None = None  # 2 adds pairs of words.
+    words: tuple[str, ...] = ()
+    rows_with: tuple[int, ...] = ()  # For each word, the training rows that hold it,
+    rows: int = 0  # out of these.
+    most: int = ColumnOptions.max_words
+
+    @classmethod
+    def called(cls, function: str, subject: Sequence[Term], argument: Argument) -> list[Term]:
+        return [cls(only_column(subject), whole_argument(argument, 1, 2, "words at a time"))]
+
+    @property
+    def spelling(self) -> str:
+        return call("text", spelled(self.column), self.asked)
+
+    @property
+    def size(self) -> int:
+        return len(self.words)
+
+    @property
+    def is_indicator(self) -> bool:
+        return True
+
+    def name(self, slot: int) -> str:
+        return f'{self.column} has "{self.words[slot]}"'
+
+    def settled(self, findings: Findings) -> Term:
+        return replace(self, most=findings.options.max_words)
+
+    def summarise(self, frame: Frame) -> tuple[LevelCounts, int]:
+        coded = frame.coded(self.column)
+        found, rows = words_of(coded.trimmed, self.asked == 2), coded.counts(frame.is_counted)
+        texts, codes, _ = _tallied(found.texts, found.codes, len(found.spellings))
+        rows_with = np.bincount(codes, rows[texts], len(found.spellings))
+        return LevelCounts.counted(found.spellings, rows_with, self.most), int(rows.sum())
+
+    def fitted(self, summary: Any, reporter: Reporter) -> Term | LeftOut:
+        counts, rows = summary
+        if not (kept := counts.most_frequent()):
+            return LeftOut("Left out terms whose column holds no words: {}.")
+        if counts.distinct > len(kept):
+            reporter.warn(
+                f"Column {quoted(self.column)} keeps its {counted(len(kept), 'commonest word')} (--max-words)."
+            )
+        words = tuple(sorted(kept))
+        return replace(self, words=words, rows_with=tuple(map(kept.__getitem__, words)), rows=rows)
+
+    @cached_property
+    def _lookup(self) -> tuple[pa.Array, Floats]:
+        return pa.array(self.words, pa.string()), np.log((1 + self.rows) / (1 + np.array(self.rows_with))) + 1
+
+    def encode(self, frame: Frame) -> Entries:
+        coded, (vocabulary, rarity) = frame.coded(self.column), self._lookup
+        found = words_of(coded.trimmed.take(coded.codes), self.asked == 2)
+        slots = pc.index_in(found.spellings, vocabulary).fill_null(-1).to_numpy()[found.codes]
+        rows, slots, counts = _tallied(found.texts[slots >= 0], slots[slots >= 0], self.size)
+        values = counts * rarity[slots]
+        values /= np.sqrt(np.bincount(rows, values * values))[rows]
+        return Entries(slots[None], values[None], rows)
+
+    def saved(self) -> dict[str, Any]:
+        learned = {"words": self.words, "rowsWith": self.rows_with, "rows": self.rows}
+        return {"column": self.column, "asked": self.asked, **learned}
+
+    @classmethod
+    def restored(cls, record: Record) -> Self:
+        words, rows_with, rows = record.many("words", str), record.many("rowsWith", int), record.one("rows", int)
+        if len(words) != len(rows_with) or not 0 < min(rows_with) <= max(rows_with) <= rows < 2**63:
+            raise ValueError("the words and their counts do not match")
+        return cls(record.one("column", str), record.optional("asked", int), words, rows_with, rows)
+
+
+def _tallied(texts: Ints, codes: Ints, width: int) -> tuple[Ints, Ints, Ints]:
+    """Each text and code that occur together, in order, and how often."""
+    keys, counts = np.unique(texts.astype(np.int64) * width + codes, return_counts=True)
+    return *np.divmod(keys, max(width, 1)), counts

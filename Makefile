@@ -1,8 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+COMPILED := mlsgd_cli/io/compiled
 
-.PHONY: demo test lint keywords wheel-check bench clean
+.PHONY: demo test test-arrow fuzz lint keywords wheel-check bench clean
 
 demo: $(VENV)/.has-report
 	mkdir -p out
@@ -15,6 +16,16 @@ demo: $(VENV)/.has-report
 
 test: $(VENV)/.has-test
 	$(BIN)/pytest -n auto --dist loadgroup
+
+# The tests of reading once more, as on a machine with no compiler.
+test-arrow: $(VENV)/.has-test
+	MLSGD_READER=arrow $(BIN)/pytest -n auto --dist loadgroup tests/test_readers.py tests/test_tables.py tests/test_numerals.py
+
+fuzz:
+	mkdir -p build
+	$(CC) -O1 -g -Wall -Wextra -Werror -fsanitize=address,undefined -fno-sanitize-recover=all -I$(COMPILED) \
+		-o build/fuzz tests/fuzz.c -lm
+	build/fuzz $(ARGS)
 
 lint: $(VENV)/.has-test $(VENV)/.has-lint
 	$(BIN)/ruff check .
@@ -32,11 +43,11 @@ bench: $(VENV)/.has-bench
 	PYTHONPATH=tests $(BIN)/python -m benchmarks $(ARGS)
 
 clean:
-	rm -rf out $(VENV)
+	rm -rf out build $(VENV) $(COMPILED)/*.so
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
-$(VENV)/.has-%: pyproject.toml | $(BIN)/python
+$(VENV)/.has-%: pyproject.toml $(wildcard $(COMPILED)/*.[ch]) | $(BIN)/python
 	$(BIN)/pip install --quiet --editable ".[$*]"
 	touch $@

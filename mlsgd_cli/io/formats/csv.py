@@ -1,4 +1,4 @@
-"""The CSV reader. Arrow parses each chunk, straight to numbers where it can and to strings where it cannot."""
+"""The CSV reader. Arrow parses each chunk that is not clean, to numbers where it can and to strings where it cannot."""
 
 import io
 import re
@@ -15,6 +15,7 @@ from mlsgd_cli.columns.numerals import GAP_SPELLINGS
 from mlsgd_cli.core.arrays import flags
 from mlsgd_cli.core.batch import Batch, Place, Schema, Selection
 from mlsgd_cli.core.errors import DataError, counted
+from mlsgd_cli.io import compiled
 from mlsgd_cli.io.arrow import whole
 from mlsgd_cli.io.chunks import Chunk, Records, TextInput, TextTable
 from mlsgd_cli.io.dialect import ALIGNED, Dialect, detect_dialect, read_records
@@ -36,7 +37,7 @@ def open_table(source: Source, head: bytes, opening: Opening) -> Table:
 class CsvTable(TextTable):
     def __init__(self, source: Source, dialect: Dialect) -> None:
         self.schema = Schema(source.name, "csv", dialect.columns)
-        self._dialect = dialect
+        self._dialect, self._gaps = dialect, [*GAP_SPELLINGS, *dialect.style.null_values]
         padding = b" \t" if dialect.padded_quotes or dialect.delimiter == ALIGNED else b""
         records = Records(dialect.delimiter.encode() + padding)
         self.text = TextInput(source, dialect.data_start, dialect.lines_before, records, CHUNK_BYTES)
@@ -46,8 +47,10 @@ class CsvTable(TextTable):
             *_, last = read_records(self._decoded(chunk), self._dialect.delimiter)
             raise DataError(f"{chunk.place(last.line)}: a quote is opened and never closed.")
         data = self._without_padding(chunk.data)
-        table, blank_rows = self._read_typed(data, selection), 0
-        if table is None:
+        types = _column_types(selection)
+        clean = self._read_clean(data, types)
+        table, blank_rows = self._read_typed(data, types) if clean is None else clean, 0
+        if table is None or _may_have_blank_rows(table):
             table, blank_rows = self._read_strings(data, chunk)
 
         def pick(positions: Mapping[str, int]) -> dict[str, pa.Array]:
@@ -83,21 +86,23 @@ class CsvTable(TextTable):
             arrow_csv.ConvertOptions(
                 column_types={str(position): kind for position, kind in types.items()},
                 include_columns=[str(position) for position in types],
-                null_values=[*GAP_SPELLINGS, *self._dialect.style.null_values],
+                null_values=self._gaps,
                 decimal_point=self._dialect.style.decimal or ".",
             ),
         )
 
-    def _read_typed(self, data: bytes, selection: Selection) -> pa.Table | None:
-        """The fast path. None if some cell or row needs a closer look."""
-        types = dict.fromkeys(selection.numbers.values(), pa.float64())
-        types |= dict.fromkeys([*selection.texts.values(), *selection.verbatim.values()], pa.string())
+    def _read_clean(self, data: bytes, types: dict[int, pa.DataType]) -> pa.Table | None:
+        dialect = self._dialect
+        return compiled.read_csv(
+            data, dialect.delimiter, dialect.style.decimal or ".", self._gaps, len(dialect.columns), types
+        )
+
+    def _read_typed(self, data: bytes, types: dict[int, pa.DataType]) -> pa.Table | None:
+        """None if some cell or row needs a closer look."""
         try:
-            table = self._read(data, types or {0: pa.string()}, None)
+            return self._read(data, types, None)
         except pa.ArrowInvalid:
             return None
-        has_full_column = any(column.type == pa.float64() and not column.null_count for column in table.itercolumns())
-        return table if has_full_column or not _blank_rows(table).any() else None
 
     def _read_strings(self, data: bytes, chunk: Chunk) -> tuple[pa.Table, int]:
         """All cells as strings, and a count of the rows of bare delimiters that were left out."""
@@ -135,6 +140,17 @@ class CsvTable(TextTable):
         lines = io.TextIOWrapper(io.BytesIO(chunk.data), "utf-8", "replace", newline="")
         records = read_records(lines, self._dialect.delimiter)
         return chunk.place(next(islice(records, row, None)).line)
+
+
+def _column_types(selection: Selection) -> dict[int, pa.DataType]:
+    types = dict.fromkeys(selection.numbers.values(), pa.float64())
+    types |= dict.fromkeys([*selection.texts.values(), *selection.verbatim.values()], pa.string())
+    return types or {0: pa.string()}
+
+
+def _may_have_blank_rows(table: pa.Table) -> bool:
+    has_full_column = any(column.type == pa.float64() and not column.null_count for column in table.itercolumns())
+    return not has_full_column and bool(_blank_rows(table).any())
 
 
 def _blank_rows(table: pa.Table) -> np.ndarray:

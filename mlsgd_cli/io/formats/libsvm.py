@@ -9,9 +9,10 @@ import numpy as np
 import pyarrow as pa
 
 from mlsgd_cli.core.batch import Batch, Column, Kind, Place, Schema, Selection
-from mlsgd_cli.core.block import Floats, Ints, csr
+from mlsgd_cli.core.block import Floats, Ints, Matrix, csr
 from mlsgd_cli.core.errors import DataError, quoted
 from mlsgd_cli.core.limits import MAX_FEATURES
+from mlsgd_cli.io import compiled
 from mlsgd_cli.io.chunks import Chunk, Records, TextInput, TextTable
 from mlsgd_cli.io.sources import Source, decode
 from mlsgd_cli.io.table import Opening, Table
@@ -65,6 +66,19 @@ class _Rows:
 def _parse_chunk(selection: Selection, chunk: Chunk) -> Batch:
     data = _COMMENT.sub(b"", chunk.data) if b"#" in chunk.data else chunk.data
     data = _QUERY_ID.sub(b"", data) if b"q" in data else data
+    labels, x = compiled.read_libsvm(data) or _read_any(data, chunk)
+    return Batch(
+        len(labels),
+        partial(_locate, chunk),
+        numbers=dict.fromkeys(selection.numbers, labels),
+        texts=dict.fromkeys(selection.texts, labels),
+        vectors=dict.fromkeys(selection.vectors, x),
+        verbatim=dict.fromkeys(selection.verbatim, labels),
+        indexed=True,
+    )
+
+
+def _read_any(data: bytes, chunk: Chunk) -> tuple[pa.Array, Matrix]:
     try:
         if b"x" in data or b"X" in data:  # Arrow would read 0x10 as sixteen.
             raise _MalformedError
@@ -79,16 +93,7 @@ def _parse_chunk(selection: Selection, chunk: Chunk) -> Batch:
                 raise _MalformedError
     except (_MalformedError, pa.ArrowInvalid):
         raise _explain(chunk) from None
-    labels = pa.concat_arrays([part.labels for part in parts])
-    return Batch(
-        len(labels),
-        partial(_locate, chunk),
-        numbers=dict.fromkeys(selection.numbers, labels),
-        texts=dict.fromkeys(selection.texts, labels),
-        vectors=dict.fromkeys(selection.vectors, x),
-        verbatim=dict.fromkeys(selection.verbatim, labels),
-        indexed=True,
-    )
+    return pa.concat_arrays([part.labels for part in parts]), x
 
 
 def _slices(data: bytes) -> list[memoryview]:

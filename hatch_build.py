@@ -1,0 +1,32 @@
+"""Compiles the readers in mlsgd_cli/io/compiled, if there is a C compiler. mlsgd works without them."""
+
+import os
+import shlex
+import subprocess
+import sysconfig
+import zlib
+from pathlib import Path
+from typing import Any
+
+from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+
+
+class CompiledReaders(BuildHookInterface):
+    def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        folder = Path(self.root, "mlsgd_cli/io/compiled")
+        source = b"".join(path.read_bytes() for path in sorted(folder.glob("*.[ch]")))
+        library = folder / f"clean-{zlib.crc32(source):08x}.so"
+        fresh = library.with_name(f"fresh-{os.getpid()}.so")  # A run in progress may have the library mapped.
+        compiler = shlex.split(os.environ.get("CC") or "cc")
+        try:
+            subprocess.run([*compiler, "-O3", "-fPIC", "-shared", "-o", fresh, folder / "clean.c"], check=True)
+        except (OSError, subprocess.CalledProcessError) as error:
+            self.app.display_warning(f"mlsgd will read text with Arrow alone, which is slower: {error}")
+            return
+        for older in folder.glob("clean-*.so"):
+            older.unlink()
+        fresh.replace(library)
+        if version != "editable":
+            platform = sysconfig.get_platform().replace("-", "_").replace(".", "_")
+            build_data |= {"pure_python": False, "tag": f"py3-none-{platform}"}
+            build_data["artifacts"].append(f"/{library.relative_to(self.root).as_posix()}")

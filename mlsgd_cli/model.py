@@ -11,6 +11,7 @@ from mlsgd_cli.columns.roles import DEFAULT_LABEL
 from mlsgd_cli.core.block import Floats, Ints, Matrix, margins, positions_in, take_columns
 from mlsgd_cli.core.errors import DataError, counted
 from mlsgd_cli.core.settings.deciding import Thresholds
+from mlsgd_cli.core.slots import SlotRules
 from mlsgd_cli.families.family import Family
 from mlsgd_cli.terms.design import Design
 
@@ -71,6 +72,10 @@ class Model:
         if self.rule.thresholds:
             return self.rule.thresholds[-1] / sum(self.rule.thresholds)
         return self.family.default_threshold if self.rule.threshold is None else self.rule.threshold
+
+    @property
+    def slot_rules(self) -> SlotRules:
+        return self.design.slot_rules(self.weights.columns)
 
     def narrowed(self, x: Matrix) -> Matrix:
         """Encoded rows without the features that have no coefficient."""

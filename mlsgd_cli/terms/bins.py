@@ -13,8 +13,7 @@ from mlsgd_cli.core.limits import MAX_PIECES
 from mlsgd_cli.core.record import Record
 from mlsgd_cli.terms.curve import Curve
 from mlsgd_cli.terms.entries import Entries
-from mlsgd_cli.terms.plain import only_column
-from mlsgd_cli.terms.term import Argument, Term, call, spelled, whole_argument
+from mlsgd_cli.terms.term import Argument, Term, call, whole_argument
 
 _BINS = 10
 
@@ -29,14 +28,14 @@ class Bins(Curve):
     @classmethod
     def called(cls, function: str, subject: Sequence[Term], argument: Argument) -> list[Term]:
         if not isinstance(argument, tuple):
-            return [cls(only_column(subject), whole_argument(argument, 2, MAX_PIECES, "bins, or a list of edges"))]
+            return [cls.along(subject, asked=whole_argument(argument, 2, MAX_PIECES, "bins, or a list of edges"))]
         if list(argument) != sorted(set(argument)) or len(argument) >= MAX_PIECES:
             raise ValueError(f"takes edges that ascend, and fewer than {MAX_PIECES:,} of them")
-        return [cls(only_column(subject), cuts=argument, has_given_edges=True)]
+        return [cls.along(subject, cuts=argument, has_given_edges=True)]
 
     @property
     def spelling(self) -> str:
-        return call("bins", spelled(self.column), self.cuts if self.has_given_edges else self.asked)
+        return call("bins", self.subject, self.cuts if self.has_given_edges else self.asked)
 
     @property
     def pieces(self) -> int:
@@ -44,12 +43,12 @@ class Bins(Curve):
 
     def piece_name(self, slot: int) -> str:
         if not self.cuts:
-            return f"{self.column} is known"
+            return f"{self.axis} is known"
         if self.direction or slot == len(self.cuts):
-            return f"{self.column} >= {self.shown_cut(slot if self.direction else slot - 1)}"
+            return f"{self.axis} >= {self.shown_cut(slot if self.direction else slot - 1)}"
         if slot == 0:
-            return f"{self.column} < {self.shown_cut(0)}"
-        return f"{self.column} in [{self.shown_cut(slot - 1)}, {self.shown_cut(slot)})"
+            return f"{self.axis} < {self.shown_cut(0)}"
+        return f"{self.axis} in [{self.shown_cut(slot - 1)}, {self.shown_cut(slot)})"
 
     def cuts_for(self, values: Quantiles) -> Floats:
         if self.has_given_edges:

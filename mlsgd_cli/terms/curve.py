@@ -4,6 +4,7 @@ Held increasing or decreasing, each feature stays at 1 once the number has passe
 curve's rises, and a sign on each makes the whole monotone.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -11,13 +12,15 @@ import numpy as np
 
 from mlsgd_cli.columns.quantiles import Quantiles
 from mlsgd_cli.core import expr
+from mlsgd_cli.core.batch import Column
 from mlsgd_cli.core.block import Floats, Ints
 from mlsgd_cli.core.moments import Moments
 from mlsgd_cli.core.record import Record
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.terms.entries import Entries
 from mlsgd_cli.terms.frame import Frame
-from mlsgd_cli.terms.term import MISSING_NAME, ColumnTerm, LeftOut, Term, gaps_in, mean_of
+from mlsgd_cli.terms.plain import only_column
+from mlsgd_cli.terms.term import MISSING_NAME, ColumnTerm, LeftOut, Quantity, Term, gaps_in, mean_of
 
 _CONSTANT = LeftOut("Left out terms whose column has one value or none: {}.")
 
@@ -29,6 +32,38 @@ class Curve(ColumnTerm):
     asked: int | None = None  # How many knots or bins, if the spelling says.
     cuts: tuple[float, ...] = ()
     fill: float | None = None  # The mean, if training had no gap to learn a feature from.
+
+    @classmethod
+    def along(cls, subject: Sequence[Term], **fields: Any) -> Self:
+        """A column, or a quantity such as log(x) or trend(t)."""
+        if len(subject) == 1 and isinstance(subject[0], Quantity):
+            return cls(subject[0].column, parts=(subject[0],), **fields)
+        return cls(only_column(subject), **fields)
+
+    @property
+    def quantity(self) -> Quantity | None:
+        return next((part for part in self.parts if isinstance(part, Quantity)), None)
+
+    @property
+    def subject(self) -> str:
+        """What stands first in its brackets."""
+        return self.quantity.spelling if self.quantity else super().spelling
+
+    @property
+    def axis(self) -> str:
+        """What its cuts are values of."""
+        return self.subject if self.quantity and self.quantity.shown(0) is None else self.column
+
+    @property
+    def inputs(self) -> tuple[Column, ...]:
+        return self.quantity.inputs if self.quantity else super().inputs
+
+    @property
+    def replaces_plain(self) -> bool:
+        return True
+
+    def numbers(self, frame: Frame) -> Floats:
+        return self.quantity.numbers(frame) if self.quantity else frame.numbers(self.column)
 
     @property
     def pieces(self) -> int:
@@ -82,11 +117,11 @@ class Curve(ColumnTerm):
 
     def summarise(self, frame: Frame) -> tuple[Quantiles, Moments, int]:
         def measure() -> tuple[Quantiles, Moments, int]:
-            values = frame.numbers(self.column)
+            values = self.numbers(frame)
             known = Quantiles.of(values[frame.is_counted & ~np.isnan(values)])
             return known, mean_of(values, frame), gaps_in(values, frame)
 
-        return frame.once(("quantiles", self.column), measure)
+        return frame.once(("quantiles", self.subject), measure)
 
     def fitted(self, summary: Any, reporter: Reporter) -> Term | LeftOut:
         values, moments, gaps = summary
@@ -96,7 +131,7 @@ class Curve(ColumnTerm):
         return term if term.pieces > 1 or gaps else _CONSTANT
 
     def encode(self, frame: Frame) -> Entries:
-        values = frame.numbers(self.column)
+        values = self.numbers(frame)
         if has_gaps := (is_gap := np.isnan(values)).any():
             values = np.where(is_gap, self.fill or 0.0, values)
         if self.direction:
@@ -110,7 +145,7 @@ class Curve(ColumnTerm):
         return Entries(np.where(is_gap, self.gap_slot, entries.slots), np.where(is_gap, is_first, entries.values))
 
     def expressions(self) -> list[expr.Entry]:
-        value = expr.filled(expr.Number(self.column), self.fill)
+        value = expr.filled(self.quantity.number_expression() if self.quantity else expr.Number(self.column), self.fill)
         if self.direction:
             entries = [expr.Entry(expr.Constant(slot), rise) for slot, rise in enumerate(self.rise_expressions(value))]
         else:
@@ -130,6 +165,8 @@ class Curve(ColumnTerm):
 
     def shown_cut(self, position: int) -> str:
         """With as few digits as tell it from its neighbours."""
+        if self.quantity and (shown := self.quantity.shown(self.cuts[position])):
+            return shown
         near = self.cuts[max(position - 1, 0) : position + 2]
         digits = next(count for count in range(6, 18) if len({f"{cut:.{count}g}" for cut in near}) == len(near))
         cut = self.cuts[position]

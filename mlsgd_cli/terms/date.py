@@ -18,7 +18,18 @@ from mlsgd_cli.core.settings.reading import ReadOptions
 from mlsgd_cli.terms.entries import Entries
 from mlsgd_cli.terms.frame import Frame
 from mlsgd_cli.terms.plain import only_column
-from mlsgd_cli.terms.term import MISSING_NAME, Argument, ColumnTerm, Findings, LeftOut, Term, call, mean_of, spelled
+from mlsgd_cli.terms.term import (
+    MISSING_NAME,
+    Argument,
+    ColumnTerm,
+    Findings,
+    LeftOut,
+    Quantity,
+    Term,
+    call,
+    mean_of,
+    spelled,
+)
 
 _LEVELS: dict[str, Sequence[object]] = {
     "hour": range(24),
@@ -62,10 +73,9 @@ class _Dated(ColumnTerm):
 
 
 @dataclass(frozen=True)
-class Trend(_Dated):
+class Trend(_Dated, Quantity):
     kind = "trend"
     functions = ("trend",)
-    has_order = True
 
     fill: float = 0.0
 
@@ -77,18 +87,26 @@ class Trend(_Dated):
     def spelling(self) -> str:
         return call("trend", spelled(self.column))
 
+    def numbers(self, frame: Frame) -> Floats:
+        return self.seconds(frame) / DAY
+
+    def shown(self, number: float) -> str:
+        return str(np.datetime64(round(number * DAY), "s")).replace("T", " ").removesuffix(" 00:00:00")
+
     def summarise(self, frame: Frame) -> Moments:
-        return mean_of(self.seconds(frame) / DAY, frame)
+        return mean_of(self.numbers(frame), frame)
 
     def fitted(self, summary: Any, reporter: Reporter) -> Term | LeftOut:
         return LeftOut() if self.is_optional and not summary.squares[0] else replace(self, fill=float(summary.mean[0]))
 
     def encode(self, frame: Frame) -> Entries:
-        return Entries.of_number(np.nan_to_num(self.seconds(frame) / DAY, nan=self.fill))
+        return Entries.of_number(np.nan_to_num(self.numbers(frame), nan=self.fill))
+
+    def number_expression(self) -> expr.Expr:
+        return expr.DatePart(self.column, "trend", self.date_format)
 
     def expressions(self) -> list[expr.Entry]:
-        days = expr.DatePart(self.column, "trend", self.date_format)
-        return [expr.Entry(expr.Constant(0), expr.Coalesce(days, self.fill))]
+        return [expr.Entry(expr.Constant(0), expr.Coalesce(self.number_expression(), self.fill))]
 
     def saved(self) -> dict[str, Any]:
         return super().saved() | {"fill": self.fill}

@@ -52,7 +52,8 @@ class Design:
     @property
     def filled_columns(self) -> set[str]:
         """Those in which a missing number becomes a mean."""
-        return {term.columns[0] for term in self.everything if term.fills_gaps}
+        factors = (part for term in self.terms for part in (term.parts if len(term.parts) > 1 else [term]))
+        return {term.columns[0] for term in factors if term.fills_gaps}
 
     @property
     def lone_vector(self) -> Vector | None:

@@ -15,14 +15,13 @@ from mlsgd_cli.core.settings.reading import ReadOptions
 from mlsgd_cli.terms.entries import Entries
 from mlsgd_cli.terms.frame import Frame
 from mlsgd_cli.terms.plain import only_column
-from mlsgd_cli.terms.term import Argument, ColumnTerm, Term, call, mean_of, spelled
+from mlsgd_cli.terms.term import Argument, Quantity, Term, call, mean_of, spelled
 
 
 @dataclass(frozen=True)
-class Logarithm(ColumnTerm):
+class Logarithm(Quantity):
     kind = "log"
     functions = ("log", "log1p")
-    has_order = True
 
     plus_one: bool = False
     fill: float = 0.0  # The mean logarithm.
@@ -47,23 +46,25 @@ class Logarithm(ColumnTerm):
         reason = f"is not above {least}, so {self.spelling} has no value. A spline takes any number"
         frame.refuse(frame.numbers(self.column) <= least, self.column, reason)
 
-    def _logarithms(self, frame: Frame) -> Floats:
+    def numbers(self, frame: Frame) -> Floats:
         self._refuse_outside_domain(frame)
         return np.asarray((np.log1p if self.plus_one else np.log)(frame.numbers(self.column)))
 
     def summarise(self, frame: Frame) -> Moments:
-        return mean_of(self._logarithms(frame), frame)
+        return mean_of(self.numbers(frame), frame)
 
     def fitted(self, summary: Any, reporter: Reporter) -> Term:
         return replace(self, fill=float(summary.mean[0]))
 
     def encode(self, frame: Frame) -> Entries:
-        return Entries.of_number(np.nan_to_num(self._logarithms(frame), nan=self.fill))
+        return Entries.of_number(np.nan_to_num(self.numbers(frame), nan=self.fill))
+
+    def number_expression(self) -> expr.Expr:
+        number = expr.Number(self.column)
+        return expr.Log(expr.Arithmetic("+", number, expr.ONE) if self.plus_one else number)
 
     def expressions(self) -> list[expr.Entry]:
-        number = expr.Number(self.column)
-        logarithm = expr.Log(expr.Arithmetic("+", number, expr.ONE) if self.plus_one else number)
-        return [expr.Entry(expr.Constant(0), expr.Coalesce(logarithm, self.fill))]
+        return [expr.Entry(expr.Constant(0), expr.Coalesce(self.number_expression(), self.fill))]
 
     def saved(self) -> dict[str, Any]:
         return {"column": self.column, "plusOne": self.plus_one, "fill": self.fill}

@@ -12,8 +12,7 @@ from mlsgd_cli.core.block import Floats
 from mlsgd_cli.core.limits import MAX_PIECES
 from mlsgd_cli.terms.curve import Curve
 from mlsgd_cli.terms.entries import Entries
-from mlsgd_cli.terms.plain import only_column
-from mlsgd_cli.terms.term import Argument, Term, call, spelled, whole_argument
+from mlsgd_cli.terms.term import Argument, Term, call, whole_argument
 
 _KNOTS = 8
 
@@ -25,11 +24,11 @@ class Spline(Curve):
 
     @classmethod
     def called(cls, function: str, subject: Sequence[Term], argument: Argument) -> list[Term]:
-        return [cls(only_column(subject), whole_argument(argument, 2, MAX_PIECES, "knots"))]
+        return [cls.along(subject, asked=whole_argument(argument, 2, MAX_PIECES, "knots"))]
 
     @property
     def spelling(self) -> str:
-        return call("spline", spelled(self.column), self.asked)
+        return call("spline", self.subject, self.asked)
 
     @property
     def pieces(self) -> int:
@@ -37,8 +36,8 @@ class Spline(Curve):
 
     def piece_name(self, slot: int) -> str:
         if self.direction:
-            return f"{self.column} from {self.shown_cut(slot)} to {self.shown_cut(slot + 1)}"
-        return f"{self.column} at {self.shown_cut(slot)}"
+            return f"{self.axis} from {self.shown_cut(slot)} to {self.shown_cut(slot + 1)}"
+        return f"{self.axis} at {self.shown_cut(slot)}"
 
     def cuts_for(self, values: Quantiles) -> Floats:
         return np.unique(values.at(np.linspace(0, 1, self.asked or _KNOTS)))

@@ -18,7 +18,7 @@ from mlsgd_cli.terms.kinds import FUNCTIONS
 from mlsgd_cli.terms.plain import Plain
 from mlsgd_cli.terms.term import Argument, Term
 
-_DEEPEST = 2  # As in hash(hour(t):user).
+_DEEPEST = 3  # As in hash(bins(log(x)):user).
 _NAME = r"[^\s():,\[\]`'\"=+/-]+"
 _QUOTED_NAME = r"`(?:[^`]|``)+`"
 _NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"

@@ -15,7 +15,7 @@ from mlsgd_cli.columns.census import Census
 from mlsgd_cli.core.batch import Column, Kind, Schema
 from mlsgd_cli.core.block import Floats, Ints, Matrix
 from mlsgd_cli.core.errors import UsageError, quoted
-from mlsgd_cli.core.expr import Entry
+from mlsgd_cli.core.expr import Entry, Expr
 from mlsgd_cli.core.moments import Moments, moments_of
 from mlsgd_cli.core.record import Record
 from mlsgd_cli.core.reporter import Reporter
@@ -175,6 +175,25 @@ class ColumnTerm(Term):
     @property
     def spelling(self) -> str:
         return spelled(self.column)
+
+
+@dataclass(frozen=True)
+class Quantity(ColumnTerm):
+    """One number that is worked out from a column. A curve can be drawn along it."""
+
+    has_order = True
+
+    def numbers(self, frame: Frame) -> Floats:
+        """NaN for a gap."""
+        raise NotImplementedError
+
+    def number_expression(self) -> Expr:
+        """Null for a gap."""
+        raise NotImplementedError
+
+    def shown(self, number: float) -> str | None:
+        """In the column's own terms, if the number itself would tell a reader nothing."""
+        return None
 
 
 def spelled(column: str) -> str:

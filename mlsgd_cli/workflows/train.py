@@ -77,7 +77,12 @@ def get_ready(runtime: Runtime, job: TrainJob, folds: int = 1) -> Ready:
     held_out = held_out_part(runtime, prepared, validation)
     runtime.reporter.finished("reading")
     trainer = Trainer(
-        training_blocks(prepared), len(blank.weights.columns), blank.classes, job.params, runtime.reporter
+        training_blocks(prepared),
+        len(blank.weights.columns),
+        blank.classes,
+        job.params,
+        runtime.reporter,
+        blank.slot_rules,
     )
     return Ready(job, prepared, trainer, held_out, start)
 

@@ -105,7 +105,7 @@ def _along(ready: Ready, trainer: Trainer, settings: Iterable[FitParams]) -> Ite
     share = None
     for params in settings:
         # Fixed steps do not reach an optimum, so where they start is part of the answer.
-        if params.elastic_net_param != share or params.step_size is not None:
+        if params.elastic_net_param != share or not trainer.method.seeks_optimum:
             start, share = ready.start, params.elastic_net_param
         fit = trainer.fit(params, start)
         start = fit.coefficients, fit.intercepts
@@ -118,7 +118,7 @@ def _try_fold(
     """The score on a fold, and the count of non-zero coefficients, of each setting fitted to the other folds."""
     blank, quiet = ready.prepared.blank, Reporter()
     others = View(training_blocks(ready.prepared), partial(trained_on, fold, bool(ready.job.columns.time_col)))
-    trainer = Trainer(others, len(blank.weights.columns), blank.classes, ready.job.params, quiet)
+    trainer = Trainer(others, len(blank.weights.columns), blank.classes, ready.job.params, quiet, blank.slot_rules)
     held = View(ready.prepared.blocks, methodcaller("only_fold", fold))
     rows, means = ready.prepared.blocks.aggregate(_rows_in, fold), trainer.summary.features.mean
     fitted = _along(ready, trainer, settings)

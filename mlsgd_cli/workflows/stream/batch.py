@@ -47,7 +47,7 @@ def learn(runtime: Runtime, source: Input, job: StreamJob, state: StreamState | 
         raise source.empty_error()
 
     so_far = model.training if state.learner else {"batches": 0, "rows": model.training.get("rows", 0)}
-    lesson = Lesson(blocks, width, replace(params, seed=params.seed + so_far["batches"]))
+    lesson = Lesson(blocks, width, replace(params, seed=params.seed + so_far["batches"]), model.slot_rules)
     learner = state.learner or lesson.first_learner(_head(model) if is_fitted else None)
     learner, solution = lesson.teach(learner, job.half_life, runtime.reporter)
     training = fit_record(so_far["rows"] + total.rows, solution) | {"batches": so_far["batches"] + 1}

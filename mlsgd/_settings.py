@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from mlsgd._data import sources
-from mlsgd_cli.core.errors import UsageError, did_you_mean, quoted
+from mlsgd_cli.core.errors import UsageError, quoted
+from mlsgd_cli.core.names import nearest
 from mlsgd_cli.flags import values
 from mlsgd_cli.flags.commands import completed, flags_of
 from mlsgd_cli.flags.flag import Flag, Flags
@@ -36,7 +37,7 @@ def checked(command: str, data: object, keywords: Mapping[str, Any]) -> Iterator
         for keyword, value in keywords.items():
             if (flag := known.get(keyword)) is None:
                 hint = " Call save() on the model." if keyword == "output" and "max_iter" in known else ""
-                raise UsageError(f"{command}() has no keyword {quoted(keyword)}.{hint or did_you_mean(keyword, known)}")
+                raise UsageError(f"{command}() has no keyword {quoted(keyword)}.{hint or nearest(keyword, known)}")
             if value is None:
                 continue
             if flag.value is values.DATA:

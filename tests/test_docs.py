@@ -1,4 +1,4 @@
-"""The manual stays true: its `sh` blocks run, its links lead somewhere, and its flags are the command's."""
+"""The manual stays true: its examples run, its links lead somewhere, and its flags are the command's."""
 
 import os
 import re
@@ -15,8 +15,8 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 FLAGS_OF_OTHER_PROGRAMS = {"--host", "--nworkers", "--nthreads", "--no-dashboard", "--runs", "--scale", "--spark"}
 
 
-def script(page):
-    return "".join(re.findall(r"^```sh\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL))
+def script(page, language="sh"):
+    return "".join(re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL))
 
 
 def anchors(page):
@@ -31,6 +31,13 @@ def test_the_commands_run(page):
     shell = ["bash", "-euo", "pipefail", "-c", script(page)]
     done = subprocess.run(shell, env=environment, capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.filterwarnings("ignore::mlsgd.Notice")
+def test_the_python_examples_run():
+    Path("sample_data").symlink_to(SAMPLES)
+    exec(script(ROOT / "docs/python.md", "python"), {})
+    assert Path("searched/metadata").is_dir()
 
 
 def test_links_lead_somewhere():

@@ -76,6 +76,10 @@ def test_binary_metrics_and_curves_equal_scikit_learn():
             "precision": metrics.precision_score(y, predicted, **weighted),
             "recall": metrics.recall_score(y, predicted, **weighted),
             "f1": metrics.f1_score(y, predicted, **weighted),
+            "ks": np.abs(np.subtract(*metrics.roc_curve(y, p, **weighted)[:2])).max(),
+            "gini": 2 * metrics.roc_auc_score(y, p, **weighted) - 1,
+            "brier": metrics.brier_score_loss(y, p, **weighted),
+            "predictedOverActual": weighted["sample_weight"] @ p / (weighted["sample_weight"] @ y),
         }
     )
     fpr, tpr, _ = metrics.roc_curve(y, p, drop_intermediate=False, **weighted)
@@ -93,6 +97,7 @@ def test_multiclass_metrics_equal_scikit_learn():
     averages = metrics.precision_recall_fscore_support(y, predicted, average="weighted", **weighted)[:3]
     expected = dict(zip(["weightedPrecision", "weightedRecall", "weightedFMeasure"], averages, strict=True))
     expected |= {"accuracy": averages[1], "logLoss": metrics.log_loss(y, scored, **weighted)}
+    expected["macroF1"] = metrics.f1_score(y, predicted, average="macro", **weighted)
     assert report["metrics"] == pytest.approx(expected)
     assert_allclose(report["confusionMatrix"], metrics.confusion_matrix(y, predicted, **weighted))
 
@@ -108,6 +113,7 @@ def test_regression_metrics_equal_scikit_learn():
             "mae": metrics.mean_absolute_error(y, predicted, **weighted),
             "r2": metrics.r2_score(y, predicted, **weighted),
             "explainedVariance": np.average((predicted - np.average(y, weights=w)) ** 2, weights=w),
+            "predictedOverActual": w @ predicted / (w @ y),
         }
     )
 

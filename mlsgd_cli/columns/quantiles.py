@@ -1,15 +1,11 @@
-"""A summary of a column's values that has a bounded size, and is the same however the rows are split.
-
-Values are grouped by their leading bits. As few bits are dropped as keep the groups within the bound, so a column with
-few distinct values is held exactly.
-"""
+"""A summary of a column's values that has a bounded size, and is the same however the rows are split."""
 
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from mlsgd_cli.core.block import Floats, Ints
+from mlsgd_cli.core.grouping import group_starts
 
 _MOST_GROUPS = 4096
 
@@ -47,17 +43,7 @@ class Quantiles:
 
 
 def _grouped(ordered: Floats, counts: Ints | None, highest: float, dropped_bits: int) -> Quantiles:
-    bits = ordered.view(np.uint64)
-    changes = bits[1:] ^ bits[:-1]
-    dropped_bits = max(dropped_bits, _bits_to_drop(changes))
-    starts = np.flatnonzero(np.append(len(ordered) > 0, changes >> np.uint64(dropped_bits) != 0))
+    starts, dropped_bits = group_starts(ordered, dropped_bits, _MOST_GROUPS)
     if counts is None or not len(starts):
         return Quantiles(ordered[starts], np.diff(starts, append=len(ordered)), highest, dropped_bits)
     return Quantiles(ordered[starts], np.add.reduceat(counts, starts), highest, dropped_bits)
-
-
-def _bits_to_drop(changes: NDArray[np.uint64]) -> int:
-    """Neighbours fall into one group once the highest bit in which they differ is dropped."""
-    if len(changes) < _MOST_GROUPS:
-        return 0
-    return int(np.partition(changes, -_MOST_GROUPS)[-_MOST_GROUPS]).bit_length()

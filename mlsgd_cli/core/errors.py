@@ -44,10 +44,3 @@ def listing(names: Iterable[object], most: int = 30) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def did_you_mean(name: str, names: Iterable[str]) -> str:
-    """A sentence to follow another, or nothing if no name is near."""
-    from difflib import get_close_matches
-
-    return "".join(f" Did you mean {quoted(near)}?" for near in get_close_matches(name, sorted(names), 1, 0.5))

@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from mlsgd_cli.core.errors import UsageError, did_you_mean, quoted
+from mlsgd_cli.core.errors import UsageError, quoted
+from mlsgd_cli.core.names import nearest
 from mlsgd_cli.flags.flag import Flag
 
 
@@ -25,10 +26,10 @@ def read_config(path: Path, command: str, flags: Mapping[str, Sequence[Flag]]) -
     for key, value in shared.items():
         if key not in everything:
             kind, names = ("command", flags) if isinstance(value, dict) else ("setting", everything)
-            raise UsageError(f"{path}: there is no {kind} {quoted(key)}.{did_you_mean(key, names)}")
+            raise UsageError(f"{path}: there is no {kind} {quoted(key)}.{nearest(key, names)}")
     for name, table in tables.items():
         for key in sorted(table.keys() - known[name]):
-            hint = "" if key in everything else did_you_mean(key, known[name])
+            hint = "" if key in everything else nearest(key, known[name])
             raise UsageError(f"{path}, [{name}]: {name} has no setting {quoted(key)}.{hint}")
 
     ours, values = known[command], dict[Flag, tuple[str, object]]()

@@ -1,19 +1,32 @@
 """Metrics, and what reports draw on."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from mlsgd_cli.core.block import Floats
+from mlsgd_cli.metrics.deciles import Decile
 from mlsgd_cli.metrics.ranking import Curve
 
-BINARY = ("areaUnderROC", "areaUnderPR", "averagePrecision", "logLoss", "accuracy", "precision", "recall", "f1")
-MULTICLASS = ("accuracy", "logLoss", "weightedPrecision", "weightedRecall", "weightedFMeasure")
-REGRESSION = ("rmse", "mse", "mae", "r2", "explainedVariance")
-LOWER_IS_BETTER = frozenset({"logLoss", "rmse", "mse", "mae"})
+RATIO = "predictedOverActual"
+BINARY = (
+    *("areaUnderROC", "areaUnderPR", "averagePrecision", "logLoss", "accuracy", "precision", "recall", "f1"),
+    *("ks", "gini", "brier", RATIO),
+)
+MULTICLASS = ("accuracy", "logLoss", "weightedPrecision", "weightedRecall", "weightedFMeasure", "macroF1")
+REGRESSION = ("rmse", "mse", "mae", "r2", "explainedVariance", RATIO)
+LOWER_IS_BETTER = frozenset({"logLoss", "brier", "rmse", "mse", "mae"})
 
 
 def metric_names(classes: int) -> tuple[str, ...]:
     """`classes` is 0 for regression."""
     return BINARY if classes == 2 else MULTICLASS if classes else REGRESSION
+
+
+def merit(metric: str, value: float) -> float:
+    """A metric's value, turned so that more is better."""
+    if metric == RATIO:
+        return -abs(value - 1)
+    return -value if metric in LOWER_IS_BETTER else value
 
 
 @dataclass(frozen=True)
@@ -24,3 +37,4 @@ class Assessment:
     by_label: dict[str, dict[str, float | None]] = field(default_factory=dict)
     curve: Curve | None = None
     sample: Floats | None = None  # Regression: some rows' labels and predictions, as two columns.
+    deciles: Sequence[Decile] = ()

@@ -2,15 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from mlsgd_cli.core.block import Floats, Ints
-from mlsgd_cli.metrics.assessment import Assessment
+from mlsgd_cli.core.block import Floats
+from mlsgd_cli.metrics.assessment import RATIO, Assessment, metric_names
 from mlsgd_cli.metrics.ranking import Curve, Scores
+from mlsgd_cli.metrics.scored import Scored, added
 
-_LEAST_PROBABILITY = 1e-15
 _MOST_CONFUSION_CLASSES = 500
 
 
@@ -18,43 +17,35 @@ _MOST_CONFUSION_CLASSES = 500
 class ClassTally:
     rows: int
     by_class: Floats  # 3 x K weights: true, predicted, and both.
-    log_loss: float | None = None
+    sums: dict[str, float]  # Of the metrics that are means, and of the positive class's probability.
     confusion: Floats | None = None
-    negatives: Scores | None = None
-    positives: Scores | None = None
+    ranked: tuple[Scores, ...] = ()  # The negatives and the positives.
 
     @classmethod
-    def of(
-        cls,
-        classes: int,
-        truth: Ints,
-        predicted: Ints,
-        weights: Floats,
-        probabilities: Floats | None,
-        scores: Floats | None = None,
-        repetitive: bool = False,
-    ) -> "ClassTally":
-        """`probabilities` is K x n. `scores` rank the rows of a binary problem."""
-        confusion = log_loss = None
-        if classes <= _MOST_CONFUSION_CLASSES:
+    def of(cls, scored: Scored, with_confusion: bool = True) -> "ClassTally":
+        classes, truth, predicted, weights = scored.classes, scored.truth, scored.predicted, scored.weights
+        confusion, sums, ranked = None, scored.sums(), []
+        if with_confusion and classes <= _MOST_CONFUSION_CLASSES:
             confusion = np.bincount(truth * classes + predicted, weights, classes**2).reshape(classes, -1).astype(float)
             by_class = np.array([confusion.sum(axis=1), confusion.sum(axis=0), confusion.diagonal()])
         else:
             parts = (truth, weights), (predicted, weights), (truth, weights * (truth == predicted))
             by_class = np.array([np.bincount(numbers, part, classes) for numbers, part in parts], np.float64)
-        if probabilities is not None:
-            of_truth = probabilities[truth, np.arange(len(truth))]
-            log_loss = -float(weights @ np.log(np.clip(of_truth, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)))
-        ranked = []
-        if scores is not None:
+        if classes == 2 and scored.probabilities is not None:
+            sums[RATIO] = float(weights @ scored.probabilities[1])
+        if scored.scores is not None:
             members = (np.flatnonzero(truth == side) for side in (0, 1))
-            ranked = [Scores.of(scores[rows], weights[rows], repetitive) for rows in members]
-        return cls(int(np.count_nonzero(weights)), by_class, log_loss, confusion, *ranked)
+            ranked = [Scores.of(scored.scores[rows], weights[rows], scored.are_scores_coarse) for rows in members]
+        return cls(int(np.count_nonzero(weights)), by_class, sums, confusion, tuple(ranked))
 
     def __add__(self, other: "ClassTally") -> "ClassTally":
-        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
-        sums: list[Any] = [None if mine is None or theirs is None else mine + theirs for mine, theirs in pairs]
-        return ClassTally(*sums)
+        return ClassTally(
+            self.rows + other.rows,
+            self.by_class + other.by_class,
+            added(self.sums, other.sums),
+            None if self.confusion is None or other.confusion is None else self.confusion + other.confusion,
+            tuple(mine + theirs for mine, theirs in zip(self.ranked, other.ranked, strict=True)),
+        )
 
     def assess(self, names: Sequence[str], bins: int = 0) -> Assessment:
         true, predicted, hits = self.by_class
@@ -66,16 +57,18 @@ class ClassTally:
             name: {"precision": p, "recall": _defined(r), "f1": _defined(f), "support": support}
             for name, p, r, f, support in zip(names, precision.tolist(), recall, f1, true.tolist(), strict=True)
         }
-        accuracy, log_loss = float(hits.sum()) / total, None if self.log_loss is None else self.log_loss / total
-        curve = Curve.of(self.negatives, self.positives).binned(bins) if self.negatives and self.positives else None
+        metrics: dict[str, float | None] = {metric: value / total for metric, value in self.sums.items()}
+        metrics["accuracy"] = float(hits.sum()) / total  # Exactly 1 when every row is right.
+        curve = Curve.of(*self.ranked).binned(bins) if self.ranked else None
         if len(names) == 2:
-            of_positive = {metric: by_label[names[1]][metric] for metric in ("precision", "recall", "f1")}
-            metrics = (curve.areas() if curve else {}) | {"logLoss": log_loss, "accuracy": accuracy} | of_positive
+            metrics |= by_label[names[1]] | (curve.areas() if curve else {})
+            metrics[RATIO] = self.sums[RATIO] / float(true[1]) if RATIO in self.sums and true[1] else None
         else:
             parts = {"weightedPrecision": precision, "weightedRecall": recall, "weightedFMeasure": f1}
-            metrics = {"accuracy": accuracy, "logLoss": log_loss}
             metrics |= {metric: float(true @ np.nan_to_num(part)) / total for metric, part in parts.items()}
-        return Assessment(self.rows, metrics, self.confusion, by_label, curve)
+            metrics["macroF1"] = float(np.nanmean(f1))  # Over the classes that occur or are predicted.
+        listed = {metric: metrics.get(metric) for metric in metric_names(len(names))}
+        return Assessment(self.rows, listed, self.confusion, by_label, curve)
 
 
 def _defined(value: float) -> float | None:

@@ -11,6 +11,7 @@ from mlsgd_cli.core.settings.deciding import ThresholdGoal
 
 _LEAST_WORTH_COMPACTING = 1 << 18
 _COARSE_BITS = 12
+_SMALL_CHUNK = 1024
 
 
 def coarsened(margins: Floats, centre: float) -> Floats:
@@ -35,6 +36,9 @@ class Scores:
 
     def __add__(self, other: "Scores") -> "Scores":
         both = Scores(self.chunks + other.chunks, self.repetitive)
+        if len(both.chunks) > 1 and sum(len(scores) for scores, _ in both.chunks[-2:]) < _SMALL_CHUNK:
+            last = Scores(both.chunks[-2:])  # A segment's share of a block may be smaller than an array's overhead.
+            both = Scores((*both.chunks[:-2], (last._scores(), last._weights())), self.repetitive)
         sizes = [len(scores) for scores, _ in both.chunks] if self.repetitive else [0]
         if sum(sizes) < 2 * sizes[0] + _LEAST_WORTH_COMPACTING:
             return both
@@ -115,13 +119,33 @@ class Curve:
         return np.append(0, self.recall), np.append(self.precision[0], self.precision)
 
     def areas(self) -> dict[str, float | None]:
+        """The metrics of the ranking. With one class there are none."""
         if not (self.hits[-1] and self.false_alarms[-1]):
-            return dict.fromkeys(["areaUnderROC", "areaUnderPR", "averagePrecision"])
+            return {}
+        area, ks = _area_and_gap(*self.roc())
         return {
-            "areaUnderROC": _trapezoid(*self.roc()),
+            "areaUnderROC": area,
             "areaUnderPR": _trapezoid(*self.pr()),
             "averagePrecision": float(np.diff(self.recall, prepend=0) @ self.precision),
+            "ks": ks,
+            "gini": 2 * area - 1,
         }
+
+    def thinned(self, most: int) -> "Curve":
+        """Points spread evenly along each axis, so that a rare class keeps its detail."""
+        if len(self.thresholds) <= most:
+            return self
+        steps, last = np.linspace(0, 1, most // 2), len(self.thresholds) - 1
+        picks = [np.searchsorted(counts, steps * counts[-1]) for counts in (self.hits, self.false_alarms)]
+        kept = np.unique(np.concatenate([*picks, [last]]).clip(max=last))
+        return Curve(self.thresholds[kept], self.hits[kept], self.false_alarms[kept])
+
+
+def _area_and_gap(x: Floats, y: Floats) -> tuple[float, float]:
+    """Under a ROC curve, and its greatest distance from the diagonal. `x` is overwritten."""
+    area = _trapezoid(x, y)
+    x -= y
+    return area, float(max(x.max(), -x.min()))
 
 
 def _trapezoid(x: Floats, y: Floats) -> float:

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +12,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 
-from mlsgd_cli.core.block import Floats, Ints
+from mlsgd_cli.core.block import Floats
+from mlsgd_cli.core.scopes import Shared
 from mlsgd_cli.metrics.ranking import Curve
 from mlsgd_cli.workflows.tune import CoefficientPath, Tuned
 
@@ -34,6 +35,15 @@ _STYLE: dict[Any, object] = {
 }
 
 
+@Shared
+def house_style() -> Iterator[None]:
+    """Charts are drawn inside this. matplotlib's settings are the whole process's, which may be a user's notebook."""
+    with matplotlib.rc_context():
+        matplotlib.rcdefaults()
+        matplotlib.rcParams.update(_STYLE)
+        yield
+
+
 @dataclass(frozen=True)
 class Chart:
     title: str
@@ -44,8 +54,6 @@ class Chart:
 
 class _Canvas:
     def __init__(self, x_name: str, y_name: str) -> None:
-        matplotlib.rcdefaults()
-        matplotlib.rcParams.update(_STYLE)
         self._figure = Figure(figsize=(4.4, 3.1), layout="constrained")
         self.axes: Axes = self._figure.add_subplot(xlabel=x_name, ylabel=y_name)
         self._legend: list[tuple[str, str]] = []
@@ -78,18 +86,8 @@ class _Canvas:
         return Chart(title, re.sub(r' xmlns(:xlink)?="[^"]*"', "", svg[svg.index("<svg") :]), self._legend, note)
 
 
-def _thinned(curve: Curve) -> Curve:
-    """Points spread evenly along each axis, so that a rare class keeps its detail."""
-    if len(curve.thresholds) <= _MOST_POINTS:
-        return curve
-    steps, last = np.linspace(0, 1, _MOST_POINTS // 2), len(curve.thresholds) - 1
-    picks = [np.searchsorted(counts, steps * counts[-1]) for counts in (curve.hits, curve.false_alarms)]
-    kept: Ints = np.unique(np.concatenate([*picks, [last]]).clip(max=last))
-    return Curve(curve.thresholds[kept], curve.hits[kept], curve.false_alarms[kept])
-
-
 def ranking_charts(curve: Curve, threshold: float | None, are_probabilities: bool) -> list[Chart]:
-    thin, base_rate = _thinned(curve), float(curve.precision[-1])
+    thin, base_rate = curve.thinned(_MOST_POINTS), float(curve.precision[-1])
     roc = _Canvas("false positive rate", "true positive rate")
     roc.guide((0, 0), (1, 1))
     roc.line(*thin.roc())

@@ -1,6 +1,6 @@
 """What goes on a report, and in which order."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -93,7 +93,9 @@ def tuning_page(tuned: Tuned, data: Sequence[Data], notices: Sequence[str]) -> P
     return replace(page, title="Tuning", charts=drawn, settings={**page.settings, **search})
 
 
-def write_page(page: Page, output: Output) -> None:
+def write_page(drawn: Callable[[], Page], output: Output) -> None:
+    with charts.house_style:
+        page = drawn()
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, ""),
         autoescape=True,

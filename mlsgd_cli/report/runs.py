@@ -31,7 +31,7 @@ def run_train(flags: Flags, reporter: Reporter) -> Trained:
     if report:
         from mlsgd_cli.report.page import training_page, write_page
 
-        write_page(training_page(trained, job.data, reporter.warnings), report)
+        write_page(lambda: training_page(trained, job.data, reporter.warnings), report)
     return trained
 
 
@@ -44,7 +44,7 @@ def run_tune(flags: Flags, reporter: Reporter) -> Tuned:
     if report:
         from mlsgd_cli.report.page import tuning_page, write_page
 
-        write_page(tuning_page(tuned, job.data, reporter.warnings), report)
+        write_page(lambda: tuning_page(tuned, job.data, reporter.warnings), report)
     return tuned
 
 
@@ -56,7 +56,7 @@ def run_evaluate(flags: Flags, reporter: Reporter) -> Evaluation:
     if report:
         from mlsgd_cli.report.page import evaluation_page, write_page
 
-        write_page(evaluation_page(found, flags["data"] or flags["scores"], reporter.warnings), report)
+        write_page(lambda: evaluation_page(found, flags["data"] or flags["scores"], reporter.warnings), report)
     return found
 
 

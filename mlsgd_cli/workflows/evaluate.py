@@ -23,9 +23,9 @@ from mlsgd_cli.flags.jobs import filled, gates
 from mlsgd_cli.io.atomic import Output
 from mlsgd_cli.io.writers import TableWriter
 from mlsgd_cli.metrics.assessment import Assessment, metric_names
-from mlsgd_cli.metrics.classification import ClassTally
 from mlsgd_cli.metrics.gates import Verdict, check_metric_names, judge
 from mlsgd_cli.metrics.ranking import Curve
+from mlsgd_cli.metrics.scored import Scored
 from mlsgd_cli.model import Model
 from mlsgd_cli.workflows.shared.measuring import Tally, assess, tally
 from mlsgd_cli.workflows.shared.models import model_to_apply
@@ -134,12 +134,12 @@ def _count_oddities(cells: Cells, labels: Labels) -> tuple[int, int]:
     return int(np.isnan(y).sum()), int(((scores < 0) | (scores > 1)).sum())
 
 
-def _tally_scores(cells: Cells, labels: Labels, threshold: float, are_probabilities: bool) -> ClassTally:
+def _tally_scores(cells: Cells, labels: Labels, threshold: float, are_probabilities: bool) -> Tally:
     y = targets(cells, labels)
     usable = y >= 0
-    scores, truth = cells.numbers[usable, 0], y[usable].astype(np.intp)
+    scores, truth = cells.numbers[usable, 0], y[usable]
     probabilities = np.array([1 - scores, scores]) if are_probabilities else None
-    return ClassTally.of(2, truth, (scores > threshold).astype(np.intp), cells.weight[usable], probabilities, scores)
+    return Tally.of(Scored(truth, cells.weight[usable], (scores > threshold).astype(np.intp), 2, probabilities, scores))
 
 
 def _curves_output(path: Path, overwrite: bool) -> Output:

@@ -4,6 +4,7 @@ import bz2
 import csv
 import gzip
 import io
+from datetime import datetime
 from decimal import Decimal
 from itertools import pairwise
 
@@ -16,7 +17,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from sklearn.datasets import load_svmlight_file
-from support import fit, frame, make_data, predictions, refusal, run, train, write
+from support import fit, frame, make_data, predictions, refusal, result, run, train, write
 
 from mlsgd_cli.columns.numerals import read_numbers
 from mlsgd_cli.core.batch import NumberStyle, Selection
@@ -130,6 +131,8 @@ FAULTS = {
     "nan.libsvm": (with_line(LIBSVM, 7, "1 1:nan"), "line 7"),
     "twice.libsvm": (with_line(LIBSVM, 8, "1 2:1 2:3"), "line 8: index 2 occurs twice"),
     "cut.libsvm": (LIBSVM + "1 3:", "line 61"),
+    "several.libsvm": (with_line(LIBSVM, 5, "1,3 2:0.5"), "line 5: '1,3' is several labels"),
+    "multi-label": ("1,3 2:0.5\n0,2 1:1\n", "multi-label"),
     "hashed.libsvm": (with_line(LIBSVM, 9, "1 2147483648:1"), "past the limit"),
     "classes.csv": ("x,label\n" + "".join(f"{n},{n}\n" for n in range(101)), "--algorithm linear"),
 }
@@ -148,6 +151,21 @@ def test_limits_are_refused_by_name():
     pairs = " ".join(f"{index}:1" for index in range(1, 20_001))
     wide = write("wide.libsvm", f"0 {pairs}\n1 1:2\n9999 2:1\n")
     assert "100,000,000" in refusal("train", wide, "-o", "model", "--family", "multinomial")
+
+
+@pytest.mark.parametrize("start", [CSV, LIBSVM], ids=["csv", "libsvm"])
+def test_a_line_just_past_the_limit_is_refused(start):
+    data = write("long", start + "1" * ((64 << 20) + 1) + "\n" + start.splitlines()[-1])
+    assert f"line {start.count(chr(10)) + 1}: the line is longer than 64 MB" in refusal("train", data, "-o", "model")
+
+
+def test_int96_timestamps_reach_the_year_9999():
+    times = pa.array([datetime(9999, 12, 31), datetime(2024, 1, 1)] * 30, pa.timestamp("us"))
+    table = pa.Table.from_pandas(TABLE).append_column("until", times)
+    pq.write_table(table, "data.parquet", use_deprecated_int96_timestamps=True, store_schema=False)
+    train("data.parquet", "--categorical-cols", "until")
+    assert predictions("data.parquet", "--keep-cols", "until").until[0].startswith("9999-12-31 00:00:00")
+    assert "until=2024-01-01 00:00:00.000000000" in result("inspect", "model")["featureNames"]
 
 
 def test_scoring_keeps_the_index_base_and_width_of_training():

@@ -16,6 +16,7 @@ from mlsgd_cli.core.batch import Batch, Place, Schema, Selection
 from mlsgd_cli.core.dataset import Piece, Split
 from mlsgd_cli.core.errors import DataError
 from mlsgd_cli.core.limits import MAX_LINE_BYTES
+from mlsgd_cli.io.quotes import OFTEN_UNQUOTED, full_line
 from mlsgd_cli.io.sources import Source, count_lines, line_too_long
 
 # A quoted cell longer than this cannot be told from rows. If a cut falls in one, the unclosed quote is refused.
@@ -28,27 +29,42 @@ class Chunk:
     data: bytes
     source: str
     count_lines_before: Callable[[], int]
+    is_first: bool = True
+    is_last: bool = True
 
     def place(self, line: int) -> Place:
         return Place(self.source, "line", line, self.count_lines_before)
 
+    def place_of_byte(self, offset: int) -> Place:
+        return self.place(count_lines(self.data[:offset]) + 1)
+
 
 class Records:
-    """Finds record ends. A quote opens a cell only at a line's start or after one of `before_quote`; None: never."""
+    """Finds record ends. A quote opens a cell only at a line's start or after one of `before_quote`; None: never.
 
-    def __init__(self, before_quote: bytes | None = None) -> None:
+    The first of `before_quote` is the delimiter. With `escapes`, a backslash keeps a quote from closing its cell.
+    """
+
+    def __init__(self, before_quote: bytes | None = None, escapes: bool = False, width: int = 0) -> None:
         self._quoting = before_quote is not None
         inner = rb"[^\r\n" + re.escape(before_quote or b"") + rb"]"
-        quoted_cell = rb'(?<!%s)"(?:[^"]++|"")*+"' % inner
+        quoted_cell = rb'(?<!%s)"(?:%s)*+"' % (inner, rb'[^"\\]++|\\[\s\S]' if escapes else rb'[^"]++|""')
         self._record = re.compile(rb'(?:[^"\r\n]++|%s|(?<=%s)")*+(?:\r\n?|\n|\Z)' % (quoted_cell, inner))
         # A lone quote after an ordinary character closes a cell or is a literal. Either way no cell is open after it.
-        self._last_closed = re.compile(rb'(?s).*(?!")%s"(?=[^"])' % inner)
+        self._last_closed = re.compile(rb'(?s).*(?!["%s])%s"(?=[^"])' % (rb"\\" * escapes, inner))
+        delimiter = (before_quote or b"")[:1]
+        is_loose = delimiter in OFTEN_UNQUOTED and width > 1
+        self._two_rows = re.compile(b"(%s)%s" % ((full_line(delimiter, width),) * 2)) if is_loose else None
 
     def end_after(self, data: bytes | bytearray, offset: int) -> int | None:
         """The end of the record that holds `data[offset]`, or None if a quote is still open when the data ends."""
         if not self._quoting:
             line_end = _LINE_END.search(data, offset)
             return line_end.end() if line_end else len(data)
+        # Between two lines that each hold a whole row, an open quote is a stray one.
+        if self._two_rows and (rows := self._two_rows.match(data, data.rfind(b"\n", 0, offset) + 1)):  # noqa: SIM102
+            if rows.end(1) > offset:
+                return rows.end(1)
         position = self._outside_quotes(data, offset)
         while position <= offset and position < len(data):
             record = self._record.match(data, position)
@@ -94,11 +110,16 @@ class TextInput:
         with path.open("rb", buffering=0) as file:
             begin = mark if mark == self.start else self._cut(path, file.fileno(), mark)
             end = self._cut(path, file.fileno(), mark + self.chunk_bytes)
+            if end < begin:
+                raise line_too_long(Place(self.source.name, "line", 1, partial(_count_file_lines, path, mark)))
             data = os.pread(file.fileno(), end - begin, begin)
             if os.fstat(file.fileno()).st_size != self.source.size:
                 raise DataError(f"{self.source.name} changed while it was being read.")
         if data:
-            yield parse(Chunk(data, self.source.name, partial(_count_file_lines, path, begin)))
+            before = partial(_count_file_lines, path, begin)
+            yield from _parse_one(
+                parse, Chunk(data, self.source.name, before, begin == self.start, end == self.source.size)
+            )
 
     def _cut(self, path: Path, descriptor: int, mark: int) -> int:
         if mark >= self.source.size:
@@ -117,11 +138,12 @@ class TextInput:
 
     def _streamed_pieces(self, parse: Callable[[Chunk], Batch]) -> Iterator[Piece]:
         lines = self.lines_before
-        for data in self._streamed_chunks(lambda: lines):  # noqa: B023 (it is the latest count that is wanted)
-            yield Piece(partial(_parse_one, parse, Chunk(data, self.source.name, partial(int, lines))), len(data))
+        for data, is_last in self._streamed_chunks(lambda: lines):  # noqa: B023 (the latest count is wanted)
+            chunk = Chunk(data, self.source.name, partial(int, lines), lines == self.lines_before, is_last)
+            yield Piece(partial(_parse_one, parse, chunk), len(data))
             lines += count_lines(data)
 
-    def _streamed_chunks(self, lines_so_far: Callable[[], int]) -> Iterator[bytes]:
+    def _streamed_chunks(self, lines_so_far: Callable[[], int]) -> Iterator[tuple[bytes, bool]]:
         pending, to_skip, mark, ahead = bytearray(), self.start, self.chunk_bytes, 1
         for block in self.source.blocks():
             pending += block[to_skip:]
@@ -134,11 +156,11 @@ class TextInput:
                         raise line_too_long(Place(self.source.name, "line", line))
                     ahead = min(2 * (len(pending) - mark), MAX_LINE_BYTES)  # Doubling keeps a long line linear.
                     break
-                yield bytes(memoryview(pending)[:end])
+                yield bytes(memoryview(pending)[:end]), False
                 del pending[:end]
                 mark, ahead = (mark - end) % self.chunk_bytes, 1
         if pending:
-            yield bytes(pending)
+            yield bytes(pending), True
 
 
 class TextTable(ABC):
@@ -155,6 +177,12 @@ class TextTable(ABC):
 
 
 def _parse_one(parse: Callable[[Chunk], Batch], chunk: Chunk) -> Iterator[Batch]:
+    data, start = chunk.data, 0
+    while len(data) - start > MAX_LINE_BYTES:  # A cut looks that far from its mark, and the line began before it.
+        line_end = max(data.rfind(end, start, start + MAX_LINE_BYTES + 1) for end in (b"\n", b"\r"))
+        if line_end < 0:
+            raise line_too_long(chunk.place_of_byte(start))
+        start = line_end + 1
     yield parse(chunk)
 
 

@@ -16,13 +16,15 @@ from mlsgd_cli.core.names import folded
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.scopes import Shared
 from mlsgd_cli.core.settings.reading import ReadOptions
-from mlsgd_cli.io.sources import HEAD_BYTES, decode
+from mlsgd_cli.io.quotes import OFTEN_UNQUOTED, has_escapes, with_stray_quotes_quoted, without_escapes
+from mlsgd_cli.io.sources import HEAD_BYTES, decode, line_too_long
 
 ALIGNED = " "
 _DELIMITERS = ("\t", ";", "|", ",", "\x01")  # A comma comes late because it also occurs inside numbers.
 _SAMPLE_ROWS = 200
 _SAMPLE_CELLS = 4000
 _MOST_TITLE_ROWS = 50
+_ID = re.compile(r"(?i:(^|[_ .])id)$|[a-z]I[dD]$")
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,7 @@ class Dialect:
     columns: tuple[Column, ...]
     style: NumberStyle
     padded_quotes: bool  # As in: 1, "a, b"
+    escapes: bool  # As in: "a \"b\""
     data_start: int
     lines_before: int
 
@@ -64,12 +67,15 @@ def read_records(text: str | Iterator[str], delimiter: str, first_line: int = 1)
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
     reader, line = csv.reader(lines, delimiter=delimiter, skipinitialspace=True), first_line
     with _long_cells:
-        for cells in reader:
-            last_line = first_line - 1 + reader.line_num
-            cells = [cell.strip() for cell in cells]
-            if any(cells):
-                yield Record(line, last_line, cells)
-            line = last_line + 1
+        try:
+            for cells in reader:
+                last_line = first_line - 1 + reader.line_num
+                cells = [cell.strip() for cell in cells]
+                if any(cells):
+                    yield Record(line, last_line, cells)
+                line = last_line + 1
+        except csv.Error:
+            raise line_too_long(f"Line {line} or below") from None
 
 
 def detect_dialect(
@@ -86,6 +92,7 @@ def detect_dialect(
     delimiter = options.delimiter
     if declared := re.match(r'"?sep=(.)"?[,;]*(\r\n?|\n)', text):  # Excel's own hint.
         delimiter, text, skipped = delimiter or declared[1], text[declared.end() :], skipped + 1
+    text, escapes = _with_usual_quotes(text, delimiter, options) if '"' in text else (text, False)
     delimiter = delimiter or _likeliest_delimiter(text)
     records = list(islice(read_records(text, delimiter, skipped + 1), _SAMPLE_ROWS))
     if not records:
@@ -98,6 +105,10 @@ def detect_dialect(
     if options.header:
         rows = records[first + 1 :]
         names, lines_before = _header_names(source, records[first], rows, expected), records[first].last_line
+        if _has_row_names(names, rows):
+            reporter.warn(f"{source}: the header is one cell short, so the first column is taken for R's row names.")
+            names = ["", *names]
+        rows = [row for row in rows if row.cells[-1:] != names[-1:] or row.cells[1:] != names[1:]] or rows
     else:
         rows = records[first:]
         names, lines_before = [f"_c{i}" for i in range(len(rows[0].cells))], rows[0].line - 1
@@ -108,7 +119,7 @@ def detect_dialect(
     samples = [[row.cells[i] for row in rows] for i in range(len(names))]
     kinds = [_guess_kind(cells, options.null_values) for cells in samples]
     columns = tuple(
-        Column(name, kind) if name else Column(f"_c{i}", Kind.UNNAMED)
+        Column(name, kind, integer=_are_integers(samples[i])) if name else Column(f"_c{i}", Kind.UNNAMED)
         for i, (name, kind) in enumerate(zip(names, kinds, strict=True))
     )
     numeric = {cell for cells, kind in zip(samples, kinds, strict=True) if kind is Kind.NUMBER for cell in cells}
@@ -117,7 +128,21 @@ def detect_dialect(
         _refuse_possible_thousands_points(source, rows, numeric)
     padded_quotes = delimiter != ALIGNED and re.search(rf'(?m)(^|{re.escape(delimiter)}) +"', text) is not None
     data_start = sum(map(len, lines[:lines_before])) or 3 * head.startswith(b"\xef\xbb\xbf")
-    return Dialect(delimiter, columns, style, padded_quotes, data_start, lines_before)
+    return Dialect(delimiter, columns, style, padded_quotes, escapes, data_start, lines_before)
+
+
+def _with_usual_quotes(text: str, delimiter: str | None, options: ReadOptions) -> tuple[str, bool]:
+    """The sample as the reader will see it, and whether it had backslash escapes."""
+    data = text.encode()
+    marks = [mark.encode() for mark in ([delimiter] if delimiter else _DELIMITERS) if mark in text]
+    if escapes := options.backslash_escapes and any(has_escapes(data, mark) for mark in marks):
+        data = without_escapes(data)
+    for mark in (mark for mark in marks if mark in OFTEN_UNQUOTED):
+        lines = data.splitlines(keepends=True)
+        count = data.rstrip(b"\r\n").splitlines()[-1].count(mark)
+        top = next(at for at, line in enumerate(lines) if line.count(mark) == count)  # Titles have fewer.
+        data = b"".join(lines[:top]) + with_stray_quotes_quoted(b"".join(lines[top:]), mark, count + 1)
+    return data.decode(), escapes
 
 
 def _usual_width(records: list[Record]) -> int:
@@ -176,6 +201,20 @@ def _header_names(source: str, header: Record, rows: list[Record], expected: Col
     if rows and not names[-1] and all(len(row.cells) == len(names) - 1 for row in rows):
         return names[:-1]
     return names
+
+
+def _has_row_names(names: list[str], rows: list[Record]) -> bool:
+    """R names each row once. If the header begins with an id, it is some other cell that lacks a name."""
+    if not rows or any(len(row.cells) != len(names) + 1 for row in rows):
+        return False
+    firsts = [row.cells[0] for row in rows]
+    are_counted = all(cell.isdecimal() for cell in firsts)
+    are_names = all(firsts) and not all(marks_that_fit(cell) for cell in firsts)
+    return len(set(firsts)) == len(firsts) and (are_counted or are_names) and not _ID.search(names[0])
+
+
+def _are_integers(cells: list[str]) -> bool:
+    return any(cells) and all(cell.lstrip("+-").isdecimal() for cell in cells if cell)
 
 
 def _guess_kind(cells: list[str], null_values: tuple[str, ...]) -> Kind:

@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial, reduce
 from itertools import islice
 
@@ -14,16 +15,19 @@ from pyarrow import csv as arrow_csv
 from mlsgd_cli.columns.numerals import GAP_SPELLINGS
 from mlsgd_cli.core.arrays import flags
 from mlsgd_cli.core.batch import Batch, Place, Schema, Selection
+from mlsgd_cli.core.block import Ints
 from mlsgd_cli.core.errors import DataError, counted
+from mlsgd_cli.core.settings.reading import ReadOptions
 from mlsgd_cli.io import compiled
 from mlsgd_cli.io.arrow import whole
 from mlsgd_cli.io.chunks import Chunk, Records, TextInput, TextTable
 from mlsgd_cli.io.dialect import ALIGNED, Dialect, detect_dialect, read_records
+from mlsgd_cli.io.extra_rows import ExtraRows
+from mlsgd_cli.io.quotes import QUOTED_CELL, has_escapes, runaway_quote, with_stray_quotes_quoted, without_escapes
 from mlsgd_cli.io.sources import Source, decode
 from mlsgd_cli.io.table import Opening, Table
 
 CHUNK_BYTES = 4 << 20
-_QUOTED_CELL = rb'"(?:[^"]++|"")*+"'
 
 
 def recognises(head: bytes) -> bool:
@@ -31,39 +35,75 @@ def recognises(head: bytes) -> bool:
 
 
 def open_table(source: Source, head: bytes, opening: Opening) -> Table:
-    return CsvTable(source, detect_dialect(source.name, head, opening.options, opening.expected, opening.reporter))
+    dialect = detect_dialect(source.name, head, opening.options, opening.expected, opening.reporter)
+    return CsvTable(source, dialect, opening.options)
 
 
 class CsvTable(TextTable):
-    def __init__(self, source: Source, dialect: Dialect) -> None:
+    def __init__(self, source: Source, dialect: Dialect, options: ReadOptions) -> None:
         self.schema = Schema(source.name, "csv", dialect.columns)
         self._dialect, self._gaps = dialect, [*GAP_SPELLINGS, *dialect.style.null_values]
+        self._extra_rows = ExtraRows(dialect, options.header, skips_totals=not options.predicts)
+        self._may_escape = options.backslash_escapes
         padding = b" \t" if dialect.padded_quotes or dialect.delimiter == ALIGNED else b""
-        records = Records(dialect.delimiter.encode() + padding)
+        records = Records(dialect.delimiter.encode() + padding, dialect.escapes, len(dialect.columns))
+        self._standard = Records(dialect.delimiter.encode() + padding)
         self.text = TextInput(source, dialect.data_start, dialect.lines_before, records, CHUNK_BYTES)
 
     def parse(self, selection: Selection, chunk: Chunk) -> Batch:
-        if self.text.records.end_after(chunk.data, len(chunk.data) - 1) is None:
+        if b'"' not in chunk.data:
+            return self._parse(selection, chunk)
+        delimiter, failure = self._dialect.delimiter.encode(), None
+        if self._dialect.escapes or (self._may_escape and has_escapes(chunk.data, delimiter)):
+            chunk = replace(chunk, data=without_escapes(chunk.data))
+        try:
+            batch = self._parse(selection, chunk)
+            if batch.rows == _lines(chunk.data):
+                return batch
+        except DataError as error:
+            failure = error
+        if (mended := with_stray_quotes_quoted(chunk.data, delimiter, len(self.schema.columns))) != chunk.data:
+            return self._parse(selection, replace(chunk, data=mended))
+        if (at := runaway_quote(self._without_padding(chunk.data), delimiter)) is not None:
+            place = replace(chunk, data=self._without_padding(chunk.data)).place_of_byte(at)
+            raise DataError(
+                f"{place}: a quote is opened and never closed at the end of a cell, so it takes in the lines below. "
+                "Put the cell in quotes, and double those inside it."
+            )
+        if failure:
+            raise failure
+        return batch
+
+    def _parse(self, selection: Selection, chunk: Chunk) -> Batch:
+        if self._standard.end_after(chunk.data, len(chunk.data) - 1) is None:
             *_, last = read_records(self._decoded(chunk), self._dialect.delimiter)
             raise DataError(f"{chunk.place(last.line)}: a quote is opened and never closed.")
         data = self._without_padding(chunk.data)
-        types = _column_types(selection)
-        clean = self._read_clean(data, types)
-        table, blank_rows = self._read_typed(data, types) if clean is None else clean, 0
+        is_suspect, locate = self._extra_rows.may_be_in(chunk), partial(self._locate, chunk, None)
+        types, blank_rows, header_rows, sum_rows = _column_types(selection), 0, 0, 0
+        table = clean = None if is_suspect else self._read_clean(data, types)
+        if clean is None and not is_suspect:
+            table = self._read_typed(data, types)
         if table is None or _may_have_blank_rows(table):
             table, blank_rows = self._read_strings(data, chunk)
+        if is_suspect:
+            is_header, is_total = self._extra_rows.find(table, chunk, locate)
+            kept, header_rows, sum_rows = np.flatnonzero(~is_header & ~is_total), is_header.sum(), is_total.sum()
+            table, locate = table.take(kept), partial(self._locate, chunk, kept)
 
         def pick(positions: Mapping[str, int]) -> dict[str, pa.Array]:
             return {name: whole(table.column(str(position))) for name, position in positions.items()}
 
         return Batch(
             table.num_rows,
-            partial(self._locate, chunk),
+            locate,
             numbers=pick(selection.numbers),
             texts=pick(selection.texts),
             verbatim={name: pc.utf8_trim_whitespace(cells) for name, cells in pick(selection.verbatim).items()},
             style=self._dialect.style,
             blank_rows=blank_rows,
+            header_rows=int(header_rows),
+            sum_rows=int(sum_rows),
         )
 
     def _without_padding(self, data: bytes) -> bytes:
@@ -72,7 +112,7 @@ class CsvTable(TextTable):
             return _single_spaced(data)
         if self._dialect.padded_quotes:
             boundary = re.escape(self._dialect.delimiter.encode())
-            return re.sub(rb"(?<![^\r\n%s]) *+(%s)" % (boundary, _QUOTED_CELL), rb"\1", data)
+            return re.sub(rb"(?<![^\r\n%s]) *+(%s)" % (boundary, QUOTED_CELL), rb"\1", data)
         return data
 
     def _read(self, data: bytes, types: dict[int, pa.DataType], on_misfit: Callable[..., str] | None) -> pa.Table:
@@ -136,10 +176,14 @@ class CsvTable(TextTable):
                 )
         return DataError(f"{chunk.place(1)} or below: {error}. Is there a blank between a delimiter and a quote?")
 
-    def _locate(self, chunk: Chunk, row: int) -> Place:
+    def _locate(self, chunk: Chunk, kept: Ints | None, row: int) -> Place:
         lines = io.TextIOWrapper(io.BytesIO(chunk.data), "utf-8", "replace", newline="")
         records = read_records(lines, self._dialect.delimiter)
-        return chunk.place(next(islice(records, row, None)).line)
+        return chunk.place(next(islice(records, row if kept is None else int(kept[row]), None)).line)
+
+
+def _lines(data: bytes) -> int:
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))) + (not data.endswith(b"\n"))
 
 
 def _column_types(selection: Selection) -> dict[int, pa.DataType]:

@@ -22,6 +22,7 @@ _SLICE_BYTES = 1 << 19  # They are parsed in slices that stay in cache.
 _COMMENT = re.compile(rb"#[^\r\n]*")
 _QUERY_ID = re.compile(rb"[ \t]qid:[^\s:]+")
 _NUMBER = re.compile(rb"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+_SEVERAL_LABELS = re.compile(rb"[+-]?\d+(,[+-]?\d+)+")
 _COLON, _SPACE, _TAB, _FEED, _RETURN = b": \t\n\r"
 
 
@@ -48,7 +49,9 @@ def recognises(head: bytes) -> bool:
     lines = [_COMMENT.sub(b"", line).split() for line in head.removeprefix(codecs.BOM_UTF8).splitlines()[:200]]
     lines = [tokens for tokens in lines if tokens]
     with_pairs = sum(
-        len(tokens) > 1 and b"," not in tokens[0] and re.fullmatch(rb"(qid|\d+):[^:,;]*", tokens[1]) is not None
+        len(tokens) > 1
+        and (b"," not in tokens[0] or _SEVERAL_LABELS.fullmatch(tokens[0]) is not None)
+        and re.fullmatch(rb"(qid|\d+):[^:,;]*", tokens[1]) is not None
         for tokens in lines
     )
     bare_labels = sum(len(tokens) == 1 and _NUMBER.fullmatch(tokens[0]) is not None for tokens in lines)
@@ -181,6 +184,12 @@ def _explain(chunk: Chunk) -> DataError:
 
 def _line_fault(line: bytes) -> str | None:
     label, *pairs = re.split(rb"[ \t]+", line)
+    if _SEVERAL_LABELS.fullmatch(label) or re.fullmatch(rb"\d+:[^:]+", label):
+        found = "the row has no label" if b":" in label else f"{_shown(label)} is several labels"
+        return (
+            f"{found}, as in multi-label libsvm. A model takes one label for each row: "
+            "train one model for each label, on a file that has 1 or 0 for it."
+        )
     if not _is_finite_number(label):
         return f"the label {_shown(label)} is not a finite number. If this is not libsvm, use --format."
     seen = set()

@@ -4,10 +4,12 @@ import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from mlsgd_cli.core.batch import Batch, NumberStyle, Schema, Selection
@@ -49,7 +51,12 @@ class ParquetTable:
             try:
                 # Buffered reads, so that a huge row group is never in memory at once.
                 yield pq.ParquetFile(
-                    raw, metadata=metadata, buffer_size=1 << 16, pre_buffer=False, page_checksum_verification=True
+                    raw,
+                    metadata=metadata,
+                    buffer_size=1 << 16,
+                    pre_buffer=False,
+                    page_checksum_verification=True,
+                    coerce_int96_timestamp_unit="us",  # Nanoseconds wrap round after 2262, and Spark writes 9999.
                 )
             except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
                 if isinstance(error, MemoryError) or getattr(error, "errno", None):
@@ -77,10 +84,18 @@ class ParquetTable:
         # An open page or dictionary is held twice: as read, and decoded.
         open_pages = sum(min(2 * leaf.total_uncompressed_size, _PAGE_AND_DICTIONARY_BYTES) for leaf in leaves)
         read = _column_by_column if is_plain and 8 * values <= max(open_pages, _SMALL_GROUP_BYTES) else _row_by_row
+        int96 = {leaf.path_in_schema for leaf in leaves if leaf.physical_type == "INT96"}
         with self._open(self._metadata) as file:
             for table in read(file, number, names, size):
                 locate = partial(locate_row, self._source.name, rows_before)
-                yield to_batch(partial(self._named, table), table.num_rows, selection, locate, self._style)
+                batch = to_batch(partial(self._named, table), table.num_rows, selection, locate, self._style)
+                # As levels, these have always had nine decimals.
+                padded = {
+                    name: pc.binary_join_element_wise(batch.texts[name], "000", "")
+                    for name, at in selection.texts.items()
+                    if self._fields[at].name in int96
+                }
+                yield replace(batch, texts={**batch.texts, **padded}) if padded else batch
                 rows_before += table.num_rows
 
     def _named(self, table: pa.RecordBatch, position: int) -> pa.Array:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import BinaryIO
 
 import numpy as np
@@ -93,7 +93,7 @@ def open_predictor(
 ) -> tuple[Input, Predictor]:
     kept = tuple(dict.fromkeys([*(() if options.no_ids else model.id_cols), *options.keep_cols]))
     wanted = Wanted(False, options.label_col, kept=kept, drop_cols=options.drop_cols)
-    source = open_for(runtime, model, data, wanted)
+    source = open_for(replace(runtime, read=replace(runtime.read, predicts=True)), model, data, wanted)
     predictor = Predictor(ModelReader.of(model, source, wanted, runtime.reporter), writer, options)
     predictor.no_rows()  # Refuses clashing names before any row is read.
     return source, predictor

@@ -8,17 +8,19 @@ import numpy as np
 
 from mlsgd_cli.columns.cells import Cells, read_cells
 from mlsgd_cli.columns.census import Census, Seen
+from mlsgd_cli.columns.matching import Leniency
 from mlsgd_cli.columns.roles import DEFAULT_LABEL, Roles
 from mlsgd_cli.columns.targets import refuse_unknown_labels, targets
 from mlsgd_cli.core.batch import Batch
 from mlsgd_cli.core.block import Block, Matrix
 from mlsgd_cli.core.dataset import Dataset
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.core.settings.reading import Data
+from mlsgd_cli.core.settings.reading import Data, ReadOptions
 from mlsgd_cli.model import Model
 from mlsgd_cli.terms.binding import bind, scoring_roles
 from mlsgd_cli.terms.design import Design
 from mlsgd_cli.terms.frame import Frame
+from mlsgd_cli.terms.levels import Levels
 from mlsgd_cli.workflows.shared.runtime import Input, Runtime
 
 
@@ -39,7 +41,14 @@ def open_for(runtime: Runtime, model: Model, arguments: Sequence[Data], wanted: 
         *wanted.kept,
         *model.design.columns,
     ]
-    return replace(runtime, read=runtime.read.with_null_values(model.design.null_values)).open(arguments, names)
+    return replace(runtime, read=as_trained(runtime.read, model)).open(arguments, names)
+
+
+def as_trained(read: ReadOptions, model: Model) -> ReadOptions:
+    """Cells must mean in scoring what they meant in training."""
+    old = (t for t in model.design.terms if isinstance(t, Levels) and t.leniency is Leniency.WHOLE_NUMBERS)
+    kept_backslashes = any("\\" in level and '"' in level for term in old for level in term.levels)
+    return replace(read.with_null_values(model.design.null_values), backslash_escapes=not kept_backslashes)
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,7 @@ from mlsgd_cli.terms.request import named_columns
 from mlsgd_cli.workflows.predict.predictor import open_predictor, predict_to_file
 from mlsgd_cli.workflows.shared.models import load_model, read_model_files
 from mlsgd_cli.workflows.shared.runtime import Input, Runtime
+from mlsgd_cli.workflows.shared.scoring import as_trained
 from mlsgd_cli.workflows.shared.warm_start import check_same_kind
 from mlsgd_cli.workflows.stream.batch import learn
 from mlsgd_cli.workflows.stream.state import StreamState, read_state, state_files
@@ -157,7 +158,7 @@ class Stream:
         yield None
 
     def _read(self, read: ReadOptions) -> ReadOptions:
-        return read.with_null_values(self._state.model.design.null_values if self._state else ())
+        return as_trained(read, self._state.model) if self._state else read
 
     def _names(self) -> list[str]:
         """Columns that tell a header from a title."""

@@ -1,5 +1,6 @@
 """Compiles the readers in mlsgd_cli/io/compiled, if there is a C compiler. mlsgd works without them."""
 
+import compileall
 import os
 import shlex
 import subprocess
@@ -13,6 +14,8 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 class CompiledReaders(BuildHookInterface):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        if version == "editable":  # As pip does for a wheel. Under PYTHONDONTWRITEBYTECODE each run would compile.
+            compileall.compile_dir(Path(self.root, "mlsgd_cli"), quiet=1)
         folder = Path(self.root, "mlsgd_cli/io/compiled")
         source = b"".join(path.read_bytes() for path in sorted(folder.glob("*.[ch]")))
         library = folder / f"clean-{zlib.crc32(source):08x}.so"

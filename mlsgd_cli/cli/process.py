@@ -1,5 +1,6 @@
 """Settings of the whole process, which must be made before numpy and Arrow load."""
 
+import ctypes
 import os
 import sys
 import warnings
@@ -21,6 +22,16 @@ def configure_process() -> None:
     # Arrow's own allocator keeps what it frees to itself. With the system's, numpy reuses it.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     sys.meta_path.insert(0, _WithoutPandas())
+    if sys.platform == "linux":
+        _reuse_freed_memory()
+
+
+def _reuse_freed_memory() -> None:
+    """glibc gives a chunk's scratch space back to the kernel, and faulting it in again costs more than decoding."""
+    trim_threshold, mmap_threshold, arenas = -1, -3, -8
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        for option, value in (trim_threshold, 64 << 20), (mmap_threshold, 16 << 20), (arenas, 1):
+            mallopt(option, value)
 
 
 def prepare_for_dask() -> None:

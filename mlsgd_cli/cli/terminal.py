@@ -74,7 +74,7 @@ class Terminal(Reporter):
         """Print JSON if it was asked for, else the sections."""
         self.clear_progress()
         if self.as_json:
-            click.echo(json_line(fields(), self.warnings))
+            click.echo(json_line(fields() | ({"reader": self.reader} if self.reader else {}), self.warnings))
         else:
             print_sections(sections())
 

@@ -11,7 +11,16 @@ import pyarrow.compute as pc
 
 from mlsgd_cli.columns.census import Census, Seen
 from mlsgd_cli.columns.levels import Coded
-from mlsgd_cli.columns.numerals import BOOLEANS, LIKELY_MARKERS, Reading, as_digits, is_one_of, read_numbers
+from mlsgd_cli.columns.numerals import (
+    BOOLEANS,
+    LIKELY_MARKERS,
+    NOT_A_NUMBER,
+    NOT_SURELY_A_WORD,
+    Reading,
+    as_digits,
+    is_one_of,
+    read_numbers,
+)
 from mlsgd_cli.columns.roles import Roles
 from mlsgd_cli.columns.units import PERCENT, disagreement
 from mlsgd_cli.core.arrays import flags
@@ -63,9 +72,9 @@ def read_cells(roles: Roles, batch: Batch) -> Cells:
     for position, name in enumerate(names):
         numbers[:, position] = reader.numbers(name)
     texts = {name: Coded.of(batch.texts[name], batch.style.null_values) for name in roles.named(Kind.TEXT)}
-    for name in texts:
-        if name in roles.undecided:
-            reader.survey(name, texts[name])
+    undecided = {name: coded for name, coded in texts.items() if name in roles.undecided}
+    for (name, coded), is_doubtful in zip(undecided.items(), _doubtful(list(undecided.values())), strict=True):
+        reader.survey(name, coded, is_doubtful)
     for name, x in batch.vectors.items():
         reader.measure(name, x)
     label = reader.label()
@@ -73,11 +82,21 @@ def read_cells(roles: Roles, batch: Batch) -> Cells:
     return Cells(numbers, names, texts, dict(batch.vectors), label, weight, batch.style, reader.finish())
 
 
+def _doubtful(columns: list[Coded]) -> list[Flags]:
+    """The values that may be more than plain words. All columns go in one call, since Arrow compiles for each."""
+    if not columns:
+        return []
+    values = pa.concat_arrays([coded.trimmed for coded in columns])
+    found = flags(pc.match_substring_regex(values, f"{NOT_SURELY_A_WORD}|{_DATE}|{_WITH_UNIT}"))
+    return np.split(found, np.cumsum([len(coded.values) for coded in columns[:-1]], dtype=int))
+
+
 class _Reader:
     def __init__(self, roles: Roles, batch: Batch) -> None:
         self._roles, self._batch, self._census = roles, batch, Census()
         self._faults: list[tuple[int, Seen | str, str, str, str]] = []  # A unit stands for its first cell.
         self._census.note(Seen.ROW, "", batch.rows)
+        self._census.note(Seen.COMPILED_ROW, "", batch.rows * batch.compiled)
         self._census.note(Seen.BLANK_ROW, "", batch.blank_rows)
         self._census.note(Seen.HEADER_ROW, "", batch.header_rows)
         self._census.note(Seen.SUM_ROW, "", batch.sum_rows)
@@ -101,7 +120,7 @@ class _Reader:
                 nothing = np.zeros(len(values), bool)
                 self._record_numbers(name, cells, Reading(values, nothing, nothing))
             return values
-        text = pc.utf8_trim_whitespace(cells).fill_null("")
+        text = pc.utf8_trim_whitespace(cells.cast(pa.string())).fill_null("")
         reading = _read(as_digits(text), batch.style)
         self._record_numbers(name, text, reading)
         return reading.values
@@ -142,14 +161,22 @@ class _Reader:
             reason = why if isinstance(why, str) else why(at)
             self._faults.append((row, seen, name, cells[at].cast(pa.string()).as_py() or "", reason))
 
-    def survey(self, name: str, coded: Coded) -> None:
-        text = coded.trimmed
+    def survey(self, name: str, coded: Coded, is_doubtful: Flags) -> None:
+        if len(is_doubtful) and not is_doubtful.any():
+            self._census.note(Seen.WORD, name, self._batch.rows)
+            self._faults.append((0, Seen.WORD, name, coded.trimmed[int(coded.codes[0])].as_py(), NOT_A_NUMBER))
+            return
+        text = coded.trimmed.filter(is_doubtful)
         reading = _read(as_digits(text), self._batch.style)
-        self._record_numbers(name, text, reading, coded)
-        self._count(Seen.BOOLEAN, name, is_one_of(text, BOOLEANS) & ~np.isnan(reading.values), coded)
-        self._count(Seen.GAP_WORD, name, is_one_of(text, LIKELY_MARKERS), coded)
-        for seen, pattern in (Seen.DATE, _DATE), (Seen.UNIT, _WITH_UNIT):
-            self._count(seen, name, reading.is_word & flags(pc.match_substring_regex(text, pattern)), coded)
+        self._record_numbers(name, coded.trimmed, reading.among_words(is_doubtful), coded)
+        found = {Seen.BOOLEAN: is_one_of(text, BOOLEANS) & ~np.isnan(reading.values)}
+        found[Seen.GAP_WORD] = is_one_of(text, LIKELY_MARKERS)
+        if reading.is_word.any():
+            for seen, pattern in (Seen.DATE, _DATE), (Seen.UNIT, _WITH_UNIT):
+                found[seen] = reading.is_word & flags(pc.match_substring_regex(text, pattern))
+        counts = coded.counts()[is_doubtful]
+        for seen, chosen in found.items():
+            self._census.note(seen, name, counts[chosen].sum())
 
     def measure(self, name: str, x: Matrix) -> None:
         self._census.note(Seen.ENTRY, name, x.size)

@@ -18,6 +18,7 @@ Key = TypeVar("Key")
 
 class Seen(Enum):
     ROW = auto()
+    COMPILED_ROW = auto()
     BLANK_ROW = auto()
     HEADER_ROW = auto()
     SUM_ROW = auto()
@@ -88,6 +89,7 @@ class Census:
 
     def announce(self, reporter: Reporter, filled_columns: Collection[str], prefix: str = "") -> None:
         """Tell what was skipped, filled in or ignored."""
+        reporter.note_rows(self.counts[Seen.ROW, ""], self.counts[Seen.COMPILED_ROW, ""])
         for seen, noun, template in (
             (Seen.BLANK_ROW, "row", "Skipped {} of bare delimiters."),
             (Seen.HEADER_ROW, "row", "Skipped {} repeating the header."),

@@ -63,8 +63,10 @@ class Labels:
 
     def numbers(self, spellings: pa.Array) -> Floats:
         """Each spelling's class number: NaN if it marks a missing label, UNKNOWN if it is some other label."""
-        keys = _keys(spellings)[0]
         exact = pc.index_in(spellings, pa.array(self.names, pa.string()))  # Spark's indexer may tell Yes from yes.
+        if not exact.null_count:
+            return to_numpy(exact).astype(np.float64)
+        keys = _keys(spellings)[0]
         alike, as_digit = pc.index_in(keys, self._keyed[0]), pc.index_in(as_digits(keys), as_digits(self._keyed[0]))
         numbers = to_numpy(pc.coalesce(exact, alike, as_digit).fill_null(UNKNOWN))
         return np.where((numbers == UNKNOWN) & flags(pc.is_in(keys, pa.array(MISSING_MARKERS))), np.nan, numbers)

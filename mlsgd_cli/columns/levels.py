@@ -10,7 +10,6 @@ import pyarrow.compute as pc
 
 from mlsgd_cli.columns.matching import by_value
 from mlsgd_cli.columns.numerals import as_digits
-from mlsgd_cli.core.arrays import flags
 from mlsgd_cli.core.block import Flags, Floats, Ints
 
 _MOST_COUNTED = 100_000
@@ -25,23 +24,39 @@ class Coded:
 
     @classmethod
     def of(cls, column: pa.Array, null_values: Sequence[str]) -> "Coded":
-        encoded = column.dictionary_encode(null_encoding="encode")
-        values = encoded.dictionary.cast(pa.string())
+        if pa.types.is_dictionary(column.type):
+            values, codes = _occurring(column)
+        else:
+            encoded = column.dictionary_encode(null_encoding="encode")
+            values, codes = encoded.dictionary, encoded.indices.fill_null(0).to_numpy()
+        values = values.cast(pa.string())
         if null_values:
             is_null = pc.is_in(pc.utf8_trim_whitespace(values), pa.array(null_values, pa.string()))
             values = pc.if_else(is_null, None, values)
-        return cls(values, encoded.indices.fill_null(0).to_numpy().astype(np.min_scalar_type(len(values))))
+        return cls(values, codes.astype(np.min_scalar_type(len(values))))
 
-    @property
+    @cached_property
     def trimmed(self) -> pa.Array:
-        return pc.utf8_trim_whitespace(self.values).fill_null("")
+        trimmed = pc.utf8_trim_whitespace(self.values).fill_null("")
+        return self.values if trimmed.equals(self.values) else trimmed
 
     @property
     def is_filled(self) -> Flags:
-        return flags(pc.not_equal(self.trimmed, ""))
+        return np.asarray(pc.binary_length(self.trimmed)) > 0
 
     def counts(self, rows: Flags | None = None) -> Ints:
-        return np.bincount(self.codes if rows is None else self.codes[rows], minlength=len(self.values))
+        return np.bincount(self.codes if rows is None or rows.all() else self.codes[rows], minlength=len(self.values))
+
+
+def _occurring(column: pa.DictionaryArray) -> tuple[pa.Array, Ints]:
+    """The values and codes of a column that came coded. Its dictionary may serve other rows too."""
+    values, codes = column.dictionary, column.indices
+    if codes.null_count:
+        codes = codes.cast(pa.int32()).fill_null(len(values))
+        values = pa.concat_arrays([values, pa.nulls(1, values.type)])
+    codes, occurs = codes.to_numpy(), np.zeros(len(values), bool)
+    occurs.put(codes, True)
+    return (values, codes) if occurs.all() else (values.filter(occurs), (np.cumsum(occurs) - 1).take(codes))
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mlsgd_cli.columns.numerals import as_digits
-from mlsgd_cli.core.arrays import flags, to_numpy
+from mlsgd_cli.columns.string_index import StringIndex
 from mlsgd_cli.core.block import Ints
 
 WHOLE_WITH_FRACTION = r"^(-?[0-9]+)\.0+$"
@@ -74,6 +74,7 @@ class Vocabulary:
         self._leniency, self._count = leniency, len(levels)
         self._respelled = {-1: pa.array(levels, pa.string())}
         self._keys = {0: self._respelled[-1]}
+        self._indexes: dict[int, StringIndex] = {}
 
     def _keys_at(self, step: int) -> pa.Array:
         """The levels after that many respellings, with a null for each that can no longer be told from another."""
@@ -94,11 +95,12 @@ class Vocabulary:
             values, keys = respell(values), self._keys_at(step)
             if tried and values.equals(tried[0]) and keys.equals(tried[1]):
                 continue
-            places = pc.index_in(values, keys, skip_nulls=True)
-            numbers[unmatched] = to_numpy(places.fill_null(self._count))
-            if not places.null_count:
+            if step not in self._indexes:
+                self._indexes[step] = StringIndex(keys)
+            numbers[unmatched] = places = self._indexes[step].places(values)
+            if not (is_left := places == self._count).any():
                 break
-            values, unmatched = values.filter(places.is_null()), unmatched[flags(places.is_null())]
+            values, unmatched = values.filter(is_left), unmatched[is_left]
             tried = values, keys
         return numbers
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -22,6 +23,7 @@ GAP_SPELLINGS = ("", "NA", "N/A", "NaN", "null", "NULL", "?", *_LIKELY_GAPS)
 MISSING_MARKERS = tuple(dict.fromkeys(spelling.lower() for spelling in GAP_SPELLINGS))
 LIKELY_MARKERS = tuple(spelling.lower() for spelling in _LIKELY_GAPS)
 BOOLEANS = ("false", "true")
+NOT_A_NUMBER = "is not a number. If it marks a missing value, add it with --null-value"
 
 _SPACERS = " \u00a0\u202f'’"
 _BLANKS = "[ \u00a0\u202f]*"
@@ -31,6 +33,9 @@ _DRESSED = (
 )
 _DASHES = "[−\u2013]"
 _NEGATIVE = r"^\((.+)\)$|^([^-]*\d)-$", r"-\1\2"
+_NAMED = "|".join(map(re.escape, (*MISSING_MARKERS, *BOOLEANS)))
+# All that `read_numbers` and `as_digits` could take for something other than a word.
+NOT_SURELY_A_WORD = rf"{_DRESSED}|{_DASHES}|^(?i:{_NAMED}|[+-]?(inf|infinity|nan.*))$"
 
 
 def _numeral(decimal: str, group: str) -> str:
@@ -58,8 +63,19 @@ class Reading:
         if self.is_ambiguous[position]:
             return "could be a decimal or a thousands group. Say which mark is the decimal one with --decimal"
         if self.is_word[position]:
-            return "is not a number. If it marks a missing value, add it with --null-value"
+            return NOT_A_NUMBER
         return "is not finite. To treat it as missing, add it with --null-value"
+
+    def among_words(self, is_here: Flags) -> "Reading":
+        """The reading of a longer array, whose other cells are words."""
+
+        def spread(part: Any, otherwise: float | bool) -> Any:
+            whole = np.full(len(is_here), otherwise)
+            whole[is_here] = part
+            return whole
+
+        units = {unit: spread(cells, False) for unit, cells in self.units.items()}
+        return Reading(spread(self.values, np.nan), spread(self.is_word, True), spread(self.is_ambiguous, False), units)
 
     def in_units(self, test: Callable[[str], bool]) -> Flags:
         return _in_units(self.units, test, len(self.values))

@@ -124,11 +124,12 @@ class Batch:
     rows: int
     locate: Callable[[int], Place]
     numbers: Mapping[str, pa.Array] = field(default_factory=dict)  # Strings where the reader could not convert.
-    texts: Mapping[str, pa.Array] = field(default_factory=dict)
+    texts: Mapping[str, pa.Array] = field(default_factory=dict)  # Strings, or a dictionary array of them.
     vectors: Mapping[str, Any] = field(default_factory=dict)  # ndarray or CSR; libsvm keeps the file's own indices.
     verbatim: Mapping[str, pa.Array] = field(default_factory=dict)
     style: NumberStyle = field(default_factory=NumberStyle)
     indexed: bool = False  # True for libsvm, whose width and index base are not in the file.
+    compiled: bool = False  # Whether the compiled reader made it.
     blank_rows: int = 0  # These three count the rows that were left out as not being data.
     header_rows: int = 0
     sum_rows: int = 0

@@ -6,6 +6,12 @@ class Reporter:
 
     def __init__(self) -> None:
         self.warnings: list[str] = []
+        self.reader: str | None = None  # "compiled", "arrow" or "both", once rows have been read.
+
+    def note_rows(self, rows: int, compiled: int) -> None:
+        if rows:
+            reader = "compiled" if compiled == rows else "both" if compiled else "arrow"
+            self.reader = reader if self.reader in (None, reader) else "both"
 
     def warn(self, message: str) -> None:
         if message not in self.warnings:

@@ -47,7 +47,7 @@ def to_batch(
     def each(positions: Mapping[str, int], convert: Callable[[pa.Array], pa.Array]) -> dict[str, pa.Array]:
         converted = {}
         for name, position in positions.items():
-            array = _plain(column_at(position))
+            array = column_at(position)
             try:
                 converted[name] = convert(array)
             except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
@@ -60,9 +60,9 @@ def to_batch(
         rows,
         locate,
         numbers=each(selection.numbers, _as_numbers),
-        texts=each(selection.texts, lambda array: array.cast(pa.string())),
+        texts=each(selection.texts, _as_text),
         vectors={name: read_vectors(name, column_at(at), locate) for name, at in selection.vectors.items()},
-        verbatim=each(selection.verbatim, lambda array: array),
+        verbatim=each(selection.verbatim, _plain),
         style=style,
     )
 
@@ -131,7 +131,15 @@ def _plain(array: pa.Array) -> pa.Array:
     return array.cast(pa.string()) if array.type in (pa.string_view(), pa.null()) else array
 
 
+def _as_text(array: pa.Array) -> pa.Array:
+    """Codes are kept, unless their dictionary is larger than the rows that use it."""
+    if pa.types.is_dictionary(array.type) and len(array.dictionary) <= len(array):
+        return pa.DictionaryArray.from_arrays(array.indices, _plain(array.dictionary).cast(pa.string()), safe=False)
+    return _plain(array).cast(pa.string())
+
+
 def _as_numbers(array: pa.Array) -> pa.Array:
+    array = _plain(array)
     if pa.types.is_decimal(array.type):  # Arrow's direct cast can miss the nearest double.
         return array.cast(pa.string()).cast(pa.float64())
     return array.cast(pa.float64(), safe=False) if _is_number(array.type) else array.cast(pa.string())

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -75,12 +76,26 @@ def side_by_side(parts: Sequence[tuple[Entries, int]], rows: int) -> Matrix:
             for slots, values in zip(entries.slots, entries.values, strict=True):
                 x[(slice(None), start + slots[0]) if len(slots) == 1 else (everyone, start + slots)] += values
         return x
-    indices, data, done = np.empty((count, rows), np.int32), np.empty((count, rows)), 0
+    indices, done = np.empty((count, rows), np.int32), 0
     for (entries, _), start in zip(parts, starts, strict=False):
-        span = slice(done, done := done + len(entries.values))
-        indices[span], data[span] = start + entries.slots, entries.values
+        indices[done : (done := done + len(entries.values))] = start + entries.slots
+    if count == len(parts) and all((entries.values == 1).all() for entries, _ in parts):
+        return csr(_ones(count * rows), indices.T.ravel(), np.arange(rows + 1) * count, width)
+    data = np.concatenate([entries.values for entries, _ in parts], dtype=np.float64)
     x = csr(data.T.ravel(), indices.T.ravel(), np.arange(rows + 1) * count, width)
     x.eliminate_zeros()
     if count > len(parts):  # Hashes may collide within a row.
         x.sum_duplicates()
     return x
+
+
+def _ones(count: int) -> Floats:
+    """The values of a CSR matrix of levels. All blocks share them, so a level takes only the 4 bytes of its index."""
+    return _shared_ones(count.bit_length())[:count]  # scipy would copy a view of under half an array.
+
+
+@cache
+def _shared_ones(bits: int) -> Floats:
+    shared = np.ones(1 << bits)
+    shared.flags.writeable = False
+    return shared

@@ -1,0 +1,47 @@
+"""Finding strings among many. Arrow's `index_in` would hash all of those again for every block."""
+
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mlsgd_cli.columns.murmur import hash_texts
+from mlsgd_cli.core.arrays import flags, to_numpy
+from mlsgd_cli.core.block import Ints
+
+_FEW_KEYS = 8192
+_SLOTS_PER_KEY = 4
+
+
+class StringIndex:
+    """A hash table with one key to a slot. The keys that find theirs taken go to a smaller index of their own."""
+
+    def __init__(self, keys: pa.Array, depth: int = 0) -> None:
+        """`keys` are distinct. A null matches nothing."""
+        self._keys, self._depth = keys, depth
+
+    def _slots(self, texts: pa.Array) -> Ints:
+        mask = (1 << (_SLOTS_PER_KEY * len(self._keys)).bit_length()) - 1
+        return hash_texts(texts.fill_null(""), self._depth).astype(np.intp) & mask
+
+    @cached_property
+    def _table(self) -> tuple[Ints, Ints, "StringIndex"] | None:
+        """Each slot's key; the places of the other keys, then the number of keys; and those others' index."""
+        slots, places = self._slots(self._keys), np.arange(len(self._keys), dtype=np.int32)
+        table = np.zeros(1 << (_SLOTS_PER_KEY * len(places)).bit_length(), np.int32)
+        table[slots] = places
+        others = places[table[slots] != places]
+        if 2 * len(others) > len(places):  # The hash cannot tell them apart.
+            return None
+        return table, np.append(others, len(places)), StringIndex(self._keys.take(others), self._depth + 1)
+
+    def places(self, texts: pa.Array) -> Ints:
+        """Each text's place among the keys, or the number of keys if it has none."""
+        if len(self._keys) <= max(_FEW_KEYS, 2 * len(texts)) or self._table is None:
+            return to_numpy(pc.index_in(texts, self._keys, skip_nulls=True).fill_null(len(self._keys))).astype(np.int32)
+        table, others, rest = self._table
+        places = table.take(self._slots(texts))
+        is_elsewhere = ~flags(pc.equal(self._keys.take(places), texts).fill_null(False))
+        places[is_elsewhere] = others[rest.places(texts.filter(is_elsewhere))]
+        return places

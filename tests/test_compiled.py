@@ -10,6 +10,7 @@ import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support import CHURN, SAMPLES, result, train, weights
 
 from mlsgd_cli.core.batch import Selection
 from mlsgd_cli.core.errors import DataError
@@ -55,23 +56,20 @@ LIBSVM_COLUMNS = Selection({"label": 0}, vectors={"features": 1})
 
 
 def opened(head, **options):
-    return open_text(Source(os.devnull), head.encode(), Opening(ReadOptions(**options), (), Reporter()))
+    return open_text(Source(os.devnull), head.encode(), Opening(ReadOptions(predicts=True, **options), (), Reporter()))
 
 
 def outcome(table, selection, data, reader):
     """Whether the compiled reader was used, and everything that was read or the error."""
     try:
-        with (
-            patch.dict(os.environ, MLSGD_READER=reader),
-            patch.object(compiled, "_coded", wraps=compiled._coded) as last_step,
-        ):
+        with patch.dict(os.environ, MLSGD_READER=reader):
             batch = table.parse(selection, Chunk(data, "data", int))
     except DataError as error:
         return False, str(error)
     columns = {**batch.numbers, **batch.texts, **batch.verbatim}
     cells = {name: list(map(repr, column.to_pylist())) for name, column in columns.items()}
     vectors = [(x.shape, x.indptr.tolist(), x.indices.tolist(), x.data.tobytes()) for x in batch.vectors.values()]
-    return last_step.called, (batch.rows, batch.blank_rows, cells, vectors)
+    return batch.compiled, (batch.rows, batch.blank_rows, cells, vectors)
 
 
 def is_compiled_and_agrees(table, selection, data):
@@ -135,3 +133,14 @@ def test_numbers_beside_a_tie_round_as_python_rounds_them(monkeypatch):
     cells = [f"{tie:.{digits}e}" for tie in ties for digits in (15, 16, 17, 18, 19, 26)] + [f"{tie:f}" for tie in ties]
     table = compiled.read_csv("\n".join(cells).encode(), ",", ".", [], 1, {0: pa.float64()})
     assert table["0"].to_pylist() == list(map(float, cells))
+
+
+@pytest.mark.parametrize("data", [CHURN, [SAMPLES / "spam.libsvm"]])
+def test_a_run_names_its_reader_and_saves_the_same_model_with_either(data, monkeypatch):
+    models = []
+    for setting, reader in ("", "compiled"), ("arrow", "arrow"):
+        monkeypatch.setenv("MLSGD_READER", setting)
+        assert train(*data, "--reg-param", 0.01)["reader"] == reader
+        assert result("evaluate", "model", data[0])["reader"] == reader
+        models.append(weights().tobytes())
+    assert models[0] == models[1]

@@ -25,7 +25,11 @@ def describe(fields: pa.Schema, metadata: Mapping[bytes, bytes] | None) -> tuple
     index = json.loads((metadata or {}).get(b"pandas", "{}")).get("index_columns", [])
     return tuple(
         Column(
-            field.name, _kind(field), slot_names.get(field.name), Origin.INDEX if field.name in index else Origin.DATA
+            field.name,
+            _kind(field),
+            slot_names.get(field.name),
+            Origin.INDEX if field.name in index else Origin.DATA,
+            integer=pa.types.is_integer(field.type),
         )
         for field in fields
     )
@@ -62,7 +66,7 @@ def to_batch(
         numbers=each(selection.numbers, _as_numbers),
         texts=each(selection.texts, _as_text),
         vectors={name: read_vectors(name, column_at(at), locate) for name, at in selection.vectors.items()},
-        verbatim=each(selection.verbatim, _plain),
+        verbatim=each(selection.verbatim, plain),
         style=style,
     )
 
@@ -124,22 +128,22 @@ def whole(column: pa.ChunkedArray) -> pa.Array:
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
-def _plain(array: pa.Array) -> pa.Array:
+def plain(array: pa.Array) -> pa.Array:
     """Without the layouts that few of Arrow's functions take."""
     if pa.types.is_dictionary(array.type):
-        return _plain(array.dictionary).take(array.indices)
+        return plain(array.dictionary).take(array.indices)
     return array.cast(pa.string()) if array.type in (pa.string_view(), pa.null()) else array
 
 
 def _as_text(array: pa.Array) -> pa.Array:
     """Codes are kept, unless their dictionary is larger than the rows that use it."""
     if pa.types.is_dictionary(array.type) and len(array.dictionary) <= len(array):
-        return pa.DictionaryArray.from_arrays(array.indices, _plain(array.dictionary).cast(pa.string()), safe=False)
-    return _plain(array).cast(pa.string())
+        return pa.DictionaryArray.from_arrays(array.indices, plain(array.dictionary).cast(pa.string()), safe=False)
+    return plain(array).cast(pa.string())
 
 
 def _as_numbers(array: pa.Array) -> pa.Array:
-    array = _plain(array)
+    array = plain(array)
     if pa.types.is_decimal(array.type):  # Arrow's direct cast can miss the nearest double.
         return array.cast(pa.string()).cast(pa.float64())
     return array.cast(pa.float64(), safe=False) if _is_number(array.type) else array.cast(pa.string())

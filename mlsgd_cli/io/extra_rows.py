@@ -6,7 +6,7 @@ A glance at the bytes clears almost every chunk. Only the others are read as tex
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import pairwise
 
 import numpy as np
@@ -26,6 +26,7 @@ _TOTAL = (
     r"(?:gesamt|zwischen)?(?:summe|ergebnis)|(?:ins)?gesamt|razem|toplam|итого|всего|[合总總小][计計]|합계)[\s:.]*$"
 )
 _MEAN = r"(?i)^(?:(?:grand|overall) )?(?:average|avg|mean|mittelwert|durchschnitt|moyenne|promedio|平均)[\s:.]*$"
+_AROUND_NAME = ' \t\ufeff"'
 _FOOTER_ROWS = 3
 _GLANCED_ROWS, _GLANCED_BYTES = 20, 1 << 14
 _MOST_COLUMNS = 50
@@ -38,12 +39,22 @@ class ExtraRows:
     has_header: bool
     skips_totals: bool
 
-    def may_be_in(self, chunk: Chunk) -> bool:
-        return self._may_repeat_header(chunk.data) or (self.skips_totals and chunk.is_last and self._may_sum(chunk))
+    def may_be_in(self, chunk: Chunk, clean: pa.Table | None) -> bool:
+        """`clean` is what the compiled reader made of the chunk, which is quicker to look at than the bytes."""
+        may_hold_names = clean is None or all(map(self._may_hold_a_name, clean.columns[:3]))
+        return (may_hold_names and self._may_repeat_header(chunk.data)) or (
+            self.skips_totals and chunk.is_last and self._may_sum(chunk)
+        )
+
+    def _may_hold_a_name(self, column: pa.ChunkedArray) -> bool:
+        if column.type == pa.float64():
+            return bool(column.null_count) or any(name[:1] in "+-.,0123456789" for name in self._names if name)
+        cells = pc.utf8_trim(column.chunk(0).dictionary, _AROUND_NAME)
+        return bool(pc.is_in(cells, pa.array(self._names, pa.string())).true_count)
 
     def find(self, table: pa.Table, chunk: Chunk, locate: Callable[[int], Place]) -> tuple[Flags, Flags]:
         """Which rows repeat the header, and which are totals. `table` holds every cell of the chunk as text."""
-        columns = [pc.utf8_trim(column.combine_chunks(), ' \t\ufeff"') for column in table.itercolumns()]
+        columns = [pc.utf8_trim(column.combine_chunks(), _AROUND_NAME) for column in table.itercolumns()]
         is_header, is_total = self._headers(columns, locate), np.zeros(table.num_rows, bool)
         edges = [-1, *np.flatnonzero(is_header).tolist(), table.num_rows]
         for above, below in pairwise(edges if chunk.is_last else edges[:-1]) if self.skips_totals else ():
@@ -57,7 +68,7 @@ class ExtraRows:
                 )
         return is_header, is_total
 
-    @property
+    @cached_property
     def _names(self) -> list[str]:
         """Nothing if a row of data could look the same."""
         names = ["" if column.kind is Kind.UNNAMED else column.name for column in self.dialect.columns]

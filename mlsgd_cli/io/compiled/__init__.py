@@ -49,7 +49,7 @@ def _call(name: str, data: bytes, *args: np.ndarray | bytes | int) -> int:
 def read_csv(
     data: bytes, delimiter: str, mark: str, gaps: Sequence[str], width: int, types: Mapping[int, pa.DataType]
 ) -> pa.Table | None:
-    """The table that Arrow would read: floats with nulls for `gaps`, and strings, each named by its position."""
+    """The table that Arrow would read, with nulls for `gaps` among numbers, but with text as dictionary arrays."""
     is_plain = delimiter not in f'{_IN_NUMBERS}{mark}"\r\n' and not any(map(_needs_arrow, gaps))
     if not (is_available() and is_plain) or data.startswith(b"\xef\xbb\xbf"):
         return None
@@ -70,7 +70,7 @@ def read_csv(
     columns |= {at: _coded(data, cells[:rows]) for at, cells in zip(text_at, spans, strict=True)}
     if any(column is None for column in columns.values()):
         return None
-    return pa.table({str(at): columns[at].cast(kind) if at in text_at else columns[at] for at, kind in types.items()})
+    return pa.table({str(at): columns[at] for at in types})
 
 
 def _needs_arrow(gap: str) -> bool:

@@ -19,7 +19,7 @@ from mlsgd_cli.core.block import Ints
 from mlsgd_cli.core.errors import DataError, counted
 from mlsgd_cli.core.settings.reading import ReadOptions
 from mlsgd_cli.io import compiled
-from mlsgd_cli.io.arrow import whole
+from mlsgd_cli.io.arrow import plain, whole
 from mlsgd_cli.io.chunks import Chunk, Records, TextInput, TextTable
 from mlsgd_cli.io.dialect import ALIGNED, Dialect, detect_dialect, read_records
 from mlsgd_cli.io.extra_rows import ExtraRows
@@ -79,11 +79,10 @@ class CsvTable(TextTable):
             *_, last = read_records(self._decoded(chunk), self._dialect.delimiter)
             raise DataError(f"{chunk.place(last.line)}: a quote is opened and never closed.")
         data = self._without_padding(chunk.data)
-        is_suspect, locate = self._extra_rows.may_be_in(chunk), partial(self._locate, chunk, None)
         types, blank_rows, header_rows, sum_rows = _column_types(selection), 0, 0, 0
-        table = clean = None if is_suspect else self._read_clean(data, types)
-        if clean is None and not is_suspect:
-            table = self._read_typed(data, types)
+        clean = self._read_clean(data, types)
+        is_suspect, locate = self._extra_rows.may_be_in(chunk, clean), partial(self._locate, chunk, None)
+        table = None if is_suspect else self._read_typed(data, types) if clean is None else clean
         if table is None or _may_have_blank_rows(table):
             table, blank_rows = self._read_strings(data, chunk)
         if is_suspect:
@@ -97,10 +96,11 @@ class CsvTable(TextTable):
         return Batch(
             table.num_rows,
             locate,
-            numbers=pick(selection.numbers),
+            numbers={name: plain(cells) for name, cells in pick(selection.numbers).items()},
             texts=pick(selection.texts),
-            verbatim={name: pc.utf8_trim_whitespace(cells) for name, cells in pick(selection.verbatim).items()},
+            verbatim={name: _trimmed(cells) for name, cells in pick(selection.verbatim).items()},
             style=self._dialect.style,
+            compiled=table is clean,
             blank_rows=blank_rows,
             header_rows=int(header_rows),
             sum_rows=int(sum_rows),
@@ -193,15 +193,21 @@ def _column_types(selection: Selection) -> dict[int, pa.DataType]:
 
 
 def _may_have_blank_rows(table: pa.Table) -> bool:
-    has_full_column = any(column.type == pa.float64() and not column.null_count for column in table.itercolumns())
-    return not has_full_column and bool(_blank_rows(table).any())
+    return all(_blank_cells(column).true_count for column in table.itercolumns()) and bool(_blank_rows(table).any())
+
+
+def _trimmed(cells: pa.Array) -> pa.Array:
+    if pa.types.is_dictionary(cells.type):
+        return pc.utf8_trim_whitespace(cells.dictionary).take(cells.indices)
+    return pc.utf8_trim_whitespace(cells)
+
+
+def _blank_cells(column: pa.ChunkedArray) -> pa.Array:
+    return whole(column).is_null() if column.type == pa.float64() else pc.equal(_trimmed(whole(column)), "")
 
 
 def _blank_rows(table: pa.Table) -> np.ndarray:
-    def is_blank(column: pa.ChunkedArray) -> pa.ChunkedArray:
-        return pc.equal(pc.utf8_trim_whitespace(column), "") if column.type == pa.string() else column.is_null()
-
-    return flags(whole(reduce(pc.and_, map(is_blank, table.itercolumns()))))
+    return flags(reduce(pc.and_, map(_blank_cells, table.itercolumns())))
 
 
 def _single_spaced(data: bytes) -> bytes:

@@ -69,7 +69,8 @@ class _Rows:
 def _parse_chunk(selection: Selection, chunk: Chunk) -> Batch:
     data = _COMMENT.sub(b"", chunk.data) if b"#" in chunk.data else chunk.data
     data = _QUERY_ID.sub(b"", data) if b"q" in data else data
-    labels, x = compiled.read_libsvm(data) or _read_any(data, chunk)
+    clean = compiled.read_libsvm(data)
+    labels, x = clean or _read_any(data, chunk)
     return Batch(
         len(labels),
         partial(_locate, chunk),
@@ -78,6 +79,7 @@ def _parse_chunk(selection: Selection, chunk: Chunk) -> Batch:
         vectors=dict.fromkeys(selection.vectors, x),
         verbatim=dict.fromkeys(selection.verbatim, labels),
         indexed=True,
+        compiled=clean is not None,
     )
 
 

@@ -21,6 +21,7 @@ from mlsgd_cli.io.table import Opening, Table
 
 _SMALL_GROUP_BYTES = 56 << 20  # About what the memory plan allows a thread.
 _PAGE_AND_DICTIONARY_BYTES = 2 << 20
+_STRINGS = pa.string(), pa.large_string()
 
 
 def recognises(head: bytes) -> bool:
@@ -45,7 +46,7 @@ class ParquetTable:
         self.schema = Schema(source.name, "parquet", describe(self._fields, self._metadata.metadata))
 
     @contextmanager
-    def _open(self, metadata: pq.FileMetaData | None) -> Iterator[pq.ParquetFile]:
+    def _open(self, metadata: pq.FileMetaData | None, coded: list[str] | None = None) -> Iterator[pq.ParquetFile]:
         path = f"/dev/fd/{self._copy.fileno()}" if self._copy else str(self._source.path)
         with pa.OSFile(path) as raw:
             try:
@@ -53,6 +54,7 @@ class ParquetTable:
                 yield pq.ParquetFile(
                     raw,
                     metadata=metadata,
+                    read_dictionary=coded,
                     buffer_size=1 << 16,
                     pre_buffer=False,
                     page_checksum_verification=True,
@@ -80,12 +82,13 @@ class ParquetTable:
         leaves = [group.column(leaf) for leaf in range(group.num_columns)]
         values = sum(leaf.num_values for leaf in leaves)
         size = batch_rows(group.num_rows, values)
-        is_plain = bool(names) and all(pa.types.is_primitive(self._fields.field(name).type) for name in names)
+        coded = self._coded(selection, leaves)
+        is_plain = bool(names) and all(pa.types.is_primitive(self._fields.field(n).type) or n in coded for n in names)
         # An open page or dictionary is held twice: as read, and decoded.
         open_pages = sum(min(2 * leaf.total_uncompressed_size, _PAGE_AND_DICTIONARY_BYTES) for leaf in leaves)
         read = _column_by_column if is_plain and 8 * values <= max(open_pages, _SMALL_GROUP_BYTES) else _row_by_row
         int96 = {leaf.path_in_schema for leaf in leaves if leaf.physical_type == "INT96"}
-        with self._open(self._metadata) as file:
+        with self._open(self._metadata, coded) as file:
             for table in read(file, number, names, size):
                 locate = partial(locate_row, self._source.name, rows_before)
                 batch = to_batch(partial(self._named, table), table.num_rows, selection, locate, self._style)
@@ -97,6 +100,14 @@ class ParquetTable:
                 }
                 yield replace(batch, texts={**batch.texts, **padded}) if padded else batch
                 rows_before += table.num_rows
+
+    def _coded(self, selection: Selection, leaves: list[pq.ColumnChunkMetaData]) -> list[str]:
+        """The text columns that are stored as codes. A string written out takes 4 bytes for its length alone."""
+        texts = {self._fields[at].name for at in selection.texts.values() if self._fields[at].type in _STRINGS}
+        compact = (
+            leaf for leaf in leaves if leaf.has_dictionary_page and leaf.total_uncompressed_size < 4 * leaf.num_values
+        )
+        return [leaf.path_in_schema for leaf in compact if leaf.path_in_schema in texts]
 
     def _named(self, table: pa.RecordBatch, position: int) -> pa.Array:
         return table.column(self._fields[position].name)

@@ -9,7 +9,8 @@ from scipy import sparse
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from mlsgd_cli.core.moments import moments_of
-from mlsgd_cli.engine.merging import add_all, merge_tree
+from mlsgd_cli.core.sums import add_all
+from mlsgd_cli.engine.merging import merge_tree
 from mlsgd_cli.families.binomial import Binomial
 from mlsgd_cli.families.gaussian import Gaussian
 from mlsgd_cli.families.hinge import Hinge

@@ -1,5 +1,6 @@
 """Encoded rows, and the products with them that training and scoring need."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
@@ -10,6 +11,14 @@ Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Flags: TypeAlias = NDArray[np.bool_]
 Matrix: TypeAlias = Any  # A column-major ndarray or a scipy CSR array. scipy loads only for the latter.
+
+_MOST_MARGINS = 1 << 19
+
+
+def row_ranges(rows: int, classes: int) -> list[slice]:
+    """So few rows at a time that their margins for every class take little memory."""
+    step = max(_MOST_MARGINS // classes, 1) if classes > 1 else rows + 1
+    return [slice(start, start + step) for start in range(0, max(rows, 1), step)]
 
 
 def csr(values: Floats, indices: Ints, row_starts: Ints, width: int) -> Matrix:
@@ -83,8 +92,12 @@ class Block:
         products = margins(self.x, coefficients, intercepts)
         return products if self.offset is None else np.add(products, self.offset, out=products)
 
-    def take(self, rows: Ints) -> "Block":
-        x = self.x.T.take(rows, axis=1).T if is_dense(self.x) else self.x[rows]
+    def parts(self, classes: int) -> Iterator["Block"]:
+        ranges = row_ranges(len(self.y), classes)
+        return map(self.take, ranges) if len(ranges) > 1 else iter([self])
+
+    def take(self, rows: Ints | slice) -> "Block":
+        x = self.x.T.take(rows, axis=1).T if is_dense(self.x) and not isinstance(rows, slice) else self.x[rows]
         fold = None if self.fold is None else self.fold[rows]
         offset = None if self.offset is None else self.offset[rows]
         return Block(x, self.y[rows], self.weight[rows], self.number, fold, offset)

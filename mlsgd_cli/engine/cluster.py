@@ -21,8 +21,9 @@ from mlsgd_cli.core.dataset import Dataset, Item, Result, Split
 from mlsgd_cli.core.errors import ResourceError
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.settings.running import EngineOptions
+from mlsgd_cli.core.sums import add_all
 from mlsgd_cli.engine.cluster_session import Session, version_mismatch
-from mlsgd_cli.engine.merging import add_all, merge_tree, partition_numbers
+from mlsgd_cli.engine.merging import merge_tree, partition_numbers
 from mlsgd_cli.engine.resources import default_memory_limit, plan_memory
 from mlsgd_cli.engine.store import Slot
 

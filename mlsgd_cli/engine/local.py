@@ -14,7 +14,8 @@ from mlsgd_cli.core.batch import Batch
 from mlsgd_cli.core.dataset import Dataset, Item, Piece, Result, Split
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.settings.running import EngineOptions
-from mlsgd_cli.engine.merging import add_all, merge_tree, partition_numbers
+from mlsgd_cli.core.sums import add_all
+from mlsgd_cli.engine.merging import merge_tree, partition_numbers
 from mlsgd_cli.engine.resources import default_memory_limit, plan_memory, usable_cores
 from mlsgd_cli.engine.store import Slot, Store
 

@@ -2,9 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import reduce
 from itertools import islice
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from mlsgd_cli.core.dataset import Split
 
@@ -22,18 +21,6 @@ def partition_numbers(splits: Sequence[Split]) -> list[int]:
         before += split.size + 1
     numbers = {share: number for number, share in enumerate(dict.fromkeys(shares))}
     return [numbers[share] for share in shares]
-
-
-def add(left: Any, right: Any) -> Any:
-    if left is None or right is None:
-        return right if left is None else left
-    if isinstance(left, tuple):
-        return tuple(add(*pair) for pair in zip(left, right, strict=True))
-    return left + right
-
-
-def add_all(parts: Iterable[Any]) -> Any:
-    return reduce(add, parts, None)
 
 
 def merge_tree(parts: Iterable[Part], count: int, depth: int, merge: Callable[[Iterator[Part]], Part]) -> Part:

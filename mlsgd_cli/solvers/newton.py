@@ -8,6 +8,8 @@ from mlsgd_cli.solvers.problem import Loss, Point, Problem, Solution, Stop, Stop
 from mlsgd_cli.solvers.quadratic import model_minimum
 from mlsgd_cli.solvers.svrg import MiniBatches
 
+_MOST_DOUBTS = 12  # Steps in a row that gain nothing while the slope stays steep.
+
 
 class Newton:
     """Takes steps, and keeps the curvature of the last."""
@@ -17,7 +19,7 @@ class Newton:
     ) -> None:
         self._penalty, self._stopping, self._polish = penalty, stopping, polish
         self.curvature, self.preconditioner = curvature, curvature and curvature.preconditioner(penalty)
-        self._polished = self._failures = 0
+        self._polished = self._failures = self._doubts = self._doubted_at = 0
         self.is_careful = False  # Set once a huge cell has been seen to hold the steps back.
 
     def measure(self, loss: Loss, x: Floats) -> tuple[Curvature, Preconditioner]:
@@ -46,7 +48,9 @@ class Newton:
         """Why to stop, now that a step has gained next to nothing. None to go on, with care."""
         if self._stopping.is_level(self._penalty.pseudo_gradient(point.x, point.gradient), history, tol):
             return Stop.TOLERANCE if has_moved else Stop.PRECISION
-        if self.is_careful and not has_moved:
+        self._doubts = self._doubts + 1 if self._doubted_at == len(history) - 1 else 0
+        self._doubted_at = len(history)
+        if (self.is_careful and not has_moved) or self._doubts > _MOST_DOUBTS:
             return Stop.STALLED
         self.is_careful = True
         return None

@@ -13,12 +13,14 @@ from mlsgd_cli.core.slots import SlotRules
 from mlsgd_cli.families import family_of
 from mlsgd_cli.solvers.owlqn import MEMORY
 from mlsgd_cli.solvers.penalty import Penalty
-from mlsgd_cli.solvers.problem import Stop, Stopping
+from mlsgd_cli.solvers.problem import Problem, Stop, Stopping
+from mlsgd_cli.training.dependence import Dependence
 from mlsgd_cli.training.methods import method_of, warn_about_fixed_steps
 from mlsgd_cli.training.objective import Objective
 from mlsgd_cli.training.penalties import penalty_of
 from mlsgd_cli.training.scaling import Coefficients, Scaling
 from mlsgd_cli.training.summary import has_gram, summarise
+from mlsgd_cli.training.tails import Tails
 
 __all__ = ["Coefficients", "Fit", "Trainer", "memory_needed"]
 
@@ -31,6 +33,7 @@ class Fit:
     iterations: int
     stop: Stop
     method: str
+    dependence: Dependence | None = None
 
 
 def memory_needed(width: int, classes: int, params: FitParams) -> tuple[int, int]:
@@ -59,7 +62,13 @@ class Trainer:
         self._family = family = family_of(params, classes)
         self.method = method_of(params, family)
         self.summary = summarise(data, width, family, classes, gram=self.method.seeks_optimum)
+        self.tails = self.summary.tails(data)
+        self.label_tail = Tails.none() if classes else self.summary.label_tail(data)
         self.scaling = Scaling.of(self.summary, params, self._rules)
+        if self.method.seeks_optimum:
+            self.scaling = self.scaling.around(self.tails)
+        else:
+            self.tails = self.tails.only(self.tails.huge > 0)
         self.multinomial = family.is_multinomial
         self._rows = classes if self.multinomial else 1
         self._label_spread = float(self.summary.deviation(self.summary.label)[0])
@@ -73,6 +82,7 @@ class Trainer:
         self._blank, bends = self._without_coefficients()
         self._objective = Objective(data, self.summary, self.scaling, family, len(bends))
         self._curvature = self._objective.even_curvature(self._blank, bends)  # Each fit starts from the last one's.
+        self._give = self.scaling.give(self.tails, bends)
 
     def _without_coefficients(self) -> tuple[Floats, Floats]:
         """The best point whose coefficients are all zero, and the loss's second derivative there."""
@@ -83,10 +93,14 @@ class Trainer:
         bends = self._family.typical_bend(intercepts, float(self.summary.label.mean[0]))
         return np.column_stack([np.zeros((rows, len(self.scaling.factor))), intercepts]).ravel(), bends
 
+    def _penalty(self, params: FitParams, rules: SlotRules, l2_divisor: float = 1) -> Penalty:
+        spreads = self.summary.deviation(self.summary.features) if len(self.tails.columns) else None
+        return penalty_of(params, self.scaling, rules, self._objective.rows, l2_divisor, spreads)
+
     def useful_penalties(self, elastic_net_param: float) -> tuple[float, float]:
         """The ends of a path of regParam. The top one zeroes every coefficient, or under ridge nearly so."""
         unit_lasso = replace(self._params, reg_param=1, elastic_net_param=1)
-        l1 = penalty_of(unit_lasso, self.scaling, self._rules, self._objective.rows).l1
+        l1 = self._penalty(unit_lasso, self._rules).l1
         assert l1 is not None
         slopes = np.abs(self._objective.smooth(self._blank)[1])
         lasso = float((slopes[l1 > 0] / l1[l1 > 0]).max(initial=0))
@@ -107,20 +121,32 @@ class Trainer:
                 return self._constant_fit()
         # spark.ml fits a label divided by its deviation, which shows in the L2 term and in the objective it reports.
         unit = self._family.label_unit(self._label_spread) if params.solver == "lbfgs" else 1.0
-        penalty = penalty_of(params, self.scaling, rules or self._rules, self._objective.rows, unit)
+        penalty = self._penalty(params, rules or self._rules, unit)
 
         def progress(iteration: int, value: float) -> None:
             self._reporter.progress("Fitting", iteration, params.max_iter, f"objective {value / unit**2:.8g}")
 
-        start, stopping = self._start(initial, penalty), Stopping(params.max_iter, params.tol, progress)
+        start, stopping = self._start(initial, penalty), Stopping(params.max_iter, params.tol, progress, self._give)
         with np.errstate(over="ignore", invalid="ignore"):
             solution = self.method.minimise(self._objective, penalty, start, stopping, self._curvature)
         self._curvature = solution.curvature or self._curvature
         if not self.method.seeks_optimum:
             warn_about_fixed_steps(params, solution, self._reporter)
-        coefficients, intercepts = self._all_rows(solution.x)
-        history = [value / unit**2 for value in solution.history]
-        return Fit(coefficients, intercepts, history, solution.iterations, solution.stop, self.method.name)
+        fitted, history = self.scaling.to_model(solution.x), solution.history
+        if (dependence := self._dependence(penalty)) and solution.iterations:
+            fitted, value = dependence.least_norm(fitted, history, self.summary.rows, partial(self._value, penalty))
+            history = [*history[:-1], value]
+        history = [value / unit**2 for value in history]
+        return Fit(*self._all_rows(fitted), history, solution.iterations, solution.stop, self.method.name, dependence)
+
+    def _dependence(self, penalty: Penalty) -> Dependence | None:
+        exempt = penalty.exempt[: len(self.scaling.factor)] & (self.scaling.factor > 0)
+        if not (self.summary.has_gram and exempt.any()):
+            return None
+        return Dependence.of(self.summary.features, exempt, self._params.fit_intercept)
+
+    def _value(self, penalty: Penalty, fitted: Coefficients) -> float:
+        return Problem(self._objective, penalty).at(self.scaling.from_model(*fitted)).value
 
     def _start(self, initial: Coefficients | None, penalty: Penalty) -> Floats:
         if initial is None or not np.isfinite(initial[1][self._fitted_rows]).all():
@@ -131,10 +157,10 @@ class Trainer:
             rows -= rows.mean(axis=0)
         return penalty.within_bounds(start)
 
-    def _all_rows(self, point: Floats) -> Coefficients:
+    def _all_rows(self, fitted: Coefficients) -> Coefficients:
         coefficients, intercepts = np.zeros((self._rows, len(self.scaling.factor))), np.full(self._rows, -np.inf)
-        coefficients[self._fitted_rows], fitted = self.scaling.to_model(point)
-        intercepts[self._fitted_rows] = fitted - fitted.mean() if self.multinomial else fitted
+        coefficients[self._fitted_rows] = fitted[0]
+        intercepts[self._fitted_rows] = fitted[1] - fitted[1].mean() if self.multinomial else fitted[1]
         return coefficients + 0.0, intercepts + 0.0  # Adding zero clears the sign of -0.0.
 
     def _constant_fit(self) -> Fit:

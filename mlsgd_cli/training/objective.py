@@ -1,13 +1,16 @@
 """The mean loss over a dataset, as the solvers see it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from mlsgd_cli.core.block import Block, Floats, column_sums, margins
-from mlsgd_cli.core.dataset import Summable
+from mlsgd_cli.core.dataset import Result, Summable
 from mlsgd_cli.core.moments import Moments, moments_of
+from mlsgd_cli.core.sums import add_all
 from mlsgd_cli.families.family import Family
 from mlsgd_cli.families.kinked import Kinked
 from mlsgd_cli.solvers.curvature import Curvature
@@ -30,8 +33,12 @@ class Objective:
     rows: int = 1
     prior: Quadratic | None = None
 
+    def _sum(self, function: Callable[..., Result], *args: Any) -> Result:
+        total: Result = self.data.aggregate(_by_parts, self.rows, function, *args)
+        return total
+
     def smooth(self, x: Floats) -> tuple[float, Floats]:
-        return self._mean(x, *self.data.aggregate(_loss_sums, self.family, self.scaling.to_model(x)))
+        return self._mean(x, *self._sum(_loss_sums, self.family, self.scaling.to_model(x)))
 
     def sampled(self, x: Floats, fraction: float, seed: int, draw: int) -> tuple[float, Floats] | None:
         if fraction == 1:
@@ -66,7 +73,7 @@ class Objective:
         if self.family.is_quadratic:
             return self.even_curvature(x, np.ones(1))
         at = self.scaling.to_model(x)
-        return self._curvature(x, self.data.aggregate(_bends, self.family, self.summary.has_gram, at))
+        return self._curvature(x, self._sum(_bends, self.family, self.summary.has_gram, at))
 
     def even_curvature(self, x: Floats, bends: Floats) -> Curvature:
         """Where all rows have the same second derivative, one for each class. It costs no pass."""
@@ -79,9 +86,13 @@ class Objective:
         return Curvature(blocks, partial(self._hessian_times, x), _FLOOR, self.family.is_quadratic)
 
     def _hessian_times(self, x: Floats, vector: Floats) -> Floats:
-        sums = self.data.aggregate(_bent_sums, self.family, self.scaling.to_model(x), self.scaling.to_model(vector))
+        sums = self._sum(_bent_sums, self.family, self.scaling.to_model(x), self.scaling.to_model(vector))
         bent = self.scaling.gradient(*sums) / self.summary.weight
         return bent + self.prior.bent(vector) if self.prior else bent
+
+
+def _by_parts(block: Block, classes: int, function: Callable[..., Any], *args: Any) -> Any:
+    return add_all(function(part, *args) for part in block.parts(classes))
 
 
 def _loss_sums(block: Block, family: Family, at: Coefficients) -> tuple[float, float, Floats, Floats]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mlsgd_cli.core.block import Block, Floats, column_sums
-from mlsgd_cli.core.dataset import Summable
+from mlsgd_cli.core.dataset import Summable, View
 from mlsgd_cli.core.errors import DataError
 from mlsgd_cli.core.moments import Moments
 from mlsgd_cli.core.reporter import Reporter
@@ -25,8 +25,10 @@ from mlsgd_cli.training.penalties import penalty_of
 from mlsgd_cli.training.prior import Quadratic
 from mlsgd_cli.training.scaling import Coefficients, Scaling
 from mlsgd_cli.training.summary import summarise
+from mlsgd_cli.training.tails import Tails, far_cells
 
 _HINGE_WIDTH = 0.2  # A sharp corner has no curvature to remember.
+_ROWS_TO_JUDGE_BY = 20
 _PRIOR_ROWS = 0.5
 _EXACT_PRIOR_ROWS = 1e-6
 
@@ -45,6 +47,12 @@ class Learner:
     @property
     def coefficients(self) -> Coefficients:
         return self.scaling.to_model(self.past.at)
+
+    @property
+    def sizes(self) -> Floats:
+        """The mean square of each column's filled cells."""
+        is_known = (self.squares > 0) & (self.filled > 0)
+        return np.divide(self.squares, self.filled, out=np.ones_like(self.origin), where=is_known)
 
     def with_classes_swapped(self) -> "Learner":
         past = replace(self.past, at=-self.past.at, gradient=-self.past.gradient)
@@ -70,6 +78,8 @@ class Lesson:
             self._loss = self._loss.rounded(_HINGE_WIDTH)
         self.method = method_of(params, self._loss)
         self.summary = summarise(data, width, self._loss, 0, gram=self.method.seeks_optimum)
+        tails = self.summary.tails(data)
+        self._huge = tails.only(tails.huge > 0)
 
     def first_learner(self, head: Head | None) -> Learner:
         scaling = self._fixed_scaling(head)
@@ -82,6 +92,7 @@ class Lesson:
     def _fixed_scaling(self, head: Head | None) -> Scaling:
         """As in `train`, except that a column that is constant today must be free to matter tomorrow."""
         scaling = Scaling.of(self.summary, self._params, self._rules)
+        scaling = scaling.around(self._huge) if self.method.seeks_optimum else scaling
         factor = np.where(scaling.factor > 0, scaling.factor, 1 / np.maximum(np.abs(self.summary.features.mean), 1))
         if head:
             is_scaled = self.method.seeks_optimum | (self._rules.is_scaled & self._params.standardization)
@@ -91,7 +102,10 @@ class Lesson:
     def _standing_for(self, head: Head, learner: Learner) -> Learner:
         """The rows behind a fitted model are gone. They are taken to be like this batch, with it as their optimum."""
         summary, start = self.summary, learner.origin
-        loss, penalty = self._mean_loss(learner.scaling, start), penalty_of(self._params, learner.scaling, self._rules)
+        loss, penalty = (
+            self._mean_loss(learner.scaling, start, self._huge),
+            penalty_of(self._params, learner.scaling, self._rules),
+        )
         slope = -penalty.l2 * start - (0 if penalty.l1 is None else penalty.l1 * np.sign(start))
         # A small batch says nothing about most directions, so it is blended with independent columns.
         trust = summary.rows / (summary.rows + len(start))
@@ -101,14 +115,28 @@ class Lesson:
         past = (Quadratic(start, loss.value, slope, loss.hessian * trust) + spread).times(weight)
         return replace(learner, past=past, past_weight=weight)
 
-    def _mean_loss(self, scaling: Scaling, x: Floats) -> Quadratic:
-        objective = Objective(self._data, self.summary, scaling, self._loss)
-        return Quadratic(x, *objective.smooth(x), objective.curvature(x).blocks[0])
+    def _mean_loss(self, scaling: Scaling, x: Floats, huge: Tails) -> Quadratic:
+        """A row with a huge cell bends its loss steeply but briefly. Kept as a quadratic, it would pin the weight."""
+        objective = ordinary = Objective(self._data, self.summary, scaling, self._loss)
+        if len(huge.columns) and not self._loss.is_quadratic:
+            ordinary = replace(objective, data=View(self._data, huge.without_far_rows))
+        return Quadratic(x, *objective.smooth(x), ordinary.curvature(x).blocks[0])
 
-    def _solve(self, learner: Learner, prior: Quadratic | None = None, rows_per_row: float = 1) -> Solution:
+    def huge_cells(self, learner: Learner) -> Tails:
+        """Those that stand out in the batch. A short batch is held against the earlier rows instead."""
+        if self.summary.rows >= _ROWS_TO_JUDGE_BY:
+            return self._huge
+        scaling = learner.scaling
+        spread = np.sqrt(learner.sizes[:-1]) / scaling.factor
+        is_known = learner.filled[:-1] >= _ROWS_TO_JUDGE_BY * self.summary.weight / self.summary.rows
+        return far_cells(self._data, np.flatnonzero(is_known), scaling.centre[is_known], spread[is_known])
+
+    def _solve(
+        self, learner: Learner, tails: Tails, prior: Quadratic | None = None, rows_per_row: float = 1
+    ) -> Solution:
         params, objective = self._params, Objective(self._data, self.summary, learner.scaling, self._loss, prior=prior)
         penalty = penalty_of(params, learner.scaling, self._rules).times(rows_per_row)
-        stopping = Stopping(params.max_iter, params.tol)
+        stopping = Stopping(params.max_iter, params.tol, give=learner.scaling.give(tails, np.array([rows_per_row / 4])))
         return self.method.minimise(objective, penalty, penalty.within_bounds(learner.past.at), stopping, None)
 
     def teach(self, learner: Learner, half_life: float | None, reporter: Reporter) -> tuple[Learner, Fit]:
@@ -116,7 +144,7 @@ class Lesson:
             if self.method.seeks_optimum:
                 learner, solution = self._with_the_past(learner, half_life)
             else:
-                solution = self._solve(learner)
+                solution = self._solve(learner, Tails.none())
                 warn_about_fixed_steps(self._params, solution, reporter)
                 learner = replace(learner, past=replace(learner.past, at=solution.x))
         if not all(np.isfinite(part).all() for part in (*vars(learner.past).values(), *learner.coefficients)):
@@ -130,15 +158,16 @@ class Lesson:
         kept = 0.5 ** (summary.rows / half_life) if half_life else 1.0
         past, weight = learner.past.times(kept), learner.past_weight * kept + summary.weight
         features = Moments(summary.weight, summary.features.mean, summary.features.squares)
-        learner = replace(
-            learner,
-            squares=learner.squares + scaling.second_moments(features),
-            filled=learner.filled + np.append(self._data.aggregate(_filled), summary.weight),
-        )
+        huge, squares = self.huge_cells(learner), scaling.second_moments(features)
+        # The prior goes by ordinary cells. Huge ones count a little, so that a lasting change of unit is followed.
+        ordinary = (huge.spread * scaling.factor[huge.columns]) ** 2 * (1 + 10 * huge.huge / summary.rows)
+        squares[huge.columns] = summary.weight * ordinary
+        filled = np.append(self._data.aggregate(_filled), summary.weight)
+        learner = replace(learner, squares=learner.squares + squares, filled=learner.filled + filled)
         # Everything is divided by the batch's weight, so the penalty grows with the rows that it stands against.
         rows_per_row = weight / summary.weight
-        solution = self._solve(learner, (past + self._prior(learner)).times(1 / summary.weight), rows_per_row)
-        past = self._mean_loss(scaling, solution.x).times(summary.weight) + past
+        solution = self._solve(learner, huge, (past + self._prior(learner)).times(1 / summary.weight), rows_per_row)
+        past = self._mean_loss(scaling, solution.x, huge).times(summary.weight) + past
         history = [value / rows_per_row for value in solution.history]
         return replace(learner, past=past, past_weight=weight), replace(solution, history=history)
 
@@ -149,9 +178,7 @@ class Lesson:
         """
         is_exact = self._loss.is_quadratic and learner.past.hessian.ndim == 2
         strength = (_EXACT_PRIOR_ROWS if is_exact else _PRIOR_ROWS) * self.summary.weight / self.summary.rows
-        is_known = (learner.squares > 0) & (learner.filled > 0)
-        sizes = np.divide(learner.squares, learner.filled, out=np.ones_like(learner.origin), where=is_known)
-        return Quadratic(learner.origin, 0, np.zeros_like(sizes), strength * sizes)
+        return Quadratic(learner.origin, 0, np.zeros_like(learner.origin), strength * learner.sizes)
 
 
 def _filled(block: Block) -> Floats:

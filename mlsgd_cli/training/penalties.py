@@ -10,11 +10,21 @@ from mlsgd_cli.solvers.penalty import Penalty
 from mlsgd_cli.training.scaling import Scaling
 
 
-def penalty_of(params: FitParams, scaling: Scaling, rules: SlotRules, rows: int = 1, l2_divisor: float = 1) -> Penalty:
+def penalty_of(
+    params: FitParams,
+    scaling: Scaling,
+    rules: SlotRules,
+    rows: int = 1,
+    l2_divisor: float = 1,
+    spreads: Floats | None = None,
+) -> Penalty:
+    """`spreads` are the standard deviations that the penalty goes by, if not those of the scaling."""
+
     def for_every_row(values: Floats, intercept: float) -> Floats:
         return np.tile(np.append(values, intercept), rows)
 
-    size = np.where(rules.is_scaled & params.standardization, scaling.factor > 0, scaling.factor)
+    standard = scaling.factor > 0 if spreads is None else scaling.factor * spreads
+    size = np.where(rules.is_scaled & params.standardization, standard, scaling.factor)
     l1 = params.reg_param * params.elastic_net_param
     l2 = params.reg_param * (1 - params.elastic_net_param) / l2_divisor
     bounds = None

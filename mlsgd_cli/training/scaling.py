@@ -1,6 +1,6 @@
 """The solver's coordinates. Coefficients are scaled and centred in place of the data, which stays sparse."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from mlsgd_cli.core.moments import Moments
 from mlsgd_cli.core.settings.fitting import FitParams
 from mlsgd_cli.core.slots import SlotRules
 from mlsgd_cli.training.summary import Summary
+from mlsgd_cli.training.tails import Tails
 
 Coefficients = tuple[Floats, Floats]  # K x d in the data's own units, and K intercepts.
 
@@ -32,6 +33,21 @@ class Scaling:
             spread = np.where(spread > 0, spread, np.abs(mean))  # mllib, unlike spark.ml, uses a column of ones.
         factor = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 0)
         return cls(mean if params.fit_intercept else np.zeros_like(mean), factor, params.fit_intercept)
+
+    def around(self, tails: Tails) -> "Scaling":
+        """Measured by the ordinary cells of those columns, which would otherwise be lost to rounding."""
+        centre, factor = self.centre.copy(), self.factor.copy()
+        centre[tails.columns], factor[tails.columns] = tails.centre * self.fit_intercept, 1 / tails.spread
+        return replace(self, centre=centre, factor=factor)
+
+    def give(self, tails: Tails, bends: Floats) -> Floats | None:
+        """For `Stopping`, given the typical second derivative of each class."""
+        if not len(tails.columns):
+            return None
+        give = np.zeros((len(bends), len(self.factor) + 1))
+        squares = tails.spread**2 + (0 if self.fit_intercept else tails.centre**2)
+        give[:, tails.columns] = 1 / np.outer(bends, squares * self.factor[tails.columns] ** 2)
+        return give.ravel()
 
     def to_model(self, point: Floats) -> Coefficients:
         rows = point.reshape(-1, len(self.factor) + 1)

@@ -1,14 +1,16 @@
 """The first pass over the training rows: what scaling, starting values and the first curvature need."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from mlsgd_cli.core.block import Block, Floats, is_dense
-from mlsgd_cli.core.dataset import Summable
+from mlsgd_cli.core.dataset import Summable, View
 from mlsgd_cli.core.errors import DataError
 from mlsgd_cli.core.moments import Moments, moments_of
 from mlsgd_cli.families.family import Family
+from mlsgd_cli.training.tails import Steps, Tails, find_tails
 
 _MOST_GRAM_ENTRIES = 1 << 20
 
@@ -26,6 +28,8 @@ class Summary:
     features: Moments
     label: Moments
     label_sums: Floats  # The family's own.
+    steps: Steps
+    label_steps: Steps
 
     @property
     def weight(self) -> float:
@@ -40,6 +44,16 @@ class Summary:
         freedom = self.weight - self.squared_weight / self.weight
         return np.sqrt(moments.squares / freedom) if freedom > 0 else np.zeros_like(moments.mean)
 
+    def tails(self, data: Summable[Block]) -> Tails:
+        return find_tails(data, self.steps, self.deviation(self.features), self.rows)
+
+    def label_tail(self, data: Summable[Block]) -> Tails:
+        return find_tails(View(data, _label_as_column), self.label_steps, self.deviation(self.label), self.rows)
+
+
+def _label_as_column(block: Block) -> Block:
+    return replace(block, x=block.y[:, None])
+
 
 def summarise(data: Summable[Block], width: int, family: Family, classes: int, gram: bool = True) -> Summary:
     """`classes` is 0 for regression."""
@@ -51,7 +65,7 @@ def summarise(data: Summable[Block], width: int, family: Family, classes: int, g
     return summary
 
 
-def _sums(block: Block, family: Family, classes: int, full: bool) -> tuple[int, int, float, Moments, Moments, Floats]:
+def _sums(block: Block, family: Family, classes: int, full: bool) -> tuple[Any, ...]:
     with np.errstate(over="ignore", invalid="ignore"):
         return (
             int(np.count_nonzero(block.weight)),
@@ -60,4 +74,6 @@ def _sums(block: Block, family: Family, classes: int, full: bool) -> tuple[int, 
             moments_of(block.x, block.weight, full),
             moments_of(block.y[:, None], block.weight, False),
             family.label_sums(block.y, block.weight, classes),
+            Steps.of(block.x, block.weight),
+            Steps.of(block.y[:, None], block.weight),
         )

@@ -3,9 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
-from mlsgd_cli.core.errors import UsageError, listing
+from mlsgd_cli.core.errors import UsageError
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.settings.fitting import FitParams
 from mlsgd_cli.core.settings.jobs import TrainJob
@@ -14,8 +12,8 @@ from mlsgd_cli.families.checks import settled
 from mlsgd_cli.metrics.assessment import Assessment
 from mlsgd_cli.metrics.gates import Verdict, check_metric_names
 from mlsgd_cli.model import Model
-from mlsgd_cli.solvers.problem import Stop
 from mlsgd_cli.training.fit import Coefficients, Fit, Trainer
+from mlsgd_cli.workflows.shared.fit_notices import warn_about_fit
 from mlsgd_cli.workflows.shared.holdout import Part, held_out_part, judge_model, training_blocks
 from mlsgd_cli.workflows.shared.models import load_model
 from mlsgd_cli.workflows.shared.runtime import Runtime
@@ -123,34 +121,8 @@ def fit_and_judge(ready: Ready, params: FitParams, reporter: Reporter, sampled: 
     judgement = ready.held_out and judge_model(model, ready.held_out, means, ready.job.hold_out, sampled)
     model = judgement.model if judgement else model
     training = Part("The input", training_blocks(ready.prepared), trainer.summary.rows).assess(model, means, sampled)
-    _warn_about(fit, model, params, trainer, training, reporter)
+    warn_about_fit(fit, model, params, trainer, training, reporter)
     reporter.finished("measuring")
     if not judgement:
         return Trained(model, training, None, [], None)
     return Trained(model, training, judgement.assessment, judgement.verdicts, judgement.threshold_failure)
-
-
-def _warn_about(
-    fit: Fit, model: Model, params: FitParams, trainer: Trainer, training: Assessment, reporter: Reporter
-) -> None:
-    if fit.stop is Stop.MAX_ITER:
-        reporter.warn(f"The fit stopped at --max-iter {params.max_iter} before it converged.")
-    is_perfect = training.metrics.get("accuracy") == 1 or (
-        params.fit_intercept and training.metrics.get("areaUnderROC") == 1
-    )
-    if model.family.has_probabilities and not params.reg_param and is_perfect and fit.stop is not Stop.CONSTANT_LABEL:
-        reporter.warn(
-            "The classes are separable, so the coefficients have no finite optimum and the probabilities are too sure. "
-            "Add a --reg-param, and check that no feature gives the label away."
-        )
-    if model.family.is_quadratic and params.solver == "lbfgs" and params.reg_param and params.elastic_net_param < 1:
-        reporter.warn(
-            "As in Spark, --solver lbfgs divides the L2 term by the label's standard deviation, so this --reg-param "
-            "is not the same ridge strength as under --solver sgd."
-        )
-    is_unused_bias = (trainer.scaling.factor == 0) & (trainer.summary.features.mean != 0)
-    if not params.fit_intercept and is_unused_bias.any():
-        names = model.design.names(model.weights.columns[np.flatnonzero(is_unused_bias)].tolist())
-        reporter.warn(
-            f"Constant features get a coefficient of 0, as in Spark, and are no intercept: {listing(names, 6)}."
-        )

@@ -4,6 +4,7 @@ import numpy as np
 
 from mlsgd_cli.core.block import Block, Floats
 from mlsgd_cli.core.errors import DataError
+from mlsgd_cli.core.sums import add_all
 from mlsgd_cli.metrics.assessment import Assessment
 from mlsgd_cli.metrics.ranking import coarsened
 from mlsgd_cli.metrics.scored import Scored
@@ -32,7 +33,10 @@ def counted_rows(rows: Scored, block: Block) -> Scored:
 
 
 def tally(block: Block, model: Model, centre: float | None = None, sampled: bool = False) -> Tally:
-    return Tally.of(counted_rows(scored(model, model.margins(block.x), block, centre), block), sampled)
+    parts = block.parts(len(model.weights.intercepts))
+    rows = (counted_rows(scored(model, model.margins(part.x), part, centre), part) for part in parts)
+    total: Tally = add_all(Tally.of(some, sampled) for some in rows)
+    return total
 
 
 def assess(total: Tally | None, model: Model, name: str, bins: int = 0) -> Assessment:

@@ -18,6 +18,7 @@ from mlsgd_cli.metrics.assessment import Assessment
 from mlsgd_cli.model import Model, Weights
 from mlsgd_cli.training.fit import memory_needed
 from mlsgd_cli.training.online import Head, Lesson
+from mlsgd_cli.workflows.shared.fit_notices import warn_about_huge_cells
 from mlsgd_cli.workflows.shared.measuring import assess, tally
 from mlsgd_cli.workflows.shared.runtime import Input, Runtime
 from mlsgd_cli.workflows.shared.scoring import ModelReader, Wanted
@@ -49,6 +50,7 @@ def learn(runtime: Runtime, source: Input, job: StreamJob, state: StreamState | 
     so_far = model.training if state.learner else {"batches": 0, "rows": model.training.get("rows", 0)}
     lesson = Lesson(blocks, width, replace(params, seed=params.seed + so_far["batches"]), model.slot_rules)
     learner = state.learner or lesson.first_learner(_head(model) if is_fitted else None)
+    warn_about_huge_cells(lesson.huge_cells(learner), model, runtime.reporter)
     learner, solution = lesson.teach(learner, job.half_life, runtime.reporter)
     training = fit_record(so_far["rows"] + total.rows, solution) | {"batches": so_far["batches"] + 1}
     weights = Weights(model.weights.columns, *learner.coefficients, 1 / learner.scaling.factor)

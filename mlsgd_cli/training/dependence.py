@@ -1,0 +1,65 @@
+"""Columns that fix each other. Without a penalty they leave many optima, and the one of least norm is taken."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from mlsgd_cli.core.block import Flags, Floats, Ints
+from mlsgd_cli.core.moments import Moments
+from mlsgd_cli.training.scaling import Coefficients
+
+# Variances of combinations of standardised columns.
+_EXACT = 1e-12
+_ALL_BUT_EXACT = 1e-9  # What is left when a column has been rounded, or stored as a 32-bit number.
+_NEARLY = 1e-6
+_NOISE = 12  # Fitting pure noise along a direction gains less than this many rows' worth of the objective.
+
+
+@dataclass(frozen=True)
+class Dependence:
+    columns: Ints  # Those that the penalty leaves alone.
+    spreads: Floats
+    centre: Floats
+    variances: Floats  # Ascending, and all small.
+    directions: Floats  # One column for each variance.
+
+    @classmethod
+    def of(cls, features: Moments, exempt: Flags, is_centred: bool) -> "Dependence":
+        columns = np.flatnonzero(exempt & (features.squares > 0))
+        spreads, mean = np.sqrt(features.squares[columns] / features.weight), features.mean[columns]
+        products = features.scatter[np.ix_(columns, columns)] / features.weight / np.outer(spreads, spreads)
+        if not is_centred:
+            products += np.outer(mean / spreads, mean / spreads)
+        variances, directions = np.linalg.eigh(products)
+        is_small = variances < _NEARLY
+        return cls(columns, spreads, mean * is_centred, variances[is_small], directions[:, is_small])
+
+    def least_norm(
+        self, fitted: Coefficients, history: list[float], rows: int, objective: Callable[[Coefficients], float]
+    ) -> tuple[Coefficients, float]:
+        """And its objective. A faint direction is kept if the label really depends on it."""
+        value, rounding = history[-1], 1e-14 * abs(history[0])
+        exact, faint = (int(count) for count in np.searchsorted(self.variances, [_EXACT, _ALL_BUT_EXACT]))
+        for count in dict.fromkeys([faint, exact]):
+            if count:
+                shorter = self._without(count, fitted)
+                allowed = min(_NOISE * (count - exact) * len(fitted[1]) / rows, 0.1) + 1e-7
+                if (found := objective(shorter)) <= value + allowed * abs(value) + rounding:
+                    return shorter, found
+        return fitted, value
+
+    def _without(self, count: int, fitted: Coefficients) -> Coefficients:
+        coefficients, directions = fitted[0].copy(), self.directions[:, :count]
+        idle = (coefficients[:, self.columns] * self.spreads) @ directions @ directions.T / self.spreads
+        coefficients[:, self.columns] -= idle
+        return coefficients, fitted[1] + idle @ self.centre
+
+    def tied(self, groups: Ints) -> list[int]:
+        """The groups of columns that others fix. `groups` numbers each of `columns`; ties within one do not count."""
+        tied = []
+        for group in np.unique(groups[np.linalg.norm(self.directions, axis=1) > 1e-3]).tolist():
+            # A direction that lies wholly inside the group, or wholly outside it, has a length of 1 or 0 in it.
+            lengths = np.linalg.svd(self.directions[groups == group], compute_uv=False)
+            tied += [group] * bool(((lengths > 1e-3) & (lengths < 1 - 1e-6)).any())
+        return tied

@@ -1,11 +1,11 @@
-"""What a run costs before it has any data, and how that grows with rows, levels and threads."""
+"""What a run costs before it has any data, and how that grows with rows and threads."""
 
 import sys
 
 from support import CHURN, command
 
 from benchmarks.measure import show
-from benchmarks.race import TASKS
+from benchmarks.race import chosen_tasks
 
 
 def start_up(bench):
@@ -19,17 +19,13 @@ def start_up(bench):
     show("Start-up", ["Command", "Milliseconds"], [[name, f"{1000 * run.seconds:.0f}"] for name, run in runs.items()])
 
 
-def threads_rows_and_levels(bench):
+def threads_and_rows(bench):
     rows = []
-    for task in TASKS:
+    for task in chosen_tasks(bench):
         whole, tenth = (bench.workloads.get(task.workload, share) for share in (1, 0.1))
         settings = {"one": (whole, 1), "two": (whole, 2), "tenth": (tenth, 2)}
         commands = {name: bench.fit(path, *task.flags, "--threads", n) for name, (path, n) in settings.items()}
         one, two, small = bench.compare(commands).values()
         ratios = one.stages["fitting"] / two.stages["fitting"], one.seconds / two.seconds, two.seconds / small.seconds
         rows.append([task.name, *(f"{ratio:.2f}x" for ratio in ratios)])
-    show("Growth", ["Task", "Fit, 1 thread / 2", "Whole run, 1 thread / 2", "Time of 10x the rows"], rows)
-
-    run = bench.compare({"levels": bench.fit(bench.workloads.get("levels.csv"), "--reg-param", 1e-4)})["levels"]
-    row = f"{run.result['rows']:,}", f"{run.result['features']:,}", f"{run.seconds:.2f}", f"{run.megabytes:.0f}"
-    show("20 text columns of 1,000 levels", ["Rows", "Features", "Seconds", "Peak MB"], [row])
+    show("Growth", ["Task", "Fit, 2 threads against 1", "Whole run, 2 against 1", "Time for 10x the rows"], rows)

@@ -8,9 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-from rich import box
-from rich.console import Console
-from rich.table import Table
 from support import command
 
 from benchmarks.workloads import Workloads
@@ -36,6 +33,11 @@ class Run:
     def result(self):
         return json.loads(self.output)
 
+    def beside(self, other):
+        """Both times, their ratio, and both peaks."""
+        times, peaks = f"{self.seconds:.1f} / {other.seconds:.1f}", f"{self.megabytes:,.0f} / {other.megabytes:,.0f}"
+        return times, f"{other.seconds / self.seconds:.1f}x", peaks
+
 
 def timed(arguments, stdin=None):
     done = subprocess.run(
@@ -60,6 +62,7 @@ class Bench:
     scratch: Path
     runs: int
     spark: bool
+    tasks: tuple[str, ...] = ()  # Of the race. None for all.
 
     @property
     def model(self):
@@ -79,8 +82,6 @@ def peer(name, *args):
 
 
 def show(title, headings, rows):
-    table = Table(*headings, box=box.MARKDOWN)
-    for row in rows:
-        table.add_row(*map(str, row))
-    print(f"\n## {title}", flush=True)
-    Console(width=160, markup=False).print(table)
+    """As Markdown, to go into docs/performance.md as it is."""
+    head, *body = (f"| {' | '.join(map(str, row))} |" for row in [headings, *rows])
+    print(f"\n## {title}\n", head, "|---" * len(headings) + "|", *body, sep="\n", flush=True)

@@ -2,9 +2,19 @@
 
 import json
 import os
+import pickle
 import sys
+from pathlib import Path
 
 import numpy as np
+
+
+def _table(path):
+    """polars is the fastest reader that the peers' users have."""
+    import polars as pl
+
+    table = pl.read_parquet(path) if path.endswith(".parquet") else pl.read_csv(path)
+    return table.drop("label"), table["label"].to_numpy()
 
 
 def read(path):
@@ -12,11 +22,32 @@ def read(path):
         from sklearn.datasets import load_svmlight_file
 
         return load_svmlight_file(path, zero_based=False)
-    import pandas as pd
-
-    table = pd.read_parquet(path) if path.endswith(".parquet") else pd.read_csv(path, engine="pyarrow")
-    labels = table.pop("label").to_numpy()
+    table, labels = _table(path)
     return table.to_numpy(), labels
+
+
+def _coded(column):
+    encoded = column.to_arrow().dictionary_encode()
+    return encoded.indices.to_numpy(), encoded.dictionary.to_pylist()
+
+
+def read_one_hot(path):
+    """Also the features' names, as mlsgd gives them."""
+    from scipy.sparse import csr_matrix
+
+    table, labels = _table(path)
+    slots, values, names = np.empty(table.shape, np.int32), np.ones(table.shape), []
+    for place, column in enumerate(table):
+        slots[:, place] = len(names)
+        if column.dtype.is_numeric():
+            values[:, place] = column.to_numpy()
+            names.append(column.name)
+        else:
+            codes, levels = _coded(column)
+            slots[:, place] += codes
+            names.extend(f"{column.name}={level}" for level in levels)
+    starts = np.arange(0, slots.size + 1, table.width, dtype=np.int32)
+    return csr_matrix((values.ravel(), slots.ravel(), starts)), labels, names
 
 
 def _fit_standardised(estimator, x, y, output):
@@ -33,6 +64,26 @@ def glum(path, output, strength, l1_share, tol):
 
     estimator = GeneralizedLinearRegressor(family="binomial", alpha=strength, l1_ratio=l1_share, gradient_tol=tol)
     _fit_standardised(estimator, *read(path), output)
+
+
+def glum_poisson(path, output, strength, l1_share, tol):
+    import pandas as pd
+    from glum import GeneralizedLinearRegressor
+
+    table, labels = _table(path)
+    columns = {c.name: c.to_numpy() if c.dtype.is_numeric() else pd.Categorical.from_codes(*_coded(c)) for c in table}
+    estimator = GeneralizedLinearRegressor(family="poisson", alpha=strength, l1_ratio=l1_share, gradient_tol=tol)
+    estimator.fit(pd.DataFrame(columns), labels)
+    np.save(output, [[*estimator.coef_, estimator.intercept_]])
+
+
+def snap_ml(path, output, strength, l1_share, tol):
+    from snapml import LogisticRegression
+
+    x, y, _ = read_one_hot(path)
+    estimator = LogisticRegression(regularizer=strength * len(y), fit_intercept=True, tol=tol, n_jobs=os.cpu_count())
+    estimator.fit(x, y)
+    np.save(output, np.append(estimator.coef_, estimator.intercept_)[None])
 
 
 def sklearn_lbfgs(path, output, strength, l1_share, tol):
@@ -94,12 +145,12 @@ def sklearn_path(path, output, strengths, l1_share, folds, tol):
 
 
 def sklearn_predict(path, output, saved):
+    """`saved` is a pickled estimator or pipeline."""
     import pandas as pd
-    from sklearn.linear_model import LogisticRegression
 
-    estimator, weights = LogisticRegression(), np.load(saved)
-    estimator.coef_, estimator.intercept_, estimator.classes_ = weights[:, :-1], weights[:, -1], np.arange(2)
-    probability = estimator.predict_proba(read(path)[0])[:, 1]
+    estimator = pickle.loads(Path(saved).read_bytes())
+    rows = read(path)[0] if path.endswith(".libsvm") else pd.read_csv(path, engine="pyarrow").drop(columns="label")
+    probability = estimator.predict_proba(rows)[:, 1]
     scores = pd.DataFrame({"prediction": (probability > 0.5).astype(int), "probability": probability})
     scores.to_csv(output, index=False)
 

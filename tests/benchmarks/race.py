@@ -3,17 +3,26 @@
 import shutil
 from dataclasses import dataclass
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
-from scipy.special import log_softmax
-from support import TIGHT, weights
+from scipy.special import kl_div, log_softmax
+from support import TIGHT, result, weights
 
 from benchmarks.measure import peer, show, timed
-from benchmarks.peers import read
+from benchmarks.peers import read, read_one_hot
 
 _CLOSE_ENOUGH = 1e-5
 _TOLERANCES = 1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6
+_RIVALS = {
+    "snap_ml": "Snap ML",
+    "glum_poisson": "glum",
+    "liblinear": "LIBLINEAR",
+    "sklearn_lbfgs": "scikit-learn, L-BFGS",
+    "sklearn_cholesky": "scikit-learn, Cholesky",
+    "spark": "Spark",
+}
 _STAGES = "start-up", "reading", "fitting", "measuring", "saving"
 
 
@@ -31,8 +40,14 @@ class Task:
         return self.workload.endswith(".libsvm")
 
     @property
+    def has_levels(self):
+        return self.name in ("clicks", "claims")
+
+    @property
     def flags(self):
         penalty = "--algorithm", self.algorithm, "--reg-param", self.strength, "--elastic-net-param", self.l1_share
+        if self.has_levels:
+            return *penalty, "--max-categories", 1_000_000, "--no-standardization"
         return (*penalty, "--no-fit-intercept", "--no-standardization") if self.is_sparse else penalty
 
     def objective(self, x, y, fitted):
@@ -40,14 +55,18 @@ class Task:
         margins = x @ coefficients.T + fitted[:, -1]
         if self.algorithm == "linear":
             losses = (margins[:, 0] - y) ** 2 / 2
+        elif self.algorithm == "poisson":
+            losses = kl_div(y, np.exp(margins[:, 0]))
         else:
             by_class = margins if len(fitted) > 1 else margins * [0, 1]
             losses = -log_softmax(by_class, axis=1)[np.arange(len(y)), y.astype(int)]
-        sizes = np.abs(coefficients if self.is_sparse else coefficients * x.std(axis=0, ddof=1))
+        sizes = np.abs(coefficients if self.is_sparse or self.has_levels else coefficients * x.std(axis=0, ddof=1))
         return losses.mean() + self.strength * (self.l1_share * sizes + (1 - self.l1_share) / 2 * sizes**2).sum()
 
 
 TASKS = [
+    Task("clicks", "clicks.csv", "logistic", 1e-5, 0, "snap_ml"),
+    Task("claims", "claims.parquet", "poisson", 1e-5, 0, "glum_poisson"),
     Task("dense-l2", "dense.csv", "logistic", 1e-4, 0, "glum"),
     Task("dense-enet", "dense.parquet", "logistic", 1e-3, 0.5, "glum"),
     Task("sparse-l2", "sparse.libsvm", "logistic", 1e-5, 0, "liblinear"),
@@ -55,6 +74,10 @@ TASKS = [
     Task("multiclass", "multiclass.parquet", "logistic", 1e-4, 0, "sklearn_lbfgs"),
     Task("regression", "regression.parquet", "linear", 0, 0, "sklearn_cholesky"),
 ]
+
+
+def chosen_tasks(bench):
+    return [task for task in TASKS if not bench.tasks or task.name in bench.tasks]
 
 
 def has_liblinear():
@@ -76,43 +99,79 @@ def _liblinear_weights(output):
     return np.append(coefficients if first_label == "1" else -coefficients, 0)[None]
 
 
+def _is_installed(task):
+    if task.rival == "snap_ml" and not find_spec("snapml"):
+        print("Skipping Snap ML, which is not installed.")
+        return False
+    return not task.is_sparse or has_liblinear()
+
+
+def _weights_by_name(model, names):
+    places = {name: place for place, name in enumerate(result("inspect", model)["featureNames"])}
+    return weights(model)[:, [*(places[name] for name in names), -1]]
+
+
+def _loosest(command_at, gap):
+    """The loosest tolerance that does the job. If none does, the loosest that comes about as near as any."""
+    gaps = {}
+    for tol in _TOLERANCES:
+        timed(command_at(tol))
+        gaps[tol] = gap()
+        if gaps[tol] <= _CLOSE_ENOUGH:
+            return command_at(tol)
+    return command_at(next(tol for tol in gaps if gaps[tol] <= 2 * min(gaps.values())))
+
+
 def _contest(bench, task):
-    """Each contender's typical run and objective, the optimum, and the megabytes of the numeric matrix."""
+    """Each contender's typical run and its gap from the optimum, and the megabytes of the matrix."""
     path, saved = bench.workloads.get(task.workload), bench.scratch / "rival.npy"
-    x, y = read(str(path))
-    objective = partial(task.objective, x, y)
+    x, y, *names = (read_one_hot if task.has_levels else read)(str(path))
+    commands = {"mlsgd": bench.fit(path, *task.flags)}
+    loaders = {"mlsgd": partial(_weights_by_name if names else weights, bench.model, *names)}
     timed(bench.fit(path, *task.flags, *TIGHT))
-    optimum = objective(weights(bench.model))
-    commands, loaders = {"mlsgd": bench.fit(path, *task.flags)}, {"mlsgd": partial(weights, bench.model)}
-    if not task.is_sparse or has_liblinear():
+    optimum = task.objective(x, y, loaders["mlsgd"]())
+
+    def gap(name):
+        return task.objective(x, y, loaders[name]()) / optimum - 1
+
+    def rival(tol):
+        if task.is_sparse:
+            return liblinear_train(task, path, len(y), tol, saved)
+        return peer(task.rival, path, saved, task.strength, task.l1_share, tol)
+
+    if _is_installed(task):
         loaders[task.rival] = partial(_liblinear_weights if task.is_sparse else np.load, saved)
-        for tol in _TOLERANCES:  # The rival keeps the loosest one that does the job.
-            if task.is_sparse:
-                commands[task.rival] = liblinear_train(task, path, len(y), tol, saved)
-            else:
-                commands[task.rival] = peer(task.rival, path, saved, task.strength, task.l1_share, tol)
-            timed(commands[task.rival])
-            if objective(loaders[task.rival]()) <= optimum * (1 + _CLOSE_ENOUGH):
-                break
-    if bench.spark:
+        commands[task.rival] = _loosest(rival, partial(gap, task.rival))
+    if bench.spark and not task.has_levels:
         from_spark = bench.scratch / "spark.npy"
         commands["spark"] = peer("spark", path, from_spark, task.strength, task.l1_share, task.algorithm)
         loaders["spark"] = partial(np.load, from_spark)
-    runs = bench.compare(commands)
-    outcomes = {name: (run, objective(loaders[name]())) for name, run in runs.items()}
-    return outcomes, optimum, (12 * x.nnz if task.is_sparse else x.nbytes) / 2**20
+    if names:  # A number takes 8 bytes, and a level 4.
+        size = 4 * (x.nnz + len(y) * sum("=" not in name for name in names[0]))
+    else:
+        size = 12 * x.nnz if task.is_sparse else x.nbytes
+    return {name: (run, gap(name)) for name, run in bench.compare(commands).items()}, size / 2**20
+
+
+def _short(gap):
+    return f"{max(gap, 0):.0e}".replace("e-0", "e-").replace("0e+00", "0")
 
 
 def against_peers(bench):
-    results, stages = [], []
-    for task in TASKS:
-        outcomes, optimum, matrix = _contest(bench, task)
-        ours = outcomes["mlsgd"][0]
-        for name, (run, objective) in outcomes.items():
-            memory = "" if name == "spark" else f"{run.megabytes:.0f}"  # The JVM's is not seen from here.
-            times = f"{run.seconds:.2f}", f"{run.seconds / ours.seconds:.1f}x"
-            results.append([task.name, name, *times, memory, f"{objective:.9f}", f"{objective / optimum - 1:.0e}"])
+    results, on_spark, stages = [], [], []
+    for task in chosen_tasks(bench):
+        outcomes, matrix = _contest(bench, task)
+        ours, our_gap = outcomes.pop("mlsgd")
+        for name, (run, gap) in outcomes.items():
+            row = [task.name, _RIVALS.get(name, name), *ours.beside(run), f"{_short(our_gap)} / {_short(gap)}"]
+            if name == "spark":  # The JVM's memory is not seen from here.
+                on_spark.append([task.name, *row[2:4], row[5]])
+            else:
+                results.append(row)
         split = (f"{ours.stages[stage]:.2f}" for stage in _STAGES)
-        stages.append([task.name, *split, ours.result["iterations"], f"{matrix:.0f}"])
-    show("train", ["Task", "Tool", "Seconds", "Against mlsgd", "Peak MB", "Objective", "Gap"], results)
-    show("Seconds of each stage", ["Task", *_STAGES, "Iterations", "Matrix MB"], stages)
+        stages.append([task.name, *split, ours.result["iterations"], f"{matrix:.0f}", f"{ours.megabytes:.0f}"])
+    headings = ["Task", "Peer", "Seconds, mlsgd / peer", "Speed-up", "Peak MB, mlsgd / peer", "Gap, mlsgd / peer"]
+    show("train", headings, results)
+    if on_spark:
+        show("Spark", ["Task", "Seconds, mlsgd / Spark", "Speed-up", "Gap, mlsgd / Spark"], on_spark)
+    show("Where the time goes", ["Task", *map(str.capitalize, _STAGES), "Iterations", "Matrix MB", "Peak MB"], stages)

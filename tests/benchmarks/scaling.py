@@ -12,12 +12,12 @@ _FEW, _MANY = 5, 45  # The cost of an iteration is the difference between runs o
 
 def from_disk(bench):
     rows = []
-    for name in "dense.csv", "sparse.libsvm", "levels.csv":
+    for name in "dense.csv", "sparse.libsvm", "clicks.csv":
         path = bench.workloads.get(name)
-        copies = [bench.scratch / f"{number}-{name}" for number in range(_COPIES * (2 if name == "levels.csv" else 1))]
+        copies = [bench.scratch / f"{number}-{name}" for number in range(_COPIES * (2 if name == "clicks.csv" else 1))]
         for copy in copies:
             copy.symlink_to(path)
-        fit = bench.fit(*copies, "--reg-param", 1e-2)
+        fit = bench.fit(*copies, "--reg-param", 1e-2, "--max-categories", 1000)
         memory, disk = bench.compare(
             {"memory": fit, "disk": [*fit, "--memory-limit", _LIMIT, "--spill-dir", bench.scratch]}
         ).values()

@@ -69,12 +69,28 @@ def _multiclass(rng, rows):
     return pa.table(columns | {"label": utilities.argmax(axis=1)})
 
 
-def _levels(rng, rows):
-    codes = rng.integers(1000, size=(20, rows))
-    margins = np.take_along_axis(rng.normal(0, 0.3, (20, 1000)), codes, axis=1).sum(axis=0)
-    names = pa.array([f"level{number}" for number in range(1000)])
-    columns = {f"t{number}": names.take(column) for number, column in enumerate(codes)}
-    return pa.table(columns | {"label": _yes_or_no(rng, margins)})
+def _categories(rng, rows, sizes, spread):
+    """Text columns whose levels follow Zipf's law, and each row's sum of their effects."""
+    columns, margins = {}, np.zeros(rows)
+    for number, size in enumerate(sizes.round().astype(int)):
+        shares = 1 / np.arange(1, size + 1)
+        drawn = rng.choice(size, rows, p=shares / shares.sum())
+        columns[f"t{number}"] = pa.array([f"k{key:07x}" for key in rng.integers(16**7, size=size)]).take(drawn)
+        margins += rng.normal(0, spread, size)[drawn]
+    return columns, margins - margins.mean()
+
+
+def _clicks(rng, rows):
+    columns, margins = _categories(rng, rows, np.geomspace(4, 100_000, 20), 0.25)
+    return pa.table(columns | {"label": _yes_or_no(rng, margins - 3)})
+
+
+def _claims(rng, rows):
+    columns, margins = _categories(rng, rows, np.geomspace(3, 300, 10), 0.15)
+    standard, _ = _measurements(rng, rows, 10)
+    numbers = {f"m{number}": column.round(4) for number, column in enumerate(standard.T)}
+    counts = rng.poisson(np.exp(margins + standard @ _effects(rng, 10, 1, 0.07) - 2))
+    return pa.table(numbers | columns | {"label": counts})
 
 
 def _sparse(rng, rows):
@@ -93,7 +109,8 @@ _WORKLOADS = {
     "dense": (_dense, 1_000_000),
     "regression": (_regression, 1_000_000),
     "multiclass": (_multiclass, 200_000),
-    "levels": (_levels, 1_000_000),
+    "clicks": (_clicks, 1_000_000),
+    "claims": (_claims, 2_000_000),
     "sparse": (_sparse, 500_000),
 }
 _WRITERS = {

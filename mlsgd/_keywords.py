@@ -9,6 +9,11 @@ import mlsgd
 from mlsgd._data import Data, Location
 
 
+class _EvaluateDrift(TypedDict, total=False):
+    by: str | Sequence[str] | None
+    max_each: str | Sequence[str] | Mapping[str, float] | None
+
+
 class _TrainEstimator(TypedDict, total=False):
     reg_param: float | None
     elastic_net_param: float | None
@@ -22,6 +27,7 @@ class _TrainTune(TypedDict, total=False):
 
 
 class _TrainTuneEstimator(TypedDict, total=False):
+    tag: str | Sequence[str] | Mapping[str, str] | None
     algorithm: Literal["logistic", "linear", "svm"] | None
     solver: Literal["lbfgs", "l-bfgs", "sgd"] | None
     family: Literal["auto", "binomial", "multinomial"] | None
@@ -50,6 +56,11 @@ class _TrainTuneEstimator(TypedDict, total=False):
 
 
 class _TrainTuneEvaluate(TypedDict, total=False):
+    champion: Location | mlsgd.Model | None
+    min_gain: str | Sequence[str] | Mapping[str, float] | None
+
+
+class _TrainTuneEvaluateDrift(TypedDict, total=False):
     overwrite: bool | None
     report: Location | None
     engine: Literal["local", "dask"] | None
@@ -58,13 +69,16 @@ class _TrainTuneEvaluate(TypedDict, total=False):
     aggregation_depth: int | None
 
 
+class _TrainTuneEvaluateDriftEstimator(TypedDict, total=False):
+    max: str | Sequence[str] | Mapping[str, float] | None
+
+
 class _TrainTuneEvaluateEstimator(TypedDict, total=False):
     min: str | Sequence[str] | Mapping[str, float] | None
-    max: str | Sequence[str] | Mapping[str, float] | None
     weight_col: str | None
 
 
-class _TrainTunePredictEvaluate(TypedDict, total=False):
+class _TrainTunePredictEvaluateDrift(TypedDict, total=False):
     label_col: str | None
     format: Literal["csv", "libsvm", "parquet"] | None
     encoding: str | None
@@ -75,9 +89,7 @@ class _TrainTunePredictEvaluate(TypedDict, total=False):
     config: Location | None
 
 
-class _TrainTunePredictEvaluateEstimator(TypedDict, total=False):
-    threshold: float | None
-    thresholds: float | Sequence[float] | None
+class _TrainTunePredictEvaluateDriftEstimator(TypedDict, total=False):
     drop_cols: str | Sequence[str] | None
     decimal: Literal[".", ","] | None
     date_format: str | None
@@ -89,13 +101,21 @@ class _TrainTunePredictEvaluateEstimator(TypedDict, total=False):
     spill_dir: Location | None
 
 
+class _TrainTunePredictEvaluateEstimator(TypedDict, total=False):
+    threshold: float | None
+    thresholds: float | Sequence[float] | None
+
+
 class TrainKeywords(
     _TrainEstimator,
     _TrainTune,
     _TrainTuneEstimator,
     _TrainTuneEvaluate,
+    _TrainTuneEvaluateDrift,
+    _TrainTuneEvaluateDriftEstimator,
     _TrainTuneEvaluateEstimator,
-    _TrainTunePredictEvaluate,
+    _TrainTunePredictEvaluateDrift,
+    _TrainTunePredictEvaluateDriftEstimator,
     _TrainTunePredictEvaluateEstimator,
     total=False,
 ):
@@ -106,8 +126,11 @@ class TuneKeywords(
     _TrainTune,
     _TrainTuneEstimator,
     _TrainTuneEvaluate,
+    _TrainTuneEvaluateDrift,
+    _TrainTuneEvaluateDriftEstimator,
     _TrainTuneEvaluateEstimator,
-    _TrainTunePredictEvaluate,
+    _TrainTunePredictEvaluateDrift,
+    _TrainTunePredictEvaluateDriftEstimator,
     _TrainTunePredictEvaluateEstimator,
     total=False,
 ):
@@ -118,7 +141,12 @@ class TuneKeywords(
     one_standard_error: bool | None
 
 
-class PredictKeywords(_TrainTunePredictEvaluate, _TrainTunePredictEvaluateEstimator, total=False):
+class PredictKeywords(
+    _TrainTunePredictEvaluateDrift,
+    _TrainTunePredictEvaluateDriftEstimator,
+    _TrainTunePredictEvaluateEstimator,
+    total=False,
+):
     keep_cols: str | Sequence[str] | None
     raw: bool | None
     escape_formulas: bool | None
@@ -126,17 +154,40 @@ class PredictKeywords(_TrainTunePredictEvaluate, _TrainTunePredictEvaluateEstima
 
 
 class EvaluateKeywords(
+    _EvaluateDrift,
     _TrainTuneEvaluate,
+    _TrainTuneEvaluateDrift,
+    _TrainTuneEvaluateDriftEstimator,
     _TrainTuneEvaluateEstimator,
-    _TrainTunePredictEvaluate,
+    _TrainTunePredictEvaluateDrift,
+    _TrainTunePredictEvaluateDriftEstimator,
     _TrainTunePredictEvaluateEstimator,
     total=False,
 ):
+    deciles: bool | None
     curves: Location | None
     num_bins: int | None
+    min_each: str | Sequence[str] | Mapping[str, float] | None
+
+
+class DriftKeywords(
+    _EvaluateDrift,
+    _TrainTuneEvaluateDrift,
+    _TrainTuneEvaluateDriftEstimator,
+    _TrainTunePredictEvaluateDrift,
+    _TrainTunePredictEvaluateDriftEstimator,
+    total=False,
+):
+    pass
 
 
 class EstimatorKeywords(
-    _TrainEstimator, _TrainTuneEstimator, _TrainTuneEvaluateEstimator, _TrainTunePredictEvaluateEstimator, total=False
+    _TrainEstimator,
+    _TrainTuneEstimator,
+    _TrainTuneEvaluateDriftEstimator,
+    _TrainTuneEvaluateEstimator,
+    _TrainTunePredictEvaluateDriftEstimator,
+    _TrainTunePredictEvaluateEstimator,
+    total=False,
 ):
     pass

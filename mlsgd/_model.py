@@ -9,19 +9,21 @@ import pyarrow as pa
 
 from mlsgd._call import call
 from mlsgd._data import Data, Location, is_pandas
-from mlsgd._keywords import EvaluateKeywords, PredictKeywords
+from mlsgd._keywords import DriftKeywords, EvaluateKeywords, PredictKeywords
 from mlsgd._settings import checked, showing_keywords
 from mlsgd_cli import model as core
 from mlsgd_cli.core.errors import counted, listing
 from mlsgd_cli.core.wording import shown
 from mlsgd_cli.flags.commands import flags_of
 from mlsgd_cli.flags.values import location
-from mlsgd_cli.report.runs import run_evaluate
+from mlsgd_cli.metrics.gates import failures
+from mlsgd_cli.report.runs import run_drift, run_evaluate
 from mlsgd_cli.store.folder import model_files, read_model
-from mlsgd_cli.workflows.fields import evaluation_fields, inspected_fields, model_fields
+from mlsgd_cli.workflows.fields import drift_fields, evaluation_fields, inspected_fields, model_fields
 from mlsgd_cli.workflows.inspect import largest_terms, listed_columns
 from mlsgd_cli.workflows.predict import predictions
 from mlsgd_cli.workflows.shared.models import load_model, model_output, save_model
+from mlsgd_cli.workflows.shared.recipe import explicit_settings
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -65,6 +67,19 @@ class Model:
         with call() as user, checked("evaluate", data, keywords) as flags:
             found = run_evaluate(flags | {"model": self._model}, user)
             return user.result(evaluation_fields(found), found.failures)
+
+    @showing_keywords(flags_of("drift"))
+    def drift(self, data: Data, **keywords: Unpack[DriftKeywords]) -> dict[str, Any]:
+        """What `mlsgd drift --json` would print. If a gate fails, GateError is raised with that as its `result`."""
+        with call() as user, checked("drift", data, keywords) as flags:
+            found = run_drift(flags | {"model": self._model}, user)
+            return user.result(drift_fields(found), failures(found.verdicts))
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The keywords that train this model again, as `mlsgd inspect --as-config` prints them."""
+        with call() as user:
+            return {name.replace("-", "_"): value for name, value in explicit_settings(self._model, user).items()}
 
     def inspect(self) -> dict[str, Any]:
         """What `mlsgd inspect --json` would print."""

@@ -5,7 +5,17 @@ from mlsgd_cli.flags.flag import Flag
 from mlsgd_cli.flags.running import CLUSTER
 
 # `y` settles the labels, `X` is in memory, and a clone that read or wrote files would share them with the others.
-_LEFT_OUT = {"label-col", "positive-label", "validation", "initial-model", "champion", "report", "overwrite", "config"}
+_LEFT_OUT = {
+    "label-col",
+    "positive-label",
+    "validation",
+    "initial-model",
+    "champion",
+    "min-gain",
+    "report",
+    "overwrite",
+    "config",
+}
 _OF_FILES = {"format", "encoding", "delimiter", "skip-rows", "header", "index-base", "num-features", "delta-version"}
 
 

@@ -13,6 +13,7 @@ from mlsgd_cli.core.errors import DataError, counted
 from mlsgd_cli.core.settings.deciding import Thresholds
 from mlsgd_cli.core.slots import SlotRules
 from mlsgd_cli.families.family import Family
+from mlsgd_cli.metrics.profile import Profile
 from mlsgd_cli.terms.design import Design
 
 
@@ -49,6 +50,10 @@ class Model:
     id_cols: tuple[str, ...] = ()
     params: Mapping[str, Any] = field(default_factory=dict)  # The settings, under Spark's names.
     training: Mapping[str, Any] = field(default_factory=dict)  # How the fit went. Empty for Spark's own saves.
+    # These are None for a model that Spark or format version 1 saved.
+    settings: Mapping[str, Any] | None = None  # What trains it again, under the flags' names.
+    provenance: Mapping[str, Any] | None = None
+    profile: Profile | None = None
 
     @property
     def algorithm(self) -> str:

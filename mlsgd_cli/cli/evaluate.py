@@ -15,6 +15,7 @@ def evaluate(flags: Flags) -> None:
     \b
     Example:
       mlsgd evaluate model holdout.parquet --min areaUnderROC=0.8 --json
+      mlsgd evaluate model holdout.parquet --by region --deciles --champion old-model
       mlsgd evaluate --scores scores.csv --label-col Churn
     """
     with terminal(flags) as user:
@@ -28,6 +29,8 @@ def evaluate(flags: Flags) -> None:
             lambda: [
                 results.metrics_section({"weighted" if found.weighted else "value": found.assessment}),
                 *results.class_sections(found.assessment),
+                *results.breakdown_sections(found),
+                *results.champion_sections(found.comparison),
                 *results.gate_sections(found.verdicts),
             ],
         )

@@ -2,12 +2,16 @@
 
 from typing import TYPE_CHECKING
 
+import click
+
 from mlsgd_cli.cli import options
-from mlsgd_cli.cli.terminal import Bar, Section, terminal
+from mlsgd_cli.cli.terminal import Bar, Section, Terminal, terminal
 from mlsgd_cli.flags.flag import Flags
 
 if TYPE_CHECKING:
     from mlsgd_cli.model import Model
+
+_MOST_INPUTS = 5
 
 
 @options.command(options.model_argument())
@@ -19,15 +23,49 @@ def inspect(flags: Flags) -> None:
     \b
     Example:
       mlsgd inspect model --top 10
+      mlsgd inspect model --as-config > job.toml
     """
     with terminal(flags) as user:
         from mlsgd_cli.workflows.fields import inspected_fields
         from mlsgd_cli.workflows.shared.models import load_model
 
         model = load_model(flags["model"])
+        if flags["as_config"]:
+            _print_settings(model, user)
+            return
         if model.weights.spreads is None and not user.as_json:
             user.warn("This model does not hold its features' spreads, so coefficients are ranked by their raw size.")
         user.result(lambda: inspected_fields(model), lambda: _sections(model, flags["top"]))
+
+
+def _print_settings(model: "Model", user: Terminal) -> None:
+    from mlsgd_cli.workflows.shared.recipe import as_toml, explicit_settings
+
+    settings = explicit_settings(model, user)
+    user.result(lambda: {"settings": settings}, list)
+    if not user.as_json:
+        click.echo(as_toml(settings), nl=False)
+
+
+def _provenance_sections(model: "Model") -> list[Section]:
+    saved = model.provenance or {}
+    inputs = saved.get("inputs", [])
+    rows = [
+        (
+            i.get("path"),
+            i.get("rows"),
+            i.get("bytes"),
+            " ".join(str(v) for k, v in i.items() if k not in ("path", "rows", "bytes")),
+        )
+        for i in inputs[:_MOST_INPUTS]
+    ]
+    more = [(f"and {len(inputs) - len(rows):,} more", None, None, "")] * (len(inputs) > len(rows))
+    sections = [
+        Section("Inputs", rows + more, ("path", "rows", "bytes", "version")),
+        Section("Validation", [*(saved.get("validation") or {}).items()]),
+        Section("Tags", [*saved.get("tags", {}).items()]),
+    ]
+    return [section for section in sections if section.rows]
 
 
 def _sections(model: "Model", top: int) -> list[Section]:
@@ -51,6 +89,7 @@ def _sections(model: "Model", top: int) -> list[Section]:
     return [
         results.model_section(model),
         Section("Settings", [("labelCol", model.label_col), *settings]),
+        *_provenance_sections(model),
         Section("Intercepts", list(zip(names, model.weights.intercepts.tolist(), strict=True))[:top]),
         Section("Coefficients", rows, header),
     ]

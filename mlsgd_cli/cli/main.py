@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 import click
 
 from mlsgd_cli import __version__
-from mlsgd_cli.cli import evaluate, export, inspect, predict, stream, train, tune
+from mlsgd_cli.cli import drift, evaluate, export, inspect, predict, stream, train, tune
 from mlsgd_cli.cli.process import configure_process
 from mlsgd_cli.core.errors import GateError, MlsgdError, ResourceError
 from mlsgd_cli.core.strict_json import json_failure
@@ -47,6 +47,7 @@ class _Commands(click.Group):
         train.train,
         predict.predict,
         evaluate.evaluate,
+        drift.drift,
         inspect.inspect,
         export.export,
         tune.tune,

@@ -6,12 +6,15 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from mlsgd_cli.cli.terminal import Section
+from mlsgd_cli.metrics.assessment import headline_metrics
 from mlsgd_cli.workflows.fields import model_fields, trial_fields
 
 if TYPE_CHECKING:
     from mlsgd_cli.metrics.assessment import Assessment
+    from mlsgd_cli.metrics.comparison import Comparison
     from mlsgd_cli.metrics.gates import Verdict
     from mlsgd_cli.model import Model
+    from mlsgd_cli.workflows.evaluate import Evaluation
     from mlsgd_cli.workflows.train import Trained
     from mlsgd_cli.workflows.tune import Tuned
 
@@ -37,8 +40,35 @@ def metrics_section(assessments: Mapping[str, Assessment]) -> Section:
 
 
 def gate_sections(verdicts: Sequence[Verdict]) -> list[Section]:
-    rows = [(v.gate.metric, v.value, v.gate.bound, v.gate.limit, "passed" if v.passed else "FAILED") for v in verdicts]
+    rows = [(v.subject, v.value, v.gate.bound, v.gate.limit, "passed" if v.passed else "FAILED") for v in verdicts]
     return [Section("Gates", rows)] if rows else []
+
+
+def champion_sections(comparison: Comparison | None) -> list[Section]:
+    if comparison is None:
+        return []
+    rows = [
+        (
+            name,
+            comparison.champion.metrics.get(name),
+            gain.value,
+            *(("", "") if gain.low is None else (gain.low, gain.high)),
+        )
+        for name, gain in comparison.gains.items()
+    ]
+    return [Section("Champion", rows, ("metric", "champion", "gain", "95% low", "95% high"))]
+
+
+def breakdown_sections(found: Evaluation) -> list[Section]:
+    """Of the segments' metrics, a few that tell most, and those that are gated. --json has all."""
+    metrics = headline_metrics(found.assessment.metrics, [verdict.gate for verdict in found.verdicts])
+    segments = [(at.column, at.shown, own.rows, *map(own.metrics.get, metrics)) for at, own in found.segments]
+    deciles = [(number, *vars(decile).values()) for number, decile in enumerate(found.assessment.deciles, 1)]
+    sections = [
+        Section("Segments", segments, ("column", "value", "rows", *metrics)),
+        Section("Deciles", deciles * found.shows_deciles, ("decile", "rows", "predicted", "actual", "lift")),
+    ]
+    return [section for section in sections if section.rows]
 
 
 def class_sections(assessment: Assessment) -> list[Section]:
@@ -54,7 +84,12 @@ def class_sections(assessment: Assessment) -> list[Section]:
 
 def trained_sections(trained: Trained) -> list[Section]:
     assessments = {"training": trained.training} | ({"validation": trained.validation} if trained.validation else {})
-    return [model_section(trained.model), metrics_section(assessments), *gate_sections(trained.verdicts)]
+    return [
+        model_section(trained.model),
+        metrics_section(assessments),
+        *champion_sections(trained.comparison),
+        *gate_sections(trained.verdicts),
+    ]
 
 
 def search_section(tuned: Tuned) -> Section:

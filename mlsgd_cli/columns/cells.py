@@ -1,9 +1,9 @@
 """A batch as numbers and codes. This much can be done before the whole input has been seen."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -42,6 +42,8 @@ class Cells:
     weight: Floats
     style: NumberStyle
     census: Census
+    source: str
+    beside: Mapping[Hashable, Any]
 
     def column(self, name: str) -> Floats:
         """A column as numbers, even if it was read as text."""
@@ -79,7 +81,8 @@ def read_cells(roles: Roles, batch: Batch) -> Cells:
         reader.measure(name, x)
     label = reader.label()
     weight = reader.weight(label)
-    return Cells(numbers, names, texts, dict(batch.vectors), label, weight, batch.style, reader.finish())
+    census, source = reader.finish(), batch.locate(0).source if batch.rows else ""
+    return Cells(numbers, names, texts, dict(batch.vectors), label, weight, batch.style, census, source, batch.beside)
 
 
 def _doubtful(columns: list[Coded]) -> list[Flags]:

@@ -38,6 +38,7 @@ class Seen(Enum):
     INDEX_ZERO = auto()
     BEYOND_MODEL = auto()
     UNSEEN = auto()
+    FAR = auto()  # Outside the training range, by much.
 
 
 @dataclass(frozen=True)

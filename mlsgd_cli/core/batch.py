@@ -1,6 +1,6 @@
 """What every input format is read into: named columns, a run of rows at a time."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any
@@ -128,6 +128,7 @@ class Batch:
     vectors: Mapping[str, Any] = field(default_factory=dict)  # ndarray or CSR; libsvm keeps the file's own indices.
     verbatim: Mapping[str, pa.Array] = field(default_factory=dict)
     style: NumberStyle = field(default_factory=NumberStyle)
+    beside: Mapping[Hashable, Any] = field(default_factory=dict)  # As a Block's.
     indexed: bool = False  # True for libsvm, whose width and index base are not in the file.
     compiled: bool = False  # Whether the compiled reader made it.
     blank_rows: int = 0  # These three count the rows that were left out as not being data.

@@ -1,7 +1,7 @@
 """Encoded rows, and the products with them that training and scoring need."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -87,6 +87,7 @@ class Block:
     number: int = 0  # The block's place in the input, which seeds its random samples.
     fold: Ints | None = None
     offset: Floats | None = None  # Added to each row's margin.
+    beside: Mapping[Hashable, Any] = field(default_factory=dict)  # Arrays that travel along. Rows are their last axis.
 
     def margins(self, coefficients: Floats, intercepts: Floats) -> Floats:
         products = margins(self.x, coefficients, intercepts)
@@ -100,7 +101,8 @@ class Block:
         x = self.x.T.take(rows, axis=1).T if is_dense(self.x) and not isinstance(rows, slice) else self.x[rows]
         fold = None if self.fold is None else self.fold[rows]
         offset = None if self.offset is None else self.offset[rows]
-        return Block(x, self.y[rows], self.weight[rows], self.number, fold, offset)
+        beside = {key: values[..., rows] for key, values in self.beside.items()}
+        return Block(x, self.y[rows], self.weight[rows], self.number, fold, offset, beside)
 
     def labelled(self) -> "Block":
         """Without the rows whose target is NaN or whose weight is zero."""

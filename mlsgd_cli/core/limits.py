@@ -6,6 +6,7 @@ MAX_COLUMNS = 100_000
 MAX_CLASSES = 10_000
 MAX_CLASSES_UNASKED = 100
 MAX_COEFFICIENTS = 100_000_000
+MAX_SEGMENTS = 1000  # Of one --by column.
 MAX_FOLDS = 100
 MAX_TERMS = 10_000  # That one --term stands for, through patterns.
 MAX_PIECES = 1000  # Knots or bins.

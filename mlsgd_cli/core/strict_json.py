@@ -7,16 +7,16 @@ from typing import Any
 JSON_FORMAT_VERSION = 1
 
 
-def _strict(value: Any) -> Any:
+def strict(value: Any) -> Any:
     if isinstance(value, float) and not math.isfinite(value):
         return None if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
     if isinstance(value, dict):
-        return {key: _strict(item) for key, item in value.items()}
-    return [_strict(item) for item in value] if isinstance(value, list | tuple) else value
+        return {key: strict(item) for key, item in value.items()}
+    return [strict(item) for item in value] if isinstance(value, list | tuple) else value
 
 
 def json_line(result: dict[str, Any], warnings: list[str]) -> str:
-    return json.dumps(_strict({"formatVersion": JSON_FORMAT_VERSION, **result, "warnings": warnings}), allow_nan=False)
+    return json.dumps(strict({"formatVersion": JSON_FORMAT_VERSION, **result, "warnings": warnings}), allow_nan=False)
 
 
 def json_failure(exit_code: int, message: str) -> str:

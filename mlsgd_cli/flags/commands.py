@@ -7,17 +7,17 @@ from typing import Any
 from mlsgd_cli.core.errors import UsageError
 from mlsgd_cli.flags import scoring, streaming, values
 from mlsgd_cli.flags.columns import COLUMNS, DROP_COLS, LABEL_COL, WEIGHT_COL
-from mlsgd_cli.flags.deciding import GATES, HOLD_OUT, THRESHOLDS
+from mlsgd_cli.flags.deciding import CHAMPION, DRIFT_GATES, GATES, HOLD_OUT, SEGMENTS, THRESHOLDS
 from mlsgd_cli.flags.fitting import ALGORITHM, FITTING, PENALTY, SEARCH, SOLVER
-from mlsgd_cli.flags.flag import Flag, Flags, command_line_only
-from mlsgd_cli.flags.output import EVERY_COMMAND, MODEL_OUTPUT, OVERWRITE, REPORT, output
+from mlsgd_cli.flags.flag import Flag, Flags, command_line_only, switch
+from mlsgd_cli.flags.output import EVERY_COMMAND, MODEL_OUTPUT, OVERWRITE, REPORT, TAG, output
 from mlsgd_cli.flags.reading import READING
 from mlsgd_cli.flags.running import CLUSTER, ENGINE, MACHINE
 from mlsgd_cli.flags.terms import SPLITS, TERMS
 
 COMMANDS: dict[str, dict[str, list[Flag]]] = {
     "train": {
-        "Output": [MODEL_OUTPUT, OVERWRITE, REPORT],
+        "Output": [MODEL_OUTPUT, OVERWRITE, REPORT, TAG],
         "Fitting": [*ALGORITHM, *SOLVER, *PENALTY, *FITTING],
         "Deciding": [*HOLD_OUT, *SPLITS],
         "Columns": COLUMNS,
@@ -38,21 +38,32 @@ COMMANDS: dict[str, dict[str, list[Flag]]] = {
         "Running": [*MACHINE, *command_line_only(*CLUSTER)],
     },
     "evaluate": {
-        "Output": [*scoring.CURVES, REPORT, OVERWRITE],
-        "Deciding": [*GATES, *THRESHOLDS],
+        "Output": [scoring.DECILES, *scoring.CURVES, REPORT, OVERWRITE],
+        "Deciding": [*GATES, *CHAMPION, *THRESHOLDS],
+        "Segments": SEGMENTS,
         "Scores made elsewhere": scoring.SCORES_FROM_ELSEWHERE,
         "Columns": [LABEL_COL, WEIGHT_COL, DROP_COLS],
         "Reading": READING,
         "Running": ENGINE,
     },
+    "drift": {
+        "Output": [REPORT, OVERWRITE],
+        "Deciding": DRIFT_GATES,
+        "Columns of a model without names": [LABEL_COL, DROP_COLS],
+        "Reading": READING,
+        "Running": ENGINE,
+    },
     "inspect": {
-        "Output": [Flag("top", values.integer(1), "Coefficients to show; --json has all.", 20)],
+        "Output": [
+            Flag("top", values.integer(1), "Coefficients to show; --json has all.", 20),
+            switch("as-config", "Print the settings that train this model again, as --config reads them."),
+        ],
     },
     "export": {
         "Output": [output("DIR", "The pipeline folder to write."), OVERWRITE],
     },
     "tune": {
-        "Output": [MODEL_OUTPUT, OVERWRITE, REPORT],
+        "Output": [MODEL_OUTPUT, OVERWRITE, REPORT, TAG],
         "Searching": SEARCH,
         "Fitting": [*ALGORITHM, *SOLVER, *FITTING],
         "Deciding": [*HOLD_OUT, *SPLITS],

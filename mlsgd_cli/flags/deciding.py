@@ -13,6 +13,27 @@ GATES = [
     Flag("min", LIMIT, "Exit 3 if a metric is below this. Repeatable.", repeats=True),
     Flag("max", LIMIT, "Exit 3 if a metric is above this. Repeatable.", repeats=True),
 ]
+CHAMPION = [
+    Flag("champion", values.SAVED_MODEL, "Score this model on the same rows, and show the gain over it."),
+    Flag("min-gain", LIMIT, "Exit 3 if the gain in a metric is below this. Repeatable.", repeats=True),
+]
+BY = Flag("by", values.NAMES, "Also measure the rows of each value of these columns.", repeats=True)
+SEGMENTS = [
+    BY,
+    Flag("min-each", LIMIT, "As --min, in every segment.", repeats=True),
+    Flag("max-each", LIMIT, "As --max, in every segment.", repeats=True),
+]
+DRIFT_GATES = [
+    Flag(
+        "max",
+        LIMIT,
+        "Exit 3 if psi, missingShare, unseenShare or outOfRangeShare is above this, for a column or the score. "
+        "Repeatable.",
+        repeats=True,
+    ),
+    BY,
+    SEGMENTS[-1],
+]
 HOLD_OUT = [
     Flag("validation", values.DATA, "Labelled data to measure the model on. Repeatable.", repeats=True),
     Flag(
@@ -21,6 +42,7 @@ HOLD_OUT = [
         "Hold out this share of the rows, stratified by class.",
     ),
     *GATES,
+    *CHAMPION,
     Flag("choose-threshold", values.GOAL, "Pick the threshold on the hold-out: f1, precision=P or recall=R."),
     *THRESHOLDS,
 ]

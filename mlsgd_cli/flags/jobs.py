@@ -1,8 +1,10 @@
 """From flags to the settings that the work is done with."""
 
 from dataclasses import fields
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
+from mlsgd_cli.core.errors import UsageError
 from mlsgd_cli.core.settings.columns import ColumnOptions
 from mlsgd_cli.core.settings.deciding import Gate, HoldOut, Thresholds
 from mlsgd_cli.core.settings.fitting import FitParams, Search
@@ -13,6 +15,7 @@ if TYPE_CHECKING:
     from _typeshed import DataclassInstance
 
 Group = TypeVar("Group", bound="DataclassInstance")
+_GATES = {"min": "all", "max": "all", "min_each": "segments", "max_each": "segments", "min_gain": "gain"}
 
 
 def filled(group: type[Group], flags: Flags) -> Group:
@@ -21,12 +24,22 @@ def filled(group: type[Group], flags: Flags) -> Group:
 
 
 def gates(flags: Flags) -> tuple[Gate, ...]:
-    return tuple(Gate(metric, bound, limit) for bound in ("min", "max") for metric, limit in flags.get(bound, ()))
+    if flags.get("min_gain") and not flags["champion"]:
+        raise UsageError("--min-gain needs a --champion.")
+    if (flags.get("min_each") or flags.get("max_each")) and not flags["by"]:
+        raise UsageError("--min-each and --max-each gate segments: add --by.")
+    return tuple(Gate(metric, key[:3], limit, on) for key, on in _GATES.items() for metric, limit in flags.get(key, ()))
+
+
+def _is_output(path: Path | None, flags: Flags) -> bool:
+    return bool(path and flags.get("output") and path.resolve() == flags["output"].resolve())
 
 
 def train_job(flags: Flags) -> TrainJob:
     groups = {
-        "hold_out": filled(HoldOut, flags | {"gates": gates(flags)}),
+        "hold_out": filled(
+            HoldOut, flags | {"gates": gates(flags), "champion_is_output": _is_output(flags.get("champion"), flags)}
+        ),
         "columns": filled(ColumnOptions, flags),
         "params": filled(FitParams, flags),
         "rule": filled(Thresholds, flags),

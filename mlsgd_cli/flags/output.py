@@ -11,6 +11,7 @@ def output(metavar: str, help: str, required: bool = True) -> Flag:
 MODEL_OUTPUT = output("MODEL", "The model folder to write.")
 OVERWRITE = switch("overwrite", "Replace outputs that exist.")
 REPORT = Flag("report", values.PATH, "Also write a page of charts (extra 'report').", metavar="FILE.html")
+TAG = Flag("tag", values.pair("KEY=VALUE", values.TEXT), "A note to save with the model. Repeatable.", repeats=True)
 
 EVERY_COMMAND = [
     Flag("config", values.PATH, "Take flags from this file. The command line wins.", metavar="FILE.toml"),

@@ -1,9 +1,10 @@
 """Metrics, and what reports draw on."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from mlsgd_cli.core.block import Floats
+from mlsgd_cli.core.settings.deciding import Gate
 from mlsgd_cli.metrics.deciles import Decile
 from mlsgd_cli.metrics.ranking import Curve
 
@@ -15,11 +16,30 @@ BINARY = (
 MULTICLASS = ("accuracy", "logLoss", "weightedPrecision", "weightedRecall", "weightedFMeasure", "macroF1")
 REGRESSION = ("rmse", "mse", "mae", "r2", "explainedVariance", RATIO)
 LOWER_IS_BETTER = frozenset({"logLoss", "brier", "rmse", "mse", "mae"})
+_HEADLINES = (
+    "areaUnderROC",
+    "logLoss",
+    "deviance",
+    "pinball",
+    "coverage",
+    "rmse",
+    RATIO,
+    "accuracy",
+    "macroF1",
+    "mae",
+    "r2",
+)
 
 
 def metric_names(classes: int) -> tuple[str, ...]:
     """`classes` is 0 for regression."""
     return BINARY if classes == 2 else MULTICLASS if classes else REGRESSION
+
+
+def headline_metrics(metrics: Mapping[str, float | None], gates: Iterable[Gate]) -> list[str]:
+    """The few that a table of segments has room for, and those that each segment is held to."""
+    shown = [name for name in _HEADLINES if metrics.get(name) is not None][:4]
+    return list(dict.fromkeys([*shown, *(gate.metric for gate in gates if gate.on == "segments")]))
 
 
 def merit(metric: str, value: float) -> float:

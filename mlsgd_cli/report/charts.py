@@ -4,7 +4,7 @@ import io
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import matplotlib
 import numpy as np
@@ -14,13 +14,14 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 
 from mlsgd_cli.core.block import Floats
 from mlsgd_cli.core.scopes import Shared
+from mlsgd_cli.metrics.deciles import Decile
 from mlsgd_cli.metrics.ranking import Curve
 from mlsgd_cli.workflows.tune import CoefficientPath, Tuned
 
+Drawn = TypeVar("Drawn")
 _COLOURS = "#2563eb #d97706 #059669 #dc2626 #7c3aed #0891b2 #db2777 #65a30d #78350f #475569".split()  # noqa: SIM905
 _GUIDE = "#94a3b8"
 _MOST_POINTS = 400
-_CALIBRATION_BINS = 10
 _STYLE: dict[Any, object] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "mlsgd",
@@ -86,14 +87,15 @@ class _Canvas:
         return Chart(title, re.sub(r' xmlns(:xlink)?="[^"]*"', "", svg[svg.index("<svg") :]), self._legend, note)
 
 
-def ranking_charts(curve: Curve, threshold: float | None, are_probabilities: bool) -> list[Chart]:
+def ranking_charts(curve: Curve, threshold: float | None, champion: Curve | None) -> list[Chart]:
     thin, base_rate = curve.thinned(_MOST_POINTS), float(curve.precision[-1])
     roc = _Canvas("false positive rate", "true positive rate")
     roc.guide((0, 0), (1, 1))
-    roc.line(*thin.roc())
     pr = _Canvas("recall", "precision")
     pr.guide((0, base_rate), (1, base_rate))
-    pr.line(*thin.pr())
+    for name, drawn in _beside(thin, champion):
+        roc.line(*drawn.roc(), name)
+        pr.line(*drawn.pr(), name)
     pr.axes.set_ylim(-0.03, 1.03)
     cuts = _Canvas("threshold", "")
     for name, values in ("precision", thin.precision), ("recall", thin.recall), ("F1", thin.f_measure):
@@ -106,20 +108,32 @@ def ranking_charts(curve: Curve, threshold: float | None, are_probabilities: boo
         cuts.chart(
             "Against the threshold", "The dashed line is the threshold in use." if threshold is not None else ""
         ),
-        *([_calibration(curve)] if are_probabilities else []),
     ]
 
 
-def _calibration(curve: Curve) -> Chart:
-    reached = curve.hits + curve.false_alarms
-    weights, positives = np.diff(reached, prepend=0), np.diff(curve.hits, prepend=0)
-    bins = (_CALIBRATION_BINS * (reached - weights / 2) / reached[-1]).astype(np.intp).clip(max=_CALIBRATION_BINS - 1)
-    totals, predicted, observed = (np.bincount(bins, part) for part in (weights, weights * curve.thresholds, positives))
-    filled = totals > 0
-    canvas = _Canvas("mean predicted probability", "share of positives")
-    canvas.guide((0, 0), (1, 1))
-    canvas.line(predicted[filled] / totals[filled], observed[filled] / totals[filled], marker="o")
-    return canvas.chart("Calibration", "Each point is a tenth of the rows, by score.")
+def _beside(ours: Drawn, champions: Drawn | None) -> list[tuple[str, Drawn]]:
+    return [("this model", ours), ("champion", champions)] if champions else [("", ours)]
+
+
+def calibration_chart(deciles: Sequence[Decile], champions: Sequence[Decile] | None, x_name: str, y_name: str) -> Chart:
+    canvas, values = _Canvas(x_name, y_name), []
+    for name, drawn in _beside(deciles, champions):
+        predicted, actual = [decile.predicted for decile in drawn], [decile.actual for decile in drawn]
+        canvas.line(predicted, actual, name, marker="o")
+        values += predicted + actual
+    canvas.guide((min(values),) * 2, (max(values),) * 2)
+    return canvas.chart(
+        "Calibration", "Each point is a tenth of the rows, by score. On the dashed line, the two agree."
+    )
+
+
+def lift_chart(deciles: Sequence[Decile], champions: Sequence[Decile] | None) -> Chart:
+    canvas = _Canvas("tenth of the rows, highest scores first", "lift")
+    for name, drawn in _beside(deciles, champions):
+        canvas.line(range(1, len(drawn) + 1), [decile.lift or 0 for decile in drawn], name, marker="o")
+    canvas.guide((1, 1), (len(deciles), 1))
+    canvas.axes.set_xticks(range(1, len(deciles) + 1))
+    return canvas.chart("Lift", "The actual mean of each tenth, over that of all rows.")
 
 
 def residual_charts(sample: Floats) -> list[Chart]:

@@ -1,8 +1,9 @@
 """What goes on a report, and in which order."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar, Protocol
 
 import jinja2
 
@@ -10,11 +11,14 @@ from mlsgd_cli import __version__
 from mlsgd_cli.core.settings.reading import Data
 from mlsgd_cli.core.wording import shown
 from mlsgd_cli.io.atomic import Output
-from mlsgd_cli.metrics.assessment import Assessment
+from mlsgd_cli.metrics.assessment import Assessment, headline_metrics
+from mlsgd_cli.metrics.comparison import Comparison
 from mlsgd_cli.metrics.gates import Verdict
 from mlsgd_cli.report import charts
 from mlsgd_cli.workflows.evaluate import Evaluation
 from mlsgd_cli.workflows.inspect import Term, largest_terms
+from mlsgd_cli.workflows.shared.provenance import without_secrets
+from mlsgd_cli.workflows.shared.segments import Segment
 from mlsgd_cli.workflows.train import Trained
 from mlsgd_cli.workflows.tune import Tuned
 
@@ -22,11 +26,15 @@ _MOST_TERMS = 20
 _MOST_CLASSES = 30
 _MOST_NOTICES = 100
 _MOST_SOURCES = 5
+_MOST_ROWS = 100
 _LONGEST_TEXT = 400
+_CALIBRATION_AXES = {0: ("mean prediction", "mean label"), 2: ("mean predicted probability", "share of positives")}
 
 
 @dataclass(frozen=True)
 class Page:
+    template: ClassVar[str] = "page.html"
+
     title: str
     measured_on: str
     assessment: Assessment
@@ -39,22 +47,57 @@ class Page:
     training: Assessment | None = None  # Shown beside a hold-out.
     is_withheld: bool = False
     threshold_failure: str | None = None
+    comparison: Comparison | None = None
+    segments: Sequence[tuple[Segment, Assessment]] = ()
+
+    @property
+    def segment_metrics(self) -> list[str]:
+        return headline_metrics(self.assessment.metrics, [verdict.gate for verdict in self.verdicts])
+
+    def fails(self, metric: str, segment: Assessment) -> bool:
+        gates = (v.gate for v in self.verdicts if v.gate.on == "segments" and v.gate.metric == metric)
+        return not all(Verdict(gate, segment.metrics[metric]).passed for gate in gates)
+
+
+class Filling(Protocol):
+    template: ClassVar[str]
+
+
+def sources_named(data: Sequence[Data]) -> str:
+    more = f" and {len(data) - _MOST_SOURCES:,} more" if len(data) > _MOST_SOURCES else ""
+    return ", ".join(without_secrets(str(source)) for source in data[:_MOST_SOURCES]) + more
+
+
+def _measured_charts(found: Evaluation) -> list[charts.Chart]:
+    ours, theirs, drawn = found.assessment, found.comparison.champion if found.comparison else None, []
+    if ours.curve:
+        if ours.metrics["areaUnderROC"] is None:
+            return []
+        drawn = charts.ranking_charts(ours.curve, found.threshold, theirs.curve if theirs else None)
+    elif ours.sample is not None and len(ours.sample):
+        drawn = charts.residual_charts(ours.sample)
+    if not (ours.deciles and all(math.isfinite(decile.predicted) for decile in ours.deciles)):
+        return drawn
+    classes, deciles = len(ours.by_label), theirs.deciles if theirs else None
+    if not classes or ours.metrics["logLoss"] is not None:
+        is_alike = theirs and (not classes or theirs.metrics["logLoss"] is not None)  # An SVM's scores are margins.
+        names = _CALIBRATION_AXES.get(classes, ("mean probability of the predicted class", "share that is right"))
+        drawn.append(charts.calibration_chart(ours.deciles, deciles if is_alike else None, *names))
+    if classes <= 2 and ours.deciles[0].lift is not None and min(decile.actual for decile in ours.deciles) >= 0:
+        drawn.append(charts.lift_chart(ours.deciles, deciles))
+    return drawn
 
 
 def evaluation_page(found: Evaluation, data: Sequence[Data], notices: Sequence[str]) -> Page:
-    assessment, model, drawn = found.assessment, found.model, []
-    if assessment.curve and assessment.metrics["areaUnderROC"] is not None:
-        drawn = charts.ranking_charts(assessment.curve, found.threshold, assessment.metrics["logLoss"] is not None)
-    elif assessment.sample is not None and len(assessment.sample):
-        drawn = charts.residual_charts(assessment.sample)
-    more = f" and {len(data) - _MOST_SOURCES:,} more" if len(data) > _MOST_SOURCES else ""
-    settings: dict[str, Any] = {"data": ", ".join(map(str, data[:_MOST_SOURCES])) + more}
+    assessment, model = found.assessment, found.model
+    settings: dict[str, Any] = {"data": sources_named(data)}
     if found.labels and len(found.labels.names) == 2:
         settings |= {"positive class": found.labels.names[1], "threshold": found.threshold}
     if model:
         facts = {name: value for name, value in model.training.items() if name != "objectiveHistory"}
         settings |= {"algorithm": model.algorithm, "label": model.label_col, "features": model.design.width}
         settings |= {**model.params, **facts}
+        settings |= {f"tag {key}": value for key, value in (model.provenance or {}).get("tags", {}).items()}
     return Page(
         "Evaluation",
         "rows",
@@ -62,16 +105,23 @@ def evaluation_page(found: Evaluation, data: Sequence[Data], notices: Sequence[s
         {name: value for name, value in settings.items() if value is not None},
         notices,
         found.verdicts,
-        drawn,
+        _measured_charts(found),
         largest_terms(model, _MOST_TERMS) if model else [],
         model is not None and model.weights.spreads is not None,
+        comparison=found.comparison,
+        segments=found.segments,
     )
 
 
 def training_page(trained: Trained, data: Sequence[Data], notices: Sequence[str]) -> Page:
     model = trained.model
     found = Evaluation(
-        trained.validation or trained.training, model.labels, model.threshold, model, verdicts=trained.verdicts
+        trained.validation or trained.training,
+        model.labels,
+        model.threshold,
+        model,
+        comparison=trained.comparison,
+        verdicts=trained.verdicts,
     )
     page = evaluation_page(found, data, notices)
     return replace(
@@ -93,7 +143,7 @@ def tuning_page(tuned: Tuned, data: Sequence[Data], notices: Sequence[str]) -> P
     return replace(page, title="Tuning", charts=drawn, settings={**page.settings, **search})
 
 
-def write_page(drawn: Callable[[], Page], output: Output) -> None:
+def write_page(drawn: Callable[[], Filling], output: Output) -> None:
     with charts.house_style:
         page = drawn()
     environment = jinja2.Environment(
@@ -103,8 +153,8 @@ def write_page(drawn: Callable[[], Page], output: Output) -> None:
         trim_blocks=True,
     )
     environment.filters["text"] = _text
-    html = environment.get_template("page.html").render(
-        page=page, version=__version__, most_classes=_MOST_CLASSES, most_notices=_MOST_NOTICES
+    html = environment.get_template(page.template).render(
+        page=page, version=__version__, most_classes=_MOST_CLASSES, most_notices=_MOST_NOTICES, most_rows=_MOST_ROWS
     )
     with output.open() as file:
         file.write(html.encode())

@@ -17,6 +17,7 @@ from mlsgd_cli.io.atomic import Output
 from mlsgd_cli.workflows.shared.runtime import started
 
 if TYPE_CHECKING:
+    from mlsgd_cli.workflows.drift import Drift
     from mlsgd_cli.workflows.evaluate import Evaluation
     from mlsgd_cli.workflows.train import Trained
     from mlsgd_cli.workflows.tune import Tuned
@@ -57,6 +58,19 @@ def run_evaluate(flags: Flags, reporter: Reporter) -> Evaluation:
         from mlsgd_cli.report.page import evaluation_page, write_page
 
         write_page(lambda: evaluation_page(found, flags["data"] or flags["scores"], reporter.warnings), report)
+    return found
+
+
+def run_drift(flags: Flags, reporter: Reporter) -> Drift:
+    from mlsgd_cli.workflows.drift import drift
+
+    report = _report_output(flags, flags["model"])
+    found = drift(flags, reporter)
+    if report:
+        from mlsgd_cli.report.drift import drift_page
+        from mlsgd_cli.report.page import write_page
+
+        write_page(lambda: drift_page(found, flags["data"], reporter.warnings), report)
     return found
 
 

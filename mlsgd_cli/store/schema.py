@@ -11,6 +11,7 @@ from mlsgd_cli.core.errors import DataError, quoted
 from mlsgd_cli.core.record import Record
 from mlsgd_cli.model import Model, Weights
 from mlsgd_cli.store.migrations import migrated
+from mlsgd_cli.store.profile import described_profile, restored_profile
 from mlsgd_cli.store.spark.stage import Files, Stage
 from mlsgd_cli.store.spark.structs import read_table, write_table
 from mlsgd_cli.terms.design import Design
@@ -38,6 +39,9 @@ def describe(model: Model) -> dict[str, Any]:
         "idCols": model.id_cols,
         "params": model.params,
         "training": model.training,
+        "settings": model.settings,
+        "provenance": model.provenance,
+        "profile": described_profile(model.profile),
     }
 
 
@@ -85,7 +89,7 @@ def restore(bare: Model, saved: Record, files: Files) -> Model:
         table = read_table(files[_SPREADS])
         spreads = Weights(table["index"].to_numpy(), table["std"].to_numpy()[None], np.zeros(1))
         weights = replace(weights, spreads=spreads.at(weights.columns)[0])
-    return replace(
+    model = replace(
         bare,
         design=design,
         weights=weights,
@@ -95,7 +99,21 @@ def restore(bare: Model, saved: Record, files: Files) -> Model:
         id_cols=saved.many("idCols", str),
         params=saved.one("params", dict),
         training=saved.one("training", dict),
+        settings=saved.optional("settings", dict),
+        provenance=_provenance(saved.record("provenance")),
     )
+    return replace(model, profile=restored_profile(saved.record("profile"), model))
+
+
+def _provenance(saved: Record) -> dict[str, Any] | None:
+    if not saved.fields:
+        return None
+    return {
+        "inputs": list(saved.many("inputs", dict)),
+        "validation": saved.optional("validation", dict),
+        "gates": list(saved.many("gates", dict)),
+        "tags": saved.record("tags").fields,
+    }
 
 
 def restored_term(saved: Record) -> Term:

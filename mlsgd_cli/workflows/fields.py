@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Any
 from mlsgd_cli.workflows.inspect import listed_columns
 
 if TYPE_CHECKING:
+    from mlsgd_cli.metrics.comparison import Comparison
     from mlsgd_cli.metrics.gates import Verdict
     from mlsgd_cli.model import Model
+    from mlsgd_cli.workflows.drift import Drift, Shifts
     from mlsgd_cli.workflows.evaluate import Evaluation
     from mlsgd_cli.workflows.train import Trained
     from mlsgd_cli.workflows.tune import Trial, Tuned
@@ -28,7 +30,16 @@ def model_fields(model: Model) -> dict[str, Any]:
 
 
 def gate_fields(verdicts: Sequence[Verdict]) -> list[dict[str, Any]]:
-    return [{**vars(verdict.gate), "value": verdict.value, "passed": verdict.passed} for verdict in verdicts]
+    return [verdict.fields() for verdict in verdicts]
+
+
+def champion_fields(comparison: Comparison | None) -> dict[str, Any] | None:
+    if comparison is None:
+        return None
+    return {
+        "metrics": comparison.champion.metrics,
+        "gain": {name: vars(gain) for name, gain in comparison.gains.items()},
+    }
 
 
 def trained_fields(trained: Trained) -> dict[str, Any]:
@@ -39,6 +50,7 @@ def trained_fields(trained: Trained) -> dict[str, Any]:
         "metrics": trained.training.metrics,
         "validation": validation and validation.metrics,
         "validationRows": validation and validation.rows,
+        "champion": champion_fields(trained.comparison),
         "gates": gate_fields(trained.verdicts),
         "saved": not trained.failures,
     }
@@ -76,6 +88,7 @@ def inspected_fields(model: Model) -> dict[str, Any]:
         "featureIndices": None if len(columns) == model.design.width else columns.tolist(),
         "coefficients": model.weights.at(columns).tolist(),
         "intercepts": model.weights.intercepts.tolist(),
+        "provenance": model.provenance,
     }
 
 
@@ -89,4 +102,20 @@ def evaluation_fields(found: Evaluation) -> dict[str, Any]:
             "confusionMatrix": None if assessment.confusion is None else assessment.confusion.tolist(),
             "byLabel": assessment.by_label,
         }
-    return fields | {"gates": gate_fields(found.verdicts)}
+    segments = [{**at._asdict(), "rows": own.rows, "metrics": own.metrics} for at, own in found.segments]
+    return fields | {
+        "segments": segments or None,
+        "deciles": [*map(vars, assessment.deciles)] if found.shows_deciles else None,
+        "champion": champion_fields(found.comparison),
+        "gates": gate_fields(found.verdicts),
+    }
+
+
+def drift_fields(found: Drift) -> dict[str, Any]:
+    segments = [{**segment._asdict(), **_shift_fields(shifts)} for segment, shifts in found.segments]
+    return {**_shift_fields(found.whole), "segments": segments or None, "gates": gate_fields(found.verdicts)}
+
+
+def _shift_fields(shifts: Shifts) -> dict[str, Any]:
+    columns = [{"column": shift.before.name, **shift.metrics} for shift in shifts.columns]
+    return {"rows": shifts.rows, "columns": columns, "score": shifts.score.metrics}

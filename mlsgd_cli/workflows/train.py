@@ -10,13 +10,18 @@ from mlsgd_cli.core.settings.jobs import TrainJob
 from mlsgd_cli.families import family_of
 from mlsgd_cli.families.checks import settled
 from mlsgd_cli.metrics.assessment import Assessment
-from mlsgd_cli.metrics.gates import Verdict, check_metric_names
+from mlsgd_cli.metrics.comparison import Comparison
+from mlsgd_cli.metrics.gates import Verdict, check_metric_names, failures, judge
 from mlsgd_cli.model import Model
 from mlsgd_cli.training.fit import Coefficients, Fit, Trainer
+from mlsgd_cli.workflows.shared.champion import Champion, with_champion
 from mlsgd_cli.workflows.shared.fit_notices import warn_about_fit
-from mlsgd_cli.workflows.shared.holdout import Part, held_out_part, judge_model, training_blocks
+from mlsgd_cli.workflows.shared.holdout import Part, champion_of, held_out_part, judge_model, training_blocks
 from mlsgd_cli.workflows.shared.models import load_model
+from mlsgd_cli.workflows.shared.profiling import with_scores
+from mlsgd_cli.workflows.shared.provenance import with_outcome
 from mlsgd_cli.workflows.shared.runtime import Runtime
+from mlsgd_cli.workflows.shared.scoring import Wanted
 from mlsgd_cli.workflows.shared.training_set import TrainingSet, open_training_input, prepare
 from mlsgd_cli.workflows.shared.warm_start import starting_point
 
@@ -28,11 +33,12 @@ class Trained:
     validation: Assessment | None
     verdicts: list[Verdict]
     threshold_failure: str | None  # Why --choose-threshold found none.
+    comparison: Comparison | None
 
     @property
     def failures(self) -> list[str]:
         """Why the model must not be published."""
-        missed = [str(verdict) for verdict in self.verdicts if not verdict.passed]
+        missed = failures(self.verdicts)
         return [self.threshold_failure, *missed] if self.threshold_failure else missed
 
 
@@ -45,6 +51,7 @@ class Ready:
     trainer: Trainer
     held_out: Part | None
     start: Coefficients | None
+    champion: Champion | None
 
 
 def train(runtime: Runtime, job: TrainJob, sampled: bool = False) -> Trained:
@@ -65,6 +72,12 @@ def get_ready(runtime: Runtime, job: TrainJob, folds: int = 1) -> Ready:
     initial = load_model(job.initial_model) if job.initial_model else None
     source = open_training_input(runtime, job.data, job, initial)
     validation = open_training_input(runtime, job.hold_out.validation, job, None) if job.hold_out.validation else None
+    rival = champion_of(job.hold_out, family_of(job.params), runtime.reporter)
+    wanted = Wanted(False, job.columns.label_col, job.columns.weight_col, job.columns.id_cols, job.columns.drop_cols)
+    if validation:
+        validation = with_champion(validation, rival, replace(wanted, drop_cols=()), runtime.reporter)
+    else:
+        source = with_champion(source, rival, wanted, runtime.reporter)
 
     prepared = prepare(runtime, source, job, folds)
     blank = prepared.blank
@@ -72,6 +85,7 @@ def get_ready(runtime: Runtime, job: TrainJob, folds: int = 1) -> Ready:
     if job.hold_out.choose_threshold and blank.classes != 2:
         raise UsageError(f"--choose-threshold needs two classes, and there are {blank.classes}.")
     start = starting_point(initial, blank, runtime.reporter) if initial else None
+    champion = Champion.facing(blank, rival, runtime.reporter) if rival else None
     held_out = held_out_part(runtime, prepared, validation)
     runtime.reporter.finished("reading")
     trainer = Trainer(
@@ -82,7 +96,7 @@ def get_ready(runtime: Runtime, job: TrainJob, folds: int = 1) -> Ready:
         runtime.reporter,
         blank.slot_rules,
     )
-    return Ready(job, prepared, trainer, held_out, start)
+    return Ready(job, prepared, trainer, held_out, start, champion)
 
 
 def fitted_model(blank: Model, fit: Fit, params: FitParams, trainer: Trainer) -> Model:
@@ -118,11 +132,18 @@ def fit_and_judge(ready: Ready, params: FitParams, reporter: Reporter, sampled: 
     fit = trainer.fit(params, ready.start)
     model = fitted_model(ready.prepared.blank, fit, params, trainer)
     reporter.finished("fitting")
-    judgement = ready.held_out and judge_model(model, ready.held_out, means, ready.job.hold_out, sampled)
-    model = judgement.model if judgement else model
-    training = Part("The input", training_blocks(ready.prepared), trainer.summary.rows).assess(model, means, sampled)
+    hold_out, rows = ready.job.hold_out, Part("The input", training_blocks(ready.prepared), trainer.summary.rows)
+    model = with_scores(model, ready.prepared.blocks, model.family.best_constant(trainer.summary.label_sums))
+    judgement = ready.held_out and judge_model(model, ready.held_out, means, hold_out, sampled, reporter)
+    model, validation = (judgement.model, judgement.assessment) if judgement else (model, None)
+    training = rows.assess(model, means, sampled)
     warn_about_fit(fit, model, params, trainer, training, reporter)
+    measured = validation or training
+    part, champion = ready.held_out or rows, ready.champion
+    comparison = part.compare(model, measured, champion, means, sampled) if champion else None
+    verdicts = judge(hold_out.gates, measured.metrics, comparison.values if comparison else None)
     reporter.finished("measuring")
-    if not judgement:
-        return Trained(model, training, None, [], None)
-    return Trained(model, training, judgement.assessment, judgement.verdicts, judgement.threshold_failure)
+    model = with_outcome(model, validation, verdicts, hold_out.tag)
+    return Trained(
+        model, training, validation, verdicts, judgement.threshold_failure if judgement else None, comparison
+    )

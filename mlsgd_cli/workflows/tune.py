@@ -15,7 +15,7 @@ from mlsgd_cli.core.errors import DataError
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.settings.fitting import FitParams, Search
 from mlsgd_cli.core.settings.jobs import TrainJob
-from mlsgd_cli.metrics.assessment import LOWER_IS_BETTER
+from mlsgd_cli.metrics.assessment import merit
 from mlsgd_cli.metrics.gates import check_metric_names
 from mlsgd_cli.model import Model
 from mlsgd_cli.training.fit import Coefficients, Trainer
@@ -152,8 +152,7 @@ def _same_share(trials: Sequence[Trial], chosen: Trial) -> list[FitParams]:
 
 def _choose(trials: Sequence[Trial], metric: str, one_standard_error: bool, reporter: Reporter) -> Trial:
     """A tie goes to the stronger penalty."""
-    sign = 1 if metric in LOWER_IS_BETTER else -1
-    best = min(trials, key=lambda trial: (sign * trial.mean, -trial.params.reg_param))
+    best = min(trials, key=lambda trial: (-merit(metric, trial.mean), -trial.params.reg_param))
     path, strength = _same_share(trials, best), best.params.reg_param
     if len(path) > 1 and strength and best.params in (path[0], path[-1]):
         end, beyond = ("largest", "larger") if best.params == path[0] else ("smallest", "smaller")
@@ -163,7 +162,8 @@ def _choose(trials: Sequence[Trial], metric: str, one_standard_error: bool, repo
         )
     if not one_standard_error:
         return best
-    as_good = (trial for trial in trials if sign * (trial.mean - best.mean) <= best.standard_error)
+    most = merit(metric, best.mean)
+    as_good = (trial for trial in trials if most - merit(metric, trial.mean) <= best.standard_error)
     return min(as_good, key=lambda trial: (trial.non_zero, -trial.params.reg_param))
 
 

@@ -1,6 +1,7 @@
 """Thresholds, hold-outs and gates."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from mlsgd_cli.core.errors import UsageError
 from mlsgd_cli.core.settings.reading import Data
@@ -28,6 +29,7 @@ class Gate:
     metric: str
     bound: str  # min or max
     limit: float
+    on: str = "all"  # Or segments, or gain.
 
 
 @dataclass(frozen=True)
@@ -42,11 +44,15 @@ class HoldOut:
     validation_fraction: float | None = None
     gates: tuple[Gate, ...] = ()
     choose_threshold: ThresholdGoal | None = None
+    champion: Path | None = None
+    champion_is_output: bool = False
+    tag: tuple[tuple[str, str], ...] = ()  # Saved beside what the hold-out showed.
 
     def __post_init__(self) -> None:
         if self.validation and self.validation_fraction:
             raise UsageError("Give --validation or --validation-fraction, not both.")
         if (self.gates or self.choose_threshold) and not (self.validation or self.validation_fraction):
             raise UsageError(
-                "--min, --max and --choose-threshold need a hold-out: add --validation or --validation-fraction."
+                "--min, --max, --min-gain and --choose-threshold need a hold-out: add --validation or "
+                "--validation-fraction."
             )

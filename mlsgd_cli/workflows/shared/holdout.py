@@ -1,20 +1,28 @@
 """Judging a fitted model on rows that it has not seen, before it is published."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from operator import methodcaller
+from typing import Any
 
 import numpy as np
 
 from mlsgd_cli.core.block import Block, Floats
 from mlsgd_cli.core.dataset import Summable, View
 from mlsgd_cli.core.errors import GateError, quoted
+from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.settings.deciding import HoldOut, Thresholds
+from mlsgd_cli.core.sums import add_all
+from mlsgd_cli.families.family import Family
 from mlsgd_cli.metrics.assessment import Assessment
-from mlsgd_cli.metrics.gates import Verdict, judge
+from mlsgd_cli.metrics.comparison import Comparison, Pairs
 from mlsgd_cli.metrics.ranking import choose_threshold
 from mlsgd_cli.model import Model
 from mlsgd_cli.training.folds import HELD_OUT
+from mlsgd_cli.workflows.shared.baseline import losses, warn_if_worse
+from mlsgd_cli.workflows.shared.champion import Champion, load_champion
 from mlsgd_cli.workflows.shared.measuring import assess, tally
+from mlsgd_cli.workflows.shared.models import is_absent
 from mlsgd_cli.workflows.shared.runtime import Input, Runtime
 from mlsgd_cli.workflows.shared.scoring import ModelReader, Wanted
 from mlsgd_cli.workflows.shared.training_set import TrainingSet
@@ -32,8 +40,19 @@ class Part:
 
     def assess(self, model: Model, means: Floats, sampled: bool = False) -> Assessment:
         """`means` are those of the training columns."""
-        centre = central_margin(model, means) if self.rows > MOST_EXACT_SCORES else None
-        return assess(self.blocks.aggregate(tally, model, centre, sampled), model, self.name)
+        return assess(self.blocks.aggregate(tally, model, self._centre(model, means), sampled), model, self.name)
+
+    def compare(self, model: Model, ours: Assessment, champion: Champion, means: Floats, sampled: bool) -> Comparison:
+        pairs: Pairs = self.blocks.aggregate(_by_parts, model, champion.pairs, self._centre(model, means), sampled)
+        return pairs.compare(ours, pairs.assess_champion(model.labels.names if model.labels else ()))
+
+    def _centre(self, model: Model, means: Floats) -> float | None:
+        return central_margin(model, means) if self.rows > MOST_EXACT_SCORES else None
+
+
+def _by_parts(block: Block, model: Model, measure: Callable[..., Any], *args: Any) -> Any:
+    parts = block.parts(len(model.weights.intercepts))
+    return add_all(measure(model, model.margins(part.x), part, *args) for part in parts)
 
 
 def central_margin(model: Model, means: Floats) -> float:
@@ -43,6 +62,17 @@ def central_margin(model: Model, means: Floats) -> float:
 
 def training_blocks(prepared: TrainingSet) -> Summable[Block]:
     return View(prepared.blocks, methodcaller("without_fold", HELD_OUT)) if prepared.held_out else prepared.blocks
+
+
+def champion_of(hold_out: HoldOut, family: Family, reporter: Reporter) -> Model | None:
+    if hold_out.champion is None:
+        return None
+    if hold_out.champion_is_output and is_absent(hold_out.champion):
+        reporter.warn(f"There is no champion at {hold_out.champion} yet, so nothing is compared and --min-gain passes.")
+        return None
+    if not (hold_out.validation or hold_out.validation_fraction):
+        reporter.warn("With no hold-out, the champion is compared on the training rows, which favour the new model.")
+    return load_champion(hold_out.champion, family)
 
 
 def held_out_part(runtime: Runtime, prepared: TrainingSet, validation: Input | None) -> Part | None:
@@ -63,11 +93,12 @@ def held_out_part(runtime: Runtime, prepared: TrainingSet, validation: Input | N
 class Judgement:
     model: Model  # With the chosen threshold.
     assessment: Assessment
-    verdicts: list[Verdict]
     threshold_failure: str | None
 
 
-def judge_model(model: Model, part: Part, means: Floats, hold_out: HoldOut, sampled: bool) -> Judgement:
+def judge_model(
+    model: Model, part: Part, means: Floats, hold_out: HoldOut, sampled: bool, reporter: Reporter
+) -> Judgement:
     assessment, threshold_failure = part.assess(model, means, sampled), None
     if hold_out.choose_threshold and assessment.curve:
         try:
@@ -79,4 +110,5 @@ def judge_model(model: Model, part: Part, means: Floats, hold_out: HoldOut, samp
         else:
             model = replace(model, rule=Thresholds(cut))
             assessment = part.assess(model, means, sampled)
-    return Judgement(model, assessment, judge(hold_out.gates, assessment.metrics), threshold_failure)
+    warn_if_worse(part.blocks.aggregate(_by_parts, model, losses), model, "the hold-out", reporter)
+    return Judgement(model, assessment, threshold_failure)

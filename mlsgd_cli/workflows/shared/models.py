@@ -21,6 +21,12 @@ def read_model_files(path: Path) -> dict[str, bytes]:
     return read_folder(path, SUBFOLDERS)
 
 
+def is_absent(path: Path) -> bool:
+    """Nothing has been saved there yet."""
+    recover(path.resolve())
+    return not path.exists() or (path.is_dir() and not any(path.iterdir()))
+
+
 def load_model(path: Path) -> Model:
     return read_model(read_model_files(path), str(path))
 

@@ -1,8 +1,9 @@
 """What every workflow runs with: an engine, a reporter, and a way to open input."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
 
 from mlsgd_cli.columns.roles import Roles
 from mlsgd_cli.core.batch import Schema
@@ -25,6 +26,7 @@ class Input:
     tables: Sequence[Table]
     options: ReadOptions
     rereadable: bool
+    stamps: Mapping[str, Mapping[str, object]] = field(default_factory=dict)  # By source: its size and version.
 
     @property
     def schemas(self) -> list[Schema]:
@@ -54,7 +56,13 @@ class Runtime:
         self.engine.check_files({source.path: source.size for source in files if source.path})
         names = [name for name in expected if name]
         tables = open_tables(sources, Opening(self.read, names, self.reporter, self.engine_options.spill_dir))
-        return Input(tables, self.read, all(source.rereadable for source in sources if isinstance(source, Source)))
+        rereadable = all(source.rereadable for source in sources if isinstance(source, Source))
+        return Input(tables, self.read, rereadable, {source.name: _stamp(source) for source in files})
+
+
+def _stamp(source: Source) -> dict[str, object]:
+    assert source.path is not None
+    return {"bytes": source.size, "modified": datetime.fromtimestamp(source.path.stat().st_mtime, UTC).isoformat()}
 
 
 @contextmanager

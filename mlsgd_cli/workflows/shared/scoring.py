@@ -11,8 +11,8 @@ from mlsgd_cli.columns.census import Census, Seen
 from mlsgd_cli.columns.matching import Leniency
 from mlsgd_cli.columns.roles import DEFAULT_LABEL, Roles
 from mlsgd_cli.columns.targets import refuse_unknown_labels, targets
-from mlsgd_cli.core.batch import Batch
-from mlsgd_cli.core.block import Block, Matrix
+from mlsgd_cli.core.batch import Batch, Kind
+from mlsgd_cli.core.block import Block, Floats, Matrix
 from mlsgd_cli.core.dataset import Dataset
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.settings.reading import Data, ReadOptions
@@ -21,6 +21,7 @@ from mlsgd_cli.terms.binding import bind, scoring_roles
 from mlsgd_cli.terms.design import Design
 from mlsgd_cli.terms.frame import Frame
 from mlsgd_cli.terms.levels import Levels
+from mlsgd_cli.workflows.shared.ranges import RangeCheck, warn_of_ranges
 from mlsgd_cli.workflows.shared.runtime import Input, Runtime
 
 
@@ -56,6 +57,7 @@ class ModelReader:
     model: Model
     design: Design  # The model's, as the input holds it.
     roles: Roles
+    ranges: RangeCheck
 
     @classmethod
     def of(cls, model: Model, source: Input, wanted: Wanted, reporter: Reporter) -> "ModelReader":
@@ -64,13 +66,19 @@ class ModelReader:
         others = [name for name in (wanted.weight_col or model.weight_col, *wanted.kept, *dropped) if name]
         design = bind(model.design, source.schemas, source.options, label, others, reporter)
         base = Roles((), label if wanted.labelled else None, model.labels is not None, wanted.weight_col, wanted.kept)
-        return cls(model, design, scoring_roles(design, base, source.options.missing == "error"))
+        roles = scoring_roles(design, base, source.options.missing == "error")
+        return cls(model, design, roles, RangeCheck.of(model, roles.named(Kind.NUMBER)))
 
     def read(self, batch: Batch) -> tuple[Matrix, Cells]:
         """The columns that the model has coefficients for, and the cells with a census of what was done to them."""
         cells = read_cells(self.roles, batch)
         cells.census.refuse_faults(set(cells.number_names))
-        return self.model.narrowed(self.design.encode(Frame(cells, cells.census, batch.locate))), cells
+        x = self.model.narrowed(self.design.encode(Frame(cells, cells.census, batch.locate)))
+        self.ranges.note(cells, x)
+        return x, cells
+
+    def margins(self, batch: Batch) -> Floats:
+        return self.model.margins(self.read(batch)[0])
 
     def block(self, batch: Batch) -> tuple[Block, Census]:
         x, cells = self.read(batch)
@@ -83,7 +91,7 @@ class ModelReader:
             raise gap.error()
         cells.census.note(Seen.UNLABELLED, "", np.isnan(y).sum())
         # As in Spark, a row without weight still gives the curves a threshold.
-        block, is_known = Block(x, y, cells.weight), y >= 0 if labels else ~np.isnan(y)
+        block, is_known = Block(x, y, cells.weight, beside=cells.beside), y >= 0 if labels else ~np.isnan(y)
         return block if is_known.all() else block.take(np.flatnonzero(is_known)), Census(cells.census.counts)
 
     def load(self, runtime: Runtime, source: Input, prefix: str = "") -> tuple[Dataset[Block], int]:
@@ -100,6 +108,7 @@ class ModelReader:
 
     def announce(self, census: Census, reporter: Reporter, prefix: str = "") -> None:
         census.announce(reporter, self.design.filled_columns, prefix)
+        warn_of_ranges(self.model, census, reporter, prefix)
 
 
 def _numbered(loaded: tuple[Block, Census], number: int) -> Block:

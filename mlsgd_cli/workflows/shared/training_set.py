@@ -21,6 +21,9 @@ from mlsgd_cli.terms.frame import Frame
 from mlsgd_cli.terms.request import named_columns
 from mlsgd_cli.training.fit import memory_needed
 from mlsgd_cli.workflows.shared.dealing import Rows
+from mlsgd_cli.workflows.shared.profiling import profile_columns
+from mlsgd_cli.workflows.shared.provenance import inputs_of
+from mlsgd_cli.workflows.shared.recipe import settings_of
 from mlsgd_cli.workflows.shared.runtime import Input, Runtime
 from mlsgd_cli.workflows.shared.survey import Survey, survey
 
@@ -48,10 +51,12 @@ def prepare(runtime: Runtime, source: Input, job: TrainJob, folds: int = 1) -> T
 
 
 def encoded_set(runtime: Runtime, source: Input, job: TrainJob, found: Survey) -> TrainingSet:
+    profile, inputs = profile_columns(found.rows, found.design), inputs_of(source, found.rows)
+
     def reserved(columns: Ints | None) -> Model:
         blank = blank_model(found, source, job, columns, runtime.reporter)
         runtime.engine.reserve(*memory_needed(len(blank.weights.columns), blank.classes, job.params))
-        return blank
+        return replace(blank, profile=profile, provenance={"inputs": inputs})
 
     if not any(term.has_empty_slots(found.findings) for term in found.design.terms):
         return TrainingSet(reserved(None), found.rows.transform(encoded, None, found.design), found.held_out)
@@ -81,6 +86,7 @@ def blank_model(found: Survey, source: Input, job: TrainJob, columns: Ints | Non
         found.roles.weight,
         tuple(dict.fromkeys(column.name for name in job.columns.id_cols for column in schema.matching(name, ""))),
         params.by_spark_name(),
+        settings=settings_of(job, source.options),
     )
 
 
@@ -129,7 +135,8 @@ def _used(block: Block) -> _Used:
 
 
 def encoded(rows: Rows, _: None, design: Design) -> Block:
-    return Block(design.encode(Frame(rows.cells)), rows.y, rows.cells.weight, rows.number, rows.fold).labelled()
+    x = design.encode(Frame(rows.cells))
+    return Block(x, rows.y, rows.cells.weight, rows.number, rows.fold, beside=rows.cells.beside).labelled()
 
 
 def _narrowed(block: Block, _: None, columns: Ints) -> Block:

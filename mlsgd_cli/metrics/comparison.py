@@ -1,0 +1,120 @@
+"""Two models on the same rows: what one gains over the other, and how sure that is.
+
+The intervals are normal ones for a weighted mean of paired differences. For the area under the ROC curve the rows'
+values are the placements of DeLong, DeLong and Clarke-Pearson (1988), and the variances of the two classes add up.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mlsgd_cli.core.block import Floats
+from mlsgd_cli.core.moments import Moments, moments_of
+from mlsgd_cli.metrics.assessment import LOWER_IS_BETTER, Assessment, merit
+from mlsgd_cli.metrics.sample import Sample
+from mlsgd_cli.metrics.scored import Scored
+from mlsgd_cli.metrics.tally import Tally
+
+_Z_95 = 1.959963984540054
+_ROUND_OFF = 1e-12
+_MOST_PAIRS = 50_000  # Of each class. They estimate a variance; the areas themselves come from all rows.
+_CURVE_POINTS = 400
+
+
+@dataclass(frozen=True)
+class Gain:
+    value: float | None  # Positive is better.
+    low: float | None = None
+    high: float | None = None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    champion: Assessment
+    gains: dict[str, Gain]
+
+    @property
+    def values(self) -> dict[str, float | None]:
+        return {metric: gain.value for metric, gain in self.gains.items()}
+
+
+@dataclass(frozen=True)
+class Pairs:
+    champion: Tally
+    weight: float
+    metrics: tuple[str, ...]
+    gains: Moments  # Of the rows' gains in those metrics, under squared weights.
+    ranked: tuple[Sample, ...]  # Negatives and positives, each row as its two scores and its weight.
+
+    @classmethod
+    def of(cls, ours: Scored, theirs: Scored, in_detail: bool) -> "Pairs":
+        mine, other, weights = ours.means(), theirs.means(), ours.weights
+        metrics = tuple(name for name in mine if name in other and (name in LOWER_IS_BETTER or name == "accuracy"))
+        with np.errstate(over="ignore", invalid="ignore"):
+            gains = [(other[name] - mine[name]) * (1 if name in LOWER_IS_BETTER else -1) for name in metrics]
+            moments = moments_of(np.array(gains).T, weights**2, False)
+        ranked = []
+        if ours.scores is not None and theirs.scores is not None:
+            rows = np.column_stack([ours.scores, theirs.scores, weights])
+            ranked = [Sample.of(rows[(ours.y == side) & (weights > 0)], _MOST_PAIRS) for side in (0, 1)]
+        return cls(Tally.of(theirs, in_detail, False), float(weights.sum()), metrics, moments, tuple(ranked))
+
+    def __add__(self, other: "Pairs") -> "Pairs":
+        ranked = tuple(mine + theirs for mine, theirs in zip(self.ranked, other.ranked, strict=True))
+        return Pairs(
+            self.champion + other.champion, self.weight + other.weight, self.metrics, self.gains + other.gains, ranked
+        )
+
+    def assess_champion(self, names: Sequence[str], bins: int = 0) -> Assessment:
+        """With a curve that is only good for drawing, so that two whole curves are never held at once."""
+        found = self.champion.assess(names, bins)
+        return replace(found, curve=found.curve and found.curve.thinned(_CURVE_POINTS))
+
+    def compare(self, ours: Assessment, champion: Assessment) -> Comparison:
+        values = {name: _gain(name, value, champion.metrics.get(name)) for name, value in ours.metrics.items()}
+        errors = self._errors_of_means(values, ours.rows) if ours.rows > 1 else {}
+        if self.ranked and min(sample.seen for sample in self.ranked) > 1:
+            errors["areaUnderROC"] = _error_of_area(*self.ranked)
+            errors["gini"] = 2 * errors["areaUnderROC"]
+        if "mse" in errors:  # The difference of two roots is that of their squares over their sum.
+            errors["rmse"] = errors["mse"] / ((ours.metrics["rmse"] or 0) + (champion.metrics["rmse"] or 0) or 1)
+        gains = {name: _with_interval(value, errors.get(name, math.nan)) for name, value in values.items()}
+        return Comparison(champion, gains)
+
+    def _errors_of_means(self, values: dict[str, float | None], rows: int) -> dict[str, float]:
+        means = np.array([values[name] for name in self.metrics], np.float64)
+        with np.errstate(over="ignore", invalid="ignore"):
+            squares = self.gains.squares + self.gains.weight * (self.gains.mean - means) ** 2
+        return dict(zip(self.metrics, (np.sqrt(squares * rows / (rows - 1)) / self.weight).tolist(), strict=True))
+
+
+def _gain(metric: str, ours: float | None, theirs: float | None) -> float | None:
+    if ours is None or theirs is None or math.isnan(ours + theirs):
+        return None
+    return 0.0 if math.isclose(ours, theirs, rel_tol=_ROUND_OFF) else merit(metric, ours) - merit(metric, theirs)
+
+
+def _with_interval(value: float | None, error: float) -> Gain:
+    if value is None or not math.isfinite(error):
+        return Gain(value)
+    return Gain(value, value - _Z_95 * error, value + _Z_95 * error)
+
+
+def _error_of_area(negatives: Sample, positives: Sample) -> float:
+    variance = 0.0
+    for own, other in (negatives, positives), (positives, negatives):
+        ours, theirs = (_share_below(own.rows[:, at], other.rows[:, at], other.rows[:, 2]) for at in (0, 1))
+        shares, count = own.rows[:, 2] / own.rows[:, 2].sum(), len(own.rows)
+        deviations = ours - theirs - shares @ (ours - theirs)
+        variance += float(shares**2 @ deviations**2) * count / (count - 1) * count / own.seen
+    return math.sqrt(variance)
+
+
+def _share_below(scores: Floats, others: Floats, weights: Floats) -> Floats:
+    """For each score, the share of the others' weight that lies below it, with half of what is level with it."""
+    order = others.argsort()
+    ascending, below = others[order], np.append(0.0, np.cumsum(weights[order]))
+    both: Floats = below[ascending.searchsorted(scores, "left")] + below[ascending.searchsorted(scores, "right")]
+    return both / float(2 * below[-1])

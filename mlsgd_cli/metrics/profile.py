@@ -1,0 +1,114 @@
+"""What the training rows looked like, and how far other rows have moved from that."""
+
+import sys
+from dataclasses import dataclass
+from enum import Enum
+from itertools import pairwise
+
+import numpy as np
+
+from mlsgd_cli.core.block import Floats, Ints
+
+_TENTHS = np.arange(1, 10) / 10
+_ORDER_OF_MAGNITUDE = 10
+
+
+class Aspect(Enum):
+    """What is counted of a column."""
+
+    NUMBERS = "numbers"
+    LEVELS = "levels"
+    LENGTHS = "lengths"  # Of free text.
+    GAPS = "gaps"  # Of dates, which are expected to move on.
+
+
+@dataclass(frozen=True)
+class Range:
+    lowest: float
+    highest: float
+    width: float  # Of the middle 98%, so that one huge cell does not stretch it.
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        """What lies beyond these is far outside. Amounts in a larger unit shrink, but never below zero."""
+        low, high = self.lowest - self.width, self.highest + self.width
+        return (
+            max(low, self.lowest / _ORDER_OF_MAGNITUDE) if self.lowest > 0 else low,
+            min(high, self.highest / _ORDER_OF_MAGNITUDE) if self.highest < 0 else high,
+        )
+
+
+@dataclass(frozen=True)
+class Distribution:
+    name: str
+    aspect: Aspect
+    counts: tuple[int, ...]  # Rows between the edges, or of each level and then of all others. Last come the gaps.
+    edges: tuple[float, ...] = ()
+    levels: tuple[str, ...] = ()
+    range: Range | None = None
+    slot: int | None = None  # For a part of a vector, its place among the model's features.
+
+    @classmethod
+    def of_numbers(cls, name: str, values: Floats, aspect: Aspect = Aspect.NUMBERS) -> "Distribution":
+        """NaN is a gap."""
+        ordered = np.sort(values)
+        ordered = ordered[: np.searchsorted(ordered, np.nan)]
+        edges = _edges(ordered) if len(ordered) and aspect is not Aspect.GAPS else np.empty(0)
+        counts = (
+            *np.diff(ordered.searchsorted(edges), prepend=0, append=len(ordered)).tolist(),
+            len(values) - len(ordered),
+        )
+        extent = _range(ordered) if len(ordered) and aspect is Aspect.NUMBERS else None
+        return cls(name, aspect, counts, tuple(edges.tolist()), range=extent)
+
+    def bins_of(self, values: Floats) -> Ints:
+        return np.where(np.isnan(values), len(self.counts) - 1, np.searchsorted(self.edges, values, "right"))
+
+    @property
+    def bin_names(self) -> list[str]:
+        if self.aspect is Aspect.LEVELS:
+            return [*self.levels, "(other)", "(missing)"]
+        ends = [f"{edge:,.0f}" if 1e3 <= abs(edge) < 1e12 else f"{edge:.3g}" for edge in self.edges]
+        between = [f"{low} to {high}" for low, high in pairwise(ends)]
+        return [*([f"< {ends[0]}", *between, f"≥ {ends[-1]}"] if ends else ["(filled)"]), "(missing)"]
+
+
+@dataclass(frozen=True)
+class Profile:
+    columns: tuple[Distribution, ...]
+    score: Distribution | None = None  # None until the model is fitted.
+    baseline: tuple[float, ...] = ()  # The intercepts of the best model without features.
+
+
+def _edges(ordered: Floats) -> Floats:
+    """The deciles. A value that holds over a tenth of the rows gets a bin to itself.
+
+    Edges lie halfway between values that occur, so that rounding moves no value across one.
+    """
+    deciles = np.unique(ordered[(_TENTHS * len(ordered) + 1e-9).astype(np.intp)])
+    starts, ends = ordered.searchsorted(deciles, "left"), ordered.searchsorted(deciles, "right")
+    down = deciles / 2 - ordered[np.maximum(starts - 1, 0)] / 2
+    up = ordered[np.minimum(ends, len(ordered) - 1)] / 2 - deciles / 2
+    least = np.maximum(np.abs(deciles) * 1e-6, 1e-300)
+    down, up = np.where(down > 0, down, np.maximum(up, least)), np.where(up > 0, up, np.maximum(down, least))
+    is_heavy = 10 * (ends - starts) > len(ordered)
+    is_followed = np.append(ends[:-1] == starts[1:], False)  # The next decile's lower edge is its upper one.
+    edges = np.append(deciles - down, (deciles + up)[is_heavy & ~is_followed])
+    return np.unique(edges.clip(-sys.float_info.max, sys.float_info.max))
+
+
+def _range(ordered: Floats) -> Range:
+    tail, lowest, highest = len(ordered) // 100, float(ordered[0]), float(ordered[-1])
+    width = float(ordered[-1 - tail]) - float(ordered[tail]) or highest - lowest or max(abs(highest), 1.0)
+    return Range(lowest, highest, min(width, sys.float_info.max))
+
+
+def stability_index(before: Ints, now: Ints) -> float:
+    """The PSI of two counts of the same bins. An empty bin holds half a row, or the other side's share if less."""
+    old, new = before / before.sum(), now / now.sum()
+    old, new = (
+        np.where(before > 0, old, np.minimum(0.5 / before.sum(), new)),
+        np.where(now > 0, new, np.minimum(0.5 / now.sum(), old)),
+    )
+    used = old > 0
+    return float((new - old)[used] @ np.log(new[used] / old[used]))

@@ -1,0 +1,133 @@
+"""--champion: the model in use, scored on the same rows as the one that would replace it.
+
+It scores each batch as that is read, with its own columns and terms, and its margins travel beside the rows. So the
+input is read once, and may be a pipe.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, fields, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from mlsgd_cli.columns.labels import Labels
+from mlsgd_cli.core.batch import Batch, Schema, Selection
+from mlsgd_cli.core.block import Block, Floats, Ints
+from mlsgd_cli.core.dataset import Piece, Split
+from mlsgd_cli.core.errors import DataError, UsageError, listing, quoted
+from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.families.family import Family
+from mlsgd_cli.io.table import Table
+from mlsgd_cli.metrics.comparison import Pairs
+from mlsgd_cli.metrics.scored import Scored
+from mlsgd_cli.model import Model
+from mlsgd_cli.workflows.shared.measuring import counted_rows, scored
+from mlsgd_cli.workflows.shared.models import load_model
+from mlsgd_cli.workflows.shared.runtime import Input
+from mlsgd_cli.workflows.shared.scoring import ModelReader, Wanted
+
+_KEY = "champion"
+_ROUND_OFF = 1e-12
+
+
+def load_champion(path: Path, family: Family) -> Model:
+    champion = load_model(path)
+    if champion.family.classifies != family.classifies:
+        raise UsageError(f"The --champion's algorithm, {champion.algorithm}, does another job than {family.algorithm}.")
+    return champion
+
+
+def with_champion(source: Input, champion: Model | None, wanted: Wanted, reporter: Reporter) -> Input:
+    """The same input, whose batches carry the champion's margins."""
+    if champion is None:
+        return source
+    options = source.options.with_null_values(champion.design.null_values)
+    try:
+        reader = ModelReader.of(champion, replace(source, options=options), replace(wanted, labelled=False), reporter)
+        reader = replace(reader, roles=replace(reader.roles, weight=None, kept=()))
+        tables = [_Scored(t, reader, reader.roles.selection(t.schema), options.null_values) for t in source.tables]
+    except DataError as error:
+        raise _its_own(error) from error
+    return replace(source, tables=tables)
+
+
+def _its_own(error: DataError) -> DataError:
+    return DataError(f"The champion cannot score these rows. {error}")
+
+
+class _Scored:
+    def __init__(self, table: Table, reader: ModelReader, selection: Selection, null_values: tuple[str, ...]) -> None:
+        self._table, self._selection = table, selection
+        self._score = partial(_carrying_margins, reader, selection, null_values)
+        self.schema: Schema = table.schema
+
+    def splits(self, selection: Selection) -> list[Split]:
+        roles = (role.name for role in fields(Selection))
+        both = Selection(**{role: {**getattr(self._selection, role), **getattr(selection, role)} for role in roles})
+        change = partial(self._score, selection)
+        return [replace(split, pieces=partial(_pieces, split.pieces, change)) for split in self._table.splits(both)]
+
+
+def _pieces(pieces: Callable[[], Iterator[Piece]], change: Callable[[Batch], Batch]) -> Iterator[Piece]:
+    return (replace(piece, batches=lambda read=piece.batches: map(change, read())) for piece in pieces())  # type: ignore[misc]
+
+
+def _carrying_margins(
+    reader: ModelReader, own: Selection, null_values: tuple[str, ...], asked: Selection, batch: Batch
+) -> Batch:
+    def with_vectors(selection: Selection) -> Batch:
+        return replace(batch, vectors={name: batch.vectors[name] for name in selection.vectors})
+
+    try:
+        margins = reader.margins(replace(with_vectors(own), style=replace(batch.style, null_values=null_values)))
+    except DataError as error:
+        raise _its_own(error) from error
+    return replace(with_vectors(asked), beside={_KEY: margins})
+
+
+@dataclass(frozen=True)
+class Champion:
+    model: Model
+    places: Ints | None  # For each of its classes, the challenger's number of it.
+
+    @classmethod
+    def facing(cls, challenger: Model, champion: Model, reporter: Reporter) -> "Champion":
+        if champion.training and champion.label_col != challenger.label_col:
+            reporter.warn(f"The champion was trained to predict {quoted(champion.label_col)}.")
+        if challenger.labels is None or champion.labels is None:
+            return cls(champion, None)
+        return cls(champion, _places(champion.labels, challenger.labels))
+
+    def pairs(
+        self, challenger: Model, margins: Floats, block: Block, centre: float | None = None, in_detail: bool = False
+    ) -> Pairs:
+        """`margins` are the challenger's."""
+        own = block.beside[_KEY]
+        if own.shape == margins.shape:  # BLAS rounds a row by its place in the block, which must not decide a tie.
+            own = np.where(np.isclose(own, margins, _ROUND_OFF, _ROUND_OFF * (challenger.classes > 0)), margins, own)
+        ours, theirs = scored(challenger, margins, block, centre), scored(self.model, own, block, centre)
+        theirs = self._renumbered(theirs, challenger.classes)
+        return Pairs.of(counted_rows(ours, block), counted_rows(theirs, block), in_detail)
+
+    def _renumbered(self, rows: Scored, classes: int) -> Scored:
+        if self.places is None or np.array_equal(self.places, np.arange(classes)):
+            return rows
+        probabilities, scores = None, None if rows.scores is None else -rows.scores
+        if rows.probabilities is not None:
+            probabilities = np.zeros((classes, len(rows.y)))
+            probabilities[self.places] = rows.probabilities
+            scores = probabilities[1]
+        predicted, scores = self.places[rows.predicted.astype(np.intp)], scores if classes == 2 else None
+        return replace(rows, predicted=predicted, classes=classes, probabilities=probabilities, scores=scores)
+
+
+def _places(theirs: Labels, ours: Labels) -> Ints:
+    numbers = ours.numbers(pa.array(theirs.names, pa.string()))
+    if not (numbers >= 0).all() or len(set(numbers)) < len(numbers):
+        raise DataError(
+            f"The champion's classes, {listing(theirs.names, 6)}, are not all among this model's, "
+            f"{listing(ours.names, 6)}, so the two cannot be compared."
+        )
+    return numbers.astype(np.intp)

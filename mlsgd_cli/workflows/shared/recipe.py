@@ -1,0 +1,81 @@
+"""The settings that train a model again: saved with it under the flags' names, and written as --config reads them."""
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from mlsgd_cli.core.errors import DataError
+from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core.settings.fitting import FitParams
+from mlsgd_cli.core.settings.jobs import TrainJob
+from mlsgd_cli.core.settings.reading import ReadOptions
+from mlsgd_cli.flags.commands import flags_of
+from mlsgd_cli.flags.reading import READING
+from mlsgd_cli.model import Model
+from mlsgd_cli.terms.levels import Levels
+
+
+def settings_of(job: TrainJob, read: ReadOptions) -> dict[str, Any]:
+    """Those that shape the model and are not defaults. Other files, gates and the machine are no part of it."""
+    hold_out = job.hold_out
+    split = {"validation_fraction": hold_out.validation_fraction, "choose_threshold": hold_out.choose_threshold}
+    return _spelled(vars(job.params) | vars(job.columns) | vars(read) | (split if hold_out.validation_fraction else {}))
+
+
+def _spelled(by_key: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        flag.name: [*map(flag.value.spell, value)] if flag.is_list else flag.value.spell(value)
+        for flag in flags_of("train")
+        if (value := by_key.get(flag.key)) not in (None, (), flag.default)
+    }
+
+
+def explicit_settings(model: Model, reporter: Reporter) -> dict[str, Any]:
+    if not model.training:
+        raise DataError("Spark saved this model, so it holds no settings of mlsgd's. inspect lists Spark's own.")
+    if "batches" in model.training:
+        reporter.warn("This model was streamed. train fits the same features to all rows at once, with no --half-life.")
+    if model.settings is None:
+        reporter.warn(
+            "The mlsgd that saved this model kept neither its hold-out nor how its files were read. Add those flags."
+        )
+    # tune, a resumed stream and --choose-threshold settle some values after the rest were saved.
+    params = {key: value for key, value in FitParams.from_spark_names(model.params).items() if type(value) is not list}
+    saved = _from_the_features(model) if model.settings is None else model.settings
+    kept = {name: value for name, value in saved.items() if name.replace("-", "_") not in params}
+    rule = {} if "choose-threshold" in kept else _spelled(vars(model.rule))
+    return {"algorithm": model.algorithm} | _spelled(params) | kept | rule
+
+
+def _from_the_features(model: Model) -> dict[str, Any]:
+    """For format version 1, which has plain columns and vectors only."""
+    design, vector = model.design, model.design.lone_vector
+    levels = [term for term in design.terms if isinstance(term, Levels)]
+    found: dict[str, Any] = {"null_values": design.null_values, "header": design.headerless_columns is None}
+    found["positive_label"] = model.labels.names[1] if model.labels and model.classes == 2 else None
+    if vector and vector.index_base is not None:
+        return _spelled(found | {"index_base": vector.index_base, "num_features": vector.size})
+    found |= {"label_col": model.label_col, "weight_col": model.weight_col, "id_cols": model.id_cols}
+    found |= {"feature_cols": tuple(design.columns), "categorical_cols": tuple(term.column for term in levels)}
+    return _spelled(found | {"max_categories": max((len(term.levels) for term in levels), default=None)})
+
+
+def as_toml(settings: Mapping[str, Any]) -> str:
+    """How files are read serves every command. The rest is for train alone."""
+    reading = {flag.name for flag in READING}
+    shared = [_line(name, value) for name, value in settings.items() if name in reading]
+    own = [_line(name, value) for name, value in settings.items() if name not in reading]
+    return "\n".join([*shared, *[""] * bool(shared), "[train]", *own, ""])
+
+
+def _line(name: str, value: Any) -> str:
+    line = f"{name} = {_toml(value)}"
+    if isinstance(value, list) and len(line) > 100:  # An item on each line, so that a change to one is a small diff.
+        return "\n".join([f"{name} = [", *(f"    {_toml(item)}," for item in value), "]"])
+    return line
+
+
+def _toml(value: object) -> str:
+    """JSON spells these values as TOML does, but for the characters that it leaves unescaped."""
+    text: Iterable[str] = json.dumps(value, ensure_ascii=False)
+    return "".join(character if character.isprintable() else f"\\U{ord(character):08X}" for character in text)

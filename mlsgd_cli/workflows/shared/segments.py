@@ -1,0 +1,82 @@
+"""--by: sums for each value of some columns."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from mlsgd_cli.columns.levels import Coded
+from mlsgd_cli.columns.matching import by_value
+from mlsgd_cli.core.batch import Kind, Schema
+from mlsgd_cli.core.block import Ints
+from mlsgd_cli.core.errors import DataError, quoted
+from mlsgd_cli.core.limits import MAX_SEGMENTS
+from mlsgd_cli.core.sums import add
+from mlsgd_cli.terms.term import MISSING_NAME
+
+Sum = TypeVar("Sum")
+
+
+class Segment(NamedTuple):
+    column: str
+    value: str | None  # None for the gaps.
+
+    @property
+    def shown(self) -> str:
+        return MISSING_NAME if self.value is None else self.value
+
+    def __str__(self) -> str:
+        return f"{self.column}={MISSING_NAME if self.value is None else quoted(self.value)}"
+
+
+def segment_columns(names: Sequence[str], schema: Schema) -> tuple[str, ...]:
+    columns = [column for name in names for column in schema.matching(name, "Check --by.")]
+    if nested := [column.name for column in columns if column.kind in (Kind.VECTOR, Kind.NESTED)]:
+        raise DataError(f"{schema.source}: --by needs numbers, text or dates, and {quoted(nested[0])} holds none.")
+    return tuple(dict.fromkeys(column.name for column in columns))
+
+
+def members(column: str, coded: Coded) -> Iterator[tuple[Segment, Ints]]:
+    """Each segment that occurs, with its rows. 1 and 1.0 are one value."""
+    spelled = by_value(coded.trimmed).dictionary_encode()
+    codes = spelled.indices.to_numpy()[coded.codes]
+    counts = np.bincount(codes)
+    present = np.flatnonzero(counts)
+    _check_count(column, len(present))
+    rows = np.split(codes.argsort(kind="stable"), np.cumsum(counts[present])[:-1])
+    values = spelled.dictionary.take(present).to_pylist()
+    return zip((Segment(column, value or None) for value in values), rows, strict=False)  # No rows make one empty part.
+
+
+@dataclass(frozen=True)
+class BySegment(Generic[Sum]):
+    sums: dict[str, dict[Segment, Sum]]  # By column.
+
+    @classmethod
+    def of(cls, columns: Mapping[str, Coded], summarise: Callable[[Ints], Sum]) -> "BySegment[Sum]":
+        return cls({name: {at: summarise(rows) for at, rows in members(name, by)} for name, by in columns.items()})
+
+    def __add__(self, other: "BySegment[Sum]") -> "BySegment[Sum]":
+        sums = {}
+        for column, mine in self.sums.items():
+            sums[column] = mine | {at: add(mine.get(at), theirs) for at, theirs in other.sums[column].items()}
+            _check_count(column, len(sums[column]))
+        return BySegment(sums)
+
+    def in_order(self) -> list[tuple[Segment, Sum]]:
+        return [(at, sums[at]) for sums in self.sums.values() for at in sorted(sums, key=_numbers_first)]
+
+
+def _numbers_first(segment: Segment) -> tuple[Any, ...]:
+    try:
+        number = float(segment.value or "")
+    except ValueError:
+        number = math.inf
+    return segment.value is None, number if math.isfinite(number) else math.inf, segment.value
+
+
+def _check_count(column: str, count: int) -> None:
+    if count > MAX_SEGMENTS:
+        raise DataError(f"--by {quoted(column)} has more than {MAX_SEGMENTS:,} values, which is the limit.")

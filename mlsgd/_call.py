@@ -27,6 +27,7 @@ _RAISED_AS = {errors.DataError: DataError, errors.UsageError: UsageError, errors
 class Call(Reporter):
     def result(self, fields: dict[str, Any], failures: list[str]) -> dict[str, Any]:
         """What `--json` would print, unless a gate has failed."""
+        fields = fields | ({"reader": self.reader} if self.reader else {})
         result: dict[str, Any] = json.loads(json_line(fields, [*map(as_keywords, self.warnings)]))
         try:
             errors.fail_gates(failures)

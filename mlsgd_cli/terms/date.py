@@ -1,5 +1,6 @@
 """The parts of a date: its hour, weekday, day and month as levels, and a trend in days."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -73,10 +74,19 @@ class _Dated(ColumnTerm):
 
 
 @dataclass(frozen=True)
+class _Least:
+    value: float
+
+    def __add__(self, other: "_Least") -> "_Least":
+        return _Least(min(self.value, other.value))
+
+
+@dataclass(frozen=True)
 class Trend(_Dated, Quantity):
     kind = "trend"
     functions = ("trend",)
 
+    origin: int = 0  # The first day of training, counted from 1970. Days far from zero would swamp a cross.
     fill: float = 0.0
 
     @classmethod
@@ -88,32 +98,37 @@ class Trend(_Dated, Quantity):
         return call("trend", spelled(self.column))
 
     def numbers(self, frame: Frame) -> Floats:
-        return self.seconds(frame) / DAY
+        return self.seconds(frame) / DAY - self.origin
 
     def shown(self, number: float) -> str:
-        return str(np.datetime64(round(number * DAY), "s")).replace("T", " ").removesuffix(" 00:00:00")
+        return str(np.datetime64(round((self.origin + number) * DAY), "s")).replace("T", " ").removesuffix(" 00:00:00")
 
-    def summarise(self, frame: Frame) -> Moments:
-        return mean_of(self.numbers(frame), frame)
+    def summarise(self, frame: Frame) -> tuple[Moments, _Least]:
+        days = self.numbers(frame)
+        return mean_of(days, frame), _Least(float(np.fmin.reduce(days[frame.is_counted], initial=np.inf)))
 
     def fitted(self, summary: Any, reporter: Reporter) -> Term | LeftOut:
-        return LeftOut() if self.is_optional and not summary.squares[0] else replace(self, fill=float(summary.mean[0]))
+        moments, least = summary
+        if self.is_optional and not moments.squares[0]:
+            return LeftOut()
+        origin = math.floor(least.value) if moments.weight else 0
+        return replace(self, origin=origin, fill=float(moments.mean[0]) - origin)
 
     def encode(self, frame: Frame) -> Entries:
         return Entries.of_number(np.nan_to_num(self.numbers(frame), nan=self.fill))
 
     def number_expression(self) -> expr.Expr:
-        return expr.DatePart(self.column, "trend", self.date_format)
+        return expr.Arithmetic("-", expr.DatePart(self.column, "trend", self.date_format), expr.Constant(self.origin))
 
     def expressions(self) -> list[expr.Entry]:
         return [expr.Entry(expr.Constant(0), expr.Coalesce(self.number_expression(), self.fill))]
 
     def saved(self) -> dict[str, Any]:
-        return super().saved() | {"fill": self.fill}
+        return super().saved() | {"origin": self.origin, "fill": self.fill}
 
     @classmethod
     def restored(cls, record: Record) -> Self:
-        return replace(super().restored(record), fill=record.one("fill", float))
+        return replace(super().restored(record), origin=record.one("origin", int), fill=record.one("fill", float))
 
 
 @dataclass(frozen=True)

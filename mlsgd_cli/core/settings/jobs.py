@@ -18,10 +18,18 @@ class TrainJob:
     rule: Thresholds
     hold_out: HoldOut = field(default_factory=HoldOut)
     initial_model: Path | None = None
+    auto: bool = False
+    given: frozenset[str] = frozenset()  # The settings that the user set, which --auto keeps.
 
     def __post_init__(self) -> None:
         if self.rule and self.hold_out.choose_threshold:
             raise UsageError("Give a threshold or --choose-threshold, not both.")
+        if self.auto and self.params.step_size is not None:
+            raise UsageError(
+                "--auto chooses penalties for the optimum, which fixed steps do not reach. Drop --step-size."
+            )
+        if self.auto and "reg_param" in self.given and not self.params.reg_param:
+            raise UsageError("--auto needs a penalty to keep its curves and crosses in check. Drop --reg-param 0.")
         if "-" in self.data and "-" in self.hold_out.validation:
             raise UsageError("Standard input (-) can be read only once.")
 

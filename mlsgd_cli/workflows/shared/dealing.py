@@ -10,11 +10,11 @@ from mlsgd_cli.columns.labels import Labels
 from mlsgd_cli.columns.targets import targets
 from mlsgd_cli.core.block import Floats, Ints
 from mlsgd_cli.core.dataset import Dataset, Summable, View
-from mlsgd_cli.core.errors import DataError, UsageError, counted
+from mlsgd_cli.core.errors import DataError, counted
 from mlsgd_cli.terms.frame import Frame
 from mlsgd_cli.terms.term import Findings
 from mlsgd_cli.training.folds import HELD_OUT, Folding
-from mlsgd_cli.workflows.shared.splits import Cuts, SplitKeys
+from mlsgd_cli.workflows.shared.splits import Cuts, SplitKeys, TooFewRowsError
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def deal(
     if fraction and not held_out:
         raise DataError(f"{counted(total, 'labelled row')} is too few for --validation-fraction.")
     if total - held_out < folds:
-        raise UsageError(f"--folds {folds} needs at least as many training rows, and there are {total - held_out}.")
+        raise TooFewRowsError(folds, f"needs at least {folds} training rows, and there are {total - held_out}")
     return cells.transform(_dealt, places, labels, folding), held_out
 
 

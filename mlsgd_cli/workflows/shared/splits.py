@@ -23,6 +23,12 @@ _EARLIEST = -2  # The fold of the rows that come before every fold, and are only
 _NO_TIME = "is missing, and --time-col needs a time in every row"
 
 
+class TooFewRowsError(UsageError):
+    def __init__(self, folds: int, need: str) -> None:
+        super().__init__(f"--folds {folds} {need}.")
+        self.need = need
+
+
 @dataclass(frozen=True)
 class _Latest:
     """The last time of each group."""
@@ -113,9 +119,7 @@ class SplitKeys:
             return Cuts(self, first_held, np.empty(0)), held_out
         training, slices = frames.aggregate(self._between, -np.inf, first_held), folds + bool(self.time)
         if len(training.lows) < slices:
-            raise UsageError(
-                f"--folds {folds} needs {slices} different {self._units}, and there are {len(training.lows)}."
-            )
+            raise TooFewRowsError(folds, f"needs {slices} different {self._units}, and there are {len(training.lows)}")
         # Each slice starts where it is nearest to its share of the rows, and none is empty.
         steps, middles = np.arange(1, slices), np.cumsum(training.counts) - training.counts / 2
         spare = np.searchsorted(middles, steps * training.rows / slices) - steps

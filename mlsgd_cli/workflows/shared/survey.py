@@ -13,7 +13,7 @@ from mlsgd_cli.columns.labels import Labels, choose_labels
 from mlsgd_cli.columns.levels import Coded, LevelCounts
 from mlsgd_cli.columns.plan import make_plan, misread_as_numbers
 from mlsgd_cli.columns.roles import Roles
-from mlsgd_cli.core.batch import Batch, Kind, Origin
+from mlsgd_cli.core.batch import Batch, Kind, Origin, Schema
 from mlsgd_cli.core.dataset import Dataset
 from mlsgd_cli.core.errors import DataError, UsageError, listing
 from mlsgd_cli.core.limits import MAX_CLASSES, MAX_FEATURES
@@ -31,6 +31,15 @@ from mlsgd_cli.terms.term import Findings, Term
 from mlsgd_cli.workflows.shared.dealing import Rows, deal, frames_of
 from mlsgd_cli.workflows.shared.runtime import Input, Runtime
 from mlsgd_cli.workflows.shared.splits import SplitKeys
+
+
+@dataclass(frozen=True)
+class Dealt:
+    request: Request
+    findings: Findings
+    labels: Labels | None
+    rows: Dataset[Rows]
+    held_out: int
 
 
 @dataclass(frozen=True)
@@ -58,24 +67,41 @@ def survey(
     labels: Labels | None = None,
 ) -> Survey:
     """`fraction` of the rows is held out and the rest is dealt into `folds`. `labels` overrides those in the data."""
-    reporter, classifies, schema = runtime.reporter, family_of(params).classifies, source.schemas[0]
-    split = SplitKeys.of(schema, options, params.seed)
-    request = make_request(
-        source.schemas, options, split.inputs, classifies, source.options.missing == "error", reporter
-    )
+    dealt = read_and_deal(runtime, source, options, params, fraction, folds, labels)
+    request, findings = dealt.request, dealt.findings
+    terms = learn_terms(request.plain, request.terms, findings, frames_of(dealt.rows), runtime.reporter)
+    design = _design(terms, request.roles, findings.census, source)
+    findings.census.announce(runtime.reporter, design.filled_columns)
+    return Survey(request.roles, findings, dealt.labels, design, dealt.rows, dealt.held_out)
+
+
+def read_and_deal(
+    runtime: Runtime,
+    source: Input,
+    options: ColumnOptions,
+    params: FitParams,
+    fraction: float,
+    folds: int,
+    labels: Labels | None = None,
+    dates: bool = False,
+) -> Dealt:
+    """With `dates`, columns of that type are read too, as text."""
+    reporter, classifies = runtime.reporter, family_of(params).classifies
+    schemas = [_dates_as_text(schema) for schema in source.schemas] if dates else source.schemas
+    split = SplitKeys.of(schemas[0], options, params.seed)
+    request = make_request(schemas, options, split.inputs, classifies, source.options.missing == "error", reporter)
     request, (cells, census, label_counts) = _read_as_they_are(runtime, source, request, split)
-    roles = request.roles
     findings = _findings(request, census, source, options, reporter)
     if classifies and labels is None:
         labels = settle_labels(
-            roles, census, label_counts, options.positive_label, params.family == "multinomial", reporter
+            request.roles, census, label_counts, options.positive_label, params.family == "multinomial", reporter
         )
-    rows, held_out = deal(cells, findings, labels, split, fraction, folds)
+    return Dealt(request, findings, labels, *deal(cells, findings, labels, split, fraction, folds))
 
-    terms = learn_terms(request.plain, request.terms, findings, frames_of(rows), reporter)
-    design = _design(terms, roles, census, source)
-    census.announce(reporter, design.filled_columns)
-    return Survey(roles, findings, labels, design, rows, held_out)
+
+def _dates_as_text(schema: Schema) -> Schema:
+    columns = (replace(column, kind=Kind.TEXT) if column.kind is Kind.DATE else column for column in schema.columns)
+    return Schema(schema.source, schema.format, tuple(columns))
 
 
 def _read_as_they_are(runtime: Runtime, source: Input, request: Request, split: SplitKeys) -> tuple[Request, Read]:

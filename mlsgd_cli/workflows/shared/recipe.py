@@ -16,10 +16,14 @@ from mlsgd_cli.terms.levels import Levels
 
 
 def settings_of(job: TrainJob, read: ReadOptions) -> dict[str, Any]:
-    """Those that shape the model and are not defaults. Other files, gates and the machine are no part of it."""
+    """Those that shape the model, are not defaults, and are not plain values among its `params`.
+
+    Other files, gates and the machine are no part of it.
+    """
     hold_out = job.hold_out
     split = {"validation_fraction": hold_out.validation_fraction, "choose_threshold": hold_out.choose_threshold}
-    return _spelled(vars(job.params) | vars(job.columns) | vars(read) | (split if hold_out.validation_fraction else {}))
+    lists = {key: value for key, value in vars(job.params).items() if isinstance(value, tuple)}
+    return _spelled(lists | vars(job.columns) | vars(read) | (split if hold_out.validation_fraction else {}))
 
 
 def _spelled(by_key: Mapping[str, Any]) -> dict[str, Any]:
@@ -39,12 +43,14 @@ def explicit_settings(model: Model, reporter: Reporter) -> dict[str, Any]:
         reporter.warn(
             "The mlsgd that saved this model kept neither its hold-out nor how its files were read. Add those flags."
         )
-    # tune, a resumed stream and --choose-threshold settle some values after the rest were saved.
-    params = {key: value for key, value in FitParams.from_spark_names(model.params).items() if type(value) is not list}
+    params = {
+        key: value
+        for key, value in FitParams.from_spark_names(model.params).items()
+        if not isinstance(value, list | tuple)
+    }
     saved = _from_the_features(model) if model.settings is None else model.settings
-    kept = {name: value for name, value in saved.items() if name.replace("-", "_") not in params}
-    rule = {} if "choose-threshold" in kept else _spelled(vars(model.rule))
-    return {"algorithm": model.algorithm} | _spelled(params) | kept | rule
+    rule = {} if "choose-threshold" in saved else _spelled(vars(model.rule))
+    return {"algorithm": model.algorithm} | _spelled(params) | {**saved} | rule
 
 
 def _from_the_features(model: Model) -> dict[str, Any]:

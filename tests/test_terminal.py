@@ -60,3 +60,9 @@ def test_a_stream_draws_a_table_with_its_trend():
     shown = on_a_terminal("stream", *CHURN, CHURN[0].with_name("churn_holdout.csv"), "-o", "m", "--settle-seconds", 0)
     assert "logLoss" in shown
     assert "█▁" in shown
+
+
+def test_the_first_screen_of_help_serves_a_first_run():
+    lines = run("train", "--help").stdout.splitlines()
+    assert all(f"{flag} " in "".join(lines[:26]) for flag in ("--output", "--label-col", "--validation-fraction"))
+    assert sum(line.startswith("  --label-col") for line in lines) == 1

@@ -13,6 +13,7 @@ from mlsgd_cli.flags.commands import completed, flags_of, sections_of
 from mlsgd_cli.flags.flag import Flag, Flags
 
 DATA = click.Argument(["data"], nargs=-1, required=True)
+_FIRST_RUN = "output", "label-col", "algorithm", "auto", "id-cols", "drop-cols", "validation-fraction", "report"
 
 
 def model_argument(required: bool = True) -> click.Argument:
@@ -43,7 +44,7 @@ class Command(click.Command):
         self._function(flags | {str(argument.name): ctx.params[str(argument.name)] for argument in self._arguments})
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for title, flags in sections_of(self._command).items():
+        for title, flags in _help_sections(self._command).items():
             with formatter.section(title):
                 formatter.write_dl([*map(_help_row, flags)], col_max=28)
 
@@ -51,6 +52,14 @@ class Command(click.Command):
 def command(*arguments: click.Argument) -> Callable[[Callable[[Flags], None]], Command]:
     """The function's name picks its flags, and its docstring is the help."""
     return lambda function: Command(function, arguments)
+
+
+def _help_sections(command: str) -> dict[str, list[Flag]]:
+    """A command that fits has too many flags for one screen, so the few that a first run needs come first."""
+    sections, by_name = sections_of(command), {flag.name: flag for flag in flags_of(command)}
+    first = [by_name[name] for name in _FIRST_RUN if name in by_name] if "algorithm" in by_name else []
+    rest = {title: [flag for flag in flags if flag not in first] for title, flags in sections.items()}
+    return {title: flags for title, flags in ({"A first run": first} | rest).items() if flags}
 
 
 def _spellings(flag: Flag) -> list[str]:

@@ -17,13 +17,11 @@ if TYPE_CHECKING:
 def train(flags: Flags) -> None:
     """Fit a model and save it in Spark's format.
 
-    DATA is files, globs, folders of part files, or - for standard input. If a --min or --max gate fails on the
-    hold-out, the exit code is 3 and MODEL stays as it was.
+    DATA is files, globs, folders, or - for standard input.
 
     \b
     Example:
-      mlsgd train churn.csv -o model --label-col Churn --id-cols customerID \\
-          --reg-param 0.01 --validation-fraction 0.2 --min areaUnderROC=0.8
+      mlsgd train churn.csv -o model --label-col Churn --validation-fraction 0.2
     """
     with terminal(flags) as user:
         from mlsgd_cli.cli.results import trained_sections

@@ -68,6 +68,10 @@ class Distribution:
     def bin_names(self) -> list[str]:
         if self.aspect is Aspect.LEVELS:
             return [*self.levels, "(other)", "(missing)"]
+        if self.edges and all(edge % 1 == 0.5 for edge in self.edges):  # They lie between whole numbers.
+            firsts = [int(edge + 0.5) for edge in self.edges]
+            runs = [str(low) if high == low + 1 else f"{low} to {high - 1}" for low, high in pairwise(firsts)]
+            return [f"< {firsts[0]}", *runs, f"≥ {firsts[-1]}", "(missing)"]
         ends = [f"{edge:,.0f}" if 1e3 <= abs(edge) < 1e12 else f"{edge:.3g}" for edge in self.edges]
         between = [f"{low} to {high}" for low, high in pairwise(ends)]
         return [*([f"< {ends[0]}", *between, f"≥ {ends[-1]}"] if ends else ["(filled)"]), "(missing)"]

@@ -5,7 +5,7 @@ import os
 import tempfile
 from pathlib import Path
 
-from benchmarks import growth, race, scaling, scoring, streaming, tuning
+from benchmarks import growth, monitoring, race, scaling, scoring, streaming, tuning
 from benchmarks.measure import Bench
 from benchmarks.workloads import Workloads
 from mlsgd_cli.io import compiled
@@ -19,6 +19,8 @@ SECTIONS = {
     "dask": scaling.on_a_cluster,
     "stream": streaming.cost_of_a_batch,
     "tune": tuning.against_peers,
+    "summary": monitoring.cost_of_the_summary,
+    "monitoring": monitoring.memory_of_breakdowns,
 }
 
 parser = argparse.ArgumentParser(prog="make bench", description=__doc__)

@@ -49,7 +49,8 @@ def explicit_settings(model: Model, reporter: Reporter) -> dict[str, Any]:
         if not isinstance(value, list | tuple)
     }
     saved = _from_the_features(model) if model.settings is None else model.settings
-    rule = {} if "choose-threshold" in saved else _spelled(vars(model.rule))
+    is_implied = "choose-threshold" in saved or model.rule.threshold == model.family.default_threshold
+    rule = {} if is_implied else _spelled(vars(model.rule))
     return {"algorithm": model.algorithm} | _spelled(params) | {**saved} | rule
 
 

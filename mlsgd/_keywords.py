@@ -17,6 +17,7 @@ class _EvaluateDrift(TypedDict, total=False):
 class _TrainEstimator(TypedDict, total=False):
     reg_param: float | None
     elastic_net_param: float | None
+    auto: bool | None
 
 
 class _TrainTune(TypedDict, total=False):

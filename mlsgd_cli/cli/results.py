@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from mlsgd_cli.cli.terminal import Section
+from mlsgd_cli.core.wording import shown
 from mlsgd_cli.metrics.assessment import headline_metrics
 from mlsgd_cli.workflows.fields import model_fields, trial_fields
 
@@ -15,19 +16,21 @@ if TYPE_CHECKING:
     from mlsgd_cli.metrics.gates import Verdict
     from mlsgd_cli.model import Model
     from mlsgd_cli.workflows.evaluate import Evaluation
+    from mlsgd_cli.workflows.shared.auto import Searched
     from mlsgd_cli.workflows.train import Trained
     from mlsgd_cli.workflows.tune import Tuned
 
 
 _MOST_CLASSES_SHOWN = 12
+_MOST_NAMES_SHOWN = 6
 
 
 def model_section(model: Model) -> Section:
     fields = model_fields(model) | dict(model.training)
     if model.labels:
         names = model.labels.names
-        shown = ", ".join(names) if len(names) <= _MOST_CLASSES_SHOWN else len(names)
-        fields |= {"classes": shown, "positive": names[1] if len(names) == 2 else None}
+        listed = ", ".join(names) if len(names) <= _MOST_CLASSES_SHOWN else len(names)
+        fields |= {"classes": listed, "positive": names[1] if len(names) == 2 else None}
     keys = "algorithm solver method rows features nonZero classes positive threshold iterations converged objective"
     return Section("Model", [(key, fields[key]) for key in keys.split() if fields.get(key) is not None])
 
@@ -82,9 +85,22 @@ def class_sections(assessment: Assessment) -> list[Section]:
     return [Section("Confusion", rows, ("true \\ predicted", *by_label, "precision", "recall"))]
 
 
+def auto_section(searched: Searched) -> Section:
+    def few(names: Sequence[str]) -> str:
+        return ", ".join(names[:_MOST_NAMES_SHOWN]) + f" and {len(names) - _MOST_NAMES_SHOWN} more" * (
+            len(names) > _MOST_NAMES_SHOWN
+        )
+
+    rows = [(f"read as {meaning}", few(names)) for meaning, names in searched.columns.items()]
+    rows += [(kind, few(terms)) for kind, terms in searched.terms.items() if terms]
+    scores = f"{shown(searched.chosen)}, against {shown(searched.plain)} for the plain model"
+    return Section("Auto", [*rows, (searched.metric, f"{scores}, on {searched.checking_rows:,} checking rows")])
+
+
 def trained_sections(trained: Trained) -> list[Section]:
     assessments = {"training": trained.training} | ({"validation": trained.validation} if trained.validation else {})
     return [
+        *([auto_section(trained.searched)] if trained.searched else []),
         model_section(trained.model),
         metrics_section(assessments),
         *champion_sections(trained.comparison),

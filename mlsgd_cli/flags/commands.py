@@ -13,7 +13,7 @@ from mlsgd_cli.flags.flag import Flag, Flags, command_line_only, switch
 from mlsgd_cli.flags.output import EVERY_COMMAND, MODEL_OUTPUT, OVERWRITE, REPORT, TAG, output
 from mlsgd_cli.flags.reading import READING
 from mlsgd_cli.flags.running import CLUSTER, ENGINE, MACHINE
-from mlsgd_cli.flags.terms import SPLITS, TERMS
+from mlsgd_cli.flags.terms import AUTO, SPLITS, TERMS
 
 COMMANDS: dict[str, dict[str, list[Flag]]] = {
     "train": {
@@ -21,7 +21,7 @@ COMMANDS: dict[str, dict[str, list[Flag]]] = {
         "Fitting": [*ALGORITHM, *SOLVER, *PENALTY, *FITTING],
         "Deciding": [*HOLD_OUT, *SPLITS],
         "Columns": COLUMNS,
-        "Terms": TERMS,
+        "Terms": [AUTO, *TERMS],
         "Reading": READING,
         "Running": ENGINE,
     },

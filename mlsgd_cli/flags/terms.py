@@ -36,6 +36,7 @@ TERMS = [
         ColumnOptions.standardize_levels,
     ),
 ]
+AUTO = switch("auto", "Choose how to read each column, its curves and crosses, and the penalties.")
 SPLITS = [
     Flag("time-col", values.NAME, "Hold out the latest rows, and let folds train on the past alone."),
     Flag("group-col", values.NAME, "Keep the rows of each group on one side of every split."),

@@ -51,6 +51,7 @@ def trained_fields(trained: Trained) -> dict[str, Any]:
         "validation": validation and validation.metrics,
         "validationRows": validation and validation.rows,
         "champion": champion_fields(trained.comparison),
+        **({"auto": trained.searched.fields()} if trained.searched else {}),
         "gates": gate_fields(trained.verdicts),
         "saved": not trained.failures,
     }

@@ -1,7 +1,7 @@
 """`train`: read, fit, measure, and judge. Saving is left to the caller, who has the verdict."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mlsgd_cli.core.errors import UsageError
 from mlsgd_cli.core.reporter import Reporter
@@ -25,6 +25,9 @@ from mlsgd_cli.workflows.shared.scoring import Wanted
 from mlsgd_cli.workflows.shared.training_set import TrainingSet, open_training_input, prepare
 from mlsgd_cli.workflows.shared.warm_start import starting_point
 
+if TYPE_CHECKING:
+    from mlsgd_cli.workflows.shared.auto import Searched
+
 
 @dataclass(frozen=True)
 class Trained:
@@ -34,6 +37,7 @@ class Trained:
     verdicts: list[Verdict]
     threshold_failure: str | None  # Why --choose-threshold found none.
     comparison: Comparison | None
+    searched: "Searched | None"
 
     @property
     def failures(self) -> list[str]:
@@ -52,6 +56,7 @@ class Ready:
     held_out: Part | None
     start: Coefficients | None
     champion: Champion | None
+    searched: "Searched | None"
 
 
 def train(runtime: Runtime, job: TrainJob, sampled: bool = False) -> Trained:
@@ -73,6 +78,11 @@ def get_ready(runtime: Runtime, job: TrainJob, folds: int = 1) -> Ready:
     source = open_training_input(runtime, job.data, job, initial)
     validation = open_training_input(runtime, job.hold_out.validation, job, None) if job.hold_out.validation else None
     rival = champion_of(job.hold_out, family_of(job.params), runtime.reporter)
+    searched = None
+    if job.auto:
+        from mlsgd_cli.workflows.shared.auto import search
+
+        job, searched = search(runtime, source, job)
     wanted = Wanted(False, job.columns.label_col, job.columns.weight_col, job.columns.id_cols, job.columns.drop_cols)
     if validation:
         validation = with_champion(validation, rival, replace(wanted, drop_cols=()), runtime.reporter)
@@ -96,7 +106,7 @@ def get_ready(runtime: Runtime, job: TrainJob, folds: int = 1) -> Ready:
         runtime.reporter,
         blank.slot_rules,
     )
-    return Ready(job, prepared, trainer, held_out, start, champion)
+    return Ready(job, prepared, trainer, held_out, start, champion, searched)
 
 
 def fitted_model(blank: Model, fit: Fit, params: FitParams, trainer: Trainer) -> Model:
@@ -144,6 +154,5 @@ def fit_and_judge(ready: Ready, params: FitParams, reporter: Reporter, sampled: 
     verdicts = judge(hold_out.gates, measured.metrics, comparison.values if comparison else None)
     reporter.finished("measuring")
     model = with_outcome(model, validation, verdicts, hold_out.tag)
-    return Trained(
-        model, training, validation, verdicts, judgement.threshold_failure if judgement else None, comparison
-    )
+    threshold_failure = judgement.threshold_failure if judgement else None
+    return Trained(model, training, validation, verdicts, threshold_failure, comparison, ready.searched)

@@ -1,0 +1,1 @@
+"""The search behind --auto: which terms a table deserves, and how hard each is to be shrunk."""

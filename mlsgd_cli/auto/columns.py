@@ -1,0 +1,136 @@
+"""Reading each column as a person would: as a number, a code, a date, free text or a row's name."""
+
+import re
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mlsgd_cli.auto.evidence import Residuals, evidence_for, sums_by
+from mlsgd_cli.auto.sample import Sample
+from mlsgd_cli.columns.census import Census, Seen
+from mlsgd_cli.columns.date_order import audit_dates, settled_format
+from mlsgd_cli.columns.words import words_of
+from mlsgd_cli.core.batch import Kind, Place
+from mlsgd_cli.core.block import Floats
+from mlsgd_cli.core.errors import DataError
+from mlsgd_cli.terms.term import Findings
+
+NUMBER, CODES, LEVELS, DATE, WORDS, VECTOR = "number", "codes", "levels", "date", "words", "vector"
+ROW_NAME, UNCLEAR_DATE, EMPTY = "row ids", "unclear dates", "constant"
+_NAMED_AS_ID = re.compile(r"(?i:(^|[\W_])(id|key|code|zip|zipcode|postcode|uuid)$|^id[\W_])|[a-z](Id|ID)$")
+_NAMED_AS_POSITION = re.compile(r"(?i)(row|line|serial|sr|s)?[\W_]*(no|nr|num|number|index|idx|#|row|rownames)\.?")
+_LEAST_ROWS = 50
+_FEW_TO_SHOW_ORDER = 40
+_LEAST_LONG_CODE = 1000
+
+
+@dataclass(frozen=True)
+class Reading:
+    column: str
+    meaning: str
+    distinct: int = 0
+    has_settled_values: bool = False  # Whole numbers, of which a new row will seldom bring a new one.
+    date_format: str | None = None
+
+    @property
+    def is_left_out(self) -> bool:
+        return self.meaning in (ROW_NAME, UNCLEAR_DATE, EMPTY)
+
+
+def read_column(name: str, sample: Sample, findings: Findings, residuals: Residuals, holds_dates: bool) -> Reading:
+    """`residuals` are those of a constant."""
+    if holds_dates:
+        return Reading(name, DATE, date_format=findings.read.date_format or settled_format(name, findings.census))
+    kind = findings.columns[name].kind if name in findings.columns else Kind.TEXT
+    if kind is Kind.VECTOR:
+        return Reading(name, VECTOR)
+    return _of_numbers(name, sample, residuals) if kind is Kind.NUMBER else _of_text(name, sample, findings)
+
+
+def _of_numbers(name: str, sample: Sample, residuals: Residuals) -> Reading:
+    numbers = sample.frame.numbers(name)
+    is_known = ~np.isnan(numbers)
+    values, codes = np.unique(numbers[is_known], return_inverse=True)
+    is_whole, rows, counts = not (values % 1).any(), len(codes), np.bincount(codes)
+    reading = Reading(name, NUMBER, len(values), is_whole and 200 * int((counts == 1).sum()) <= rows)
+    if len(values) + (not is_known.all()) < 2:
+        return replace(reading, meaning=EMPTY)
+    if not is_whole or len(values) < 3:
+        return reading
+    if values[0] > 19000000 and values[-1] < 21010000 and _date_format(name, sample, None) is None:
+        return replace(reading, meaning=DATE)
+    is_named = _NAMED_AS_ID.search(name) is not None
+    if len(values) == rows >= _LEAST_ROWS:
+        is_name = is_named or _NAMED_AS_POSITION.fullmatch(name) or _numbers_the_rows(values, numbers, sample)
+        return replace(reading, meaning=ROW_NAME) if is_name else reading
+    if is_named:
+        return replace(reading, meaning=CODES)
+    is_mostly_zero = 2 * np.count_nonzero(numbers == 0) > rows
+    if is_mostly_zero or (len(values) < _FEW_TO_SHOW_ORDER and values[0] < _LEAST_LONG_CODE):
+        return reading
+    pulls, curvatures = (sums_by(codes, part[:, is_known]) for part in (residuals.slopes, residuals.bends))
+    usual = counts.argmax()  # Such as 0 or -1 for none, which stands apart in a number too.
+    pulls, curvatures = np.delete(pulls, usual, axis=1), np.delete(curvatures, usual, axis=1)
+    pulls -= curvatures * (pulls.sum(axis=1) / curvatures.sum(axis=1))[:, None]
+    found = evidence_for(pulls, curvatures, residuals.noise)
+    is_code = found.nats > 5 and not _has_order(pulls, curvatures + found.strength)
+    return replace(reading, meaning=CODES) if is_code else reading
+
+
+def _numbers_the_rows(values: Floats, numbers: Floats, sample: Sample) -> bool:
+    """Whole numbers, each once, that rise down the file or leave few holes. A price or an income does neither."""
+    span, rises = values[-1] - values[0], (np.diff(numbers[: sample.learning]) > 0).all()
+    return bool(rises or span <= 3 * sample.training_rows)
+
+
+def _has_order(pulls: Floats, curvatures: Floats) -> bool:
+    """Whether values that are near each other have like effects, by more than chance would give."""
+    scores = pulls / np.sqrt(curvatures)
+    scores = np.clip(scores / (scores.std() or 1), -2, 2)
+    scores = (scores - scores.mean(axis=1, keepdims=True)) / (scores.std() or 1)
+    ranks = np.linspace(-(3**0.5), 3**0.5, scores.shape[1])
+    neighbours = (scores[:, 1:] * scores[:, :-1]).mean() * np.sqrt(scores.shape[1])
+    return bool(neighbours > 2.5 or np.abs(scores @ ranks).max() > 2.8 * np.sqrt(len(ranks)))
+
+
+def _of_text(name: str, sample: Sample, findings: Findings) -> Reading:
+    coded, census = sample.frame.coded(name), findings.census
+    distinct, filled = int(coded.is_filled.sum()), int(coded.counts()[coded.is_filled].sum())
+    reading = Reading(name, LEVELS, distinct)
+    if len(coded.values) < 2 or not census.filled(name):
+        return replace(reading, meaning=EMPTY)
+    if name not in findings.undecided:
+        return reading
+    date_format, share = _date_format(name, sample, findings.read.date_format), census.share(Seen.DATE, name)
+    if date_format != "" and share in (0, 1):
+        return replace(reading, meaning=DATE, date_format=date_format)
+    if share >= 0.9:
+        return replace(reading, meaning=UNCLEAR_DATE)
+    if distinct >= _LEAST_ROWS and _is_prose(coded.trimmed[:2000], distinct / filled):
+        return replace(reading, meaning=WORDS)
+    is_name = filled >= _LEAST_ROWS and distinct > 0.95 * filled
+    return replace(reading, meaning=ROW_NAME) if is_name else reading
+
+
+def _date_format(name: str, sample: Sample, given: str | None) -> str | None:
+    """What the column's dates need in order to be read, if anything. Empty if they are not dates."""
+    coded, census = sample.frame.coded(name), Census()
+    try:
+        for some in replace(coded, values=coded.values[:20], codes=np.arange(min(len(coded.values), 20))), coded:
+            audit_dates(name, some, given, census, lambda row: Place("", "row", row))
+        return given or settled_format(name, census)
+    except DataError:
+        return ""
+
+
+def _is_prose(texts: pa.Array, distinct_share: float) -> bool:
+    """Several words to a cell, which recur. The pieces of a UUID do not."""
+    spaced = pc.match_substring_regex(texts, r"\pL[\s,;|]+\pL|[\p{Han}\p{Thai}\p{Hiragana}]{3}").true_count
+    found = words_of(texts, False)
+    return bool(
+        2 * spaced > len(texts)
+        and len(found.codes) >= (2.5 if distinct_share > 0.05 else 5) * len(texts)
+        and len(found.spellings) < 0.7 * len(found.codes)
+    )

@@ -1,0 +1,37 @@
+"""Columns that all but give the label away."""
+
+import numpy as np
+
+from mlsgd_cli.auto.columns import NUMBER, VECTOR, Reading
+from mlsgd_cli.auto.fits import Trial
+from mlsgd_cli.auto.sample import Sample
+from mlsgd_cli.core.block import Ints
+
+_RANGES = 64
+_LEAST_CHECKED = 20
+
+
+def share_explained(reading: Reading, sample: Sample, constant: Trial) -> float:
+    """Of the checking rows' squared residuals, by the mean residual of each of the column's levels or ranges."""
+    if reading.meaning == VECTOR or sample.frame.rows - sample.learning < _LEAST_CHECKED:
+        return 0.0
+    cells, weights, split = _cells(reading, sample), sample.rows.weight, sample.learning
+    residuals = (constant.learning.slopes + constant.checking.slopes) / weights
+    totals = np.maximum(np.bincount(cells[:split], weights[:split], cells.max() + 1), 1e-300)
+    means = np.array([np.bincount(cells, row) / totals for row in constant.learning.slopes])
+    left, whole = (
+        (part[:, split:] ** 2).sum(axis=0) @ weights[split:] for part in (residuals - means[:, cells], residuals)
+    )
+    return float(1 - left / whole) if whole else 0.0
+
+
+def _cells(reading: Reading, sample: Sample) -> Ints:
+    if reading.meaning != NUMBER or reading.distinct <= _RANGES:
+        return sample.frame.coded(reading.column).codes.astype(np.intp)
+    numbers = sample.frame.numbers(reading.column)
+    count = min(_RANGES, sample.learning // 10 + 2)
+    edges = np.nanquantile(numbers, np.linspace(0, 1, count + 1)[1:-1])
+    # Both sides of an edge are told apart, so that a mass of zeros has a range to itself.
+    return np.where(
+        np.isnan(numbers), 2 * count, np.searchsorted(edges, numbers) + np.searchsorted(edges, numbers, "right")
+    )

@@ -1,0 +1,106 @@
+"""Terms that share one ridge strength, as the sample encodes them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mlsgd_cli.auto.evidence import Evidence, Residuals, evidence_for
+from mlsgd_cli.auto.sample import Sample
+from mlsgd_cli.core.block import Floats, Ints, Matrix, column_sums, csr, is_dense, squared, take_columns
+from mlsgd_cli.core.moments import moments_of
+from mlsgd_cli.terms.design import Design
+from mlsgd_cli.terms.entries import Entries, as_matrix
+from mlsgd_cli.terms.term import Term
+
+_MOST_TURNED = 256
+_STRONGEST = 100.0  # Times the curvature. All the rows may yet find a use for what the sample cannot.
+_MOST_CHANGE = 5.0  # Terms that overlap each look needless beside the others, so strengths move in steps.
+
+
+@dataclass(frozen=True)
+class Axes:
+    """K x d sums of slopes and of curvatures, in the units that the penalty sees."""
+
+    pulls: Floats
+    curvatures: Floats
+    turn: Floats | None  # From the features to the axes.
+
+
+@dataclass(frozen=True)
+class Part:
+    terms: tuple[Term, ...]
+    slots: Ints  # Those of the terms' features that the sample fills.
+    x: Matrix  # CSR.
+    scale: Floats | None = None  # What the penalty multiplies each coefficient by. None for indicators.
+    strength: float = 0.0
+    coefficients: Floats | None = None
+    is_required: bool = False
+    is_common: bool = False  # Its strength is the regParam itself.
+    is_pinned: bool = False  # The user has set its strength.
+
+    @classmethod
+    def offered(cls, term: Term, sample: Sample) -> "Part":
+        entries, rows = term.encode(sample.frame), sample.frame.rows
+        assert isinstance(entries, Entries)
+        if entries.rows is None:
+            slots, count = np.broadcast_to(entries.slots, entries.values.shape), len(entries.values)
+            x = csr(entries.values.T.flatten(), slots.T.flatten(), np.arange(rows + 1) * count, term.size)
+        else:
+            x = as_matrix(entries, rows, term.size)
+        return cls((term,), np.arange(term.size), x)
+
+    @classmethod
+    def required(cls, terms: Sequence[Term], sample: Sample, standardization: bool) -> "Part":
+        from scipy.sparse import csr_array
+
+        design = Design(tuple(terms))
+        x = csr_array(encoded) if is_dense(encoded := design.encode(sample.frame)) else encoded
+        slots = np.arange(design.width) if design.width <= x.nnz // 16 else np.unique(np.append(x.indices, 0))
+        x, rules = take_columns(x, slots), design.slot_rules(slots)
+        spreads = np.sqrt(moments_of(x[: sample.learning], sample.rows.weight[: sample.learning], False).squares)
+        scale = np.where(rules.is_scaled & standardization & (spreads > 0), spreads, 1.0) * rules.penalty_factor**0.5
+        return cls(tuple(terms), slots, x, None if (scale == 1).all() else scale, is_required=True)
+
+    @property
+    def name(self) -> str:
+        return self.terms[0].spelling if self.terms else ""
+
+    def axes(self, residuals: Residuals) -> "Axes":
+        """Features that overlap are turned into directions that do not, if they are few."""
+        x, bends = self.x, residuals.bends
+        inverse = np.ones(x.shape[1]) if self.scale is None else 1 / np.where(self.scale > 0, self.scale, np.inf)
+        pulls, totals = -column_sums(x, residuals.slopes) * inverse, bends.sum(axis=1, keepdims=True)
+        if x.shape[1] <= _MOST_TURNED and x.nnz > x.shape[0]:
+            scatter = moments_of(x, bends.sum(axis=0), True).scatter * np.outer(inverse, inverse)
+            values, turn = np.linalg.eigh(scatter)
+            return Axes(pulls @ turn, totals / totals.sum() * values * (values > 1e-10 * values[-1]), turn)
+        curvatures = column_sums(squared(x), bends)
+        if self.scale is not None:
+            curvatures = np.maximum(curvatures - column_sums(x, bends) ** 2 / totals, 0) * inverse**2
+        return Axes(pulls, curvatures, None)
+
+    def proposed(self, residuals: Residuals) -> tuple["Part", Evidence]:
+        """With the strength that the residuals ask for, and a first step towards them."""
+        axes = self.axes(residuals)
+        found = evidence_for(axes.pulls, axes.curvatures, residuals.noise)
+        if axes.turn is None:  # Row sums bound the joint curvature from above, so the step cannot overshoot.
+            joint = column_sums(self.x, residuals.bends * (self.x @ np.ones(self.x.shape[1])))
+            step = axes.pulls / (joint + found.strength)
+        else:
+            step = (axes.pulls / (axes.curvatures + found.strength)) @ axes.turn.T
+        return replace(self, strength=found.strength, coefficients=step), found
+
+    def reviewed(self, residuals: Residuals) -> tuple["Part", float]:
+        """With a strength nearer to what its fitted coefficients call for, and the evidence for keeping it."""
+        assert self.coefficients is not None
+        axes = self.axes(residuals)
+        sizes = self.coefficients if self.scale is None else self.coefficients * self.scale
+        sizes, curvatures = sizes if axes.turn is None else sizes @ axes.turn, axes.curvatures
+        found = evidence_for((curvatures + self.strength) * sizes, curvatures, residuals.noise)
+        if self.is_pinned or not sizes.any():
+            return self, found.nats
+        freedom = float((curvatures / (curvatures + self.strength)).sum())
+        wanted = min(residuals.noise * freedom / float((sizes**2).sum()), _STRONGEST * float(curvatures.max()))
+        strength = float(np.clip(wanted, self.strength / _MOST_CHANGE, self.strength * _MOST_CHANGE))
+        return replace(self, strength=strength), found.nats

@@ -1,0 +1,55 @@
+"""The chosen parts as the flags that a user could have given."""
+
+import math
+from dataclasses import replace
+
+from mlsgd_cli.auto.fits import Trial
+from mlsgd_cli.auto.parts import Part
+from mlsgd_cli.auto.sample import Sample
+from mlsgd_cli.core.names import matching_names
+from mlsgd_cli.core.settings.columns import ColumnOptions
+from mlsgd_cli.core.settings.jobs import TrainJob
+from mlsgd_cli.terms.levels import Levels
+from mlsgd_cli.terms.request import Request
+from mlsgd_cli.terms.term import Term, spelled
+
+MOST_LEVELS = 100_000
+
+
+def as_settings(job: TrainJob, request: Request, trial: Trial, sample: Sample, l2_divisor: float) -> TrainJob:
+    """`l2_divisor` is what the job's solver divides the L2 term by."""
+    options, share = job.columns, job.params.elastic_net_param
+    noise = trial.learning.noise * sample.noise_ratio(trial.learning)
+
+    def strength_of(part: Part) -> float:
+        """Under L1, that of a Laplace prior with the same variance."""
+        ridge = part.strength * sample.noise_ratio(trial.learning)
+        return 1 / ((1 - share) / (ridge * l2_divisor) + (share and share / math.sqrt(2 * ridge * noise)))
+
+    terms = [term for part in trial.parts for term in part.terms]
+    reg_param = job.params.reg_param or _rounded(strength_of(trial.parts[0]))
+    factors = {part.name: _rounded(strength_of(part) / reg_param) for part in trial.parts if not part.is_common}
+    asked, lines = {term.spelling for term in request.terms}, [t for t in terms if t.spelling == spelled(t.columns[0])]
+    added = [term for term in terms if term.spelling not in asked and term not in lines]
+    displaced = {term.columns[0] for term in added if term.replaces_plain}
+    # A column that is named here has its plain encoding, unless a term takes its place.
+    features = [term.columns[0] for term in terms if term in lines or term.replaces_plain]
+    features = [name for name in request.plain if name in features] or features[:1] or list(request.plain[:1])
+    chosen = replace(
+        options,
+        feature_cols=tuple(features) if set(features) != set(request.plain) else options.feature_cols,
+        categorical_cols=tuple(name for text in options.categorical_cols for name in matching_names(text, features)),
+        term=(*options.term, *(t.spelling for t in lines if t.columns[0] in displaced), *(t.spelling for t in added)),
+        penalty_factor=(*options.penalty_factor, *((name, factor) for name, factor in factors.items() if factor != 1)),
+        max_categories=options.max_categories if "max_categories" in job.given else _levels_kept(added, sample),
+    )
+    return replace(job, columns=chosen, params=replace(job.params, reg_param=reg_param), auto=False)
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.2g}")
+
+
+def _levels_kept(terms: list[Term], sample: Sample) -> int:
+    sizes = [inner.size for term in terms for inner in term.everything() if isinstance(inner, Levels)]
+    return MOST_LEVELS if 2 * max(sizes, default=0) > ColumnOptions.max_categories else ColumnOptions.max_categories

@@ -81,12 +81,13 @@ class _TrainTuneEvaluateEstimator(TypedDict, total=False):
 
 class _TrainTunePredictEvaluateDrift(TypedDict, total=False):
     label_col: str | None
-    format: Literal["csv", "libsvm", "parquet"] | None
+    format: Literal["csv", "jsonl", "libsvm", "parquet"] | None
     encoding: str | None
     delimiter: str | None
     skip_rows: int | None
     header: bool | None
     index_base: int | None
+    delta_version: int | None
     config: Location | None
 
 

@@ -13,9 +13,9 @@ from mlsgd._keywords import DriftKeywords, EvaluateKeywords, PredictKeywords
 from mlsgd._settings import checked, showing_keywords
 from mlsgd_cli import model as core
 from mlsgd_cli.core.errors import counted, listing
+from mlsgd_cli.core.locations import location
 from mlsgd_cli.core.wording import shown
 from mlsgd_cli.flags.commands import flags_of
-from mlsgd_cli.flags.values import location
 from mlsgd_cli.metrics.gates import failures
 from mlsgd_cli.report.runs import run_drift, run_evaluate
 from mlsgd_cli.store.folder import model_files, read_model

@@ -89,6 +89,14 @@ def weights(model="model"):
     return np.column_stack([saved["coefficients"], np.array(saved["intercepts"], float)])
 
 
+def coefficients(model="model"):
+    """By feature name, for a model of one row."""
+    saved = result("inspect", model)
+    return dict(zip(saved["featureNames"], saved["coefficients"][0], strict=True)) | {
+        "(intercept)": saved["intercepts"][0]
+    }
+
+
 def fit(*args, **settings):
     train(*args, **settings)
     return weights(settings.get("model", "model"))

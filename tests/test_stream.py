@@ -155,7 +155,8 @@ def test_watching_waits_for_finished_files_and_ends_cleanly(running):
         assert next_batch(process)["source"] == "landing/c.csv"
         wait_until(Path("out/new.csv").exists)
         assert pd.read_csv("out/new.csv").equals(predictions("inbox/new.csv"))
-        assert "Another stream" in refusal("stream", "landing", "-o", "model", code=2)
+        assert "A stream is writing" in refusal("stream", "landing", "-o", "model", code=2)
+        assert "A stream is writing" in refusal("train", "landing", "-o", "model", "--overwrite", code=2)
         growing.write(text[2000:])
     assert next_batch(process)["totalRows"] == 800
     process.send_signal(signal.SIGTERM)

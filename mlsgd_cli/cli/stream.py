@@ -13,6 +13,7 @@ import click
 from mlsgd_cli.cli import options
 from mlsgd_cli.cli.stream_view import StreamView
 from mlsgd_cli.core.errors import UsageError
+from mlsgd_cli.core.locations import lies_within, location
 from mlsgd_cli.core.settings.jobs import StreamJob
 from mlsgd_cli.core.settings.reading import ReadOptions
 from mlsgd_cli.core.settings.scoring import ScoreOptions
@@ -40,10 +41,14 @@ def stream(flags: Flags) -> None:
     from mlsgd_cli.workflows.shared.models import model_output
     from mlsgd_cli.workflows.shared.runtime import started
 
-    output, scoring = model_output(flags["output"], overwrite=True), _scoring(flags)
+    if not isinstance(folder := flags["output"], Path):
+        raise UsageError(
+            "A stream replaces its model after each batch, which an object store cannot do. Give a local -o."
+        )
+    place, scoring = model_output(folder, overwrite=True), _scoring(flags)
     _check_apart(flags)
-    with sole_writer(output.path), closing(StreamView(flags["quiet"], flags["json"])) as view:
-        start = workflow.find_start(output.path, flags["overwrite"], flags["initial_model"])
+    with sole_writer(place) as output, closing(StreamView(flags["quiet"], flags["json"])) as view:
+        start = workflow.find_start(folder, flags["overwrite"], flags["initial_model"])
         flags |= {name: value for name, value in start.settings.items() if name not in flags["given"]}
         job = filled(StreamJob, flags | {"train": train_job(flags | {"solver": "sgd"})})
         workflow.check_start(start, job, view)
@@ -69,11 +74,11 @@ def _scoring(flags: Flags) -> "Scoring | None":
 
 def _check_apart(flags: Flags) -> None:
     """What lies inside a folder that is read would be taken for data, and what lies inside MODEL would be lost."""
-    read = [Path(name) for name in flags["data"]]
+    read = [location(name) for name in flags["data"]]
     others = [path for path in (flags["output"], flags["predict"], flags["predict_to"]) if path]
     for number, path in enumerate(others):
         for other in [*read, *others[:number]]:
-            if path.resolve().is_relative_to(other.resolve()) or other.resolve().is_relative_to(path.resolve()):
+            if lies_within(path, other) or lies_within(other, path):
                 raise UsageError(f"{path} and {other} must not lie one inside the other.")
 
 

@@ -1,10 +1,10 @@
 """From flags to the settings that the work is done with."""
 
 from dataclasses import fields
-from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from mlsgd_cli.core.errors import UsageError
+from mlsgd_cli.core.locations import Location, lies_within
 from mlsgd_cli.core.settings.columns import ColumnOptions
 from mlsgd_cli.core.settings.deciding import Gate, HoldOut, Thresholds
 from mlsgd_cli.core.settings.fitting import FitParams, Search
@@ -31,8 +31,9 @@ def gates(flags: Flags) -> tuple[Gate, ...]:
     return tuple(Gate(metric, key[:3], limit, on) for key, on in _GATES.items() for metric, limit in flags.get(key, ()))
 
 
-def _is_output(path: Path | None, flags: Flags) -> bool:
-    return bool(path and flags.get("output") and path.resolve() == flags["output"].resolve())
+def _is_output(path: Location | None, flags: Flags) -> bool:
+    output = flags.get("output")
+    return bool(path and output and lies_within(path, output) and lies_within(output, path))
 
 
 def train_job(flags: Flags) -> TrainJob:

@@ -10,7 +10,7 @@ def output(metavar: str, help: str, required: bool = True) -> Flag:
 
 MODEL_OUTPUT = output("MODEL", "The model folder to write.")
 OVERWRITE = switch("overwrite", "Replace outputs that exist.")
-REPORT = Flag("report", values.PATH, "Also write a page of charts (extra 'report').", metavar="FILE.html")
+REPORT = Flag("report", values.OUTPUT, "Also write a page of charts (extra 'report').", metavar="FILE.html")
 TAG = Flag("tag", values.pair("KEY=VALUE", values.TEXT), "A note to save with the model. Repeatable.", repeats=True)
 
 EVERY_COMMAND = [

@@ -14,6 +14,7 @@ READING = [
     Flag("skip-rows", values.integer(0), "Lines above the table."),
     switch("header", "Without a header, columns are named _c0, _c1, ...", ReadOptions.header),
     Flag("index-base", values.integer(0, 1), "The first libsvm index.", metavar="0|1"),
+    Flag("delta-version", values.integer(0), "Read DATA's Delta table as it was.  [default: the latest]"),
     Flag(
         "null-value",
         values.LABEL,

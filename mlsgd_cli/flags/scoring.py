@@ -16,7 +16,7 @@ NO_IDS = switch("no-ids", "Leave out the model's --id-cols.")
 
 DECILES = switch("deciles", "Add predicted and actual means, and lift, for each tenth of the rows by score.")
 CURVES = [
-    Flag("curves", values.PATH, "Write roc.csv, pr.csv and thresholds.csv.", metavar="DIR"),
+    Flag("curves", values.OUTPUT, "Write roc.csv, pr.csv and thresholds.csv.", metavar="DIR"),
     Flag("num-bins", values.integer(0), "Bin the curves as Spark does.  [default: exact]"),
 ]
 SCORES_FROM_ELSEWHERE = command_line_only(

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from mlsgd_cli.core.locations import location
 from mlsgd_cli.core.settings.deciding import ThresholdGoal
 
 _UNITS = {"": 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30, "T": 1 << 40}
@@ -113,9 +114,10 @@ def _goal(text: str) -> ThresholdGoal:
     return ThresholdGoal(metric, SHARE.parse(least or "0"))
 
 
-def location(text: str) -> Path:
-    """Where a model is read from, or an output goes."""
-    return Path(text)
+def _local(text: str) -> Path:
+    if not isinstance(place := location(text), Path):
+        raise ValueError("this must be a path on this machine.")
+    return place
 
 
 TRUTH = Value("", _truth, "bool")
@@ -131,9 +133,9 @@ SIZE = Value("SIZE", _size, "str | int")
 DELIMITER = Value("CHAR", _delimiter)
 ENCODING = Value("NAME", _encoding)
 GOAL = Value("GOAL", _goal, spell=lambda goal: "f1" if goal.metric == "f1" else f"{goal.metric}={goal.least}")
-PATH = Value("PATH", Path, "Location")
+PATH = Value("PATH", _local, "Location")
 OUTPUT = Value("PATH", location, "Location")
-FOLDER = Value("DIR", _checked(Path, "a folder", lambda path: path.is_dir() or not path.exists()), "Location")
-EXISTING_FOLDER = Value("DIR", _checked(Path, "a folder that exists", Path.is_dir), "Location")
+FOLDER = Value("DIR", _checked(_local, "a local folder", lambda path: path.is_dir() or not path.exists()), "Location")
+EXISTING_FOLDER = Value("DIR", _checked(_local, "a local folder that exists", Path.is_dir), "Location")
 SAVED_MODEL = Value("MODEL", location, "Location | mlsgd.Model")
 DATA = Value("FILE", str, "Data")  # From Python, also a table in memory.

@@ -8,11 +8,12 @@ import shutil
 import tempfile
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
 
 from mlsgd_cli.core.errors import ResourceError, UsageError
+from mlsgd_cli.core.locations import Address, Location
 
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
@@ -21,11 +22,17 @@ _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 class Output:
     """A place to write. Creating one checks it, so that a refusal comes before the work."""
 
-    path: Path
+    path: Location
     overwrite: bool
     is_ours: Callable[[Path], bool] | None = None  # For a folder: whether a non-empty one may be replaced.
+    is_locked: bool = False  # By this run, which is a stream.
 
     def __post_init__(self) -> None:
+        if isinstance(self.path, Address):
+            from mlsgd_cli.io.s3.writing import check_writable
+
+            check_writable(self.path, self.overwrite, self.is_ours is not None)
+            return
         if self._is_device:
             return
         target = self._target
@@ -38,16 +45,21 @@ class Output:
 
     @property
     def _target(self) -> Path:
+        assert isinstance(self.path, Path)
         return self.path.resolve()
 
     @property
     def _is_device(self) -> bool:
         """Pipes and names like /dev/stdout are written through. Renaming over one would destroy it."""
+        if isinstance(self.path, Address):
+            return False
         is_special = self.path.exists() and not self.path.is_file() and not self.path.is_dir()
         return self.is_ours is None and (is_special or self.path.parent in (Path("/dev"), Path("/dev/fd")))
 
     def _check_replaceable(self) -> None:
         target = self._target
+        if not self.is_locked and _is_streamed_to(target):
+            raise _stream_is_writing(self.path)
         if not target.exists():
             return
         if target.is_dir() != (self.is_ours is not None):
@@ -63,6 +75,12 @@ class Output:
     @contextmanager
     def staged(self) -> Iterator[Path]:
         """A path to build the output at. It takes the output's place if the block ends without an error."""
+        if isinstance(self.path, Address):
+            from mlsgd_cli.io.s3.writing import staged
+
+            with staged(self.path, self.overwrite, self.is_ours is not None) as path:
+                yield path
+            return
         target = self._target
         try:
             with _locked(target.parent):
@@ -89,7 +107,7 @@ class Output:
     @contextmanager
     def open(self) -> Iterator[BinaryIO]:
         if self._is_device:
-            with self.path.open("ab") as device:
+            with Path(str(self.path)).open("ab") as device:
                 yield device
         else:
             with self.staged() as path, path.open("wb") as file:
@@ -125,22 +143,43 @@ def read_folder(folder: Path, subfolders: Collection[str]) -> dict[str, bytes]:
 
 
 @contextmanager
-def sole_writer(path: Path) -> Iterator[None]:
-    """Refuse to run beside another stream on the same folder. The lock lies next to it, since it is replaced."""
-    target = path.resolve()
-    lock = target.with_name(f".{target.name}.mlsgd-lock")
+def sole_writer(output: Output) -> Iterator[Output]:
+    """The output for a stream, which no other run may write meanwhile, since the next batch would undo its work."""
+    target = output._target
+    lock = _stream_lock(target)
     with lock.open("a") as file:
         try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            with _locked(target.parent):  # A run that is publishing finishes first.
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             is_ours = os.path.samestat(os.fstat(file.fileno()), lock.stat())
         except (BlockingIOError, FileNotFoundError):
             is_ours = False
         if not is_ours:
-            raise UsageError(f"Another stream is writing {path}. Only one can at a time.")
+            raise _stream_is_writing(output.path)
         try:
-            yield
+            yield replace(output, is_locked=True)
         finally:
             lock.unlink(missing_ok=True)
+
+
+def _stream_lock(target: Path) -> Path:
+    """It lies next to the folder, since that is replaced."""
+    return target.with_name(f".{target.name}.mlsgd-lock")
+
+
+def _is_streamed_to(target: Path) -> bool:
+    try:
+        with _stream_lock(target).open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except (OSError, ValueError) as error:
+        return isinstance(error, BlockingIOError)
+    return False
+
+
+def _stream_is_writing(path: Location) -> UsageError:
+    return UsageError(
+        f"A stream is writing {path}, and its next batch would replace this. Stop it, or write elsewhere."
+    )
 
 
 def recover(target: Path) -> None:

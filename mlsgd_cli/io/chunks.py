@@ -4,20 +4,17 @@ A cut is the first record end after a multiple of the chunk size. It depends onl
 workers find their own chunks, and a pipe is cut where the file would be.
 """
 
-import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 from mlsgd_cli.core.batch import Batch, Place, Schema, Selection
 from mlsgd_cli.core.dataset import Piece, Split
-from mlsgd_cli.core.errors import DataError
 from mlsgd_cli.core.limits import MAX_LINE_BYTES
 from mlsgd_cli.io.quotes import OFTEN_UNQUOTED, full_line
-from mlsgd_cli.io.sources import Source, count_lines, line_too_long
+from mlsgd_cli.io.sources import ReadAt, Source, count_lines, line_too_long
 
 # A quoted cell longer than this cannot be told from rows. If a cut falls in one, the unclosed quote is refused.
 _LOOK_BEHIND = 1 << 18
@@ -105,33 +102,30 @@ class TextInput:
         yield Piece(partial(self._parse_range, parse, mark), self._size_from(mark))
 
     def _parse_range(self, parse: Callable[[Chunk], Batch], mark: int) -> Iterator[Batch]:
-        path = self.source.path
-        assert path is not None
-        with path.open("rb", buffering=0) as file:
-            begin = mark if mark == self.start else self._cut(path, file.fileno(), mark)
-            end = self._cut(path, file.fileno(), mark + self.chunk_bytes)
+        source = self.source
+        with source.ranges() as read_at:
+            begin = mark if mark == self.start else self._cut(read_at, mark)
+            end = self._cut(read_at, mark + self.chunk_bytes)
             if end < begin:
-                raise line_too_long(Place(self.source.name, "line", 1, partial(_count_file_lines, path, mark)))
-            data = os.pread(file.fileno(), end - begin, begin)
-            if os.fstat(file.fileno()).st_size != self.source.size:
-                raise DataError(f"{self.source.name} changed while it was being read.")
+                raise line_too_long(Place(source.name, "line", 1, partial(_count_file_lines, source, mark)))
+            data = read_at(end - begin, begin)
         if data:
-            before = partial(_count_file_lines, path, begin)
+            before = partial(_count_file_lines, self.source, begin)
             yield from _parse_one(
                 parse, Chunk(data, self.source.name, before, begin == self.start, end == self.source.size)
             )
 
-    def _cut(self, path: Path, descriptor: int, mark: int) -> int:
+    def _cut(self, read_at: ReadAt, mark: int) -> int:
         if mark >= self.source.size:
             return self.source.size
         begin, ahead = max(self.start, mark - _LOOK_BEHIND), 1 << 14
         while True:
-            window = os.pread(descriptor, mark - begin + ahead, begin)
+            window = read_at(mark - begin + ahead, begin)
             end = self.records.end_after(window, mark - begin)
             if end is not None and end < len(window):
                 return begin + end
             if ahead >= MAX_LINE_BYTES and len(window) == mark - begin + ahead:
-                raise line_too_long(Place(self.source.name, "line", 1, partial(_count_file_lines, path, mark)))
+                raise line_too_long(Place(self.source.name, "line", 1, partial(_count_file_lines, self.source, mark)))
             if mark + ahead >= self.source.size:
                 return self.source.size
             ahead *= 4
@@ -186,10 +180,11 @@ def _parse_one(parse: Callable[[Chunk], Batch], chunk: Chunk) -> Iterator[Batch]
     yield parse(chunk)
 
 
-def _count_file_lines(path: Path, offset: int) -> int:
+def _count_file_lines(source: Source, offset: int) -> int:
     lines, previous = 0, b""
-    with path.open("rb") as file:
-        while block := file.read(min(1 << 22, offset - file.tell())):
+    with source.ranges() as read_at:
+        for start in range(0, offset, 1 << 22):
+            block = read_at(min(1 << 22, offset - start), start)
             lines += count_lines(block) - (previous.endswith(b"\r") and block.startswith(b"\n"))
             previous = block
     return lines

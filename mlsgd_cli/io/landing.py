@@ -3,75 +3,106 @@
 import fcntl
 import hashlib
 import os
-import re
 import signal
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from mlsgd_cli.io.sources import expand, part_files
+from mlsgd_cli.core.errors import DataError
+from mlsgd_cli.core.locations import Address, location
+from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.io.listing import UNFINISHED, Listed, Lister
+from mlsgd_cli.io.tree import Disk
 
 DIGEST_BYTES = 16
 POLL_SECONDS = 0.25
-_TEMPORARY = re.compile(r"(?i)(~|\.(te?mp|part|partial|filepart|crdownload|download|inprogress|swp|_copying_))$")
 
 
 @dataclass(frozen=True)
 class Arrival:
-    path: Path
-    name: str  # Within its folder, so that moving the folder changes nothing.
+    file: Listed
     stamp: tuple[int, int, int] | None
 
     @property
     def has_changed(self) -> bool:
-        return _stamp(self.path) != self.stamp
+        return self.file.tree.stamp(self.file.name) != self.stamp
 
     def digest(self) -> bytes:
-        with self.path.open("rb") as file:
-            content = hashlib.file_digest(file, "sha256").digest()
-        return hashlib.sha256(os.fsencode(self.name) + content).digest()[:DIGEST_BYTES]
+        """Of its content and its name within its folder, so that moving the folder changes nothing."""
+        with self.file.source("utf-8").open_raw() as raw:
+            content = hashlib.file_digest(raw, "sha256").digest()  # type: ignore[call-overload]
+        return hashlib.sha256(os.fsencode(self.file.within) + content).digest()[:DIGEST_BYTES]
+
+    def table_marks(self, ledger: Container[bytes]) -> dict[bytes, None]:
+        """What a ledger must hold to notice that a Delta table's old rows have come again in new files."""
+        if not (snapshot := self.file.snapshot):
+            return {}
+        rewrite = snapshot.last_rewrite()
+        table, since = (
+            hashlib.sha256(text.encode()).digest()[:DIGEST_BYTES]
+            for text in (snapshot.identity, f"{snapshot.identity} {rewrite}")
+        )
+        if rewrite is not None and table in ledger and since not in ledger:
+            raise DataError(
+                f"Rows of the Delta table {snapshot.name} were rewritten in version {rewrite}, and a stream would "
+                "learn them twice. It can follow appends only. To start again, add --overwrite."
+            )
+        return {table: None, since: None}
 
 
 class Landing:
     """Hands out each version of each file once, when it has stopped changing."""
 
-    def __init__(self, arguments: Sequence[str], settle_seconds: float, is_stopped: Callable[[], bool]) -> None:
+    def __init__(
+        self,
+        arguments: Sequence[str],
+        settle_seconds: float,
+        is_stopped: Callable[[], bool],
+        delta_version: int | None = None,
+    ) -> None:
         self._arguments, self._settle_seconds, self._is_stopped = arguments, settle_seconds, is_stopped
+        self._delta_version = delta_version
         self._taken: set[int] = set()
-        self.unfinished: list[Path] = []  # Those that the last look passed by.
+        self.unfinished: list[str] = []  # Those that the last look passed by.
+
+    @property
+    def pause(self) -> float:
+        """Between looks. Each one at an object store is paid for."""
+        return POLL_SECONDS * (8 if any(isinstance(location(name), Address) for name in self._arguments) else 1)
 
     def look(self) -> Iterator[Arrival]:
         """Files in a folder that are still growing are passed by. One that was asked for by name is waited for."""
         listed, listed_at, self.unfinished = list(self._listing()), time.time(), []
-        self._taken &= {hash(entry) for entry in listed}
-        for entry in listed:
-            if hash(entry) in self._taken:
+        self._taken &= {hash((arrival.file.name, arrival.stamp)) for arrival in listed}
+        for arrival in listed:
+            file, seen_at = arrival.file, listed_at
+            if hash((file.name, arrival.stamp)) in self._taken:
                 continue
-            path, name, stamp, is_named = entry
-            arrival, seen_at = Arrival(Path(path), name, stamp), listed_at
+            is_named = file.name in self._arguments
             while not (is_finished := self._is_finished(arrival, seen_at)) and is_named and not self._is_stopped():
                 time.sleep(POLL_SECONDS)
-                arrival, seen_at = Arrival(arrival.path, name, _stamp(arrival.path)), time.time()
+                arrival, seen_at = Arrival(file, file.tree.stamp(file.name)), time.time()
             if self._is_stopped():
                 return
             if is_finished:
-                self._taken.add(hash((path, name, arrival.stamp, is_named)))
+                self._taken.add(hash((file.name, arrival.stamp)))
                 yield arrival
-            elif arrival.path.exists():
-                self.unfinished.append(arrival.path)
+            elif file.tree.exists(file.name):
+                self.unfinished.append(file.name)
 
-    def _listing(self) -> Iterator[tuple[str, str, tuple[int, int, int] | None, bool]]:
+    def _listing(self) -> Iterator[Arrival]:
+        lister = Lister(self._arguments, self._delta_version)
         for argument in self._arguments:
-            folder = Path(argument) if Path(argument).is_dir() else None
-            for file in part_files(folder) if folder else expand(argument):
-                path = Path(file)
-                name = path.relative_to(folder).as_posix() if folder else path.name
-                if file == argument or (path.is_file() and not _TEMPORARY.search(name)):
-                    yield file, name, _stamp(path), file == argument
+            for file in lister.files(argument):
+                is_regular = not isinstance(file.tree, Disk) or Path(file.name).is_file()
+                if file.name == argument or (is_regular and not UNFINISHED.search(file.within)):
+                    yield Arrival(file, file.tree.stamp(file.name))
+        lister.announce(Reporter())  # A stream expects unfinished files, and says nothing of them.
 
     def _is_finished(self, arrival: Arrival, seen_at: float) -> bool:
+        if arrival.file.snapshot or not isinstance(arrival.file.tree, Disk):
+            return True  # A commit or an object appears whole.
         if arrival.stamp is None:
             return not arrival.has_changed  # It is gone, which whoever opens it will report.
         quiet_since = min(arrival.stamp[2] / 1e9, seen_at)  # The writer's clock may be ahead of ours.
@@ -79,14 +110,7 @@ class Landing:
             if self._is_stopped() or arrival.has_changed:
                 return False
             time.sleep(min(left, POLL_SECONDS))
-        return not arrival.has_changed and not _is_open_for_writing(arrival.path)
-
-
-def _stamp(path: Path) -> tuple[int, int, int] | None:
-    with suppress(FileNotFoundError):
-        status = path.stat()
-        return status.st_ino, status.st_size, status.st_mtime_ns
-    return None
+        return not arrival.has_changed and not _is_open_for_writing(Path(arrival.file.name))
 
 
 def _is_open_for_writing(path: Path) -> bool:

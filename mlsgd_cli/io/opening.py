@@ -1,19 +1,24 @@
 """Opening a source as a table, whatever its format."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from mlsgd_cli.core.errors import DataError, UsageError
+from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.settings.reading import InMemory, ReadOptions
 from mlsgd_cli.io.arrow import MemoryTable
 from mlsgd_cli.io.chunks import TextTable
 from mlsgd_cli.io.formats import FORMATS
+from mlsgd_cli.io.outer_columns import values_in_path, with_outer_columns
 from mlsgd_cli.io.sources import Source
 from mlsgd_cli.io.table import Opening, Table
 
-_OTHER_FORMATS = {b"PK\x03\x04": "a zip archive or a workbook", b"\xfd7zXZ": "xz-compressed", b'{"': "JSON"}
+_OTHER_FORMATS = {b"PK\x03\x04": "a zip archive or a workbook", b"\xfd7zXZ": "xz-compressed"}
+_REQUESTS_AT_ONCE = 8
 
 
 class EmptyInputError(DataError):
@@ -24,26 +29,49 @@ class EmptyInputError(DataError):
 
 def open_tables(sources: Sequence[Source | InMemory], opening: Opening) -> list[Table]:
     """A table for each source that is not empty. Spark leaves empty part files among the others."""
-    tables: list[Table] = []
+    opened: list[tuple[Source | InMemory, Table]] = []
     for source in sources:
-        if (
-            table := MemoryTable(source, opening.typed_style)
-            if isinstance(source, InMemory)
-            else _open(source, opening)
-        ):
-            tables.append(table)
+        if isinstance(source, Source):
+            source.values = {**values_in_path(source, opening.expected), **source.values}
+    for source, table in zip(sources, _open_each(sources, opening), strict=True):
+        if table:
+            opened.append((source, table))
         elif len(sources) > 1:
             opening.reporter.warn(f"{source.name} is empty.")
-    if not tables:
+    if not opened:
         raise EmptyInputError([source.name for source in sources])
-    _check_flags_apply({table.schema.format for table in tables}, opening.options)
-    return tables
+    formats = {table.schema.format for _, table in opened}
+    _check_flags_apply(formats, opening.options)
+    for name in formats & FORMATS.keys():
+        if unite := getattr(_reader(name), "unite", None):
+            unite([table for _, table in opened if table.schema.format == name], opening)
+    return with_outer_columns(opened, opening)
+
+
+def _open_each(sources: Sequence[Source | InMemory], opening: Opening) -> Iterator[Table | None]:
+    def opened(source: Source | InMemory, reporter: Reporter) -> Table | None:
+        if isinstance(source, InMemory):
+            return MemoryTable(source, opening.typed_style)
+        return _open(source, replace(opening, reporter=reporter))
+
+    if not any(isinstance(source, Source) and source.is_remote for source in sources):
+        yield from (opened(source, opening.reporter) for source in sources)
+        return
+    pool, reporters = ThreadPoolExecutor(_REQUESTS_AT_ONCE), [Reporter() for _ in sources]
+    try:
+        for table, reporter in zip(pool.map(opened, sources, reporters), reporters, strict=True):
+            for notice in reporter.warnings:
+                opening.reporter.warn(notice)
+            yield table
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
 def _open(source: Source, opening: Opening) -> Table | None:
     if not source.magic:
         return None
-    name = opening.options.format or binary_format(source) or _named_format(source)
+    name = "parquet" if source.snapshot else opening.options.format
+    name = name or binary_format(source) or _named_format(source)
     if name and not FORMATS[name].is_text:
         table: Table = _reader(name).open_table(source, source.magic, opening)
         return table
@@ -55,7 +83,7 @@ def open_text(source: Source, head: bytes, opening: Opening) -> TextTable:
     if opening.options.format is None:
         for magic, description in _OTHER_FORMATS.items():
             if head.startswith(magic):
-                raise DataError(f"{source.name} is {description}. Save it as CSV, libsvm or Parquet.")
+                raise DataError(f"{source.name} is {description}. Save it as CSV, libsvm, JSON lines or Parquet.")
     name = opening.options.format or _named_format(source) or _recognised(head, is_text=True)
     if name is None or not FORMATS[name].is_text:
         raise DataError(f"{source.name} is text, not {name}. Check --format.")

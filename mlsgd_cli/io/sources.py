@@ -1,22 +1,25 @@
-"""From DATA arguments to streams of UTF-8 bytes."""
+"""A file or a pipe as a stream of UTF-8 bytes."""
 
 import codecs
-import glob
 import io
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cached_property
+from datetime import UTC, datetime
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias
 
 import pyarrow as pa
 
-from mlsgd_cli.core.errors import DataError, UsageError, quoted
+from mlsgd_cli.core.errors import DataError, MlsgdError, quoted
 from mlsgd_cli.core.limits import MAX_LINE_BYTES
-from mlsgd_cli.core.settings.reading import Data, InMemory
 
+if TYPE_CHECKING:
+    from mlsgd_cli.io.delta import Snapshot
+
+ReadAt: TypeAlias = Callable[[int, int], bytes]  # So many bytes, from an offset.
 HEAD_BYTES = 1 << 17
 _COMPRESSION_BY_MAGIC = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"} | {
     b"BZh%d" % level: "bz2" for level in range(1, 10)
@@ -24,39 +27,8 @@ _COMPRESSION_BY_MAGIC = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"} | {
 
 
 def is_hidden(name: str) -> bool:
-    return name.startswith(("_", "."))
-
-
-def find_sources(arguments: Sequence[Data], encoding: str) -> list["Source | InMemory"]:
-    if list(arguments).count("-") > 1:
-        raise UsageError("Standard input (-) can be read only once.")
-    sources: list[Source | InMemory] = []
-    for argument in arguments:
-        sources += [Source(name, encoding) for name in expand(argument)] if isinstance(argument, str) else [argument]
-    return sources
-
-
-def expand(argument: str) -> list[str]:
-    """The files that a name, a glob or a folder stands for, in order of name."""
-    if argument == "-":
-        return [argument]
-    if Path(argument).exists():
-        matches = [argument]
-    else:
-        matches = sorted(glob.glob(argument, recursive=True))  # noqa: PTH207 (Path.glob takes no absolute pattern)
-        matches = [match for match in matches if not is_hidden(Path(match).name)]
-        if not matches:
-            raise DataError(f"{argument}: no such file or folder.")
-    files = [name for match in matches for name in (part_files(Path(match)) if Path(match).is_dir() else [match])]
-    if not files:
-        raise DataError(f"{argument}: the folder holds no data files.")
-    return list(dict.fromkeys(files))
-
-
-def part_files(folder: Path) -> Iterator[str]:
-    for entry in sorted(folder.iterdir()):
-        if not is_hidden(entry.name):
-            yield from part_files(entry) if entry.is_dir() else [str(entry)]
+    """As in Spark, to which _c0=a is a partition."""
+    return name.startswith(".") or (name.startswith("_") and "=" not in name)
 
 
 class Source:
@@ -68,7 +40,41 @@ class Source:
         self.encoding = codecs.lookup(encoding).name.removesuffix("-sig")
         self.rereadable = self.path is not None and self.path.is_file()
         self.size = self.path.stat().st_size if self.path and self.rereadable else 0
+        self.is_remote = False
+        self.values: Mapping[str, str | None] = {}  # Of the columns that its folders give.
+        self.snapshot: Snapshot | None = None  # The Delta table that it is a file of.
         self._pipe: BinaryIO | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"snapshot": None}  # A worker needs the file alone.
+
+    def stamp(self) -> dict[str, Any]:
+        """What identifies this version of it. The ETag is known once it has been opened."""
+        found: dict[str, Any] = {"bytes": self.size}
+        if self.path:
+            found["modified"] = datetime.fromtimestamp(self.path.stat().st_mtime, UTC).isoformat()
+        return found | ({"table": self.snapshot.name, "deltaVersion": self.snapshot.version} if self.snapshot else {})
+
+    def changed(self) -> DataError:
+        return DataError(f"{self.name} changed while it was being read.")
+
+    def failure(self, error: BaseException) -> MlsgdError | None:
+        """What an error from reading `open_random` means, unless it means that the content is damaged."""
+        return None
+
+    @contextmanager
+    def open_random(self) -> Iterator[Any]:
+        """A file of Arrow's own."""
+        with pa.OSFile(str(self.path)) as file:
+            yield file
+
+    @contextmanager
+    def ranges(self) -> Iterator[ReadAt]:
+        assert self.path is not None
+        with self.path.open("rb", buffering=0) as file:
+            yield partial(os.pread, file.fileno())
+            if os.fstat(file.fileno()).st_size != self.size:
+                raise self.changed()
 
     @cached_property
     def magic(self) -> bytes:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Protocol
 
 from mlsgd_cli.core.batch import NumberStyle, Schema, Selection
-from mlsgd_cli.core.dataset import Split
+from mlsgd_cli.core.dataset import Engine, Split
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.settings.reading import ReadOptions
 
@@ -26,6 +26,7 @@ class Opening:
     expected: Collection[str]  # Column names that the caller will look for. They tell a header from a title.
     reporter: Reporter
     spill_dir: Path | None = None
+    engine: Engine | None = None  # For a format that must see all rows to know its columns.
 
     @property
     def typed_style(self) -> NumberStyle:

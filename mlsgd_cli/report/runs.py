@@ -5,11 +5,11 @@ Each imports only its own workflow, since loading the others would slow its star
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mlsgd_cli.core.errors import UsageError
 from mlsgd_cli.core.extras import require_extra
+from mlsgd_cli.core.locations import lies_within
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.flags.flag import Flags
 from mlsgd_cli.flags.jobs import train_job, tune_job
@@ -79,6 +79,6 @@ def _report_output(flags: Flags, *folders: object) -> Output | None:
     if flags["report"] is None:
         return None
     require_extra("report", "--report", "jinja2", "matplotlib")
-    if any(isinstance(path, Path) and flags["report"].resolve().is_relative_to(path.resolve()) for path in folders):
+    if any(lies_within(flags["report"], path) for path in folders):
         raise UsageError("--report must lie outside the command's other outputs.")
     return Output(flags["report"], flags["overwrite"])

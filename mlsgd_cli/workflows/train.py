@@ -22,7 +22,7 @@ from mlsgd_cli.workflows.shared.profiling import with_scores
 from mlsgd_cli.workflows.shared.provenance import with_outcome
 from mlsgd_cli.workflows.shared.runtime import Runtime
 from mlsgd_cli.workflows.shared.scoring import Wanted
-from mlsgd_cli.workflows.shared.training_set import TrainingSet, open_training_input, prepare
+from mlsgd_cli.workflows.shared.training_set import TrainingSet, open_training_input, open_validation, prepare
 from mlsgd_cli.workflows.shared.warm_start import starting_point
 
 if TYPE_CHECKING:
@@ -76,7 +76,7 @@ def get_ready(runtime: Runtime, job: TrainJob, folds: int = 1) -> Ready:
     check_metrics_exist(gated, job.params)
     initial = load_model(job.initial_model) if job.initial_model else None
     source = open_training_input(runtime, job.data, job, initial)
-    validation = open_training_input(runtime, job.hold_out.validation, job, None) if job.hold_out.validation else None
+    validation = open_validation(runtime, job, source) if job.hold_out.validation else None
     rival = champion_of(job.hold_out, family_of(job.params), runtime.reporter)
     searched = None
     if job.auto:

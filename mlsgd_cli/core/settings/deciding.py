@@ -1,9 +1,9 @@
 """Thresholds, hold-outs and gates."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 from mlsgd_cli.core.errors import UsageError
+from mlsgd_cli.core.locations import Location
 from mlsgd_cli.core.settings.reading import Data
 
 
@@ -44,7 +44,7 @@ class HoldOut:
     validation_fraction: float | None = None
     gates: tuple[Gate, ...] = ()
     choose_threshold: ThresholdGoal | None = None
-    champion: Path | None = None
+    champion: Location | None = None
     champion_is_output: bool = False
     tag: tuple[tuple[str, str], ...] = ()  # Saved beside what the hold-out showed.
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from mlsgd_cli.core.errors import UsageError
+from mlsgd_cli.core.locations import Location
 from mlsgd_cli.core.settings.columns import ColumnOptions
 from mlsgd_cli.core.settings.deciding import HoldOut, Thresholds
 from mlsgd_cli.core.settings.fitting import FitParams
@@ -17,7 +18,7 @@ class TrainJob:
     params: FitParams
     rule: Thresholds
     hold_out: HoldOut = field(default_factory=HoldOut)
-    initial_model: Path | None = None
+    initial_model: Location | None = None
     auto: bool = False
     given: frozenset[str] = frozenset()  # The settings that the user set, which --auto keeps.
 

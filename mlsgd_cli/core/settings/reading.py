@@ -33,9 +33,12 @@ class ReadOptions:
     missing: str = "mean"
     unseen: str = "zero"
     date_format: str | None = None
+    delta_version: int | None = None
     # No flag sets those below.
     predicts: bool = False  # Then the output must line up with the input, and the model names the columns.
     backslash_escapes: bool = True  # Models of format 1 learned their levels without them.
+    model_columns: tuple[str, ...] = ()
+    folder_columns: tuple[str, ...] = ()  # Those of them that came from key=value folders.
 
     def with_null_values(self, saved: Sequence[str]) -> "ReadOptions":
         """What marked a gap in training still does in scoring."""

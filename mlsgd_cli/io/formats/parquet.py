@@ -46,21 +46,25 @@ class ParquetTable:
         self.schema = Schema(source.name, "parquet", describe(self._fields, self._metadata.metadata))
 
     @contextmanager
-    def _open(self, metadata: pq.FileMetaData | None, coded: list[str] | None = None) -> Iterator[pq.ParquetFile]:
-        path = f"/dev/fd/{self._copy.fileno()}" if self._copy else str(self._source.path)
-        with pa.OSFile(path) as raw:
+    def _open(
+        self, metadata: pq.FileMetaData | None, coded: list[str] | None = None, at_once: bool = False
+    ) -> Iterator[pq.ParquetFile]:
+        """`at_once` fetches a row group's wanted columns together, in as few requests as their places allow."""
+        with pa.OSFile(f"/dev/fd/{self._copy.fileno()}") if self._copy else self._source.open_random() as raw:
             try:
                 # Buffered reads, so that a huge row group is never in memory at once.
                 yield pq.ParquetFile(
                     raw,
                     metadata=metadata,
                     read_dictionary=coded,
-                    buffer_size=1 << 16,
-                    pre_buffer=False,
+                    buffer_size=1 << 20 if self._source.is_remote else 1 << 16,
+                    pre_buffer=at_once,
                     page_checksum_verification=True,
                     coerce_int96_timestamp_unit="us",  # Nanoseconds wrap round after 2262, and Spark writes 9999.
                 )
             except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+                if failure := self._source.failure(error):
+                    raise failure from None
                 if isinstance(error, MemoryError) or getattr(error, "errno", None):
                     raise
                 raise DataError(f"{self._source.name} is damaged or is not Parquet: {error}") from error
@@ -88,8 +92,13 @@ class ParquetTable:
         open_pages = sum(min(2 * leaf.total_uncompressed_size, _PAGE_AND_DICTIONARY_BYTES) for leaf in leaves)
         read = _column_by_column if is_plain and 8 * values <= max(open_pages, _SMALL_GROUP_BYTES) else _row_by_row
         int96 = {leaf.path_in_schema for leaf in leaves if leaf.physical_type == "INT96"}
-        with self._open(self._metadata, coded) as file:
-            for table in read(file, number, names, size):
+        wanted = set(names)
+        fetched = sum(
+            leaf.total_compressed_size for leaf in leaves if leaf.path_in_schema in wanted or "." in leaf.path_in_schema
+        )
+        at_once = self._source.is_remote and fetched + open_pages <= _SMALL_GROUP_BYTES
+        with self._open(self._metadata, coded, at_once) as file:
+            for table in (_row_by_row if at_once else read)(file, number, names, size):
                 locate = partial(locate_row, self._source.name, rows_before)
                 batch = to_batch(partial(self._named, table), table.num_rows, selection, locate, self._style)
                 # As levels, these have always had nine decimals.

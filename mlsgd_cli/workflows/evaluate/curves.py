@@ -1,9 +1,8 @@
 """--curves: the ranking's curves as CSV files."""
 
-from pathlib import Path
-
 import pyarrow as pa
 
+from mlsgd_cli.core.locations import Location
 from mlsgd_cli.io.atomic import Output
 from mlsgd_cli.io.writers import TableWriter
 from mlsgd_cli.metrics.ranking import Curve
@@ -11,7 +10,7 @@ from mlsgd_cli.metrics.ranking import Curve
 _CURVE_FILES = ("roc.csv", "pr.csv", "thresholds.csv")
 
 
-def curves_output(path: Path, overwrite: bool) -> Output:
+def curves_output(path: Location, overwrite: bool) -> Output:
     return Output(path, overwrite, lambda folder: all(entry.name in _CURVE_FILES for entry in folder.iterdir()))
 
 

@@ -8,6 +8,7 @@ from typing import BinaryIO
 import pyarrow as pa
 
 from mlsgd_cli.core.errors import UsageError
+from mlsgd_cli.core.locations import Location
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.settings.scoring import ScoreOptions
 from mlsgd_cli.flags.flag import Flags
@@ -41,7 +42,7 @@ def predictions(flags: Flags, reporter: Reporter) -> pa.Table:
         return predict_to_table(runtime, source, predictor)
 
 
-def table_writer(flags: Flags, path: Path | None) -> TableWriter:
+def table_writer(flags: Flags, path: Location | None) -> TableWriter:
     name = Path(path.name.lower() if path else "stdout")
     compression = COMPRESSION_BY_SUFFIX.get(name.suffix)
     output_format = flags["output_format"] or FORMAT_BY_SUFFIX.get(

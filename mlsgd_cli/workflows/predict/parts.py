@@ -1,17 +1,22 @@
 """`predict` on a cluster: each worker writes the rows of its partitions, as part files that sort in input order."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from itertools import chain
 from pathlib import Path
+from typing import BinaryIO, TypeAlias
 
 from mlsgd_cli.columns.census import Census
 from mlsgd_cli.core.batch import Batch
+from mlsgd_cli.core.dataset import Engine
+from mlsgd_cli.core.locations import Address
 from mlsgd_cli.io.atomic import Output
 from mlsgd_cli.workflows.predict.predictor import Predictor, announce_rows
 from mlsgd_cli.workflows.shared.runtime import Input, Runtime
 
+_OpenPart: TypeAlias = Callable[[str], AbstractContextManager[BinaryIO]]
 _MARKER, _MARKER_TEXT = "_SUCCESS", b"mlsgd predictions\n"  # Spark's own marker is empty.
 
 
@@ -26,22 +31,38 @@ def predict_in_parts(runtime: Runtime, source: Input, predictor: Predictor, outp
 
     engine = runtime.engine
     assert isinstance(engine, ClusterEngine)
+    with _parts_folder(output, engine) as open_part:
+        parts = engine.each_partition(source.splits(predictor.reader.roles), partial(_write_part, predictor, open_part))
+        total = sum(parts, Census())
+        if not total.counts:
+            _write(predictor, open_part, 0, iter([]))
+    return announce_rows(runtime, source, predictor, total)
+
+
+@contextmanager
+def _parts_folder(output: Output, engine: Engine) -> Iterator[_OpenPart]:
+    if isinstance(output.path, Address):
+        from mlsgd_cli.io.s3.writing import gathered
+
+        with gathered(output.path, _MARKER, _MARKER_TEXT) as open_part:
+            yield open_part
+        return
     with output.staged() as folder:
         folder.mkdir()
         (folder / _MARKER).write_bytes(_MARKER_TEXT)
         engine.check_files({folder / _MARKER: len(_MARKER_TEXT)})
-        parts = engine.each_partition(source.splits(predictor.reader.roles), partial(_write_part, predictor, folder))
-        total = sum(parts, Census())
-        if not total.counts:
-            _write(predictor, folder, 0, iter([]))
-    return announce_rows(runtime, source, predictor, total)
+        yield partial(_open_in, folder)
 
 
-def _write_part(predictor: Predictor, folder: Path, number: int, batches: Iterator[Batch]) -> Census:
+def _open_in(folder: Path, name: str) -> BinaryIO:
+    return (folder / name).open("wb")
+
+
+def _write_part(predictor: Predictor, open_part: _OpenPart, number: int, batches: Iterator[Batch]) -> Census:
     first = next(batches, None)
-    return Census() if first is None else _write(predictor, folder, number, chain([first], batches))
+    return Census() if first is None else _write(predictor, open_part, number, chain([first], batches))
 
 
-def _write(predictor: Predictor, folder: Path, number: int, batches: Iterator[Batch]) -> Census:
-    with (folder / f"part-{number:05}{predictor.writer.suffix}").open("wb") as file:
+def _write(predictor: Predictor, open_part: _OpenPart, number: int, batches: Iterator[Batch]) -> Census:
+    with open_part(f"part-{number:05}{predictor.writer.suffix}") as file:
         return predictor.write(map(predictor.convert, batches), file)

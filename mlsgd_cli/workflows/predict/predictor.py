@@ -17,6 +17,7 @@ from mlsgd_cli.core.errors import DataError, UsageError, listing
 from mlsgd_cli.core.settings.reading import Data
 from mlsgd_cli.core.settings.scoring import ScoreOptions
 from mlsgd_cli.engine.local import LocalEngine
+from mlsgd_cli.io.sources import Source
 from mlsgd_cli.io.writers import Rendered, TableWriter
 from mlsgd_cli.model import Model
 from mlsgd_cli.workflows.shared.runtime import Input, Runtime
@@ -89,7 +90,7 @@ def _spelled(labels: Labels, output_format: str) -> pa.Array:
 
 
 def open_predictor(
-    runtime: Runtime, model: Model, data: Sequence[Data], options: ScoreOptions, writer: TableWriter
+    runtime: Runtime, model: Model, data: Sequence[Data | Source], options: ScoreOptions, writer: TableWriter
 ) -> tuple[Input, Predictor]:
     kept = tuple(dict.fromkeys([*(() if options.no_ids else model.id_cols), *options.keep_cols]))
     wanted = Wanted(False, options.label_col, kept=kept, drop_cols=options.drop_cols)

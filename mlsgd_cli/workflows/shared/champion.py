@@ -7,7 +7,6 @@ input is read once, and may be a pipe.
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields, replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +16,7 @@ from mlsgd_cli.core.batch import Batch, Schema, Selection
 from mlsgd_cli.core.block import Block, Floats, Ints
 from mlsgd_cli.core.dataset import Piece, Split
 from mlsgd_cli.core.errors import DataError, UsageError, listing, quoted
+from mlsgd_cli.core.locations import Location
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.families.family import Family
 from mlsgd_cli.io.table import Table
@@ -32,7 +32,7 @@ _KEY = "champion"
 _ROUND_OFF = 1e-12
 
 
-def load_champion(path: Path, family: Family) -> Model:
+def load_champion(path: Location, family: Family) -> Model:
     champion = load_model(path)
     if champion.family.classifies != family.classifies:
         raise UsageError(f"The --champion's algorithm, {champion.algorithm}, does another job than {family.algorithm}.")

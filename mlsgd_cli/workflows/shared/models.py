@@ -1,9 +1,10 @@
-"""Model folders on disk."""
+"""Model folders, on disk or in S3."""
 
 from dataclasses import replace
 from pathlib import Path
 
 from mlsgd_cli.core.errors import DataError
+from mlsgd_cli.core.locations import Address, Location
 from mlsgd_cli.core.settings.deciding import Thresholds
 from mlsgd_cli.flags.flag import Flags
 from mlsgd_cli.flags.jobs import filled
@@ -13,7 +14,13 @@ from mlsgd_cli.model import Model
 from mlsgd_cli.store.folder import SUBFOLDERS, is_saved_model, model_files, read_model
 
 
-def read_model_files(path: Path) -> dict[str, bytes]:
+def read_model_files(path: Location) -> dict[str, bytes]:
+    if isinstance(path, Address):
+        from mlsgd_cli.io.s3.reading import read_prefix
+
+        if not (files := read_prefix(path, SUBFOLDERS)):
+            raise DataError(f"The model {path} does not exist.")
+        return files
     recover(path.resolve())
     if not path.is_dir():
         found = "is a file, and a model is a folder" if path.exists() else "does not exist"
@@ -21,13 +28,17 @@ def read_model_files(path: Path) -> dict[str, bytes]:
     return read_folder(path, SUBFOLDERS)
 
 
-def is_absent(path: Path) -> bool:
+def is_absent(path: Location) -> bool:
     """Nothing has been saved there yet."""
+    if isinstance(path, Address):
+        from mlsgd_cli.io.s3.reading import read_prefix
+
+        return not read_prefix(path, ["metadata"])
     recover(path.resolve())
     return not path.exists() or (path.is_dir() and not any(path.iterdir()))
 
 
-def load_model(path: Path) -> Model:
+def load_model(path: Location) -> Model:
     return read_model(read_model_files(path), str(path))
 
 
@@ -39,7 +50,7 @@ def model_to_apply(flags: Flags) -> Model:
     return replace(loaded, rule=rule) if rule else loaded
 
 
-def model_output(path: Path, overwrite: bool) -> Output:
+def model_output(path: Location, overwrite: bool) -> Output:
     return Output(path, overwrite, _holds_only_a_model)
 
 

@@ -23,7 +23,8 @@ def settings_of(job: TrainJob, read: ReadOptions) -> dict[str, Any]:
     hold_out = job.hold_out
     split = {"validation_fraction": hold_out.validation_fraction, "choose_threshold": hold_out.choose_threshold}
     lists = {key: value for key, value in vars(job.params).items() if isinstance(value, tuple)}
-    return _spelled(lists | vars(job.columns) | vars(read) | (split if hold_out.validation_fraction else {}))
+    reading = vars(read) | {"delta_version": None}
+    return _spelled(lists | vars(job.columns) | reading | (split if hold_out.validation_fraction else {}))
 
 
 def _spelled(by_key: Mapping[str, Any]) -> dict[str, Any]:

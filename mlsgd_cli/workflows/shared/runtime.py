@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 
 from mlsgd_cli.columns.roles import Roles
 from mlsgd_cli.core.batch import Schema
@@ -16,8 +15,9 @@ from mlsgd_cli.core.settings.running import EngineOptions
 from mlsgd_cli.engine.local import LocalEngine
 from mlsgd_cli.flags.flag import Flags
 from mlsgd_cli.flags.jobs import filled
+from mlsgd_cli.io.listing import find_sources
 from mlsgd_cli.io.opening import EmptyInputError, open_tables
-from mlsgd_cli.io.sources import Source, find_sources
+from mlsgd_cli.io.sources import Source
 from mlsgd_cli.io.table import Opening, Table
 
 
@@ -46,23 +46,19 @@ class Runtime:
     read: ReadOptions
     engine_options: EngineOptions
 
-    def open(self, arguments: Sequence[Data], expected: Collection[str | None]) -> Input:
+    def open(self, arguments: Sequence[Data | Source], expected: Collection[str | None]) -> Input:
         """`expected` holds column names that will be looked for."""
-        sources = find_sources(arguments, self.read.encoding)
+        sources = find_sources(arguments, self.read, self.reporter)
         files = [source for source in sources if isinstance(source, Source) and source.rereadable]
         if self.engine_options.engine == "dask" and len(files) < len(sources):
             name = next(source.name for source in sources if source not in files)
             raise UsageError(f"Workers cannot read {name}. With --engine dask, give files that they can open.")
         self.engine.check_files({source.path: source.size for source in files if source.path})
         names = [name for name in expected if name]
-        tables = open_tables(sources, Opening(self.read, names, self.reporter, self.engine_options.spill_dir))
+        opening = Opening(self.read, names, self.reporter, self.engine_options.spill_dir, self.engine)
+        tables = open_tables(sources, opening)
         rereadable = all(source.rereadable for source in sources if isinstance(source, Source))
-        return Input(tables, self.read, rereadable, {source.name: _stamp(source) for source in files})
-
-
-def _stamp(source: Source) -> dict[str, object]:
-    assert source.path is not None
-    return {"bytes": source.size, "modified": datetime.fromtimestamp(source.path.stat().st_mtime, UTC).isoformat()}
+        return Input(tables, self.read, rereadable, {source.name: source.stamp() for source in files})
 
 
 @contextmanager

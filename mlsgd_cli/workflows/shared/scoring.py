@@ -16,6 +16,7 @@ from mlsgd_cli.core.block import Block, Floats, Matrix
 from mlsgd_cli.core.dataset import Dataset
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.settings.reading import Data, ReadOptions
+from mlsgd_cli.io.sources import Source
 from mlsgd_cli.model import Model
 from mlsgd_cli.terms.binding import bind, scoring_roles
 from mlsgd_cli.terms.design import Design
@@ -36,7 +37,7 @@ class Wanted:
     drop_cols: tuple[str, ...] = ()
 
 
-def open_for(runtime: Runtime, model: Model, arguments: Sequence[Data], wanted: Wanted) -> Input:
+def open_for(runtime: Runtime, model: Model, arguments: Sequence[Data | Source], wanted: Wanted) -> Input:
     names = [
         wanted.label_col or model.label_col,
         *wanted.kept,
@@ -49,7 +50,12 @@ def as_trained(read: ReadOptions, model: Model) -> ReadOptions:
     """Cells must mean in scoring what they meant in training."""
     old = (t for t in model.design.terms if isinstance(t, Levels) and t.leniency is Leniency.WHOLE_NUMBERS)
     kept_backslashes = any("\\" in level and '"' in level for term in old for level in term.levels)
-    return replace(read.with_null_values(model.design.null_values), backslash_escapes=not kept_backslashes)
+    return replace(
+        read.with_null_values(model.design.null_values),
+        backslash_escapes=not kept_backslashes,
+        model_columns=tuple(model.design.columns),
+        folder_columns=model.design.folder_columns,
+    )
 
 
 @dataclass(frozen=True)

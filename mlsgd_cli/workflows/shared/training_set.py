@@ -6,6 +6,7 @@ import numpy as np
 
 from mlsgd_cli.columns.labels import Labels
 from mlsgd_cli.columns.roles import DEFAULT_LABEL
+from mlsgd_cli.core.batch import Origin
 from mlsgd_cli.core.block import Block, Ints, is_dense, take_columns
 from mlsgd_cli.core.dataset import Dataset
 from mlsgd_cli.core.errors import DataError, listing, quoted
@@ -38,11 +39,18 @@ class TrainingSet:
 def open_training_input(runtime: Runtime, arguments: tuple[Data, ...], job: TrainJob, initial: Model | None) -> Input:
     options = job.columns
     names = [options.label_col or DEFAULT_LABEL, options.weight_col, *options.id_cols, *options.feature_cols]
-    source = runtime.open(arguments, [*names, *named_columns(options, runtime.read)])
+    source = runtime.open(arguments, [*names, *named_columns(options, runtime.read), *runtime.read.folder_columns])
     vector = initial.design.lone_vector if initial else None
     if vector and vector.index_base == 0 and source.options.index_base is None:  # Index 0 need not occur every day.
         return replace(source, options=replace(source.options, index_base=0))
     return source
+
+
+def open_validation(runtime: Runtime, job: TrainJob, training: Input) -> Input:
+    """It is scored, so a column that folders gave in training may stand anywhere in its path, or be absent."""
+    in_folders = tuple(column.name for column in training.schemas[0].columns if column.origin is Origin.FOLDER)
+    read = replace(runtime.read, delta_version=None, folder_columns=in_folders)
+    return open_training_input(replace(runtime, read=read), job.hold_out.validation, job, None)
 
 
 def prepare(runtime: Runtime, source: Input, job: TrainJob, folds: int = 1) -> TrainingSet:

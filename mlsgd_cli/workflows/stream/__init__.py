@@ -11,6 +11,7 @@ from typing import Any
 from mlsgd_cli.columns.labels import declared_labels
 from mlsgd_cli.columns.roles import DEFAULT_LABEL
 from mlsgd_cli.core.errors import DataError, UsageError, counted, listing
+from mlsgd_cli.core.locations import Location
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.settings.fitting import FitParams
 from mlsgd_cli.core.settings.jobs import StreamJob
@@ -19,7 +20,7 @@ from mlsgd_cli.core.settings.scoring import ScoreOptions
 from mlsgd_cli.families import family_of
 from mlsgd_cli.families.checks import check_stream
 from mlsgd_cli.io.atomic import Output
-from mlsgd_cli.io.landing import DIGEST_BYTES, POLL_SECONDS, Arrival, Landing
+from mlsgd_cli.io.landing import DIGEST_BYTES, Arrival, Landing
 from mlsgd_cli.io.opening import EmptyInputError
 from mlsgd_cli.io.pipe_batches import PipeBatch, PipeCutter
 from mlsgd_cli.io.sources import Source
@@ -61,7 +62,7 @@ class Start:
     settings: Mapping[str, Any]  # What flags that are left out default to, by field name.
 
 
-def find_start(path: Path, afresh: bool, initial: Path | None) -> Start:
+def find_start(path: Path, afresh: bool, initial: Location | None) -> Start:
     if not afresh and path.is_dir() and any(path.iterdir()):
         files = read_model_files(path)
         if any(name.startswith("stages/") for name in files):
@@ -124,7 +125,7 @@ class Stream:
 
     def run(self, read: ReadOptions, scoring: Scoring | None) -> Iterator[Outcome]:
         inbox = scoring and Landing([str(scoring.inbox)], self._job.settle_seconds, lambda: self._stopped)
-        for batch in self._pipe_batches(read) if self._job.reads_pipe else self._arrivals():
+        for batch in self._pipe_batches(read) if self._job.reads_pipe else self._arrivals(read):
             if batch is not None:
                 yield from self._take(batch)
             elif scoring and inbox and self._state:
@@ -137,15 +138,16 @@ class Stream:
         if self._state is None:
             self._reporter.warn(f"There was nothing to learn from, so {self._output.path} was not written.")
 
-    def _arrivals(self) -> Iterator[Arrival | None]:
+    def _arrivals(self, read: ReadOptions) -> Iterator[Arrival | None]:
         """None marks a pause."""
-        landing = Landing([*map(str, self._job.train.data)], self._job.settle_seconds, lambda: self._stopped)
+        names = [*map(str, self._job.train.data)]
+        landing = Landing(names, self._job.settle_seconds, lambda: self._stopped, read.delta_version)
         while True:
             yield from landing.look()
             yield None
             if self._stopped or not self._job.watch:
                 break
-            time.sleep(POLL_SECONDS)
+            time.sleep(landing.pause)
         if landing.unfinished:
             self._reporter.warn(f"Left for the next run, since they are still growing: {listing(landing.unfinished)}.")
 
@@ -168,8 +170,8 @@ class Stream:
 
     def _take(self, batch: Arrival | PipeBatch) -> Iterator[Outcome]:
         is_file, skips = isinstance(batch, Arrival), self._job.on_error == "skip"
-        name = str(batch.path) if isinstance(batch, Arrival) else batch.name
-        if isinstance(batch, Arrival) and not batch.path.exists():
+        name = batch.file.name if isinstance(batch, Arrival) else batch.name
+        if isinstance(batch, Arrival) and batch.stamp is None:
             raise DataError(f"{name}: no such file.")
         digest = batch.digest() if isinstance(batch, Arrival) else b""
         # A batch that was passed over stays so, or a rerun could learn it out of turn. --on-error stop tries it again.
@@ -177,6 +179,7 @@ class Stream:
         if is_file and (digest in self._ledger or (skips and passed_over in self._ledger)):
             self._known_files += 1
             return
+        marks = batch.table_marks(self._ledger) if isinstance(batch, Arrival) else {}
         step, failure = None, None
         try:
             with self._runtime() as runtime:
@@ -187,7 +190,7 @@ class Stream:
         if isinstance(batch, Arrival) and batch.has_changed:
             self._reporter.warn(f"{name} changed while it was being read, so it is left for later.")
         elif step:
-            self._ledger |= {digest: None} if is_file else {}
+            self._ledger |= marks | {digest: None} if is_file else {}
             self._output.write_folder(state_files(step.state, self._ledger))
             self._state = step.state
             yield Outcome(name, step.state.model, step.before)
@@ -204,16 +207,18 @@ class Stream:
     def _opened(self, runtime: Runtime, batch: Arrival | PipeBatch) -> Input:
         if isinstance(batch, PipeBatch):
             return Input([batch.table], runtime.read, rereadable=True)
-        return runtime.open([str(batch.path)], self._names())
+        return runtime.open([batch.file.source(runtime.read.encoding)], self._names())
 
     def _score(self, arrival: Arrival, scoring: Scoring, model: Model) -> None:
         suffix = scoring.writer.suffix
-        path = scoring.outbox / (arrival.name.removesuffix(suffix) + suffix)
-        if arrival.has_changed or (path.exists() and path.stat().st_mtime_ns >= arrival.path.stat().st_ctime_ns):
+        path = scoring.outbox / (arrival.file.within.removesuffix(suffix) + suffix)
+        arrived = Path(arrival.file.name)
+        if arrival.has_changed or (path.exists() and path.stat().st_mtime_ns >= arrived.stat().st_ctime_ns):
             return
         try:
             with self._runtime() as runtime:
-                source, predictor = open_predictor(runtime, model, [str(arrival.path)], scoring.options, scoring.writer)
+                data = [arrival.file.source(runtime.read.encoding)]
+                source, predictor = open_predictor(runtime, model, data, scoring.options, scoring.writer)
                 path.parent.mkdir(parents=True, exist_ok=True)
                 rows = predict_to_file(runtime, source, predictor, Output(path, overwrite=True).open())
         except DataError as error:

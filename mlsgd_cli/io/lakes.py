@@ -1,0 +1,70 @@
+"""Folders in which a log, and not the listing, says which files are live."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from mlsgd_cli.core.errors import DataError, ResourceError
+from mlsgd_cli.io.folders import is_partition
+from mlsgd_cli.io.tree import Tree
+
+if TYPE_CHECKING:
+    from mlsgd_cli.io.delta import Snapshot
+
+_DELTA_LOG, _ICEBERG_LOG = "_delta_log", "metadata"
+_OTHER_LOGS = {
+    "_spark_metadata": "the output of a Spark stream",
+    ".hoodie": "a Hudi table",
+    _ICEBERG_LOG: "an Iceberg table",
+}
+
+
+class Lakes:
+    """Opens each Delta table once, and refuses the other layouts."""
+
+    def __init__(self, delta_version: int | None) -> None:
+        self._delta_version, self._snapshots = delta_version, dict[str, "Snapshot | None"]()
+
+    @property
+    def has_delta(self) -> bool:
+        return any(self._snapshots.values())
+
+    def at(self, tree: Tree, folder: str, entries: Mapping[str, bool]) -> "Snapshot | None":
+        return self._table_at(tree, folder) if any(map(entries.get, (_DELTA_LOG, *_OTHER_LOGS))) else None
+
+    def around(self, tree: Tree, name: str) -> "Snapshot | None":
+        """The table that a file or a partition belongs to. Iceberg keeps its files under data."""
+        folder = tree.parent(name)
+        while folder and (
+            is_partition(Path(folder).name) or (Path(folder).name == "data" and not self._table_above(tree, folder))
+        ):
+            folder = tree.parent(folder)
+        return self._table_above(tree, folder) if folder else None
+
+    def _table_above(self, tree: Tree, folder: str) -> "Snapshot | None":
+        """The user may have no right to look at a folder that they did not name."""
+        if folder not in self._snapshots:
+            try:
+                has_log = any(tree.exists(f"{folder}/{log}") for log in (_DELTA_LOG, *_OTHER_LOGS))
+            except (ResourceError, PermissionError) as error:
+                if isinstance(error, ResourceError) and "ACCESS_DENIED" not in str(error):
+                    raise
+                has_log = False
+            self._snapshots[folder] = self._table_at(tree, folder) if has_log else None
+        return self._snapshots[folder]
+
+    def _table_at(self, tree: Tree, folder: str) -> "Snapshot | None":
+        if tree.exists(f"{folder}/{_DELTA_LOG}"):
+            from mlsgd_cli.io.delta import open_snapshot
+
+            self._snapshots[folder] = self._snapshots.get(folder) or open_snapshot(folder, self._delta_version)
+            return self._snapshots[folder]
+        for log, layout in _OTHER_LOGS.items():
+            if tree.is_folder(path := f"{folder}/{log}") and (
+                log != _ICEBERG_LOG or any(".metadata.json" in name for name in tree.entries(path))
+            ):
+                raise DataError(
+                    f"{folder} is {layout}. Only its {log} tells live files from dead ones, and mlsgd does not read "
+                    "that. Save the table as plain Parquet or as Delta."
+                )
+        return None

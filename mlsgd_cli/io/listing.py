@@ -1,0 +1,172 @@
+"""From DATA arguments to the files that hold rows."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from mlsgd_cli.core.errors import DataError, UsageError, counted, listing
+from mlsgd_cli.core.locations import Address, location
+from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core.settings.reading import Data, InMemory, ReadOptions
+from mlsgd_cli.io.folders import FolderValues, folder_values, is_partition
+from mlsgd_cli.io.lakes import Lakes
+from mlsgd_cli.io.sources import Source, is_hidden
+from mlsgd_cli.io.tree import Disk, Tree
+
+if TYPE_CHECKING:
+    from mlsgd_cli.io.delta import Snapshot
+
+UNFINISHED = re.compile(r"(?i)(~|\.(te?mp|part|partial|filepart|crdownload|download|inprogress|swp|_copying_))$")
+_NEVER_DATA = re.compile(r"(?i)(\._copying_|_\$folder\$|(^|/)_(temporary|delta_log|success))/?$")
+_ALSO_FINISHED = (".part", ".tmp", ".temp")  # Dask calls its CSV files 0.part, and scripts use the others.
+
+
+@dataclass(frozen=True)
+class Listed:
+    tree: Tree
+    name: str
+    within: str  # Its path inside the folder that was asked for, or else its own name.
+    values: FolderValues = field(default_factory=dict)
+    snapshot: "Snapshot | None" = None
+
+    def source(self, encoding: str) -> Source:
+        source = self.tree.source(self.name, encoding)
+        source.values, source.snapshot = self.values, self.snapshot
+        return source
+
+
+def find_sources(
+    arguments: Sequence[Data | Source], options: ReadOptions, reporter: Reporter
+) -> list[Source | InMemory]:
+    if list(arguments).count("-") > 1:
+        raise UsageError("Standard input (-) can be read only once.")
+    names = [argument for argument in arguments if isinstance(argument, str)]
+    lister = Lister(names, options.delta_version)
+    sources: list[Source | InMemory] = []
+    for argument in arguments:
+        if isinstance(argument, str):
+            sources += [file.source(options.encoding) for file in lister.finished_files(argument)]
+        else:
+            sources.append(argument)
+    if not sources:
+        raise DataError(f"None of {listing(names)} is a finished data file.")
+    if names or not any(isinstance(source, Source) for source in sources):  # A stream has listed its own.
+        lister.announce(reporter)
+    return sources
+
+
+class Lister:
+    def __init__(self, arguments: Sequence[str], delta_version: int | None = None) -> None:
+        self._is_alone, self._delta_version = len(arguments) == 1, delta_version
+        self._disk, self._buckets = Disk(), dict[str, Tree]()
+        self._lakes = Lakes(delta_version)
+        self._unfinished: list[str] = []
+        self._dead = 0
+        # A shell turns t/*/*.csv into names. The keys that all have, and that set them apart, are columns too.
+        names = [] if self._is_alone else arguments
+        given = [folder_values(f"{name}/" if "=" in name and self._is_folder(name) else name) for name in names]
+        shared = [key for key in (given[0] if given else ()) if all(key in values for values in given)]
+        self._telling = [key for key in shared if len({values[key] for values in given}) > 1]
+
+    def _is_folder(self, argument: str) -> bool:
+        tree, name = self._located(argument)
+        return tree.is_folder(name)
+
+    def _located(self, argument: str) -> tuple[Tree, str]:
+        if not isinstance(address := location(argument), Address):
+            return self._disk, argument
+        from mlsgd_cli.io.s3.reading import Bucket
+
+        if address.bucket not in self._buckets:
+            self._buckets[address.bucket] = Bucket(address)
+        return self._buckets[address.bucket], str(address)
+
+    def finished_files(self, argument: str) -> list[Listed]:
+        if not self._is_alone and _NEVER_DATA.search(argument):  # A shell's * put it there.
+            self._unfinished += [argument] if re.search("(?i)_(copying_|temporary)/?$", argument) else []
+            return []
+        dead, files = self._dead, self.files(argument)
+        suspects = [file.name for file in files if file.name != argument and UNFINISHED.search(file.name)]
+        if len(suspects) < len(files) or not all(name.lower().endswith(_ALSO_FINISHED) for name in suspects):
+            self._unfinished += suspects
+            files = [file for file in files if file.name == argument or not UNFINISHED.search(file.name)]
+        if not files and dead == self._dead:
+            raise DataError(f"{self._located(argument)[1]}: the folder holds no data files.")
+        return files
+
+    def files(self, argument: str) -> list[Listed]:
+        """All that a name, a glob or a folder stands for, in order of name."""
+        tree, name = self._located(argument)
+        is_named, matches, top = tree.exists(name), [name], name.rstrip("/")
+        if not is_named:
+            top = re.sub(r"/?[^/]*[*?[].*", "", name)
+            matches = [match for match in tree.glob(name) if self._is_visible(match, name)]
+        if not matches:
+            raise DataError(
+                f"{name}: no such {'file or folder' if tree is self._disk else 'object, prefix or bucket'}."
+            )
+        files: dict[str, Listed] = {}
+        for match in matches:
+            is_folder = tree.is_folder(match)
+            if is_named and not is_folder and self._is_alone:
+                return [Listed(tree, match, Path(match).name)]
+            for file in self._under(tree, match.rstrip("/") or match, is_folder):
+                below = folder_values(file.name.removeprefix(str(Path(top)) if tree is self._disk and top else top))
+                below = below if is_folder or not is_named else {}
+                values = {key: value for key, value in folder_values(file.name).items() if key in self._telling} | below
+                within = file.within if is_named else Path(file.name).name
+                files.setdefault(
+                    file.name, replace(file, within=within, values=file.values if file.snapshot else values)
+                )
+        return list(files.values())
+
+    def _is_visible(self, match: str, pattern: str) -> bool:
+        """A hidden folder is read only if the pattern spells it."""
+        *folders, name = match.rstrip("/").split("/")
+        spelled = set(pattern.split("/"))
+        hidden = [step for step in folders if is_hidden(step) and step not in spelled]
+        self._unfinished += [match] if "_temporary" in hidden else []
+        return not hidden and not is_hidden(name) and not name.endswith("_$folder$")
+
+    def _under(self, tree: Tree, match: str, is_folder: bool) -> Iterator[Listed]:
+        is_inside = not is_folder or is_partition(Path(match).name) or Path(match).name == "data"
+        snapshot = self._lakes.around(tree, match) if is_inside else None
+        if snapshot and (is_folder or match.endswith(".parquet")):
+            live = [self._listed(tree, snapshot, path) for path in snapshot.paths_at(match)]
+            self._dead += not live and not is_folder
+            yield from live
+        elif is_folder:
+            yield from self._walk(tree, match, "")
+        else:
+            yield Listed(tree, match, Path(match).name)
+
+    def _walk(self, tree: Tree, folder: str, within: str) -> Iterator[Listed]:
+        entries = tree.entries(folder)
+        if snapshot := self._lakes.at(tree, folder, entries):
+            yield from (self._listed(tree, snapshot, path) for path in snapshot.files)
+            return
+        for name, is_folder in entries.items():
+            path = str(Path(folder, name)) if tree is self._disk else f"{folder}/{name}"
+            if name == "_temporary" and is_folder and tree.entries(path):
+                self._unfinished.append(path)
+            elif not is_hidden(name) and not name.endswith("_$folder$"):
+                yield from (
+                    self._walk(tree, path, f"{within}{name}/") if is_folder else [Listed(tree, path, within + name)]
+                )
+
+    def _listed(self, tree: Tree, snapshot: "Snapshot", path: str) -> Listed:
+        if not tree.exists(name := f"{snapshot.name}/{path}"):
+            raise DataError(
+                f"{name} is gone, and version {snapshot.version} of the Delta table needs it. Was it vacuumed?"
+            )
+        return Listed(tree, name, path, snapshot.files[path], snapshot)
+
+    def announce(self, reporter: Reporter) -> None:
+        if self._delta_version is not None and not self._lakes.has_delta:
+            raise UsageError("--delta-version applies to Delta tables only.")
+        if self._unfinished:
+            reporter.warn(f"Skipped as unfinished: {listing(self._unfinished, 5)}. Is something still writing there?")
+        if self._dead:
+            reporter.warn(f"Skipped {counted(self._dead, 'file')} that the Delta table does not hold in this version.")

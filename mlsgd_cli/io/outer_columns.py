@@ -1,0 +1,113 @@
+"""Columns that are not in the file: those of key=value folders, and those that a table gained later."""
+
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+
+from mlsgd_cli.core.batch import Batch, Column, Origin, Selection
+from mlsgd_cli.core.dataset import Piece, Split
+from mlsgd_cli.core.errors import listing
+from mlsgd_cli.core.names import folded
+from mlsgd_cli.core.settings.reading import InMemory
+from mlsgd_cli.io.arrow import describe, to_batch
+from mlsgd_cli.io.folders import FolderValues, folder_values
+from mlsgd_cli.io.sources import Source
+from mlsgd_cli.io.table import Opening, Table
+
+_ROLES = ("numbers", "texts", "vectors", "verbatim")
+
+
+def values_in_path(source: Source, expected: Collection[str]) -> FolderValues:
+    """A column that is asked for by name is taken from anywhere in the path."""
+    values = folder_values(str(source.path or source.name))
+    wanted = set(map(folded, expected)) if values else set()
+    return {key: value for key, value in values.items() if folded(key) in wanted}
+
+
+def with_outer_columns(opened: Sequence[tuple[Source | InMemory, Table]], opening: Opening) -> list[Table]:
+    """A file's own column wins over a folder of the same name. A file outside such folders has gaps."""
+    tables = [_as_declared(source, table) for source, table in opened]
+    values = [source.values if isinstance(source, Source) else {} for source, _ in opened]
+    given = (key for table, own in zip(tables, values, strict=True) for key in own if table.schema.find(key) is None)
+    if types := {key: _folder_type(own.get(key) for own in values) for key in dict.fromkeys(given)}:
+        opening.reporter.warn(f"Columns from key=value folders: {listing(types)}.")
+    for name in opening.options.folder_columns:
+        if folded(name) not in map(folded, types) and any(table.schema.find(name) is None for table in tables):
+            types[name] = pa.string()
+            opening.reporter.warn(
+                f"Column {listing([name])} came from key=value folders in training. It is in neither the path nor the "
+                "file, so it counts as missing."
+            )
+    return [_with_folders(table, types, own) for table, own in zip(tables, values, strict=True)] if types else tables
+
+
+def _with_folders(table: Table, types: Mapping[str, pa.DataType], values: FolderValues) -> Table:
+    fields = pa.schema([(key, kind) for key, kind in types.items() if table.schema.find(key) is None])
+    added = [
+        (replace(column, origin=Origin.FOLDER), pa.scalar(values.get(field.name), pa.string()).cast(field.type))
+        for column, field in zip(describe(fields, None), fields, strict=True)
+    ]
+    return Widened(table, [*((column, at) for at, column in enumerate(table.schema.columns)), *added])
+
+
+def _as_declared(source: Source | InMemory, table: Table) -> Table:
+    """A file of a Delta table, under the table's columns: it may be older than some of them."""
+    if not isinstance(source, Source) or not (snapshot := source.snapshot):
+        return table
+    columns: list[tuple[Column, int | pa.Scalar]] = []
+    for column, field in zip(describe(snapshot.fields, None), snapshot.fields, strict=True):
+        if field.name in snapshot.partition_columns:
+            value = pa.scalar(source.values[field.name], pa.string()).cast(field.type)
+            columns.append((replace(column, origin=Origin.FOLDER), value))
+        elif (at := table.schema.find(field.name)) is None:
+            columns.append((column, pa.scalar(None, field.type)))
+        else:
+            columns.append((replace(table.schema.columns[at], name=field.name), at))
+    return Widened(table, columns)
+
+
+def _folder_type(values: Iterable[str | None]) -> pa.DataType:
+    """Numbers only if they are spelled as a number would be, so that 007 keeps its zeros."""
+    filled = [value for value in values if value is not None]
+    if filled and all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", value) for value in filled):
+        return pa.int64()
+    if filled and all(re.fullmatch(r"-?(0|[1-9][0-9]{0,8})\.[0-9]{0,5}[1-9]", value) for value in filled):
+        return pa.float64()
+    return pa.string()
+
+
+class Widened:
+    """A table under other columns. Each is one of its own, by position, or has one value in every row."""
+
+    def __init__(self, table: Table, columns: Iterable[tuple[Column, int | pa.Scalar]]) -> None:
+        self._table = table
+        described, self._contents = zip(*columns, strict=True)
+        self.schema = replace(table.schema, columns=described)
+
+    def splits(self, selection: Selection) -> list[Split]:
+        own, constant = {}, {}
+        for role in _ROLES:
+            positions: Mapping[str, int] = getattr(selection, role)
+            own[role] = {name: at for name, place in positions.items() if isinstance(at := self._contents[place], int)}
+            constant[role] = {name: place for name, place in positions.items() if name not in own[role]}
+        widen = partial(_widened, self._contents, Selection(**constant))
+        splits = self._table.splits(replace(selection, **own))
+        return [replace(split, pieces=partial(_pieces, split.pieces, widen)) for split in splits]
+
+
+def _pieces(pieces: Callable[[], Iterator[Piece]], widen: Callable[[Batch], Batch]) -> Iterator[Piece]:
+    return (replace(piece, batches=partial(_batches, piece.batches, widen)) for piece in pieces())
+
+
+def _batches(batches: Callable[[], Iterator[Batch]], widen: Callable[[Batch], Batch]) -> Iterator[Batch]:
+    return map(widen, batches())
+
+
+def _widened(contents: tuple[pa.Scalar, ...], selection: Selection, batch: Batch) -> Batch:
+    added = to_batch(lambda at: pa.repeat(contents[at], batch.rows), batch.rows, selection, batch.locate, batch.style)
+    merged: dict[str, Any] = {role: {**getattr(batch, role), **getattr(added, role)} for role in _ROLES}
+    return replace(batch, **merged)

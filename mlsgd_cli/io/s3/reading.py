@@ -1,0 +1,172 @@
+"""Objects as sources, and prefixes as folders."""
+
+import io
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from fnmatch import fnmatchcase
+from functools import cached_property, partial
+from glob import has_magic
+from typing import Any, BinaryIO
+
+from pyarrow import fs
+
+from mlsgd_cli.core.errors import DataError, MlsgdError
+from mlsgd_cli.core.locations import Address
+from mlsgd_cli.io.s3.store import Store, explained, failures
+from mlsgd_cli.io.sources import HEAD_BYTES, ReadAt, Source
+
+_LONGEST_READ = 8 << 20
+
+
+def objects_under(store: Store, prefix: Address) -> dict[str, Any]:
+    """Arrow's FileInfo, by the rest of the key."""
+    with failures(prefix):
+        found = store.files.get_file_info(fs.FileSelector(prefix.path, allow_not_found=True, recursive=True))
+    return {info.path.removeprefix(f"{prefix.path}/"): info for info in found if info.is_file}
+
+
+def read_prefix(prefix: Address, subfolders: Collection[str]) -> dict[str, bytes]:
+    """As `read_folder`. A prefix is written once, so it has no versions to mix."""
+    store, files = Store.of(prefix), {}
+    for name, info in sorted(objects_under(store, prefix).items()):
+        if name.partition("/")[0] in subfolders and "/" in name and not info.base_name.startswith((".", "_")):
+            with failures(prefix / name), store.files.open_input_file(info.path) as file:
+                files[name] = file.read()
+    return files
+
+
+def _address(name: str) -> Address:
+    return Address(name.removeprefix("s3://"))
+
+
+class Bucket:
+    """A `Tree` of keys. A prefix is listed once, to its full depth, and walked in memory."""
+
+    def __init__(self, address: Address) -> None:
+        self.store = Store.of(address)
+        self._folders: dict[str, dict[str, bool]] = {}
+        self._objects: dict[str, Any] = {}
+
+    def _info(self, name: str) -> Any:
+        if name not in self._objects:
+            with failures(name):
+                self._objects[name] = self.store.files.get_file_info(_address(name).path)
+        return self._objects[name]
+
+    def exists(self, name: str) -> bool:
+        return name in self._folders or self._info(name).type != fs.FileType.NotFound
+
+    def is_folder(self, name: str) -> bool:
+        if name in self._folders:
+            return True
+        info = self._info(name)  # Some tools mark a folder with an empty object of its name.
+        return bool(info.type == fs.FileType.Directory or (info.size == 0 and self.entries(name)))
+
+    def entries(self, folder: str) -> dict[str, bool]:
+        if folder not in self._folders and (found := objects_under(self.store, _address(folder))):
+            for key, info in sorted(found.items(), key=lambda item: item[0].split("/")):
+                parent, (*above, name) = folder, key.split("/")
+                for step in above:
+                    self._folders.setdefault(parent, {})[step] = True
+                    parent += f"/{step}"
+                self._folders.setdefault(parent, {})[name] = False
+                self._objects[f"{folder}/{key}"] = info
+        return self._folders.get(folder, {})
+
+    def parent(self, name: str) -> str | None:
+        return name.rpartition("/")[0] if "/" in _address(name).path else None
+
+    def glob(self, pattern: str) -> list[str]:
+        steps = _address(pattern).path.split("/")
+        fixed = next((at for at, step in enumerate(steps) if has_magic(step)), 0)
+        return list(self._matches("s3://" + "/".join(steps[:fixed]), steps[fixed:])) if fixed else []
+
+    def _matches(self, folder: str, steps: list[str]) -> Iterator[str]:
+        step, *rest = steps
+        if step == "**" and rest:
+            yield from self._matches(folder, rest)
+        for name, is_folder in self.entries(folder).items():
+            if fnmatchcase(name, step) and not rest:
+                yield f"{folder}/{name}"
+            elif fnmatchcase(name, step) and is_folder:
+                yield from self._matches(f"{folder}/{name}", steps if step == "**" else rest)
+
+    def source(self, name: str, encoding: str) -> Source:
+        info = self._info(name)
+        return StoredSource(name, encoding, self.store, info.size, info.mtime)
+
+    def stamp(self, name: str) -> tuple[int, int, int]:
+        info = self._info(name)
+        return 0, info.size, info.mtime_ns
+
+
+class StoredSource(Source):
+    def __init__(self, name: str, encoding: str, store: Store, size: int, modified: datetime) -> None:
+        super().__init__("-", encoding)
+        self.name, self.size, self.rereadable, self.is_remote = name, size, True, True
+        self._store, self._modified = store, modified
+        self._etag: str | None = None
+
+    def stamp(self) -> dict[str, Any]:
+        return super().stamp() | {"modified": self._modified.isoformat(), "etag": self._etag}
+
+    def _opened(self) -> Any:
+        """Each range is a request of its own, so only the ETag shows that all come from one object."""
+        with failures(self.name):
+            file = self._store.files.open_input_file(_address(self.name).path)
+        etag = file.metadata().get("ETag", b"").decode().strip('"')
+        if file.size() != self.size or self._etag not in (None, etag):
+            raise self.changed()
+        self._etag = etag
+        return file
+
+    @contextmanager
+    def open_random(self) -> Iterator[Any]:
+        with self._opened() as file:
+            try:
+                yield file
+            except DataError:  # What looks like damage may be a newer object.
+                self._opened().close()
+                raise
+        self._opened().close()
+
+    def failure(self, error: BaseException) -> MlsgdError | None:
+        return explained(self.name, error)
+
+    def _read_at(self, file: Any, size: int, offset: int) -> bytes:
+        with failures(self.name):
+            return bytes(file.read_at(size, offset))
+
+    @contextmanager
+    def ranges(self) -> Iterator[ReadAt]:
+        with self.open_random() as file:
+            yield partial(self._read_at, file)
+
+    @cached_property
+    def magic(self) -> bytes:
+        with self._opened() as file:
+            return self._read_at(file, 4, 0)
+
+    @contextmanager
+    def open_raw(self, rewind: bool = True) -> Iterator[BinaryIO]:
+        with self.ranges() as read_at:
+            yield io.BufferedReader(_Sequential(read_at))
+
+
+class _Sequential(io.RawIOBase):
+    """Requests grow, so that a look at the head is cheap and a whole object takes few."""
+
+    def __init__(self, read_at: ReadAt) -> None:
+        self._read_at, self._offset, self._fetched = read_at, 0, memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        if not self._fetched:
+            self._fetched = memoryview(self._read_at(min(HEAD_BYTES + 3 * self._offset, _LONGEST_READ), self._offset))
+            self._offset += len(self._fetched)
+        block, self._fetched = self._fetched[: len(buffer)], self._fetched[len(buffer) :]
+        memoryview(buffer).cast("B")[: len(block)] = block
+        return len(block)

@@ -1,0 +1,129 @@
+"""A Delta table reads as its live files."""
+
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from deltalake import DeltaTable, write_deltalake
+from support import TIGHT, coefficients, predictions, refusal, result, run, train, write
+
+import mlsgd
+
+FLAGS = ("--algorithm", "linear", "--reg-param", 0.01, *TIGHT)
+_rng = np.random.default_rng(0)
+TABLE = pd.DataFrame({"x": _rng.normal(size=90), "town": ["a b", "x/y=1%", None] * 30, "year": [2023, 2024] * 45})
+TABLE["label"] = TABLE.x + TABLE.town.isna() + TABLE.year % 2 + _rng.normal(size=90)
+
+
+def of_csv(table):
+    train(write("flat.csv", table.to_csv(index=False)), *FLAGS, model="flat")
+    return pytest.approx(coefficients("flat"), abs=1e-6)
+
+
+@pytest.fixture
+def rewritten():
+    for rows in TABLE[:30], TABLE, TABLE[:60]:
+        write_deltalake("t", rows, mode="overwrite", partition_by=["town", "year"])
+
+
+@pytest.mark.usefixtures("rewritten")
+def test_each_version_gives_the_model_of_its_rows(cluster):
+    train("t", *FLAGS)
+    assert coefficients() == of_csv(TABLE[:60])
+    train("t", *FLAGS, "--delta-version", 1, *cluster.flags)
+    assert coefficients() == of_csv(TABLE)
+    assert len(mlsgd.load("model").predict("t", delta_version=0)) == 30
+    assert train("t", *FLAGS, "--delta-version", 0, "--validation", "flat.csv")["rows"] == 30
+    assert "no version 3. Its latest is 2" in refusal("evaluate", "model", "t", "--delta-version", 3)
+    assert "Delta tables only" in refusal("evaluate", "model", "flat.csv", "--delta-version", 1, code=2)
+
+
+@pytest.mark.usefixtures("rewritten")
+def test_dead_files_are_not_read_through_a_glob_or_a_partition():
+    for data in ["t/**/*.parquet"], sorted(Path("t").rglob("year*/*.parquet")), sorted(Path("t").iterdir()):
+        assert train(*data, *FLAGS)["rows"] == 60
+    assert train("t/town=__HIVE_DEFAULT_PARTITION__", *FLAGS)["rows"] == 20
+
+
+@pytest.mark.usefixtures("rewritten")
+def test_a_vacuumed_version_is_refused():
+    DeltaTable("t").vacuum(0, dry_run=False, enforce_retention_duration=False)
+    assert "vacuumed" in refusal("train", "t", "-o", "model", *FLAGS, "--delta-version", 1)
+
+
+def test_an_added_column_is_a_gap_in_older_files():
+    later = TABLE[45:].assign(bonus=range(45), day=pd.Timestamp("2024-01-02", tz="UTC"))
+    write_deltalake("t", TABLE[:45])
+    write_deltalake("t", later, mode="append", schema_mode="merge")
+    train("t", *FLAGS)
+    assert coefficients() == of_csv(pd.concat([TABLE[:45], later]))
+    run("predict", "model", "t", "--keep-cols", "bonus", "-o", "scores.parquet")
+    assert pd.read_parquet("scores.parquet").bonus.sum() == sum(range(45))
+
+
+@pytest.mark.parametrize(
+    "value", [pd.Timestamp("2024-01-02 03:04:05", tz="UTC"), pd.Timestamp(2024, 1, 2).date(), True, 1.5]
+)
+def test_partitions_keep_their_type(value):
+    write_deltalake("t", TABLE.assign(part=value), partition_by=["part"])
+    train("t", *FLAGS, "--id-cols", "part")
+    assert str(predictions("t").part[0]).startswith(str(value)[:19])
+
+
+def test_what_cannot_be_honoured_is_refused_by_name():
+    write_deltalake("t", TABLE, configuration={"delta.enableDeletionVectors": "true"})
+    assert train("t", *FLAGS)["rows"] == 90
+    actions = [json.loads(line) for line in next(Path("t/_delta_log").glob("*.json")).read_text().splitlines()]
+    add, described = (next(action[key] for action in actions if key in action) for key in ("add", "metaData"))
+    vector = {
+        "storageType": "u",
+        "pathOrInlineDv": "vBn[lx{q8@P<9BNH/isA",
+        "offset": 1,
+        "sizeInBytes": 36,
+        "cardinality": 2,
+    }
+    commits = {
+        "deletion vectors": [
+            {"remove": {"path": add["path"], "dataChange": True}},
+            {"add": add | {"deletionVector": vector}},
+        ],
+        "futureFeature": [
+            {
+                "protocol": {
+                    "minReaderVersion": 3,
+                    "minWriterVersion": 7,
+                    "readerFeatures": ["futureFeature"],
+                    "writerFeatures": ["futureFeature"],
+                }
+            }
+        ],
+        "shallow clone": [{"add": add | {"path": Path("other.parquet").absolute().as_uri()}}],
+        "has no rows": [{"remove": {"path": add["path"], "dataChange": True}}],
+        "Cannot read the Delta table": [{"metaData": described | {"schemaString": "{"}}],
+    }
+    for mention, commit in commits.items():
+        write(f"t/_delta_log/{1:020}.json", "\n".join(map(json.dumps, commit)))
+        assert mention in refusal("train", "t", "-o", "other", *FLAGS)
+    write_deltalake("mapped", TABLE, configuration={"delta.columnMapping.mode": "name"})
+    assert "column mapping" in refusal("train", "mapped", "-o", "other", *FLAGS)
+
+
+def test_a_missing_extra_is_named(monkeypatch):
+    write_deltalake("t", TABLE)
+    monkeypatch.setitem(sys.modules, "deltalake", None)
+    assert "mlsgd[delta]" in refusal("train", "t", "-o", "model", code=2)
+
+
+def test_a_stream_follows_appends_and_refuses_rewritten_rows():
+    stream = ("stream", "t", "-o", "model", "--algorithm", "linear")
+    for rows, mode, total in (TABLE, "error", None), (TABLE[:30], "overwrite", 30), (TABLE[30:], "append", 90):
+        write_deltalake("t", rows, mode=mode, partition_by=["year"])
+        if total:
+            run(*stream)
+            assert result("inspect", "model")["rows"] == total
+    write_deltalake("t", TABLE[:30], mode="append")
+    DeltaTable("t").optimize.compact()
+    assert "rewritten in version 4" in refusal(*stream)

@@ -1,0 +1,201 @@
+"""The JSON lines reader. Any line may bring a new key or type, so all are looked at before the columns are fixed.
+
+Arrow always parses against a given schema. Left to guess, it would respell dates, and take memory for every key.
+"""
+
+import codecs
+import re
+import tempfile
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
+from operator import attrgetter
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mlsgd_cli.core.batch import Batch, Column, Kind, Place, Schema, Selection
+from mlsgd_cli.core.errors import DataError, listing, quoted
+from mlsgd_cli.core.names import folded
+from mlsgd_cli.io.arrow import to_batch, whole
+from mlsgd_cli.io.chunks import Chunk, Records, TextInput, TextTable
+from mlsgd_cli.io.json_shapes import ITEM, KeyPath, Shape, filled_lines, shape_of, with_scalars_quoted
+from mlsgd_cli.io.sources import HEAD_BYTES, Source, count_lines
+from mlsgd_cli.io.table import Opening, Table
+
+CHUNK_BYTES = 4 << 20
+_CHUNK_CELLS = 1 << 21  # An absent key takes no bytes in the file, and a cell in memory.
+_SAMPLE_LINES = 200
+_NOT_AN_OBJECT = re.compile(rb"\n[ \t]*+[^{\s]")
+
+
+def recognises(head: bytes) -> bool:
+    return re.match(rb'\s*(\[\s*)?\{\s*"(?:[^"\\]|\\.)*+"\s*:', head.removeprefix(codecs.BOM_UTF8)) is not None
+
+
+def open_table(source: Source, head: bytes, opening: Opening) -> Table:
+    start = len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
+    if head[start:].lstrip().startswith(b"["):
+        raise DataError(f"{source.name} is a JSON array. Save it as JSON lines, as jq -c '.[]' does.")
+    is_whole = len(head) < HEAD_BYTES
+    lines = list(filled_lines(head[start:]))
+    sample = lines if is_whole or len(lines) == 1 else lines[:-1]  # The last may be cut short.
+    shape = shape_of(sample, partial(Place, source.name, "line"))
+    return JsonTable(
+        TextInput(source, start, 0, Records(), CHUNK_BYTES), shape, len(head) // len(lines), is_whole, opening
+    )
+
+
+def unite(tables: Sequence["JsonTable"], opening: Opening) -> None:
+    """Give the tables of one run the keys and types of them all."""
+    shape = sum((table.shape for table in tables), Shape())
+    for table in tables:
+        table.learn(shape, opening)
+    # To predict, the model's keys are enough, and a pipe need not be stored.
+    unseen = [t for t in tables if not t.is_known and (t.text.source.rereadable or not opening.options.predicts)]
+    splits = [split for table in unseen for split in table.rereadable(opening).splits(partial(_surveyed, shape))]
+    if splits and opening.engine:
+        shape += opening.engine.scan(splits, attrgetter("shape")) or Shape()
+    if not shape.columns:
+        raise DataError(f"{tables[0].schema.source}: no line has a key.")
+    for table in tables:
+        table.learn(shape, opening)
+    tables[0].announce_absent(opening)
+
+
+@dataclass(frozen=True)
+class _Survey(Batch):
+    shape: Shape = Shape()  # noqa: RUF009 (it is frozen)
+
+
+def _surveyed(known: Shape, chunk: Chunk) -> Batch:
+    """Arrow checks the chunk against what is known. Only if that fails is each line looked at."""
+    shape = known + shape_of(
+        islice(filled_lines(chunk.data[:HEAD_BYTES].rpartition(b"\n")[0]), _SAMPLE_LINES), chunk.place
+    )
+    is_small = count_lines(chunk.data) * len(shape.types) <= 4 * _CHUNK_CELLS
+    if not is_small or _read(chunk.data, shape, shape.types, "error") is None:
+        shape += shape_of(filled_lines(chunk.data), chunk.place)
+    return _Survey(0, chunk.place, shape=shape)
+
+
+def _read(data: bytes, shape: Shape, paths: Iterable[KeyPath], other_keys: str) -> pa.Table | None:
+    """None unless each line is one object that fits the shape."""
+    from pyarrow import json as arrow_json  # Every run asks this module whether it recognises a file.
+
+    data = re.sub(rb"\r(?!\n)", b"\n", data) if b"\r" in data else data
+    if _NOT_AN_OBJECT.search(b"\n" + data) or not (data.isascii() or data.decode(errors="ignore").encode() == data):
+        return None
+    paths = list(paths)
+    mixed = {path[-1] for path in paths if shape.is_mixed(path)}
+    shape = Shape(
+        shape.types
+        | {p: frozenset([str]) for p in paths if p[-1] in mixed and not shape.types.get(p, set()) & {dict, list}}
+    )
+    if not data.strip():
+        return pa.schema(shape.fields(paths)).empty_table()
+    try:
+        table = arrow_json.read_json(
+            pa.BufferReader(with_scalars_quoted(data, [(key,) for key in mixed])),
+            arrow_json.ReadOptions(use_threads=False, block_size=2 * len(data) + 2),
+            arrow_json.ParseOptions(pa.schema(shape.fields(paths)), unexpected_field_behavior=other_keys),
+        )
+    except pa.ArrowInvalid:
+        return None
+    lines = data.count(b"\n") + (not data.endswith(b"\n"))
+    return table if table.num_rows == lines or table.num_rows == len(re.findall(rb"(?m)^[ \t]*\{", data)) else None
+
+
+class JsonTable(TextTable):
+    def __init__(self, text: TextInput, shape: Shape, line_bytes: int, is_known: bool, opening: Opening) -> None:
+        self.text, self.is_known, self._line_bytes, self._style = text, is_known, line_bytes, opening.typed_style
+        self._copy = None
+        self.learn(shape, opening)
+
+    def learn(self, shape: Shape, opening: Opening) -> None:
+        self.shape, self._paths = shape, shape.columns
+        found = {folded(name) for name in [*self._paths, *self.text.source.values]}
+        wanted = opening.options.model_columns
+        # With none of the model's keys it is some other file, and the missing column is the better message.
+        self._absent = [name for name in wanted if folded(name) not in found]
+        self._absent = self._absent if len(self._absent) < len(wanted) else []
+        self._paths |= {name: list({(name,): None, tuple(name.split(".")): None}) for name in self._absent}
+        columns = (self._column(name, paths) for name, paths in self._paths.items())
+        self.schema = Schema(self.text.source.name, "jsonl", tuple(columns))
+        rows = _CHUNK_CELLS // max(len(shape.types), 1)
+        self.text = replace(self.text, chunk_bytes=min(CHUNK_BYTES, max(rows * self._line_bytes, 1 << 12)))
+
+    def _column(self, name: str, paths: list[KeyPath]) -> Column:
+        kinds = {self.shape.kind(path) for path in paths if path in self.shape.types}
+        kind = kinds.pop() if len(kinds) == 1 else Kind.NESTED if kinds - {Kind.NUMBER, Kind.TEXT} else Kind.TEXT
+        return Column(name, kind, integer=all(self.shape.types.get(path) == frozenset([int]) for path in paths))
+
+    def announce_absent(self, opening: Opening) -> None:
+        if self._absent:
+            lines = "line" if self.text.source.rereadable or self.is_known else "early line"
+            opening.reporter.warn(
+                f"{self.schema.source}: no {lines} has {listing(self._absent)}. An absent key is a gap."
+            )
+
+    def rereadable(self, opening: Opening) -> TextInput:
+        source = self.text.source
+        if not source.rereadable:
+            copy = tempfile.TemporaryFile(dir=opening.spill_dir)  # noqa: SIM115 (it lives as long as the table)
+            copy.writelines(source.blocks())
+            copy.flush()
+            stored = Source(f"/dev/fd/{copy.fileno()}")
+            stored.name, stored.values, self._copy = source.name, source.values, copy  # type: ignore[assignment]
+            self.text = replace(self.text, source=stored)
+        return self.text
+
+    def parse(self, selection: Selection, chunk: Chunk) -> Batch:
+        roles = selection.numbers, selection.texts, selection.vectors, selection.verbatim
+        names = {at: self.schema.columns[at].name for role in roles for at in role.values()}
+        wanted = [path for name in names.values() for path in self._paths[name]] or next(iter(self._paths.values()))
+        table = _read(chunk.data, self.shape, _with_items(self.shape, wanted), "ignore")
+        if table is None:  # A malformed line, or a type that the start of a pipe did not show.
+            shape = self.shape + shape_of(filled_lines(chunk.data), chunk.place)
+            table = _read(chunk.data, shape, _with_items(shape, wanted), "ignore")
+            if table is None:
+                raise _misfit(chunk, shape, wanted)
+
+        def column_at(position: int) -> pa.Array:
+            found = [_at(table, path) for path in self._paths[names[position]]]
+            if len({cells.type for cells in found}) > 1:
+                found = [cells.cast(pa.string()) for cells in found]
+            return pc.coalesce(*found) if len(found) > 1 else found[0]
+
+        return to_batch(column_at, table.num_rows, selection, partial(_locate, chunk), self._style)
+
+
+def _with_items(shape: Shape, paths: list[KeyPath]) -> list[KeyPath]:
+    lists = {path for path in paths if (*path, ITEM) in shape.types}
+    inside = [path for path in shape.types if ITEM in path and path[: path.index(ITEM)] in lists] if lists else []
+    return [*paths, *inside]
+
+
+def _at(table: pa.Table, path: KeyPath) -> pa.Array:
+    cells = whole(table.column(path[0]))
+    for key in path[1:]:
+        cells = cells.flatten()[cells.type.get_field_index(key)]
+    return cells
+
+
+def _locate(chunk: Chunk, row: int) -> Place:
+    return chunk.place(next(islice(filled_lines(chunk.data), row, None))[0])
+
+
+def _misfit(chunk: Chunk, shape: Shape, wanted: list[KeyPath]) -> DataError:
+    """The first line that Arrow refuses, found by halving."""
+    lines = list(filled_lines(chunk.data))
+    while len(lines) > 1:
+        first, second = lines[: len(lines) // 2], lines[len(lines) // 2 :]
+        fits = _read(b"\n".join(line for _, line in first), shape, _with_items(shape, wanted), "ignore")
+        lines = first if fits is None else second
+    above = (path[:length] for path in wanted for length in range(1, len(path) + 1))
+    odd = next((path for path in above if shape.is_mixed(path) and shape.types[path] & {dict, list}), None)
+    reason = "a value is out of range or is not valid text"
+    if odd:
+        reason = f"{quoted('.'.join(odd))} is an object or a list in some lines and not in others. See --drop-cols"
+    return DataError(f"{chunk.place(lines[0][0])}: {reason}.")

@@ -1,0 +1,136 @@
+"""Which keys the objects of JSON lines have, and what types stand under each."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import pyarrow as pa
+
+from mlsgd_cli.core.batch import Kind, Place
+from mlsgd_cli.core.errors import DataError, quoted
+from mlsgd_cli.core.limits import MAX_JSON_DEPTH, MAX_JSON_KEYS
+
+KeyPath: TypeAlias = tuple[str, ...]
+ITEM = "\0"  # In a path, the items of a list.
+_SCALARS = {str: pa.string(), bool: pa.bool_(), int: pa.int64(), float: pa.float64()}
+
+
+class _BigInt:
+    """The type of an integer past 64 bits. It is read as text, since an identifier must keep its digits."""
+
+
+@dataclass(frozen=True)
+class Shape:
+    types: dict[KeyPath, frozenset[type]] = field(default_factory=dict)  # In order of first appearance.
+
+    def __add__(self, other: "Shape") -> "Shape":
+        empty = frozenset[type]()
+        paths = self.types | other.types
+        _check_count(paths)
+        return Shape({path: self.types.get(path, empty) | other.types.get(path, empty) for path in paths})
+
+    @property
+    def columns(self) -> dict[str, list[KeyPath]]:
+        """{"a": {"b": 1}} and {"a.b": 1} are one column."""
+        columns: dict[str, list[KeyPath]] = {}
+        for path, types in self.types.items():
+            if ITEM not in path and types != {dict}:
+                columns.setdefault(".".join(path), []).append(path)
+        return columns
+
+    def is_mixed(self, path: KeyPath) -> bool:
+        """Arrow reads one type under a key, so the scalars of such a key are put in quotes first."""
+        types = self.types.get(path, frozenset())
+        return _BigInt in types or (len(types) > 1 and types != {int, float})
+
+    def kind(self, path: KeyPath) -> Kind:
+        types, items = self.types[path], self.types.get((*path, ITEM))
+        if types == {list} and items and items <= {int, float}:
+            return Kind.VECTOR
+        if types & {list, dict}:
+            return Kind.NESTED
+        return Kind.NUMBER if types and types <= {int, float} else Kind.TEXT
+
+    def fields(self, paths: Iterable[KeyPath]) -> list[pa.Field]:
+        """Arrow's schema for these paths and the objects that hold them."""
+        tree: dict[str, Any] = {}
+        for path in paths:
+            node = tree
+            for key in path:
+                node = node.setdefault(key, {})
+        return [pa.field(key, self._type((key,), below)) for key, below in tree.items()]
+
+    def _type(self, path: KeyPath, tree: dict[str, Any]) -> pa.DataType:
+        types = self.types.get(path, frozenset())
+        if ITEM in tree or (not tree and list in types):
+            return pa.list_(self._type((*path, ITEM), tree.get(ITEM, {})))
+        if tree or dict in types:
+            return pa.struct([pa.field(key, self._type((*path, key), below)) for key, below in tree.items()])
+        if not types or self.is_mixed(path):
+            return pa.string()
+        return _SCALARS[float if float in types else next(iter(types))]
+
+
+def with_scalars_quoted(data: bytes, paths: Iterable[KeyPath]) -> bytes:
+    for key in {path[-1] for path in paths}:
+        spellings = (json.dumps(key, ensure_ascii=plain).encode(errors="replace")[1:] for plain in (True, False))
+        for spelling in {respelled for text in spellings for respelled in (text, text.replace(b"/", rb"\/"))}:
+            before = rb'("%s(?<!\\"%s)[ \t]*:[ \t]*)' % (re.escape(spelling), re.escape(spelling))
+            scalar = rb"(-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?|true|false|NaN|-?Infinity)"
+            data = re.sub(before + scalar, rb'\1"\2"', data)
+    return data
+
+
+def filled_lines(data: bytes) -> Iterator[tuple[int, bytes]]:
+    return ((number, line) for number, line in enumerate(data.splitlines(), 1) if line.strip())
+
+
+def shape_of(lines: Iterable[tuple[int, bytes]], place: Callable[[int], Place]) -> Shape:
+    """Line by line, so it is for samples and for chunks that Arrow has refused. It names a malformed line."""
+    types: dict[KeyPath, set[type]] = {}
+    for number, line in lines:
+        try:
+            value = json.loads(line.decode(), object_pairs_hook=_object)
+            if not isinstance(value, dict):
+                raise ValueError("it is not an object")
+            for key, inner in value.items():
+                _note((key,), inner, types)
+            _check_count(types)
+        except json.JSONDecodeError as error:
+            reason = f"{error.msg.removesuffix(' at')} at character {error.pos + 1}"
+            raise DataError(f"{place(number)} is not one whole JSON object: {reason}.") from None
+        except UnicodeDecodeError:
+            raise DataError(f"{place(number)} is not UTF-8. Name the file's encoding with --encoding.") from None
+        except RecursionError:
+            raise DataError(f"{place(number)}: values are nested over {MAX_JSON_DEPTH} deep.") from None
+        except (ValueError, DataError) as error:
+            raise DataError(f"{place(number)}: {str(error).rstrip('.')}.") from None
+    return Shape({path: frozenset(found) for path, found in types.items()})
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(found := dict(pairs)) < len(pairs):
+        seen: set[str] = set()
+        twice = next(key for key, _ in pairs if key in seen or seen.add(key))  # type: ignore[func-returns-value]
+        raise ValueError(f"the key {quoted(twice)} occurs twice")
+    return found
+
+
+def _note(path: KeyPath, value: Any, types: dict[KeyPath, set[type]]) -> None:
+    if len(path) > MAX_JSON_DEPTH:
+        raise RecursionError
+    if (found := types.get(path)) is None:
+        path[-1].encode()  # Half a surrogate pair is a ValueError.
+        found = types[path] = set()
+    if value is not None:
+        found.add(_BigInt if type(value) is int and value.bit_length() > 63 else type(value))
+    if isinstance(value, dict | list):
+        for key, inner in value.items() if isinstance(value, dict) else ((ITEM, item) for item in value):
+            _note((*path, key), inner, types)
+
+
+def _check_count(paths: dict[KeyPath, Any]) -> None:
+    if len(paths) > MAX_JSON_KEYS:
+        raise DataError(f"The objects have over {MAX_JSON_KEYS:,} distinct keys, which is the limit. Use libsvm.")

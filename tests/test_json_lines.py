@@ -1,0 +1,159 @@
+"""JSON lines give the model of the same table as CSV."""
+
+import gzip
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from support import TIGHT, coefficients, fit, predictions, refusal, result, run, train, write
+
+import mlsgd
+from mlsgd_cli.io.formats import jsonl
+from mlsgd_cli.io.json_shapes import with_scalars_quoted
+
+FLAGS = ("--algorithm", "linear", "--reg-param", 0.01, *TIGHT)
+ROWS = 3000  # Past the head of the file.
+_rng = np.random.default_rng(0)
+TABLE = pd.DataFrame(
+    {
+        "x": _rng.normal(size=ROWS).round(3),
+        "user.plan": _rng.choice(["free", "paid", 'é "q"'], ROWS),
+        "user.seats": _rng.integers(1, 9, ROWS),
+        "on": _rng.random(ROWS) < 0.5,
+    }
+)
+TABLE["label"] = (TABLE.x + TABLE["user.seats"] + TABLE.on + _rng.normal(size=ROWS)).round(3)
+RECORDS = TABLE.to_dict("records")
+
+
+def lines(records, **options):
+    return "".join(json.dumps(record, **options) + "\n" for record in records)
+
+
+def nested(record):
+    rest = {key: value for key, value in record.items() if "." not in key}
+    return rest | {"user": {"plan": record["user.plan"], "seats": record["user.seats"]}}
+
+
+def of_csv(records):
+    train(write("flat.csv", pd.DataFrame(records).to_csv(index=False)), *FLAGS, model="flat")
+    return pytest.approx(coefficients("flat"), abs=1e-6)
+
+
+@pytest.fixture(autouse=True)
+def small_chunks(monkeypatch):
+    monkeypatch.setattr(jsonl, "CHUNK_BYTES", 50_000)
+
+
+TEXT = lines(RECORDS)
+FORMS = {
+    "flat.jsonl": TEXT,
+    "nested.ndjson": lines(map(nested, RECORDS), ensure_ascii=False),
+    "both spellings.jsonl": lines([*RECORDS[:2000], *map(nested, RECORDS[2000:])]),
+    "part-0.json": "\ufeff" + TEXT.replace("\n", "\r\n\r\n").rstrip(),
+    "packed.jsonl.gz": gzip.compress(TEXT.encode()),
+    "numbers in quotes.jsonl": lines(
+        record | {"x": str(record["x"])} if record["on"] else record for record in RECORDS
+    ),
+}
+
+
+@pytest.mark.parametrize("name", FORMS)
+def test_each_form_gives_the_model_of_the_csv(name):
+    train(write(name, FORMS[name]), *FLAGS)
+    assert coefficients() == of_csv(RECORDS)
+    assert_allclose(predictions(name).prediction, predictions("flat.csv").prediction)
+
+
+@pytest.mark.parametrize("late", [{"bonus": 5.5}, {"user.seats": 2.5}, {"x": "N/A"}, {"user.plan": 7}, {"x": None}])
+@pytest.mark.parametrize("piped", [False, True])
+def test_a_key_or_a_type_may_first_come_late(late, piped):
+    records = [*RECORDS[:-9], *(record | late for record in RECORDS[-9:])]
+    records[-1] = records[-1] | {key: 1 for key in late if key == "bonus"}
+    data, stdin = ("-", lines(records).encode()) if piped else (write("data.jsonl", lines(records)), b"")
+    train(data, *FLAGS, stdin=stdin)
+    assert coefficients() == of_csv(records)
+    assert_allclose(predictions(data, stdin=stdin).prediction, predictions("flat.csv").prediction)
+
+
+def test_part_files_share_their_keys_on_a_cluster_too(cluster):
+    records = [
+        {key: value for key, value in record.items() if key != "x" or at > 2900} for at, record in enumerate(RECORDS)
+    ]
+    write("t/a.jsonl", lines(records[:50]))
+    write("t/b.jsonl", lines(records[50:]))
+    train("t", *FLAGS, *cluster.flags)
+    assert coefficients() == of_csv(records)
+
+
+def test_a_key_absent_from_all_lines_is_a_gap_when_scoring():
+    train(write("data.jsonl", TEXT), *FLAGS)
+    done = run("predict", "model", "-", stdin=b'{"x": 1, "on": true}\n')
+    assert "no line has 'user.plan', 'user.seats'" in done.stderr
+    assert done.stdout == run("predict", "model", write("gaps.csv", "x,on,user.plan,user.seats\n1,true,,\n")).stdout
+    assert "no column" in refusal("predict", "model", "-", stdin=b'{"other": 1}\n')
+
+
+def test_dates_and_long_ids_keep_their_spelling():
+    extra = [{"id": 2**70 + at, "small": at, "day": "2024-01-01"} for at in range(50)]
+    train(write("data.jsonl", lines(map(dict.__or__, RECORDS, extra))), *FLAGS, "--id-cols", "id,small,day")
+    first = json.loads(run("predict", "model", "data.jsonl", "--output-format", "jsonl").stdout.splitlines()[1])
+    assert (first["id"], first["small"], first["day"]) == (str(2**70 + 1), 1, "2024-01-01")
+
+
+def test_lists_of_numbers_are_vectors_and_other_lists_are_left_out():
+    vectors = lines({"features": [row["x"], row["user.seats"]], "label": row["label"]} for row in RECORDS)
+    plain = write("plain.csv", TABLE[["x", "user.seats", "label"]].to_csv(index=False))
+    assert_allclose(fit(write("vectors.jsonl", vectors), *FLAGS), fit(plain, *FLAGS), atol=1e-7)
+    odd = lines(record | {"tags": [1, "a", {"b": []}] if record["on"] else 5} for record in RECORDS)
+    assert "nested or binary: 'tags'" in " ".join(train(write("odd.jsonl", odd), *FLAGS)["warnings"])
+    assert coefficients() == of_csv(RECORDS)
+
+
+FAULTS = {
+    '{"x": 1, "lab': "line {} is not one whole JSON object",
+    '{"x": 1} {"x": 2}': "line {} is not one whole",
+    '{"x":\n1}': "line {} is not one whole",
+    "null": "line {}: it is not an object",
+    "[1]": "line {}: it is not an object",
+    '{"x": 1, "x": 2}': "line {}: the key 'x' occurs twice",
+    '{"x": "oops", "label": 1}': "line {}, column 'x': 'oops'",
+    '{"x": 1e999, "label": 1}': "line {}",
+    '{"user.plan": "\udce9"}': "line {} is not UTF-8",
+    '{"x": ' + "[" * 100_000 + "]" * 100_000 + "}": "line {}: values are nested",
+    json.dumps(dict.fromkeys(range(10_001), 1)): "line {}: The objects have over 10,000",
+}
+
+
+@pytest.mark.parametrize("number", [2, 2900])
+@pytest.mark.parametrize("line", FAULTS, ids=lambda line: ascii(line[:20]))
+def test_a_malformed_line_is_refused_by_number(line, number):
+    text = lines(RECORDS[: number - 1]) + line + "\n" + lines(RECORDS[number:])
+    data = write("data.jsonl", text.encode(errors="surrogateescape"))
+    assert FAULTS[line].format(number) in refusal("train", data, "-o", "model", *FLAGS)
+
+
+def test_other_json_is_refused_with_the_fix():
+    assert "jq -c" in refusal("train", write("all.json", json.dumps(RECORDS[:9])), "-o", "model")
+    assert "jq -c" in refusal("train", write("pretty.json", json.dumps(RECORDS[:9], indent=1)), "-o", "model")
+
+
+def test_every_command_and_python_read_it():
+    write("landing/a.jsonl", lines(RECORDS[:2000]))
+    write("landing/b.jsonl", lines({"x": row["x"], "label": row["label"]} for row in RECORDS[2000:]))
+    run("stream", "landing", "-o", "from_files", "--algorithm", "linear", "--settle-seconds", 0)
+    run("stream", "-", "-o", "from_pipe", "--algorithm", "linear", stdin=TEXT.encode())
+    assert [result("inspect", model)["rows"] for model in ("from_files", "from_pipe")] == [ROWS, ROWS]
+    assert result("evaluate", "from_pipe", "landing/a.jsonl")["metrics"]["rmse"] < 1.1
+    assert result("tune", "landing", "-o", "tuned", "--algorithm", "linear", "--folds", 2)["rows"] == ROWS
+    assert len(mlsgd.train("landing", algorithm="linear").predict("landing")) == ROWS
+
+
+@given(st.dictionaries(st.text('a"\\:é 1', max_size=4), st.integers() | st.text('a"\\: 1', max_size=8)), st.booleans())
+def test_quoting_changes_only_the_scalars_under_one_key(record, escaped):
+    text = with_scalars_quoted(json.dumps(record, ensure_ascii=escaped).encode(), [("a",), ("é",)])
+    assert json.loads(text) == {key: str(value) if key in ("a", "é") else value for key, value in record.items()}

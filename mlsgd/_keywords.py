@@ -62,7 +62,6 @@ class _TrainTuneEvaluate(TypedDict, total=False):
 
 
 class _TrainTuneEvaluateDrift(TypedDict, total=False):
-    overwrite: bool | None
     report: Location | None
     engine: Literal["local", "dask"] | None
     workers: int | None
@@ -72,6 +71,10 @@ class _TrainTuneEvaluateDrift(TypedDict, total=False):
 
 class _TrainTuneEvaluateDriftEstimator(TypedDict, total=False):
     max: str | Sequence[str] | Mapping[str, float] | None
+
+
+class _TrainTuneEvaluateDriftExport(TypedDict, total=False):
+    overwrite: bool | None
 
 
 class _TrainTuneEvaluateEstimator(TypedDict, total=False):
@@ -103,6 +106,10 @@ class _TrainTunePredictEvaluateDriftEstimator(TypedDict, total=False):
     spill_dir: Location | None
 
 
+class _TrainTunePredictEvaluateDriftExport(TypedDict, total=False):
+    config: Location | None
+
+
 class _TrainTunePredictEvaluateEstimator(TypedDict, total=False):
     threshold: float | None
     thresholds: float | Sequence[float] | None
@@ -115,9 +122,11 @@ class TrainKeywords(
     _TrainTuneEvaluate,
     _TrainTuneEvaluateDrift,
     _TrainTuneEvaluateDriftEstimator,
+    _TrainTuneEvaluateDriftExport,
     _TrainTuneEvaluateEstimator,
     _TrainTunePredictEvaluateDrift,
     _TrainTunePredictEvaluateDriftEstimator,
+    _TrainTunePredictEvaluateDriftExport,
     _TrainTunePredictEvaluateEstimator,
     total=False,
 ):
@@ -130,9 +139,11 @@ class TuneKeywords(
     _TrainTuneEvaluate,
     _TrainTuneEvaluateDrift,
     _TrainTuneEvaluateDriftEstimator,
+    _TrainTuneEvaluateDriftExport,
     _TrainTuneEvaluateEstimator,
     _TrainTunePredictEvaluateDrift,
     _TrainTunePredictEvaluateDriftEstimator,
+    _TrainTunePredictEvaluateDriftExport,
     _TrainTunePredictEvaluateEstimator,
     total=False,
 ):
@@ -146,6 +157,7 @@ class TuneKeywords(
 class PredictKeywords(
     _TrainTunePredictEvaluateDrift,
     _TrainTunePredictEvaluateDriftEstimator,
+    _TrainTunePredictEvaluateDriftExport,
     _TrainTunePredictEvaluateEstimator,
     total=False,
 ):
@@ -160,9 +172,11 @@ class EvaluateKeywords(
     _TrainTuneEvaluate,
     _TrainTuneEvaluateDrift,
     _TrainTuneEvaluateDriftEstimator,
+    _TrainTuneEvaluateDriftExport,
     _TrainTuneEvaluateEstimator,
     _TrainTunePredictEvaluateDrift,
     _TrainTunePredictEvaluateDriftEstimator,
+    _TrainTunePredictEvaluateDriftExport,
     _TrainTunePredictEvaluateEstimator,
     total=False,
 ):
@@ -176,10 +190,16 @@ class DriftKeywords(
     _EvaluateDrift,
     _TrainTuneEvaluateDrift,
     _TrainTuneEvaluateDriftEstimator,
+    _TrainTuneEvaluateDriftExport,
     _TrainTunePredictEvaluateDrift,
     _TrainTunePredictEvaluateDriftEstimator,
+    _TrainTunePredictEvaluateDriftExport,
     total=False,
 ):
+    pass
+
+
+class ExportKeywords(_TrainTuneEvaluateDriftExport, _TrainTunePredictEvaluateDriftExport, total=False):
     pass
 
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from mlsgd._call import call
 from mlsgd._data import Data, Location, is_pandas
-from mlsgd._keywords import DriftKeywords, EvaluateKeywords, PredictKeywords
+from mlsgd._keywords import DriftKeywords, EvaluateKeywords, ExportKeywords, PredictKeywords
 from mlsgd._settings import checked, showing_keywords
 from mlsgd_cli import model as core
 from mlsgd_cli.core.errors import counted, listing
@@ -19,6 +19,7 @@ from mlsgd_cli.flags.commands import flags_of
 from mlsgd_cli.metrics.gates import failures
 from mlsgd_cli.report.runs import run_drift, run_evaluate
 from mlsgd_cli.store.folder import model_files, read_model
+from mlsgd_cli.workflows.export import as_pipeline, as_sql
 from mlsgd_cli.workflows.fields import drift_fields, evaluation_fields, inspected_fields, model_fields
 from mlsgd_cli.workflows.inspect import largest_terms, listed_columns
 from mlsgd_cli.workflows.predict import predictions
@@ -108,6 +109,18 @@ class Model:
         """Write the folder that the command and Spark read. It appears whole or not at all."""
         with call():
             save_model(self._model, model_output(location(os.fsdecode(path)), overwrite))
+
+    @showing_keywords(flags_of("export"))
+    def to_sql(self, **keywords: Unpack[ExportKeywords]) -> str:
+        """One SELECT in `dialect` that scores `table` as `predict` does."""
+        with call() as user, checked("export", None, keywords) as flags:
+            return as_sql(flags | {"model": self._model}, user)[1]
+
+    def to_pipeline(self, path: Location, *, overwrite: bool = False) -> None:
+        """Write a Spark PipelineModel that scores the raw table."""
+        with call() as user, checked("export", None, {}) as flags:
+            output = {"output": location(os.fsdecode(path)), "overwrite": overwrite}
+            as_pipeline(flags | output | {"model": self._model}, user)
 
     def __repr__(self) -> str:
         model = self._model

@@ -47,4 +47,4 @@ def checked(command: str, data: object, keywords: Mapping[str, Any]) -> Iterator
                 value.save(folder)
                 value = folder
             given[flag.key] = flag.read(value)
-        yield completed(command, given, in_python=True) | {"data": sources(data)}
+        yield completed(command, given, in_python=True) | ({} if command == "export" else {"data": sources(data)})

@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -18,7 +19,8 @@ threadpool_limits(1)  # As in the command's own process.
 def pytest_collection_modifyitems(items):
     """Tests that share a server go to one of xdist's processes, so that it starts once."""
     for item in items:
-        if server := next((name for name in ("spark", "cluster") if name in item.fixturenames), None):
+        wanted = [*item.fixturenames, *re.findall(r"\w+", item.name.partition("[")[2])]
+        if server := next((name for name in ("spark", "cluster", "postgres") if name in wanted), None):
             item.add_marker(pytest.mark.xdist_group(server))
 
 
@@ -55,6 +57,17 @@ def spark(tmp_path_factory):
     }
     with SparkSession.builder.master("local[1]").config(map=settings).getOrCreate() as session:
         yield session
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """The address of the run's one PostgreSQL server."""
+    from engines import postgres_programs, postgres_server
+
+    if not (programs := postgres_programs()):
+        (pytest.fail if os.getenv("MLSGD_REQUIRE_POSTGRES") else pytest.skip)("PostgreSQL's initdb is not installed")
+    with postgres_server(programs) as address:
+        yield address
 
 
 @pytest.fixture(scope="session")

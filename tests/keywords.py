@@ -34,7 +34,7 @@ def annotation(flag):
 
 def source():
     """Keywords that several calls share are declared once, in a base class named for those calls."""
-    calls = {name.title(): flags_of(name) for name in ("train", "tune", "predict", "evaluate", "drift")}
+    calls = {name.title(): flags_of(name) for name in ("train", "tune", "predict", "evaluate", "drift", "export")}
     calls["Estimator"] = runpy.run_path(PACKAGE / "_parameters.py")["estimator_flags"]()
     users, bodies = defaultdict(list), defaultdict(list)
     for name, flags in calls.items():

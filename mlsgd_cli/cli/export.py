@@ -7,17 +7,18 @@ from mlsgd_cli.flags.flag import Flags
 
 @options.command(options.model_argument())
 def export(flags: Flags) -> None:
-    """Write a Spark PipelineModel that scores the raw table as predict does.
+    """Write a Spark pipeline or a SQL query that scores the raw table as predict does.
 
     In Spark: PipelineModel.load(DIR).transform(table). The label, as it was spelled, is in predictedLabel.
 
     \b
-    Example:
+    Examples:
       mlsgd export model -o pipeline
+      mlsgd export model --dialect postgres --table applications -o score.sql
     """
     with terminal(flags) as user:
         from mlsgd_cli.workflows import export as workflow
 
-        fields = workflow.export(flags)
+        fields = workflow.export(flags, user)
         rows = [("output", fields["output"]), ("input columns", len(fields["inputCols"]))]
-        user.result(lambda: fields, lambda: [Section("Pipeline", rows)])
+        user.result(lambda: fields, lambda: [Section("Query" if fields["format"] == "sql" else "Pipeline", rows)])

@@ -15,7 +15,7 @@ from mlsgd_cli.core.block import Flags, Floats
 from mlsgd_cli.core.errors import UsageError, quoted
 
 DAY = 86_400
-_MONTH_NAMES = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
+MONTH_NAMES = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
 _MONTH_NAME = r"(?P<name>[A-Za-z]{3})[A-Za-z]{0,6}\.?"
 _ZONE = r"(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)"
 _FIELDS = {
@@ -41,7 +41,7 @@ _TIME = (
     rf"(?:(?:T|,? +){_FIELDS['H']}:{_FIELDS['M']}(?::{_FIELDS['S']}(?:[.,]{_FIELDS['f']})?)?"
     rf" ?(?:{_FIELDS['p']})? ?{_ZONE}?)?"
 )
-_UNMISTAKABLE = (
+UNMISTAKABLE = (
     f"{_FIELDS['Y']}{_MARK}{_MONTH}{_MARK}{_DAY}{_TIME}",
     rf"{_FIELDS['Y']}(?P<month>\d\d)(?P<day>\d\d)",
     rf"{_FIELDS['Y']}[-/](?P<month>\d\d)",
@@ -54,7 +54,7 @@ ORDERS = {
     "month first": f"{_MONTH}{_MARK}{_DAY}{_MARK}{_YEAR}{_TIME}",
     "year first": f"{_FIELDS['y']}{_MARK}{_MONTH}{_MARK}{_DAY}{_TIME}",
 }
-_EPOCH_SECONDS = "%s"
+EPOCH_SECONDS = "%s"
 _ALL_SECONDS = 253_402_300_800  # Up to the year 10000.
 
 
@@ -69,7 +69,7 @@ def layout_of(date_format: str) -> str:
 
     Arrow's own strptime would take 31 February for 2 March, and move a time with an offset to UTC.
     """
-    if date_format in (*ORDERS, _EPOCH_SECONDS):
+    if date_format in (*ORDERS, EPOCH_SECONDS):
         return ORDERS.get(date_format, r"(?P<epoch>-?\d{1,12}(?:\.\d+)?)")
     pieces = re.findall("(?s)%.?|.", date_format)
     layout = "".join(_FIELDS.get(piece[1:], "") if piece[0] == "%" else re.escape(piece) for piece in pieces)
@@ -87,7 +87,7 @@ def layout_of(date_format: str) -> str:
 def read_dates(texts: pa.Array, date_format: str | None) -> Dates:
     """Trimmed strings that are not null. Beside `date_format`, the layouts with only one reading are always taken."""
     seconds, left = np.full(len(texts), np.nan), np.flatnonzero(flags(pc.not_equal(texts, "")))
-    for layout in (*([layout_of(date_format)] if date_format else []), None, *_UNMISTAKABLE):
+    for layout in (*([layout_of(date_format)] if date_format else []), None, *UNMISTAKABLE):
         if len(left):
             seconds[left] = _by_layout(texts.take(left), layout) if layout else _by_arrow(texts.take(left))
             left = left[np.isnan(seconds[left])]
@@ -126,7 +126,7 @@ def _by_layout(texts: pa.Array, layout: str) -> Floats:
     year, month, day = number("year", 1970), number("month", 1), number("day", 1)
     year = np.where(to_numpy(pc.binary_length(text("year"))) == 2, 1969 + (year - 69) % 100, year)
     if "name" in fields:
-        month = np.asarray(pc.index_in(pc.ascii_lower(text("name")), pa.array(_MONTH_NAMES)).fill_null(-1)) + 1.0
+        month = np.asarray(pc.index_in(pc.ascii_lower(text("name")), pa.array(MONTH_NAMES)).fill_null(-1)) + 1.0
     hour, minute, second = number("hour", 0), number("minute", 0), number("second", 0)
     half = np.asarray(pc.index_in(pc.ascii_lower(text("half")), pa.array(["a", "p"])).fill_null(-1))
     months = (12 * (year - 1970) + month - 1).astype(np.int64).astype("M8[M]")

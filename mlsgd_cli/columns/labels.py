@@ -55,6 +55,15 @@ class Labels:
         return None if np.isnan(values).any() else values
 
     @property
+    def typed(self) -> list[int] | list[float] | list[str]:
+        """For outputs that have types: numbers, if the labels are plainly numbers."""
+        if (values := self.values) is not None:
+            for numbers in [int(value) for value in values], values.tolist():
+                if [name.removeprefix("+") for name in self.names] == list(map(str, numbers)):
+                    return numbers
+        return list(self.names)
+
+    @property
     def are_class_numbers(self) -> bool:
         return np.array_equal(self._keyed[1], np.arange(len(self.names)))
 

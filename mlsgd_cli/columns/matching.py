@@ -103,19 +103,3 @@ class Vocabulary:
             values, unmatched = values.filter(is_left), unmatched[is_left]
             tried = values, keys
         return numbers
-
-    def typed_spellings(self) -> dict[str, int]:
-        """The levels, and what they turn into when an engine prints an integer, a double or a boolean as text."""
-        levels = self._respelled[-1]
-        plain = _unpadded(by_value(pc.utf8_trim_whitespace(levels)))
-        numerals = plain.filter(pc.match_substring_regex(plain, r"^-?[0-9]+(\.[0-9]+)?$")).to_pylist()
-        printed = [form for numeral in numerals for form in (numeral, repr(float(numeral)), _as_java(float(numeral)))]
-        spellings = list(dict.fromkeys([*levels.to_pylist(), *printed, "true", "false"]))
-        numbers = self.numbers(pa.array(spellings, pa.string())).tolist()
-        return {spelling: number for spelling, number in zip(spellings, numbers, strict=True) if number < self._count}
-
-
-def _as_java(value: float) -> str:
-    if not value or 1e-3 <= abs(value) < 1e7:
-        return repr(value)
-    return np.format_float_scientific(value, trim="0", exp_digits=1).upper().replace("+", "")

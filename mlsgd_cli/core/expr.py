@@ -7,6 +7,10 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 
+class Inexpressible(Exception):
+    """Says why a term cannot be exported."""
+
+
 @dataclass(frozen=True)
 class Constant:
     value: float  # An int stays an int, so that slot numbers can be looked up.
@@ -25,6 +29,22 @@ class Text:
 
     column: str
     keeps_null: bool = False
+    keeps_padding: bool = False
+
+
+@dataclass(frozen=True)
+class Numeral:
+    """The number that a code spells, as 3 and 3.0 do. Null for any other cell."""
+
+    column: str
+    is_lenient: bool  # Then so do +03, 3.50, 1e+21 and true.
+
+
+@dataclass(frozen=True)
+class HoldsIntegers:
+    """1 or 0, by the column's type."""
+
+    column: str
 
 
 @dataclass(frozen=True)
@@ -45,7 +65,19 @@ class Arithmetic:
 
 @dataclass(frozen=True)
 class Log:
+    """The row is refused unless the operand is above zero."""
+
     operand: "Expr"
+    column: str
+
+
+@dataclass(frozen=True)
+class Required:
+    """The row is refused if the operand is null."""
+
+    operand: "Expr"
+    column: str
+    reason: str  # Worded to follow the column's name.
 
 
 @dataclass(frozen=True)
@@ -58,7 +90,7 @@ class Clip:
 @dataclass(frozen=True)
 class Coalesce:
     operand: "Expr"
-    otherwise: float
+    otherwise: "Expr | float"
 
 
 @dataclass(frozen=True)
@@ -81,16 +113,25 @@ class Lookup:
     """The value that stands at the operand's place among the keys; null if it is not one of them."""
 
     operand: "Expr"
-    keys: tuple[str, ...] | tuple[int, ...]
+    keys: tuple[str, ...] | tuple[float, ...]
     values: tuple[float, ...]
 
 
-Expr: TypeAlias = Constant | Number | Text | DatePart | Arithmetic | Log | Clip | Coalesce | IsNull | Bucket | Lookup
+@dataclass(frozen=True)
+class Element:
+    """The value at a whole index, from 0. Past the end it is null or zero, as suits the engine."""
+
+    index: "Expr"
+    values: tuple[float, ...]
+
+
+Cell: TypeAlias = Number | Text | Numeral | HoldsIntegers | DatePart
+Expr: TypeAlias = Cell | Constant | Arithmetic | Log | Required | Clip | Coalesce | IsNull | Bucket | Lookup | Element
 
 
 @dataclass(frozen=True)
 class Entry:
-    """A feature that a row fills. Where the slot is null, the row fills none."""
+    """A feature that a row fills. Where the slot is null, the row fills none, and only there may the value be null."""
 
     slot: Expr
     value: Expr
@@ -101,6 +142,10 @@ ONE = Constant(1.0)
 
 def times(left: Expr, right: Expr) -> Expr:
     return right if left == ONE else left if right == ONE else Arithmetic("*", left, right)
+
+
+def plus(left: Expr, number: float) -> Expr:
+    return Arithmetic("+", left, Constant(number))
 
 
 def filled(operand: Expr, fill: float | None) -> Expr:

@@ -33,6 +33,7 @@ def read_config(path: Path, command: str, flags: Mapping[str, Sequence[Flag]]) -
             raise UsageError(f"{path}, [{name}]: {name} has no setting {quoted(key)}.{hint}")
 
     ours, values = known[command], dict[Flag, tuple[str, object]]()
+    shared = {key: value for key, value in shared.items() if key in ours and not ours[key].is_namesake}
     for table in shared, tables.get(command, {}):
         values |= {ours[key]: (key, value) for key, value in table.items() if key in ours}
     try:

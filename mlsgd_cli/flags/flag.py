@@ -28,6 +28,7 @@ class Flag:
     bare: str | None = None  # The value that it has when it is given without one.
     field: str | None = None  # The settings' field that it fills, if that is named otherwise.
     in_python: bool = True
+    is_namesake: bool = False  # Other commands mean something else by its name, so a file's top-level key is theirs.
 
     @property
     def keyword(self) -> str:

@@ -14,12 +14,18 @@ from mlsgd_cli.store.spark.pipeline import BEST_MODEL, PIPELINE, best_of, read_p
 from mlsgd_cli.store.spark.stage import PACKAGE, Files, Stage, under
 
 SUBFOLDERS = ("metadata", "data", "stages", "mlsgd", BEST_MODEL)
+_HELD = "mlsgd/model/"
 
 
 def model_files(model: Model) -> dict[str, bytes]:
     vector = model.design.lone_vector
     columns = {"featuresCol": vector.column} if vector else {}
     return linear_files(model, columns, mlsgd=schema.describe(model)) | schema.extra_files(model.weights)
+
+
+def holding(model: Model) -> dict[str, bytes]:
+    """Files that make an exported pipeline open here as the model that it came from."""
+    return {_HELD + name: content for name, content in model_files(model).items()}
 
 
 @contextmanager
@@ -45,7 +51,7 @@ def reading(name: str) -> Iterator[None]:
 
 def read_model(files: Files, name: str) -> Model:
     with reading(name):
-        model = _read(best_of(Stage(files)))
+        model = _read(best_of(Stage(under(files, _HELD) or files)))
         check_types(model)
         return model
 

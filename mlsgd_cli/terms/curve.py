@@ -147,13 +147,14 @@ class Curve(ColumnTerm):
     def expressions(self) -> list[expr.Entry]:
         value = expr.filled(self.quantity.number_expression() if self.quantity else expr.Number(self.column), self.fill)
         if self.direction:
-            entries = [expr.Entry(expr.Constant(slot), rise) for slot, rise in enumerate(self.rise_expressions(value))]
-        else:
-            entries = self.free_expressions(value)
-        if self.fill is not None:
-            return entries
-        known = [expr.Entry(entry.slot, expr.Coalesce(entry.value, 0.0)) for entry in entries]
-        return [*known, expr.Entry(expr.Constant(self.gap_slot), expr.IsNull(value))]
+            rises = [expr.Coalesce(rise, 0.0) for rise in self.rise_expressions(value)]
+            values = rises if self.fill is not None else [*rises, expr.IsNull(value)]
+            return [expr.Entry(expr.Constant(slot), own) for slot, own in enumerate(values)]
+        first, *others = self.free_expressions(value)
+        if self.fill is None:  # A gap takes over the first entry, so that it adds none to a cross.
+            own = first.value if first.value == expr.ONE else expr.Coalesce(first.value, 1.0)
+            first = expr.Entry(expr.Coalesce(first.slot, self.gap_slot), own)
+        return [first, *others]
 
     def saved(self) -> dict[str, Any]:
         return {"column": self.column, "asked": self.asked, "cuts": self.cuts, "fill": self.fill}

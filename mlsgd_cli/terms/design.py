@@ -27,6 +27,10 @@ class Design:
     units: Mapping[str, str] = field(default_factory=dict)  # The currency or percent sign that a column's numbers had.
     folder_columns: tuple[str, ...] = ()  # Those that came from key=value folders.
 
+    @classmethod
+    def of_vector(cls, column: str, width: int) -> "Design":
+        return cls((Vector(column, width),))
+
     @cached_property
     def starts(self) -> list[int]:
         """Each term's first position, then the width."""

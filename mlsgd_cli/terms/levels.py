@@ -21,6 +21,7 @@ from mlsgd_cli.core.settings.reading import ReadOptions
 from mlsgd_cli.terms.entries import Entries
 from mlsgd_cli.terms.frame import Frame
 from mlsgd_cli.terms.plain import only_column
+from mlsgd_cli.terms.spellings import level_number
 from mlsgd_cli.terms.term import MISSING_NAME, Argument, ColumnTerm, Findings, LeftOut, Term, call, spelled
 
 _LEAST_IDENTIFIER_CELLS = 50
@@ -128,12 +129,16 @@ class Levels(ColumnTerm):
         return Entries((numbers * has_slot)[coded.codes][None], has_slot.astype(float)[coded.codes][None])
 
     def expressions(self) -> list[expr.Entry]:
-        known, text = self.vocabulary.typed_spellings(), expr.Text(self.column, not self.null_is_level)
-        if not self.ordinal and self.width <= len(self.levels):
-            known = {spelling: slot for spelling, slot in known.items() if slot < self.width}
-            return [expr.Entry(expr.Lookup(text, tuple(known), tuple(known.values())), expr.ONE)]
-        number = expr.Coalesce(expr.Lookup(text, tuple(known), tuple(known.values())), len(self.levels))
-        return [expr.Entry(expr.Constant(0), number) if self.ordinal else expr.Entry(number, expr.ONE)]
+        number = level_number(self.column, self.levels, self.leniency, self.null_is_level)
+        if self.strict:
+            number = expr.Required(number, self.column, "has a level that the model does not know")
+        elif self.ordinal or self.width > len(self.levels):
+            number = expr.Coalesce(number, len(self.levels))
+        if self.ordinal:
+            return [expr.Entry(expr.Constant(0), number)]
+        if self.width < len(self.levels):
+            number = expr.Lookup(number, tuple(range(self.width)), tuple(range(self.width)))
+        return [expr.Entry(number, expr.ONE)]
 
     def saved(self) -> dict[str, Any]:
         return {

@@ -61,7 +61,7 @@ class Logarithm(Quantity):
 
     def number_expression(self) -> expr.Expr:
         number = expr.Number(self.column)
-        return expr.Log(expr.Arithmetic("+", number, expr.ONE) if self.plus_one else number)
+        return expr.Log(expr.plus(number, 1.0) if self.plus_one else number, self.column)
 
     def expressions(self) -> list[expr.Entry]:
         return [expr.Entry(expr.Constant(0), expr.Coalesce(self.number_expression(), self.fill))]

@@ -76,7 +76,14 @@ class Numeric(ColumnTerm):
 
     def expressions(self) -> list[expr.Entry]:
         number = expr.Number(self.column, self.boolean, self.gap_value)
-        return [expr.Entry(expr.Constant(0), expr.filled(number, self.fill))]
+        if self.fill is None:
+            return [
+                expr.Entry(expr.Constant(0), expr.Required(number, self.column, "has a gap, and no mean to fill it"))
+            ]
+        fill: expr.Expr = expr.Constant(self.fill)
+        if self.truncates and not self.fill.is_integer():
+            fill = expr.Element(expr.HoldsIntegers(self.column), (self.fill, float(math.trunc(self.fill))))
+        return [expr.Entry(expr.Constant(0), expr.Coalesce(number, fill))]
 
     def saved(self) -> dict[str, Any]:
         fields = {"column": self.column, "fill": self.fill, "boolean": self.boolean, "gapValue": self.gap_value}

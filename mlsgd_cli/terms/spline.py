@@ -58,11 +58,9 @@ class Spline(Curve):
         below = expr.Bucket(value, self.cuts[1:-1])
         if self.pieces == 1:
             return [expr.Entry(below, expr.ONE)]
-        numbers, lengths = tuple(range(self.pieces - 1)), tuple(np.diff(self.cuts).tolist())
-        start, length = expr.Lookup(below, numbers, self.cuts[:-1]), expr.Lookup(below, numbers, lengths)
+        start, length = expr.Element(below, self.cuts[:-1]), expr.Element(below, tuple(np.diff(self.cuts).tolist()))
         share = _share(expr.Clip(value, self.cuts[0], self.cuts[-1]), start, length)
-        above = expr.Arithmetic("+", below, expr.Constant(1))
-        return [expr.Entry(below, expr.Arithmetic("-", expr.ONE, share)), expr.Entry(above, share)]
+        return [expr.Entry(below, expr.Arithmetic("-", expr.ONE, share)), expr.Entry(expr.plus(below, 1), share)]
 
     def rise_expressions(self, value: expr.Expr) -> list[expr.Expr]:
         return [

@@ -14,8 +14,7 @@ import numpy as np
 from mlsgd_cli.columns.census import Census
 from mlsgd_cli.core.batch import Column, Kind, Schema
 from mlsgd_cli.core.block import Floats, Ints, Matrix
-from mlsgd_cli.core.errors import UsageError, quoted
-from mlsgd_cli.core.expr import Entry, Expr
+from mlsgd_cli.core.expr import Entry, Expr, Inexpressible
 from mlsgd_cli.core.moments import Moments, moments_of
 from mlsgd_cli.core.record import Record
 from mlsgd_cli.core.reporter import Reporter
@@ -145,7 +144,7 @@ class Term:
 
     def expressions(self) -> list[Entry]:
         """What `encode` does, for another system."""
-        raise UsageError(f"The term {quoted(self.spelling)} cannot be exported: only mlsgd can compute it.")
+        raise Inexpressible("only mlsgd can compute it")
 
     def saved(self) -> dict[str, Any]:
         """Its own fields. Those of this class are saved for it."""

@@ -1,14 +1,60 @@
 """`export`: a saved model in a form that another system scores."""
 
+from pathlib import Path
 from typing import Any
 
+from mlsgd_cli.columns.units import PERCENT
+from mlsgd_cli.core.errors import UsageError, listing
+from mlsgd_cli.core.expr import Inexpressible
+from mlsgd_cli.core.extras import require_extra
+from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core.settings.scoring import ScoreOptions
+from mlsgd_cli.export.dialects import DIALECTS, dialect_named
 from mlsgd_cli.export.spark_pipeline import pipeline_files
+from mlsgd_cli.export.sql import scoring_sql
+from mlsgd_cli.flags.exporting import SQL
 from mlsgd_cli.flags.flag import Flags
-from mlsgd_cli.workflows.shared.models import load_model, model_output
+from mlsgd_cli.flags.jobs import filled
+from mlsgd_cli.io.atomic import Output
+from mlsgd_cli.model import Model
+from mlsgd_cli.workflows.shared.models import model_output, model_to_apply
 
 
-def export(flags: Flags) -> dict[str, Any]:
-    output = model_output(flags["output"], flags["overwrite"])
-    model = load_model(flags["model"])
+def export(flags: Flags, reporter: Reporter) -> dict[str, Any]:
+    path: Path = flags["output"]
+    # A folder that is named *.sql is a pipeline from before that ending meant anything.
+    implied = "sql" if path.suffix.lower() == ".sql" and not path.is_dir() else "pipeline"
+    if (export_format := flags["export_format"] or implied) == "sql":
+        output = Output(path, flags["overwrite"])
+        model, text = as_sql(flags, reporter)
+        with output.open() as file:
+            file.write(text.encode())
+    else:
+        model = as_pipeline(flags, reporter)
+    return {"output": str(path), "format": export_format, "inputCols": model.design.columns}
+
+
+def as_pipeline(flags: Flags, reporter: Reporter) -> Model:
+    if given := [flag.name for flag in SQL if flags[flag.key]]:
+        raise UsageError(f"--{given[0]} applies to --format sql only.")
+    output, model = model_output(flags["output"], flags["overwrite"]), _model(flags, reporter)
     output.write_folder(pipeline_files(model))
-    return {"output": str(flags["output"]), "inputCols": model.design.columns}
+    return model
+
+
+def as_sql(flags: Flags, reporter: Reporter) -> tuple[Model, str]:
+    if not (flags["dialect"] and flags["table"]):
+        raise UsageError(f"SQL needs --dialect, one of {listing(DIALECTS)}, and the --table to score.")
+    require_extra("sql", "SQL", "sqlglot")
+    model = _model(flags, reporter)
+    try:
+        return model, scoring_sql(model, dialect_named(flags["dialect"]), flags["table"], filled(ScoreOptions, flags))
+    except Inexpressible as reason:
+        raise UsageError(f"The model cannot be exported: {reason}.") from None
+
+
+def _model(flags: Flags, reporter: Reporter) -> Model:
+    model = model_to_apply(flags)
+    if shares := [column for column, unit in model.design.units.items() if unit == PERCENT]:
+        reporter.warn(f"These columns had percent signs in training, so give 12% as 0.12: {listing(shares)}.")
+    return model

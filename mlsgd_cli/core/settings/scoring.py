@@ -10,3 +10,6 @@ class ScoreOptions:
     raw: bool = False
     label_col: str | None = None  # With `drop_cols`, what a model without names steps over.
     drop_cols: tuple[str, ...] = ()
+
+    def kept(self, id_cols: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys([*(() if self.no_ids else id_cols), *self.keep_cols]))

@@ -10,7 +10,6 @@ import numpy as np
 import pyarrow as pa
 
 from mlsgd_cli.columns.census import Census, Seen
-from mlsgd_cli.columns.labels import Labels
 from mlsgd_cli.core.batch import Batch
 from mlsgd_cli.core.block import Floats
 from mlsgd_cli.core.errors import DataError, UsageError, listing
@@ -67,7 +66,8 @@ class Predictor:
         if model.labels is None:
             return {"prediction": model.family.mean(margins)} | ({"margin": margins[0]} if self.options.raw else {})
         probabilities = model.family.probabilities(margins)
-        scores = {"prediction": _spelled(model.labels, self.writer.format).take(model.decide(margins, probabilities))}
+        names = pa.array(model.labels.names if self.writer.format == "csv" else model.labels.typed)
+        scores = {"prediction": names.take(model.decide(margins, probabilities))}
         suffixes = [f"_{name}" for name in model.labels.names] if model.multinomial else [""]
         if probabilities is not None:
             scores |= {
@@ -79,21 +79,10 @@ class Predictor:
         return scores
 
 
-def _spelled(labels: Labels, output_format: str) -> pa.Array:
-    """Formats with types get numbers for labels that are plainly numbers."""
-    values = labels.values
-    if output_format != "csv" and values is not None:
-        for kind, numbers in (pa.int64(), [int(value) for value in values]), (pa.float64(), values.tolist()):
-            if [name.removeprefix("+") for name in labels.names] == list(map(str, numbers)):
-                return pa.array(numbers, kind)
-    return pa.array(labels.names)
-
-
 def open_predictor(
     runtime: Runtime, model: Model, data: Sequence[Data | Source], options: ScoreOptions, writer: TableWriter
 ) -> tuple[Input, Predictor]:
-    kept = tuple(dict.fromkeys([*(() if options.no_ids else model.id_cols), *options.keep_cols]))
-    wanted = Wanted(False, options.label_col, kept=kept, drop_cols=options.drop_cols)
+    wanted = Wanted(False, options.label_col, kept=options.kept(model.id_cols), drop_cols=options.drop_cols)
     source = open_for(replace(runtime, read=replace(runtime.read, predicts=True)), model, data, wanted)
     predictor = Predictor(ModelReader.of(model, source, wanted, runtime.reporter), writer, options)
     predictor.no_rows()  # Refuses clashing names before any row is read.

@@ -1,0 +1,164 @@
+"""What engines spell differently. A template's {0}, {1}, ... are its operands."""
+
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from mlsgd_cli.core.errors import UsageError, quoted
+from mlsgd_cli.export.steps import NULL, SOURCE, Role, Sql, case, joined, sql
+
+if TYPE_CHECKING:
+    from sqlglot.generator import Generator
+
+Keys = Sequence[str] | Sequence[float]
+MOST_BRANCHES = 12  # A longer CASE gives way to a search.
+SPACES = [code for code in range(0x3001) if chr(code).isspace()]
+_WHOLE = r"^-?(0|[1-9][0-9]*)([.]0+)?$"
+_NUMERAL = r"^[+-]?[0-9]+([.][0-9]+)?$|^-?[0-9](([.][0-9]+)?[eE][+-]|[.][0-9]+E)[0-9]{1,2}$"
+
+
+class Dialect:
+    name: ClassVar[str]  # sqlglot's.
+    most_columns: ClassVar[int | None] = None
+    fence: ClassVar[str] = ""
+    shares_arrays: ClassVar[bool] = True
+
+    as_double: ClassVar[str] = "CAST({0} AS DOUBLE)"
+    as_text: ClassVar[str] = "CAST({0} AS TEXT)"
+    character: ClassVar[str] = "chr({0})"
+    element: ClassVar[str] = "({0})[{1} + 1]"
+    failure: ClassVar[str]
+    greatest: ClassVar[str] = "greatest({})"
+    holds_integers: ClassVar[str | None] = None
+    matches: ClassVar[str]
+    substituted: ClassVar[str | None] = "regexp_replace({0}, {1}, {2})"
+    group_mark: ClassVar[str] = "\\"
+    days_of_date: ClassVar[str] = "(make_date({0}, {1}, {2}) - DATE '1970-01-01')"
+    part_of_days: ClassVar[dict[str, str]] = {
+        part: f"CAST(extract({part} FROM DATE '1970-01-01' + {{0}}) AS INTEGER)" for part in ("day", "month")
+    }
+
+    @cached_property
+    def _writer(self) -> "Generator":
+        import sqlglot
+
+        return sqlglot.Dialect.get_or_raise(self.name).generator()
+
+    def identifier(self, name: str) -> str:
+        from sqlglot import exp
+
+        return self._writer.sql(exp.to_identifier(name, quoted=True))
+
+    def table(self, name: str) -> str:
+        """As the user would write it in SQL, perhaps after a schema. What is no such name is put in quotes."""
+        from sqlglot import exp, parse_one
+        from sqlglot.errors import SqlglotError
+
+        if not name.strip():
+            raise UsageError(f"--table {quoted(name)} is not a name.")
+        try:
+            table = parse_one(name, read=self.name, into=exp.Table)
+        except SqlglotError:
+            return self.identifier(name)
+        parts = table.parts
+        if table.alias or not all(isinstance(part, exp.Identifier) for part in parts) or re.search("--|/\\*|;", name):
+            return self.identifier(name)
+        folded = self._writer.dialect.normalize_identifier if self.name == "postgres" else lambda part: part
+        return ".".join(self.identifier(folded(part).name) for part in parts)
+
+    def column(self, name: str) -> Sql:
+        return Sql(f"{SOURCE}.{self.identifier(name)}", role=Role.COLUMN)
+
+    def string(self, text: str) -> str:
+        """Control characters go by their codes, since editors and clients rewrite them."""
+        from sqlglot import exp
+
+        pieces = [
+            self.character.format(ord(piece)) if at % 2 else self._writer.sql(exp.Literal.string(piece))
+            for at, piece in enumerate(re.split("([\x00-\x1f\x85\u2028\u2029])", text))
+            if piece or not text
+        ]
+        return pieces[0] if len(pieces) == 1 else f"({' || '.join(pieces)})"
+
+    def double(self, value: float) -> str:
+        """Without an exponent it would be a decimal."""
+        return text if "e" in (text := repr(value)) else f"{text}e0"
+
+    def literal(self, value: str | float) -> Sql:
+        if isinstance(value, str):
+            return Sql(self.string(value))
+        if abs(value) == float("inf"):
+            return Sql(self.as_double.format("'Infinity'" if value > 0 else "'-Infinity'"))
+        return Sql(self.double(value) if isinstance(value, float) else str(value))
+
+    def array(self, values: Keys) -> str:
+        raise NotImplementedError
+
+    def refusal(self, message: str, cell: Sql) -> Sql:
+        """An error, once a row reaches it."""
+        shown = f"{{1}} || coalesce({self.as_text}, 'null')"
+        return Sql(self.failure.format(shown), (cell, self.literal(f"mlsgd: {message}: ")), Role.GUARDED)
+
+    def among(self, texts: Sequence[str]) -> Sql:
+        return Sql(f"({', '.join(map(self.string, texts))})")
+
+    def number(self, column: str, boolean: bool, null_values: Sequence[str]) -> Sql:
+        """Null for a gap. What is not a number is an error."""
+        return sql(f"nullif({self.as_double}, {{1}})", self.column(column), Sql(self.as_double.format("'NaN'")))
+
+    def trimmed(self, text: Sql) -> Sql:
+        raise NotImplementedError
+
+    def date_text(self, column: Sql) -> Sql:
+        """A typed date comes out in ISO 8601."""
+        return sql(self.as_text, column)
+
+    def numeral(self, column: Sql, text: Sql, is_lenient: bool) -> Sql:
+        is_numeral = sql(self.matches, text, self.literal(_NUMERAL if is_lenient else _WHOLE))
+        return case(
+            [(is_numeral, Sql(self.as_double, (text,), Role.GUARDED))], self.truth(text) if is_lenient else NULL
+        )
+
+    def truth(self, text: Sql) -> Sql:
+        return sql("CASE lower({0}) WHEN 'true' THEN 1 WHEN 'false' THEN 0 END", text)
+
+    def at(self, index: Sql, values: Keys) -> Sql:
+        return sql(self.element, Sql(self.array(values), role=Role.ARRAY), index)
+
+    def bucket(self, operand: Sql, edges: Keys) -> Sql:
+        """Each step of the search narrows it to a quarter."""
+        if len(edges) <= MOST_BRANCHES:
+            return self.counted(operand, [self.literal(edge) for edge in edges], 0)
+        start = sql("({0} * 4)", self.bucket(operand, edges[3::4]))
+        array = Sql(self.array(edges), role=Role.ARRAY)
+        passed = [f"WHEN {{2}} >= {self.element.replace('{1}', f'{{1}} + {n - 1}')} THEN {n}" for n in (3, 2, 1)]
+        return sql(f"({{1}} + CASE {' '.join(passed)} ELSE 0 END)", array, start, operand)
+
+    def counted(self, operand: Sql, edges: Sequence[Sql], before: int) -> Sql:
+        branches = [(sql("{0} < {1}", operand, edge), Sql(str(before + at))) for at, edge in enumerate(edges)]
+        return case([*branches, (sql("{0} IS NOT NULL", operand), Sql(str(before + len(edges))))], NULL)
+
+    def lookup(self, operand: Sql, keys: Keys, values: Sequence[float]) -> Sql:
+        """The keys ascend."""
+        if len(keys) <= MOST_BRANCHES:
+            return case([(self.literal(k), self.literal(v)) for k, v in zip(keys, values, strict=True)], NULL, operand)
+        return self.searched(operand, keys, values)
+
+    def searched(self, operand: Sql, keys: Keys, values: Sequence[float]) -> Sql:
+        place = self.bucket(operand, keys[1:])
+        return sql("CASE WHEN {0} = {1} THEN {2} END", operand, self.at(place, keys), self.at(place, values))
+
+    def largest(self, operands: Sequence[Sql]) -> Sql:
+        """SQLite and PostgreSQL limit a function's arguments."""
+        groups = [joined(", ", operands[at : at + 100], self.greatest) for at in range(0, len(operands), 100)]
+        return joined(", ", groups, self.greatest)
+
+
+def type_of(values: Sequence[Any]) -> str:
+    return "DOUBLE" if any(isinstance(value, float) for value in values) else "BIGINT"
+
+
+def listed(values: Keys) -> str:
+    """Long arrays are written as one string, which parsers take far faster than thousands of literals."""
+    return ",".join(repr(value).removesuffix(".0") for value in values)

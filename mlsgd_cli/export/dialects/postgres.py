@@ -1,0 +1,56 @@
+"""PostgreSQL."""
+
+import json
+from collections.abc import Sequence
+
+from mlsgd_cli.core.expr import Inexpressible
+from mlsgd_cli.export.dialects.dialect import SPACES, Dialect, Keys, listed, type_of
+from mlsgd_cli.export.steps import Role, Sql, sql
+
+_TYPES = {"DOUBLE": "float8", "BIGINT": "bigint"}
+
+
+class Postgres(Dialect):
+    name = "postgres"
+    most_columns = 1600
+    fence = " OFFSET 0"
+    as_double = "CAST({0} AS float8)"
+    failure = "CAST({0} AS integer)"  # A query has no other way to raise an error.
+    holds_integers = "pg_typeof({0}) IN ('smallint', 'integer', 'bigint')"
+    matches = "{0} ~ {1}"
+
+    def double(self, value: float) -> str:
+        return f"'{value!r}'::float8"
+
+    def string(self, text: str) -> str:
+        if "\0" in text or "\\u0000" in text.replace("\\\\", ""):
+            raise Inexpressible("PostgreSQL's text cannot hold the character NUL")
+        return super().string(text)
+
+    def array(self, values: Keys) -> str:
+        return f"'{{{listed(values)}}}'::{_TYPES[type_of(values)]}[]"
+
+    def number(self, column: str, boolean: bool, null_values: Sequence[str]) -> Sql:
+        if not boolean:
+            return super().number(column, boolean, null_values)
+        text = sql(self.as_text, self.column(column))  # A boolean cannot be cast to a double.
+        return sql("coalesce({0}, nullif(CAST({1} AS float8), 'NaN'))", self.truth(text), text)
+
+    def trimmed(self, text: Sql) -> Sql:
+        return sql("btrim({0}, {1})", text, Sql("E'" + "".join(f"\\u{code:04x}" for code in SPACES) + "'"))
+
+    def date_text(self, column: Sql) -> Sql:
+        return sql("(to_jsonb({0}) #>> '{{}}')", column)  # Whatever DateStyle is set to.
+
+    def bucket(self, operand: Sql, edges: Keys) -> Sql:
+        if not edges:
+            return super().bucket(operand, edges)
+        return sql("width_bucket({0}, {1})", operand, Sql(self.array(edges), role=Role.ARRAY))
+
+    def searched(self, operand: Sql, keys: Keys, values: Sequence[float]) -> Sql:
+        """An array of text is walked from its start, while a JSON object is searched."""
+        if not isinstance(keys[0], str):
+            return super().searched(operand, keys, values)
+        pairs = json.dumps(dict(zip(keys, values, strict=True)), ensure_ascii=False)
+        found = sql("{0} ->> {1}", Sql(f"{self.string(pairs)}::jsonb", role=Role.ARRAY), operand)
+        return sql(f"CAST({{0}} AS {_TYPES[type_of(values)]})", found)

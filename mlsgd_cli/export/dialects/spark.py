@@ -1,0 +1,53 @@
+"""Spark SQL. A pipeline is written in it too, so it takes columns of text and quotes without sqlglot, an extra."""
+
+from collections.abc import Sequence
+
+from mlsgd_cli.columns.numerals import MISSING_MARKERS
+from mlsgd_cli.core.errors import DataError, quoted
+from mlsgd_cli.export.dialects.dialect import Dialect, Keys, listed, type_of
+from mlsgd_cli.export.steps import Sql, sql
+
+_PADDING = r"(?U)^[\s\x1c-\x1f]+|[\s\x1c-\x1f]+$"
+_SUBSTITUTED = ("__THIS__", "${")  # Spark replaces both before it parses, even inside quotes.
+
+
+class Spark(Dialect):
+    name = "spark"
+    as_text = "CAST({0} AS STRING)"
+    element = "get({0}, CAST({1} AS INT))"
+    failure = "raise_error({0})"
+    holds_integers = "typeof({0}) LIKE '%int'"
+    matches = "{0} RLIKE {1}"
+    group_mark = "$"
+    days_of_date = "unix_date(make_date({0}, {1}, {2}))"
+    part_of_days = {part: f"{part}(date_from_unix_date({{0}}))" for part in ("day", "month")}  # noqa: RUF012
+
+    def identifier(self, name: str) -> str:
+        if any(mark in name for mark in _SUBSTITUTED):
+            raise DataError(f"Spark's SQL cannot refer to a column named {quoted(name)}. Rename it and train again.")
+        return "`" + name.replace("`", "``") + "`"
+
+    def string(self, text: str) -> str:
+        """Hexadecimal has nothing that needs escaping, under any of Spark's settings."""
+        is_plain = text.isprintable() and not any(mark in text for mark in ("'", "\\", ";", *_SUBSTITUTED))
+        return f"'{text}'" if is_plain else f"CAST(X'{text.encode().hex()}' AS STRING)"
+
+    def array(self, values: Keys) -> str:
+        if isinstance(values[0], str):
+            return f"array({', '.join(self.literal(value).text for value in values)})"
+        return f"CAST(split('{listed(values)}', ',') AS ARRAY<{type_of(values)}>)"
+
+    def number(self, column: str, boolean: bool, null_values: Sequence[str]) -> Sql:
+        """The words are looked at only where the cast has failed, so that typed columns pay nothing for them."""
+        cell = self.column(column)
+        text = self.trimmed(cell).text.format(self.as_text)
+        gaps = self.literal("|".join(["", *MISSING_MARKERS, *map(str.lower, null_values), ""]))
+        words = (
+            f"CASE WHEN {{0}} IS NULL OR instr({{1}}, '|' || lower({text}) || '|') > 0 THEN NULL "
+            f"ELSE coalesce(try_cast({text} AS DOUBLE), {self.truth(cell).text.format(text)}, {{2}}) END"
+        )
+        refusal = self.refusal(f"{column} is not a number", cell)
+        return sql(f"nanvl(coalesce(try_cast({{0}} AS DOUBLE), {words}), NULL)", cell, gaps, refusal)
+
+    def trimmed(self, text: Sql) -> Sql:
+        return sql(f"regexp_replace({{0}}, {self.string(_PADDING)}, '')", text)

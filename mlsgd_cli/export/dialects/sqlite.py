@@ -1,0 +1,83 @@
+"""SQLite. It has no arrays, no regular expressions and no types that a cast would check."""
+
+from collections.abc import Sequence
+
+from mlsgd_cli.export.dialects.dialect import MOST_BRANCHES, SPACES, Dialect, Keys, type_of
+from mlsgd_cli.export.steps import NULL, Sql, case, sql
+
+_DIGITS = "{0} GLOB '*[0-9]' AND {0} NOT GLOB '*[^0-9.]*' AND {0} NOT GLOB '*.*.*' AND {0} NOT GLOB '.*'"
+_IS_WHOLE = " AND {0} NOT GLOB '0[0-9]*' AND {0} NOT GLOB '*.*[1-9]*'"
+
+
+class Sqlite(Dialect):
+    name = "sqlite"
+    most_columns = 2000
+    fence = " LIMIT -1 OFFSET 0"
+    shares_arrays = False  # It would copy them for each row.
+    as_double = "CAST({0} AS REAL)"
+    character = "char({0})"
+    failure = "json_extract('0', {0})"  # Outside a trigger, only a bad path raises an error that shows our text.
+    greatest = "max({})"
+    substituted = None
+    part_of_days = {  # noqa: RUF012
+        part: f"CAST(strftime('%{part[0]}', {{0}} * 86400, 'unixepoch') AS INTEGER)" for part in ("day", "month")
+    }
+
+    def literal(self, value: str | float) -> Sql:
+        is_infinite = not isinstance(value, str) and abs(value) == float("inf")
+        return Sql(str(value).replace("inf", "9e999")) if is_infinite else super().literal(value)
+
+    def _exactly(self, value: str | float) -> Sql:
+        """SQLite may misread a decimal's last bit, which would put a value that lies on an edge in the wrong bin."""
+        if not isinstance(value, float) or (value.is_integer() and abs(value) < 2**53):
+            return self.literal(int(value) if isinstance(value, float) else value)
+        numerator, denominator = value.as_integer_ratio()
+        halvings = (numerator & -numerator).bit_length() - 1
+        return Sql(f"({numerator >> halvings} * pow(2, {halvings + 1 - denominator.bit_length()}))")
+
+    def number(self, column: str, boolean: bool, null_values: Sequence[str]) -> Sql:
+        """Text equals its own cast only if all of it is a number."""
+        cell = self.column(column)
+        text = "CASE WHEN {0} = CAST({0} AS NUMERIC) THEN CAST({0} AS REAL) WHEN trim({0}) <> '' THEN {1} END"
+        refusal = self.refusal(f"{column} is not a number", cell)
+        return sql(text, cell, sql("coalesce({0}, {1})", self.truth(cell), refusal) if boolean else refusal)
+
+    def trimmed(self, text: Sql) -> Sql:
+        return sql("trim({0}, {1})", text, Sql(f"char({', '.join(map(str, SPACES))})"))
+
+    def numeral(self, column: Sql, text: Sql, is_lenient: bool) -> Sql:
+        digits = sql("ltrim({0}, '+-')" if is_lenient else "ltrim({0}, '-')", text)
+        is_numeral = sql(_DIGITS + _IS_WHOLE * (not is_lenient), digits)
+        branches = [(sql("typeof({0}) = 'real'", column), column), (is_numeral, sql(self.as_double, text))]
+        return case(branches, self.truth(text) if is_lenient else NULL)
+
+    def at(self, index: Sql, values: Keys) -> Sql:
+        """The array is a run of bytes, in cells of one width."""
+        cells = [repr(value).removesuffix(".0") for value in values]
+        width, kind = max(map(len, cells)), "REAL" if type_of(values) == "DOUBLE" else "INTEGER"
+        array = Sql(f"CAST('{''.join(cell.ljust(width) for cell in cells)}' AS BLOB)")
+        size = f"({width} * length(CAST(' ' AS BLOB)))"  # A database may be in UTF-16.
+        return sql(f"CAST(substr({{0}}, {{1}} * {size} + 1, {size}) AS {kind})", array, index)
+
+    def bucket(self, operand: Sql, edges: Keys, before: int = 0) -> Sql:
+        if len(edges) <= MOST_BRANCHES:
+            return self.counted(operand, [self._exactly(edge) for edge in edges], before)
+        half = len(edges) // 2
+        lower, upper = (
+            self.bucket(operand, edges[:half], before),
+            self.bucket(operand, edges[half + 1 :], before + half + 1),
+        )
+        return case([(sql("{0} < {1}", operand, self._exactly(edges[half])), lower)], upper)
+
+    def lookup(self, operand: Sql, keys: Keys, values: Sequence[float]) -> Sql:
+        if len(keys) <= MOST_BRANCHES:
+            return case([(self._exactly(k), self.literal(v)) for k, v in zip(keys, values, strict=True)], NULL, operand)
+        return self.searched(operand, keys, values)
+
+    def searched(self, operand: Sql, keys: Keys, values: Sequence[float]) -> Sql:
+        """A tree of comparisons. Its parser has a stack of 100, so the tree is wide and shallow."""
+        step = max(-(-len(keys) // MOST_BRANCHES), MOST_BRANCHES)
+        starts = range(0, len(keys), step)
+        *parts, last = (self.lookup(operand, keys[at : at + step], values[at : at + step]) for at in starts)
+        tests = [sql("{0} < {1}", operand, self._exactly(keys[at])) for at in starts[1:]]
+        return case(list(zip(tests, parts, strict=True)), last)

@@ -1,0 +1,92 @@
+"""One SELECT that returns what `predict` writes."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from mlsgd_cli import __version__
+from mlsgd_cli.core.errors import UsageError, listing
+from mlsgd_cli.core.settings.scoring import ScoreOptions
+from mlsgd_cli.export.dialects.dialect import Dialect
+from mlsgd_cli.export.margins import products, total
+from mlsgd_cli.export.steps import Sql, Steps, case, sql
+from mlsgd_cli.export.translation import Translator
+from mlsgd_cli.model import Model
+
+_MOST_EXPONENT = 690.0  # PostgreSQL refuses a result that overflows, and one that underflows.
+
+
+def scoring_sql(model: Model, dialect: Dialect, table: str, options: ScoreOptions) -> str:
+    kept = [(name, dialect.column(name)) for name in options.kept(model.id_cols)]
+    columns = [*kept, *_scores(model, Translator(dialect, model.design.null_values), options).items()]
+    if twice := [name for name, count in Counter(name for name, _ in columns).items() if count > 1]:
+        raise UsageError(f"The output would have two columns named {listing(twice)}. Leave it out of the kept columns.")
+    aliased = [(dialect.identifier(name), column) for name, column in columns]
+    return f"-- Written by mlsgd {__version__} for {dialect.name}.\n{select(dialect, dialect.table(table), aliased)}"
+
+
+def select(dialect: Dialect, table: str, columns: Sequence[tuple[str, Sql]]) -> str:
+    aliases, outputs = zip(*columns, strict=True)
+    for names_arrays in dialect.shares_arrays, False:
+        steps = Steps(outputs, names_arrays)
+        if dialect.most_columns is None or steps.width <= dialect.most_columns:
+            return steps.statement(table, aliases, dialect.fence)
+    raise UsageError(
+        f"Scoring this model takes {steps.width:,} columns at once, and {dialect.name} allows "
+        f"{dialect.most_columns:,}. DuckDB and Spark have no such limit."
+    )
+
+
+def _scores(model: Model, translate: Translator, options: ScoreOptions) -> dict[str, Sql]:
+    intercepts, sums = model.weights.intercepts, products(model, translate)
+    margins = _shifted(sums, intercepts.tolist(), translate)
+    if model.labels is None:
+        return {"prediction": margins[0]} | ({"margin": margins[0]} if options.raw else {})
+    probabilities: list[Sql] = []
+    if model.family.has_probabilities:
+        # An infinite intercept, from a class that is certain or never occurred, would give no difference to take.
+        finite = _shifted(sums, np.clip(intercepts, -1e300, 1e300).tolist(), translate)
+        probabilities = _softmax(finite, translate) if model.multinomial else [_logistic(finite[0], translate)]
+    scores = {"prediction": _decision(model, probabilities or margins, translate)}
+    suffixes = [f"_{name}" for name in model.labels.names] if model.multinomial else [""]
+    scores |= {f"probability{suffix}": share for suffix, share in zip(suffixes, probabilities, strict=False)}
+    if options.raw or not probabilities:
+        scores |= {f"margin{suffix}": margin for suffix, margin in zip(suffixes, margins, strict=True)}
+    return scores
+
+
+def _shifted(sums: Sequence[Sql], intercepts: Sequence[float], translate: Translator) -> list[Sql]:
+    return [sql("({0} + {1})", own, translate(intercept)) for own, intercept in zip(sums, intercepts, strict=True)]
+
+
+def _exp(exponent: Sql, translate: Translator) -> Sql:
+    return sql("exp({0})", translate.clipped(exponent, -_MOST_EXPONENT, _MOST_EXPONENT))
+
+
+def _logistic(margin: Sql, translate: Translator) -> Sql:
+    return sql("(1 / (1 + {0}))", _exp(sql("(0 - {0})", margin), translate))
+
+
+def _softmax(margins: Sequence[Sql], translate: Translator) -> list[Sql]:
+    largest = translate.dialect.largest(margins)
+    shares = [_exp(sql("({0} - {1})", margin, largest), translate) for margin in margins]
+    whole = total(shares)
+    return [sql("({0} / {1})", share, whole) for share in shares]
+
+
+def _decision(model: Model, scores: Sequence[Sql], translate: Translator) -> Sql:
+    """As `Model.decide`."""
+    assert model.labels is not None
+    labels = [translate.dialect.literal(label) for label in model.labels.typed]
+    if not model.multinomial or model.rule.threshold is not None:
+        return case([(sql("{0} > {1}", scores[-1], translate(float(model.threshold))), labels[-1])], labels[0])
+    if cuts := model.rule.thresholds:
+        # A class with a threshold of zero wins unless its probability has underflowed, which here is to stay tiny.
+        scores = [
+            sql("({0} / {1})", score, translate(float(cut)))
+            if cut
+            else sql("CASE WHEN {0} > {1} THEN {2} ELSE 0 END", score, translate(1e-299), translate(1e308))
+            for score, cut in zip(scores, cuts, strict=True)
+        ]
+    return case(list(zip(scores, labels, strict=True)), labels[0], translate.dialect.largest(scores))

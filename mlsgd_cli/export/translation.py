@@ -1,0 +1,91 @@
+"""Each kind of `Expr` in SQL."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import assert_never
+
+from mlsgd_cli.core import expr
+from mlsgd_cli.export import dates
+from mlsgd_cli.export.dialects.dialect import Dialect
+from mlsgd_cli.export.steps import Sql, sql
+
+
+@dataclass(frozen=True)
+class Translator:
+    dialect: Dialect
+    null_values: Sequence[str]
+
+    def __call__(self, node: expr.Expr | float) -> Sql:
+        dialect = self.dialect
+        match node:
+            case int() | float():
+                return dialect.literal(node)
+            case expr.Constant(value):
+                return dialect.literal(value)
+            case expr.Arithmetic("*", left, expr.Constant(int(size))):  # The keys of a cross outgrow 32 bits.
+                return sql("(CAST({0} AS BIGINT) * {1})", self(left), self(size))
+            case expr.Arithmetic(operator, left, right):
+                return sql(f"({{0}} {operator} {{1}})", self(left), self(right))
+            case expr.Log(operand, column):
+                refusal = dialect.refusal(f"the logarithm of {column} has no value", dialect.column(column))
+                return sql("CASE WHEN {0} <= 0 THEN {1} ELSE ln({0}) END", self(operand), refusal)
+            case expr.Required(operand, column, reason):
+                refusal = dialect.refusal(f"{column} {reason}", dialect.column(column))
+                return sql("coalesce({0}, {1})", self(operand), refusal)
+            case expr.Clip(operand, low, high):
+                return self.clipped(self(operand), low, high)
+            case expr.Coalesce(operand, otherwise):
+                return sql("coalesce({0}, {1})", self(operand), self(otherwise))
+            case expr.IsNull(operand):
+                return sql("CASE WHEN {0} IS NULL THEN 1 ELSE 0 END", self(operand))
+            case expr.Bucket(operand, edges):
+                return dialect.bucket(self(operand), edges)
+            case expr.Lookup(operand, keys, values):
+                order = sorted(range(len(keys)), key=keys.__getitem__)
+                return dialect.lookup(self(operand), sorted(keys), [values[at] for at in order])  # type: ignore[arg-type]
+            case expr.Element(index, values):
+                return dialect.at(self(index), values)
+        return self._cell(node)
+
+    def clipped(self, operand: Sql, low: float, high: float) -> Sql:
+        """LEAST and GREATEST would step over a null."""
+        return sql("CASE WHEN {0} < {1} THEN {1} WHEN {0} > {2} THEN {2} ELSE {0} END", operand, self(low), self(high))
+
+    def _cell(self, node: expr.Cell) -> Sql:
+        dialect, cell = self.dialect, self.dialect.column(node.column)
+        match node:
+            case expr.Number(column, boolean, gap_value):
+                number = dialect.number(column, boolean, self.null_values)
+                for marker in [*_numbers_among(self.null_values), *([] if gap_value is None else [gap_value])]:
+                    number = sql("nullif({0}, {1})", number, self(marker))
+                return number
+            case expr.Text(_, keeps_null, keeps_padding):
+                return self._text(sql(dialect.as_text, cell), keeps_null, keeps_padding)
+            case expr.Numeral(_, is_lenient):
+                return dialect.numeral(cell, self._text(sql(dialect.as_text, cell)), is_lenient)
+            case expr.HoldsIntegers():
+                if dialect.holds_integers is None:
+                    raise expr.Inexpressible("what fills its gaps depends on the column's type, which is not known")
+                return sql(f"CASE WHEN {dialect.holds_integers} THEN 1 ELSE 0 END", cell)
+            case expr.DatePart(column, part, date_format):
+                seconds = dates.seconds_of(dialect, column, self._text(dialect.date_text(cell)), date_format)
+                return dates.part_of(dialect, seconds, part)
+        assert_never(node)
+
+    def _text(self, written: Sql, keeps_null: bool = False, keeps_padding: bool = False) -> Sql:
+        trimmed = self.dialect.trimmed(written)
+        text = written if keeps_padding else trimmed
+        if self.null_values:
+            as_doubles = [repr(number) for number in _numbers_among(self.null_values)]
+            markers = self.dialect.among([*dict.fromkeys([*self.null_values, *as_doubles])])
+            text = sql("CASE WHEN {0} NOT IN {1} THEN {2} END", trimmed, markers, text)
+        return text if keeps_null else sql("coalesce({0}, '')", text)
+
+
+def _numbers_among(markers: Sequence[str]) -> list[float]:
+    numbers = []
+    for marker in markers:
+        with suppress(ValueError):
+            numbers.append(float(marker))
+    return [number for number in numbers if number == number]

@@ -14,6 +14,12 @@ class _EvaluateDrift(TypedDict, total=False):
     max_each: str | Sequence[str] | Mapping[str, float] | None
 
 
+class _PredictExport(TypedDict, total=False):
+    keep_cols: str | Sequence[str] | None
+    raw: bool | None
+    no_ids: bool | None
+
+
 class _TrainEstimator(TypedDict, total=False):
     reg_param: float | None
     elastic_net_param: float | None
@@ -62,6 +68,7 @@ class _TrainTuneEvaluate(TypedDict, total=False):
 
 
 class _TrainTuneEvaluateDrift(TypedDict, total=False):
+    overwrite: bool | None
     report: Location | None
     engine: Literal["local", "dask"] | None
     workers: int | None
@@ -71,10 +78,6 @@ class _TrainTuneEvaluateDrift(TypedDict, total=False):
 
 class _TrainTuneEvaluateDriftEstimator(TypedDict, total=False):
     max: str | Sequence[str] | Mapping[str, float] | None
-
-
-class _TrainTuneEvaluateDriftExport(TypedDict, total=False):
-    overwrite: bool | None
 
 
 class _TrainTuneEvaluateEstimator(TypedDict, total=False):
@@ -110,7 +113,7 @@ class _TrainTunePredictEvaluateDriftExport(TypedDict, total=False):
     config: Location | None
 
 
-class _TrainTunePredictEvaluateEstimator(TypedDict, total=False):
+class _TrainTunePredictEvaluateExportEstimator(TypedDict, total=False):
     threshold: float | None
     thresholds: float | Sequence[float] | None
 
@@ -122,12 +125,11 @@ class TrainKeywords(
     _TrainTuneEvaluate,
     _TrainTuneEvaluateDrift,
     _TrainTuneEvaluateDriftEstimator,
-    _TrainTuneEvaluateDriftExport,
     _TrainTuneEvaluateEstimator,
     _TrainTunePredictEvaluateDrift,
     _TrainTunePredictEvaluateDriftEstimator,
     _TrainTunePredictEvaluateDriftExport,
-    _TrainTunePredictEvaluateEstimator,
+    _TrainTunePredictEvaluateExportEstimator,
     total=False,
 ):
     pass
@@ -139,12 +141,11 @@ class TuneKeywords(
     _TrainTuneEvaluate,
     _TrainTuneEvaluateDrift,
     _TrainTuneEvaluateDriftEstimator,
-    _TrainTuneEvaluateDriftExport,
     _TrainTuneEvaluateEstimator,
     _TrainTunePredictEvaluateDrift,
     _TrainTunePredictEvaluateDriftEstimator,
     _TrainTunePredictEvaluateDriftExport,
-    _TrainTunePredictEvaluateEstimator,
+    _TrainTunePredictEvaluateExportEstimator,
     total=False,
 ):
     reg_param: float | Sequence[float] | None
@@ -155,16 +156,14 @@ class TuneKeywords(
 
 
 class PredictKeywords(
+    _PredictExport,
     _TrainTunePredictEvaluateDrift,
     _TrainTunePredictEvaluateDriftEstimator,
     _TrainTunePredictEvaluateDriftExport,
-    _TrainTunePredictEvaluateEstimator,
+    _TrainTunePredictEvaluateExportEstimator,
     total=False,
 ):
-    keep_cols: str | Sequence[str] | None
-    raw: bool | None
     escape_formulas: bool | None
-    no_ids: bool | None
 
 
 class EvaluateKeywords(
@@ -172,12 +171,11 @@ class EvaluateKeywords(
     _TrainTuneEvaluate,
     _TrainTuneEvaluateDrift,
     _TrainTuneEvaluateDriftEstimator,
-    _TrainTuneEvaluateDriftExport,
     _TrainTuneEvaluateEstimator,
     _TrainTunePredictEvaluateDrift,
     _TrainTunePredictEvaluateDriftEstimator,
     _TrainTunePredictEvaluateDriftExport,
-    _TrainTunePredictEvaluateEstimator,
+    _TrainTunePredictEvaluateExportEstimator,
     total=False,
 ):
     deciles: bool | None
@@ -190,7 +188,6 @@ class DriftKeywords(
     _EvaluateDrift,
     _TrainTuneEvaluateDrift,
     _TrainTuneEvaluateDriftEstimator,
-    _TrainTuneEvaluateDriftExport,
     _TrainTunePredictEvaluateDrift,
     _TrainTunePredictEvaluateDriftEstimator,
     _TrainTunePredictEvaluateDriftExport,
@@ -199,8 +196,11 @@ class DriftKeywords(
     pass
 
 
-class ExportKeywords(_TrainTuneEvaluateDriftExport, _TrainTunePredictEvaluateDriftExport, total=False):
-    pass
+class ExportKeywords(
+    _PredictExport, _TrainTunePredictEvaluateDriftExport, _TrainTunePredictEvaluateExportEstimator, total=False
+):
+    dialect: Literal["duckdb", "postgres", "spark", "sqlite"] | None
+    table: str | None
 
 
 class EstimatorKeywords(
@@ -209,7 +209,7 @@ class EstimatorKeywords(
     _TrainTuneEvaluateDriftEstimator,
     _TrainTuneEvaluateEstimator,
     _TrainTunePredictEvaluateDriftEstimator,
-    _TrainTunePredictEvaluateEstimator,
+    _TrainTunePredictEvaluateExportEstimator,
     total=False,
 ):
     pass

@@ -5,7 +5,7 @@ from itertools import chain
 from typing import Any
 
 from mlsgd_cli.core.errors import UsageError
-from mlsgd_cli.flags import scoring, streaming, values
+from mlsgd_cli.flags import exporting, scoring, streaming, values
 from mlsgd_cli.flags.columns import COLUMNS, DROP_COLS, LABEL_COL, WEIGHT_COL
 from mlsgd_cli.flags.deciding import CHAMPION, DRIFT_GATES, GATES, HOLD_OUT, SEGMENTS, THRESHOLDS
 from mlsgd_cli.flags.fitting import ALGORITHM, FITTING, PENALTY, SEARCH, SOLVER
@@ -60,7 +60,9 @@ COMMANDS: dict[str, dict[str, list[Flag]]] = {
         ],
     },
     "export": {
-        "Output": [output("DIR", "The pipeline folder to write."), OVERWRITE],
+        "Output": [output("PATH", "The pipeline folder or SQL file."), *command_line_only(OVERWRITE), exporting.FORMAT],
+        "SQL": [*exporting.SQL, *exporting.SQL_COLUMNS],
+        "Deciding": THRESHOLDS,
     },
     "tune": {
         "Output": [MODEL_OUTPUT, OVERWRITE, REPORT, TAG],

@@ -14,6 +14,7 @@ from mlsgd_cli.core.block import Ints
 WHOLE_WITH_FRACTION = r"^(-?[0-9]+)\.0+$"
 # As Python, Arrow and Java print a double. A bare 12E3 is more likely a code.
 _SCIENTIFIC = r"^-?[0-9]((\.[0-9]+)?[eE][+-]|\.[0-9]+E)[0-9]{1,3}$"
+_WHOLE_SECOND = r"^([0-9]{4}-[0-9]{2}-[0-9]{2} [0-9]{2}:[0-9]{2}:[0-9]{2})\.0+$"
 _PADDED = r"^(\+|-?0)[0-9]+(\.[0-9]+)?$|^-?[0-9]+\.[0-9]+0$"
 
 
@@ -49,6 +50,8 @@ def by_value(trimmed: pa.Array) -> pa.Array:
     if not ((text == ord(".")) | (text == ord("+")) | (text == ord("-"))).any():
         return trimmed
     values = _without_zero_fraction(trimmed)
+    if (text == ord(":")).any():  # A typed time is printed with as many decimals as its unit has.
+        values = pc.replace_substring_regex(values, _WHOLE_SECOND, r"\1")
     return _rewritten(values, pc.match_substring_regex(values, _SCIENTIFIC), _written_out)
 
 

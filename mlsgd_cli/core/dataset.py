@@ -41,8 +41,10 @@ class Dataset(Summable[Item_co], Protocol[Item_co]):
     def collect(self, function: Callable[..., Result], *args: Any) -> list[Result]:
         """`function(item, *args)` for each item, in order."""
 
-    def transform(self, function: Callable[..., Result], each: Sequence[Any] | None, *args: Any) -> "Dataset[Result]":
-        """A dataset of `function(item, each[i], *args)`. This one is used up, so the data is never held twice."""
+    def transform(
+        self, function: Callable[..., Result], each: Sequence[Any] | None, *args: Any, keep: bool = False
+    ) -> "Dataset[Result]":
+        """A dataset of `function(item, each[i], *args)`. Unless it is kept, this one is used up as that one grows."""
 
     def discard(self) -> None: ...
 

@@ -104,12 +104,15 @@ class ClusterDataset(Generic[Item]):
         futures = self._engine.submit("collect", [(function, partition) for partition in self._partitions])
         return [self._engine.session.result(future) for future in futures]
 
-    def transform(self, function: Callable[..., Result], each: Sequence[Any] | None, *args: Any) -> Dataset[Result]:
+    def transform(
+        self, function: Callable[..., Result], each: Sequence[Any] | None, *args: Any, keep: bool = False
+    ) -> Dataset[Result]:
         sizes = self._each(len)
         remaining = iter(each or [None] * sum(sizes))
         steps = [partial(_transformed, function, list(islice(remaining, size)), args) for size in sizes]
         futures = self._engine.submit("transform", zip(steps, self._partitions, strict=True))
-        self.discard()
+        if not keep:
+            self.discard()
         for future in futures:
             self._engine.session.finish(future)
         return ClusterDataset(self._engine, futures)

@@ -126,14 +126,16 @@ class LocalDataset(Generic[Item]):
     def collect(self, function: Callable[..., Result], *args: Any) -> list[Result]:
         return list(self._results(function, args))
 
-    def transform(self, function: Callable[..., Result], each: Sequence[Any] | None, *args: Any) -> Dataset[Result]:
+    def transform(
+        self, function: Callable[..., Result], each: Sequence[Any] | None, *args: Any, keep: bool = False
+    ) -> Dataset[Result]:
         store, slots = self._engine.store, deque(self._slots)
-        self._slots = []
+        self._slots = self._slots if keep else []
         store.start_new_file()
 
         def convert(task: tuple[Slot, Any]) -> Slot:
             slot, own = task
-            return store.replace(slot, lambda item: function(item, own, *args))
+            return store.replace(slot, lambda item: function(item, own, *args), keep)
 
         converted = list(
             self._engine.in_order(convert, ((slots.popleft(), own) for own in each or [None] * len(slots)))

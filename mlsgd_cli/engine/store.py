@@ -126,12 +126,13 @@ class Store:
         slot.spill(self._file, {})
         return slot
 
-    def replace(self, slot: Slot, function: Callable[[Any], Any]) -> Slot:
+    def replace(self, slot: Slot, function: Callable[[Any], Any], keep: bool) -> Slot:
         """A slot of `function(item)`. What was on disk stays there, since the result may be a view of mapped pages."""
         if not slot.resident:
             return slot.converted_on_disk(function, self._file)
         result = function(slot.get())
-        self.forget(slot)
+        if not keep:
+            self.forget(slot)
         return self.put(result)
 
     def forget(self, slot: Slot) -> None:

@@ -74,7 +74,7 @@ def fit_terms(terms: Sequence[Term], frames: Summable[Frame], reporter: Reporter
                 ready[term] = replace(term, parts=tuple(p for p in parts if isinstance(p, Term))) if parts else term
         summaries = frames.aggregate(_summaries, list(ready.values())) if ready else ()
         for (term, with_parts), summary in zip(ready.items(), summaries, strict=True):
-            done[term] = with_parts.fitted(summary, reporter)
+            done[term] = with_parts.fitted(with_parts.refined(summary, frames), reporter)
         waiting = [term for term in waiting if term not in done]
     return [done[term] for term in terms]
 

@@ -7,17 +7,21 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+import pyarrow as pa
 
 from mlsgd_cli.columns.census import Seen
 from mlsgd_cli.columns.levels import LevelCounts
 from mlsgd_cli.columns.matching import Leniency, Vocabulary
 from mlsgd_cli.core import expr
 from mlsgd_cli.core.batch import Kind, Schema
+from mlsgd_cli.core.block import Ints
+from mlsgd_cli.core.dataset import Summable
 from mlsgd_cli.core.errors import counted, listing, quoted
 from mlsgd_cli.core.record import Record
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.settings.columns import ColumnOptions
 from mlsgd_cli.core.settings.reading import ReadOptions
+from mlsgd_cli.terms.commonest import recounted
 from mlsgd_cli.terms.entries import Entries
 from mlsgd_cli.terms.frame import Frame
 from mlsgd_cli.terms.plain import only_column
@@ -91,6 +95,14 @@ class Levels(ColumnTerm):
         coded = frame.coded(self.column)
         counts = coded.counts(frame.is_counted)
         return LevelCounts.counted(coded.trimmed, counts, self.most), int(counts[coded.is_filled].sum())
+
+    def refined(self, summary: Any, frames: Summable[Frame]) -> tuple[LevelCounts, int]:
+        """A plain column with so many values is most often an identifier, which is not worth the passes."""
+        return (summary[0] if self.may_be_identifier else recounted(summary[0], frames, self._count)), summary[1]
+
+    def _count(self, frame: Frame) -> tuple[pa.Array, Ints]:
+        coded = frame.coded(self.column)
+        return coded.trimmed, coded.counts(frame.is_counted)
 
     def fitted(self, summary: Any, reporter: Reporter) -> Term | LeftOut:
         as_written, filled = summary

@@ -15,7 +15,7 @@ from mlsgd_cli.core.settings.reading import ReadOptions
 from mlsgd_cli.terms.entries import Entries
 from mlsgd_cli.terms.frame import Frame
 from mlsgd_cli.terms.plain import only_column
-from mlsgd_cli.terms.term import Argument, Quantity, Term, call, mean_of, spelled
+from mlsgd_cli.terms.term import Argument, LeftOut, Quantity, Term, call, mean_of, spelled
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,9 @@ class Logarithm(Quantity):
     def summarise(self, frame: Frame) -> Moments:
         return mean_of(self.numbers(frame), frame)
 
-    def fitted(self, summary: Any, reporter: Reporter) -> Term:
+    def fitted(self, summary: Any, reporter: Reporter) -> Term | LeftOut:
+        if not summary.weight:
+            return LeftOut("Left out terms whose column has one value or none: {}.")
         return replace(self, fill=float(summary.mean[0]))
 
     def encode(self, frame: Frame) -> Entries:

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from mlsgd_cli.columns.dates import layout_of
-from mlsgd_cli.columns.roles import Roles, training_roles
-from mlsgd_cli.core.batch import Column, Kind, Schema
+from mlsgd_cli.columns.roles import DEFAULT_LABEL, Roles, training_roles
+from mlsgd_cli.core.batch import Column, Kind, Origin, Schema
 from mlsgd_cli.core.errors import UsageError, listing, quoted
+from mlsgd_cli.core.names import folded, matching_names
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.settings.columns import ColumnOptions
 from mlsgd_cli.core.settings.reading import ReadOptions
@@ -43,6 +44,14 @@ def named_columns(options: ColumnOptions, read: ReadOptions) -> list[str | None]
     return [options.time_col, options.group_col, *(column for term in terms for column in term.columns)]
 
 
+def _open_to_patterns(columns: Sequence[Column], options: ColumnOptions) -> list[Column]:
+    """A column that has another job is a feature only if a term gives its very name."""
+    single = options.label_col or DEFAULT_LABEL, options.weight_col, options.time_col, options.group_col
+    taken, names = {folded(name) for name in single if name}, [column.name for column in columns]
+    taken |= {folded(name) for given in (*options.id_cols, *options.drop_cols) for name in matching_names(given, names)}
+    return [column for column in columns if folded(column.name) not in taken and column.origin is not Origin.INDEX]
+
+
 def make_request(
     schemas: Sequence[Schema],
     options: ColumnOptions,
@@ -55,6 +64,8 @@ def make_request(
 
     def names(pattern: str) -> list[str]:
         columns = schema.matching(pattern, "Check --term.")
+        if schema.find(pattern) is None and not (columns := _open_to_patterns(columns, options)):
+            raise UsageError(f"In --term, {quoted(pattern)} matches only columns that are no features.")
         if odd := [column.name for column in columns if column.kind in (Kind.VECTOR, Kind.NESTED)]:
             raise UsageError(f"--term takes columns of numbers, text or dates, and not {listing(odd)}.")
         return [column.name for column in columns]
@@ -67,6 +78,9 @@ def make_request(
     roles = training_roles(schemas, options, classifies, refuse_gaps, reporter, claimed)
     if any(roles.label in leaf.columns for leaf in leaves):
         raise UsageError(f"--term names the label column, {quoted(roles.label)}, which cannot be a feature.")
+
+    if any(roles.label == column.name for column in for_splits):
+        raise UsageError(f"--time-col and --group-col cannot name the label column, {quoted(roles.label)}.")
 
     plain = tuple(column.name for column in roles.features)
     declared = {column.name for name in options.categorical_cols for column in schema.matching(name, "")}

@@ -6,6 +6,7 @@ factor  = column | function "(" term [ "," ( number | "[" number { "," number } 
 
 import math
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import product
 from typing import NoReturn
@@ -59,7 +60,11 @@ class _Parser:
             self._fail(start, f"a cross may have up to {MAX_FACTORS} parts")
         if math.prod(map(len, choices)) > MAX_TERMS:
             self._fail(start, f"this makes over {MAX_TERMS:,} terms, which is the limit")
-        return list(product(*choices))
+        # Patterns may give both a:b and b:a, which are the same features.
+        first_of: dict[object, tuple[Term, ...]] = {}
+        for factors in product(*choices):
+            first_of.setdefault(frozenset(Counter(factors).items()), factors)
+        return list(first_of.values())
 
     def _factor(self) -> list[Term]:
         start = self._at

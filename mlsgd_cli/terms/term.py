@@ -15,6 +15,9 @@ from mlsgd_cli.columns.census import Census
 from mlsgd_cli.core.batch import Column, Kind, Schema
 from mlsgd_cli.core.block import Floats, Ints, Matrix
 from mlsgd_cli.core.expr import Entry, Expr, Inexpressible
+from mlsgd_cli.core.dataset import Summable
+from mlsgd_cli.core.errors import UsageError, quoted
+from mlsgd_cli.core.expr import Entry, Expr
 from mlsgd_cli.core.moments import Moments, moments_of
 from mlsgd_cli.core.record import Record
 from mlsgd_cli.core.reporter import Reporter
@@ -125,6 +128,10 @@ class Term:
 
     def summarise(self, frame: Frame) -> Any:
         """What it learns from one block, weighted by `frame.cells.weight`. Summaries add up; tuples add by element."""
+
+    def refined(self, summary: Any, frames: Summable[Frame]) -> Any:
+        """The summary after any further passes that it calls for."""
+        return summary
 
     def fitted(self, summary: Any, reporter: Reporter) -> "Term | LeftOut":
         return self

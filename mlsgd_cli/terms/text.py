@@ -13,10 +13,12 @@ from mlsgd_cli.columns.levels import LevelCounts
 from mlsgd_cli.columns.words import words_of
 from mlsgd_cli.core.batch import Kind
 from mlsgd_cli.core.block import Floats, Ints
+from mlsgd_cli.core.dataset import Summable
 from mlsgd_cli.core.errors import counted, quoted
 from mlsgd_cli.core.record import Record
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.settings.columns import ColumnOptions
+from mlsgd_cli.terms.commonest import recounted
 from mlsgd_cli.terms.entries import Entries
 from mlsgd_cli.terms.frame import Frame
 from mlsgd_cli.terms.plain import only_column
@@ -57,12 +59,17 @@ class Text(ColumnTerm):
     def settled(self, findings: Findings) -> Term:
         return replace(self, most=findings.options.max_words)
 
-    def summarise(self, frame: Frame) -> tuple[LevelCounts, int]:
+    def _count(self, frame: Frame) -> tuple[pa.Array, Floats | Ints]:
         coded = frame.coded(self.column)
         found, rows = words_of(coded.trimmed, self.asked == 2), coded.counts(frame.is_counted)
         texts, codes, _ = _tallied(found.texts, found.codes, len(found.spellings))
-        rows_with = np.bincount(codes, rows[texts], len(found.spellings))
-        return LevelCounts.counted(found.spellings, rows_with, self.most), int(rows.sum())
+        return found.spellings, np.bincount(codes, rows[texts], len(found.spellings))
+
+    def summarise(self, frame: Frame) -> tuple[LevelCounts, int]:
+        return LevelCounts.counted(*self._count(frame), self.most), int(np.count_nonzero(frame.is_counted))
+
+    def refined(self, summary: Any, frames: Summable[Frame]) -> tuple[LevelCounts, int]:
+        return recounted(summary[0], frames, self._count), summary[1]
 
     def fitted(self, summary: Any, reporter: Reporter) -> Term | LeftOut:
         counts, rows = summary

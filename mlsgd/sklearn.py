@@ -28,10 +28,12 @@ from mlsgd._keywords import EstimatorKeywords
 from mlsgd._model import Model
 from mlsgd._parameters import estimator_flags
 from mlsgd._settings import showing_keywords
-from mlsgd_cli.columns.labels import Labels, class_numbers
+from mlsgd_cli.columns.labels import Labels, class_numbers, weighted_classes
 from mlsgd_cli.columns.roles import DEFAULT_LABEL
 from mlsgd_cli.core.block import Floats
 from mlsgd_cli.core.settings.fitting import FitParams
+from mlsgd_cli.flags.fitting import CLASS_WEIGHTS
+from mlsgd._call import call
 from mlsgd_cli.families import ALGORITHMS, family_of
 from mlsgd_cli.flags.commands import flags_of
 
@@ -149,9 +151,19 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
             )
         # The fit sees class numbers, so that no label is merged with another, reordered or taken for a gap.
         numbers = np.searchsorted(classes, labels).clip(max=len(classes) - 1)
-        fitted = self._trained(X, getattr(y, "name", None), numbers, weights, self._given())
-        names = tuple(str(name).lower() if classes.dtype == bool else str(name) for name in classes)
-        self.classes_, self.model_ = classes, Model(replace(fitted._model, labels=Labels(names)))
+        names = Labels(tuple(str(name).lower() if classes.dtype == bool else str(name) for name in classes))
+        keywords, by_name = self._given(), {}
+        if keywords.get("class_weights") is not None:
+            with call():
+                named = CLASS_WEIGHTS.read(keywords["class_weights"])
+                by_number = dict(zip(weighted_classes(named, names), (weight for _, weight in named), strict=True))
+            keywords["class_weights"], by_name = by_number, {"classWeights": named}
+        fitted = self._trained(X, getattr(y, "name", None), numbers, weights, keywords)._model
+        settings = {**(fitted.settings or {})}
+        if by_name:
+            settings[CLASS_WEIGHTS.name] = [*map(CLASS_WEIGHTS.value.spell, named)]
+        renamed = replace(fitted, labels=names, params={**fitted.params, **by_name}, settings=settings)
+        self.classes_, self.model_ = classes, Model(renamed)
         return self
 
     def predict(self, X: Any) -> Any:

@@ -10,10 +10,13 @@ from mlsgd_cli.columns.labels import Labels
 from mlsgd_cli.columns.roles import DEFAULT_LABEL
 from mlsgd_cli.core.block import Floats, Ints, Matrix, margins, positions_in, take_columns
 from mlsgd_cli.core.errors import DataError, counted
+from mlsgd_cli.core.settings.columns import Offset
 from mlsgd_cli.core.settings.deciding import Thresholds
+from mlsgd_cli.core.settings.fitting import ClassWeights, FitParams
 from mlsgd_cli.core.slots import SlotRules
 from mlsgd_cli.families.family import Family
 from mlsgd_cli.metrics.profile import Profile
+from mlsgd_cli.terms.bounds import bounded
 from mlsgd_cli.terms.design import Design
 
 
@@ -54,6 +57,7 @@ class Model:
     settings: Mapping[str, Any] | None = None  # What trains it again, under the flags' names.
     provenance: Mapping[str, Any] | None = None
     profile: Profile | None = None
+    offset: Offset | None = None
 
     @property
     def algorithm(self) -> str:
@@ -79,16 +83,30 @@ class Model:
         return self.family.default_threshold if self.rule.threshold is None else self.rule.threshold
 
     @property
+    def input_columns(self) -> list[str]:
+        """Those that scoring needs."""
+        return list(dict.fromkeys([*self.design.columns, *([self.offset.column] if self.offset else [])]))
+
+    @property
+    def class_weights(self) -> ClassWeights:
+        weights: ClassWeights = FitParams.from_spark_names(self.params).get("class_weights", ())
+        return weights
+
+    @property
     def slot_rules(self) -> SlotRules:
-        return self.design.slot_rules(self.weights.columns)
+        columns, bounds = self.weights.columns, FitParams.from_spark_names(self.params).get("bound")
+        rules = self.design.slot_rules(columns)
+        return bounded(rules, self.design.names(columns.tolist()), bounds) if bounds else rules
 
     def narrowed(self, x: Matrix) -> Matrix:
         """Encoded rows without the features that have no coefficient."""
         return take_columns(x, self.weights.columns)
 
-    def margins(self, narrowed: Matrix) -> Floats:
+    def margins(self, narrowed: Matrix, offset: Floats | None = None) -> Floats:
         with np.errstate(over="ignore", invalid="ignore"):
             products = margins(narrowed, self.weights.coefficients, np.zeros(len(self.weights.intercepts)))
+            if offset is not None:
+                products += offset
         if not np.isfinite(products).all():
             raise DataError("Some values are so large that their score overflows.")
         products += self.weights.intercepts[:, None]

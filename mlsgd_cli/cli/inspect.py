@@ -70,6 +70,7 @@ def _provenance_sections(model: "Model") -> list[Section]:
 
 def _sections(model: "Model", top: int) -> list[Section]:
     from mlsgd_cli.cli import results
+    from mlsgd_cli.workflows.fields import offset_fields
     from mlsgd_cli.workflows.inspect import largest_terms
 
     terms, by_class = largest_terms(model, top), model.multinomial
@@ -88,7 +89,7 @@ def _sections(model: "Model", top: int) -> list[Section]:
     ]
     return [
         results.model_section(model),
-        Section("Settings", [("labelCol", model.label_col), *settings]),
+        Section("Settings", [("labelCol", model.label_col), *offset_fields(model).items(), *settings]),
         *_provenance_sections(model),
         Section("Intercepts", list(zip(names, model.weights.intercepts.tolist(), strict=True))[:top]),
         Section("Coefficients", rows, header),

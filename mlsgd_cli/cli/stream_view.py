@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 _ROWS_SHOWN = 10
 _TREND_LENGTH = 60
-_METRICS_SHOWN = ("rmse", "mae", "r2", "logLoss", "accuracy", "areaUnderROC")
+_METRICS_SHOWN = ("deviance", "pinball", "rmse", "mae", "r2", "logLoss", "accuracy", "areaUnderROC")
 _HEIGHTS = "▁▂▃▄▅▆▇█"
 
 

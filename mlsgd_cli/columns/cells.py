@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mlsgd_cli.columns.census import Census, Seen
+from mlsgd_cli.columns.labels import class_factors
 from mlsgd_cli.columns.levels import Coded
 from mlsgd_cli.columns.numerals import (
     BOOLEANS,
@@ -44,6 +45,7 @@ class Cells:
     census: Census
     source: str
     beside: Mapping[Hashable, Any]
+    offset: Floats | None = None  # What is added to each margin.
 
     def column(self, name: str) -> Floats:
         """A column as numbers, even if it was read as text."""
@@ -67,7 +69,7 @@ def _without_null_values(values: Floats, style: NumberStyle) -> Floats:
 
 
 def read_cells(roles: Roles, batch: Batch) -> Cells:
-    """Faults in the label or weight are raised. Those in features wait in the census: the column may be text."""
+    """Faults in the label, weight or offset are raised. Others wait in the census: the column may be text."""
     reader = _Reader(roles, batch)
     names = roles.named(Kind.NUMBER)
     numbers = np.empty((batch.rows, len(names)), order="F")
@@ -80,9 +82,12 @@ def read_cells(roles: Roles, batch: Batch) -> Cells:
     for name, x in batch.vectors.items():
         reader.measure(name, x)
     label = reader.label()
-    weight = reader.weight(label)
+    weight, offset = reader.weight(label), reader.offset(label)
+    if roles.class_weights and isinstance(label, Coded):
+        weight = weight * class_factors(roles.class_weights, label.trimmed)[label.codes]
     census, source = reader.finish(), batch.locate(0).source if batch.rows else ""
-    return Cells(numbers, names, texts, dict(batch.vectors), label, weight, batch.style, census, source, batch.beside)
+    vectors = dict(batch.vectors)
+    return Cells(numbers, names, texts, vectors, label, weight, batch.style, census, source, batch.beside, offset)
 
 
 def _doubtful(columns: list[Coded]) -> list[Flags]:
@@ -194,7 +199,10 @@ class _Reader:
         if name is None:
             return None
         if not self._roles.classifies:
-            return self._checked_numbers(name)
+            labels = self._checked_numbers(name)
+            if floor := self._roles.label_floor:
+                self._refuse(name, labels, labels < 0 if floor.allows_zero else labels <= 0, floor.reason)
+            return labels
         coded = Coded.of(batch.verbatim[name], batch.style.null_values)
         self._record(name, coded.trimmed, _read(coded.trimmed, batch.style), coded)
         return coded
@@ -213,11 +221,25 @@ class _Reader:
             return np.ones(self._batch.rows)
         weights = self._checked_numbers(name)
         is_bad = (weights < 0) | (np.isnan(weights) & _has_label(label))
+        self._refuse(name, weights, is_bad, "is not a weight, which is a number from 0 up")
+        return np.nan_to_num(weights)
+
+    def offset(self, label: Floats | Coded | None) -> Floats | None:
+        """A row without a label is left out, so it needs none."""
+        if (offset := self._roles.offset) is None:
+            return None
+        name, values = offset.column, self._checked_numbers(offset.column)
+        if not offset.is_exposure:
+            self._refuse(name, values, np.isnan(values) & _has_label(label), "is a gap, and every row needs an offset")
+            return np.nan_to_num(values)
+        self._refuse(name, values, ~(values > 0) & _has_label(label), "is not an exposure, which is a number above 0")
+        return np.log(np.where(values > 0, values, 1.0))
+
+    def _refuse(self, name: str, values: Floats, is_bad: Flags, reason: str) -> None:
         if is_bad.any():
             row = int(is_bad.argmax())
-            value = "" if np.isnan(weights[row]) else f"{weights[row]:g}"
-            raise Fault(self._batch.locate(row), name, value, "is not a weight, which is a number from 0 up").error()
-        return np.nan_to_num(weights)
+            value = "" if np.isnan(values[row]) else f"{values[row]:g}"
+            raise Fault(self._batch.locate(row), name, value, reason).error()
 
 
 def _has_label(label: Floats | Coded | None) -> Flags | bool:

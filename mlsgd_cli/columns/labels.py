@@ -17,6 +17,7 @@ from mlsgd_cli.core.block import Floats
 from mlsgd_cli.core.errors import DataError, UsageError, listing, quoted
 from mlsgd_cli.core.limits import MAX_CLASSES, MAX_CLASSES_UNASKED
 from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core.settings.fitting import ClassWeights
 
 UNKNOWN = -1
 _OPPOSITES = (("no", "yes"), ("false", "true"), ("n", "y"), ("f", "t"), ("-1", "1"))
@@ -79,6 +80,23 @@ class Labels:
         alike, as_digit = pc.index_in(keys, self._keyed[0]), pc.index_in(as_digits(keys), as_digits(self._keyed[0]))
         numbers = to_numpy(pc.coalesce(exact, alike, as_digit).fill_null(UNKNOWN))
         return np.where((numbers == UNKNOWN) & flags(pc.is_in(keys, pa.array(MISSING_MARKERS))), np.nan, numbers)
+
+
+def class_factors(class_weights: ClassWeights, spellings: pa.Array) -> Floats:
+    """What --class-weights multiplies the rows of each spelling by."""
+    names, factors = zip(*class_weights, strict=True)
+    return np.append(factors, 1.0)[np.nan_to_num(Labels(names).numbers(spellings), nan=UNKNOWN).astype(np.intp)]
+
+
+def weighted_classes(class_weights: ClassWeights, labels: Labels) -> list[int]:
+    """The number of each class that --class-weights names."""
+    names = [name for name, _ in class_weights]
+    numbers = labels.numbers(pa.array(names, pa.string()))
+    if unknown := [name for name, number in zip(names, numbers, strict=True) if not number >= 0]:
+        raise DataError(f"--class-weights names {listing(unknown)}, and the labels are {listing(labels.names)}.")
+    if len(set(numbers)) < len(numbers):
+        raise UsageError("--class-weights names a class twice.")
+    return [*map(int, numbers)]
 
 
 def class_numbers(count: int) -> Labels:

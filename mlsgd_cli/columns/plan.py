@@ -47,5 +47,5 @@ def make_plan(roles: Roles, census: Census, options: ColumnOptions, reporter: Re
         reporter.warn(f"Left out columns that {reason}: {listing(names)}.")
     numbers = [column.name for column in columns if column.kind is Kind.NUMBER]
     census.refuse_faults(set(numbers))
-    census.refuse_mixed_units([roles.label, roles.weight])
+    census.refuse_mixed_units([roles.label, roles.weight, roles.offset_column])
     return Plan(tuple(columns), frozenset(booleans))

@@ -2,18 +2,32 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mlsgd_cli.core.batch import Column, Kind, Origin, Schema, Selection
 from mlsgd_cli.core.errors import DataError, UsageError, listing, quoted
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.core.settings.columns import ColumnOptions
+from mlsgd_cli.core.settings.columns import ColumnOptions, Offset
+from mlsgd_cli.core.settings.fitting import ClassWeights
 
 DEFAULT_LABEL, DEFAULT_VECTOR = "label", "features"
 # What pandas, Dask and readr call a column that came without a name.
 _INDEX_NAME = re.compile(r"Unnamed: \d+(\.\d+)*(_[xy])?|__index_level_\d+__|__null_dask_index__|\.\.\.\d+")
 HOLD_DATES = "hold dates (--term 'date(COLUMN)' uses one)"
 _LEFT_OUT = {Kind.DATE: HOLD_DATES, Kind.NESTED: "are nested or binary", Kind.UNNAMED: "have no name"}
+
+
+@dataclass(frozen=True)
+class LabelFloor:
+    """Labels lie above zero, or from zero up."""
+
+    algorithm: str
+    allows_zero: bool
+
+    @property
+    def reason(self) -> str:
+        legal = "from 0 up" if self.allows_zero else "above 0 (tweedie takes zeros too)"
+        return f"is not a label for {self.algorithm}, which needs a number {legal}"
 
 
 @dataclass(frozen=True)
@@ -27,6 +41,13 @@ class Roles:
     undecided: frozenset[str] = frozenset()  # Text that may yet prove to be numbers, booleans or dates.
     complete: frozenset[str] = frozenset()  # Numbers and labels in which a gap is refused.
     units: Mapping[str, str] | None = None  # When scoring: the currency or percent sign that numbers had in training.
+    offset: Offset | None = None
+    label_floor: LabelFloor | None = None
+    class_weights: ClassWeights = ()
+
+    @property
+    def offset_column(self) -> str | None:
+        return self.offset.column if self.offset else None
 
     def named(self, kind: Kind) -> tuple[str, ...]:
         return tuple(dict.fromkeys(column.name for column in self.features if column.kind is kind))
@@ -50,6 +71,9 @@ class Roles:
             (numbers if not self.classifies else verbatim if is_plain else texts)[self.label] = position
         if self.weight is not None:
             numbers[self.weight] = schema.require(self.weight, "Check --weight-col.")
+        if self.offset:
+            hint = f"It is the model's {self.offset.flag}. predict --no-offset scores without it."
+            numbers[self.offset.column] = schema.require(self.offset.column, hint)
         return Selection(numbers, texts, vectors, verbatim)
 
 
@@ -89,6 +113,8 @@ def training_roles(
 
     label = schema.columns[_label_position(schema, options.label_col or DEFAULT_LABEL)]
     weight, ids = one("--weight-col", options.weight_col), resolve("--id-cols", options.id_cols)
+    offset = options.offset
+    offsets = one(offset.flag, offset.column) if offset else []
     reserved = [label, *weight, *ids, *resolve("--drop-cols", options.drop_cols)]
     categorical = resolve("--categorical-cols", options.categorical_cols, reserved)
     vector = one("--vector-col", options.vector_col)
@@ -99,9 +125,11 @@ def training_roles(
         raise UsageError(f"{listing(clash)} cannot be a feature and also the label, weight, an id or dropped.")
     if weight == [label]:
         raise UsageError("--weight-col names the label column.")
+    if offset and offsets == [label]:
+        raise UsageError(f"{offset.flag} names the label column.")
 
     elsewhere = [column for column in schema.columns if column.name in claimed]
-    columns = chosen or _default_features(schemas, reserved + elsewhere, categorical, reporter)
+    columns = chosen or _default_features(schemas, reserved + elsewhere + offsets, categorical, reporter)
     columns, categorical = ([column for column in some if column not in elsewhere] for some in (columns, categorical))
     if stray := [column.name for column in categorical if column not in columns or column.kind is Kind.VECTOR]:
         raise UsageError(f"--categorical-cols names {listing(stray)}, which is not among the plain feature columns.")
@@ -118,6 +146,7 @@ def training_roles(
         weight[0].name if weight else None,
         undecided=frozenset(column.name for column in features if column.kind is Kind.TEXT) - declared,
         complete=frozenset(column.name for column in [label, *features] if refuse_gaps),
+        offset=offset and replace(offset, column=offsets[0].name),
     )
 
 

@@ -93,6 +93,10 @@ class Block:
         products = margins(self.x, coefficients, intercepts)
         return products if self.offset is None else np.add(products, self.offset, out=products)
 
+    @property
+    def y_less_offset(self) -> Floats:
+        return self.y if self.offset is None else self.y - self.offset
+
     def parts(self, classes: int) -> Iterator["Block"]:
         ranges = row_ranges(len(self.y), classes)
         return map(self.take, ranges) if len(ranges) > 1 else iter([self])

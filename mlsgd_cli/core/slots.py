@@ -14,6 +14,16 @@ class SlotRules:
     is_scaled: Flags  # False: the penalty falls on the raw coefficient, so that a rare indicator does not escape it.
     penalty_factor: Floats
     direction: Ints  # 1 holds the coefficient at or above zero, -1 at or below, and 0 leaves it free.
+    bounds: tuple[Floats, Floats] | None = None  # The lowest and highest coefficients, in the data's own units.
+
+    @property
+    def limits(self) -> tuple[Floats, Floats] | None:
+        """What the directions and the bounds allow together."""
+        if self.bounds is None and not self.direction.any():
+            return None
+        low, high = self.bounds or (-np.inf, np.inf)
+        low = np.maximum(low, np.where(self.direction > 0, 0.0, -np.inf))
+        return low, np.minimum(high, np.where(self.direction < 0, 0.0, np.inf))
 
     @classmethod
     def plain(cls, width: int) -> "SlotRules":

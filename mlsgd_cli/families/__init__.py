@@ -13,6 +13,9 @@ ALGORITHMS = {
     "logistic": "binomial.Binomial",
     "linear": "gaussian.Gaussian",
     "svm": "hinge.Hinge",
+    "poisson": "tweedie.Poisson",
+    "gamma": "tweedie.Gamma",
+    "tweedie": "tweedie.Tweedie",
 }
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlsgd_cli.core.block import Floats
+from mlsgd_cli.core.block import Block, Floats
 from mlsgd_cli.core.settings.fitting import FitParams
 from mlsgd_cli.families.family import Family
 from mlsgd_cli.families.multinomial import Multinomial
@@ -32,12 +32,20 @@ class Binomial(Family):
     def bend(self, margins: Floats, y: Floats) -> Floats:
         return softplus_bend(margins)
 
-    def label_sums(self, y: Floats, weight: Floats, classes: int) -> Floats:
-        return np.array([weight @ (1 - y), weight @ y])
+    def label_sums(self, block: Block, classes: int) -> Floats:
+        y, weight = block.y, block.weight
+        return np.array([weight @ (1 - y), weight @ y, 0 if block.offset is None else weight @ block.offset])
 
     def best_constant(self, sums: Floats) -> Floats:
+        """With offsets that vary, it is only near the best."""
         with np.errstate(divide="ignore"):
-            return np.asarray(np.log(sums[1:] / sums[0]))
+            return np.array([np.log(sums[1] / sums[0]) - sums[2] / (sums[0] + sums[1])])
+
+    def typical_bend(self, intercepts: Floats, label_mean: float) -> Floats:
+        return np.array([label_mean * (1 - label_mean) if intercepts.any() else 0.25])
+
+    def variance(self, means: Floats) -> Floats:
+        return means * (1 - means)
 
     def probabilities(self, margins: Floats) -> Floats:
         with np.errstate(over="ignore"):

@@ -3,9 +3,13 @@
 from dataclasses import replace
 
 from mlsgd_cli.core.errors import UsageError
-from mlsgd_cli.core.settings.fitting import FitParams
+from mlsgd_cli.core.settings.columns import Offset
+from mlsgd_cli.core.settings.fitting import ClassWeights, FitParams
 from mlsgd_cli.core.settings.jobs import StreamJob, TrainJob
 from mlsgd_cli.families import ALGORITHMS, family_of
+from mlsgd_cli.families.family import Family
+
+NO_ORDER = "--increasing and --decreasing need two classes or a number: many classes have no order."
 
 
 def settled(job: TrainJob) -> TrainJob:
@@ -17,7 +21,23 @@ def settled(job: TrainJob) -> TrainJob:
         raise UsageError(
             f"--positive-label and --choose-threshold apply to classifiers, not to {family.algorithm} regression."
         )
+    if family.is_multinomial and (job.columns.increasing or job.columns.decreasing):
+        raise UsageError(NO_ORDER)
+    check_class_weights(params.class_weights, family)
+    check_offset(job.columns.offset, family)
     return replace(job, params=params)
+
+
+def check_class_weights(class_weights: ClassWeights, family: Family) -> None:
+    if class_weights and not family.classifies:
+        raise UsageError(f"--class-weights applies to classifiers. For {family.algorithm}, there is --weight-col.")
+
+
+def check_offset(offset: Offset | None, family: Family) -> None:
+    if offset and family.is_multinomial:
+        raise UsageError(f"{offset.flag} needs two classes or a number: many classes have no one margin to add it to.")
+    if offset and offset.is_exposure and family.link.name != "log":
+        raise UsageError(f"--exposure-col needs a log link, and {family.algorithm} has none. There is --offset-col.")
 
 
 def check_stream(job: StreamJob) -> None:

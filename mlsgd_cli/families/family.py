@@ -1,15 +1,20 @@
 """What every family provides. Margins are K x n, and K is 1 except for the multinomial."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
-from mlsgd_cli.core.block import Floats
+from mlsgd_cli.columns.roles import LabelFloor
+from mlsgd_cli.core.block import Block, Floats
 from mlsgd_cli.core.errors import UsageError
 from mlsgd_cli.core.settings.deciding import Thresholds
 from mlsgd_cli.core.settings.fitting import FitParams
+from mlsgd_cli.families.links import Link
 from mlsgd_cli.metrics.assessment import REGRESSION, metric_names
+from mlsgd_cli.metrics.scored import Deviance
+
+SPARK_GLM = "ml.regression.GeneralizedLinearRegressionModel"
 
 
 @dataclass(frozen=True)
@@ -25,11 +30,26 @@ class Family:
     has_probabilities: ClassVar[bool] = False
     is_multinomial: ClassVar[bool] = False
     is_quadratic: ClassVar[bool] = False  # Its curvature is the same everywhere.
+    grows_exponentially: ClassVar[bool] = False  # Another fit's coefficients may be a start with no way down.
     default_threshold: ClassVar[float] = 0.0
 
     @classmethod
     def of(cls, params: FitParams, classes: int) -> "Family":
         return cls()
+
+    @property
+    def link(self) -> Link:
+        """Of a regression."""
+        return Link()
+
+    @property
+    def label_floor(self) -> LabelFloor | None:
+        return None
+
+    @property
+    def spark_params(self) -> dict[str, Any]:
+        """What tells it from the other families of its Spark class."""
+        return {}
 
     def value_and_slope(self, margins: Floats, y: Floats) -> tuple[Floats, Floats]:
         """Each row's loss, and its K x n derivative. `margins` may be overwritten."""
@@ -42,9 +62,9 @@ class Family:
     def bend_times(self, margins: Floats, y: Floats, change: Floats) -> Floats:
         return self.bend(margins, y) * change
 
-    def label_sums(self, y: Floats, weight: Floats, classes: int) -> Floats:
+    def label_sums(self, block: Block, classes: int) -> Floats:
         """What `best_constant` needs to know of some rows. The sums of two blocks add up."""
-        return np.array([weight.sum(), weight @ y])
+        return np.array([block.weight.sum(), block.weight @ block.y_less_offset])
 
     def best_constant(self, sums: Floats) -> Floats:
         """The K intercepts of the best model without features. They may be infinite."""
@@ -62,10 +82,25 @@ class Family:
         """The unit of the margins."""
         return 1.0
 
+    def smoothed(self, label_spread: float) -> "Family":
+        """A stand-in with a curvature, for work that needs one. A smooth loss is its own."""
+        return self
+
+    def variance(self, means: Floats) -> Floats | None:
+        """Of a label with each mean, but for the dispersion. None if the loss is no likelihood."""
+        return None
+
     def mean(self, margins: Floats) -> Floats:
         """A regression's n predictions."""
-        predictions: Floats = margins[0]
-        return predictions
+        return self.link.mean(margins[0])
+
+    @property
+    def deviance(self) -> Deviance | None:
+        return None
+
+    def row_metrics(self, y: Floats, predicted: Floats) -> dict[str, Floats]:
+        """Each row's value of a regression's own metrics, which are weighted means."""
+        return {}
 
     def probabilities(self, margins: Floats) -> Floats | None:
         """A row for each class, or None if the family has no probabilities."""

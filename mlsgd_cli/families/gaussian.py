@@ -25,5 +25,8 @@ class Gaussian(Family):
     def best_constant(self, sums: Floats) -> Floats:
         return np.array([sums[1] / sums[0]])
 
+    def variance(self, means: Floats) -> Floats:
+        return np.ones_like(means)
+
     def label_unit(self, label_spread: float) -> float:
         return label_spread or 1.0

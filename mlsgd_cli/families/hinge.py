@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlsgd_cli.core.block import Floats
+from mlsgd_cli.core.block import Block, Floats
 from mlsgd_cli.families.kinked import Kinked
 from mlsgd_cli.families.softplus import softplus_and_slope, softplus_bend
 
@@ -32,6 +32,9 @@ class Hinge(Kinked):
         shortfall = 1 + (1 - 2 * y) * margins[0]
         hinge = np.maximum(shortfall, 0)
         return hinge, hinge - shortfall * softplus_and_slope(shortfall / self.width)[1]
+
+    def label_sums(self, block: Block, classes: int) -> Floats:
+        return np.array([block.weight.sum(), block.weight @ block.y])
 
     def best_constant(self, sums: Floats) -> Floats:
         return np.array([1.0 if 2 * sums[1] > sums[0] else -1.0])

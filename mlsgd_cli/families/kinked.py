@@ -6,6 +6,8 @@ from typing import Self
 from mlsgd_cli.core.block import Floats
 from mlsgd_cli.families.family import Family
 
+STAND_IN_WIDTH = 0.2  # In units of margin.
+
 
 @dataclass(frozen=True)
 class Kinked(Family):
@@ -15,6 +17,9 @@ class Kinked(Family):
 
     def rounded(self, width: float) -> Self:
         return replace(self, width=width)
+
+    def smoothed(self, label_spread: float) -> Self:
+        return self.rounded(STAND_IN_WIDTH * self.label_unit(label_spread))
 
     def true_value_and_gap(self, margins: Floats, y: Floats) -> tuple[Floats, Floats]:
         """The loss with its corner, and each row's share of the duality gap that remains at the smooth optimum."""

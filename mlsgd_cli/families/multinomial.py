@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlsgd_cli.core.block import Floats
+from mlsgd_cli.core.block import Block, Floats
 from mlsgd_cli.families.family import Family
 
 
@@ -37,8 +37,8 @@ class Multinomial(Family):
         product: Floats = shares * (change - (shares * change).sum(axis=0))
         return product
 
-    def label_sums(self, y: Floats, weight: Floats, classes: int) -> Floats:
-        return np.bincount(y.astype(np.intp), weight, classes).astype(np.float64)
+    def label_sums(self, block: Block, classes: int) -> Floats:
+        return np.bincount(block.y.astype(np.intp), block.weight, classes).astype(np.float64)
 
     def best_constant(self, sums: Floats) -> Floats:
         if np.count_nonzero(sums) == 1:

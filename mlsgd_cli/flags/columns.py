@@ -20,6 +20,10 @@ DROP_COLS = names("drop-cols", "Columns that are not features.")
 COLUMNS = [
     replace(LABEL_COL, help="The label column.  [default: label]"),
     WEIGHT_COL,
+    Flag("offset-col", values.NAME, "A column that is added to the margin, in training and in scoring."),
+    Flag(
+        "exposure-col", values.NAME, "Under a log link, a column that multiplies the prediction, such as years insured."
+    ),
     names("id-cols", "Columns that are not features, and that predict copies to its output."),
     names("feature-cols", "The features.  [default: all other columns]"),
     DROP_COLS,

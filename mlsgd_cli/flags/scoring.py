@@ -10,6 +10,7 @@ SCORE_COLUMNS = [
     ),
     names("keep-cols", "Columns to copy to the output, after the model's --id-cols."),
     switch("raw", "Add the margin, or one for each class."),
+    switch("no-offset", "Score without the model's offset: for one unit of exposure."),
     switch("escape-formulas", "Make text cells inert for a spreadsheet."),
 ]
 NO_IDS = switch("no-ids", "Leave out the model's --id-cols.")

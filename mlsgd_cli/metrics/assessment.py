@@ -15,7 +15,7 @@ BINARY = (
 )
 MULTICLASS = ("accuracy", "logLoss", "weightedPrecision", "weightedRecall", "weightedFMeasure", "macroF1")
 REGRESSION = ("rmse", "mse", "mae", "r2", "explainedVariance", RATIO)
-LOWER_IS_BETTER = frozenset({"logLoss", "brier", "rmse", "mse", "mae"})
+LOWER_IS_BETTER = frozenset({"logLoss", "brier", "rmse", "mse", "mae", "deviance"})
 _HEADLINES = (
     "areaUnderROC",
     "logLoss",

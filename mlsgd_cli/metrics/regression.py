@@ -8,7 +8,7 @@ import numpy as np
 
 from mlsgd_cli.core.moments import Moments, moments_of
 from mlsgd_cli.metrics.assessment import RATIO, Assessment
-from mlsgd_cli.metrics.scored import Scored, added
+from mlsgd_cli.metrics.scored import Deviance, Scored, added
 
 
 @dataclass(frozen=True)
@@ -16,15 +16,20 @@ class ErrorTally:
     rows: int
     sums: dict[str, float]  # Of the metrics that are means.
     moments: Moments  # Of the label and the prediction.
+    deviance: Deviance | None = None
+    from_one: float = 0.0  # The summed deviance of predicting 1. That of any other constant follows from it.
 
     @classmethod
     def of(cls, scored: Scored) -> "ErrorTally":
         with np.errstate(over="ignore", invalid="ignore"):
             moments = moments_of(np.array([scored.y, scored.predicted]).T, scored.weights, False)
-        return cls(int(np.count_nonzero(scored.weights)), scored.sums(), moments)
+        deviance = scored.deviance
+        from_one = float(scored.weights @ deviance(scored.y, np.ones_like(scored.y))) if deviance else 0.0
+        return cls(int(np.count_nonzero(scored.weights)), scored.sums(), moments, deviance, from_one)
 
     def __add__(self, other: "ErrorTally") -> "ErrorTally":
-        return ErrorTally(self.rows + other.rows, added(self.sums, other.sums), self.moments + other.moments)
+        sums, moments = added(self.sums, other.sums), self.moments + other.moments
+        return ErrorTally(self.rows + other.rows, sums, moments, self.deviance, self.from_one + other.from_one)
 
     def assess(self, names: Sequence[str] = (), bins: int = 0) -> Assessment:
         weight, (label_mean, prediction_mean) = self.moments.weight, self.moments.mean.tolist()
@@ -38,4 +43,8 @@ class ErrorTally:
             "explainedVariance": prediction_squares / weight + float(np.square(prediction_mean - label_mean)),
             RATIO: prediction_mean / label_mean if label_mean else None,
         }
-        return Assessment(self.rows, metrics | means)
+        metrics |= means
+        if self.deviance:
+            of_mean = self.from_one / weight - float(self.deviance(np.array([label_mean]), np.ones(1))[0])
+            metrics["d2"] = 1 - means["deviance"] / of_mean if label_squares and of_mean > 0 else None
+        return Assessment(self.rows, metrics)

@@ -1,12 +1,13 @@
 """What a model says of some labelled rows. Every metric starts from this."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from mlsgd_cli.core.block import Floats, Ints
 
+Deviance = Callable[[Floats, Floats], Floats]  # Each row's, from its label and prediction.
 _LEAST_PROBABILITY = 1e-15
 
 
@@ -20,6 +21,7 @@ class Scored:
     scores: Floats | None = None  # They rank the rows of a binary problem.
     are_scores_coarse: bool = False
     family_means: Mapping[str, Floats] = field(default_factory=dict)  # As `means`, for a regression family's own.
+    deviance: Deviance | None = None
 
     @property
     def truth(self) -> Ints:

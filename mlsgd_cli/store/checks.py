@@ -17,6 +17,12 @@ def check_types(model: Model) -> None:
     settings, hints = Record(FitParams.from_spark_names(model.params)), get_type_hints(FitParams)
     for name in settings.fields:
         _check_setting(settings, name, hints[name])
+    for label, weight in settings.fields.get("class_weights", ()):
+        Record({"classWeights": label}).one("classWeights", str)
+        Record({"classWeights": weight}).one("classWeights", float)
+    for feature, (low, high) in settings.fields.get("bound", ()):
+        Record({"bound": feature}).one("bound", str)
+        Record({"bound": [end for end in (low, high) if end is not None]}).many("bound", float)
     Record(model.params).optional("halfLife", float)
     if model.training:
         training = Record(model.training)

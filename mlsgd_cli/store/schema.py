@@ -9,9 +9,11 @@ from mlsgd_cli import __version__
 from mlsgd_cli.columns.labels import Labels
 from mlsgd_cli.core.errors import DataError, quoted
 from mlsgd_cli.core.record import Record
+from mlsgd_cli.core.settings.columns import Offset
 from mlsgd_cli.model import Model, Weights
 from mlsgd_cli.store.migrations import migrated
 from mlsgd_cli.store.profile import described_profile, restored_profile
+from mlsgd_cli.store.spark.linear import has_offset_slot
 from mlsgd_cli.store.spark.stage import Files, Stage
 from mlsgd_cli.store.spark.structs import read_table, write_table
 from mlsgd_cli.terms.design import Design
@@ -36,6 +38,7 @@ def describe(model: Model) -> dict[str, Any]:
         "labels": model.labels.names if model.labels else None,
         "labelCol": model.label_col,
         "weightCol": model.weight_col,
+        "offset": model.offset and {"column": model.offset.column, "isExposure": model.offset.is_exposure},
         "idCols": model.id_cols,
         "params": model.params,
         "training": model.training,
@@ -82,9 +85,12 @@ def restore(bare: Model, saved: Record, files: Files) -> Model:
         {column: units.one(column, str) for column in units.fields},
         saved.many("folderColumns", str),
     )
-    if design.width != bare.design.width or len(names) != bare.classes:
+    bare = replace(bare, offset=_offset(saved.record("offset")))
+    if design.width + has_offset_slot(bare) != bare.design.width or len(names) != bare.classes:
         raise ValueError("the metadata and the data belong to different models")
     weights = bare.weights
+    if has_offset_slot(bare):
+        weights = replace(weights, columns=weights.columns[:-1], coefficients=weights.coefficients[:, :-1])
     if _SPREADS in files:
         table = read_table(files[_SPREADS])
         spreads = Weights(table["index"].to_numpy(), table["std"].to_numpy()[None], np.zeros(1))
@@ -103,6 +109,10 @@ def restore(bare: Model, saved: Record, files: Files) -> Model:
         provenance=_provenance(saved.record("provenance")),
     )
     return replace(model, profile=restored_profile(saved.record("profile"), model))
+
+
+def _offset(saved: Record) -> Offset | None:
+    return Offset(saved.one("column", str), saved.one("isExposure", bool)) if saved.fields else None
 
 
 def _provenance(saved: Record) -> dict[str, Any] | None:

@@ -11,13 +11,15 @@ from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.settings.fitting import FitParams
 from mlsgd_cli.core.slots import SlotRules
 from mlsgd_cli.families import family_of
+from mlsgd_cli.families.family import Family
+from mlsgd_cli.families.kinked import Kinked
 from mlsgd_cli.solvers.owlqn import MEMORY
 from mlsgd_cli.solvers.penalty import Penalty
 from mlsgd_cli.solvers.problem import Problem, Stop, Stopping
 from mlsgd_cli.training.dependence import Dependence
 from mlsgd_cli.training.methods import method_of, warn_about_fixed_steps
 from mlsgd_cli.training.objective import Objective
-from mlsgd_cli.training.penalties import penalty_of
+from mlsgd_cli.training.penalties import penalty_of, within_limits
 from mlsgd_cli.training.scaling import Coefficients, Scaling
 from mlsgd_cli.training.summary import has_gram, summarise
 from mlsgd_cli.training.tails import Tails
@@ -57,13 +59,16 @@ class Trainer:
         params: FitParams,
         reporter: Reporter,
         rules: SlotRules | None = None,
+        family: Family | None = None,
     ) -> None:
+        """`family` takes the place of the one that `params` name."""
         self._params, self._reporter, self._rules = params, reporter, rules or SlotRules.plain(width)
-        self._family = family = family_of(params, classes)
-        self.method = method_of(params, family)
-        self.summary = summarise(data, width, family, classes, gram=self.method.seeks_optimum)
+        self._family = family = family or family_of(params, classes)
+        self.summary = summarise(data, width, family, classes, gram=method_of(params, family).seeks_optimum)
         self.tails = self.summary.tails(data)
         self.label_tail = Tails.none() if classes else self.summary.label_tail(data)
+        self._margin_unit = family.label_unit(self.summary.label_spread(self.label_tail))
+        self.method = method_of(params, family, self._margin_unit)
         self.scaling = Scaling.of(self.summary, params, self._rules)
         if self.method.seeks_optimum:
             self.scaling = self.scaling.around(self.tails)
@@ -72,6 +77,7 @@ class Trainer:
         self.multinomial = family.is_multinomial
         self._rows = classes if self.multinomial else 1
         self._label_spread = float(self.summary.deviation(self.summary.label)[0])
+        self._is_constant = not self._label_spread and bool(classes or not self.summary.offset_blocks)
         # An absent class has no finite optimum. It is left out, and gets the probability 0 that the fit would tend to.
         present = self.summary.label_sums > 0
         self._fitted_rows = (
@@ -88,9 +94,10 @@ class Trainer:
         """The best point whose coefficients are all zero, and the loss's second derivative there."""
         params, rows = self._params, len(self._fitted_rows)
         intercepts = np.zeros(rows)
-        if params.fit_intercept and self.method.seeks_optimum and self._label_spread:
+        if params.fit_intercept and self.method.seeks_optimum and not self._is_constant:
             intercepts = self._family.start(self.summary.label_sums)[self._fitted_rows]
         bends = self._family.typical_bend(intercepts, float(self.summary.label.mean[0]))
+        bends = bends / self._margin_unit if isinstance(self._family, Kinked) else bends
         return np.column_stack([np.zeros((rows, len(self.scaling.factor))), intercepts]).ravel(), bends
 
     def _penalty(self, params: FitParams, rules: SlotRules, l2_divisor: float = 1) -> Penalty:
@@ -113,20 +120,24 @@ class Trainer:
 
     def fit(self, params: FitParams, initial: Coefficients | None = None, rules: SlotRules | None = None) -> Fit:
         """`params` may differ from the trainer's own in the penalty and the stopping test, and `rules` in anything."""
-        if not self._label_spread:
+        rules = rules or self._rules
+        if self._is_constant:
             self._reporter.warn(
                 "Every training row has the same label, so there is nothing to learn from the features."
             )
             if params.fit_intercept and self.method.seeks_optimum:
-                return self._constant_fit()
+                return self._constant_fit(rules)
         # spark.ml fits a label divided by its deviation, which shows in the L2 term and in the objective it reports.
         unit = self._family.label_unit(self._label_spread) if params.solver == "lbfgs" else 1.0
-        penalty = self._penalty(params, rules or self._rules, unit)
+        penalty = self._penalty(params, rules, unit)
 
         def progress(iteration: int, value: float) -> None:
             self._reporter.progress("Fitting", iteration, params.max_iter, f"objective {value / unit**2:.8g}")
 
-        start, stopping = self._start(initial, penalty), Stopping(params.max_iter, params.tol, progress, self._give)
+        # A huge label adds a constant to a loss of straight pieces, which must not loosen the tolerance.
+        largest = self._margin_unit if isinstance(self._family, Kinked) else np.inf
+        start = self._start(initial, penalty)
+        stopping = Stopping(params.max_iter, params.tol, progress, self._give, largest)
         with np.errstate(over="ignore", invalid="ignore"):
             solution = self.method.minimise(self._objective, penalty, start, stopping, self._curvature)
         self._curvature = solution.curvature or self._curvature
@@ -137,7 +148,9 @@ class Trainer:
             fitted, value = dependence.least_norm(fitted, history, self.summary.rows, partial(self._value, penalty))
             history = [*history[:-1], value]
         history = [value / unit**2 for value in history]
-        return Fit(*self._all_rows(fitted), history, solution.iterations, solution.stop, self.method.name, dependence)
+        return Fit(
+            *self._all_rows(fitted, rules), history, solution.iterations, solution.stop, self.method.name, dependence
+        )
 
     def _dependence(self, penalty: Penalty) -> Dependence | None:
         exempt = penalty.exempt[: len(self.scaling.factor)] & (self.scaling.factor > 0)
@@ -155,18 +168,21 @@ class Trainer:
         if self.multinomial and not penalty.has_walls:
             rows = start.reshape(self._objective.rows, -1)
             rows -= rows.mean(axis=0)
-        return penalty.within_bounds(start)
+        return self._objective.better_start(penalty.within_bounds(start), penalty.within_bounds(self._blank))
 
-    def _all_rows(self, fitted: Coefficients) -> Coefficients:
+    def _all_rows(self, fitted: Coefficients, rules: SlotRules) -> Coefficients:
         coefficients, intercepts = np.zeros((self._rows, len(self.scaling.factor))), np.full(self._rows, -np.inf)
+        fitted = within_limits(fitted, rules, self.scaling)
         coefficients[self._fitted_rows] = fitted[0]
         intercepts[self._fitted_rows] = fitted[1] - fitted[1].mean() if self.multinomial else fitted[1]
         return coefficients + 0.0, intercepts + 0.0  # Adding zero clears the sign of -0.0.
 
-    def _constant_fit(self) -> Fit:
+    def _constant_fit(self, rules: SlotRules) -> Fit:
         intercepts = self._family.best_constant(self.summary.label_sums)
         zeros = np.zeros((self._rows, len(self.scaling.factor)))
-        return Fit(zeros, intercepts, [0.0], 0, Stop.CONSTANT_LABEL, self.method.name)
+        return Fit(
+            *within_limits((zeros, intercepts), rules, self.scaling), [0.0], 0, Stop.CONSTANT_LABEL, self.method.name
+        )
 
 
 def _renumbered(numbers: Ints, block: Block) -> Block:

@@ -21,7 +21,7 @@ class Method:
     seeks_optimum: bool = True  # False for fixed steps, whose start and coordinates are part of the answer.
 
 
-def method_of(params: FitParams, family: Family) -> Method:
+def method_of(params: FitParams, family: Family, margin_unit: float = 1.0) -> Method:
     fraction = params.mini_batch_fraction
     if params.solver == "lbfgs":
         return Method("L-BFGS", lbfgs.minimise)
@@ -29,7 +29,7 @@ def method_of(params: FitParams, family: Family) -> Method:
         return Method("MLlib gradient descent", GradientDescent(params.step_size, fraction, params.seed), False)
     name, polish = ("Newton", None) if fraction == 1 else ("Newton with SVRG", MiniBatches(fraction, params.seed))
     if isinstance(family, Kinked) and not family.width:
-        return Method(f"smoothed {name}", partial(smoothing.minimise, polish=polish))
+        return Method(f"smoothed {name}", partial(smoothing.minimise, polish=polish, first_width=margin_unit))
     return Method(name, partial(newton.minimise, polish=polish))
 
 

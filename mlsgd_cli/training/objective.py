@@ -19,6 +19,7 @@ from mlsgd_cli.training.scaling import Coefficients, Scaling
 from mlsgd_cli.training.summary import Summary
 
 _SMALL_JOB = 2_000_000  # Multiplications in a pass, below which extra passes go unnoticed.
+_TOO_HIGH = 1e4
 _FLOOR = 1e-14
 
 
@@ -52,6 +53,12 @@ class Objective:
             return value, gradient
         prior = self.prior.moved(x)
         return value + prior.value, gradient + prior.gradient
+
+    def better_start(self, wanted: Floats, safe: Floats) -> Floats:
+        """Far up an exponential, Newton's method comes down by one unit of margin a step, if it sees a slope at all."""
+        if not self.family.grows_exponentially or self.smooth(wanted)[0] <= _TOO_HIGH * self.smooth(safe)[0]:
+            return wanted
+        return safe
 
     def rounded(self, width: float) -> "Objective":
         assert isinstance(self.family, Kinked)

@@ -6,8 +6,9 @@ from mlsgd_cli.core.block import Floats
 from mlsgd_cli.core.errors import UsageError
 from mlsgd_cli.core.settings.fitting import FitParams
 from mlsgd_cli.core.slots import SlotRules
+from mlsgd_cli.families.checks import NO_ORDER
 from mlsgd_cli.solvers.penalty import Penalty
-from mlsgd_cli.training.scaling import Scaling
+from mlsgd_cli.training.scaling import Coefficients, Scaling
 
 
 def penalty_of(
@@ -28,13 +29,21 @@ def penalty_of(
     l1 = params.reg_param * params.elastic_net_param
     l2 = params.reg_param * (1 - params.elastic_net_param) / l2_divisor
     bounds = None
-    if rules.direction.any():
-        if rows > 1:
-            raise UsageError("--increasing and --decreasing need two classes or a number: many classes have no order.")
-        low, high = np.where(rules.direction > 0, 0, -np.inf), np.where(rules.direction < 0, 0, np.inf)
+    if rows > 1 and rules.direction.any():
+        raise UsageError(NO_ORDER)
+    if limits := rules.limits:
+        low, high = (np.divide(end, scaling.factor, out=np.zeros_like(end), where=scaling.factor > 0) for end in limits)
         bounds = for_every_row(low, -np.inf), for_every_row(high, np.inf)
     return Penalty(
         for_every_row(l2 * rules.penalty_factor * size**2, 0),
         for_every_row(l1 * rules.penalty_factor * size, 0) if l1 else None,
         bounds,
     )
+
+
+def within_limits(fitted: Coefficients, rules: SlotRules, scaling: Scaling) -> Coefficients:
+    """Bounds hold to the last bit in the data's own units, and for constant columns too."""
+    if (limits := rules.limits) is None:
+        return fitted
+    coefficients = np.clip(fitted[0], *limits)
+    return coefficients, fitted[1] + (fitted[0] - coefficients) @ scaling.centre

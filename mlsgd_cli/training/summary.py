@@ -30,6 +30,7 @@ class Summary:
     label_sums: Floats  # The family's own.
     steps: Steps
     label_steps: Steps
+    offset_blocks: int
 
     @property
     def weight(self) -> float:
@@ -46,6 +47,10 @@ class Summary:
 
     def tails(self, data: Summable[Block]) -> Tails:
         return find_tails(data, self.steps, self.deviation(self.features), self.rows)
+
+    def label_spread(self, tail: Tails) -> float:
+        """Of the ordinary labels."""
+        return float(np.append(tail.spread, self.deviation(self.label))[0])
 
     def label_tail(self, data: Summable[Block]) -> Tails:
         return find_tails(View(data, _label_as_column), self.label_steps, self.deviation(self.label), self.rows)
@@ -73,7 +78,8 @@ def _sums(block: Block, family: Family, classes: int, full: bool) -> tuple[Any, 
             float(block.weight @ block.weight),
             moments_of(block.x, block.weight, full),
             moments_of(block.y[:, None], block.weight, False),
-            family.label_sums(block.y, block.weight, classes),
+            family.label_sums(block, classes),
             Steps.of(block.x, block.weight),
             Steps.of(block.y[:, None], block.weight),
+            int(block.offset is not None),
         )

@@ -66,7 +66,7 @@ def drift(flags: Flags, reporter: Reporter) -> Drift:
     with started(flags, reporter) as runtime:
         source = open_for(runtime, model, flags["data"], Wanted(False, flags["label_col"], kept=flags["by"]))
         by = segment_columns(flags["by"], source.schemas[0])
-        wanted = Wanted(False, flags["label_col"], kept=by, drop_cols=flags["drop_cols"])
+        wanted = Wanted(False, flags["label_col"], kept=by, drop_cols=flags["drop_cols"], with_offset=False)
         counter = _Counter.of(ModelReader.of(model, source, wanted, reporter), profile)
         found = runtime.engine.scan(source.splits(counter.reader.roles), counter.count)
     if found is None or not found[2].counts[Seen.ROW, ""]:

@@ -31,7 +31,7 @@ def export(flags: Flags, reporter: Reporter) -> dict[str, Any]:
             file.write(text.encode())
     else:
         model = as_pipeline(flags, reporter)
-    return {"output": str(path), "format": export_format, "inputCols": model.design.columns}
+    return {"output": str(path), "format": export_format, "inputCols": model.input_columns}
 
 
 def as_pipeline(flags: Flags, reporter: Reporter) -> Model:

@@ -29,6 +29,10 @@ def model_fields(model: Model) -> dict[str, Any]:
     }
 
 
+def offset_fields(model: Model) -> dict[str, str]:
+    return {"exposureCol" if model.offset.is_exposure else "offsetCol": model.offset.column} if model.offset else {}
+
+
 def gate_fields(verdicts: Sequence[Verdict]) -> list[dict[str, Any]]:
     return [verdict.fields() for verdict in verdicts]
 
@@ -82,6 +86,7 @@ def inspected_fields(model: Model) -> dict[str, Any]:
         **model_fields(model),
         **model.training,
         "labelCol": model.label_col,
+        **offset_fields(model),
         "idCols": model.id_cols,
         "params": dict(model.params),
         "terms": [term.spelling for term in model.design.terms],

@@ -120,7 +120,7 @@ def fitted_model(blank: Model, fit: Fit, params: FitParams, trainer: Trainer) ->
     return replace(
         blank,
         weights=weights,
-        params=params.by_spark_name(),
+        params=params.by_spark_name(blank.family.own_settings),
         training=fit_record(summary.rows, fit),
     )
 

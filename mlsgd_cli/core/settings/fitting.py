@@ -1,9 +1,12 @@
 """What is fitted, and how."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields
-from typing import Any
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, fields
+from typing import Any, TypeAlias
+
+ClassWeights: TypeAlias = tuple[tuple[str, float], ...]
+Bounds: TypeAlias = tuple[tuple[str, tuple[float | None, float | None]], ...]  # Features, and their coefficients' ends.
 
 
 @dataclass(frozen=True)
@@ -22,16 +25,27 @@ class FitParams:
     step_size: float | None = None
     mini_batch_fraction: float = 1.0
     seed: int = 42
+    variance_power: float = 1.5
+    class_weights: ClassWeights = ()
+    bound: Bounds = ()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "solver", self.solver and self.solver.replace("-", ""))
 
-    def by_spark_name(self) -> dict[str, Any]:
-        return {_spark_name(name): value for name, value in asdict(self).items()}
+    def by_spark_name(self, own_settings: Collection[str] = ()) -> dict[str, Any]:
+        """The settings after the seed concern few fits, and are left out while they have their defaults."""
+        names = [field.name for field in fields(self)]
+        seldom = names[names.index("seed") + 1 :]
+        kept = (name for name in names if name not in seldom or getattr(self, name) != getattr(FitParams, name))
+        return {_spark_name(name): getattr(self, name) for name in (*kept, *own_settings)}
 
     @classmethod
     def from_spark_names(cls, saved: Mapping[str, Any]) -> dict[str, Any]:
-        return {field.name: saved[key] for field in fields(cls) if (key := _spark_name(field.name)) in saved}
+        return {field.name: _frozen(saved[key]) for field in fields(cls) if (key := _spark_name(field.name)) in saved}
+
+
+def _frozen(saved: Any) -> Any:
+    return tuple(map(_frozen, saved)) if isinstance(saved, list) else saved
 
 
 def _spark_name(field: str) -> str:

@@ -8,6 +8,7 @@ class ScoreOptions:
     keep_cols: tuple[str, ...] = ()
     no_ids: bool = False
     raw: bool = False
+    no_offset: bool = False
     label_col: str | None = None  # With `drop_cols`, what a model without names steps over.
     drop_cols: tuple[str, ...] = ()
 

@@ -11,12 +11,15 @@ from mlsgd_cli.columns.roles import DEFAULT_LABEL, DEFAULT_VECTOR
 from mlsgd_cli.core.block import Floats
 from mlsgd_cli.core.errors import DataError
 from mlsgd_cli.core.limits import MAX_CLASSES
+from mlsgd_cli.core.record import Record
+from mlsgd_cli.core.settings.columns import Offset
 from mlsgd_cli.core.settings.deciding import Thresholds
 from mlsgd_cli.families.binomial import Binomial
-from mlsgd_cli.families.family import Family
+from mlsgd_cli.families.family import SPARK_GLM, Family
 from mlsgd_cli.families.gaussian import Gaussian
 from mlsgd_cli.families.hinge import Hinge
 from mlsgd_cli.families.multinomial import Multinomial
+from mlsgd_cli.families.spark_glm import glm_family
 from mlsgd_cli.model import Model, Weights
 from mlsgd_cli.store.spark.stage import Stage, stage_files
 from mlsgd_cli.store.spark.structs import Columns, matrix_cell, read_matrix, read_vector, vector_cell
@@ -28,6 +31,7 @@ LINEAR_MODELS: dict[str, Family] = {
     _LOGISTIC: Binomial(),
     _LINEAR: Gaussian(),
     _SVC: Hinge(),
+    SPARK_GLM: Gaussian(),  # Unless its parameters say otherwise.
     "mllib.classification.LogisticRegressionModel": Binomial(),
     "mllib.classification.SVMModel": Hinge(),
     "mllib.regression.LinearRegressionModel": Gaussian(),
@@ -40,8 +44,9 @@ _ACCEPTED = {
     _LOGISTIC: (*_SHARED, "elasticNetParam", "family"),
     _LINEAR: (*_SHARED, "elasticNetParam"),
     _SVC: _SHARED,
+    SPARK_GLM: ("regParam", "maxIter", "tol", "fitIntercept"),
 }
-_SETTINGS = (*_ACCEPTED[_LOGISTIC], "solver", "loss")
+_SETTINGS = (*_ACCEPTED[_LOGISTIC], "solver", "loss", "link", "variancePower", "linkPower")
 
 
 def linear_files(model: Model, column_params: Mapping[str, str], **extra: Any) -> dict[str, bytes]:
@@ -49,8 +54,16 @@ def linear_files(model: Model, column_params: Mapping[str, str], **extra: Any) -
     params = {name: model.params[name] for name in _ACCEPTED[kind] if name in model.params}
     if model.params.get("solver") == "lbfgs" and kind == _LINEAR:
         params["solver"] = "l-bfgs"
+    params |= model.family.spark_params
+    if model.offset and kind == SPARK_GLM:
+        params["offsetCol"] = "log_" * model.offset.is_exposure + model.offset.column
     uid = f"{kind.rpartition('.')[2].removesuffix('Model')}_mlsgd"
     return stage_files(kind, uid, params | _rule_params(model) | dict(column_params), _row(model), **extra)
+
+
+def has_offset_slot(model: Model) -> bool:
+    """Only Spark's GLM knows of offsets. To its other classes, an offset is a last feature with the coefficient 1."""
+    return model.offset is not None and model.family.spark_class != SPARK_GLM
 
 
 def _rule_params(model: Model) -> dict[str, Any]:
@@ -64,6 +77,9 @@ def _rule_params(model: Model) -> dict[str, Any]:
 def _row(model: Model) -> dict[str, pa.Array]:
     weights = model.weights
     coefficients = Columns(model.design.width, weights.columns, weights.coefficients)
+    if has_offset_slot(model):
+        width = coefficients.width
+        coefficients = Columns(width + 1, np.append(weights.columns, width), np.append(weights.coefficients, 1.0)[None])
     if model.family.spark_class == _LOGISTIC:
         return {
             "numClasses": pa.array([model.classes], pa.int32()),
@@ -75,13 +91,16 @@ def _row(model: Model) -> dict[str, pa.Array]:
     intercept, vector = pa.array(weights.intercepts), vector_cell(coefficients)
     if model.family.spark_class == _SVC:
         return {"coefficients": vector, "intercept": intercept}
-    return {"intercept": intercept, "coefficients": vector, "scale": pa.array([1.0])}
+    row = {"intercept": intercept, "coefficients": vector}
+    return row if model.family.spark_class == SPARK_GLM else row | {"scale": pa.array([1.0])}
 
 
 def read_linear(stage: Stage) -> Model:
     """The model as Spark sees it: one nameless vector in, class numbers out."""
     coefficients, intercepts, multinomial = _coefficients(stage)
     family, params = Multinomial() if multinomial else LINEAR_MODELS[stage.kind], stage.params
+    family = glm_family(params) if stage.kind == SPARK_GLM else family
+    offset = Record(params).optional("offsetCol", str)
     if len(intercepts) != len(coefficients.values) or (len(intercepts) > 1 and not multinomial):
         raise ValueError("the intercepts do not match the coefficients")
     finite_intercepts = ~np.isnan(intercepts) if family.has_probabilities else np.isfinite(intercepts)
@@ -97,6 +116,7 @@ def read_linear(stage: Stage) -> Model:
         params.get("labelCol", DEFAULT_LABEL),
         params.get("weightCol") or None,
         params={name: params[name] for name in _SETTINGS if name in params},
+        offset=Offset(offset) if offset else None,
     )
 
 

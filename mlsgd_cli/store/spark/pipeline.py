@@ -157,6 +157,8 @@ def read_pipeline(pipeline: Stage) -> Model:
             raise DataError("its IndexToString comes before the model, which is not supported")
         _FEATURE_STAGES[stage.kind](columns, stage)
     bare = read_linear(linear[0])
+    if bare.offset and bare.offset.column in columns.derived:
+        raise DataError(f"its offset, {quoted(bare.offset.column)}, comes from another stage, which is not supported")
     vector = columns.vector(bare.design.columns[0], bare.design.width)
     model = replace(bare, design=Design(vector.features), weights=_unscaled(bare.weights, vector))
 

@@ -6,14 +6,17 @@ from functools import partial
 from typing import Any
 
 from mlsgd_cli.columns.census import Census, Seen
+from mlsgd_cli.columns.labels import weighted_classes
 from mlsgd_cli.columns.levels import Coded
 from mlsgd_cli.core.batch import Batch
 from mlsgd_cli.core.block import Block
 from mlsgd_cli.core.errors import UsageError, counted, listing, quoted
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.settings.columns import ColumnOptions
+from mlsgd_cli.core.settings.fitting import ClassWeights
 from mlsgd_cli.core.settings.reading import Data
 from mlsgd_cli.core.sums import add_all
+from mlsgd_cli.families.checks import check_class_weights
 from mlsgd_cli.flags.flag import Flags
 from mlsgd_cli.flags.jobs import filled, gates
 from mlsgd_cli.metrics.assessment import metric_names
@@ -43,7 +46,7 @@ def evaluate(flags: Flags, reporter: Reporter) -> Evaluation:
     champion = load_champion(flags["champion"], model.family) if model and flags["champion"] else None
     with started(flags, reporter) as runtime:
         if model:
-            found = _evaluate_model(runtime, model, champion, flags["data"], columns, asked)
+            found = _evaluate_model(runtime, model, champion, flags["data"], columns, flags["class_weights"], asked)
         else:
             from mlsgd_cli.workflows.evaluate.scores import evaluate_scores
 
@@ -54,7 +57,8 @@ def evaluate(flags: Flags, reporter: Reporter) -> Evaluation:
         write_curves(found.assessment.curve, curves)
     segments = [(str(segment), own.metrics) for segment, own in found.segments]
     verdicts = judge(limits, found.assessment.metrics, found.comparison.values if found.comparison else None, segments)
-    return replace(found, weighted=columns.weight_col is not None, verdicts=verdicts, shows_deciles=flags["deciles"])
+    is_weighted = bool(columns.weight_col or flags["class_weights"])
+    return replace(found, weighted=is_weighted, verdicts=verdicts, shows_deciles=flags["deciles"])
 
 
 def _check_usage(flags: Flags) -> None:
@@ -62,15 +66,18 @@ def _check_usage(flags: Flags) -> None:
         raise UsageError("Give MODEL and DATA, or --scores FILE.")
     if flags["model"] and (flags["score_col"] or flags["positive_label"]):
         raise UsageError("--score-col and --positive-label apply to --scores. A model knows its positive class.")
-    if flags["scores"] and (flags["thresholds"] or flags["drop_cols"] or flags["champion"]):
-        raise UsageError("--thresholds, --drop-cols and --champion apply to a model, not to --scores.")
+    if flags["scores"] and (flags["thresholds"] or flags["drop_cols"] or flags["champion"] or flags["class_weights"]):
+        raise UsageError("--thresholds, --drop-cols, --class-weights and --champion apply to a model, not to --scores.")
 
 
 def _evaluate_model(
-    runtime: Runtime, model: Model, rival: Model | None, data: Sequence[Data], columns: ColumnOptions, asked: Asked
+    runtime: Runtime, model: Model, rival: Model | None, data: Sequence[Data], columns: ColumnOptions, class_weights: ClassWeights, asked: Asked
 ) -> Evaluation:
     reporter, classes = runtime.reporter, model.labels.names if model.labels else ()
-    wanted = Wanted(True, columns.label_col, columns.weight_col, asked.by, columns.drop_cols)
+    check_class_weights(class_weights, model.family)
+    if model.labels:
+        weighted_classes(class_weights, model.labels)
+    wanted = Wanted(True, columns.label_col, columns.weight_col, asked.by, columns.drop_cols, class_weights=class_weights)
     source = open_for(runtime, _with_shared_gaps(model, rival), data, wanted)
     wanted = replace(wanted, kept=segment_columns(asked.by, source.schemas[0]))
     reader = ModelReader.of(model, source, wanted, reporter)
@@ -86,6 +93,8 @@ def _evaluate_model(
             f"The model was trained with the weights in {quoted(model.weight_col)}, and here all rows count equally. "
             "--weight-col weighs them."
         )
+    elif model.class_weights and not class_weights:
+        reporter.warn("The model was trained with --class-weights, and here the classes count as they occur.")
     else:
         warn_if_worse(loss_sums, model, "these rows", reporter)
     segments = asked.assess_segments(by_segment, classes)
@@ -111,7 +120,7 @@ def _measure(reader: ModelReader, champion: Champion | None, asked: Asked, batch
     model = reader.model
 
     def measure(part: Block) -> tuple[Any, ...]:
-        margins = model.margins(part.x)
+        margins = model.margins(part.x, part.offset)
         own = {name: Coded(cells.values, part.beside["by", name]) for name, cells in by.items()}
         pairs = champion and champion.pairs(model, margins, part, None, asked.in_detail)
         return *asked.tallies(scored(model, margins, part), own), pairs, losses(model, margins, part)

@@ -32,7 +32,7 @@ class Predictor:
     def convert(self, batch: Batch) -> tuple[Rendered, Census]:
         x, cells = self.reader.read(batch)
         kept = [batch.verbatim[name] for name in self.reader.roles.kept]
-        return self._rendered(kept, self.reader.model.margins(x)), Census(cells.census.counts)
+        return self._rendered(kept, self.reader.model.margins(x, cells.offset)), Census(cells.census.counts)
 
     def write(self, converted: Iterable[tuple[Rendered, Census]], file: BinaryIO) -> Census:
         total = Census()
@@ -82,7 +82,8 @@ class Predictor:
 def open_predictor(
     runtime: Runtime, model: Model, data: Sequence[Data | Source], options: ScoreOptions, writer: TableWriter
 ) -> tuple[Input, Predictor]:
-    wanted = Wanted(False, options.label_col, kept=options.kept(model.id_cols), drop_cols=options.drop_cols)
+    kept = options.kept(model.id_cols)
+    wanted = Wanted(False, options.label_col, kept=kept, drop_cols=options.drop_cols, with_offset=not options.no_offset)
     source = open_for(replace(runtime, read=replace(runtime.read, predicts=True)), model, data, wanted)
     predictor = Predictor(ModelReader.of(model, source, wanted, runtime.reporter), writer, options)
     predictor.no_rows()  # Refuses clashing names before any row is read.

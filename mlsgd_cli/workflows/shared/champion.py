@@ -23,7 +23,7 @@ from mlsgd_cli.io.table import Table
 from mlsgd_cli.metrics.comparison import Pairs
 from mlsgd_cli.metrics.scored import Scored
 from mlsgd_cli.model import Model
-from mlsgd_cli.workflows.shared.measuring import counted_rows, scored
+from mlsgd_cli.workflows.shared.measuring import counted_rows, scored, scored_means
 from mlsgd_cli.workflows.shared.models import load_model
 from mlsgd_cli.workflows.shared.runtime import Input
 from mlsgd_cli.workflows.shared.scoring import ModelReader, Wanted
@@ -107,8 +107,11 @@ class Champion:
         own = block.beside[_KEY]
         if own.shape == margins.shape:  # BLAS rounds a row by its place in the block, which must not decide a tie.
             own = np.where(np.isclose(own, margins, _ROUND_OFF, _ROUND_OFF * (challenger.classes > 0)), margins, own)
-        ours, theirs = scored(challenger, margins, block, centre), scored(self.model, own, block, centre)
-        theirs = self._renumbered(theirs, challenger.classes)
+        ours = scored(challenger, margins, block, centre)
+        if challenger.labels:
+            theirs = self._renumbered(scored(self.model, own, block, centre), challenger.classes)
+        else:  # Another family's deviance is another measure, so both are held to the challenger's.
+            theirs = scored_means(challenger.family, self.model.family.mean(own), block)
         return Pairs.of(counted_rows(ours, block), counted_rows(theirs, block), in_detail)
 
     def _renumbered(self, rows: Scored, classes: int) -> Scored:

@@ -8,7 +8,7 @@ from mlsgd_cli.columns.cells import Cells
 from mlsgd_cli.columns.census import Seen
 from mlsgd_cli.columns.labels import Labels
 from mlsgd_cli.columns.targets import targets
-from mlsgd_cli.core.block import Floats, Ints
+from mlsgd_cli.core.block import Block, Floats, Ints, Matrix
 from mlsgd_cli.core.dataset import Dataset, Summable, View
 from mlsgd_cli.core.errors import DataError, counted
 from mlsgd_cli.terms.frame import Frame
@@ -25,6 +25,11 @@ class Rows:
     y: Floats  # NaN for rows that are left out: those without a label or a weight.
     fold: Ints | None
     number: int
+
+    def block(self, x: Matrix) -> Block:
+        """`x` has a row for each of these, those that are left out included."""
+        cells = self.cells
+        return Block(x, self.y, cells.weight, self.number, self.fold, cells.offset, cells.beside)
 
     def frame(self) -> Frame:
         """In which the training rows alone have weight."""

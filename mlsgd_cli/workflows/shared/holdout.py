@@ -52,7 +52,7 @@ class Part:
 
 def _by_parts(block: Block, model: Model, measure: Callable[..., Any], *args: Any) -> Any:
     parts = block.parts(len(model.weights.intercepts))
-    return add_all(measure(model, model.margins(part.x), part, *args) for part in parts)
+    return add_all(measure(model, model.margins(part.x, part.offset), part, *args) for part in parts)
 
 
 def central_margin(model: Model, means: Floats) -> float:
@@ -85,7 +85,8 @@ def held_out_part(runtime: Runtime, prepared: TrainingSet, validation: Input | N
     if weight and schema.find(weight) is None:
         runtime.reporter.warn(f"{schema.source} has no column {quoted(weight)}, so its rows count equally.")
         weight = None
-    reader = ModelReader.of(model, validation, Wanted(labelled=True, weight_col=weight), runtime.reporter)
+    wanted = Wanted(labelled=True, weight_col=weight, class_weights=model.class_weights)
+    reader = ModelReader.of(model, validation, wanted, runtime.reporter)
     return Part(schema.source, *reader.load(runtime, validation, "Validation: "))
 
 

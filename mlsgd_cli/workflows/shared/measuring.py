@@ -5,6 +5,7 @@ import numpy as np
 from mlsgd_cli.core.block import Block, Floats
 from mlsgd_cli.core.errors import DataError
 from mlsgd_cli.core.sums import add_all
+from mlsgd_cli.families.family import Family
 from mlsgd_cli.metrics.assessment import Assessment
 from mlsgd_cli.metrics.ranking import coarsened
 from mlsgd_cli.metrics.scored import Scored
@@ -15,7 +16,7 @@ from mlsgd_cli.model import Model
 def scored(model: Model, margins: Floats, block: Block, centre: float | None = None) -> Scored:
     """With a `centre`, scores are coarsened about that margin before they are ranked."""
     if model.labels is None:
-        return Scored(block.y, block.weight, model.family.mean(margins))
+        return scored_means(model.family, model.family.mean(margins), block)
     probabilities = model.family.probabilities(margins)
     scores = None
     if model.classes == 2:
@@ -27,6 +28,12 @@ def scored(model: Model, margins: Floats, block: Block, centre: float | None = N
     return Scored(block.y, block.weight, predicted, model.classes, probabilities, scores, centre is not None)
 
 
+def scored_means(family: Family, predicted: Floats, block: Block) -> Scored:
+    """A regression's predictions, under the metrics of `family`."""
+    own = family.row_metrics(block.y, predicted)
+    return Scored(block.y, block.weight, predicted, family_means=own, deviance=family.deviance)
+
+
 def counted_rows(rows: Scored, block: Block) -> Scored:
     """Without the rows that belong to another fold."""
     return rows if block.fold is None or block.weight.all() else rows.take(np.flatnonzero(block.weight))
@@ -34,7 +41,7 @@ def counted_rows(rows: Scored, block: Block) -> Scored:
 
 def tally(block: Block, model: Model, centre: float | None = None, sampled: bool = False) -> Tally:
     parts = block.parts(len(model.weights.intercepts))
-    rows = (counted_rows(scored(model, model.margins(part.x), part, centre), part) for part in parts)
+    rows = (counted_rows(scored(model, model.margins(part.x, part.offset), part, centre), part) for part in parts)
     total: Tally = add_all(Tally.of(some, sampled) for some in rows)
     return total
 

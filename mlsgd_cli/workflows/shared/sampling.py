@@ -56,7 +56,7 @@ def _taken(rows: Rows, classes: int, ranks: Sequence[Sequence[Ints]]) -> tuple[C
     }
     vectors = {name: x[chosen] for name, x in cells.vectors.items()}
     some = replace(cells, numbers=cells.numbers[chosen], texts=texts, vectors=vectors, weight=cells.weight[chosen])
-    return some, Block(np.empty((len(rows.y), 0)), rows.y, cells.weight, fold=rows.fold).take(chosen)
+    return some, rows.block(np.empty((len(rows.y), 0))).take(chosen)
 
 
 def _joined_blocks(blocks: Sequence[Block]) -> Block:

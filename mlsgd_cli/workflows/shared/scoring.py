@@ -15,6 +15,7 @@ from mlsgd_cli.core.batch import Batch, Kind
 from mlsgd_cli.core.block import Block, Floats, Matrix
 from mlsgd_cli.core.dataset import Dataset
 from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core.settings.fitting import ClassWeights
 from mlsgd_cli.core.settings.reading import Data, ReadOptions
 from mlsgd_cli.io.sources import Source
 from mlsgd_cli.model import Model
@@ -35,6 +36,8 @@ class Wanted:
     weight_col: str | None = None
     kept: tuple[str, ...] = ()
     drop_cols: tuple[str, ...] = ()
+    with_offset: bool = True
+    class_weights: ClassWeights = ()
 
 
 def open_for(runtime: Runtime, model: Model, arguments: Sequence[Data | Source], wanted: Wanted) -> Input:
@@ -70,8 +73,11 @@ class ModelReader:
         label = wanted.label_col or (DEFAULT_LABEL if source.schemas[0].format == "libsvm" else model.label_col)
         dropped = [c.name for name in wanted.drop_cols for c in source.schemas[0].matching(name, "Check --drop-cols.")]
         others = [name for name in (wanted.weight_col or model.weight_col, *wanted.kept, *dropped) if name]
+        others += [model.offset.column] if model.offset else []
         design = bind(model.design, source.schemas, source.options, label, others, reporter)
         base = Roles((), label if wanted.labelled else None, model.labels is not None, wanted.weight_col, wanted.kept)
+        offset, floor = model.offset if wanted.with_offset else None, model.family.label_floor
+        base = replace(base, offset=offset, label_floor=floor, class_weights=wanted.class_weights)
         roles = scoring_roles(design, base, source.options.missing == "error")
         return cls(model, design, roles, RangeCheck.of(model, roles.named(Kind.NUMBER)))
 
@@ -84,7 +90,8 @@ class ModelReader:
         return x, cells
 
     def margins(self, batch: Batch) -> Floats:
-        return self.model.margins(self.read(batch)[0])
+        x, cells = self.read(batch)
+        return self.model.margins(x, cells.offset)
 
     def block(self, batch: Batch) -> tuple[Block, Census]:
         x, cells = self.read(batch)
@@ -97,7 +104,8 @@ class ModelReader:
             raise gap.error()
         cells.census.note(Seen.UNLABELLED, "", np.isnan(y).sum())
         # As in Spark, a row without weight still gives the curves a threshold.
-        block, is_known = Block(x, y, cells.weight, beside=cells.beside), y >= 0 if labels else ~np.isnan(y)
+        block = Block(x, y, cells.weight, offset=cells.offset, beside=cells.beside)
+        is_known = y >= 0 if labels else ~np.isnan(y)
         return block if is_known.all() else block.take(np.flatnonzero(is_known)), Census(cells.census.counts)
 
     def load(self, runtime: Runtime, source: Input, prefix: str = "") -> tuple[Dataset[Block], int]:

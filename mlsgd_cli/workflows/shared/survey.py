@@ -9,7 +9,7 @@ import numpy as np
 
 from mlsgd_cli.columns.cells import Cells, read_cells
 from mlsgd_cli.columns.census import Census, Seen
-from mlsgd_cli.columns.labels import Labels, choose_labels
+from mlsgd_cli.columns.labels import Labels, choose_labels, weighted_classes
 from mlsgd_cli.columns.levels import Coded, LevelCounts
 from mlsgd_cli.columns.plan import make_plan, misread_as_numbers
 from mlsgd_cli.columns.roles import Roles
@@ -86,16 +86,19 @@ def read_and_deal(
     dates: bool = False,
 ) -> Dealt:
     """With `dates`, columns of that type are read too, as text."""
-    reporter, classifies = runtime.reporter, family_of(params).classifies
+    reporter, family = runtime.reporter, family_of(params)
+    classifies = family.classifies
     schemas = [_dates_as_text(schema) for schema in source.schemas] if dates else source.schemas
     split = SplitKeys.of(schemas[0], options, params.seed)
     request = make_request(schemas, options, split.inputs, classifies, source.options.missing == "error", reporter)
-    request, (cells, census, label_counts) = _read_as_they_are(runtime, source, request, split)
+    roles = replace(request.roles, label_floor=family.label_floor, class_weights=params.class_weights)
+    request, (cells, census, label_counts) = _read_as_they_are(runtime, source, replace(request, roles=roles), split)
     findings = _findings(request, census, source, options, reporter)
     if classifies and labels is None:
         labels = settle_labels(
             request.roles, census, label_counts, options.positive_label, params.family == "multinomial", reporter
         )
+        weighted_classes(params.class_weights, labels)
     return Dealt(request, findings, labels, *deal(cells, findings, labels, split, fraction, folds))
 
 
@@ -139,7 +142,7 @@ def _design(terms: tuple[Term, ...], roles: Roles, census: Census, source: Input
     in_folders = {column.name for column in schema.columns if column.origin is Origin.FOLDER}
     return replace(
         design,
-        units=census.unit_of([*numbers, None if roles.classifies else roles.label]),
+        units=census.unit_of([*numbers, roles.offset_column, None if roles.classifies else roles.label]),
         folder_columns=tuple(name for name in design.columns if name in in_folders),
     )
 

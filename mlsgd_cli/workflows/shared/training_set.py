@@ -16,6 +16,7 @@ from mlsgd_cli.core.settings.fitting import FitParams
 from mlsgd_cli.core.settings.jobs import TrainJob
 from mlsgd_cli.core.settings.reading import Data
 from mlsgd_cli.families import family_of
+from mlsgd_cli.families.checks import check_offset
 from mlsgd_cli.model import Model, Weights
 from mlsgd_cli.terms.design import Design
 from mlsgd_cli.terms.frame import Frame
@@ -81,6 +82,7 @@ def blank_model(found: Survey, source: Input, job: TrainJob, columns: Ints | Non
     if labels:
         _check_classes(labels, params, reporter)
         family.check_rule(job.rule, classes)
+        check_offset(found.roles.offset, family)
     rows, width = classes if family.is_multinomial else 1, found.design.width if columns is None else len(columns)
     check_coefficient_count(rows, width)
     assert found.roles.label is not None
@@ -93,8 +95,9 @@ def blank_model(found: Survey, source: Input, job: TrainJob, columns: Ints | Non
         found.roles.label,
         found.roles.weight,
         tuple(dict.fromkeys(column.name for name in job.columns.id_cols for column in schema.matching(name, ""))),
-        params.by_spark_name(),
+        params.by_spark_name(family.own_settings),
         settings=settings_of(job, source.options),
+        offset=found.roles.offset,
     )
 
 
@@ -143,8 +146,7 @@ def _used(block: Block) -> _Used:
 
 
 def encoded(rows: Rows, _: None, design: Design) -> Block:
-    x = design.encode(Frame(rows.cells))
-    return Block(x, rows.y, rows.cells.weight, rows.number, rows.fold, beside=rows.cells.beside).labelled()
+    return rows.block(design.encode(Frame(rows.cells))).labelled()
 
 
 def _narrowed(block: Block, _: None, columns: Ints) -> Block:

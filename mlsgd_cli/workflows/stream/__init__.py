@@ -17,8 +17,8 @@ from mlsgd_cli.core.settings.fitting import FitParams
 from mlsgd_cli.core.settings.jobs import StreamJob
 from mlsgd_cli.core.settings.reading import ReadOptions
 from mlsgd_cli.core.settings.scoring import ScoreOptions
-from mlsgd_cli.families import family_of
-from mlsgd_cli.families.checks import check_stream
+from mlsgd_cli.families import ALGORITHMS, family_of
+from mlsgd_cli.families.checks import check_offset, check_stream
 from mlsgd_cli.io.atomic import Output
 from mlsgd_cli.io.landing import DIGEST_BYTES, Arrival, Landing
 from mlsgd_cli.io.opening import EmptyInputError
@@ -70,11 +70,19 @@ def find_start(path: Path, afresh: bool, initial: Location | None) -> Start:
         state, ledger = read_state(files, str(path))
         model = state.model
         saved = FitParams.from_spark_names(model.params) if model.training else {}
-        return Start(state, ledger, saved | {"algorithm": model.algorithm, "half_life": model.params.get("halfLife")})
+        return Start(state, ledger, saved | _loss_of(model) | {"half_life": model.params.get("halfLife")})
     if initial:
         model = load_model(initial)
-        return Start(StreamState(model), {}, {"algorithm": model.algorithm})
+        return Start(StreamState(model), {}, _loss_of(model))
     return Start(None, {}, {})
+
+
+def _loss_of(model: Model) -> dict[str, Any]:
+    if model.algorithm not in ALGORITHMS:
+        raise DataError("mlsgd scores this Spark model but cannot fit its family and link, so a stream cannot move it.")
+    saved = FitParams.from_spark_names(model.params)
+    own = {name: saved[name] for name in model.family.own_settings if name in saved and not model.family.classifies}
+    return {"algorithm": model.algorithm, **own}
 
 
 def check_start(start: Start, job: StreamJob, reporter: Reporter) -> None:
@@ -83,18 +91,18 @@ def check_start(start: Start, job: StreamJob, reporter: Reporter) -> None:
     if start.state is None:
         return
     model, params, columns = start.state.model, job.train.params, job.train.columns
+    check_offset(columns.offset or model.offset, family_of(params))
     if start.state.learner is None:
         check_same_kind(model, family_of(params))
         if any([columns.feature_cols, columns.drop_cols, columns.categorical_cols, columns.num_features, columns.term]):
             reporter.warn("The model that the stream starts from fixes the features, whatever the column flags say.")
     else:
-        for name in "algorithm", "fit_intercept", "standardization", "step_size":
+        for name in "algorithm", *model.family.own_settings, "fit_intercept", "standardization", "step_size":
             then, now = start.settings[name], getattr(params, name)
             if then != now and not (name == "step_size" and then and now):
-                raise UsageError(
-                    f"--{name.replace('_', '-')} differs from what this stream began with. "
-                    "To start again, add --overwrite; --initial-model keeps the weights."
-                )
+                raise _changed(f"--{name.replace('_', '-')}")
+        if columns.offset and columns.offset.flag != (model.offset and model.offset.flag):
+            raise _changed(columns.offset.flag)
     if model.labels and (job.classes or columns.positive_label) and start.state.only_label is None:
         declared = declared_labels(job.classes or model.labels.names, columns.positive_label, reporter)
         if not model.labels.are_the_same_as(declared):
@@ -102,6 +110,13 @@ def check_start(start: Start, job: StreamJob, reporter: Reporter) -> None:
                 f"The model's classes are {listing(model.labels.names)}, the last being positive. "
                 "--classes and --positive-label cannot change that."
             )
+
+
+def _changed(flag: str) -> UsageError:
+    return UsageError(
+        f"{flag} differs from what this stream began with. "
+        "To start again, add --overwrite; --initial-model keeps the weights."
+    )
 
 
 class Stream:

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from mlsgd_cli.columns.cells import read_cells
-from mlsgd_cli.columns.labels import Labels, declared_labels, labels_so_far
+from mlsgd_cli.columns.labels import Labels, declared_labels, labels_so_far, weighted_classes
 from mlsgd_cli.columns.levels import Coded, LevelCounts
 from mlsgd_cli.columns.roles import DEFAULT_LABEL, Roles
 from mlsgd_cli.core.batch import Batch
@@ -41,7 +41,10 @@ def learn(runtime: Runtime, source: Input, job: StreamJob, state: StreamState | 
     check_coefficient_count(1, width)
     runtime.engine.reserve(*memory_needed(width, 0, params))
     model = _at_full_width(state.model, job)
-    reader = ModelReader.of(model, source, Wanted(True, weight_col=model.weight_col), runtime.reporter)
+    if model.labels and state.only_label is None:
+        weighted_classes(params.class_weights, model.labels)
+    wanted = Wanted(True, weight_col=model.weight_col, class_weights=params.class_weights)
+    reader = ModelReader.of(model, source, wanted, runtime.reporter)
     blocks, _ = reader.load(runtime, source)
     total = blocks.aggregate(tally, model)
     if total is None or not total.rows:
@@ -53,9 +56,8 @@ def learn(runtime: Runtime, source: Input, job: StreamJob, state: StreamState | 
     warn_about_huge_cells(lesson.huge_cells(learner), model, runtime.reporter)
     learner, solution = lesson.teach(learner, job.half_life, runtime.reporter)
     training = fit_record(so_far["rows"] + total.rows, solution) | {"batches": so_far["batches"] + 1}
-    weights = Weights(model.weights.columns, *learner.coefficients, 1 / learner.scaling.factor)
-    settings = params.by_spark_name() | {"halfLife": job.half_life}
-    learned = replace(model, weights=weights, params=settings, training=training)
+    weights = Weights(model.weights.columns, solution.coefficients, solution.intercepts, 1 / learner.scaling.factor)
+    learned = replace(model, weights=weights, training=training)
     return Step(StreamState(learned, learner, state.only_label), assess(total, model, source.schemas[0].source))
 
 
@@ -72,9 +74,12 @@ def _at_full_width(model: Model, job: StreamJob) -> Model:
     weights, options, columns = model.weights, job.train.columns, np.arange(model.design.width)
     known = np.zeros(len(weights.columns)) if weights.spreads is None else weights.spreads
     spreads = replace(weights, coefficients=known[None]).at(columns)[0]
+    family = family_of(job.train.params)
     return replace(
         model,
-        family=family_of(job.train.params),
+        family=family,
+        params=job.train.params.by_spark_name(family.own_settings) | {"halfLife": job.half_life},
+        offset=options.offset or model.offset,
         weights=Weights(columns, weights.at(columns), weights.intercepts, spreads),
         rule=job.train.rule or model.rule,
         label_col=options.label_col or model.label_col,

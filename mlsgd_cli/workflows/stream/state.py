@@ -43,6 +43,7 @@ def state_files(state: StreamState, ledger: dict[bytes, None]) -> dict[str, byte
     row = {name: pa.ListArray.from_arrays([0, len(vector)], vector) for name, vector in vectors.items()} | {
         "loss": [float(past.value)],
         "weight": [float(learner.past_weight)],
+        "unit": [float(learner.unit)],
         "onlyLabel": pa.array([state.only_label], pa.string()),
         "ledger": [b"".join(ledger)],
     }
@@ -70,7 +71,10 @@ def read_state(files: Files, name: str) -> tuple[StreamState, dict[bytes, None]]
             Scaling(vector("centre", (size - 1,)), vector("factor", (size - 1,)), model.params["fitIntercept"]),
             Quadratic(vector("point"), table["loss"][0].as_py(), vector("gradient"), hessian),
             table["weight"][0].as_py(),
-            *map(vector, ["origin", "squares", "filled"]),
+            vector("origin"),
+            vector("squares"),
+            vector("filled"),
+            unit=table["unit"][0].as_py() if "unit" in table.column_names else 1.0,
         )
         digests = table["ledger"][0].as_py()
         ledger = dict.fromkeys(digests[at : at + DIGEST_BYTES] for at in range(0, len(digests), DIGEST_BYTES))

@@ -35,13 +35,16 @@ class _TrainTune(TypedDict, total=False):
 
 class _TrainTuneEstimator(TypedDict, total=False):
     tag: str | Sequence[str] | Mapping[str, str] | None
-    algorithm: Literal["logistic", "linear", "svm"] | None
+    algorithm: Literal["logistic", "linear", "svm", "poisson", "gamma", "tweedie"] | None
+    variance_power: float | None
     solver: Literal["lbfgs", "l-bfgs", "sgd"] | None
     family: Literal["auto", "binomial", "multinomial"] | None
     max_iter: int | None
     tol: float | None
     fit_intercept: bool | None
     standardization: bool | None
+    class_weights: str | Sequence[str] | Mapping[str, float] | None
+    bound: str | Sequence[str] | Mapping[str, str] | None
     step_size: float | None
     mini_batch_fraction: float | None
     seed: int | None
@@ -49,6 +52,8 @@ class _TrainTuneEstimator(TypedDict, total=False):
     choose_threshold: str | None
     time_col: str | None
     group_col: str | None
+    offset_col: str | None
+    exposure_col: str | None
     id_cols: str | Sequence[str] | None
     feature_cols: str | Sequence[str] | None
     categorical_cols: str | Sequence[str] | None
@@ -94,7 +99,6 @@ class _TrainTunePredictEvaluateDrift(TypedDict, total=False):
     header: bool | None
     index_base: int | None
     delta_version: int | None
-    config: Location | None
 
 
 class _TrainTunePredictEvaluateDriftEstimator(TypedDict, total=False):
@@ -163,6 +167,7 @@ class PredictKeywords(
     _TrainTunePredictEvaluateExportEstimator,
     total=False,
 ):
+    no_offset: bool | None
     escape_formulas: bool | None
 
 

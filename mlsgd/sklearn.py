@@ -22,6 +22,7 @@ from sklearn.utils.validation import (
 )
 
 from mlsgd._arrays import scoring_table, training_table, unused_name, with_columns
+from mlsgd._call import call
 from mlsgd._errors import DataError, UsageError
 from mlsgd._fitting import train
 from mlsgd._keywords import EstimatorKeywords
@@ -32,10 +33,9 @@ from mlsgd_cli.columns.labels import Labels, class_numbers, weighted_classes
 from mlsgd_cli.columns.roles import DEFAULT_LABEL
 from mlsgd_cli.core.block import Floats
 from mlsgd_cli.core.settings.fitting import FitParams
-from mlsgd_cli.flags.fitting import CLASS_WEIGHTS
-from mlsgd._call import call
 from mlsgd_cli.families import ALGORITHMS, family_of
 from mlsgd_cli.flags.commands import flags_of
+from mlsgd_cli.flags.fitting import CLASS_WEIGHTS
 
 if TYPE_CHECKING:
     import pandas as pd

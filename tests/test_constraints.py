@@ -18,23 +18,40 @@ def test_a_bounded_fit_is_as_good_as_scipys(algorithm, kind, l1_share):
     scale = spreads(x)
     low, high = np.array([0.1, 0, -np.inf]) / scale, np.array([0.2, np.inf, -0.1]) / scale
     bounds = "--bound", f"x0={low[0]}:{high[0]}", "--increasing", "x1", "--bound", f"x2=:{high[2]}"
-    fitted = fit(write_csv(x, y), "--algorithm", algorithm, "--reg-param", 0.02, "--elastic-net-param", l1_share, *bounds)
+    fitted = fit(
+        write_csv(x, y), "--algorithm", algorithm, "--reg-param", 0.02, "--elastic-net-param", l1_share, *bounds
+    )
     assert ((low <= fitted[0, :3]) & (fitted[0, :3] <= high)).all()
 
     def value(point):
         slopes = point[:3] / scale
-        return objective(algorithm, x, y, np.append(slopes, point[3] - slopes @ x.mean(axis=0))[None], 0.02, l1_share, scale)
+        return objective(
+            algorithm, x, y, np.append(slopes, point[3] - slopes @ x.mean(axis=0))[None], 0.02, l1_share, scale
+        )
 
     box = [*zip(low * scale, high * scale, strict=True), (None, None)]
     best = minimize(value, [0.15, 0.1, -0.2, y.mean()], method="SLSQP", bounds=box, tol=1e-12).fun
-    assert objective(algorithm, x, y, fitted, 0.02, l1_share, scale) == pytest.approx(best, 1e-3 if algorithm == "svm" else 1e-5)
+    assert objective(algorithm, x, y, fitted, 0.02, l1_share, scale) == pytest.approx(
+        best, 1e-3 if algorithm == "svm" else 1e-5
+    )
 
 
 def test_bounds_hold_for_every_class_and_in_a_resumed_stream():
     x, y = make_data("multiclass")
     assert fit(write_csv(x, y), "--bound", "x*=0:", "--reg-param", 0.01)[:, :-1].min() == 0
     x, y = make_data("linear")
-    run("stream", write_csv(x[:200], y[:200]), "-o", "s", "--algorithm", "linear", "--bound", "x1=3:4", "--settle-seconds", 0)
+    run(
+        "stream",
+        write_csv(x[:200], y[:200]),
+        "-o",
+        "s",
+        "--algorithm",
+        "linear",
+        "--bound",
+        "x1=3:4",
+        "--settle-seconds",
+        0,
+    )
     run("stream", write_csv(x[200:], y[200:]), "-o", "s", "--settle-seconds", 0)
     assert weights("s")[0, 1] == 3
 
@@ -60,10 +77,15 @@ def test_class_weights_multiply_the_row_weights_everywhere():
     by_row = write_csv(x, words, "rows.csv", w=w * np.where(y, 1, 10))
     by_class, tenfold = write_csv(x, words, w=w), ("--class-weights", "no=10")
     flags = "--weight-col", "w", "--reg-param", 0.01, *TIGHT
-    want, found = train(by_row, *flags, "--validation", by_row), train(by_class, *flags, "--validation", by_class, *tenfold)
+    want, found = (
+        train(by_row, *flags, "--validation", by_row),
+        train(by_class, *flags, "--validation", by_class, *tenfold),
+    )
     assert found["metrics"] == pytest.approx(want["metrics"])
     assert found["validation"] == pytest.approx(want["validation"])
-    assert result("evaluate", "model", by_class, "--weight-col", "w", *tenfold)["metrics"] == pytest.approx(want["metrics"])
+    assert result("evaluate", "model", by_class, "--weight-col", "w", *tenfold)["metrics"] == pytest.approx(
+        want["metrics"]
+    )
     assert "--class-weights" in run("evaluate", "model", by_class, "--weight-col", "w").stderr
     run("stream", by_row, "-o", "a", *flags, "--settle-seconds", 0)
     run("stream", by_class, "-o", "b", *flags, *tenfold, "--settle-seconds", 0)

@@ -57,7 +57,9 @@ def test_scoring_needs_the_exposure_unless_told_otherwise():
     train("data.csv", "--algorithm", "poisson", *EXPOSED)
     table[X].to_csv("quotes.csv", index=False)
     assert "--no-offset" in refusal("predict", "model", "quotes.csv")
-    assert_allclose(predictions("quotes.csv", "--no-offset").prediction * table.years, predictions("data.csv").prediction)
+    assert_allclose(
+        predictions("quotes.csv", "--no-offset").prediction * table.years, predictions("data.csv").prediction
+    )
     assert result("inspect", "model")["exposureCol"] == "years"
     assert result("drift", "model", "quotes.csv")["score"]["psi"] < 1e-6
 
@@ -130,7 +132,9 @@ def test_a_stream_ends_near_the_fit_to_all_rows_and_keeps_its_loss():
     for start in range(0, 6000, 1000):
         table[start : start + 1000].to_csv(f"{start}.csv", index=False)
         run("stream", f"{start}.csv", "-o", "model", *AT_ONCE, *(() if start else flags))
-    assert result("evaluate", "model", "data.csv", "--weight-col", "w")["metrics"]["deviance"] == pytest.approx(best, 1e-3)
+    assert result("evaluate", "model", "data.csv", "--weight-col", "w")["metrics"]["deviance"] == pytest.approx(
+        best, 1e-3
+    )
     for other in ("--variance-power", 1.6), ("--offset-col", "years"):
         assert "began with" in refusal("stream", "data.csv", "-o", "model", *other, code=2)
 
@@ -142,7 +146,9 @@ def test_tune_chooses_by_deviance_and_holds_out_with_the_exposure():
     found = result("tune", "data.csv", "-o", "model", *flags, "--max", "deviance=2")
     assert (found["metric"], found["best"]["regParam"]) == ("deviance", 0.001)
     assert found["best"]["mean"] == pytest.approx(found["metrics"]["deviance"], rel=0.03)
-    want = mean_tweedie_deviance(table.label[:300], predictions("held.csv").prediction, sample_weight=table.w[:300], power=1)
+    want = mean_tweedie_deviance(
+        table.label[:300], predictions("held.csv").prediction, sample_weight=table.w[:300], power=1
+    )
     assert found["validation"]["deviance"] == pytest.approx(want)
 
 
@@ -152,12 +158,16 @@ def test_a_champion_of_another_family_is_held_to_the_same_deviance():
     train("data.csv", "--algorithm", "tweedie", "--drop-cols", "years,w")
     found = result("evaluate", "model", "data.csv", "--champion", "champion", "--deciles", "--by", "w")
     theirs, ours = (predictions("data.csv", model=name).prediction for name in ("champion", "model"))
-    assert found["champion"]["metrics"]["deviance"] == pytest.approx(mean_tweedie_deviance(table.label, theirs, power=1.5))
+    assert found["champion"]["metrics"]["deviance"] == pytest.approx(
+        mean_tweedie_deviance(table.label, theirs, power=1.5)
+    )
     gain = found["champion"]["gain"]["deviance"]
     assert gain["low"] < gain["value"] < gain["high"] < 0
     assert found["deciles"][0]["predicted"] == pytest.approx(ours.nlargest(150).mean())
     own = table.w == 1
-    assert found["segments"][0]["metrics"]["d2"] == pytest.approx(d2_tweedie_score(table.label[own], ours[own], power=1.5))
+    assert found["segments"][0]["metrics"]["d2"] == pytest.approx(
+        d2_tweedie_score(table.label[own], ours[own], power=1.5)
+    )
 
 
 def test_python_and_a_cluster_fit_the_same_model(cluster):

@@ -11,9 +11,7 @@ from mlsgd_cli.core.settings.fitting import Bounds
 from mlsgd_cli.core.slots import SlotRules
 
 
-def bounded(
-    rules: SlotRules, names: Sequence[str], bounds: Bounds
-) -> SlotRules:
+def bounded(rules: SlotRules, names: Sequence[str], bounds: Bounds) -> SlotRules:
     """All bounds on one feature hold together."""
     lows, highs = np.full(len(names), -np.inf), np.full(len(names), np.inf)
     for pattern, (low, high) in bounds:

@@ -14,10 +14,8 @@ import numpy as np
 from mlsgd_cli.columns.census import Census
 from mlsgd_cli.core.batch import Column, Kind, Schema
 from mlsgd_cli.core.block import Floats, Ints, Matrix
-from mlsgd_cli.core.expr import Entry, Expr, Inexpressible
 from mlsgd_cli.core.dataset import Summable
-from mlsgd_cli.core.errors import UsageError, quoted
-from mlsgd_cli.core.expr import Entry, Expr
+from mlsgd_cli.core.expr import Entry, Expr, Inexpressible
 from mlsgd_cli.core.moments import Moments, moments_of
 from mlsgd_cli.core.record import Record
 from mlsgd_cli.core.reporter import Reporter

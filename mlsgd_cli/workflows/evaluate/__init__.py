@@ -71,13 +71,21 @@ def _check_usage(flags: Flags) -> None:
 
 
 def _evaluate_model(
-    runtime: Runtime, model: Model, rival: Model | None, data: Sequence[Data], columns: ColumnOptions, class_weights: ClassWeights, asked: Asked
+    runtime: Runtime,
+    model: Model,
+    rival: Model | None,
+    data: Sequence[Data],
+    columns: ColumnOptions,
+    class_weights: ClassWeights,
+    asked: Asked,
 ) -> Evaluation:
     reporter, classes = runtime.reporter, model.labels.names if model.labels else ()
     check_class_weights(class_weights, model.family)
     if model.labels:
         weighted_classes(class_weights, model.labels)
-    wanted = Wanted(True, columns.label_col, columns.weight_col, asked.by, columns.drop_cols, class_weights=class_weights)
+    wanted = Wanted(
+        True, columns.label_col, columns.weight_col, asked.by, columns.drop_cols, class_weights=class_weights
+    )
     source = open_for(runtime, _with_shared_gaps(model, rival), data, wanted)
     wanted = replace(wanted, kept=segment_columns(asked.by, source.schemas[0]))
     reader = ModelReader.of(model, source, wanted, reporter)

@@ -43,7 +43,6 @@ class _TrainTuneEstimator(TypedDict, total=False):
     tol: float | None
     fit_intercept: bool | None
     standardization: bool | None
-    class_weights: str | Sequence[str] | Mapping[str, float] | None
     bound: str | Sequence[str] | Mapping[str, str] | None
     step_size: float | None
     mini_batch_fraction: float | None
@@ -86,6 +85,7 @@ class _TrainTuneEvaluateDriftEstimator(TypedDict, total=False):
 
 
 class _TrainTuneEvaluateEstimator(TypedDict, total=False):
+    class_weights: str | Sequence[str] | Mapping[str, float] | None
     min: str | Sequence[str] | Mapping[str, float] | None
     weight_col: str | None
 

@@ -8,7 +8,7 @@ from mlsgd_cli.core.errors import UsageError
 from mlsgd_cli.flags import exporting, scoring, streaming, values
 from mlsgd_cli.flags.columns import COLUMNS, DROP_COLS, LABEL_COL, WEIGHT_COL
 from mlsgd_cli.flags.deciding import CHAMPION, DRIFT_GATES, GATES, HOLD_OUT, SEGMENTS, THRESHOLDS
-from mlsgd_cli.flags.fitting import ALGORITHM, FITTING, PENALTY, SEARCH, SOLVER
+from mlsgd_cli.flags.fitting import ALGORITHM, CLASS_WEIGHTS, FITTING, PENALTY, SEARCH, SOLVER
 from mlsgd_cli.flags.flag import Flag, Flags, command_line_only, switch
 from mlsgd_cli.flags.output import EVERY_COMMAND, MODEL_OUTPUT, OVERWRITE, REPORT, TAG, output
 from mlsgd_cli.flags.reading import READING
@@ -42,7 +42,7 @@ COMMANDS: dict[str, dict[str, list[Flag]]] = {
         "Deciding": [*GATES, *CHAMPION, *THRESHOLDS],
         "Segments": SEGMENTS,
         "Scores made elsewhere": scoring.SCORES_FROM_ELSEWHERE,
-        "Columns": [LABEL_COL, WEIGHT_COL, DROP_COLS],
+        "Columns": [LABEL_COL, WEIGHT_COL, CLASS_WEIGHTS, DROP_COLS],
         "Reading": READING,
         "Running": ENGINE,
     },

@@ -147,8 +147,8 @@ class Curve(ColumnTerm):
     def expressions(self) -> list[expr.Entry]:
         value = expr.filled(self.quantity.number_expression() if self.quantity else expr.Number(self.column), self.fill)
         if self.direction:
-            rises = [expr.Coalesce(rise, 0.0) for rise in self.rise_expressions(value)]
-            values = rises if self.fill is not None else [*rises, expr.IsNull(value)]
+            rises: list[expr.Expr] = [expr.Coalesce(rise, 0.0) for rise in self.rise_expressions(value)]
+            values: list[expr.Expr] = rises if self.fill is not None else [*rises, expr.IsNull(value)]
             return [expr.Entry(expr.Constant(slot), own) for slot, own in enumerate(values)]
         first, *others = self.free_expressions(value)
         if self.fill is None:  # A gap takes over the first entry, so that it adds none to a cross.

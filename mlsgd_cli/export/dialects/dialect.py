@@ -64,8 +64,9 @@ class Dialect:
         parts = table.parts
         if table.alias or not all(isinstance(part, exp.Identifier) for part in parts) or re.search("--|/\\*|;", name):
             return self.identifier(name)
-        folded = self._writer.dialect.normalize_identifier if self.name == "postgres" else lambda part: part
-        return ".".join(self.identifier(folded(part).name) for part in parts)
+        if self.name == "postgres":
+            parts = [self._writer.dialect.normalize_identifier(part) for part in parts]
+        return ".".join(self.identifier(part.name) for part in parts)
 
     def column(self, name: str) -> Sql:
         return Sql(f"{SOURCE}.{self.identifier(name)}", role=Role.COLUMN)
@@ -142,7 +143,7 @@ class Dialect:
     def lookup(self, operand: Sql, keys: Keys, values: Sequence[float]) -> Sql:
         """The keys ascend."""
         if len(keys) <= MOST_BRANCHES:
-            return case([(self.literal(k), self.literal(v)) for k, v in zip(keys, values, strict=True)], NULL, operand)
+            return case([(self.literal(keys[at]), self.literal(v)) for at, v in enumerate(values)], NULL, operand)
         return self.searched(operand, keys, values)
 
     def searched(self, operand: Sql, keys: Keys, values: Sequence[float]) -> Sql:

@@ -71,7 +71,7 @@ class Sqlite(Dialect):
 
     def lookup(self, operand: Sql, keys: Keys, values: Sequence[float]) -> Sql:
         if len(keys) <= MOST_BRANCHES:
-            return case([(self._exactly(k), self.literal(v)) for k, v in zip(keys, values, strict=True)], NULL, operand)
+            return case([(self._exactly(keys[at]), self.literal(v)) for at, v in enumerate(values)], NULL, operand)
         return self.searched(operand, keys, values)
 
     def searched(self, operand: Sql, keys: Keys, values: Sequence[float]) -> Sql:

@@ -35,8 +35,9 @@ class _TrainTune(TypedDict, total=False):
 
 class _TrainTuneEstimator(TypedDict, total=False):
     tag: str | Sequence[str] | Mapping[str, str] | None
-    algorithm: Literal["logistic", "linear", "svm", "poisson", "gamma", "tweedie"] | None
+    algorithm: Literal["logistic", "linear", "svm", "poisson", "gamma", "tweedie", "quantile"] | None
     variance_power: float | None
+    quantile: float | None
     solver: Literal["lbfgs", "l-bfgs", "sgd"] | None
     family: Literal["auto", "binomial", "multinomial"] | None
     max_iter: int | None

@@ -16,6 +16,7 @@ ALGORITHMS = {
     "poisson": "tweedie.Poisson",
     "gamma": "tweedie.Gamma",
     "tweedie": "tweedie.Tweedie",
+    "quantile": "quantile.Quantile",
 }
 
 

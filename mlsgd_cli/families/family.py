@@ -11,7 +11,7 @@ from mlsgd_cli.core.errors import UsageError
 from mlsgd_cli.core.settings.deciding import Thresholds
 from mlsgd_cli.core.settings.fitting import FitParams
 from mlsgd_cli.families.links import Link
-from mlsgd_cli.metrics.assessment import REGRESSION, metric_names
+from mlsgd_cli.metrics.assessment import RATIO, REGRESSION, metric_names
 from mlsgd_cli.metrics.scored import Deviance
 
 SPARK_GLM = "ml.regression.GeneralizedLinearRegressionModel"
@@ -101,6 +101,11 @@ class Family:
     def row_metrics(self, y: Floats, predicted: Floats) -> dict[str, Floats]:
         """Each row's value of a regression's own metrics, which are weighted means."""
         return {}
+
+    @property
+    def ideal_metrics(self) -> dict[str, float]:
+        """Those that are best at some value, rather than high or low."""
+        return {RATIO: 1.0}
 
     def probabilities(self, margins: Floats) -> Floats | None:
         """A row for each class, or None if the family has no probabilities."""

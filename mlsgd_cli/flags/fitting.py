@@ -29,7 +29,7 @@ ALGORITHM = [
     Flag(
         "algorithm",
         values.choice(*ALGORITHMS),
-        "The loss: for classes, numbers, counts or amounts.",
+        "The loss: for classes, numbers, counts, amounts or quantiles.",
         FitParams.algorithm,
     ),
     Flag(
@@ -37,6 +37,12 @@ ALGORITHM = [
         values.number("between 1 and 2", lambda value: 1 < value < 2),
         "Of tweedie: near 1 it is like poisson, and near 2 like gamma.",
         FitParams.variance_power,
+    ),
+    Flag(
+        "quantile",
+        values.number("between 0 and 1", lambda value: 0 < value < 1),
+        "Of quantile: the share of the labels that should lie below the prediction.",
+        FitParams.quantile,
     ),
 ]
 SOLVER = [

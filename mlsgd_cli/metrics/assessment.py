@@ -15,7 +15,7 @@ BINARY = (
 )
 MULTICLASS = ("accuracy", "logLoss", "weightedPrecision", "weightedRecall", "weightedFMeasure", "macroF1")
 REGRESSION = ("rmse", "mse", "mae", "r2", "explainedVariance", RATIO)
-LOWER_IS_BETTER = frozenset({"logLoss", "brier", "rmse", "mse", "mae", "deviance"})
+LOWER_IS_BETTER = frozenset({"logLoss", "brier", "rmse", "mse", "mae", "deviance", "pinball"})
 _HEADLINES = (
     "areaUnderROC",
     "logLoss",
@@ -42,10 +42,10 @@ def headline_metrics(metrics: Mapping[str, float | None], gates: Iterable[Gate])
     return list(dict.fromkeys([*shown, *(gate.metric for gate in gates if gate.on == "segments")]))
 
 
-def merit(metric: str, value: float) -> float:
-    """A metric's value, turned so that more is better."""
-    if metric == RATIO:
-        return -abs(value - 1)
+def merit(metric: str, value: float, ideals: Mapping[str, float]) -> float:
+    """A metric's value, turned so that more is better. `ideals` holds those that should be near some value."""
+    if metric in ideals:
+        return -abs(value - ideals[metric])
     return -value if metric in LOWER_IS_BETTER else value
 
 

@@ -5,7 +5,7 @@ values are the placements of DeLong, DeLong and Clarke-Pearson (1988), and the v
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -46,10 +46,11 @@ class Pairs:
     weight: float
     metrics: tuple[str, ...]
     gains: Moments  # Of the rows' gains in those metrics, under squared weights.
+    ideals: Mapping[str, float]
     ranked: tuple[Sample, ...]  # Negatives and positives, each row as its two scores and its weight.
 
     @classmethod
-    def of(cls, ours: Scored, theirs: Scored, in_detail: bool) -> "Pairs":
+    def of(cls, ours: Scored, theirs: Scored, ideals: Mapping[str, float], in_detail: bool) -> "Pairs":
         mine, other, weights = ours.means(), theirs.means(), ours.weights
         metrics = tuple(name for name in mine if name in other and (name in LOWER_IS_BETTER or name == "accuracy"))
         with np.errstate(over="ignore", invalid="ignore"):
@@ -59,13 +60,12 @@ class Pairs:
         if ours.scores is not None and theirs.scores is not None:
             rows = np.column_stack([ours.scores, theirs.scores, weights])
             ranked = [Sample.of(rows[(ours.y == side) & (weights > 0)], _MOST_PAIRS) for side in (0, 1)]
-        return cls(Tally.of(theirs, in_detail, False), float(weights.sum()), metrics, moments, tuple(ranked))
+        return cls(Tally.of(theirs, in_detail, False), float(weights.sum()), metrics, moments, ideals, tuple(ranked))
 
     def __add__(self, other: "Pairs") -> "Pairs":
         ranked = tuple(mine + theirs for mine, theirs in zip(self.ranked, other.ranked, strict=True))
-        return Pairs(
-            self.champion + other.champion, self.weight + other.weight, self.metrics, self.gains + other.gains, ranked
-        )
+        champion, weight = self.champion + other.champion, self.weight + other.weight
+        return replace(self, champion=champion, weight=weight, gains=self.gains + other.gains, ranked=ranked)
 
     def assess_champion(self, names: Sequence[str], bins: int = 0) -> Assessment:
         """With a curve that is only good for drawing, so that two whole curves are never held at once."""
@@ -73,7 +73,7 @@ class Pairs:
         return replace(found, curve=found.curve and found.curve.thinned(_CURVE_POINTS))
 
     def compare(self, ours: Assessment, champion: Assessment) -> Comparison:
-        values = {name: _gain(name, value, champion.metrics.get(name)) for name, value in ours.metrics.items()}
+        values = {name: self._gain(name, value, champion.metrics.get(name)) for name, value in ours.metrics.items()}
         errors = self._errors_of_means(values, ours.rows) if ours.rows > 1 else {}
         if self.ranked and min(sample.seen for sample in self.ranked) > 1:
             errors["areaUnderROC"] = _error_of_area(*self.ranked)
@@ -89,11 +89,12 @@ class Pairs:
             squares = self.gains.squares + self.gains.weight * (self.gains.mean - means) ** 2
         return dict(zip(self.metrics, (np.sqrt(squares * rows / (rows - 1)) / self.weight).tolist(), strict=True))
 
-
-def _gain(metric: str, ours: float | None, theirs: float | None) -> float | None:
-    if ours is None or theirs is None or math.isnan(ours + theirs):
-        return None
-    return 0.0 if math.isclose(ours, theirs, rel_tol=_ROUND_OFF) else merit(metric, ours) - merit(metric, theirs)
+    def _gain(self, metric: str, ours: float | None, theirs: float | None) -> float | None:
+        if ours is None or theirs is None or math.isnan(ours + theirs):
+            return None
+        if math.isclose(ours, theirs, rel_tol=_ROUND_OFF):
+            return 0.0
+        return merit(metric, ours, self.ideals) - merit(metric, theirs, self.ideals)
 
 
 def _with_interval(value: float | None, error: float) -> Gain:

@@ -10,6 +10,9 @@ from mlsgd_cli.columns.labels import Labels
 from mlsgd_cli.core.errors import DataError, quoted
 from mlsgd_cli.core.record import Record
 from mlsgd_cli.core.settings.columns import Offset
+from mlsgd_cli.core.settings.fitting import FitParams
+from mlsgd_cli.families import family_of
+from mlsgd_cli.families.family import Family
 from mlsgd_cli.model import Model, Weights
 from mlsgd_cli.store.migrations import migrated
 from mlsgd_cli.store.profile import described_profile, restored_profile
@@ -97,6 +100,7 @@ def restore(bare: Model, saved: Record, files: Files) -> Model:
         weights = replace(weights, spreads=spreads.at(weights.columns)[0])
     model = replace(
         bare,
+        family=_family(bare, saved.one("params", dict)),
         design=design,
         weights=weights,
         labels=Labels(names) if names else None,
@@ -109,6 +113,16 @@ def restore(bare: Model, saved: Record, files: Files) -> Model:
         provenance=_provenance(saved.record("provenance")),
     )
     return replace(model, profile=restored_profile(saved.record("profile"), model))
+
+
+def _family(bare: Model, params: dict[str, Any]) -> Family:
+    """Several regressions share one of Spark's classes."""
+    if bare.family.classifies or "algorithm" not in params:
+        return bare.family
+    family = family_of(FitParams(**FitParams.from_spark_names(params)))
+    if family.spark_class != bare.family.spark_class:
+        raise ValueError("its algorithm does not fit its class")
+    return family
 
 
 def _offset(saved: Record) -> Offset | None:

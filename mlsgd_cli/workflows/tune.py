@@ -1,7 +1,7 @@
 """`tune`: cross-validate a grid of penalties on data that is read once, and refit the best."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
@@ -81,7 +81,9 @@ def tune(runtime: Runtime, job: TrainJob, search: Search, for_report: bool = Fal
             reporter.progress("Tuning", len(outcomes), search.folds * len(settings), f"fold {fold + 1}")
     table = np.array(outcomes).reshape(search.folds, len(settings), 2)
     trials = [Trial(p, table[:, at, 0].tolist(), float(table[:, at, 1].mean())) for at, p in enumerate(settings)]
-    best = _choose(trials, metric, search.one_standard_error, reporter)
+    best = _choose(
+        trials, partial(merit, metric, ideals=blank.family.ideal_metrics), search.one_standard_error, reporter
+    )
     reporter.finished("tuning")
     trained = fit_and_judge(ready, best.params, reporter, for_report)
     return Tuned(trained, metric, trials, best, _trace(ready, trained.model, trials, best) if for_report else None)
@@ -150,9 +152,11 @@ def _same_share(trials: Sequence[Trial], chosen: Trial) -> list[FitParams]:
     return [trial.params for trial in trials if trial.params.elastic_net_param == chosen.params.elastic_net_param]
 
 
-def _choose(trials: Sequence[Trial], metric: str, one_standard_error: bool, reporter: Reporter) -> Trial:
+def _choose(
+    trials: Sequence[Trial], merit_of: Callable[[float], float], one_standard_error: bool, reporter: Reporter
+) -> Trial:
     """A tie goes to the stronger penalty."""
-    best = min(trials, key=lambda trial: (-merit(metric, trial.mean), -trial.params.reg_param))
+    best = min(trials, key=lambda trial: (-merit_of(trial.mean), -trial.params.reg_param))
     path, strength = _same_share(trials, best), best.params.reg_param
     if len(path) > 1 and strength and best.params in (path[0], path[-1]):
         end, beyond = ("largest", "larger") if best.params == path[0] else ("smallest", "smaller")
@@ -162,8 +166,8 @@ def _choose(trials: Sequence[Trial], metric: str, one_standard_error: bool, repo
         )
     if not one_standard_error:
         return best
-    most = merit(metric, best.mean)
-    as_good = (trial for trial in trials if most - merit(metric, trial.mean) <= best.standard_error)
+    most = merit_of(best.mean)
+    as_good = (trial for trial in trials if most - merit_of(trial.mean) <= best.standard_error)
     return min(as_good, key=lambda trial: (trial.non_zero, -trial.params.reg_param))
 
 

@@ -26,6 +26,7 @@ class FitParams:
     mini_batch_fraction: float = 1.0
     seed: int = 42
     variance_power: float = 1.5
+    quantile: float = 0.5
     class_weights: ClassWeights = ()
     bound: Bounds = ()
 

@@ -112,7 +112,9 @@ class Champion:
             theirs = self._renumbered(scored(self.model, own, block, centre), challenger.classes)
         else:  # Another family's deviance is another measure, so both are held to the challenger's.
             theirs = scored_means(challenger.family, self.model.family.mean(own), block)
-        return Pairs.of(counted_rows(ours, block), counted_rows(theirs, block), in_detail)
+        return Pairs.of(
+            counted_rows(ours, block), counted_rows(theirs, block), challenger.family.ideal_metrics, in_detail
+        )
 
     def _renumbered(self, rows: Scored, classes: int) -> Scored:
         if self.places is None or np.array_equal(self.places, np.arange(classes)):

@@ -17,6 +17,7 @@ class _EvaluateDrift(TypedDict, total=False):
 class _PredictExport(TypedDict, total=False):
     keep_cols: str | Sequence[str] | None
     raw: bool | None
+    no_offset: bool | None
     no_ids: bool | None
 
 
@@ -24,6 +25,8 @@ class _TrainEstimator(TypedDict, total=False):
     reg_param: float | None
     elastic_net_param: float | None
     auto: bool | None
+    standard_errors: Literal["model", "robust"] | bool | None
+    reference: str | Sequence[str] | Mapping[str, str] | None
 
 
 class _TrainTune(TypedDict, total=False):
@@ -168,7 +171,9 @@ class PredictKeywords(
     _TrainTunePredictEvaluateExportEstimator,
     total=False,
 ):
-    no_offset: bool | None
+    reasons: int | None
+    contributions: bool | None
+    top_k: int | None
     escape_formulas: bool | None
 
 

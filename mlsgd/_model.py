@@ -21,7 +21,7 @@ from mlsgd_cli.report.runs import run_drift, run_evaluate
 from mlsgd_cli.store.folder import model_files, read_model
 from mlsgd_cli.workflows.export import as_pipeline, as_sql
 from mlsgd_cli.workflows.fields import drift_fields, evaluation_fields, inspected_fields, model_fields
-from mlsgd_cli.workflows.inspect import largest_terms, listed_columns
+from mlsgd_cli.workflows.inspect import inference_table, largest_coefficients, listed_columns
 from mlsgd_cli.workflows.predict import predictions
 from mlsgd_cli.workflows.shared.models import load_model, model_output, save_model
 from mlsgd_cli.workflows.shared.recipe import explicit_settings
@@ -105,6 +105,16 @@ class Model:
         names = list(model.labels.names) if model.labels and model.multinomial else ["coefficient"]
         return pd.Series(model.weights.intercepts, names, name="intercept", copy=True)
 
+    @property
+    def standard_errors(self) -> pd.DataFrame | None:
+        """The table that `mlsgd inspect` shows, by feature name. None unless it was trained with `standard_errors`."""
+        import pandas as pd
+
+        if self._model.inference is None:
+            return None
+        header, rows = inference_table(self._model, self._model.inference)
+        return pd.DataFrame(rows, columns=header).set_index("feature")
+
     def save(self, path: Location, *, overwrite: bool = False) -> None:
         """Write the folder that the command and Spark read. It appears whole or not at all."""
         with call():
@@ -129,8 +139,8 @@ class Model:
         facts += [f"{counted(model.design.width, 'feature')}, {model_fields(model)['nonZero']:,} non-zero"]
         facts += [counted(model.training["rows"], "row")] if "rows" in model.training else []
         terms = [
-            (shown(t.feature) + (f" ({shown(t.label)})" if t.label else ""), t.coefficient)
-            for t in largest_terms(model, _TERMS_SHOWN)
+            (shown(t.feature) + (f" ({shown(t.label)})" if t.label else ""), t.value)
+            for t in largest_coefficients(model, _TERMS_SHOWN)
         ]
         width = max((len(name) for name, _ in terms), default=0)
         return (

@@ -15,6 +15,7 @@ from mlsgd_cli.core.settings.deciding import Thresholds
 from mlsgd_cli.core.settings.fitting import ClassWeights, FitParams
 from mlsgd_cli.core.slots import SlotRules
 from mlsgd_cli.families.family import Family
+from mlsgd_cli.metrics.inference import Inference
 from mlsgd_cli.metrics.profile import Profile
 from mlsgd_cli.terms.bounds import bounded
 from mlsgd_cli.terms.design import Design
@@ -27,7 +28,9 @@ class Weights:
     columns: Ints  # Sorted.
     coefficients: Floats  # K x len(columns). K is 1 unless the model is multinomial.
     intercepts: Floats
-    spreads: Floats | None = None  # The columns' standard deviations in training.
+    spreads: Floats | None = None  # The columns' standard deviations in training,
+    means: Floats | None = None  # their weighted means,
+    mean_offset: float = 0.0  # and the offsets'.
 
     @property
     def standardised(self) -> Floats:
@@ -39,6 +42,15 @@ class Weights:
         coefficients = np.zeros((len(self.intercepts), len(columns)))
         coefficients[:, found] = self.coefficients[:, positions[found]]
         return coefficients
+
+    def widened(self, columns: Ints) -> "Weights":
+        """For more columns, which get zeros."""
+
+        def spread_out(values: Floats | None) -> Floats | None:
+            return None if values is None else Weights(self.columns, values[None], np.zeros(1)).at(columns)[0]
+
+        spreads, means = spread_out(self.spreads), spread_out(self.means)
+        return Weights(columns, self.at(columns), self.intercepts, spreads, means, self.mean_offset)
 
 
 @dataclass(frozen=True)
@@ -58,6 +70,7 @@ class Model:
     provenance: Mapping[str, Any] | None = None
     profile: Profile | None = None
     offset: Offset | None = None
+    inference: Inference | None = None
 
     @property
     def algorithm(self) -> str:

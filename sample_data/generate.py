@@ -77,6 +77,74 @@ def flats(rng: np.random.Generator, rows: int) -> Columns:
     }
 
 
+def policies(rng: np.random.Generator, rows: int) -> Columns:
+    """Motor insurance: the young and the old claim more often, and powerful cars for more."""
+    age, power = np.minimum(18 + rng.gamma(3.5, 9, rows), 90).astype(int), rng.gamma(12, 8, rows).round()
+    area = rng.choice(["Rural", "Suburban", "Town", "City"], rows, p=[0.2, 0.4, 0.25, 0.15])
+    bonus, years = rng.integers(0, np.minimum(age - 17, 10)), np.minimum(rng.uniform(0.05, 1.6, rows), 1).round(2)
+    risk = -1.2 + 1.1 * np.exp(-(age - 18) / 7) + 0.03 * np.maximum(age - 68, 0) - 0.07 * bonus + 0.003 * power
+    claims = rng.poisson(years * np.exp(risk + 0.45 * (area == "City") - 0.35 * (area == "Rural")))
+    amount = rng.gamma(1.5 * claims, 500 * np.exp(0.007 * power + 0.2 * (area == "Rural"))).round(2)
+    return {
+        "policy": np.char.add("P", np.arange(10_000, 10_000 + rows).astype(str)),
+        "age": age,
+        "area": area,
+        "power": power.astype(int),
+        "bonus": bonus,
+        "years": years,
+        "claims": claims,
+        "amount": amount,
+        "per_claim": np.where(claims > 0, (amount / np.maximum(claims, 1)).round(2).astype(str), ""),
+    }
+
+
+def rentals(rng: np.random.Generator, days: int) -> Columns:
+    """Bicycles hired in each hour: two peaks on working days, and one at the weekend."""
+    hours = np.arange(24 * days)
+    hour, is_weekend = hours % 24, hours // 24 % 7 >= 5
+    warmth = 11 + 12 * hours / len(hours) - 4 * np.cos((hour - 3) / 24 * 2 * np.pi) + rng.normal(0, 3, days).repeat(24)
+    rain = rng.random(len(hours) // 6).repeat(6) < 0.15
+
+    def peak(at: float, width: float) -> np.ndarray:
+        return np.exp(-(((hour - at) / width) ** 2))
+
+    usual = 6 + np.where(is_weekend, 130 * peak(14, 4), 170 * peak(8, 1.3) + 190 * peak(17.5, 1.8) + 45 * peak(13, 4))
+    return {
+        "time": (np.datetime64("2024-03-04T00:00") + hours * np.timedelta64(1, "h")).astype(str),
+        "temperature": warmth.round(1),
+        "weather": np.where(rain, "rain", "dry"),
+        "rentals": rng.poisson(
+            usual * np.exp(-(((warmth - 21) / 16) ** 2) - 0.8 * rain) * rng.gamma(30, 1 / 30, len(hour))
+        ),
+    }
+
+
+def impressions(rng: np.random.Generator, rows: int) -> Columns:
+    """An ad log of integer ids. Some campaigns suit some sites."""
+    user, site, campaign = rng.zipf(1.3, rows) % 3000, rng.integers(0, 12, rows), rng.integers(0, 10, rows)
+    odds = (
+        -2 + rng.normal(0, 0.6, 3000)[user] + rng.normal(0, 0.3, 12)[site] + rng.normal(0, 1, (12, 10))[site, campaign]
+    )
+    return {"user": 70_000 + user, "site": 4100 + 7 * site, "campaign": 9000 + campaign, "click": coin(rng, odds) * 1}
+
+
+def tickets(rng: np.random.Generator, rows: int) -> Columns:
+    """Support messages, made of a few words of a team's own among words that any message has."""
+    own = {
+        "billing": "invoice refund charged card payment receipt twice price discount subscription",
+        "delivery": "parcel courier late tracking address arrived damaged missing box driver",
+        "login": "password locked reset account code email sign expired app phone",
+    }
+    common = "hello please my the is not was again today help thanks order with still cannot need about why last week"
+    teams, words = rng.choice(list(own), rows), {team: text.split() for team, text in own.items()}
+
+    def message(team: str) -> str:
+        telling = [rng.choice(words[team if rng.random() < 0.8 else rng.choice(list(own))]) for _ in range(3)]
+        return " ".join(rng.permutation([*telling, *rng.choice(common.split(), rng.integers(3, 9))])).capitalize()
+
+    return {"message": np.array([*map(message, teams)]), "team": teams}
+
+
 def main() -> None:
     rng = np.random.default_rng(2024)
     churn = customers(rng, 2600)
@@ -85,6 +153,10 @@ def main() -> None:
     write_csv("churn_tomorrow.csv", {name: churn[name] for name in churn if name != "Churn"}, slice(2500, None))
     write_messages(rng, 800, 2000)
     pq.write_table(pa.table(flats(rng, 1500)), FOLDER / "flats.parquet")
+    write_csv("policies.csv", policies(rng, 5000), slice(None))
+    write_csv("rentals.csv", rentals(rng, 112), slice(None))
+    write_csv("clicks.csv", impressions(rng, 8000), slice(None))
+    write_csv("tickets.csv", tickets(rng, 1000), slice(None))
 
 
 if __name__ == "__main__":

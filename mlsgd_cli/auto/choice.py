@@ -12,7 +12,7 @@ from mlsgd_cli.auto.parts import Part
 from mlsgd_cli.auto.search import Search
 from mlsgd_cli.auto.variables import Offers, Variable
 from mlsgd_cli.core.errors import listing, quoted
-from mlsgd_cli.core.names import folded
+from mlsgd_cli.core.names import folded, matching_names
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.terms.date import CalendarPart, Trend
 from mlsgd_cli.terms.learn import learn_terms
@@ -40,14 +40,17 @@ class Chooser:
     most_levels: int
     reporter: Reporter
 
-    def choose(self, names: Sequence[str]) -> Choice:
-        """`names` are the columns that may be used."""
+    def choose(self, names: Sequence[str], bounded: Sequence[str]) -> Choice:
+        """`names` are the columns that may be used, and `bounded` the features or patterns of --bound."""
         sample, options = self.fitter.sample, self.findings.options
         self.reporter.progress("Searching", 0, None, "reading the columns")
         constant = self.fitter.constant()
         terms = learn_terms(self.request.plain, self.request.terms, self.findings, sample, Reporter())
         directions = {term.columns[0]: term.direction for term in terms if term.direction}
-        readings = [self._reading(name, constant, name in directions) for name in names]
+        # A curve or a cross would undo a bound on a column's line.
+        lines = [term.column for term in terms if isinstance(term, Numeric)]
+        held = {name for pattern in bounded for name in matching_names(pattern, lines)}
+        readings = [self._reading(name, constant, name in directions or name in held) for name in names]
         self._warn_of_leaks(readings, constant)
         if unclear := [reading.column for reading in readings if reading.meaning == columns.UNCLEAR_DATE]:
             self.reporter.warn(
@@ -56,7 +59,7 @@ class Chooser:
         plain = self._started([self._common(terms, constant)] if terms else [], constant)
 
         offers = Offers(sample, self.most_levels, options.max_words)
-        offered = {r.column: offers.variables(r, directions.get(r.column, 0)) for r in readings}
+        offered = {r.column: offers.variables(r, directions.get(r.column, 0)) for r in readings if r.column not in held}
         parts, settled = self._required(terms, {r.column: r for r in readings}, offered, constant)
         variables = [v if name not in settled else replace(v, alone=()) for name, own in offered.items() for v in own]
         chosen = Search(self.fitter, variables, self.reporter).run(self._started(parts, constant), constant)

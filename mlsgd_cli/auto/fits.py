@@ -115,7 +115,7 @@ class Fitter:
                 x.eliminate_zeros()
                 blocks.append(replace(self.sample.rows.take(np.arange(start, end)), x=x))
             width, data = blocks[0].x.shape[1], self._hold(blocks)
-            trainer = Trainer(data, width, self._classes, self._params, Reporter(), _rules(parts))
+            trainer = Trainer(data, width, self._classes, self._params, Reporter(), _rules(parts), self._family)
             self._trainer = key, trainer, list(parts)  # The parts are kept so that their ids stay theirs.
         return self._trainer[1]
 

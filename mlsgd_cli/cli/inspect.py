@@ -35,7 +35,7 @@ def inspect(flags: Flags) -> None:
             return
         if model.weights.spreads is None and not user.as_json:
             user.warn("This model does not hold its features' spreads, so coefficients are ranked by their raw size.")
-        user.result(lambda: inspected_fields(model), lambda: _sections(model, flags["top"]))
+        user.result(lambda: inspected_fields(model), lambda: _sections(model, flags["top"], "top" in flags["given"]))
 
 
 def _print_settings(model: "Model", user: Terminal) -> None:
@@ -68,17 +68,28 @@ def _provenance_sections(model: "Model") -> list[Section]:
     return [section for section in sections if section.rows]
 
 
-def _sections(model: "Model", top: int) -> list[Section]:
+def _inference_sections(model: "Model", most: int | None) -> list[Section]:
+    from mlsgd_cli.workflows.fields import inference_summary
+    from mlsgd_cli.workflows.inspect import inference_table
+
+    assert model.inference is not None
+    header, rows = inference_table(model, model.inference)
+    summary = [(name, value) for name, value in inference_summary(model.inference).items() if value is not None]
+    cells = [["" if cell is None else cell for cell in row] for row in rows[:most]]
+    return [Section("Inference", summary), Section("Standard errors", cells, header, digits=4)]
+
+
+def _sections(model: "Model", top: int, is_top_given: bool) -> list[Section]:
     from mlsgd_cli.cli import results
     from mlsgd_cli.workflows.fields import offset_fields
-    from mlsgd_cli.workflows.inspect import largest_terms
+    from mlsgd_cli.workflows.inspect import grouped_by_term, largest_coefficients, term_rows
 
-    terms, by_class = largest_terms(model, top), model.multinomial
+    terms, by_class = grouped_by_term(model, largest_coefficients(model, top)), model.multinomial
     largest = max((abs(term.size) for term in terms), default=0) or 1.0
     has_sizes = model.weights.spreads is not None
     header = ["feature", *["class"] * by_class, "coefficient", *["standardised"] * has_sizes]
     rows = [
-        [term.feature, *[term.label] * by_class, term.coefficient, *[term.size] * has_sizes, Bar(term.size / largest)]
+        [term.feature, *[term.label] * by_class, term.value, *[term.size] * has_sizes, Bar(term.size / largest)]
         for term in terms
     ]
     names = model.labels.names if model.labels and by_class else ("intercept",)
@@ -87,10 +98,15 @@ def _sections(model: "Model", top: int) -> list[Section]:
         for name, value in model.params.items()
         if value is not None and name not in ("algorithm", "solver")
     ]
+    by_term = Section("Terms", term_rows(model, top), ("term", "features", "nonZero", "spread of its effect"))
+    coefficients = [
+        Section("Intercepts", list(zip(names, model.weights.intercepts.tolist(), strict=True))[:top]),
+        Section("Coefficients", rows, header),
+    ]
     return [
         results.model_section(model),
         Section("Settings", [("labelCol", model.label_col), *offset_fields(model).items(), *settings]),
         *_provenance_sections(model),
-        Section("Intercepts", list(zip(names, model.weights.intercepts.tolist(), strict=True))[:top]),
-        Section("Coefficients", rows, header),
+        *[by_term] * (has_sizes and not model.design.lone_vector),
+        *(_inference_sections(model, top if is_top_given else None) if model.inference else coefficients),
     ]

@@ -9,7 +9,7 @@ from click.core import ParameterSource
 from mlsgd_cli.cli.process import prepare_for_dask
 from mlsgd_cli.core.errors import UsageError
 from mlsgd_cli.flags import values
-from mlsgd_cli.flags.commands import completed, flags_of, sections_of
+from mlsgd_cli.flags.commands import completed, flags_of, sections_of, why_not
 from mlsgd_cli.flags.flag import Flag, Flags
 
 DATA = click.Argument(["data"], nargs=-1, required=True)
@@ -27,6 +27,14 @@ class Command(click.Command):
         self._function, self._command, self._arguments = function, function.__name__, arguments
         options = map(_option, flags_of(self._command))
         super().__init__(self._command, params=[*arguments, *options], help=function.__doc__)
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except click.NoSuchOption as error:
+            if reason := why_not(error.option_name.removeprefix("--")):
+                raise click.UsageError(reason, ctx) from error
+            raise
 
     def invoke(self, ctx: click.Context) -> None:
         try:

@@ -25,6 +25,7 @@ class Section:
     title: str
     rows: Sequence[Sequence[object]]
     header: Sequence[str] = ()
+    digits: int = 6  # On a terminal.
 
 
 class Terminal(Reporter):
@@ -120,12 +121,12 @@ def rich_table(section: Section) -> "Table":
     def drawn(cell: object) -> Text:
         if isinstance(cell, Bar):
             return Text("█" * round(20 * abs(cell.share)) or "▏", style="cyan" if cell.share > 0 else "magenta")
-        return Text(shown(cell), style={"FAILED": "bold red", "passed": "green"}.get(str(cell), ""))
+        return Text(shown(cell, section.digits), style={"FAILED": "bold red", "passed": "green"}.get(str(cell), ""))
 
     table = Table(box=None, show_header=bool(section.header), header_style="dim", padding=(0, 0, 0, 2))
     for position in range(max(map(len, [section.header, *section.rows]))):
         name = section.header[position] if position < len(section.header) else ""
-        is_numeric = all(isinstance(row[position], int | float | None) for row in section.rows)
+        is_numeric = all(isinstance(row[position], int | float | None) or row[position] == "" for row in section.rows)
         table.add_column(Text(printable(name)), justify="right" if is_numeric else "left", overflow="fold")
     for row in section.rows:
         table.add_row(*map(drawn, row))

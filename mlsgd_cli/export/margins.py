@@ -6,6 +6,7 @@ import numpy as np
 
 from mlsgd_cli.core import expr
 from mlsgd_cli.core.errors import UsageError, quoted
+from mlsgd_cli.core.settings.columns import Offset
 from mlsgd_cli.export.steps import Sql, joined, named, sql
 from mlsgd_cli.export.translation import Translator
 from mlsgd_cli.model import Model
@@ -34,6 +35,14 @@ def products(model: Model, translate: Translator, left_out: Collection[int] = ()
     if refused:
         raise UsageError(" ".join(refused[:5]))
     return [_finite(total(found or [translate(0.0)], len(summands) == 1), translate) for found in summands]
+
+
+def with_offset(sums: list[Sql], offset: Offset | None, translate: Translator) -> list[Sql]:
+    """`sums` are those of `products`, or none."""
+    if offset is None:
+        return sums
+    value = expr.Required(expr.Number(offset.column), offset.column, "is a gap, and every row needs an offset")
+    return [total([*sums, translate(expr.Log(value, offset.column) if offset.is_exposure else value)])]
 
 
 def total(summands: Sequence[Sql], names_parts: bool = False) -> Sql:

@@ -1,7 +1,7 @@
 """A Spark PipelineModel that scores the raw table.
 
-A SQL statement sums the terms, since stock stages can neither read cells as we do nor make a spline or a sparse cross.
-The linear stage then adds the intercepts and any columns of vectors, which SQL cannot look into.
+A SQL statement sums the terms and any offset, since stock stages can neither read cells as we do nor make a spline
+or a sparse cross. The linear stage then adds the intercepts and any columns of vectors, which SQL cannot look into.
 """
 
 from dataclasses import replace
@@ -11,7 +11,7 @@ import numpy as np
 
 from mlsgd_cli.core.batch import Kind
 from mlsgd_cli.export.dialects.spark import Spark
-from mlsgd_cli.export.margins import products
+from mlsgd_cli.export.margins import products, with_offset
 from mlsgd_cli.export.sql import select
 from mlsgd_cli.export.steps import Role, Sql, sql
 from mlsgd_cli.export.translation import Translator
@@ -28,7 +28,8 @@ _FEATURES = "mlsgd_features"
 def pipeline_files(model: Model) -> dict[str, bytes]:
     spark, terms = Spark(), model.design.terms
     vectors = [at for at, term in enumerate(terms) if not term.parts and term.inputs[0].kind is Kind.VECTOR]
-    sums = [] if model.design.lone_vector else products(model, Translator(spark, model.design.null_values), vectors)
+    translate = Translator(spark, model.design.null_values)
+    sums = with_offset([] if model.design.lone_vector else products(model, translate, vectors), model.offset, translate)
     inputs = [*(spark.column(terms[at].columns[0]) for at in vectors), *sums]
     names = [f"mlsgd_{number}" for number in range(len(inputs))]
     whole_row = sql("{0}.*", Sql("struct(*)", role=Role.NAMED))
@@ -66,4 +67,4 @@ def _of_assembled(model: Model, vectors: list[int], sums: int) -> Model:
     columns.append(width + np.arange(sums))
     coefficients.append(np.eye(len(weights.intercepts), sums))
     assembled = Weights(np.concatenate(columns), np.hstack(coefficients), weights.intercepts)
-    return replace(model, design=Design.of_vector(_FEATURES, width + sums), weights=assembled)
+    return replace(model, design=Design.of_vector(_FEATURES, width + sums), weights=assembled, offset=None)

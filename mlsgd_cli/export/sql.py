@@ -7,11 +7,13 @@ import numpy as np
 
 from mlsgd_cli import __version__
 from mlsgd_cli.core.errors import UsageError, listing
+from mlsgd_cli.core.expr import Inexpressible
 from mlsgd_cli.core.settings.scoring import ScoreOptions
 from mlsgd_cli.export.dialects.dialect import Dialect
-from mlsgd_cli.export.margins import products, total
+from mlsgd_cli.export.margins import products, total, with_offset
 from mlsgd_cli.export.steps import Sql, Steps, case, sql
 from mlsgd_cli.export.translation import Translator
+from mlsgd_cli.families.links import LARGEST_EXPONENT, Link
 from mlsgd_cli.model import Model
 
 _MOST_EXPONENT = 690.0  # PostgreSQL refuses a result that overflows, and one that underflows.
@@ -39,10 +41,13 @@ def select(dialect: Dialect, table: str, columns: Sequence[tuple[str, Sql]]) -> 
 
 
 def _scores(model: Model, translate: Translator, options: ScoreOptions) -> dict[str, Sql]:
-    intercepts, sums = model.weights.intercepts, products(model, translate)
+    intercepts = model.weights.intercepts
+    sums = with_offset(products(model, translate), None if options.no_offset else model.offset, translate)
     margins = _shifted(sums, intercepts.tolist(), translate)
     if model.labels is None:
-        return {"prediction": margins[0]} | ({"margin": margins[0]} if options.raw else {})
+        return {"prediction": _mean(model.family.link, margins[0], translate)} | (
+            {"margin": margins[0]} if options.raw else {}
+        )
     probabilities: list[Sql] = []
     if model.family.has_probabilities:
         # An infinite intercept, from a class that is certain or never occurred, would give no difference to take.
@@ -66,6 +71,22 @@ def _exp(exponent: Sql, translate: Translator) -> Sql:
 
 def _logistic(margin: Sql, translate: Translator) -> Sql:
     return sql("(1 / (1 + {0}))", _exp(sql("(0 - {0})", margin), translate))
+
+
+def _mean(link: Link, margin: Sql, translate: Translator) -> Sql:
+    """As `Link.mean`."""
+    match link.name:
+        case "identity":
+            mean = margin
+        case "log":
+            mean = sql("exp({0})", translate.clipped(margin, -_MOST_EXPONENT, LARGEST_EXPONENT))
+        case "logit":
+            mean = _logistic(margin, translate)
+        case "cloglog":
+            mean = sql("(1 - {0})", _exp(sql("(0 - {0})", _exp(margin, translate)), translate))
+        case _:
+            raise Inexpressible(f"engines do not agree on the inverse of its {link.name} link")
+    return translate.clipped(mean, link.least, link.most) if np.isfinite(link.least) else mean
 
 
 def _softmax(margins: Sequence[Sql], translate: Translator) -> list[Sql]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from mlsgd_cli.core.block import Block, Floats
 from mlsgd_cli.core.settings.fitting import FitParams
-from mlsgd_cli.families.family import Family
+from mlsgd_cli.families.family import Family, Misfit
 from mlsgd_cli.families.multinomial import Multinomial
 from mlsgd_cli.families.softplus import softplus_and_slope, softplus_bend
 
@@ -18,6 +18,7 @@ class Binomial(Family):
     kind = "binary"
     own_settings = ("family",)
     classifies = has_probabilities = True
+    has_free_dispersion = False
     default_threshold = 0.5
 
     @classmethod
@@ -44,8 +45,8 @@ class Binomial(Family):
     def typical_bend(self, intercepts: Floats, label_mean: float) -> Floats:
         return np.array([label_mean * (1 - label_mean) if intercepts.any() else 0.25])
 
-    def variance(self, means: Floats) -> Floats:
-        return means * (1 - means)
+    def log_likelihoods(self, means: Floats, y: Floats, weight: Floats, misfit: Misfit) -> Floats:
+        return weight * np.log(np.maximum(np.where(y > 0, means, 1 - means), 1e-300))
 
     def probabilities(self, margins: Floats) -> Floats:
         with np.errstate(over="ignore"):

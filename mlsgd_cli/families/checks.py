@@ -25,7 +25,25 @@ def settled(job: TrainJob) -> TrainJob:
         raise UsageError(NO_ORDER)
     check_class_weights(params.class_weights, family)
     check_offset(job.columns.offset, family)
+    check_inference(job, family)
     return replace(job, params=params)
+
+
+def check_inference(job: TrainJob, family: Family) -> None:
+    if not job.standard_errors:
+        return
+    params, columns = job.params, job.columns
+    if family.has_free_dispersion is None:
+        lacking = "a model of many classes" if family.is_multinomial else f"--algorithm {family.algorithm}"
+        raise UsageError(f"There are no --standard-errors for {lacking}: they need a likelihood with one margin.")
+    obstacles = {
+        "--reg-param": params.reg_param,
+        "--auto": job.auto,
+        "--bound, --increasing and --decreasing": params.bound or columns.increasing or columns.decreasing,
+        "--step-size": params.step_size,
+    }
+    if given := [flag for flag, value in obstacles.items() if value]:
+        raise UsageError(f"--standard-errors hold at the optimum without penalty or bounds. Drop {given[0]}.")
 
 
 def check_class_weights(class_weights: ClassWeights, family: Family) -> None:

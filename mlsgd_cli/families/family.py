@@ -1,7 +1,7 @@
 """What every family provides. Margins are K x n, and K is 1 except for the multinomial."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,14 @@ from mlsgd_cli.metrics.assessment import RATIO, REGRESSION, metric_names
 from mlsgd_cli.metrics.scored import Deviance
 
 SPARK_GLM = "ml.regression.GeneralizedLinearRegressionModel"
+
+
+class Misfit(NamedTuple):
+    """Sums over all the rows of a fit."""
+
+    deviance: float
+    weight: float
+    rows: int
 
 
 @dataclass(frozen=True)
@@ -31,6 +39,8 @@ class Family:
     is_multinomial: ClassVar[bool] = False
     is_quadratic: ClassVar[bool] = False  # Its curvature is the same everywhere.
     grows_exponentially: ClassVar[bool] = False  # Another fit's coefficients may be a start with no way down.
+    # None unless twice the loss is a deviance. Then, whether the data decide the dispersion, which is otherwise 1.
+    has_free_dispersion: ClassVar[bool | None] = None
     default_threshold: ClassVar[float] = 0.0
 
     @classmethod
@@ -86,8 +96,8 @@ class Family:
         """A stand-in with a curvature, for work that needs one. A smooth loss is its own."""
         return self
 
-    def variance(self, means: Floats) -> Floats | None:
-        """Of a label with each mean, but for the dispersion. None if the loss is no likelihood."""
+    def log_likelihoods(self, means: Floats, y: Floats, weight: Floats, misfit: Misfit) -> Floats | None:
+        """Each row's, weighted as R's glm does for its AIC. None if the density has no closed form."""
         return None
 
     def mean(self, margins: Floats) -> Floats:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mlsgd_cli.core.block import Floats
-from mlsgd_cli.families.family import Family
+from mlsgd_cli.families.family import Family, Misfit
 
 
 @dataclass(frozen=True)
@@ -13,7 +13,7 @@ class Gaussian(Family):
     algorithm = "linear"
     spark_class = "ml.regression.LinearRegressionModel"
     solvers = ("sgd", "lbfgs")
-    is_quadratic = True
+    is_quadratic = has_free_dispersion = True
 
     def value_and_slope(self, margins: Floats, y: Floats) -> tuple[Floats, Floats]:
         margins -= y
@@ -25,8 +25,9 @@ class Gaussian(Family):
     def best_constant(self, sums: Floats) -> Floats:
         return np.array([sums[1] / sums[0]])
 
-    def variance(self, means: Floats) -> Floats:
-        return np.ones_like(means)
+    def log_likelihoods(self, means: Floats, y: Floats, weight: Floats, misfit: Misfit) -> Floats:
+        variances = misfit.deviance / misfit.rows / weight
+        return np.asarray(-(np.log(2 * np.pi * variances) + (y - means) ** 2 / variances) / 2)
 
     def label_unit(self, label_spread: float) -> float:
         return label_spread or 1.0

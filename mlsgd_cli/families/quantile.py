@@ -30,7 +30,7 @@ class Quantile(Kinked):
     def value_and_slope(self, margins: Floats, y: Floats) -> tuple[Floats, Floats]:
         excess = margins - y
         if not self.width:
-            return self._pinball(excess[0]), (excess > 0) - self.level
+            return self._pinball(excess[0]), np.where(excess > 0, 1 - self.level, -self.level)
         value, slope = softplus_and_slope(excess / self.width)
         return self.width * value[0] - self.level * excess[0], slope - self.level
 

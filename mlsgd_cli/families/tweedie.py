@@ -8,7 +8,7 @@ import numpy as np
 from mlsgd_cli.columns.roles import LabelFloor
 from mlsgd_cli.core.block import Block, Floats
 from mlsgd_cli.core.settings.fitting import FitParams
-from mlsgd_cli.families.family import SPARK_GLM, Family
+from mlsgd_cli.families.family import SPARK_GLM, Family, Misfit
 from mlsgd_cli.families.links import Link
 from mlsgd_cli.metrics.assessment import REGRESSION
 from mlsgd_cli.metrics.scored import Deviance
@@ -32,7 +32,7 @@ class Tweedie(Family):
     spark_class = SPARK_GLM
     kind = "log-link"
     own_settings: ClassVar[tuple[str, ...]] = ("variance_power",)
-    grows_exponentially = True
+    grows_exponentially = has_free_dispersion = True
 
     @classmethod
     def of(cls, params: FitParams, classes: int) -> Family:
@@ -82,9 +82,6 @@ class Tweedie(Family):
     def typical_bend(self, intercepts: Floats, label_mean: float) -> Floats:
         return np.array([(label_mean or 1.0) ** (2 - self.power)])
 
-    def variance(self, means: Floats) -> Floats:
-        return means**self.power
-
     @property
     def deviance(self) -> Deviance:
         return self._deviance
@@ -108,6 +105,12 @@ class Poisson(Tweedie):
 
     algorithm = "poisson"
     own_settings = ()
+    has_free_dispersion = False
+
+    def log_likelihoods(self, means: Floats, y: Floats, weight: Floats, misfit: Misfit) -> Floats:
+        from scipy.special import gammaln, xlogy
+
+        return np.asarray(weight * (xlogy(y, means) - means - gammaln(y + 1)))
 
 
 @dataclass(frozen=True)
@@ -116,3 +119,9 @@ class Gamma(Tweedie):
 
     algorithm = "gamma"
     own_settings = ()
+
+    def log_likelihoods(self, means: Floats, y: Floats, weight: Floats, misfit: Misfit) -> Floats:
+        from scipy.special import gammaln
+
+        shape = np.divide(misfit.weight, misfit.deviance)
+        return np.asarray(weight * (shape * (np.log(shape * y / means) - y / means) - np.log(y) - gammaln(shape)))

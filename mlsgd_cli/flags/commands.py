@@ -8,7 +8,7 @@ from mlsgd_cli.core.errors import UsageError
 from mlsgd_cli.flags import exporting, scoring, streaming, values
 from mlsgd_cli.flags.columns import COLUMNS, DROP_COLS, LABEL_COL, WEIGHT_COL
 from mlsgd_cli.flags.deciding import CHAMPION, DRIFT_GATES, GATES, HOLD_OUT, SEGMENTS, THRESHOLDS
-from mlsgd_cli.flags.fitting import ALGORITHM, CLASS_WEIGHTS, FITTING, PENALTY, SEARCH, SOLVER
+from mlsgd_cli.flags.fitting import ALGORITHM, CLASS_WEIGHTS, FITTING, INFERENCE, PENALTY, SEARCH, SOLVER
 from mlsgd_cli.flags.flag import Flag, Flags, command_line_only, switch
 from mlsgd_cli.flags.output import EVERY_COMMAND, MODEL_OUTPUT, OVERWRITE, REPORT, TAG, output
 from mlsgd_cli.flags.reading import READING
@@ -22,6 +22,7 @@ COMMANDS: dict[str, dict[str, list[Flag]]] = {
         "Deciding": [*HOLD_OUT, *SPLITS],
         "Columns": COLUMNS,
         "Terms": [AUTO, *TERMS],
+        "Standard errors": INFERENCE,
         "Reading": READING,
         "Running": ENGINE,
     },
@@ -85,6 +86,18 @@ COMMANDS: dict[str, dict[str, list[Flag]]] = {
         "Running": MACHINE,
     },
 }
+_REASONS = {
+    "standard-errors": " They need one fit to all the rows, with no penalty.",
+    "auto": " It chooses the penalties itself, on all the rows. inspect --as-config prints what it chose.",
+    "time-col": " They split rows, and a stream learns them all as they come.",
+    "group-col": " They split rows, and a stream learns them all as they come.",
+}
+
+
+def why_not(name: str) -> str | None:
+    """For a flag that a command lacks and others have."""
+    owners = [command for command in COMMANDS if any(flag.name == name for flag in flags_of(command))]
+    return f"--{name} applies to {' and '.join(owners)} only.{_REASONS.get(name, '')}" if owners else None
 
 
 def sections_of(command: str) -> dict[str, list[Flag]]:

@@ -17,4 +17,4 @@ SQL = [
     Flag("dialect", values.choice(*DIALECTS), "The engine that will run it (extra 'sql')."),
     Flag("table", values.NAME, "The table or view to score, perhaps as schema.name."),
 ]
-SQL_COLUMNS = [*(flag for flag in SCORE_COLUMNS if flag.name in ("keep-cols", "raw")), NO_IDS]
+SQL_COLUMNS = [*(flag for flag in SCORE_COLUMNS if flag.name in ("keep-cols", "raw", "no-offset")), NO_IDS]

@@ -94,3 +94,17 @@ SEARCH = [
     Flag("metric", values.NAME, "What to choose by.  [default: areaUnderROC, logLoss, rmse or the family's own loss]"),
     switch("one-standard-error", "Choose the simplest model within one standard error of the best."),
 ]
+INFERENCE = [
+    Flag(
+        "standard-errors",
+        values.choice("model", "robust"),
+        "Also give errors, p-values and intervals, for inspect to show. It takes no penalty.  [alone: model]",
+        bare="model",
+    ),
+    Flag(
+        "reference",
+        values.pair("COL=LEVEL", values.TEXT),
+        "The level that gets the coefficient 0. Repeatable.  [default: the most frequent]",
+        repeats=True,
+    ),
+]

@@ -1,5 +1,6 @@
 """Applying a model: the columns that `predict` writes, and what `evaluate` measures."""
 
+from mlsgd_cli.core.limits import MAX_CLASSES, MAX_REASONS
 from mlsgd_cli.flags import values
 from mlsgd_cli.flags.columns import POSITIVE_LABEL, names
 from mlsgd_cli.flags.flag import Flag, command_line_only, switch
@@ -10,6 +11,9 @@ SCORE_COLUMNS = [
     ),
     names("keep-cols", "Columns to copy to the output, after the model's --id-cols."),
     switch("raw", "Add the margin, or one for each class."),
+    Flag("reasons", values.integer(1, MAX_REASONS), "Add this many columns that raise each row's margin most."),
+    switch("contributions", "Add each column's part of the margin, measured from the training mean."),
+    Flag("top-k", values.integer(1, MAX_CLASSES), "Add this many likeliest classes, with their probabilities."),
     switch("no-offset", "Score without the model's offset: for one unit of exposure."),
     switch("escape-formulas", "Make text cells inert for a spreadsheet."),
 ]

@@ -2,19 +2,21 @@
 
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 
 from mlsgd_cli.core.block import Floats
 from mlsgd_cli.core.scopes import Shared
 from mlsgd_cli.metrics.deciles import Decile
+from mlsgd_cli.metrics.profile import Distribution
 from mlsgd_cli.metrics.ranking import Curve
 from mlsgd_cli.workflows.tune import CoefficientPath, Tuned
 
@@ -47,6 +49,7 @@ def house_style() -> Iterator[None]:
 
 @dataclass(frozen=True)
 class Chart:
+    form: ClassVar[str] = "chart"
     title: str
     svg: str
     legend: Sequence[tuple[str, str]]  # Name and colour.
@@ -146,6 +149,22 @@ def residual_charts(sample: Floats) -> list[Chart]:
     reach = float(np.abs(residuals).max()) or 1.0
     spread.axes.hist(residuals, bins=41, range=(-reach, reach), color=_COLOURS[0])
     return [scatter.chart("Residuals", note), spread.chart("Spread of the residuals", note)]
+
+
+def effect_chart(column: str, grid: Any, effects: Mapping[str, Floats], rows: Distribution, note: str) -> Chart:
+    canvas = _Canvas("", "effect on the margin")
+    if rows.range and len(grid) > 1:
+        edges = np.array([min(grid[0], rows.edges[0]), *rows.edges, max(grid[-1], rows.edges[-1])])
+        heights = np.array(rows.counts[:-1]) / np.maximum(np.diff(edges), (edges[-1] - edges[0]) / 50)
+        behind = canvas.axes.get_xaxis_transform()
+        canvas.axes.stairs(0.35 * heights / heights.max(), edges, fill=True, color="#dbe2ec", transform=behind)
+        note = f"Grey shows where the training rows lie. {note}"
+    elif grid.dtype.kind == "M":
+        canvas.axes.xaxis.set_major_formatter(ConciseDateFormatter(AutoDateLocator()))
+    canvas.axes.axhline(0, color=_GUIDE, linestyle="--", linewidth=1)
+    for name in sorted(effects, key=lambda name: -float(effects[name].std()))[: len(_COLOURS)]:
+        canvas.line(grid, effects[name], name, marker="o" if len(grid) <= 32 else "")
+    return canvas.chart(column, note)
 
 
 def objective_chart(history: Sequence[float]) -> Chart:

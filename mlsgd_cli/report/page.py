@@ -15,8 +15,10 @@ from mlsgd_cli.metrics.assessment import Assessment, headline_metrics
 from mlsgd_cli.metrics.comparison import Comparison
 from mlsgd_cli.metrics.gates import Verdict
 from mlsgd_cli.report import charts
+from mlsgd_cli.report.effects import effects_of
 from mlsgd_cli.workflows.evaluate import Evaluation
-from mlsgd_cli.workflows.inspect import Term, largest_terms
+from mlsgd_cli.workflows.fields import inference_summary
+from mlsgd_cli.workflows.inspect import Coefficient, inference_table, largest_coefficients
 from mlsgd_cli.workflows.shared.provenance import without_secrets
 from mlsgd_cli.workflows.shared.segments import Segment
 from mlsgd_cli.workflows.train import Trained
@@ -42,13 +44,15 @@ class Page:
     notices: Sequence[str]
     verdicts: Sequence[Verdict]
     charts: list[charts.Chart]
-    terms: Sequence[Term]
+    terms: Sequence[Coefficient]
     are_terms_standardised: bool
     training: Assessment | None = None  # Shown beside a hold-out.
     is_withheld: bool = False
     threshold_failure: str | None = None
     comparison: Comparison | None = None
     segments: Sequence[tuple[Segment, Assessment]] = ()
+    effects: Sequence[Any] = ()
+    inference: tuple[Sequence[str], Sequence[Sequence[object]]] | None = None  # A header and rows.
 
     @property
     def segment_metrics(self) -> list[str]:
@@ -96,7 +100,7 @@ def evaluation_page(found: Evaluation, data: Sequence[Data], notices: Sequence[s
     if model:
         facts = {name: value for name, value in model.training.items() if name != "objectiveHistory"}
         settings |= {"algorithm": model.algorithm, "label": model.label_col, "features": model.design.width}
-        settings |= {**model.params, **facts}
+        settings |= {**model.params, **facts, **(inference_summary(model.inference) if model.inference else {})}
         settings |= {f"tag {key}": value for key, value in (model.provenance or {}).get("tags", {}).items()}
     return Page(
         "Evaluation",
@@ -106,10 +110,12 @@ def evaluation_page(found: Evaluation, data: Sequence[Data], notices: Sequence[s
         notices,
         found.verdicts,
         _measured_charts(found),
-        largest_terms(model, _MOST_TERMS) if model else [],
+        largest_coefficients(model, _MOST_TERMS) if model else [],
         model is not None and model.weights.spreads is not None,
         comparison=found.comparison,
         segments=found.segments,
+        effects=effects_of(model) if model else (),
+        inference=inference_table(model, model.inference) if model and model.inference else None,
     )
 
 

@@ -31,13 +31,6 @@ class Penalty:
     def times(self, factor: float) -> "Penalty":
         return replace(self, l2=self.l2 * factor, l1=None if self.l1 is None else self.l1 * factor)
 
-    def pinning(self, pinned: Flags) -> "Penalty":
-        """With some coefficients held at zero, or as near it as their bounds allow."""
-        zeros = np.zeros_like(self.l2)
-        low, high = self.bounds or (zeros - np.inf, zeros + np.inf)
-        nearest = self.within_bounds(zeros)
-        return replace(self, bounds=(np.where(pinned, nearest, low), np.where(pinned, nearest, high)))
-
     def value(self, x: Floats) -> float:
         return float((self.l2 * x) @ x) / 2 + self.l1_term(x)
 

@@ -20,7 +20,7 @@ _HELD = "mlsgd/model/"
 def model_files(model: Model) -> dict[str, bytes]:
     vector = model.design.lone_vector
     columns = {"featuresCol": vector.column} if vector else {}
-    return linear_files(model, columns, mlsgd=schema.describe(model)) | schema.extra_files(model.weights)
+    return linear_files(model, columns, mlsgd=schema.describe(model)) | schema.extra_files(model)
 
 
 def holding(model: Model) -> dict[str, bytes]:

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from mlsgd_cli import __version__
 from mlsgd_cli.columns.labels import Labels
@@ -14,6 +15,7 @@ from mlsgd_cli.core.settings.fitting import FitParams
 from mlsgd_cli.families import family_of
 from mlsgd_cli.families.family import Family
 from mlsgd_cli.model import Model, Weights
+from mlsgd_cli.store.inference import described_inference, restored_inference
 from mlsgd_cli.store.migrations import migrated
 from mlsgd_cli.store.profile import described_profile, restored_profile
 from mlsgd_cli.store.spark.linear import has_offset_slot
@@ -26,6 +28,7 @@ from mlsgd_cli.terms.term import Term
 FORMAT_VERSION = 2
 KEY = "mlsgd"
 _SPREADS = "mlsgd/spreads.parquet"
+_MOST_UNUSED = 10_000
 
 
 def describe(model: Model) -> dict[str, Any]:
@@ -42,12 +45,14 @@ def describe(model: Model) -> dict[str, Any]:
         "labelCol": model.label_col,
         "weightCol": model.weight_col,
         "offset": model.offset and {"column": model.offset.column, "isExposure": model.offset.is_exposure},
+        "meanOffset": model.weights.mean_offset,
         "idCols": model.id_cols,
         "params": model.params,
         "training": model.training,
         "settings": model.settings,
         "provenance": model.provenance,
         "profile": described_profile(model.profile),
+        "inference": described_inference(model.inference),
     }
 
 
@@ -62,11 +67,27 @@ def described_term(term: Term) -> dict[str, Any]:
     }
 
 
-def extra_files(weights: Weights) -> dict[str, bytes]:
+def extra_files(model: Model) -> dict[str, bytes]:
+    weights = model.weights
     if weights.spreads is None:
         return {}
     used = weights.coefficients.any(axis=0)
-    return {_SPREADS: write_table({"index": weights.columns[used].astype(np.int32), "std": weights.spreads[used]})}
+    if weights.means is not None and (len(used) <= _MOST_UNUSED or "batches" in model.training):
+        used |= weights.means != 0  # A report shows every level's share, and a stream may yet use any feature.
+    table = {"index": weights.columns[used].astype(np.int32), "std": weights.spreads[used]}
+    return {_SPREADS: write_table(table | ({} if weights.means is None else {"mean": weights.means[used]}))}
+
+
+def _with_moments(weights: Weights, table: pa.Table, design: Design) -> Weights:
+    index = table["index"].to_numpy()
+    columns = {name: np.asarray(table[name], np.float64) for name in ("std", "mean") if name in table.column_names}
+    saved = Weights(index, np.zeros((1, len(index))), np.zeros(1), columns["std"], columns.get("mean"))
+    if "mean" in columns and not np.isin(index, weights.columns).all():
+        weights = weights.widened(np.union1d(weights.columns, index))
+    saved, means = saved.widened(weights.columns), [term.training_mean for term in design.terms]
+    if saved.means is None and None not in means:  # Format version 1 knew the means of plain numbers alone.
+        saved = replace(saved, means=np.array(means)[weights.columns])
+    return replace(weights, spreads=saved.spreads, means=saved.means)
 
 
 def saved_part(stage: Stage) -> Record | None:
@@ -95,14 +116,14 @@ def restore(bare: Model, saved: Record, files: Files) -> Model:
     if has_offset_slot(bare):
         weights = replace(weights, columns=weights.columns[:-1], coefficients=weights.coefficients[:, :-1])
     if _SPREADS in files:
-        table = read_table(files[_SPREADS])
-        spreads = Weights(table["index"].to_numpy(), table["std"].to_numpy()[None], np.zeros(1))
-        weights = replace(weights, spreads=spreads.at(weights.columns)[0])
+        weights = _with_moments(weights, read_table(files[_SPREADS]), design)
+    if weights.columns.max(initial=-1) >= design.width:
+        raise ValueError("the metadata and the spreads belong to different models")
     model = replace(
         bare,
         family=_family(bare, saved.one("params", dict)),
         design=design,
-        weights=weights,
+        weights=replace(weights, mean_offset=saved.optional("meanOffset", float) or 0.0),
         labels=Labels(names) if names else None,
         label_col=saved.one("labelCol", str),
         weight_col=saved.optional("weightCol", str),
@@ -111,6 +132,7 @@ def restore(bare: Model, saved: Record, files: Files) -> Model:
         training=saved.one("training", dict),
         settings=saved.optional("settings", dict),
         provenance=_provenance(saved.record("provenance")),
+        inference=restored_inference(saved.record("inference")),
     )
     return replace(model, profile=restored_profile(saved.record("profile"), model))
 

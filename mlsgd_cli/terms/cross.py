@@ -68,8 +68,11 @@ class Cross(Term):
         return tuple(part.size for part in self.parts)
 
     def name(self, slot: int) -> str:
+        return ":".join(self.factor_names(slot))
+
+    def factor_names(self, slot: int) -> list[str]:
         slots = np.unravel_index(self.keys[slot], self.shape)
-        return ":".join(part.name(int(own)) for part, own in zip(self.parts, slots, strict=True))
+        return [part.name(int(own)) for part, own in zip(self.parts, slots, strict=True)]
 
     def _keyed(self, frame: Frame) -> Entries:
         if math.prod(self.shape) >= 2**63:

@@ -42,6 +42,10 @@ class Numeric(ColumnTerm):
     def fills_gaps(self) -> bool:
         return self.fill is not None
 
+    @property
+    def training_mean(self) -> float | None:
+        return None if self.truncates else self.fill  # Spark's Imputer may have taken the median.
+
     def name(self, slot: int) -> str:
         return self.column
 

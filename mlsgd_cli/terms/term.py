@@ -106,6 +106,11 @@ class Term:
         """Whether a missing number becomes a mean."""
         return False
 
+    @property
+    def training_mean(self) -> float | None:
+        """Of its one feature, if it holds that."""
+        return None
+
     def has_empty_slots(self, findings: Findings) -> bool:
         """Whether it pays to find the slots that the training rows use, and fit those alone."""
         return False
@@ -143,6 +148,10 @@ class Term:
 
     def name(self, slot: int) -> str:
         return self.spelling
+
+    def factor_names(self, slot: int) -> list[str]:
+        """Of the features that this one is the product of."""
+        return [self.name(slot)]
 
     def directions(self, slots: Ints) -> Ints:
         return np.full(len(slots), self.direction)

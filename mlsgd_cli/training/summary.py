@@ -31,6 +31,7 @@ class Summary:
     steps: Steps
     label_steps: Steps
     offset_blocks: int
+    offset_sum: float
 
     @property
     def weight(self) -> float:
@@ -82,4 +83,5 @@ def _sums(block: Block, family: Family, classes: int, full: bool) -> tuple[Any, 
             Steps.of(block.x, block.weight),
             Steps.of(block.y[:, None], block.weight),
             int(block.offset is not None),
+            0.0 if block.offset is None else float(block.weight @ block.offset),
         )

@@ -10,6 +10,7 @@ from mlsgd_cli.workflows.inspect import listed_columns
 if TYPE_CHECKING:
     from mlsgd_cli.metrics.comparison import Comparison
     from mlsgd_cli.metrics.gates import Verdict
+    from mlsgd_cli.metrics.inference import Inference
     from mlsgd_cli.model import Model
     from mlsgd_cli.workflows.drift import Drift, Shifts
     from mlsgd_cli.workflows.evaluate import Evaluation
@@ -95,6 +96,32 @@ def inspected_fields(model: Model) -> dict[str, Any]:
         "coefficients": model.weights.at(columns).tolist(),
         "intercepts": model.weights.intercepts.tolist(),
         "provenance": model.provenance,
+        "inference": model.inference and _inference_fields(model.inference, columns.tolist()),
+    }
+
+
+def inference_summary(found: Inference) -> dict[str, Any]:
+    return {
+        "kind": found.kind,
+        "degreesOfFreedom": found.freedom,
+        "dispersion": found.dispersion,
+        "deviance": found.deviance,
+        "nullDeviance": found.null_deviance,
+        "aic": found.aic,
+    }
+
+
+def _inference_fields(found: Inference, columns: Sequence[int]) -> dict[str, Any]:
+    known, intercept = [*map(found.features.get, columns)], found.intercept
+    return {
+        **inference_summary(found),
+        "standardErrors": [[own and own.error for own in known]],
+        "pValues": [[own and own.p_value for own in known]],
+        "interceptStandardErrors": [intercept and intercept.error],
+        "interceptPValues": [intercept and intercept.p_value],
+        "references": found.references,
+        "aliased": found.aliased,
+        "separated": found.separated,
     }
 
 

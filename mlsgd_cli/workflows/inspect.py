@@ -1,25 +1,27 @@
-"""A model's coefficients by name, for `inspect` and reports."""
+"""A model's coefficients by name and by term, for `inspect` and reports."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from mlsgd_cli.core.block import Ints
+from mlsgd_cli.core.block import Floats, Ints
+from mlsgd_cli.families.links import Link
+from mlsgd_cli.metrics.inference import Inference, Uncertainty
 from mlsgd_cli.model import Model
 
 _MOST_LISTED = 5_000_000
 
 
 @dataclass(frozen=True)
-class Term:
+class Coefficient:
     feature: str
     label: str | None  # The class, in a multinomial model.
-    coefficient: float
-    size: float  # The standardised coefficient.
+    value: float
+    size: float  # Standardised.
     place: int  # In the flattened coefficients.
 
 
-def largest_terms(model: Model, count: int) -> list[Term]:
+def largest_coefficients(model: Model, count: int) -> list[Coefficient]:
     weights = model.weights
     sizes = weights.standardised.ravel()
     nonzero = np.flatnonzero(weights.coefficients)
@@ -28,9 +30,71 @@ def largest_terms(model: Model, count: int) -> list[Term]:
     names = model.design.names(weights.columns[positions].tolist())
     labels = model.labels.names if model.labels and model.multinomial else (None,)
     return [
-        Term(name, labels[row], float(weights.coefficients[row, position]), float(sizes[place]), place)
+        Coefficient(name, labels[row], float(weights.coefficients[row, position]), float(sizes[place]), place)
         for name, row, position, place in zip(names, rows, positions, order.tolist(), strict=True)
     ]
+
+
+def grouped_by_term(model: Model, ranked: list[Coefficient]) -> list[Coefficient]:
+    """Each term follows its largest coefficient, in its own order. Plain columns stay as they are ranked."""
+    design, columns = model.design, model.weights.columns
+    if all(term.is_scaled and not term.parts for term in design.terms):
+        return ranked
+    owners = design.owners(columns[np.array([c.place for c in ranked], np.int64) % len(columns)]).tolist()
+    ranks = {owner: rank for rank, owner in enumerate(dict.fromkeys(owners))}
+    return [c for _, c in sorted(zip(owners, ranked, strict=True), key=lambda pair: (ranks[pair[0]], pair[1].place))]
+
+
+def term_spreads(model: Model) -> Floats:
+    """Terms x classes: about how far each moves the margin, as a standard deviation over the training rows."""
+    weights, design = model.weights, model.design
+    bounds, spreads = np.searchsorted(weights.columns, design.starts), []
+    for term, own in zip(design.terms, map(slice, bounds, bounds[1:]), strict=True):
+        values = weights.coefficients[:, own]
+        if weights.means is not None and term.is_one_hot:
+            spreads.append(np.maximum(values**2 @ weights.means[own] - (values @ weights.means[own]) ** 2, 0))
+        else:
+            spreads.append(((values if weights.spreads is None else values * weights.spreads[own]) ** 2).sum(axis=1))
+    return np.asarray(np.sqrt(spreads))
+
+
+def term_rows(model: Model, count: int) -> list[tuple[str, int, int, float]]:
+    """The weightiest terms: each one's spelling, features, non-zero coefficients and spread."""
+    design, weights, spreads = model.design, model.weights, term_spreads(model).max(axis=1)
+    nonzero = np.bincount(design.owners(weights.columns), (weights.coefficients != 0).sum(axis=0), len(spreads))
+    order = np.argsort(-spreads, kind="stable")[:count].tolist()
+    return [(design.terms[at].spelling, design.terms[at].size, int(nonzero[at]), float(spreads[at])) for at in order]
+
+
+def inference_table(model: Model, found: Inference) -> tuple[list[str], list[list[str | float | None]]]:
+    """A header, and a row for the intercept and for each feature that occurred in training."""
+    ratio = "odds ratio" if model.family.has_probabilities else "rate ratio" * (model.family.link.name == "log")
+    header = ["feature", "coefficient", "error", "t" if found.freedom else "z", "p", "95% low", "95% high"]
+    header += [ratio, "its low", "its high"] * bool(ratio)
+    notes = dict.fromkeys(found.references, "reference") | dict.fromkeys(found.aliased, "aliased")
+    notes |= dict.fromkeys(found.separated, "separated")
+
+    def row(name: str, value: float, known: Uncertainty | None) -> list[str | float | None]:
+        if known is None:
+            return [name, value, *[None] * (len(header) - 2), notes[name]]
+        ends = [value - found.critical * known.error, value + found.critical * known.error]
+        ratios = Link("log").mean(np.array([value, *ends])).tolist() * bool(ratio)
+        return [
+            name,
+            value,
+            known.error,
+            value / known.error if known.error else None,
+            known.p_value,
+            *ends,
+            *ratios,
+            "",
+        ]
+
+    columns = listed_columns(model)
+    features = zip(model.design.names(columns.tolist()), model.weights.at(columns)[0].tolist(), columns, strict=True)
+    rows = [("(intercept)", float(model.weights.intercepts[0]), found.intercept)]
+    rows += [(name, value, found.features.get(at)) for name, value, at in features]
+    return [*header, "note"], [row(*own) for own in rows if own[2] or own[0] in notes]
 
 
 def listed_columns(model: Model) -> Ints:

@@ -27,6 +27,7 @@ from mlsgd_cli.workflows.shared.warm_start import starting_point
 
 if TYPE_CHECKING:
     from mlsgd_cli.workflows.shared.auto import Searched
+    from mlsgd_cli.workflows.shared.standard_errors import Fixed
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ class Ready:
     start: Coefficients | None
     champion: Champion | None
     searched: "Searched | None"
+    fixed: "Fixed | None"
 
 
 def train(runtime: Runtime, job: TrainJob, sampled: bool = False) -> Trained:
@@ -89,7 +91,11 @@ def get_ready(runtime: Runtime, job: TrainJob, folds: int = 1) -> Ready:
     else:
         source = with_champion(source, rival, wanted, runtime.reporter)
 
-    prepared = prepare(runtime, source, job, folds)
+    prepared, fixed = prepare(runtime, source, job, folds), None
+    if job.standard_errors:
+        from mlsgd_cli.workflows.shared.standard_errors import without_redundant
+
+        prepared, fixed = without_redundant(runtime, prepared, job)
     blank = prepared.blank
     check_metric_names(gated, blank.metric_names)
     if job.hold_out.choose_threshold and blank.classes != 2:
@@ -106,7 +112,7 @@ def get_ready(runtime: Runtime, job: TrainJob, folds: int = 1) -> Ready:
         runtime.reporter,
         blank.slot_rules,
     )
-    return Ready(job, prepared, trainer, held_out, start, champion, searched)
+    return Ready(job, prepared, trainer, held_out, start, champion, searched, fixed)
 
 
 def fitted_model(blank: Model, fit: Fit, params: FitParams, trainer: Trainer) -> Model:
@@ -116,6 +122,8 @@ def fitted_model(blank: Model, fit: Fit, params: FitParams, trainer: Trainer) ->
         coefficients=fit.coefficients,
         intercepts=fit.intercepts,
         spreads=summary.deviation(summary.features),
+        means=summary.features.mean,
+        mean_offset=summary.offset_sum / summary.weight,
     )
     return replace(
         blank,
@@ -137,10 +145,21 @@ def fit_record(rows: int, fit: Fit) -> dict[str, Any]:
     }
 
 
+def _fitted(ready: Ready, params: FitParams, reporter: Reporter) -> tuple[Fit, Model]:
+    trainer, blank, kind = ready.trainer, ready.prepared.blank, ready.job.standard_errors
+    if not (kind and ready.fixed):
+        return (fit := trainer.fit(params, ready.start)), fitted_model(blank, fit, params, trainer)
+    from mlsgd_cli.training.inference import TOLERANCE
+    from mlsgd_cli.workflows.shared.standard_errors import with_inference
+
+    fit = trainer.fit(replace(params, tol=min(params.tol, TOLERANCE)), ready.start)
+    model = fitted_model(blank, fit, params, trainer)
+    return fit, with_inference(model, kind, ready.fixed, training_blocks(ready.prepared), trainer, reporter)
+
+
 def fit_and_judge(ready: Ready, params: FitParams, reporter: Reporter, sampled: bool) -> Trained:
     trainer, means = ready.trainer, ready.trainer.summary.features.mean
-    fit = trainer.fit(params, ready.start)
-    model = fitted_model(ready.prepared.blank, fit, params, trainer)
+    fit, model = _fitted(ready, params, reporter)
     reporter.finished("fitting")
     hold_out, rows = ready.job.hold_out, Part("The input", training_blocks(ready.prepared), trainer.summary.rows)
     model = with_scores(model, ready.prepared.blocks, model.family.best_constant(trainer.summary.label_sums))

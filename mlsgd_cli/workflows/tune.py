@@ -9,7 +9,7 @@ from operator import methodcaller
 
 import numpy as np
 
-from mlsgd_cli.core.block import Block, Floats
+from mlsgd_cli.core.block import Block, Flags, Floats, Ints
 from mlsgd_cli.core.dataset import View
 from mlsgd_cli.core.errors import DataError
 from mlsgd_cli.core.reporter import Reporter
@@ -17,13 +17,14 @@ from mlsgd_cli.core.settings.fitting import FitParams, Search
 from mlsgd_cli.core.settings.jobs import TrainJob
 from mlsgd_cli.metrics.assessment import merit
 from mlsgd_cli.metrics.gates import check_metric_names
-from mlsgd_cli.model import Model
+from mlsgd_cli.model import Model, Weights
 from mlsgd_cli.training.fit import Coefficients, Trainer
-from mlsgd_cli.workflows.inspect import Term, largest_terms
+from mlsgd_cli.workflows.inspect import Coefficient, largest_coefficients
 from mlsgd_cli.workflows.shared.holdout import MOST_EXACT_SCORES, central_margin, training_blocks
 from mlsgd_cli.workflows.shared.measuring import Tally, assess, tally
 from mlsgd_cli.workflows.shared.runtime import Runtime
-from mlsgd_cli.workflows.shared.splits import trained_on
+from mlsgd_cli.workflows.shared.splits import is_trained_on
+from mlsgd_cli.workflows.shared.training_set import relearned
 from mlsgd_cli.workflows.train import Ready, Trained, check_metrics_exist, fit_and_judge, fitted_model, get_ready
 
 _PATH_LENGTH = 30
@@ -53,7 +54,7 @@ class Trial:
 @dataclass(frozen=True)
 class CoefficientPath:
     reg_params: list[float]
-    terms: list[Term]
+    terms: list[Coefficient]
     sizes: Floats  # Settings x terms.
 
 
@@ -118,8 +119,11 @@ def _try_fold(
     ready: Ready, settings: Sequence[FitParams], fold: int, metric: str, reporter: Reporter
 ) -> Iterator[tuple[float, int]]:
     """The score on a fold, and the count of non-zero coefficients, of each setting fitted to the other folds."""
+    learns_from = partial(is_trained_on, fold, bool(ready.job.columns.time_col))
+    is_relearned = ready.prepared.kept is not None
+    ready = _with_own_terms(ready, learns_from) if is_relearned else ready
     blank, quiet = ready.prepared.blank, Reporter()
-    others = View(training_blocks(ready.prepared), partial(trained_on, fold, bool(ready.job.columns.time_col)))
+    others = View(training_blocks(ready.prepared), partial(_weighted, learns_from))
     trainer = Trainer(others, len(blank.weights.columns), blank.classes, ready.job.params, quiet, blank.slot_rules)
     held = View(ready.prepared.blocks, methodcaller("only_fold", fold))
     rows, means = ready.prepared.blocks.aggregate(_rows_in, fold), trainer.summary.features.mean
@@ -138,6 +142,21 @@ def _try_fold(
             yield score, int(np.count_nonzero(model.weights.coefficients))
     for message in quiet.warnings:
         reporter.warn(f"In the folds: {message}")
+    if is_relearned:
+        ready.prepared.blocks.discard()
+
+
+def _with_own_terms(ready: Ready, learns_from: Callable[[Ints], Flags]) -> Ready:
+    prepared, start, blank = relearned(ready.prepared, learns_from), ready.start, ready.prepared.blank
+    if start:
+        initial = replace(blank, weights=Weights(blank.weights.columns, *start))
+        start = initial.coefficients_for(prepared.blank.design, prepared.blank.weights.columns)[0], start[1]
+    return replace(ready, prepared=prepared, start=start)
+
+
+def _weighted(learns_from: Callable[[Ints], Flags], block: Block) -> Block:
+    assert block.fold is not None
+    return replace(block, weight=block.weight * learns_from(block.fold))
 
 
 def _rows_in(block: Block, fold: int) -> int:
@@ -173,7 +192,7 @@ def _choose(
 
 def _trace(ready: Ready, model: Model, trials: Sequence[Trial], best: Trial) -> CoefficientPath:
     """How the chosen model's largest coefficients move with regParam, on all the training rows."""
-    path, terms = _same_share(trials, best), largest_terms(model, _TRACED_TERMS)
+    path, terms = _same_share(trials, best), largest_coefficients(model, _TRACED_TERMS)
     places = [term.place for term in terms]
     sizes = [fitted.weights.standardised.ravel()[places] for fitted in _along(ready, ready.trainer, path)]
     return CoefficientPath([params.reg_param for params in path], terms, np.array(sizes))

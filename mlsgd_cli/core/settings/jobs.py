@@ -20,6 +20,8 @@ class TrainJob:
     hold_out: HoldOut = field(default_factory=HoldOut)
     initial_model: Location | None = None
     auto: bool = False
+    standard_errors: str | None = None
+    reference: tuple[tuple[str, str], ...] = ()
     given: frozenset[str] = frozenset()  # The settings that the user set, which --auto keeps.
 
     def __post_init__(self) -> None:
@@ -31,6 +33,8 @@ class TrainJob:
             )
         if self.auto and "reg_param" in self.given and not self.params.reg_param:
             raise UsageError("--auto needs a penalty to keep its curves and crosses in check. Drop --reg-param 0.")
+        if self.reference and not self.standard_errors:
+            raise UsageError("--reference applies to --standard-errors.")
         if "-" in self.data and "-" in self.hold_out.validation:
             raise UsageError("Standard input (-) can be read only once.")
 

@@ -9,6 +9,9 @@ class ScoreOptions:
     no_ids: bool = False
     raw: bool = False
     no_offset: bool = False
+    reasons: int = 0
+    contributions: bool = False
+    top_k: int = 0
     label_col: str | None = None  # With `drop_cols`, what a model without names steps over.
     drop_cols: tuple[str, ...] = ()
 

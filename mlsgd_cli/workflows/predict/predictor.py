@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from typing import BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
 
 from mlsgd_cli.columns.census import Census, Seen
 from mlsgd_cli.core.batch import Batch
-from mlsgd_cli.core.block import Floats
+from mlsgd_cli.core.block import Floats, Ints, Matrix
 from mlsgd_cli.core.errors import DataError, UsageError, listing
 from mlsgd_cli.core.settings.reading import Data
 from mlsgd_cli.core.settings.scoring import ScoreOptions
@@ -22,17 +22,21 @@ from mlsgd_cli.model import Model
 from mlsgd_cli.workflows.shared.runtime import Input, Runtime
 from mlsgd_cli.workflows.shared.scoring import ModelReader, Wanted, open_for
 
+if TYPE_CHECKING:
+    from mlsgd_cli.workflows.predict.reasons import Explainer
+
 
 @dataclass(frozen=True)
 class Predictor:
     reader: ModelReader
     writer: TableWriter
     options: ScoreOptions
+    explainer: "Explainer | None"
 
     def convert(self, batch: Batch) -> tuple[Rendered, Census]:
         x, cells = self.reader.read(batch)
         kept = [batch.verbatim[name] for name in self.reader.roles.kept]
-        return self._rendered(kept, self.reader.model.margins(x, cells.offset)), Census(cells.census.counts)
+        return self._rendered(kept, x, cells.offset), Census(cells.census.counts)
 
     def write(self, converted: Iterable[tuple[Rendered, Census]], file: BinaryIO) -> Census:
         total = Census()
@@ -50,42 +54,62 @@ class Predictor:
 
     def no_rows(self) -> Rendered:
         kept = [pa.array([], pa.string())] * len(self.reader.roles.kept)
-        return self._rendered(kept, np.empty((len(self.reader.model.weights.intercepts), 0)))
+        x = np.empty((0, len(self.reader.model.weights.columns)))
+        return self._rendered(kept, x, np.empty(0) if self.reader.roles.offset else None)
 
-    def _rendered(self, kept: list[pa.Array], margins: Floats) -> Rendered:
-        scores = self._scores(margins)
-        names = [*self.reader.roles.kept, *scores]
+    def _rendered(self, kept: list[pa.Array], x: Matrix, offset: Floats | None) -> Rendered:
+        model = self.reader.model
+        margins = model.margins(x, offset)
+        probabilities = model.family.probabilities(margins)
+        decided = model.decide(margins, probabilities) if model.labels else np.zeros(x.shape[0], np.intp)
+        columns = [*zip(self.reader.roles.kept, kept, strict=True), *self._scores(margins, probabilities, decided)]
+        if self.explainer:
+            columns += self.explainer.columns(x, offset, decided * model.multinomial)
+        names = [name for name, _ in columns]
         if twice := [name for name, count in Counter(names).items() if count > 1]:
             raise UsageError(
                 f"The output would have two columns named {listing(twice)}. Leave it out of the kept columns."
             )
-        return self.writer.render(pa.table([*kept, *scores.values()], names))
+        return self.writer.render(pa.table([values for _, values in columns], names))
 
-    def _scores(self, margins: Floats) -> dict[str, pa.Array | Floats]:
-        model = self.reader.model
+    def _scores(self, margins: Floats, probabilities: Floats | None, decided: Ints) -> Iterator[tuple[str, Any]]:
+        model, options = self.reader.model, self.options
         if model.labels is None:
-            return {"prediction": model.family.mean(margins)} | ({"margin": margins[0]} if self.options.raw else {})
-        probabilities = model.family.probabilities(margins)
+            yield "prediction", model.family.mean(margins)
+            yield from [("margin", margins[0])] * options.raw
+            return
         names = pa.array(model.labels.names if self.writer.format == "csv" else model.labels.typed)
-        scores = {"prediction": names.take(model.decide(margins, probabilities))}
+        yield "prediction", names.take(decided)
         suffixes = [f"_{name}" for name in model.labels.names] if model.multinomial else [""]
         if probabilities is not None:
-            scores |= {
-                f"probability{suffix}": row
-                for suffix, row in zip(suffixes, probabilities[-len(suffixes) :], strict=True)
-            }
-        if self.options.raw or probabilities is None:
-            scores |= {f"margin{suffix}": row for suffix, row in zip(suffixes, margins, strict=True)}
-        return scores
+            yield from zip((f"probability{end}" for end in suffixes), probabilities[-len(suffixes) :], strict=True)
+        if options.raw or probabilities is None:
+            yield from zip((f"margin{end}" for end in suffixes), margins, strict=True)
+        if options.top_k and probabilities is not None:
+            for number, classes in enumerate(np.argsort(-probabilities, axis=0, kind="stable")[: options.top_k], 1):
+                yield f"class_{number}", names.take(classes)
+                yield f"class_{number}_probability", probabilities[classes, np.arange(len(classes))]
+
+
+def _explainer(model: Model, options: ScoreOptions) -> "Explainer | None":
+    if options.top_k and not model.family.has_probabilities:
+        raise UsageError(f"--top-k ranks classes by probability, which {model.algorithm} does not give.")
+    if options.top_k > model.classes:
+        raise UsageError(f"--top-k {options.top_k} is more than the model's {model.classes} classes.")
+    if not (options.reasons or options.contributions):
+        return None
+    from mlsgd_cli.workflows.predict.reasons import Explainer
+
+    return Explainer.of(model, options)
 
 
 def open_predictor(
     runtime: Runtime, model: Model, data: Sequence[Data | Source], options: ScoreOptions, writer: TableWriter
 ) -> tuple[Input, Predictor]:
-    kept = options.kept(model.id_cols)
+    kept, explainer = options.kept(model.id_cols), _explainer(model, options)
     wanted = Wanted(False, options.label_col, kept=kept, drop_cols=options.drop_cols, with_offset=not options.no_offset)
     source = open_for(replace(runtime, read=replace(runtime.read, predicts=True)), model, data, wanted)
-    predictor = Predictor(ModelReader.of(model, source, wanted, runtime.reporter), writer, options)
+    predictor = Predictor(ModelReader.of(model, source, wanted, runtime.reporter), writer, options, explainer)
     predictor.no_rows()  # Refuses clashing names before any row is read.
     return source, predictor
 

@@ -84,13 +84,13 @@ def search(runtime: Runtime, source: Input, job: TrainJob) -> tuple[TrainJob, Se
     quick = replace(params, solver=family.solvers[0], reg_param=1.0, elastic_net_param=0.0, mini_batch_fraction=1.0)
     quick = replace(quick, tol=_SEARCH_TOLERANCE, max_iter=_SEARCH_ITERATIONS)
     with ThreadPoolExecutor(runtime.engine_options.threads or usable_cores()) as pool:
-        fitter = Fitter(sample, quick, family, classes, partial(Held, pool))
+        fitter = Fitter(sample, quick, family.smoothed(spread), classes, partial(Held, pool))
         most_levels = options.max_categories if "max_categories" in job.given else MOST_LEVELS
         strength = params.reg_param / l2_divisor or None
         chooser = Chooser(
             fitter, dealt.request, dealt.findings, params.standardization, strength, most_levels, runtime.reporter
         )
-        choice = chooser.choose(names)
+        choice = chooser.choose(names, [feature for feature, _ in params.bound])
     chosen = as_settings(job, dealt.request, choice.chosen, sample, l2_divisor) if choice.chosen.parts else job
     runtime.reporter.finished("searching")
     added: dict[str, list[str]] = {"levels": [], "curves": [], "words": [], "crosses": []}

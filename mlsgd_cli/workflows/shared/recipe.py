@@ -24,7 +24,8 @@ def settings_of(job: TrainJob, read: ReadOptions) -> dict[str, Any]:
     split = {"validation_fraction": hold_out.validation_fraction, "choose_threshold": hold_out.choose_threshold}
     lists = {key: value for key, value in vars(job.params).items() if isinstance(value, tuple)}
     reading = vars(read) | {"delta_version": None}
-    return _spelled(lists | vars(job.columns) | reading | (split if hold_out.validation_fraction else {}))
+    inference = {"standard_errors": job.standard_errors, "reference": job.reference}
+    return _spelled(lists | inference | vars(job.columns) | reading | (split if hold_out.validation_fraction else {}))
 
 
 def _spelled(by_key: Mapping[str, Any]) -> dict[str, Any]:

@@ -41,11 +41,7 @@ class Wanted:
 
 
 def open_for(runtime: Runtime, model: Model, arguments: Sequence[Data | Source], wanted: Wanted) -> Input:
-    names = [
-        wanted.label_col or model.label_col,
-        *wanted.kept,
-        *model.design.columns,
-    ]
+    names = [wanted.label_col or model.label_col, *wanted.kept, *model.input_columns]
     return replace(runtime, read=as_trained(runtime.read, model)).open(arguments, names)
 
 

@@ -9,7 +9,7 @@ from mlsgd_cli.columns.matching import by_value
 from mlsgd_cli.columns.murmur import Hashes, hash_pairs, hash_texts
 from mlsgd_cli.columns.quantiles import Quantiles
 from mlsgd_cli.core.batch import Column, Kind, Schema
-from mlsgd_cli.core.block import Block, Floats, Ints
+from mlsgd_cli.core.block import Flags, Floats, Ints
 from mlsgd_cli.core.dataset import Summable
 from mlsgd_cli.core.errors import DataError, UsageError, quoted
 from mlsgd_cli.core.settings.columns import ColumnOptions
@@ -158,7 +158,6 @@ class Cuts:
         return np.where(keys >= self.first_held, HELD_OUT, folds).astype(np.int8)
 
 
-def trained_on(fold: int, is_by_time: bool, block: Block) -> Block:
+def is_trained_on(fold: int, is_by_time: bool, folds: Ints) -> Flags:
     """The rows that a fold's model learns from: the other folds, or only those before it."""
-    assert block.fold is not None
-    return replace(block, weight=block.weight * (block.fold < fold)) if is_by_time else block.without_fold(fold)
+    return np.asarray(folds < fold if is_by_time else folds != fold)

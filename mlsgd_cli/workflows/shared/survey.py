@@ -44,7 +44,7 @@ class Dealt:
 
 @dataclass(frozen=True)
 class Survey:
-    roles: Roles
+    request: Request
     findings: Findings
     labels: Labels | None
     design: Design
@@ -72,7 +72,7 @@ def survey(
     terms = learn_terms(request.plain, request.terms, findings, frames_of(dealt.rows), runtime.reporter)
     design = _design(terms, request.roles, findings.census, source)
     findings.census.announce(runtime.reporter, design.filled_columns)
-    return Survey(request.roles, findings, dealt.labels, design, dealt.rows, dealt.held_out)
+    return Survey(request, findings, dealt.labels, design, dealt.rows, dealt.held_out)
 
 
 def read_and_deal(

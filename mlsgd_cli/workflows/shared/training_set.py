@@ -1,14 +1,16 @@
 """From training input to blocks that a solver can use, and a blank model that describes them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from mlsgd_cli.columns.labels import Labels
 from mlsgd_cli.columns.roles import DEFAULT_LABEL
 from mlsgd_cli.core.batch import Origin
-from mlsgd_cli.core.block import Block, Ints, is_dense, take_columns
-from mlsgd_cli.core.dataset import Dataset
+from mlsgd_cli.core.block import Block, Flags, Ints, is_dense, take_columns
+from mlsgd_cli.core.dataset import Dataset, View
 from mlsgd_cli.core.errors import DataError, listing, quoted
 from mlsgd_cli.core.limits import MAX_COEFFICIENTS
 from mlsgd_cli.core.reporter import Reporter
@@ -20,6 +22,7 @@ from mlsgd_cli.families.checks import check_offset
 from mlsgd_cli.model import Model, Weights
 from mlsgd_cli.terms.design import Design
 from mlsgd_cli.terms.frame import Frame
+from mlsgd_cli.terms.learn import learn_terms
 from mlsgd_cli.terms.request import named_columns
 from mlsgd_cli.training.fit import memory_needed
 from mlsgd_cli.workflows.shared.dealing import Rows
@@ -35,6 +38,7 @@ class TrainingSet:
     blank: Model  # Its coefficients are zero. Blocks hold the columns of its weights.
     blocks: Dataset[Block]
     held_out: int
+    kept: Survey | None = None  # With the rows as they were read, if folds are to learn their own terms.
 
 
 def open_training_input(runtime: Runtime, arguments: tuple[Data, ...], job: TrainJob, initial: Model | None) -> Input:
@@ -56,22 +60,44 @@ def open_validation(runtime: Runtime, job: TrainJob, training: Input) -> Input:
 
 def prepare(runtime: Runtime, source: Input, job: TrainJob, folds: int = 1) -> TrainingSet:
     found = survey(runtime, source, job.columns, job.params, job.hold_out.validation_fraction or 0, folds)
-    return encoded_set(runtime, source, job, found)
-
-
-def encoded_set(runtime: Runtime, source: Input, job: TrainJob, found: Survey) -> TrainingSet:
     profile, inputs = profile_columns(found.rows, found.design), inputs_of(source, found.rows)
+    keeps_rows = folds > 1 and bool(job.columns.term)
 
     def reserved(columns: Ints | None) -> Model:
         blank = blank_model(found, source, job, columns, runtime.reporter)
         runtime.engine.reserve(*memory_needed(len(blank.weights.columns), blank.classes, job.params))
         return replace(blank, profile=profile, provenance={"inputs": inputs})
 
+    return TrainingSet(*_encoded(found, reserved, keeps_rows), found.held_out, found if keeps_rows else None)
+
+
+def relearned(prepared: TrainingSet, learns_from: Callable[[Ints], Flags]) -> TrainingSet:
+    """With knots, words and levels from some of the folds alone."""
+    found, blank = prepared.kept, prepared.blank
+    assert found is not None
+    frames = View(found.rows, partial(_frame_of_folds, learns_from))
+    terms = learn_terms(found.request.plain, found.request.terms, found.findings, frames, Reporter())
+    design = replace(found.design, terms=terms or found.design.terms)
+
+    def with_design(columns: Ints | None) -> Model:
+        columns, rows = np.arange(design.width) if columns is None else columns, len(blank.weights.intercepts)
+        return replace(blank, design=design, weights=Weights(columns, np.zeros((rows, len(columns))), np.zeros(rows)))
+
+    return TrainingSet(*_encoded(replace(found, design=design), with_design, True), found.held_out)
+
+
+def _frame_of_folds(learns_from: Callable[[Ints], Flags], rows: Rows) -> Frame:
+    assert rows.fold is not None
+    cells = rows.frame().cells
+    return Frame(replace(cells, weight=cells.weight * learns_from(rows.fold)))
+
+
+def _encoded(found: Survey, blank_for: Callable[[Ints | None], Model], keep: bool) -> tuple[Model, Dataset[Block]]:
     if not any(term.has_empty_slots(found.findings) for term in found.design.terms):
-        return TrainingSet(reserved(None), found.rows.transform(encoded, None, found.design), found.held_out)
-    blocks = found.rows.transform(encoded, None, found.design)
+        return blank_for(None), found.rows.transform(encoded, None, found.design, keep=keep)
+    blocks = found.rows.transform(encoded, None, found.design, keep=keep)
     columns = used if len(used := blocks.aggregate(_used).columns) else np.arange(1)
-    return TrainingSet(reserved(columns), blocks.transform(_narrowed, None, columns), found.held_out)
+    return blank_for(columns), blocks.transform(narrowed, None, columns)
 
 
 def blank_model(found: Survey, source: Input, job: TrainJob, columns: Ints | None, reporter: Reporter) -> Model:
@@ -82,22 +108,22 @@ def blank_model(found: Survey, source: Input, job: TrainJob, columns: Ints | Non
     if labels:
         _check_classes(labels, params, reporter)
         family.check_rule(job.rule, classes)
-        check_offset(found.roles.offset, family)
+        check_offset(found.request.roles.offset, family)
     rows, width = classes if family.is_multinomial else 1, found.design.width if columns is None else len(columns)
     check_coefficient_count(rows, width)
-    assert found.roles.label is not None
+    assert found.request.roles.label is not None
     return Model(
         family,
         found.design,
         Weights(np.arange(width) if columns is None else columns, np.zeros((rows, width)), np.zeros(rows)),
         labels,
         job.rule,
-        found.roles.label,
-        found.roles.weight,
+        found.request.roles.label,
+        found.request.roles.weight,
         tuple(dict.fromkeys(column.name for name in job.columns.id_cols for column in schema.matching(name, ""))),
         params.by_spark_name(family.own_settings),
         settings=settings_of(job, source.options),
-        offset=found.roles.offset,
+        offset=found.request.roles.offset,
     )
 
 
@@ -149,5 +175,5 @@ def encoded(rows: Rows, _: None, design: Design) -> Block:
     return rows.block(design.encode(Frame(rows.cells))).labelled()
 
 
-def _narrowed(block: Block, _: None, columns: Ints) -> Block:
+def narrowed(block: Block, _: None, columns: Ints) -> Block:
     return replace(block, x=take_columns(block.x, columns))

@@ -18,6 +18,7 @@ from mlsgd_cli.metrics.assessment import Assessment
 from mlsgd_cli.model import Model, Weights
 from mlsgd_cli.training.fit import memory_needed
 from mlsgd_cli.training.online import Head, Lesson
+from mlsgd_cli.training.summary import Summary
 from mlsgd_cli.workflows.shared.fit_notices import warn_about_huge_cells
 from mlsgd_cli.workflows.shared.measuring import assess, tally
 from mlsgd_cli.workflows.shared.runtime import Input, Runtime
@@ -57,8 +58,18 @@ def learn(runtime: Runtime, source: Input, job: StreamJob, state: StreamState | 
     learner, solution = lesson.teach(learner, job.half_life, runtime.reporter)
     training = fit_record(so_far["rows"] + total.rows, solution) | {"batches": so_far["batches"] + 1}
     weights = Weights(model.weights.columns, solution.coefficients, solution.intercepts, 1 / learner.scaling.factor)
-    learned = replace(model, weights=weights, training=training)
+    share = total.rows / training["rows"] if state.learner else 1.0
+    learned = replace(model, weights=_with_means(weights, model.weights, lesson.summary, share), training=training)
     return Step(StreamState(learned, learner, state.only_label), assess(total, model, source.schemas[0].source))
+
+
+def _with_means(weights: Weights, before: Weights, batch: Summary, share: float) -> Weights:
+    """`share` is the batch's, of all the rows so far."""
+    means, mean_offset = batch.features.mean, batch.offset_sum / batch.weight
+    if before.means is not None:
+        means = before.means + share * (means - before.means)
+        mean_offset = before.mean_offset + share * (mean_offset - before.mean_offset)
+    return replace(weights, means=means, mean_offset=mean_offset)
 
 
 def _head(model: Model) -> Head:
@@ -72,19 +83,19 @@ def _head(model: Model) -> Head:
 def _at_full_width(model: Model, job: StreamJob) -> Model:
     """Any feature may come to matter."""
     weights, options, columns = model.weights, job.train.columns, np.arange(model.design.width)
-    known = np.zeros(len(weights.columns)) if weights.spreads is None else weights.spreads
-    spreads = replace(weights, coefficients=known[None]).at(columns)[0]
+    spreads = np.zeros(len(weights.columns)) if weights.spreads is None else weights.spreads
     family = family_of(job.train.params)
     return replace(
         model,
         family=family,
         params=job.train.params.by_spark_name(family.own_settings) | {"halfLife": job.half_life},
         offset=options.offset or model.offset,
-        weights=Weights(columns, weights.at(columns), weights.intercepts, spreads),
+        weights=replace(weights, spreads=spreads).widened(columns),
         rule=job.train.rule or model.rule,
         label_col=options.label_col or model.label_col,
         weight_col=options.weight_col or model.weight_col,
         id_cols=options.id_cols or model.id_cols,
+        inference=None,
     )
 
 

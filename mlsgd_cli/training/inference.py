@@ -1,0 +1,142 @@
+"""Standard errors of an unpenalised fit, as R's glm and its HC0 sandwich give them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mlsgd_cli.core.block import Block, Flags, Floats, Ints, column_sums
+from mlsgd_cli.core.dataset import Summable
+from mlsgd_cli.core.errors import DataError, counted
+from mlsgd_cli.core.moments import moments_of
+from mlsgd_cli.families.family import Family, Misfit
+from mlsgd_cli.metrics.inference import Inference, Uncertainty
+from mlsgd_cli.training.scaling import Coefficients, Scaling
+from mlsgd_cli.training.summary import Summary
+
+TOLERANCE = 1e-12  # A fit must be this close before a further step says anything of separation.
+_STILL_MOVING = 0.01  # In units of margin. Along a separating direction, each Newton step is about 1.
+_MOST_NULL_STEPS = 30
+
+
+@dataclass(frozen=True)
+class Optimum:
+    data: Summable[Block]
+    summary: Summary
+    scaling: Scaling
+    family: Family
+    fitted: Coefficients
+
+    def inference(self, kind: str, positions: Ints) -> tuple[Inference, Flags]:
+        """`positions` number the columns. Also returns which of them, and then the intercept, are separated."""
+        scaling, family, rows = self.scaling, self.family, self.summary.rows
+        is_free = np.append(scaling.factor > 0, scaling.fit_intercept)
+        count, is_estimated = int(is_free.sum()), bool(family.has_free_dispersion)
+        if is_estimated and rows <= count:
+            raise DataError(f"Standard errors need more rows than the {counted(count, 'coefficient')}.")
+        information, slopes, filled, pearson, deviance = self.data.aggregate(_sums, family, self.fitted)
+        dispersion = pearson / (rows - count) if is_estimated else 1.0
+        inverse = _inverse(scaling.second_moments(information), is_free)
+        spread = inverse * dispersion
+        if kind == "robust":
+            spread = inverse @ scaling.second_moments(self.data.aggregate(_scores, family, self.fitted)) @ inverse
+        step = inverse @ scaling.gradient(*slopes)
+        # A step moves the rows that fill a column by more than its deviation says, if those are few.
+        moves = np.append(step[:-1] / np.sqrt(np.maximum(filled, 1) / rows), scaling.to_model(step)[1])
+        is_separated = ~(np.abs(moves) <= _STILL_MOVING) & (not family.is_quadratic)
+        errors = self._errors(spread)
+        critical, p_values = _tests(np.append(*self.fitted), errors, rows - count if is_estimated else None)
+        known = {
+            at: Uncertainty(float(errors[at]), float(p_values[at]))
+            for at in np.flatnonzero(is_free & ~is_separated & np.isfinite(errors)).tolist()
+        }
+        intercept = known.pop(len(positions), None)
+        found = Inference(
+            kind,
+            {int(positions[at]): uncertainty for at, uncertainty in known.items()},
+            intercept,
+            rows - count if is_estimated else None,
+            critical,
+            dispersion,
+            deviance,
+            self._null_deviance(),
+            self._aic(Misfit(deviance, self.summary.weight, rows), count + is_estimated),
+        )
+        return found, is_separated
+
+    def _errors(self, spread: Floats) -> Floats:
+        """In the data's own units, the intercept's last."""
+        factor = self.scaling.factor
+        to_intercept = np.append(-self.scaling.centre * factor, 1)
+        variances = np.append(spread.diagonal()[:-1] * factor**2, to_intercept @ spread @ to_intercept)
+        return np.asarray(np.sqrt(np.maximum(variances, 0)))
+
+    def _null_deviance(self) -> float:
+        """Beside offsets, the best constant may take some Newton steps."""
+        has_intercept = self.scaling.fit_intercept
+        constant = float(self.family.best_constant(self.summary.label_sums)[0]) if has_intercept else 0.0
+        for _ in range(_MOST_NULL_STEPS):
+            loss, slope, bend = self.data.aggregate(_constant_sums, self.family, constant)
+            if not has_intercept or slope * slope <= TOLERANCE * loss * bend:
+                break
+            constant -= float(np.clip(slope / bend, -2, 2))
+        return float(2 * loss)
+
+    def _aic(self, misfit: Misfit, parameters: int) -> float | None:
+        total = self.data.aggregate(_log_likelihood, self.family, self.fitted, misfit)
+        return 2 * (parameters - total) if np.isfinite(total) else None
+
+
+def _inverse(information: Floats, is_free: Flags) -> Floats:
+    free, inverse = np.ix_(is_free, is_free), np.zeros_like(information)
+    sizes = np.sqrt(np.maximum(information.diagonal()[is_free], 1e-150))
+    scale = np.outer(sizes, sizes)
+    inverse[free] = np.linalg.inv(information[free] / scale + 1e-14 * np.eye(len(sizes))) / scale
+    return inverse
+
+
+def _tests(estimates: Floats, errors: Floats, freedom: int | None) -> tuple[float, Floats]:
+    """The critical value at 95%, and two-sided p-values."""
+    from scipy import special
+
+    below = -np.abs(np.divide(estimates, errors, out=np.where(estimates, np.inf, 0.0), where=errors > 0))
+    if freedom is None:
+        return float(special.ndtri(0.975)), 2 * special.ndtr(below)
+    return float(special.stdtrit(freedom, 0.975)), 2 * special.stdtr(freedom, below)
+
+
+def _means(family: Family, margins: Floats) -> Floats:
+    probabilities = family.probabilities(margins)
+    return family.mean(margins) if probabilities is None else np.asarray(probabilities[1])
+
+
+def _sums(block: Block, family: Family, at: Coefficients) -> tuple[Any, ...]:
+    margins, weight = block.margins(*at), block.weight
+    expected = family.bend(margins, _means(family, margins))[0]  # The curvature is linear in the label.
+    losses, slopes = family.value_and_slope(margins, block.y)
+    pearson = np.divide(slopes[0] ** 2, expected, out=np.zeros_like(expected), where=expected > 0)
+    return (
+        moments_of(block.x, expected * weight, True),
+        (column_sums(block.x, slopes * weight), slopes @ weight),
+        column_sums(block.x != 0, (weight > 0).astype(np.float64)),
+        float(pearson @ weight),
+        2 * float(losses @ weight),
+    )
+
+
+def _scores(block: Block, family: Family, at: Coefficients) -> Any:
+    return moments_of(block.x, (family.value_and_slope(block.margins(*at), block.y)[1][0] * block.weight) ** 2, True)
+
+
+def _constant_sums(block: Block, family: Family, constant: float) -> Floats:
+    margins = np.full((1, len(block.y)), constant) + (0 if block.offset is None else block.offset)
+    bends = family.bend(margins, block.y)[0]
+    losses, slopes = family.value_and_slope(margins, block.y)
+    return np.array([losses, slopes[0], bends]) @ block.weight
+
+
+def _log_likelihood(block: Block, family: Family, at: Coefficients, misfit: Misfit) -> float:
+    block = block.labelled()
+    with np.errstate(all="ignore"):
+        found = family.log_likelihoods(_means(family, block.margins(*at)), block.y, block.weight, misfit)
+    return np.nan if found is None else float(found.sum())

@@ -1,0 +1,41 @@
+"""Which columns add nothing to those before them."""
+
+import numpy as np
+
+from mlsgd_cli.core.block import Block, Flags, Floats, Ints
+from mlsgd_cli.core.moments import Moments, moments_of
+
+_NOTHING_LEFT = 1e-9  # Of a standardised column's variance. Rounding, or 32-bit storage, leaves less.
+_PANEL = 128
+
+
+def row_moments(block: Block) -> Moments:
+    """Weights have no say in which columns fix each other, and very unequal ones would blur it."""
+    return moments_of(block.x, (block.weight > 0).astype(np.float64), True)
+
+
+def are_redundant(rows: Moments, order: Ints, is_centred: bool) -> Flags:
+    """For each column, whether it is constant, or follows from the columns that come before it in `order`."""
+    varying = order[rows.squares[order] > 0]
+    products = rows.scatter[np.ix_(varying, varying)]
+    if not is_centred:
+        products += rows.weight * np.outer(rows.mean[varying], rows.mean[varying])
+    sizes = np.sqrt(products.diagonal())
+    products /= sizes
+    products /= sizes[:, None]
+    is_redundant = np.ones(len(order), bool)
+    is_redundant[varying] = _have_no_pivot(products)
+    return is_redundant
+
+
+def _have_no_pivot(products: Floats) -> Flags:
+    """A Cholesky factorisation, in place, that steps over empty pivots. LAPACK's would stop, or reorder."""
+    is_empty = np.zeros(len(products), bool)
+    for start in range(0, len(products), _PANEL):
+        panel = products[start:, start : start + _PANEL]
+        for at in range(panel.shape[1]):
+            panel[at:, at] -= panel[at:, :at] @ panel[at, :at]
+            is_empty[start + at] = panel[at, at] <= _NOTHING_LEFT
+            panel[at:, at] *= 0 if is_empty[start + at] else panel[at, at] ** -0.5
+        products[start + _PANEL :, start + _PANEL :] -= panel[_PANEL:] @ panel[_PANEL:].T
+    return is_empty

@@ -1,0 +1,119 @@
+"""--reasons and --contributions: each column's part of a margin, measured from that of the training mean."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+
+from mlsgd_cli.core.batch import Kind
+from mlsgd_cli.core.block import Floats, Ints, Matrix, csr, is_dense, row_ranges, take_columns
+from mlsgd_cli.core.errors import DataError, UsageError
+from mlsgd_cli.core.limits import MAX_CONTRIBUTIONS
+from mlsgd_cli.core.settings.scoring import ScoreOptions
+from mlsgd_cli.model import Model, Weights
+
+_ROUND_OFF = 1e-12  # A filled gap lies at the mean, and must not become a reason by the last bit.
+
+
+@dataclass(frozen=True)
+class Explainer:
+    """A source is what an effect is put down to: a column, the columns of a cross, or one feature of a vector."""
+
+    options: ScoreOptions
+    weights: Weights  # With any offset as a last feature.
+    sources: Ints  # For each of the weights' columns.
+    names: list[str]
+
+    @classmethod
+    def of(cls, model: Model, options: ScoreOptions) -> "Explainer":
+        weights = model.weights
+        if weights.means is None:
+            reason = "the mlsgd that saved this model kept none" if model.training else "Spark saves none"
+            raise DataError(f"--reasons and --contributions need the features' training means, and {reason}.")
+        sources, names, of_vectors = _sources(model)
+        if options.contributions and of_vectors > MAX_CONTRIBUTIONS:
+            raise UsageError(
+                f"--contributions would write {of_vectors:,} columns for the features of a vector, and the limit is "
+                f"{MAX_CONTRIBUTIONS:,}. --reasons takes any number."
+            )
+        if model.offset and not options.no_offset:
+            coefficients, means = np.append(weights.coefficients, 1.0), np.append(weights.means, weights.mean_offset)
+            weights = replace(weights, coefficients=coefficients[None], means=means)
+            names = list(dict.fromkeys([*names, model.offset.column]))
+            sources = np.append(sources, names.index(model.offset.column))
+        return cls(options, weights, sources, names)
+
+    def columns(self, x: Matrix, offset: Floats | None, explained: Ints) -> Iterator[tuple[str, Any]]:
+        """`explained` says, for each row, which row of the coefficients."""
+        if offset is not None:
+            x = np.column_stack([x, offset]) if is_dense(x) else sparse.hstack([x, offset[:, None]], format="csr")
+        rows, count, width = x.shape[0], self.options.reasons, len(self.names) * self.options.contributions
+        reasons, effects = np.zeros((count, rows), np.intp), np.zeros((count, rows))
+        contributions = np.zeros((width + 1, rows))
+        for row in np.unique(explained).tolist():
+            own, by_source, usual = np.flatnonzero(explained == row), *self._by_source(row)
+            sums = x[own] @ by_source
+            contributions[-1, own] = self.weights.intercepts[row] + usual.sum()
+            if width:
+                contributions[:-1, own] = ((sums if is_dense(sums) else sums.toarray()) - usual).T
+            if count:
+                reasons[:, own], effects[:, own] = _largest(sums, usual, count)
+        names = pa.array([*self.names, None], pa.string())
+        for number, (sources, sizes) in enumerate(zip(reasons, effects, strict=True), 1):
+            yield f"reason_{number}", names.take(np.where(sizes > 0, sources, len(self.names)))
+            yield f"reason_{number}_effect", pa.array(sizes, mask=sizes <= 0)
+        if self.options.contributions:
+            yield from zip((f"contribution_{name}" for name in [*self.names, "base"]), contributions, strict=True)
+
+    def _by_source(self, row: int) -> tuple[Matrix, Floats]:
+        """The coefficients as features x sources, and each source's sum at the training mean."""
+        coefficients, used = self.weights.coefficients[row], self.sources >= 0
+        matrix = csr(coefficients[used], self.sources[used], np.append(0, np.cumsum(used)), max(len(self.names), 1))
+        return matrix, matrix.T @ self.weights.means
+
+
+def _sources(model: Model) -> tuple[Ints, list[str], int]:
+    """Each feature's source, or -1 for an unused one of a vector; their names; and how many are of vectors."""
+    design, weights, numbers, of_vectors = model.design, model.weights, dict[str, int](), 0
+    sources, bounds = np.full(len(weights.columns), -1), np.searchsorted(weights.columns, design.starts)
+    for term, start, end in zip(design.terms, bounds, bounds[1:], strict=False):
+        if term.inputs[0].kind is Kind.VECTOR:
+            used = start + np.flatnonzero(weights.coefficients[:, start:end].any(axis=0))
+            names = design.names(weights.columns[used].tolist())
+            sources[used], of_vectors = [numbers.setdefault(n, len(numbers)) for n in names], of_vectors + len(used)
+        else:
+            sources[start:end] = numbers.setdefault(":".join(term.columns), len(numbers))
+    return sources, list(numbers), of_vectors
+
+
+def _largest(sums: Matrix, usual: Floats, count: int) -> tuple[Ints, Floats]:
+    """For each row, the sources with the largest effects, and those effects. Both are `count` x n."""
+    reasons, effects = np.zeros((sums.shape[0], count), np.intp), np.zeros((sums.shape[0], count))
+    longest = sums.shape[1] if is_dense(sums) else int(np.diff(sums.indptr).max(initial=0))
+    # Of the sources that a row leaves empty, only these can be among its largest.
+    likely = np.sort(np.argsort(usual, kind="stable")[: longest + count])
+    for rows in row_ranges(sums.shape[0], len(likely) + longest + 1):
+        sources, values = _candidates(sums[rows], likely)
+        raised = values - usual[sources]
+        raised[~(raised > _ROUND_OFF * np.abs(usual[sources]))] = 0
+        best = np.argsort(-raised, axis=1, kind="stable")[:, :count]
+        reasons[rows, : best.shape[1]] = np.take_along_axis(sources, best, 1)
+        effects[rows, : best.shape[1]] = np.take_along_axis(raised, best, 1)
+    return reasons.T, effects.T
+
+
+def _candidates(sums: Matrix, likely: Ints) -> tuple[Ints, Floats]:
+    """Each row's sources and sums: the likely ones, then the others that it fills. NaN pads the rows."""
+    common = take_columns(sums, likely)
+    values = common if is_dense(common) else common.toarray()
+    sources = np.broadcast_to(likely, values.shape)
+    if len(likely) == sums.shape[1]:
+        return sources, values
+    counts = np.diff(sums.indptr)
+    is_filled = np.arange(counts.max(initial=0)) < counts[:, None]
+    others, own = np.zeros(is_filled.shape, np.intp), np.full(is_filled.shape, np.nan)
+    others[is_filled], own[is_filled] = sums.indices, np.where(np.isin(sums.indices, likely), np.nan, sums.data)
+    return np.hstack([sources, others]), np.hstack([values, own])

@@ -72,7 +72,7 @@ def extra_files(model: Model) -> dict[str, bytes]:
     if weights.spreads is None:
         return {}
     used = weights.coefficients.any(axis=0)
-    if weights.means is not None and (len(used) <= _MOST_UNUSED or "batches" in model.training):
+    if weights.means is not None and (len(weights.columns) <= _MOST_UNUSED or "batches" in model.training):
         used |= weights.means != 0  # A report shows every level's share, and a stream may yet use any feature.
     table = {"index": weights.columns[used].astype(np.int32), "std": weights.spreads[used]}
     return {_SPREADS: write_table(table | ({} if weights.means is None else {"mean": weights.means[used]}))}

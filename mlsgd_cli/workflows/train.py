@@ -172,6 +172,6 @@ def fit_and_judge(ready: Ready, params: FitParams, reporter: Reporter, sampled: 
     comparison = part.compare(model, measured, champion, means, sampled) if champion else None
     verdicts = judge(hold_out.gates, measured.metrics, comparison.values if comparison else None)
     reporter.finished("measuring")
-    model = with_outcome(model, validation, verdicts, hold_out.tag)
+    model = with_outcome(ready.fixed.restored_to(model) if ready.fixed else model, validation, verdicts, hold_out.tag)
     threshold_failure = judgement.threshold_failure if judgement else None
     return Trained(model, training, validation, verdicts, threshold_failure, comparison, ready.searched)

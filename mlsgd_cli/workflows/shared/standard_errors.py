@@ -25,10 +25,16 @@ from mlsgd_cli.workflows.shared.training_set import TrainingSet, narrowed
 
 @dataclass(frozen=True)
 class Fixed:
-    """The names of the features that are held at zero."""
+    """The features that are held at zero."""
 
     references: tuple[str, ...]
     aliased: tuple[str, ...]
+    positions: Ints  # Of all features, these included,
+    means: Floats  # and their means.
+
+    def restored_to(self, model: Model) -> Model:
+        """A report shows a reference level beside the others."""
+        return replace(model, weights=replace(model.weights.widened(self.positions), means=self.means))
 
 
 def without_redundant(runtime: Runtime, prepared: TrainingSet, job: TrainJob) -> tuple[TrainingSet, Fixed]:
@@ -46,8 +52,11 @@ def without_redundant(runtime: Runtime, prepared: TrainingSet, job: TrainJob) ->
     is_reference = _references(blank, rows.mean, names, asked)
     order = np.lexsort([is_reference, blank.design.owners(positions)])  # A reference is the last of its term.
     is_fixed = are_redundant(rows, order, job.params.fit_intercept)
-    if (is_fixed & ~is_reference).any():
-        is_fixed &= _are_redundant_beside_huge_cells(data, blank, order, job.params.fit_intercept)
+    summary = summarise(data, len(positions), blank.family, blank.classes, gram=False)
+    if (is_fixed & ~is_reference).any() and (tails := summary.tails(data)).huge.any():
+        # Two columns with a huge cell in one row look alike, whatever their other rows hold.
+        ordinary = View(data, tails.only(tails.huge > 0).without_far_rows)
+        is_fixed &= are_redundant(ordinary.aggregate(row_moments), order, job.params.fit_intercept)
     is_aliased = is_fixed & ~is_reference & ((rows.squares > 0) | (rows.mean != 0))
     references, aliased = (tuple(names[at] for at in np.flatnonzero(f)) for f in (is_fixed & is_reference, is_aliased))
     if unmet := [name for name in asked if name not in references]:
@@ -56,8 +65,9 @@ def without_redundant(runtime: Runtime, prepared: TrainingSet, job: TrainJob) ->
         runtime.reporter.warn(f"These features duplicate earlier ones, and get the coefficient 0: {listing(aliased)}.")
     kept = np.arange(1) if is_fixed.all() else np.flatnonzero(~is_fixed)
     weights = Weights(positions[kept], blank.weights.coefficients[:, kept], blank.weights.intercepts)
+    fixed = Fixed(references, aliased, positions, summary.features.mean)
     blocks = prepared.blocks.transform(narrowed, None, kept)
-    return replace(prepared, blank=replace(blank, weights=weights), blocks=blocks), Fixed(references, aliased)
+    return replace(prepared, blank=replace(blank, weights=weights), blocks=blocks), fixed
 
 
 def _feature(column: str, level: str, names: Sequence[str]) -> str:
@@ -79,15 +89,6 @@ def _references(blank: Model, shares: Floats, names: Sequence[str], asked: Seque
             chosen.add(names[own[shares[own].argmax()]])
     slots = zip(owners.tolist(), (positions - np.array(design.starts)[owners]).tolist(), names, strict=True)
     return np.array([not chosen.isdisjoint([name, *design.terms[at].factor_names(slot)]) for at, slot, name in slots])
-
-
-def _are_redundant_beside_huge_cells(data: Summable[Block], blank: Model, order: Ints, is_centred: bool) -> Flags:
-    """Two columns with a huge cell in one row look alike, whatever their other rows hold."""
-    tails = summarise(data, len(order), blank.family, blank.classes, gram=False).tails(data)
-    if not tails.huge.any():
-        return np.ones(len(order), bool)
-    ordinary = View(data, tails.only(tails.huge > 0).without_far_rows)
-    return are_redundant(ordinary.aggregate(row_moments), order, is_centred)
 
 
 def with_inference(

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy.optimize import minimize
 from scipy.special import expit
 from sklearn.linear_model import TweedieRegressor
 from sklearn.metrics import d2_tweedie_score, mean_tweedie_deviance
@@ -177,3 +178,41 @@ def test_python_and_a_cluster_fit_the_same_model(cluster):
     model = mlsgd.train(table, algorithm="poisson", exposure_col="years", weight_col="w")
     assert_allclose(model.coefficients.coefficient, weights()[0, :-1], rtol=1e-9)
     assert_allclose(model.predict(table, no_offset=True).prediction * table.years, predictions("data.csv").prediction)
+
+
+@pytest.mark.parametrize("algorithm", POWERS)
+@pytest.mark.parametrize("trouble", ["zeros", "amounts", "exposures", "quiet levels", "huge cell"])
+def test_the_defaults_reach_the_optimum_on_awkward_data(algorithm, trouble):
+    table, rng, columns = policies(algorithm), np.random.default_rng(1), X
+    least = 1.0 if algorithm == "gamma" else 0.0
+    if trouble == "zeros":
+        table.loc[rng.random(1500) < 0.9, "label"] = least
+    elif trouble == "amounts":
+        table["label"] = np.where(table.label > 0, (10 ** rng.uniform(0, 7, 1500)).round(), 0)
+    elif trouble == "exposures":
+        table.loc[::20, "years"] = 1e-6
+    elif trouble == "quiet levels":
+        table, columns = table.assign(town=[f"t{n}" for n in rng.zipf(1.5, 1500) % 60]), [*X, "town"]
+        table.loc[table.town.isin(["t3", "t9"]), "label"] = least
+    else:
+        table.loc[table.label.idxmin(), "age"] = 999_999_999
+    table.to_csv("data.csv", index=False)
+    found = train("data.csv", "--algorithm", algorithm, *EXPOSED)
+    assert found["converged"]
+    assert found["objective"] <= (1 + 1e-5) * least_objective(table, POWERS[algorithm], columns)
+
+
+def least_objective(table, power, columns):
+    """By scipy, from our own fit and from nothing."""
+    x = pd.get_dummies(table[columns], dtype=float)
+    scale = x.quantile(0.9).clip(lower=1).to_numpy()
+    x, y = np.column_stack([x / scale, np.ones(len(x))]), table.label.to_numpy()
+    shares, offset = (table.w / table.w.sum()).to_numpy(), np.log(table.years.to_numpy())
+
+    def value_and_gradient(point):
+        means = np.exp(np.clip(x @ point + offset, -200, 200))
+        value = mean_tweedie_deviance(y, means, sample_weight=shares, power=power) / 2
+        return value, (shares * (means - y) * means ** (1 - power)) @ x
+
+    starts = weights()[0] * np.append(scale, 1), np.zeros(x.shape[1])
+    return min(minimize(value_and_gradient, start, jac=True, options={"maxiter": 150}).fun for start in starts)

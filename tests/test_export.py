@@ -153,6 +153,21 @@ def test_scores_equal_predicts(label, flags, score):
     check(score, later_rows())
 
 
+@pytest.mark.parametrize(
+    ("label", "flags"),
+    [("kind", ("--algorithm", "poisson", "--exposure-col", "years")), ("yes", ("--offset-col", "years"))],
+    ids=["exposure", "offset"],
+)
+def test_an_offset_and_a_link_are_applied(label, flags, score):
+    table = made_up(100, 0).select(["id", NUMBER, label]).append_column("years", [np.linspace(0.1, 2, 100)])
+    fitted(label, *flags, table=table)
+    check(score, table)
+    if score.func is by_sql:
+        check(score, table.drop_columns("years"), "--no-offset", "--raw")
+        with pytest.raises(Exception, match="years is a gap"):
+            score(changed(table, years=pa.nulls(100, pa.float64())))
+
+
 def test_a_code_matches_its_level_however_it_is_typed_or_spelled(score):
     spellings = {
         "whole": ["1", "20", "30000000", "-4"],

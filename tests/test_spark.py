@@ -187,3 +187,39 @@ def test_an_exported_libsvm_model_scores_sparks_libsvm_table(spark):
     run("export", "model", "-o", "pipeline")
     theirs = PipelineModel.load(here("pipeline")).transform(spark.read.format("libsvm").load(str(data)))
     assert_allclose(predictions(data).probability, column(theirs, "probability")[:, 1], atol=1e-12)
+
+
+def with_offsets(spark, y):
+    x, offset = standardised("linear")[0] / 8, np.random.default_rng(0).uniform(0.8, 1, 150)
+    rows = zip(map(float, y(x)), map(Vectors.dense, x), offset.tolist(), strict=True)
+    spark.createDataFrame(list(rows), ["label", "features", "o"]).write.parquet(here("table"))
+    return spark.read.parquet(here("table"))
+
+
+def amounts(x):
+    return np.random.default_rng(0).gamma(9, np.exp(x[:, 0] + 1) / 9).round() + 1
+
+
+@pytest.mark.parametrize(
+    "params", [{"family": "poisson"}, {"family": "gamma", "link": "log"}, {"family": "tweedie", "variancePower": 1.5}]
+)
+def test_a_log_link_fit_is_sparks_and_spark_loads_it(params, spark):
+    table, params = with_offsets(spark, amounts), params | ({"linkPower": 0.0} if "variancePower" in params else {})
+    theirs = regression.GeneralizedLinearRegression(offsetCol="o", tol=1e-10, **params).fit(table)
+    train("table", "--algorithm", params["family"], "--offset-col", "o", "--standard-errors")
+    found, ours = result("inspect", "model")["inference"], predictions("table").prediction
+    errors = found["standardErrors"][0] + found["interceptStandardErrors"]
+    assert_allclose(errors, theirs.summary.coefficientStandardErrors, rtol=1e-4)
+    assert_allclose(ours, column(theirs.transform(table), "prediction"), rtol=1e-5)
+    loaded = regression.GeneralizedLinearRegressionModel.load(here("model"))
+    assert_allclose(ours, column(loaded.transform(table), "prediction"), rtol=1e-12)
+
+
+def test_sparks_glms_of_every_link_are_scored(spark):
+    table = with_offsets(spark, lambda x: np.clip(amounts(x) / 12, 0.05, 0.95))
+    links = {"gaussian": ["log"], "binomial": ["logit", "probit", "cloglog"], "poisson": ["sqrt"], "gamma": ["inverse"]}
+    others = [{"family": "tweedie", "variancePower": 1.2}]
+    for params in [{"family": family, "link": link} for family in links for link in links[family]] + others:
+        theirs = regression.GeneralizedLinearRegression(offsetCol="o", maxIter=1, **params).fit(table)
+        theirs.write().overwrite().save(here("model"))
+        assert_allclose(predictions("table").prediction, column(theirs.transform(table), "prediction"), rtol=1e-12)

@@ -1,0 +1,108 @@
+"""train --auto, on tables whose truth is known."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from support import SAMPLES, coefficients, contents, make_data, predictions, refusal, result, run, train, write_csv
+
+LINEAR = "--algorithm", "linear"
+
+
+def bent(rows=2000, seed=0, path="data.csv"):
+    """A curve, a cross and a column of noise. The best possible RMSE is 0.5."""
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame({name: rng.uniform(-2, 2, rows).round(3) for name in ("x", "z", "noise")})
+    table["town"] = rng.choice([*"abcd"], rows)
+    table["label"] = np.sin(2 * table.x) + table.z * np.where(table.town == "a", 1.5, -0.5) + rng.normal(0, 0.5, rows)
+    table.to_csv(path, index=False)
+    return table
+
+
+def terms():
+    return result("inspect", "model")["terms"]
+
+
+def test_it_finds_the_curve_and_the_cross_and_its_settings_replay():
+    bent(), bent(seed=1, path="new.csv")
+    found = train("data.csv", *LINEAR, "--auto", "--validation", "new.csv")
+    assert found["validation"]["rmse"] < 0.53
+    assert found["auto"]["chosen"] < 0.5 * found["auto"]["plain"]
+    assert [term for term in terms() if "noise" in term] == ["noise"]
+    Path("job.toml").write_text(run("inspect", "model", "--as-config").stdout)
+    assert "auto" not in train("data.csv", "--config", "job.toml", model="again")
+    assert contents("again/data") == contents("model/data")
+
+
+@pytest.mark.parametrize(("kind", "rows"), [("binary", 300), ("linear", 300), ("multiclass", 2000), ("linear", 3000)])
+def test_it_does_no_harm_where_the_truth_is_linear(kind, rows):
+    x, y = make_data(kind, rows + 20_000)
+    flags = write_csv(x[:rows], y[:rows]), "--validation", write_csv(x[rows:], y[rows:], "new.csv")
+    flags, metric = ((*flags, *LINEAR), "rmse") if kind == "linear" else (flags, "logLoss")
+    plain = train(*flags)["validation"][metric]
+    assert train(*flags, "--auto")["validation"][metric] < 1.005 * plain
+    assert len(terms()) <= 6
+
+
+def test_columns_are_read_as_a_person_would():
+    rng, tickets = np.random.default_rng(0), pd.read_csv(SAMPLES / "tickets.csv")
+    shop, when = (
+        rng.integers(0, 30, 1000),
+        pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(0, 9000, 1000), "h"),
+    )
+    label = rng.normal(size=30)[shop] + (when.weekday > 4) + (tickets.team == "login") + rng.normal(0, 0.3, 1000)
+    columns = {"row": range(1000), "shop": 7001 + 13 * shop, "when": when, "message": tickets.message, "label": label}
+    pd.DataFrame(columns).to_csv("data.csv", index=False)
+    readings = train("data.csv", *LINEAR, "--auto")["auto"]["readings"]
+    assert readings == {"row": "row ids", "shop": "codes", "when": "date", "message": "words"}
+    assert {"levels(shop)", "weekday(when)", "text(message, 2)"} <= set(terms())
+
+
+def test_a_column_that_gives_the_label_away_is_named():
+    table = bent(600)
+    table.assign(refund=(3 * table.label).round(1)).to_csv("data.csv", index=False)
+    (warning,) = [said for said in train("data.csv", *LINEAR, "--auto")["warnings"] if "label away" in said]
+    assert "'refund'" in warning
+
+
+def test_it_keeps_what_the_user_has_set():
+    table = bent()
+    own = "--term", "bins(noise, 3)", "--increasing", "x", "--bound", "z=0.25:", "--reg-param", 0.02
+    train("data.csv", *LINEAR, "--auto", *own)
+    assert result("inspect", "model")["params"]["regParam"] == 0.02
+    assert [term for term in terms() if "z" in term] == ["z"]
+    assert "bins(noise, 3)" in terms()
+    assert coefficients()["z"] == 0.25
+    table.assign(x=np.sort(table.x), z=0, noise=0, town="a").to_csv("new.csv", index=False)
+    assert np.diff(predictions("new.csv").prediction).min() >= -1e-12
+
+
+def test_the_hold_out_threads_and_workers_play_no_part(cluster):
+    table = bent().assign(t=range(2000))
+    flags = *LINEAR, "--auto", "--time-col", "t", "--validation-fraction", 0.2
+    table.to_csv("data.csv", index=False)
+    train("data.csv", *flags, "--threads", 1, model="first")
+    table.loc[1600:, ["label", "x"]] *= -50
+    table.to_csv("other.csv", index=False)
+    train("other.csv", *flags, "--threads", 3)
+    assert contents("model/data") == contents("first/data")
+    train("other.csv", *flags, *cluster.flags)
+    assert_allclose(predictions("data.csv"), predictions("data.csv", model="first"), atol=1e-9)
+
+
+def test_it_serves_counts_with_an_exposure_quantiles_and_libsvm():
+    columns = "--label-col", "claims", "--feature-cols", "age,area,power,bonus", "--exposure-col", "years"
+    train(SAMPLES / "policies.csv", "--algorithm", "poisson", *columns, "--auto")
+    assert any(term.startswith("spline(age") for term in terms())
+    bent()
+    assert train("data.csv", "--algorithm", "quantile", "--quantile", 0.9, "--auto")["metrics"]["pinball"] < 0.1
+    spam = SAMPLES / "spam.libsvm", "--validation-fraction", 0.3
+    assert train(*spam, "--auto")["validation"]["logLoss"] < train(*spam, "--reg-param", 1e-3)["validation"]["logLoss"]
+
+
+def test_what_it_cannot_search_is_refused():
+    bent(3)
+    assert "a fifth" in refusal("train", "data.csv", "-o", "model", *LINEAR, "--auto", code=2)
+    assert "pipe" in refusal("train", "-", "-o", "model", "--auto", stdin=Path("data.csv").read_bytes(), code=2)

@@ -24,7 +24,9 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if script(page)], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if script(page) and page.stem != "export"], ids=lambda page: page.name
+)
 def test_the_commands_run(page):
     Path("sample_data").symlink_to(SAMPLES)
     environment = os.environ | {"PATH": f"{MLSGD.parent}{os.pathsep}{os.environ['PATH']}"}
@@ -38,6 +40,13 @@ def test_the_python_examples_run():
     Path("sample_data").symlink_to(SAMPLES)
     exec(script(ROOT / "docs/python.md", "python"), {})
     assert Path("searched/metadata").is_dir()
+
+
+def test_the_exports_score_in_duckdb_and_spark(spark, capsys):
+    page = ROOT / "docs/export.md"
+    test_the_commands_run(page)
+    exec(script(page, "python"), {"spark": spark})
+    assert "predictedLabel" in capsys.readouterr().out
 
 
 def test_links_lead_somewhere():

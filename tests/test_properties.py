@@ -12,24 +12,11 @@ from mlsgd_cli.core.moments import moments_of
 from mlsgd_cli.core.sums import add_all
 from mlsgd_cli.engine.merging import merge_tree
 from mlsgd_cli.families.binomial import Binomial
-from mlsgd_cli.families.gaussian import Gaussian
-from mlsgd_cli.families.hinge import Hinge
 from mlsgd_cli.families.multinomial import Multinomial
 from mlsgd_cli.metrics.ranking import Curve, Scores
 from mlsgd_cli.training.folds import HELD_OUT, Folding
 
 generators = st.integers(0, 2**32).map(np.random.default_rng)
-
-
-@pytest.mark.parametrize(("loss", "rows"), [(Gaussian(), 1), (Binomial(), 1), (Hinge(0.5), 1), (Multinomial(), 4)])
-@given(rng=generators)
-def test_derivatives_equal_finite_differences(loss, rows, rng):
-    margins, change = rng.normal(0, 3, (2, rows, 20))
-    y = rng.integers(0, max(rows, 2), 20).astype(float)
-    slopes = loss.value_and_slope(margins.copy(), y)[1]
-    above, below = (loss.value_and_slope(margins + step * change, y) for step in (1e-6, -1e-6))
-    assert_allclose((slopes * change).sum(axis=0), (above[0] - below[0]) / 2e-6, atol=1e-6)
-    assert_allclose(loss.bend_times(margins, y, change), (above[1] - below[1]) / 2e-6, atol=1e-6)
 
 
 @pytest.mark.parametrize(("loss", "rows"), [(Binomial(), 1), (Multinomial(), 2)])

@@ -122,3 +122,13 @@ def test_many_classes_stay_within_the_memory_limit():
     data = write_csv(np.random.default_rng(0).normal(size=(10_000, 5)).round(3), np.arange(10_000) % 2000)
     flags = "--family", "multinomial", "--reg-param", 0.01, "--max-iter", 2, "--memory-limit", "300MB"
     assert peak_megabytes("train", data, "-o", "model", *flags) < 360
+
+
+def test_a_row_of_sentinels_does_not_tie_its_columns_together():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(300, 2))
+    y = (x @ [1.2, 0.8] + rng.logistic(size=300) > 0) * 1
+    want = fit(write_csv(x, y))
+    found = train(write_csv(np.vstack([x, [1e7, 1e7]]), np.append(y, 1)))
+    assert "fix each other" not in str(found["warnings"])
+    assert_allclose(weights(), want, atol=3e-3)

@@ -106,11 +106,12 @@ def test_a_saved_model_measures_as_it_did_in_training(algorithm, classes):
 
 
 def test_tune_and_auto_prefer_a_model_that_sees_the_signal(algorithm, classes):
-    data, own = write_csv(*table(algorithm, classes, 400)), flags(algorithm, classes)
+    (x, y), own = table(algorithm, classes, 400), flags(algorithm, classes)
+    data = write_csv(x, y)
     tuned = result("tune", data, "-o", "model", *own, "--folds", 2, "--reg-param", "100,0.01", "--elastic-net-param", 1)
     assert tuned["best"]["regParam"] == 0.01
     train(data, *own, "--auto")
-    assert weights()[-1, 0] > 0 > weights()[-1, 1]
+    assert np.corrcoef(predictions(data, "--raw").iloc[:, -1], x[:, 0] - x[:, 1])[0, 1] > 0.7
 
 
 def test_a_stream_ends_near_the_fit_to_all_rows(algorithm, classes):

@@ -75,11 +75,7 @@ class Proposer:
             if waiting and found.nats < 0.9 * waiting[-1].nats:
                 waiting.append(Proposal(stale.group, part, found.nats))
                 continue
-            assert part.coefficients is not None
-            step = (part.x @ part.coefficients.T).T
-            bends = trial.learning.bends
-            step -= ((step * bends).sum(axis=1) / bends.sum(axis=1))[:, None]
-            longer = self._fitter.measured((*trial.parts, part), trial.intercepts, trial.margins + step)
+            longer = self._stepped(trial, part)
             if not longer.gain_over(trial) > (-1 if self._sample.is_random else 0):
                 continue
             trial = longer
@@ -87,6 +83,19 @@ class Proposer:
             if len(stale.group) == 1 and (again := self._best(stale.group, trial)) and again.nats > least:
                 waiting.append(again)
         return trial, taken
+
+    def _stepped(self, trial: Trial, part: Part) -> Trial:
+        """Where the curvature changes fast, as near a corner, the first step is too long."""
+        assert part.coefficients is not None
+        step, bends = (part.x @ part.coefficients.T).T, trial.learning.bends
+        step -= ((step * bends).sum(axis=1) / bends.sum(axis=1))[:, None]
+        for length in 1, 0.4, 0.15:
+            shortened = replace(part, coefficients=length * part.coefficients)
+            longer = self._fitter.measured((*trial.parts, shortened), trial.intercepts, trial.margins + length * step)
+            change = longer.learning.losses.sum() - trial.learning.losses.sum()
+            if change <= 0.3 * length * (trial.learning.slopes * step).sum():
+                break
+        return longer
 
     def _best(self, group: Group, trial: Trial) -> Proposal | None:
         used = {part.name for part in trial.parts if len(part.terms) == 1}

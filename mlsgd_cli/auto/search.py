@@ -17,6 +17,8 @@ _CROSSES_PER_ROUND = 10
 _MOST_ALONE = 100
 _REVIEWS = 3
 _NATS_TO_TRY = 0.05  # The terms in use hide part of a newcomer's worth, so it is judged after a joint fit.
+_SURE_NATS = 4  # Chance gives some round this much. With less, the checking rows must speak for it clearly:
+_DOUBTFUL_GAIN = 2  # by this many standard errors.
 _LEAST_SHARE = 0.002  # Of what the model gains over a constant: a round that adds less is the last.
 _MOST_WORK = 150_000_000
 _STEP = 3.0
@@ -27,7 +29,7 @@ class Search:
         self._fitter, self._variables, self._reporter = fitter, list(variables), reporter
         self._proposer, self._groups, self._nats = Proposer(fitter), dict[str, Group](), dict[str, float]()
 
-        self._least = dict[str, float]()
+        self._least, self._reviewed = dict[str, float](), dict[str, float]()
 
     def run(self, start: Trial, constant: Trial) -> Trial:
         best, alone = start, [(variable,) for variable in self._variables]
@@ -75,11 +77,15 @@ class Search:
         trial = self._fitter.fit(trial.parts, trial.intercepts)
         for number in range(_REVIEWS):
             trial = self.reviewed(trial, number == _REVIEWS - 1)
-        return trial if trial.gain_over(before) > (-1.5 if self._fitter.sample.is_random else 0) else before
+        known = {part.name for part in before.parts}
+        spare = sum(self._reviewed[p.name] - least for p in trial.parts if p.name not in known)
+        needed = _DOUBTFUL_GAIN if spare < _SURE_NATS else -1.5 if self._fitter.sample.is_random else 0
+        return trial if trial.gain_over(before) > needed else before
 
     def reviewed(self, trial: Trial, drops: bool) -> Trial:
         kept: list[Part] = []
         for part, nats in (part.reviewed(trial.learning) for part in trial.parts):
+            self._reviewed[part.name] = nats
             if part.is_required or not drops or nats > self._least[part.name]:
                 kept.append(part)
         return self._fitter.fit(kept or trial.parts, trial.intercepts)

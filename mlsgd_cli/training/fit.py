@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from mlsgd_cli.core.moments import Moments, moments_of
 from mlsgd_cli.core.block import Block, Floats, Ints
 from mlsgd_cli.core.dataset import Summable, View
 from mlsgd_cli.core.reporter import Reporter
@@ -156,7 +157,11 @@ class Trainer:
         exempt = penalty.exempt[: len(self.scaling.factor)] & (self.scaling.factor > 0)
         if not (self.summary.has_gram and exempt.any()):
             return None
-        return Dependence.of(self.summary.features, exempt, self._params.fit_intercept)
+        features = self.summary.features
+        if self.tails.huge.any():  # Two columns with a huge cell in one row look alike, whatever their other rows hold.
+            ordinary = View(self._objective.data, self.tails.only(self.tails.huge > 0).without_far_rows)
+            features = ordinary.aggregate(_products)
+        return Dependence.of(features, exempt, self._params.fit_intercept)
 
     def _value(self, penalty: Penalty, fitted: Coefficients) -> float:
         return Problem(self._objective, penalty).at(self.scaling.from_model(*fitted)).value
@@ -187,3 +192,7 @@ class Trainer:
 
 def _renumbered(numbers: Ints, block: Block) -> Block:
     return replace(block, y=numbers[block.y.astype(np.intp)].astype(np.float64))
+
+
+def _products(block: Block) -> Moments:
+    return moments_of(block.x, block.weight, True)

@@ -55,7 +55,7 @@ def _occurring(column: pa.DictionaryArray) -> tuple[pa.Array, Ints]:
         codes = codes.cast(pa.int32()).fill_null(len(values))
         values = pa.concat_arrays([values, pa.nulls(1, values.type)])
     codes, occurs = codes.to_numpy(), np.zeros(len(values), bool)
-    occurs.put(codes, True)
+    occurs[codes] = True
     return (values, codes) if occurs.all() else (values.filter(occurs), (np.cumsum(occurs) - 1).take(codes))
 
 

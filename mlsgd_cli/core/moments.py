@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mlsgd_cli.core.block import Floats, Matrix, column_sums, csr, is_dense, squared, take_columns
+from mlsgd_cli.core.mixed import Mixed
 
 _CACHED_VALUES = 1 << 15
 _DENSE_ENOUGH = 0.08  # Above this share of entries, BLAS on zeros beats a sparse product.
@@ -20,8 +21,10 @@ class Moments:
         if not (self.weight and other.weight):
             return self if self.weight else other
         weight, shift = self.weight + other.weight, other.mean - self.mean
-        between = np.outer(shift, shift) if self.scatter.ndim == 2 else shift * shift
-        scatter = self.scatter + other.scatter + between * (self.weight / weight * other.weight)
+        between = shift * np.sqrt(self.weight / weight * other.weight)
+        scatter = np.outer(between, between) if self.scatter.ndim == 2 else between * between
+        scatter += self.scatter
+        scatter += other.scatter
         return Moments(weight, self.mean + shift * (other.weight / weight), scatter)
 
     @property
@@ -38,7 +41,7 @@ def moments_of(x: Matrix, weights: Floats, full: bool) -> Moments:
         return Moments(0.0, np.zeros(width), np.zeros((width, width) if full else width))
     if is_dense(x) or (full and x.nnz > _DENSE_ENOUGH * rows * width):
         return _dense_moments(x, weights, total, full)
-    return _sparse_moments(x, weights, total, full)
+    return (_mixed_moments if isinstance(x, Mixed) else _sparse_moments)(x, weights, total, full)
 
 
 def _dense_moments(x: Matrix, weights: Floats, total: float, full: bool) -> Moments:
@@ -66,10 +69,10 @@ def _sparse_moments(x: Matrix, weights: Floats, total: float, full: bool) -> Mom
     sums = x.T @ weights
     mean = sums / total
     if full:
-        weighted = csr(x.data * np.repeat(weights, np.diff(x.indptr)), x.indices, x.indptr, x.shape[1])
-        scatter = (x.T @ weighted).toarray() - np.outer(sums, mean)
+        scatter = np.outer(-sums, mean)
+        _add_products(scatter, x, weights)
     else:
-        scatter = squared(x).T @ weights - sums * mean
+        scatter = (sums if (x.data == 1).all() else squared(x).T @ weights) - sums * mean
     # Where the mean dwarfs the spread, the subtraction has lost it. Such columns are filled, so they are few.
     lost = np.flatnonzero((scatter.diagonal() if full else scatter) < 1e-4 * sums * mean)
     if len(lost):
@@ -81,3 +84,33 @@ def _sparse_moments(x: Matrix, weights: Floats, total: float, full: bool) -> Mom
             scatter[:, lost], scatter[lost] = across, across.T
         scatter[np.ix_(lost, lost) if full else lost] = exact.scatter
     return Moments(total, mean, scatter)
+
+
+def _mixed_moments(x: Mixed, weights: Floats, total: float, full: bool) -> Moments:
+    both, numbers = _sparse_moments(x.rest, weights, total, full), _dense_moments(x.numbers, weights, total, full)
+    both.mean[x.places] = numbers.mean
+    if full:
+        across = x.rest.T @ np.multiply(x.numbers - numbers.mean, weights[:, None], order="C")
+        both.scatter[:, x.places], both.scatter[x.places] = across, across.T
+    both.scatter[np.ix_(x.places, x.places) if full else x.places] = numbers.scatter
+    return both
+
+
+def _add_products(total: Floats, x: Matrix, weights: Floats) -> None:
+    """Add X'WX. Where entry i of every row is a level of one column, each pair of columns is a table of counts."""
+    rows, count = len(weights), int(x.indptr[1])
+    if x.nnz and (np.diff(x.indptr) == count).all() and (x.data == 1).all():
+        codes = x.indices.reshape(rows, count).T.astype(np.intp, order="C")
+        spans = [slice(column.min(), column.max() + 1) for column in codes]
+        sizes = [span.stop - span.start for span in spans]
+        if sum(sizes) <= len(total):
+            codes -= [[span.start] for span in spans]
+            for first, own in enumerate(spans):
+                total[own, own] += np.diag(np.bincount(codes[first], weights))
+                for second, other in enumerate(spans[:first]):
+                    pairs = codes[second] * sizes[first] + codes[first]
+                    table = np.bincount(pairs, weights, sizes[second] * sizes[first]).reshape(sizes[second], -1)
+                    total[other, own] += table
+                    total[own, other] += table.T
+            return
+    total += (x.T @ csr(x.data * np.repeat(weights, np.diff(x.indptr)), x.indices, x.indptr, x.shape[1])).toarray()

@@ -93,10 +93,11 @@ class Design:
             return frame.cells.numbers
         has_parts = len(self.everything) > len(self.terms)
         encoded = [(shared_entries(t, frame) if has_parts else t.encode(frame), t.size) for t in self.terms]
+        numbers = frame.cells.numbers if all(_is_regular(x) for x, _ in encoded) else None
         matrices = []
         for is_regular, run in groupby((pair for pair in encoded if pair[1]), lambda pair: _is_regular(pair[0])):
             if is_regular:
-                matrices.append(side_by_side(list(run), frame.rows))
+                matrices.append(side_by_side(list(run), frame.rows, numbers))
             else:
                 matrices += [as_matrix(x, frame.rows, size) if isinstance(x, Entries) else x for x, size in run]
         if len(matrices) == 1:

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from itertools import compress
 
 import numpy as np
 
 from mlsgd_cli.core.block import Floats, Ints, Matrix, csr
 from mlsgd_cli.core.errors import DataError
 from mlsgd_cli.core.limits import MAX_CROSS_ENTRIES
+from mlsgd_cli.core.mixed import Mixed, shared_ones
 
 _SMALL_BLOCK = 1 << 19
 
@@ -65,8 +66,11 @@ def as_matrix(entries: Entries, rows: int, width: int) -> Matrix:
     return x
 
 
-def side_by_side(parts: Sequence[tuple[Entries, int]], rows: int) -> Matrix:
-    """One matrix of entries, each with its term's size, that have a fixed number for each row."""
+def side_by_side(parts: Sequence[tuple[Entries, int]], rows: int, numbers: Floats | None = None) -> Matrix:
+    """One matrix of entries, each with its term's size, that have a fixed number for each row.
+
+    Given the `numbers` that the entries were made from, it may be `Mixed`, and may keep those rather than a copy.
+    """
     starts = np.cumsum([0, *(size for _, size in parts)]).tolist()
     width, count = starts[-1], sum(len(entries.values) for entries, _ in parts)
     # Zeros are cheap through BLAS, and a small table is done before scipy would have loaded.
@@ -76,26 +80,30 @@ def side_by_side(parts: Sequence[tuple[Entries, int]], rows: int) -> Matrix:
             for slots, values in zip(entries.slots, entries.values, strict=True):
                 x[(slice(None), start + slots[0]) if len(slots) == 1 else (everyone, start + slots)] += values
         return x
+    placed = [(entries, start) for (entries, _), start in zip(parts, starts, strict=False)]
+    is_number = [numbers is not None and entries.slots.shape == (1, 1) and rows > 1 for entries, _ in parts]
+    if numbers is None or all(is_number) or not any(is_number):
+        return _sparse(placed, rows, width)
+    columns = [(entries.values[0], start + entries.slots[0, 0]) for entries, start in compress(placed, is_number)]
+    if [values.ctypes.data for values, _ in columns] != [column.ctypes.data for column in numbers.T]:
+        numbers = np.array([values for values, _ in columns], np.float64).T
+    rest = _sparse(list(compress(placed, np.logical_not(is_number))), rows, width)
+    return Mixed(numbers, np.array([place for _, place in columns]), rest)
+
+
+def _sparse(parts: Sequence[tuple[Entries, int]], rows: int, width: int) -> Matrix:
+    """`parts` come with their first columns."""
+    count = sum(len(entries.values) for entries, _ in parts)
     indices, done = np.empty((count, rows), np.int32), 0
-    for (entries, _), start in zip(parts, starts, strict=False):
+    for entries, start in parts:
         indices[done : (done := done + len(entries.values))] = start + entries.slots
     if count == len(parts) and all((entries.values == 1).all() for entries, _ in parts):
-        return csr(_ones(count * rows), indices.T.ravel(), np.arange(rows + 1) * count, width)
+        return csr(shared_ones(count * rows), indices.T.ravel(), np.arange(rows + 1) * count, width)
     data = np.concatenate([entries.values for entries, _ in parts], dtype=np.float64)
     x = csr(data.T.ravel(), indices.T.ravel(), np.arange(rows + 1) * count, width)
     x.eliminate_zeros()
     if count > len(parts):  # Hashes may collide within a row.
         x.sum_duplicates()
+    if (x.data == 1).all():
+        x.data = shared_ones(x.nnz)
     return x
-
-
-def _ones(count: int) -> Floats:
-    """The values of a CSR matrix of levels. All blocks share them, so a level takes only the 4 bytes of its index."""
-    return _shared_ones(count.bit_length())[:count]  # scipy would copy a view of under half an array.
-
-
-@cache
-def _shared_ones(bits: int) -> Floats:
-    shared = np.ones(1 << bits)
-    shared.flags.writeable = False
-    return shared

@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from mlsgd_cli.core.moments import Moments, moments_of
 from mlsgd_cli.core.block import Block, Floats, Ints
 from mlsgd_cli.core.dataset import Summable, View
+from mlsgd_cli.core.moments import Moments, moments_of
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.settings.fitting import FitParams
 from mlsgd_cli.core.slots import SlotRules

@@ -3,7 +3,7 @@
 
 #include "number.h"
 
-enum { UNUSUAL = -1, MOST_PROBES = 200 };
+enum { UNUSUAL = -1, MOST_PROBES = 200, CELLS_AHEAD = 24 };
 enum Role { SKIPPED, NUMBER, TEXT };
 typedef struct {
     int32_t start, length;
@@ -138,6 +138,7 @@ int64_t encode_cells(const char *text, int64_t size, const Span *cells, int64_t 
     const char *end = text + size;
     int32_t distinct = offsets[0] = 0;
     for (int64_t row = 0; row < rows; row++) {
+        if (row + CELLS_AHEAD < rows) __builtin_prefetch(text + cells[row + CELLS_AHEAD].start);
         const char *cell = text + cells[row].start;
         const int64_t length = cells[row].length;
         uint64_t head = part_of(cell, length, end), hash = (head + length) * odd;

@@ -2,8 +2,10 @@
 
 import codecs
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +21,7 @@ from mlsgd_cli.io.table import Opening, Table
 
 CHUNK_BYTES = 8 << 20  # Every block costs a full-width gradient, so sparse blocks are large.
 _SLICE_BYTES = 1 << 19  # They are parsed in slices that stay in cache.
+_LINE = re.compile(rb"([^\r\n]*)(?:\r\n?|\n|\Z)")
 _COMMENT = re.compile(rb"#[^\r\n]*")
 _QUERY_ID = re.compile(rb"[ \t]qid:[^\s:]+")
 _NUMBER = re.compile(rb"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
@@ -166,13 +169,13 @@ def _convert(tokens: pa.Array, to: pa.DataType) -> np.ndarray:
     return np.frombuffer(tokens.cast(to).buffers()[1], dtype, len(tokens))[::2].copy()
 
 
-def _filled_lines(chunk: Chunk) -> list[tuple[int, bytes]]:
-    lines = (_QUERY_ID.sub(b"", _COMMENT.sub(b"", line)).strip(b" \t") for line in chunk.data.splitlines())
-    return [(number, line) for number, line in enumerate(lines, 1) if line]
+def _filled_lines(chunk: Chunk) -> Iterator[tuple[int, bytes]]:
+    lines = (_QUERY_ID.sub(b"", _COMMENT.sub(b"", line[1])).strip(b" \t") for line in _LINE.finditer(chunk.data))
+    return ((number, line) for number, line in enumerate(lines, 1) if line)
 
 
 def _locate(chunk: Chunk, row: int) -> Place:
-    return chunk.place(_filled_lines(chunk)[row][0])
+    return chunk.place(next(islice(_filled_lines(chunk), row, None))[0])
 
 
 def _explain(chunk: Chunk) -> DataError:

@@ -4,10 +4,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from support import fit, predictions, refusal, result, train
 
-from mlsgd_cli.columns.numerals import marks_that_fit, read_numbers
+from mlsgd_cli.columns.numerals import MISSING_MARKERS, are_plain_words, as_digits, marks_that_fit, read_numbers
+from mlsgd_cli.columns.units import UNIT
 from mlsgd_cli.core.batch import NumberStyle
 from mlsgd_cli.io.formats import csv
 
@@ -120,3 +123,13 @@ def test_true_and_one_are_one_class():
 )
 def test_labels_keep_their_names(labels, classes):
     assert train(table(UNITS[: 4 * len(labels)], label=labels * 4))["classes"] == classes
+
+
+@given(
+    st.lists(st.sampled_from([*UNIT.split("|"), *MISSING_MARKERS, *"akle.-_ 1/Zé", "inf", "true", "12"]), max_size=4)
+)
+@settings(max_examples=500)
+def test_the_quick_test_for_words_passes_no_number_or_gap(pieces):
+    texts = pa.array([spell("".join(pieces)) for spell in (str, str.upper, str.title, lambda text: f"{text}12")])
+    reading = read_numbers(as_digits(texts), NumberStyle())
+    assert reading.is_word[are_plain_words(texts)].all()

@@ -1,6 +1,7 @@
 """Settings of the whole process, which must be made before numpy and Arrow load."""
 
 import ctypes
+import gc
 import os
 import sys
 import warnings
@@ -25,6 +26,7 @@ def configure_process() -> None:
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     sys.meta_path.insert(0, _WithoutPandas())
     shorten_imports()
+    gc.set_threshold(100_000)  # Importing makes many objects and no garbage, and would be searched again and again.
     if sys.platform == "linux":
         _reuse_freed_memory()
 

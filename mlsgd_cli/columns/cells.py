@@ -1,6 +1,6 @@
 """A batch as numbers and codes. This much can be done before the whole input has been seen."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, TypeAlias
@@ -18,6 +18,7 @@ from mlsgd_cli.columns.numerals import (
     NOT_A_NUMBER,
     NOT_SURELY_A_WORD,
     Reading,
+    are_plain_words,
     as_digits,
     is_one_of,
     read_numbers,
@@ -72,9 +73,7 @@ def read_cells(roles: Roles, batch: Batch) -> Cells:
     """Faults in the label, weight or offset are raised. Others wait in the census: the column may be text."""
     reader = _Reader(roles, batch)
     names = roles.named(Kind.NUMBER)
-    numbers = np.empty((batch.rows, len(names)), order="F")
-    for position, name in enumerate(names):
-        numbers[:, position] = reader.numbers(name)
+    numbers = reader.matrix(names)
     texts = {name: Coded.of(batch.texts[name], batch.style.null_values) for name in roles.named(Kind.TEXT)}
     undecided = {name: coded for name, coded in texts.items() if name in roles.undecided}
     for (name, coded), is_doubtful in zip(undecided.items(), _doubtful(list(undecided.values())), strict=True):
@@ -95,7 +94,11 @@ def _doubtful(columns: list[Coded]) -> list[Flags]:
     if not columns:
         return []
     values = pa.concat_arrays([coded.trimmed for coded in columns])
-    found = flags(pc.match_substring_regex(values, f"{NOT_SURELY_A_WORD}|{_DATE}|{_WITH_UNIT}"))
+    found = ~are_plain_words(values)
+    if found.any():
+        found[found] = flags(
+            pc.match_substring_regex(values.filter(found), f"{NOT_SURELY_A_WORD}|{_DATE}|{_WITH_UNIT}")
+        )
     return np.split(found, np.cumsum([len(coded.values) for coded in columns[:-1]], dtype=int))
 
 
@@ -118,6 +121,23 @@ class _Reader:
             else:
                 self._census.units.setdefault(column, {})[seen] = fault
         return self._census
+
+    def matrix(self, names: Sequence[str]) -> Floats:
+        """Columns of doubles are copied and checked all at once, since each small step hands the GIL over."""
+        batch, units = self._batch, self._roles.units or {}
+        columns = [None if name in self._roles.booleans else batch.numbers[name] for name in names]
+        doubles = [
+            cells.to_numpy(zero_copy_only=False)
+            if cells is not None and pa.types.is_float64(cells.type) and units.get(name) != PERCENT
+            else np.full(batch.rows, np.nan)
+            for name, cells in zip(names, columns, strict=True)
+        ]
+        numbers = np.concatenate(doubles or [[]]).reshape(len(names), batch.rows)
+        with np.errstate(over="ignore", invalid="ignore"):
+            is_clean = np.isfinite(np.dot(numbers, np.ones(batch.rows))) & (not batch.style.null_values)
+        for position in np.flatnonzero(~is_clean).tolist():
+            numbers[position] = self.numbers(names[position])
+        return np.asarray(numbers.T)
 
     def numbers(self, name: str) -> Floats:
         batch = self._batch

@@ -73,7 +73,9 @@ class LevelCounts:
 
     @classmethod
     def counted(cls, values: pa.Array, counts: Floats | Ints, wanted: int) -> "LevelCounts":
-        return cls(((values.filter(counts > 0), counts[counts > 0].astype(np.float64)),), wanted)
+        if not counts.all():
+            values, counts = values.filter(counts > 0), counts[counts > 0]
+        return cls(((values, counts.astype(np.float64)),), wanted)
 
     def __add__(self, other: "LevelCounts") -> "LevelCounts":
         both = LevelCounts(self.chunks + other.chunks, self.wanted, self.dropped + other.dropped)

@@ -36,6 +36,17 @@ _NEGATIVE = r"^\((.+)\)$|^([^-]*\d)-$", r"-\1\2"
 _NAMED = "|".join(map(re.escape, (*MISSING_MARKERS, *BOOLEANS)))
 # All that `read_numbers` and `as_digits` could take for something other than a word.
 NOT_SURELY_A_WORD = rf"{_DRESSED}|{_DASHES}|^(?i:{_NAMED}|[+-]?(inf|infinity|nan.*))$"
+# It begins with a letter, and has no digit, or begins as no currency does.
+_PLAIN_WORD = r"^(?:[A-Za-z][A-Za-z _./&']*|(?:[a-jm-y]|k[^r]|l[^e]|[A-Za-z]{4}|[A-Z][0-9_])[ -~]*)$"
+
+
+def are_plain_words(texts: pa.Array) -> Flags:
+    """A quick test, which most levels pass and nothing else does: ASCII, with letters that no number is dressed in."""
+    is_worded = pc.match_substring_regex(texts, _PLAIN_WORD)
+    if not is_worded.true_count:
+        return np.zeros(len(texts), bool)
+    may_be_named = pc.is_in(pc.ascii_lower(texts), pa.array([*MISSING_MARKERS, *BOOLEANS, "inf", "infinity"]))
+    return flags(pc.and_not(is_worded, pc.or_(may_be_named, pc.starts_with(texts, "nan", ignore_case=True))))
 
 
 def _numeral(decimal: str, group: str) -> str:

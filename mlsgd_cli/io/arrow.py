@@ -15,7 +15,7 @@ from mlsgd_cli.core.errors import DataError, counted, quoted
 from mlsgd_cli.core.settings.reading import InMemory
 from mlsgd_cli.io.vectors import is_vector_type, read_matrix, read_vectors
 
-_BATCH_VALUES = 1 << 19
+_BATCH_VALUES = 1 << 20  # From 4 MB up, numpy asks for huge pages, which cost far less to touch.
 _SPARK_SCHEMA_KEY = b"org.apache.spark.sql.parquet.row.metadata"
 
 
@@ -143,6 +143,8 @@ def _as_text(array: pa.Array) -> pa.Array:
 
 
 def _as_numbers(array: pa.Array) -> pa.Array:
+    if pa.types.is_float64(array.type):
+        return array
     array = plain(array)
     if pa.types.is_decimal(array.type):  # Arrow's direct cast can miss the nearest double.
         return array.cast(pa.string()).cast(pa.float64())

@@ -32,6 +32,10 @@ class Entries:
     def one_hot(cls, slots: Ints) -> "Entries":
         return cls(slots[None], np.broadcast_to(1.0, (1, len(slots))))
 
+    @property
+    def are_ones(self) -> bool:
+        return bool(((self.values if self.values.strides[1] else self.values[:, :1]) == 1).all())
+
     def listed(self) -> tuple[Ints, Ints, Floats]:
         """The row, slot and value of each entry, by row."""
         if self.rows is not None:
@@ -96,8 +100,8 @@ def _sparse(parts: Sequence[tuple[Entries, int]], rows: int, width: int) -> Matr
     count = sum(len(entries.values) for entries, _ in parts)
     indices, done = np.empty((count, rows), np.int32), 0
     for entries, start in parts:
-        indices[done : (done := done + len(entries.values))] = start + entries.slots
-    if count == len(parts) and all((entries.values == 1).all() for entries, _ in parts):
+        np.add(entries.slots, start, out=indices[done : (done := done + len(entries.values))], casting="unsafe")
+    if count == len(parts) and all(entries.are_ones for entries, _ in parts):
         return csr(shared_ones(count * rows), indices.T.ravel(), np.arange(rows + 1) * count, width)
     data = np.concatenate([entries.values for entries, _ in parts], dtype=np.float64)
     x = csr(data.T.ravel(), indices.T.ravel(), np.arange(rows + 1) * count, width)

@@ -94,7 +94,7 @@ class Levels(ColumnTerm):
     def summarise(self, frame: Frame) -> tuple[LevelCounts, int]:
         coded = frame.coded(self.column)
         counts = coded.counts(frame.is_counted)
-        return LevelCounts.counted(coded.trimmed, counts, self.most), int(counts[coded.is_filled].sum())
+        return LevelCounts.counted(coded.trimmed, counts, self.most), int(counts @ coded.is_filled)
 
     def refined(self, summary: Any, frames: Summable[Frame]) -> tuple[LevelCounts, int]:
         """A plain column with so many values is most often an identifier, which is not worth the passes."""
@@ -137,7 +137,7 @@ class Levels(ColumnTerm):
         if self.ordinal:
             return Entries.of_number(numbers[coded.codes].astype(np.float64))
         if (has_slot := numbers < self.width).all():
-            return Entries.one_hot(numbers[coded.codes])
+            return Entries.one_hot(numbers.take(coded.codes))
         return Entries((numbers * has_slot)[coded.codes][None], has_slot.astype(float)[coded.codes][None])
 
     def expressions(self) -> list[expr.Entry]:

@@ -5,7 +5,7 @@ import os
 import tempfile
 from pathlib import Path
 
-from benchmarks import growth, monitoring, race, scaling, scoring, streaming, tuning
+from benchmarks import accuracy, growth, monitoring, race, scaling, scoring, streaming, terms, tuning
 from benchmarks.measure import Bench
 from benchmarks.workloads import Workloads
 from mlsgd_cli.io import compiled
@@ -13,6 +13,8 @@ from mlsgd_cli.io import compiled
 SECTIONS = {
     "race": race.against_peers,
     "predict": scoring.against_peers,
+    "terms": terms.against_peers,
+    "accuracy": accuracy.against_peers,
     "start-up": growth.start_up,
     "growth": growth.threads_and_rows,
     "disk": scaling.from_disk,

@@ -155,5 +155,88 @@ def sklearn_predict(path, output, saved):
     scores.to_csv(output, index=False)
 
 
+def _fit_and_print_objective(x, y, strength):
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.metrics import log_loss
+
+    fitted = LogisticRegression(C=1 / strength / len(y), tol=1e-5, max_iter=1000).fit(x, y)
+    print(log_loss(y, fitted.predict_proba(x)) + strength / 2 * (fitted.coef_**2).sum())
+
+
+def sklearn_splines(path, strength, crosses):
+    import pandas as pd
+    from scipy import sparse
+    from sklearn.preprocessing import SplineTransformer
+
+    table = pd.read_csv(path, engine="pyarrow")
+    y, hats = table.pop("label"), SplineTransformer(8, 1, knots="quantile", sparse_output=True)
+    curves = {name: sparse.csr_array(hats.fit_transform(table[[name]])) for name in table}
+    products = [curves[a][:, [knot]].multiply(curves[b]) for a, b in crosses for knot in range(8)]
+    _fit_and_print_objective(sparse.hstack([*curves.values(), *products], format="csr"), y, strength)
+
+
+def sklearn_hashing(path, strength, crosses):
+    import pandas as pd
+    from scipy import sparse
+    from sklearn.feature_extraction import FeatureHasher
+
+    table = pd.read_csv(path, engine="pyarrow")
+    y, hasher = table.pop("label"), FeatureHasher(2**18, input_type="string", alternate_sign=False)
+    columns = [*(table[name] for name in table), *(table[a] + ":" + table[b] for a, b in crosses)]
+    x = sparse.hstack([hasher.transform(zip(column.tolist())) for column in columns], format="csr")
+    _fit_and_print_objective(x[:, np.flatnonzero(x.getnnz(axis=0))], y, strength)
+
+
+def sklearn_text(path, strength, _):
+    import pandas as pd
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    table = pd.read_csv(path, engine="pyarrow")
+    x = TfidfVectorizer(ngram_range=(1, 2), max_features=100_000).fit_transform(table.message)
+    _fit_and_print_objective(x, table.label, strength)
+
+
+def _print_loss_and_seconds(estimator, old, new, classifies):
+    """The seconds are those of reading and fitting. Text columns keep their 250 commonest levels."""
+    import time
+
+    import pandas as pd
+    from sklearn.metrics import log_loss, root_mean_squared_error
+
+    began, (old, new) = time.perf_counter(), map(pd.read_parquet, (old, new))
+    y, truth = old.pop("label"), new.pop("label")
+    for name in old.select_dtypes(exclude="number"):
+        levels = pd.CategoricalDtype(old[name].value_counts().index[:250])
+        old[name], new[name] = (t[name].where(t[name].isin(levels.categories)).astype(levels) for t in (old, new))
+    estimator.fit(old, y)
+    seconds = time.perf_counter() - began
+    if classifies:
+        print(log_loss(truth, estimator.predict_proba(new)), seconds)
+    else:
+        print(root_mean_squared_error(truth, estimator.predict(new)), seconds)
+
+
+def boosted_trees(old, new, classifies, _):
+    from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+
+    kind = HistGradientBoostingClassifier if classifies else HistGradientBoostingRegressor
+    _print_loss_and_seconds(kind(max_iter=1000, early_stopping=True, random_state=0), old, new, classifies)
+
+
+def ebm(old, new, classifies, patience):
+    """It prints nothing if it takes too long. Its workers are threads, so that they end with it."""
+    import threading
+
+    from interpret.glassbox import ExplainableBoostingClassifier, ExplainableBoostingRegressor
+    from joblib import parallel_config
+
+    timer = threading.Timer(patience, os._exit, [0])
+    timer.start()
+    kind = ExplainableBoostingClassifier if classifies else ExplainableBoostingRegressor
+    with parallel_config("threading"):
+        _print_loss_and_seconds(kind(n_jobs=-1, random_state=0), old, new, classifies)
+    timer.cancel()
+
+
 if __name__ == "__main__":
     globals()[sys.argv[1]](*json.loads(sys.argv[2]))

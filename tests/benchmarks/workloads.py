@@ -1,11 +1,13 @@
 """Seeded inputs. Each is written the first time that it is asked for."""
 
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute
 import pyarrow.csv
 import pyarrow.parquet
 from scipy import sparse
@@ -93,6 +95,24 @@ def _claims(rng, rows):
     return pa.table(numbers | columns | {"label": counts})
 
 
+def _bent(rng, rows, count=50):
+    """Lines, four curves and two crosses."""
+    z, columns = _measurements(rng, rows, count)
+    curves = np.sin(2 * z[:, 0]) + np.abs(z[:, 2]) - (z[:, 4] > 1) + np.tanh(3 * z[:, 6])
+    crosses = 0.6 * z[:, 0] * z[:, 1] + np.sign(z[:, 2]) * z[:, 3]
+    return pa.table(columns | {"label": _yes_or_no(rng, z @ _effects(rng, count, 0.4, 0.2) + curves + crosses - 2)})
+
+
+def _messages(rng, rows):
+    """About 14 words each, drawn by Zipf's law from 30,000."""
+    words = pa.array(["".join(rng.choice([*"etaoinshrdlucmfw"], length)) for length in rng.integers(3, 10, 30_000)])
+    shares, starts = 1 / np.arange(2, len(words) + 2), np.append(0, np.cumsum(3 + rng.poisson(11, rows)))
+    drawn = rng.choice(len(words), starts[-1], p=shares / shares.sum())
+    margins = np.add.reduceat(_effects(rng, len(words), 0.3, 1.2)[drawn], starts[:-1])
+    texts = pyarrow.compute.binary_join(pa.ListArray.from_arrays(starts.astype(np.int32), words.take(drawn)), " ")
+    return pa.table({"message": texts, "label": _yes_or_no(rng, margins - np.median(margins))})
+
+
 def _sparse(rng, rows):
     """Documents of about 55 words, drawn by Zipf's law from 100,000."""
     words = 100_000
@@ -112,6 +132,9 @@ _WORKLOADS = {
     "clicks": (_clicks, 1_000_000),
     "claims": (_claims, 2_000_000),
     "sparse": (_sparse, 500_000),
+    "bent": (_bent, 1_250_000),
+    "curves": (partial(_bent, count=8), 1_000_000),
+    "messages": (_messages, 200_000),
 }
 _WRITERS = {
     ".csv": pyarrow.csv.write_csv,

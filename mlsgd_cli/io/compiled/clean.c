@@ -69,6 +69,8 @@ int64_t read_csv(const char *text, int64_t size, char delimiter, char mark, cons
         for (int64_t column = 0;; column++) {
             Span cell;
             if (roles[column] == NUMBER) {
+                /* There are more columns than the processor follows by itself. */
+                if (row + CELLS_AHEAD < room) __builtin_prefetch(&numbers[number + CELLS_AHEAD], 1);
                 next = read_number(at, end, mark, &numbers[number]);
                 if (RARELY(!next)) {
                     next = read_cell(text, at, end, delimiter, &cell);

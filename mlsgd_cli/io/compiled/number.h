@@ -7,6 +7,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
 
 #if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__ || FLT_EVAL_METHOD != 0 || defined(__FAST_MATH__)
 #error "Rounding needs plain IEEE doubles, and digits are read as little-endian words."
@@ -25,11 +28,25 @@ static const uint64_t WHOLE_TENS[] = {1, 10, 100, 1000, 10000, 100000, 1000000, 
 /* The end of the text reads as a line end. */
 INLINE char peek(const char *at, const char *end) { return at < end ? *at : '\n'; }
 
-INLINE uint64_t eight_bytes(const char *at, const char *end) {
+static __attribute__((noinline)) uint64_t last_bytes(const char *at, const char *end) {
     uint64_t word = EACH_BYTE('\n');
-    if (RARELY(end - at < 8)) memcpy(&word, at, end - at);
-    else memcpy(&word, at, 8);
+    memcpy(&word, at, end - at);
     return word;
+}
+
+INLINE uint64_t eight_bytes(const char *at, const char *end) {
+    uint64_t word;
+    if (RARELY(end - at < 8)) return last_bytes(at, end);
+    memcpy(&word, at, 8);
+    return word;
+}
+
+/* The first `count` bytes of a word, from 0 to 8, each of which holds a digit's value. */
+INLINE uint64_t value_of(uint64_t word, int count) {
+    word = word << (32 - 4 * count) << (32 - 4 * count);
+    word = (word * (1 + (10 << 8)) >> 8) & 0x00ff00ff00ff00ff;
+    word = (word * (1 + (100 << 16)) >> 16) & 0x0000ffff0000ffff;
+    return word * (1 + (10000ull << 32)) >> 32;
 }
 
 /* Append a run of digits to `*value`, which may wrap. Eight at a time, since a branch on each is mispredicted. */
@@ -39,13 +56,40 @@ INLINE const char *read_digits(const char *at, const char *end, uint64_t *value)
         uint64_t word = eight_bytes(at, end) ^ EACH_BYTE('0');
         uint64_t others = ((word + EACH_BYTE(0x76)) | word) & EACH_BYTE(0x80);
         count = others ? __builtin_ctzll(others) >> 3 : 8;
-        word = word << (32 - 4 * count) << (32 - 4 * count);
-        word = (word * (1 + (10 << 8)) >> 8) & 0x00ff00ff00ff00ff;
-        word = (word * (1 + (100 << 16)) >> 16) & 0x0000ffff0000ffff;
-        *value = *value * WHOLE_TENS[count] + (word * (1 + (10000ull << 32)) >> 32);
+        *value = *value * WHOLE_TENS[count] + value_of(word, count);
         at += count;
     } while (count == 8);
     return at;
+}
+
+INLINE void store(double size, int is_negative, double *value) {
+    uint64_t bits;
+    memcpy(&bits, &size, 8);
+    bits |= (uint64_t)is_negative << 63;
+    memcpy(value, &bits, 8);
+}
+
+/* As read_number, for the usual short one; NULL for any other. One look finds its end, so the processor can start on
+   the next number before this one's digits are added up. */
+INLINE const char *read_short_number(const char *at, const char *end, char mark, double *value) {
+#ifdef __SSE2__
+    if (RARELY(end - at < 32)) return NULL;
+    const __m128i shifted = _mm_add_epi8(_mm_loadu_si128((const __m128i *)at), _mm_set1_epi8(128 - '0'));
+    const unsigned is_negative = *at == '-';
+    const unsigned others = ~(unsigned)_mm_movemask_epi8(_mm_cmplt_epi8(shifted, _mm_set1_epi8(-118))) ^ is_negative;
+    const unsigned point = __builtin_ctz(others), has_mark = at[point] == mark, whole = point - is_negative;
+    const unsigned stop = __builtin_ctz(others & (others - has_mark)), fraction = stop - point - has_mark;
+    if (RARELY(whole - 1 > 7 || fraction > 8 || stop > 15 || (at[stop] | 0x20) == 'e')) return NULL;
+    uint64_t before, after;
+    memcpy(&before, at + is_negative, 8);
+    memcpy(&after, at + point + 1, 8);
+    const int64_t digits =
+        value_of(before ^ EACH_BYTE('0'), whole) * WHOLE_TENS[fraction] + value_of(after ^ EACH_BYTE('0'), fraction);
+    store(digits / TENS[fraction], is_negative, value);
+    return at + stop;
+#else
+    return (void)at, (void)end, (void)mark, (void)value, NULL;
+#endif
 }
 
 /* digits / 10^tens, for digits above zero. The quotient by 5^tens has at least 63 bits, and its last one records
@@ -78,8 +122,7 @@ static double any_number(const char *first, const char *last, uint64_t digits, i
     return errno ? NAN : value;
 }
 
-/* Returns where the number ends, or NULL if no finite one begins at `at`. */
-INLINE const char *read_number(const char *at, const char *end, char mark, double *value) {
+static __attribute__((noinline)) const char *read_long_number(const char *at, const char *end, char mark, double *value) {
     const char sign = peek(at, end), *first = at + ((sign == '-') | (sign == '+'));
     uint64_t digits = 0;
     at = read_digits(first, end, &digits);
@@ -105,9 +148,12 @@ INLINE const char *read_number(const char *at, const char *end, char mark, doubl
         size = exponent > 0 ? (int64_t)digits * TENS[exponent] : (int64_t)digits / TENS[-exponent];
     else if (isnan(size = any_number(first, last, digits, exponent)))
         return NULL;
-    uint64_t bits;
-    memcpy(&bits, &size, 8);
-    bits |= (uint64_t)(sign == '-') << 63;
-    memcpy(value, &bits, 8);
+    store(size, sign == '-', value);
     return at;
+}
+
+/* Returns where the number ends, or NULL if no finite one begins at `at`. */
+INLINE const char *read_number(const char *at, const char *end, char mark, double *value) {
+    const char *next = read_short_number(at, end, mark, value);
+    return RARELY(!next) ? read_long_number(at, end, mark, value) : next;
 }

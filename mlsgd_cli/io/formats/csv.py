@@ -27,7 +27,7 @@ from mlsgd_cli.io.quotes import QUOTED_CELL, has_escapes, runaway_quote, with_st
 from mlsgd_cli.io.sources import Source, decode
 from mlsgd_cli.io.table import Opening, Table
 
-CHUNK_BYTES = 4 << 20
+CHUNK_BYTES = 8 << 20
 
 
 def recognises(head: bytes) -> bool:

@@ -47,7 +47,11 @@ class ParquetTable:
 
     @contextmanager
     def _open(
-        self, metadata: pq.FileMetaData | None, coded: list[str] | None = None, at_once: bool = False
+        self,
+        metadata: pq.FileMetaData | None,
+        coded: list[str] | None = None,
+        at_once: bool = False,
+        is_small: bool = False,
     ) -> Iterator[pq.ParquetFile]:
         """`at_once` fetches a row group's wanted columns together, in as few requests as their places allow."""
         with pa.OSFile(f"/dev/fd/{self._copy.fileno()}") if self._copy else self._source.open_random() as raw:
@@ -57,7 +61,7 @@ class ParquetTable:
                     raw,
                     metadata=metadata,
                     read_dictionary=coded,
-                    buffer_size=1 << 20 if self._source.is_remote else 1 << 16,
+                    buffer_size=0 if is_small else 1 << 20 if self._source.is_remote else 1 << 16,
                     pre_buffer=at_once,
                     page_checksum_verification=True,
                     coerce_int96_timestamp_unit="us",  # Nanoseconds wrap round after 2262, and Spark writes 9999.
@@ -97,7 +101,7 @@ class ParquetTable:
             leaf.total_compressed_size for leaf in leaves if leaf.path_in_schema in wanted or "." in leaf.path_in_schema
         )
         at_once = self._source.is_remote and fetched + open_pages <= _SMALL_GROUP_BYTES
-        with self._open(self._metadata, coded, at_once) as file:
+        with self._open(self._metadata, coded, at_once, read is _column_by_column) as file:
             for table in (_row_by_row if at_once else read)(file, number, names, size):
                 locate = partial(locate_row, self._source.name, rows_before)
                 batch = to_batch(partial(self._named, table), table.num_rows, selection, locate, self._style)

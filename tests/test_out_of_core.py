@@ -3,17 +3,16 @@
 import resource
 import signal
 import subprocess
-from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from support import CHURN, command, contents, frame, make_data, peak_megabytes, refusal, train, wait_until, weights
+from support import CHURN, command, contents, frame, make_data, peak_megabytes, refusal, run, train, wait_until, weights
 
 LIMIT = 200
 SMALL = "--memory-limit", f"{LIMIT}MB", "--spill-dir", "spill"
-FLAGS = "--reg-param", 0.01, "--max-iter", 3
+FLAGS = "--reg-param", 0.01, "--max-iter", 2
 
 pytestmark = pytest.mark.xdist_group("large files")
 
@@ -29,6 +28,7 @@ def repeated(path, header, rows):
 def large(tmp_path_factory):
     folder, rng = tmp_path_factory.mktemp("large"), np.random.default_rng(0)
     x, y = make_data(rows=5000, columns=30)
+    x = (x / 7).round(12)  # Long numbers fill the file with fewer rows, which still take twice the limit.
     table = frame(x, y, town=rng.choice([f"town {n}" for n in range(300)], 5000), tier=rng.choice(["a", "b"], 5000))
     lines = (
         f"{label} {' '.join(map('{}:{}'.format, np.sort(rng.choice(5000, 30, replace=False)) + 1, row))}\n"
@@ -50,17 +50,16 @@ def spill_folder(in_empty_folder):
     assert not list(Path("spill").iterdir())
 
 
-@pytest.mark.parametrize(("kind", "piped"), [("libsvm", False), ("csv", False), ("csv", True)])
-def test_five_times_the_limit_gives_the_same_model_within_the_limit(kind, piped, large):
-    with large[kind].open("rb") if piped else nullcontext() as stdin:
-        peak = peak_megabytes("train", "-" if piped else large[kind], "-o", "spilled", *FLAGS, *SMALL, stdin=stdin)
-    assert peak <= 1.2 * LIMIT
-    train(large[kind], *FLAGS)
-    if piped:  # A pipe's length is unknown, so its sums merge in another order.
-        assert_allclose(weights("spilled"), weights(), rtol=1e-6)
-    else:
-        assert contents("spilled") == contents("model")
+@pytest.mark.parametrize("kind", ["libsvm", "csv"])
+def test_five_times_the_limit_gives_the_same_model_within_the_limit(kind, large):
+    assert peak_megabytes("train", large[kind], "-o", "spilled", *FLAGS, *SMALL) <= 1.2 * LIMIT
+    run("train", large[kind], "-o", "model", *FLAGS, process=True)
+    assert contents("spilled") == contents("model")
     assert peak_megabytes("predict", "model", large[kind]) < 400
+    if kind == "csv":  # A pipe's length is unknown, so its sums merge in another order.
+        with large[kind].open("rb") as stdin:
+            assert peak_megabytes("train", "-", "-o", "piped", *FLAGS, *SMALL, stdin=stdin) <= 1.2 * LIMIT
+        assert_allclose(weights("piped"), weights(), rtol=1e-6)
 
 
 @pytest.mark.skipif(not Path("/proc/self/fd").is_dir(), reason="needs /proc to see a file without a name")

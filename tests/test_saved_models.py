@@ -10,10 +10,10 @@ from support import ROOT, predictions, result, run, strict_json, weights
 from mlsgd_cli.store.schema import FORMAT_VERSION
 
 VERSIONS = [ROOT / "tests" / "saved_models" / f"v{version}" for version in range(1, FORMAT_VERSION + 1)]
-pytestmark = pytest.mark.parametrize("saved", VERSIONS, ids=lambda folder: folder.name)
+MODELS = [(saved, path.name.partition(".")[0]) for saved in VERSIONS for path in sorted(saved.glob("*.scores.csv"))]
 
 
-@pytest.mark.parametrize("name", ["binomial", "multinomial", "svm", "stream", "pipeline"])
+@pytest.mark.parametrize(("saved", "name"), MODELS, ids=lambda value: getattr(value, "name", value))
 def test_a_saved_model_is_whole_and_scores_as_it_did(saved, name):
     data = saved / ("rows.libsvm" if name == "svm" else "rows.csv")
     expected = pd.read_csv(saved / f"{name}.scores.csv", dtype={"customerID": str})
@@ -22,6 +22,7 @@ def test_a_saved_model_is_whole_and_scores_as_it_did(saved, name):
     assert {key: now[key] for key in then} == then
 
 
+@pytest.mark.parametrize("saved", VERSIONS, ids=lambda folder: folder.name)
 def test_a_saved_stream_resumes_with_its_earlier_rows_and_its_list_of_files(saved):
     shutil.copytree(saved / "stream", "model")
     files = saved / "rows.csv", saved / "later_rows.csv"

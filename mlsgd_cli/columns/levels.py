@@ -14,6 +14,7 @@ from mlsgd_cli.core.block import Flags, Floats, Ints
 
 _MOST_COUNTED = 100_000
 _LEAST_WORTH_GROUPING = 4096
+_MOST_GROUPED_AT_ONCE = 400_000
 _MOST_FLAG_SPELLINGS = 16
 
 
@@ -90,9 +91,14 @@ class LevelCounts:
 
     @cached_property
     def _grouped(self) -> tuple[pa.Array, Floats]:
-        encoded = pa.concat_arrays([values for values, _ in self.chunks]).dictionary_encode()
+        """Arrow's hash table takes several times the room of its strings, so many go a few lengths at a time."""
+        values = pa.chunked_array([values for values, _ in self.chunks])
         counts = np.concatenate([counts for _, counts in self.chunks])
-        return encoded.dictionary, np.bincount(encoded.indices.to_numpy(), counts).astype(np.float64)
+        if len(counts) <= _MOST_GROUPED_AT_ONCE:
+            return _added_up(values, counts)
+        kinds = pc.binary_length(values).to_numpy() % 8
+        groups, sums = zip(*(_added_up(values.filter(kinds == n), counts[kinds == n]) for n in range(8)), strict=True)
+        return pa.concat_arrays(groups), np.concatenate(sums)
 
     @property
     def values(self) -> pa.Array:
@@ -105,6 +111,9 @@ class LevelCounts:
     def most_frequent(self) -> dict[str, int]:
         """The wanted number of values. Ties go by spelling, so that row order plays no part."""
         values, counts = self._grouped
+        if len(counts) > self.wanted:  # Sorting text is slow, so those that cannot be wanted go first.
+            may_be_wanted = counts >= np.partition(counts, -self.wanted)[-self.wanted]
+            values, counts = values.filter(may_be_wanted), counts[may_be_wanted]
         table = pa.table({"count": counts, "value": values})
         order = pc.sort_indices(table, [("count", "descending"), ("value", "ascending")])[: self.wanted]
         return dict(zip(values.take(order).to_pylist(), counts[order.to_numpy()].astype(int).tolist(), strict=True))
@@ -122,3 +131,8 @@ class LevelCounts:
         names = values.take(np.unique(codes, return_index=True)[1][codes])
         merged = values.filter(pc.not_equal(names, values)).to_pylist()
         return LevelCounts(((names, counts[order]),), self.wanted, self.dropped), merged
+
+
+def _added_up(values: pa.ChunkedArray, counts: Floats) -> tuple[pa.Array, Floats]:
+    encoded = values.combine_chunks().dictionary_encode()
+    return encoded.dictionary, np.bincount(encoded.indices.to_numpy(), counts).astype(np.float64)

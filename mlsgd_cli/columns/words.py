@@ -1,5 +1,6 @@
 """The words of free text, and their neighbouring pairs."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,7 @@ import pyarrow.compute as pc
 from mlsgd_cli.core.arrays import flags
 from mlsgd_cli.core.block import Ints
 
+_RUN_BYTES = 1 << 20
 _NOT_OF_A_WORD = r"[^\p{L}\p{N}\p{M}\x00-\x7f]+"
 _UNSPACED = r"([\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]\p{M}*)"
 # A table does in one step what a regular expression would do match by match. Bytes past ASCII were seen to before.
@@ -22,6 +24,13 @@ class Words:
     spellings: pa.Array
     codes: Ints
     texts: Ints
+
+
+def words_by_runs(texts: pa.Array, with_pairs: bool) -> Iterator[tuple[int, Words]]:
+    """Of one run of texts after another, each with its first text's place. Words take twenty times the room of text."""
+    step = max(len(texts) * _RUN_BYTES // max(texts.nbytes, 1), 1)
+    for start in range(0, max(len(texts), 1), step):
+        yield start, words_of(pa.concat_arrays([texts[start : start + step]]), with_pairs)
 
 
 def words_of(texts: pa.Array, with_pairs: bool) -> Words:

@@ -52,7 +52,7 @@ def take_columns(x: Matrix, columns: Ints) -> Matrix:
         return x
     if is_dense(x):
         return x[:, columns]
-    if x.shape[1] <= 4 * x.nnz:
+    if x.shape[1] <= 8 * x.nnz:
         lookup = np.full(x.shape[1], -1, np.int32)
         lookup[columns] = np.arange(len(columns))
         renumbered = lookup[x.indices]

@@ -34,7 +34,9 @@ class Newton:
         if self.is_careful:
             target = model_minimum(point, penalty, curvature, preconditioner, self._stopping.hidden_gain)
             return follow_slope(problem, point, target)
-        target = model_minimum(point, penalty, curvature, preconditioner)
+        target = model_minimum(
+            point, penalty, curvature, preconditioner, None, self._stopping.negligible([point.value])
+        )
         move = target - point.x
         slope = float(point.gradient @ move) + penalty.l1_term(target) - penalty.l1_term(point.x)
         found = backtrack(problem, point, lambda length: target if length == 1 else point.x + length * move, slope)

@@ -25,6 +25,7 @@ def model_minimum(
     curvature: Curvature,
     preconditioner: Preconditioner,
     hidden_gain: Callable[[Floats], float] | None = None,
+    negligible: float = 0.0,
 ) -> Floats:
     """Iterate until the later half of the steps has added little to the gain, and any `hidden_gain` is mostly taken."""
     by_pass = hidden_gain is not None  # Beside a huge cell, the stored Hessian has lost the other rows to rounding.
@@ -39,6 +40,8 @@ def model_minimum(
     for target, gain, slope in islice(steps(point, penalty, times, preconditioner), most):  # noqa: B007
         gains.append(gain)
         is_enough = len(gains) > 4 and gain - gains[len(gains) // 2] <= _ENOUGH * gain
+        # Each product is a pass, and the gain would have to grow a thousandfold to count.
+        is_enough |= len(gains) > 8 and not curvature.is_whole and gain < 1e-3 * negligible
         if is_enough and (hidden_gain is None or hidden_gain(slope) <= _ENOUGH**2 * hidden):
             break
     return target

@@ -7,10 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from mlsgd_cli.columns.levels import LevelCounts
-from mlsgd_cli.columns.words import words_of
+from mlsgd_cli.columns.string_index import StringIndex
+from mlsgd_cli.columns.words import words_by_runs
 from mlsgd_cli.core.batch import Kind
 from mlsgd_cli.core.block import Floats, Ints
 from mlsgd_cli.core.dataset import Summable
@@ -60,10 +60,14 @@ class Text(ColumnTerm):
         return replace(self, most=findings.options.max_words)
 
     def _count(self, frame: Frame) -> tuple[pa.Array, Floats | Ints]:
+        """A word may be listed several times."""
         coded = frame.coded(self.column)
-        found, rows = words_of(coded.trimmed, self.asked == 2), coded.counts(frame.is_counted)
-        texts, codes, _ = _tallied(found.texts, found.codes, len(found.spellings))
-        return found.spellings, np.bincount(codes, rows[texts], len(found.spellings))
+        rows, spellings, counts = coded.counts(frame.is_counted), [], []
+        for start, found in words_by_runs(coded.trimmed, self.asked == 2):
+            texts, codes, _ = _tallied(found.texts, found.codes, len(found.spellings))
+            spellings.append(found.spellings)
+            counts.append(np.bincount(codes, rows[start + texts], len(found.spellings)))
+        return pa.concat_arrays(spellings), np.concatenate(counts)
 
     def summarise(self, frame: Frame) -> tuple[LevelCounts, int]:
         return LevelCounts.counted(*self._count(frame), self.most), int(np.count_nonzero(frame.is_counted))
@@ -83,16 +87,19 @@ class Text(ColumnTerm):
         return replace(self, words=words, rows_with=tuple(map(kept.__getitem__, words)), rows=rows)
 
     @cached_property
-    def _lookup(self) -> tuple[pa.Array, Floats]:
-        return pa.array(self.words, pa.string()), np.log((1 + self.rows) / (1 + np.array(self.rows_with))) + 1
+    def _lookup(self) -> tuple[StringIndex, Floats]:
+        rarity = np.log((1 + self.rows) / (1 + np.array(self.rows_with))) + 1
+        return StringIndex(pa.array(self.words, pa.string())), rarity
 
     def encode(self, frame: Frame) -> Entries:
-        coded, (vocabulary, rarity) = frame.coded(self.column), self._lookup
-        found = words_of(coded.trimmed.take(coded.codes), self.asked == 2)
-        slots = pc.index_in(found.spellings, vocabulary).fill_null(-1).to_numpy()[found.codes]
-        rows, slots, counts = _tallied(found.texts[slots >= 0], slots[slots >= 0], self.size)
-        values = counts * rarity[slots]
-        values /= np.sqrt(np.bincount(rows, values * values))[rows]
+        coded, (vocabulary, rarity), runs = frame.coded(self.column), self._lookup, []
+        for start, found in words_by_runs(coded.trimmed.take(coded.codes), self.asked == 2):
+            slots = vocabulary.places(found.spellings)[found.codes]
+            rows, slots, counts = _tallied(found.texts[slots < self.size], slots[slots < self.size], self.size)
+            values = counts * rarity[slots]
+            values /= np.sqrt(np.bincount(rows, values * values))[rows]
+            runs.append((slots.astype(np.int32), values, (start + rows).astype(np.int32)))
+        slots, values, rows = map(np.concatenate, zip(*runs, strict=True))
         return Entries(slots[None], values[None], rows)
 
     def saved(self) -> dict[str, Any]:

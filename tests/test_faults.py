@@ -6,10 +6,27 @@ import shutil
 import signal
 import subprocess
 import sys
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 
 import pytest
-from support import CHURN, SAMPLES, command, contents, make_data, refusal, run, train, wait_until, write, write_csv
+from support import (
+    CHURN,
+    ROOT,
+    SAMPLES,
+    command,
+    contents,
+    make_data,
+    refusal,
+    run,
+    train,
+    wait_until,
+    write,
+    write_csv,
+)
+
+from mlsgd_cli.cli import main
 
 # The real command, which signals itself just before its Nth change to the file system.
 SELF_SIGNALLING = """
@@ -139,3 +156,37 @@ def test_a_model_of_a_newer_format_is_refused(churn_model):
 def test_a_flag_that_cannot_apply_is_wrong_usage(flags):
     assert "Error" in refusal("train", *CHURN, "-o", "model", *flags, code=2)
     assert not names_here()
+
+
+def paths_in(value, path=()):
+    """To each key, and to the first item of each list."""
+    children = value.items() if isinstance(value, dict) else enumerate(value[:1]) if isinstance(value, list) else ()
+    for key, child in children:
+        yield (*path, key)
+        yield from paths_in(child, (*path, key))
+
+
+def test_metadata_of_the_wrong_type_is_damage_and_never_a_bug():
+    saved = ROOT / "tests/saved_models/v2"
+    file = shutil.copytree(saved / "poisson", Path("model")) / "metadata/part-00000"
+    whole, refused = file.read_text(), 0
+    for number, (*parents, key) in enumerate(paths_in(json.loads(whole))):
+        changed = json.loads(whole)
+        reduce(getitem, parents, changed)[key] = [[[7]], {"a": None}, "x"][number % 3]
+        file.write_text(json.dumps(changed))
+        for arguments in ("inspect", "model"), ("predict", "model", saved / "rows.csv"):
+            code = main.run([*map(str, arguments), "--quiet"])
+            assert code in (0, 1), (parents, key, arguments[0])
+            refused += code
+    assert refused > 100
+
+
+def test_train_and_a_second_stream_are_refused_the_model_of_a_live_stream(start):
+    Path("in").mkdir()
+    data = write_csv(*make_data(), "in/1.csv")
+    stream = start(command("stream", "in", "-o", "model", "--watch", "--settle-seconds", 0), stdout=subprocess.PIPE)
+    stream.stdout.readline()
+    streamed = contents("model")
+    for verb in "train", "stream":
+        assert "stream" in refusal(verb, data, "-o", "model", "--overwrite", code=2)
+    assert contents("model") == streamed

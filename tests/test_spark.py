@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from pyspark.ml import Pipeline, PipelineModel, classification, feature, regression
+from pyspark.ml import Pipeline, PipelineModel, classification, evaluation, feature, regression, tuning
 from pyspark.ml.linalg import Vectors
 from pyspark.mllib import classification as old_classification
 from pyspark.mllib import regression as old_regression
@@ -223,3 +223,20 @@ def test_sparks_glms_of_every_link_are_scored(spark):
         theirs = regression.GeneralizedLinearRegression(offsetCol="o", maxIter=1, **params).fit(table)
         theirs.write().overwrite().save(here("model"))
         assert_allclose(predictions("table").prediction, column(theirs.transform(table), "prediction"), rtol=1e-12)
+
+
+def test_a_search_opens_as_its_best_pipeline_with_imputed_integers_and_indexed_doubles(spark):
+    rng = np.random.default_rng(0)
+    counts = pd.array(np.where(rng.random(60) < 0.2, None, rng.integers(0, 4, 60)), "Int64")
+    rows = pd.DataFrame({"count": counts, "code": rng.choice([1e7, 2.0, 0.5], 60), "label": rng.normal(size=60)})
+    rows.to_parquet("rows.parquet")
+    stages = [
+        feature.Imputer(inputCol="count", outputCol="filled"),
+        feature.StringIndexer(inputCol="code", outputCol="index"),
+        feature.VectorAssembler(inputCols=["filled", "index"], outputCol="features"),
+        regression.LinearRegression(),
+    ]
+    table, judge = spark.read.parquet(here("rows.parquet")), evaluation.RegressionEvaluator()
+    fitted = tuning.TrainValidationSplit(estimator=Pipeline(stages=stages), estimatorParamMaps=[{}], evaluator=judge)
+    (fitted := fitted.fit(table)).save(here("model"))
+    assert_allclose(predictions("rows.parquet").prediction, column(fitted.transform(table), "prediction"))

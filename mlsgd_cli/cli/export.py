@@ -7,12 +7,12 @@ from mlsgd_cli.flags.flag import Flags
 
 @options.command(options.model_argument())
 def export(flags: Flags) -> None:
-    """Write a Spark pipeline or a SQL query that scores the raw table as predict does.
+    """Write a SQL query or a Spark pipeline that scores as predict does.
 
     In Spark: PipelineModel.load(DIR).transform(table). The label, as it was spelled, is in predictedLabel.
 
     \b
-    Examples:
+    Example:
       mlsgd export model -o pipeline
       mlsgd export model --dialect postgres --table applications -o score.sql
     """

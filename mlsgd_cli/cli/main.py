@@ -57,11 +57,11 @@ class _Commands(click.Group):
 )
 @click.version_option(__version__, prog_name="mlsgd")
 def commands() -> None:
-    """Spark MLlib's linear models, with no JVM. Reads libsvm, CSV and Parquet; writes models that Spark loads.
+    """Spark MLlib's linear models, with no JVM. From a raw table to a checked model that scores anywhere.
 
     \b
     Example:
-      mlsgd train churn.csv -o model --label-col Churn --reg-param 0.01
+      mlsgd train churn.csv -o model --label-col Churn --auto
       mlsgd evaluate model holdout.csv
       mlsgd predict model tomorrow.csv > scores.csv
     """

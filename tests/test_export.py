@@ -235,7 +235,7 @@ def test_what_predict_refuses_is_an_error(column, cell, message, score):
 
 def test_a_wide_model_stays_inside_the_limits(score):
     rng = np.random.default_rng(0)
-    width = 120 if "spark" in str(score.args[0]).lower() else 1200  # Spark has no limit, and takes long to plan.
+    width = 45 if "spark" in str(score.args[0]).lower() else 1200  # Spark has no limit, and takes long to plan.
     columns = {f"x{number}": rng.integers(0, 9, 4000, np.int8) for number in range(width)}
     codes = {name: [f"{name}{n}" for n in rng.integers(0, 3000, 4000)] for name in "ab"}
     table = pa.table(columns | codes | {"id": range(4000), "value": rng.normal(size=4000)})

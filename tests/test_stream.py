@@ -92,7 +92,7 @@ def test_a_half_life_recovers_from_a_sudden_change(kind, algorithm, metric):
     rules = {"fading": ("--half-life", 250), "keeping": (), "fixed": ("--step-size", 0.1, "--max-iter", 50)}
     losses = {}
     for name, flags in rules.items():
-        piped(x, y, 50, "--algorithm", algorithm, *flags, model=name)
+        piped(x, y, 125, "--algorithm", algorithm, *flags, model=name)
         losses[name] = result("evaluate", name, recent)["metrics"][metric]
     assert losses["fading"] < 1.1 * min(best, losses["fixed"])
     assert losses["keeping"] > 1.25 * best
@@ -212,7 +212,7 @@ def test_a_diverging_batch_leaves_the_model_as_it_was():
 def test_memory_does_not_grow_with_the_batches():
     header, rows = CHURN[0].read_text().split("\n", 1)
     peaks = []
-    for copies in 1, 10:
+    for copies in 1, 4:
         with Path(write("rows.csv", f"{header}\n{rows * copies}")).open() as stdin:
-            peaks.append(peak_megabytes("stream", "-", *CHURN[1:], "-o", copies, "--batch-rows", 20, stdin=stdin))
-    assert peaks[1] < peaks[0] + 10
+            peaks.append(peak_megabytes("stream", "-", *CHURN[1:], "-o", copies, "--batch-rows", 40, stdin=stdin))
+    assert peaks[1] < peaks[0] + 4

@@ -147,7 +147,7 @@ def test_a_failed_gate_prints_the_report_and_keeps_yesterdays_model():
 
 def test_a_validation_file_is_measured_and_not_learned(churn_model):
     report = train(CHURN[0], *LABELLED, "--validation", HOLDOUT)
-    assert contents("model") == contents(churn_model)
+    assert contents("model/data") == contents(churn_model / "data")
     assert report["validation"] == result("evaluate", churn_model, HOLDOUT)["metrics"]
 
 

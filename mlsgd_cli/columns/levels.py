@@ -74,9 +74,8 @@ class LevelCounts:
 
     @classmethod
     def counted(cls, values: pa.Array, counts: Floats | Ints, wanted: int) -> "LevelCounts":
-        if not counts.all():
-            values, counts = values.filter(counts > 0), counts[counts > 0]
-        return cls(((values, counts.astype(np.float64)),), wanted)
+        """The values are copied, since a view would keep all the pages of a spilled block in memory."""
+        return cls(((values.filter(counts > 0), counts[counts > 0].astype(np.float64)),), wanted)
 
     def __add__(self, other: "LevelCounts") -> "LevelCounts":
         both = LevelCounts(self.chunks + other.chunks, self.wanted, self.dropped + other.dropped)

@@ -91,3 +91,11 @@ def test_a_limit_too_small_for_the_solver_names_one_that_works():
     message = refusal("train", "wide.libsvm", "-o", "model", *SMALL, code=2)
     needed = message.split("--memory-limit ")[1].split()[0]
     assert peak_megabytes("train", "wide.libsvm", "-o", "model", "--memory-limit", needed) <= 1.2 * int(needed[:-2])
+
+
+def test_a_wide_table_is_refused_a_small_limit_and_keeps_to_one_that_is_named():
+    x = np.random.default_rng(0).normal(size=(2500, 3000))
+    frame(x, (x[:, 0] > 0) * 1).to_parquet("wide.parquet")
+    arguments = "train", "wide.parquet", "-o", "model", *FLAGS, "--memory-limit"
+    needed = refusal(*arguments, "200MB", code=2).split("--memory-limit ")[1].split()[0]
+    assert peak_megabytes(*arguments, needed) <= 1.2 * int(needed[:-2])

@@ -27,6 +27,8 @@ class Split:
     pieces: Callable[[], Iterator[Piece]]
     size: int
     exact_size: bool = True  # False when the pieces add up to more, as with compression.
+    columns: int = 0
+    open_pages: int = 0  # The bytes that its reader holds throughout.
 
 
 class Summable(Protocol[Item_co]):

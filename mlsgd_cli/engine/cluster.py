@@ -24,7 +24,7 @@ from mlsgd_cli.core.settings.running import EngineOptions
 from mlsgd_cli.core.sums import add_all
 from mlsgd_cli.engine.cluster_session import Session, version_mismatch
 from mlsgd_cli.engine.merging import merge_tree, partition_numbers
-from mlsgd_cli.engine.resources import default_memory_limit, plan_memory
+from mlsgd_cli.engine.resources import Needs, default_memory_limit, plan_memory
 from mlsgd_cli.engine.store import Slot
 
 
@@ -39,7 +39,7 @@ class ClusterEngine:
         self.session.close()
 
     def reserve(self, solver_bytes: int, sum_bytes: int) -> None:
-        plan_memory(self._options.memory_limit or default_memory_limit(), 1, solver_bytes, sum_bytes)
+        plan_memory(self._options.memory_limit or default_memory_limit(), 1, Needs(solver_bytes, sum_bytes))
 
     def check_files(self, sizes: Mapping[Path, int]) -> None:
         for address, path in self.session.on_each_worker(_first_different, dict(sizes)).items():

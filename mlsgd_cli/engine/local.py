@@ -3,6 +3,7 @@
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
@@ -16,7 +17,7 @@ from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.settings.running import EngineOptions
 from mlsgd_cli.core.sums import add_all
 from mlsgd_cli.engine.merging import merge_tree, partition_numbers
-from mlsgd_cli.engine.resources import default_memory_limit, plan_memory, usable_cores
+from mlsgd_cli.engine.resources import Needs, default_memory_limit, plan_memory, usable_cores
 from mlsgd_cli.engine.store import Slot, Store
 
 Task = TypeVar("Task")
@@ -29,7 +30,8 @@ class LocalEngine:
     def __init__(self, options: EngineOptions, reporter: Reporter) -> None:
         self.depth, self._reporter = options.aggregation_depth, reporter
         self._limit = options.memory_limit or default_memory_limit()
-        self._plan = plan_memory(self._limit, options.threads or usable_cores())
+        self._needs, self._most_threads = Needs(), options.threads or usable_cores()
+        self._plan = plan_memory(self._limit, self._most_threads, self._needs)
         self.store = Store(self._plan.block_bytes, options.spill_dir)
         self._pool = ThreadPoolExecutor(self._plan.threads)
         self._sum_bytes = _SUM_BYTES_PER_TASK
@@ -41,11 +43,15 @@ class LocalEngine:
         """The work runs where the files were found."""
 
     def reserve(self, solver_bytes: int, sum_bytes: int) -> None:
-        self._plan = plan_memory(self._limit, self._plan.threads, solver_bytes, sum_bytes)
         self._sum_bytes = sum_bytes
+        self._replan(replace(self._needs, solver_bytes=solver_bytes, sum_bytes=sum_bytes, open_pages=0))
+
+    def _replan(self, needs: Needs) -> None:
+        before, self._needs, self._plan = self._plan, needs, plan_memory(self._limit, self._most_threads, needs)
         self.store.resize(self._plan.block_bytes)
-        self._pool.shutdown()
-        self._pool = ThreadPoolExecutor(self._plan.threads)
+        if self._plan.threads != before.threads:
+            self._pool.shutdown()
+            self._pool = ThreadPoolExecutor(self._plan.threads)
 
     def blocks_per_task(self, blocks: int) -> int:
         """A pass over a dense block is hardly longer than waking a thread, so blocks with small sums go in runs."""
@@ -96,6 +102,8 @@ class LocalEngine:
         def run(task: tuple[int, Piece]) -> tuple[int, int, list[Result]]:
             return task[0], task[1].size, [function(batch) for batch in task[1].batches()]
 
+        columns = max([self._needs.columns, *(split.columns for split in splits)])
+        self._replan(replace(self._needs, columns=columns, open_pages=max([0, *(s.open_pages for s in splits)])))
         done, total = 0, sum(split.size for split in splits) if all(split.exact_size for split in splits) else None
         for partition, size, results in self.in_order(run, tasks()):
             done += size

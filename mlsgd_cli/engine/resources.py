@@ -9,6 +9,8 @@ from mlsgd_cli.core.errors import UsageError
 
 _INTERPRETER_BYTES = 130 << 20  # Python with numpy, scipy and Arrow loaded.
 _THREAD_BYTES = 60 << 20  # What parsing one chunk holds at its peak.
+_BATCH_BYTES = 20 << 20  # A decoded batch, and its copy as cells.
+_COLUMN_BYTES = 3000  # The objects that describe a column; and again in each thread, those that hold its cells.
 _DEFAULT_SHARE = 0.6
 
 
@@ -36,13 +38,23 @@ class MemoryPlan:
     block_bytes: int  # What is left for keeping blocks in memory.
 
 
-def plan_memory(limit: int, threads: int, solver_bytes: int = 0, sum_bytes: int = 0) -> MemoryPlan:
+@dataclass(frozen=True)
+class Needs:
+    solver_bytes: int = 0
+    sum_bytes: int = 0  # Of one block's results.
+    columns: int = 0
+    open_pages: int = 0
+
+
+def plan_memory(limit: int, threads: int, needs: Needs) -> MemoryPlan:
     """Divide a limit between the solver, the threads and the blocks. Threads are given up before the run is."""
-    fixed, per_thread = _INTERPRETER_BYTES + solver_bytes, max(_THREAD_BYTES, 4 * sum_bytes)
+    fixed = _INTERPRETER_BYTES + needs.solver_bytes + needs.columns * _COLUMN_BYTES
+    reading = max(_THREAD_BYTES, needs.open_pages + _BATCH_BYTES) + needs.columns * _COLUMN_BYTES
+    per_thread = max(reading, 4 * needs.sum_bytes)
     if fixed + per_thread > limit:
-        purpose = "the solver's vectors and one thread" if solver_bytes else "the program and one thread"
+        purpose = "the solver's vectors" if needs.solver_bytes else "this table" if needs.columns else "the program"
         raise UsageError(
-            f"A memory limit of {limit >> 20}MB is too small for {purpose}. "
+            f"A memory limit of {limit >> 20}MB is too small for {purpose} and one thread. "
             f"Give --memory-limit {((fixed + per_thread) >> 20) + 1}MB or more."
         )
     threads = min(threads, (limit - fixed) // per_thread)

@@ -79,9 +79,14 @@ class ParquetTable:
             group = self._metadata.row_group(number)
             if group.num_rows:
                 piece = Piece(partial(self._batches, selection, number, rows_before), group.total_byte_size)
-                splits.append(Split(partial(iter, [piece]), piece.size))
+                splits.append(Split(partial(iter, [piece]), piece.size, open_pages=self._open_pages(group, selection)))
             rows_before += group.num_rows
         return splits
+
+    def _open_pages(self, group: pq.RowGroupMetaData, selection: Selection) -> int:
+        """For the share of the columns that is read."""
+        pages = _open_page_bytes([group.column(leaf) for leaf in range(group.num_columns)])
+        return pages * len({at for role in vars(selection).values() for at in role.values()}) // len(self._fields)
 
     def _batches(self, selection: Selection, number: int, rows_before: int) -> Iterator[Batch]:
         roles = selection.numbers, selection.texts, selection.vectors, selection.verbatim
@@ -92,8 +97,7 @@ class ParquetTable:
         size = batch_rows(group.num_rows, values)
         coded = self._coded(selection, leaves)
         is_plain = bool(names) and all(pa.types.is_primitive(self._fields.field(n).type) or n in coded for n in names)
-        # An open page or dictionary is held twice: as read, and decoded.
-        open_pages = sum(min(2 * leaf.total_uncompressed_size, _PAGE_AND_DICTIONARY_BYTES) for leaf in leaves)
+        open_pages = _open_page_bytes(leaves)
         read = _column_by_column if is_plain and 8 * values <= max(open_pages, _SMALL_GROUP_BYTES) else _row_by_row
         int96 = {leaf.path_in_schema for leaf in leaves if leaf.physical_type == "INT96"}
         wanted = set(names)
@@ -124,6 +128,11 @@ class ParquetTable:
 
     def _named(self, table: pa.RecordBatch, position: int) -> pa.Array:
         return table.column(self._fields[position].name)
+
+
+def _open_page_bytes(leaves: list[pq.ColumnChunkMetaData]) -> int:
+    """An open page or dictionary is held twice: as read, and decoded."""
+    return sum(min(2 * leaf.total_uncompressed_size, _PAGE_AND_DICTIONARY_BYTES) for leaf in leaves)
 
 
 def _row_by_row(file: pq.ParquetFile, group: int, names: list[str], size: int) -> Iterable[pa.RecordBatch]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from mlsgd_cli.columns.roles import Roles
 from mlsgd_cli.core.batch import Schema
@@ -33,7 +33,8 @@ class Input:
         return [table.schema for table in self.tables]
 
     def splits(self, roles: Roles) -> list[Split]:
-        return [split for table in self.tables for split in table.splits(roles.selection(table.schema))]
+        splits = (split for table in self.tables for split in table.splits(roles.selection(table.schema)))
+        return [replace(split, columns=len(roles.features)) for split in splits]
 
     def empty_error(self) -> EmptyInputError:
         return EmptyInputError([schema.source for schema in self.schemas])

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from sklearn.linear_model import LogisticRegression
-from support import TIGHT, result, train, weights
+from support import TIGHT, predictions, result, run, train, weights
 
 from mlsgd_cli.core.block import column_sums, margins, squared, take_columns
 from mlsgd_cli.core.mixed import Mixed
@@ -69,3 +69,15 @@ def test_a_table_of_numbers_and_levels_reaches_the_optimum():
     x = pd.get_dummies(table, prefix_sep="=")[result("inspect", "model")["featureNames"]]
     truth = LogisticRegression(C=1 / 9, solver="newton-cholesky", tol=1e-12).fit(x, label)
     assert_allclose(weights()[0], [*truth.coef_[0], *truth.intercept_], atol=1e-6)
+
+
+def test_such_a_table_is_searched_explained_and_streamed():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"town": [f"t{n}" for n in rng.integers(90, size=900)], "x": rng.normal(size=900), "o": 0.5})
+    table.assign(label=rng.poisson(np.exp(table.x))).to_csv("data.csv", index=False)
+    flags = "data.csv", "-o", "model", "--overwrite", "--algorithm", "poisson", "--offset-col", "o"
+    for verb, *own in ("train", "--auto"), ("train", "--standard-errors"), ("stream", "--settle-seconds", 0):
+        run(verb, *flags, *own)
+        scores = predictions("data.csv", "--contributions", "--raw")
+        assert_allclose(scores.filter(like="contribution").sum(axis=1), scores.margin, atol=1e-9)
+        assert np.corrcoef(scores.contribution_x, table.x)[0, 1] > 0.99

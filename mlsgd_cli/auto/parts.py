@@ -55,7 +55,7 @@ class Part:
         from scipy.sparse import csr_array
 
         design = Design(tuple(terms))
-        x = csr_array(encoded) if is_dense(encoded := design.encode(sample.frame)) else encoded
+        x = csr_array(encoded) if is_dense(encoded := design.encode(sample.frame)) else encoded.tocsr()
         slots = np.arange(design.width) if design.width <= x.nnz // 16 else np.unique(np.append(x.indices, 0))
         x, rules = take_columns(x, slots), design.slot_rules(slots)
         spreads = np.sqrt(moments_of(x[: sample.learning], sample.rows.weight[: sample.learning], False).squares)

@@ -48,6 +48,7 @@ class Explainer:
 
     def columns(self, x: Matrix, offset: Floats | None, explained: Ints) -> Iterator[tuple[str, Any]]:
         """`explained` says, for each row, which row of the coefficients."""
+        x = x if is_dense(x) else x.tocsr()
         if offset is not None:
             x = np.column_stack([x, offset]) if is_dense(x) else sparse.hstack([x, offset[:, None]], format="csr")
         rows, count, width = x.shape[0], self.options.reasons, len(self.names) * self.options.contributions

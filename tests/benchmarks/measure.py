@@ -83,5 +83,6 @@ def peer(name, *args):
 
 def show(title, headings, rows):
     """As Markdown, to go into docs/performance.md as it is."""
-    head, *body = (f"| {' | '.join(map(str, row))} |" for row in [headings, *rows])
-    print(f"\n## {title}\n", head, "|---" * len(headings) + "|", *body, sep="\n", flush=True)
+    print(f"\n## {title}\n", f"| {' | '.join(headings)} |", "|---" * len(headings) + "|", sep="\n")
+    for row in rows:
+        print(f"| {' | '.join(map(str, row))} |", flush=True)

@@ -216,26 +216,18 @@ def _print_loss_and_seconds(estimator, old, new, classifies):
         print(root_mean_squared_error(truth, estimator.predict(new)), seconds)
 
 
-def boosted_trees(old, new, classifies, _):
+def boosted_trees(old, new, classifies):
     from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
     kind = HistGradientBoostingClassifier if classifies else HistGradientBoostingRegressor
     _print_loss_and_seconds(kind(max_iter=1000, early_stopping=True, random_state=0), old, new, classifies)
 
 
-def ebm(old, new, classifies, patience):
-    """It prints nothing if it takes too long. Its workers are threads, so that they end with it."""
-    import threading
-
+def ebm(old, new, classifies):
     from interpret.glassbox import ExplainableBoostingClassifier, ExplainableBoostingRegressor
-    from joblib import parallel_config
 
-    timer = threading.Timer(patience, os._exit, [0])
-    timer.start()
     kind = ExplainableBoostingClassifier if classifies else ExplainableBoostingRegressor
-    with parallel_config("threading"):
-        _print_loss_and_seconds(kind(n_jobs=-1, random_state=0), old, new, classifies)
-    timer.cancel()
+    _print_loss_and_seconds(kind(n_jobs=-1, random_state=0), old, new, classifies)
 
 
 if __name__ == "__main__":

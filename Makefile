@@ -8,10 +8,9 @@ COMPILED := mlsgd_cli/io/compiled
 demo: $(VENV)/.has-report
 	mkdir -p out
 	$(BIN)/mlsgd train sample_data/churn.csv -o out/model --overwrite --label-col Churn --id-cols customerID \
-		--reg-param 0.01 --elastic-net-param 0.5 --validation-fraction 0.2 --min areaUnderROC=0.8 \
-		--report out/report.html
+		--auto --validation-fraction 0.2 --min areaUnderROC=0.8 --report out/report.html
 	$(BIN)/mlsgd evaluate out/model sample_data/churn_holdout.csv
-	$(BIN)/mlsgd predict out/model sample_data/churn_tomorrow.csv -o out/scores.csv --overwrite
+	$(BIN)/mlsgd predict out/model sample_data/churn_tomorrow.csv --reasons 2 -o out/scores.csv --overwrite
 	head -n 5 out/scores.csv
 
 test: $(VENV)/.has-test

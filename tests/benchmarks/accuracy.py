@@ -16,7 +16,7 @@ _TABLES = [
     ("modeldata", "hotel_rates", "avg_price_per_room", ["arrival_date"]),
     ("ggplot2", "diamonds", "price", []),
 ]
-_FOR_EBM = ("credit_data", "mlc_churn", "concrete")  # It takes many minutes on the others.
+_FOR_EBM = ("credit_data", "mlc_churn", "concrete")  # It takes minutes even on these.
 
 
 def _row(bench, name, table, label):

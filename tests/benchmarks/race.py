@@ -1,6 +1,7 @@
 """`train` against the fastest peer of each task, from file to saved model, at equal accuracy."""
 
 import shutil
+import sys
 from dataclasses import dataclass
 from functools import partial
 from importlib.util import find_spec
@@ -14,7 +15,7 @@ from benchmarks.measure import peer, show, timed
 from benchmarks.peers import read, read_one_hot
 
 _CLOSE_ENOUGH = 1e-5
-_TOLERANCES = 1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6
+_TOLERANCES = 1e-2, 1e-3, 1e-4
 _RIVALS = {
     "snap_ml": "Snap ML",
     "glum_poisson": "glum",
@@ -164,6 +165,7 @@ def against_peers(bench):
         ours, our_gap = outcomes.pop("mlsgd")
         for name, (run, gap) in outcomes.items():
             row = [task.name, _RIVALS.get(name, name), *ours.beside(run), f"{_short(our_gap)} / {_short(gap)}"]
+            print(*row, sep=", ", file=sys.stderr)  # The tables come only at the end.
             if name == "spark":  # The JVM's memory is not seen from here.
                 on_spark.append([task.name, *row[2:4], row[5]])
             else:

@@ -52,7 +52,7 @@ def test_columns_are_read_as_a_person_would():
         rng.integers(0, 30, 1000),
         pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(0, 9000, 1000), "h"),
     )
-    label = rng.normal(size=30)[shop] + (when.weekday > 4) + (tickets.team == "login") + rng.normal(0, 0.3, 1000)
+    label = rng.normal(size=30)[shop] + (when.day_of_week > 4) + (tickets.team == "login") + rng.normal(0, 0.3, 1000)
     columns = {"row": range(1000), "shop": 7001 + 13 * shop, "when": when, "message": tickets.message, "label": label}
     pd.DataFrame(columns).to_csv("data.csv", index=False)
     readings = train("data.csv", *LINEAR, "--auto")["auto"]["readings"]

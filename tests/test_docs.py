@@ -12,7 +12,16 @@ from support import MLSGD, ROOT, SAMPLES
 from mlsgd_cli.cli.main import commands
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-FLAGS_OF_OTHER_PROGRAMS = {"--host", "--nworkers", "--nthreads", "--no-dashboard", "--runs", "--scale", "--spark"}
+FLAGS_OF_OTHER_PROGRAMS = {
+    "--host",
+    "--nworkers",
+    "--nthreads",
+    "--no-dashboard",
+    "--runs",
+    "--scale",
+    "--spark",
+    "--tasks",
+}
 
 
 def script(page, language="sh"):

@@ -52,7 +52,7 @@ def hats(table, old):
         ("bins(x, [0.5, 1, 2])", lambda table, _: hot(np.digitize(table.x, [0.5, 1, 2]), range(4))),
         ("bins(x, 4)", lambda table, old: hot(np.digitize(table.x, old.x.quantile([0.25, 0.5, 0.75])), range(4))),
         ("log1p(x)", lambda table, old: np.log1p(table[["x"]]) / np.log1p(old.x).std()),
-        ("weekday(when)", lambda table, _: hot(table.when.dt.weekday, range(7))),
+        ("weekday(when)", lambda table, _: hot(table.when.dt.day_of_week, range(7))),
         ("day(when)", lambda table, _: hot(table.when.dt.day, range(32))),
         ("month(when)", lambda table, _: hot(table.when.dt.month, range(13))),
         ("trend(when)", lambda table, old: ((table.when - old.when[0]) / old.when.std()).to_numpy()[:, None]),

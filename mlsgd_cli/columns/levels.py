@@ -41,6 +41,11 @@ class Coded:
         trimmed = pc.utf8_trim_whitespace(self.values).fill_null("")
         return self.values if trimmed.equals(self.values) else trimmed
 
+    @cached_property
+    def canonical(self) -> pa.Array:
+        """Each value in the one form that all of its spellings share. A gap is the empty text."""
+        return by_value(self.trimmed)
+
     @property
     def is_filled(self) -> Flags:
         return np.asarray(pc.binary_length(self.trimmed)) > 0

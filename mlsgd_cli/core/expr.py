@@ -54,6 +54,7 @@ class DatePart:
     column: str
     part: str  # hour, weekday, day, month or trend
     date_format: str | None = None  # Set if the column was text in some other layout than ISO 8601.
+    zone: str | None = None  # Set if the column was typed with a time zone.
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,11 @@
 """Reading a date in SQL, from a typed column or from text. As in `predict`, an offset from UTC is read past."""
 
 import re
+from collections.abc import Callable
 
 from mlsgd_cli.columns.dates import DAY, EPOCH_SECONDS, MONTH_NAMES, UNMISTAKABLE, layout_of
 from mlsgd_cli.columns.numerals import MISSING_MARKERS
+from mlsgd_cli.core.expr import DatePart
 from mlsgd_cli.export.dialects.dialect import Dialect
 from mlsgd_cli.export.steps import NULL, Sql, case, sql
 
@@ -13,6 +15,12 @@ _ISO_SECONDS = (  # SQLite's own way to keep a date.
     "+ 3600 * substr({0}, 12, 2) + 60 * substr({0}, 15, 2) + "
     "(substr({0}, 17, 1) = ':') * CAST(substr({0}, 18) AS REAL) END"
 )
+
+
+def date_part(dialect: Dialect, node: DatePart, cleaned: Callable[[Sql], Sql]) -> Sql:
+    """`cleaned` trims a text, and makes a gap the empty text."""
+    text = cleaned(dialect.date_text(dialect.column(node.column)))
+    return part_of(dialect, seconds_of(dialect, node.column, text, node.date_format), node.part)
 
 
 def seconds_of(dialect: Dialect, column: str, text: Sql, date_format: str | None) -> Sql:

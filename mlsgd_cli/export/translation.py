@@ -68,9 +68,8 @@ class Translator:
                 if dialect.holds_integers is None:
                     raise expr.Inexpressible("what fills its gaps depends on the column's type, which is not known")
                 return sql(f"CASE WHEN {dialect.holds_integers} THEN 1 ELSE 0 END", cell)
-            case expr.DatePart(column, part, date_format):
-                seconds = dates.seconds_of(dialect, column, self._text(dialect.date_text(cell)), date_format)
-                return dates.part_of(dialect, seconds, part)
+            case expr.DatePart():
+                return dates.date_part(dialect, node, self._text)
         assert_never(node)
 
     def _text(self, written: Sql, keeps_null: bool = False, keeps_padding: bool = False) -> Sql:

@@ -25,7 +25,7 @@ from mlsgd_cli.terms.design import Design
 from mlsgd_cli.terms.kinds import KINDS
 from mlsgd_cli.terms.term import Term
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 KEY = "mlsgd"
 _SPREADS = "mlsgd/spreads.parquet"
 _MOST_UNUSED = 10_000

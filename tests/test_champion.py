@@ -118,6 +118,66 @@ def test_the_champion_reads_a_pipe_in_its_own_way(split):
         assert found["champion"]["metrics"] == pytest.approx(result("evaluate", other, "data.csv")["metrics"])
 
 
+def moods(rows=1500):
+    """-1 is a telling number, `none` a telling level, and the dates could be read in either order."""
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"mood": rng.integers(-1, 3, rows), "plan": rng.choice(["none", "some", "all"], rows)})
+    month = rng.integers(1, 13, rows)
+    table["day"] = [f"{d:02}/{m:02}/2024" for d, m in zip(rng.integers(1, 13, rows), month, strict=True)]
+    table["label"] = 1 * (rng.logistic(size=rows) < 1.5 * table.mood + (table.plan == "none") + month / 3 - 3)
+    return table
+
+
+MOODS = "--term", "month(day)", "--reg-param", 0.001
+DAY_FIRST = "--date-format", "%d/%m/%Y"
+
+
+@pytest.mark.parametrize("data", ["data.csv", "data.parquet"])
+@pytest.mark.parametrize(
+    "flags",
+    [("--null-value=-1", *DAY_FIRST), ("--null-value=none", *DAY_FIRST), ("--date-format", "%m/%d/%Y")],
+    ids=["number", "level", "date"],
+)
+def test_the_challengers_flags_do_not_reach_the_champion(flags, data):
+    moods().to_csv("data.csv", index=False)
+    moods().to_parquet("data.parquet")
+    split = "--validation-fraction", 0.3
+    held_out = train(data, *MOODS, *DAY_FIRST, *split, model="old")["validation"]
+    whole = pytest.approx(result("evaluate", "old", data)["metrics"])
+    job = data, *MOODS, *flags, "--champion", "old"
+    assert train(*job, *split)["champion"]["metrics"] == pytest.approx(held_out)
+    found = train(*job, "--validation", data)
+    assert found["champion"]["metrics"] == whole
+    assert found["validation"] == pytest.approx(result("evaluate", "model", data)["metrics"])
+    assert result("evaluate", "model", data, "--champion", "old")["champion"]["metrics"] == whole
+
+
+def test_the_champion_fills_gaps_that_the_challenger_would_refuse():
+    table = moods().drop(columns="day")
+    table.to_csv("old.csv", index=False)
+    train("old.csv", model="old")
+    table = table.assign(plan=table.plan.mask(table.index % 7 == 0, "new"), mood=table.mood.mask(table.index % 5 == 0))
+    table.to_csv("gaps.csv", index=False)
+    table.to_csv("words.csv", index=False, na_rep="withheld")
+    strict = "--missing", "error", "--unseen", "error", "--null-value", "withheld", "--drop-cols", "mood"
+    found = train("words.csv", *strict, "--validation", "words.csv", "--champion", "old")
+    assert found["champion"]["metrics"] == pytest.approx(result("evaluate", "old", "gaps.csv")["metrics"])
+
+
+def test_the_champion_keeps_its_first_libsvm_index():
+    data = SAMPLES / "spam.libsvm"
+    expected = train(data, "--reg-param", 0.1, model="old")["metrics"]
+    found = train(data, "--reg-param", 0.1, "--index-base", 0, "--champion", "old")
+    assert found["champion"]["metrics"] == pytest.approx(expected)
+
+
+def test_flags_of_evaluate_serve_both_models():
+    moods().to_csv("data.csv", index=False)
+    train("data.csv", *MOODS, *DAY_FIRST)
+    found = result("evaluate", "model", "data.csv", "--champion", "model", "--null-value=-1")
+    assert found["champion"]["metrics"] == found["metrics"] != result("evaluate", "model", "data.csv")["metrics"]
+
+
 def test_a_validation_file_sparse_input_and_a_cluster(cluster):
     data = SAMPLES / "spam.libsvm"
     train(data, "--reg-param", 1, model="old")

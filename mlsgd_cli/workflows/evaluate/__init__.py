@@ -86,12 +86,12 @@ def _evaluate_model(
     wanted = Wanted(
         True, columns.label_col, columns.weight_col, asked.by, columns.drop_cols, class_weights=class_weights
     )
-    source = open_for(runtime, _with_shared_gaps(model, rival), data, wanted)
+    source = open_for(runtime, model, data, replace(wanted, kept=(*asked.by, *(rival.input_columns if rival else ()))))
     wanted = replace(wanted, kept=segment_columns(asked.by, source.schemas[0]))
     reader = ModelReader.of(model, source, wanted, reporter)
     champion = Champion.facing(model, rival, reporter) if rival else None
-    splits = with_champion(source, rival, replace(wanted, label_col=reader.roles.label), reporter).splits(reader.roles)
-    found = runtime.engine.scan(splits, partial(_measure, reader, champion, asked))
+    source = with_champion(source, rival, replace(wanted, label_col=reader.roles.label), reporter, runtime.read)
+    found = runtime.engine.scan(source.splits(reader.roles), partial(_measure, reader, champion, asked))
     if found is None or not found[-1].counts[Seen.ROW, ""]:
         raise source.empty_error()
     (total, by_segment, pairs, loss_sums), census = found
@@ -112,17 +112,7 @@ def _evaluate_model(
     return Evaluation(ours, model.labels, threshold, model, segments, pairs and pairs.compare(ours, theirs))
 
 
-def _with_shared_gaps(model: Model, rival: Model | None) -> Model:
-    """The file is parsed once for both, so a --null-value that only one has is left to that one's own reading."""
-    if rival is None:
-        return model
-    shared = tuple(value for value in model.design.null_values if value in rival.design.null_values)
-    return replace(model, design=replace(model.design, null_values=shared))
-
-
 def _measure(reader: ModelReader, champion: Champion | None, asked: Asked, batch: Batch) -> tuple[Any, Census]:
-    null_values = tuple(dict.fromkeys([*batch.style.null_values, *reader.model.design.null_values]))
-    batch = replace(batch, style=replace(batch.style, null_values=null_values))
     by = {name: Coded.of(batch.verbatim[name], batch.style.null_values) for name in reader.roles.kept}
     block, census = reader.block(replace(batch, beside={**batch.beside, **{("by", n): c.codes for n, c in by.items()}}))
     model = reader.model

@@ -10,14 +10,17 @@ from functools import partial
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from mlsgd_cli.columns.labels import Labels
+from mlsgd_cli.columns.numerals import read_numbers
 from mlsgd_cli.core.batch import Batch, Schema, Selection
 from mlsgd_cli.core.block import Block, Floats, Ints
 from mlsgd_cli.core.dataset import Piece, Split
 from mlsgd_cli.core.errors import DataError, UsageError, listing, quoted
 from mlsgd_cli.core.locations import Location
 from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core.settings.reading import ReadOptions
 from mlsgd_cli.families.family import Family
 from mlsgd_cli.io.table import Table
 from mlsgd_cli.metrics.comparison import Pairs
@@ -39,28 +42,77 @@ def load_champion(path: Location, family: Family) -> Model:
     return champion
 
 
-def with_champion(source: Input, champion: Model | None, wanted: Wanted, reporter: Reporter) -> Input:
-    """The same input, whose batches carry the champion's margins."""
+def with_champion(
+    source: Input, champion: Model | None, wanted: Wanted, reporter: Reporter, shared: ReadOptions | None = None
+) -> Input:
+    """The same input, whose batches carry the champion's margins. `shared` holds flags given for both models."""
     if champion is None:
         return source
-    options = source.options.with_null_values(champion.design.null_values)
+    options = shared or _without_challengers_flags(source.options, champion)
+    options = options.with_null_values(champion.design.null_values)
+    foreign = tuple(value for value in source.options.null_values if value not in options.null_values)
     try:
         reader = ModelReader.of(champion, replace(source, options=options), replace(wanted, labelled=False), reporter)
-        reader = replace(reader, roles=replace(reader.roles, weight=None, kept=()))
-        tables = [_Scored(t, reader, reader.roles.selection(t.schema), options.null_values) for t in source.tables]
+        reading = _OwnReading(replace(reader, roles=replace(reader.roles, weight=None, kept=())), options, foreign)
+        return replace(source, tables=[_Scored(table, reading) for table in source.tables])
     except DataError as error:
         raise _its_own(error) from error
-    return replace(source, tables=tables)
+
+
+def _without_challengers_flags(options: ReadOptions, champion: Model) -> ReadOptions:
+    """How a file is laid out holds for both models. What its cells mean is for each to say, where it has a say."""
+    has_date_format = any(term.reads_dates and term.saved()["dateFormat"] for term in champion.design.everything)
+    vector = champion.design.lone_vector
+    return replace(
+        options,
+        null_values=(),
+        missing=ReadOptions.missing,
+        unseen=ReadOptions.unseen,
+        date_format=None if has_date_format else options.date_format,
+        index_base=vector.index_base if vector and vector.index_base is not None else options.index_base,
+    )
 
 
 def _its_own(error: DataError) -> DataError:
-    return DataError(f"The champion cannot score these rows. {error}")
+    return DataError(f"The champion cannot score these rows, which it reads as it was trained to. {error}")
+
+
+@dataclass(frozen=True)
+class _OwnReading:
+    reader: ModelReader
+    options: ReadOptions
+    foreign_gaps: tuple[str, ...]  # The --null-values of the challenger alone.
+
+    def selection(self, schema: Schema) -> Selection:
+        own = self.reader.roles.selection(schema)
+        if self.foreign_gaps and schema.format == "csv":  # Its parser would make gaps of them, except in text.
+            return replace(own, texts={**own.numbers, **own.texts})
+        return own
+
+    def margins(self, batch: Batch) -> Floats:
+        batch = replace(batch, style=replace(batch.style, null_values=self.options.null_values))
+        try:
+            return self.reader.margins(self._without_foreign_words(batch) if self.foreign_gaps else batch)
+        except DataError as error:
+            raise _its_own(error) from error
+
+    def _without_foreign_words(self, batch: Batch) -> Batch:
+        """To the champion -1 is a number. But a word among numbers can only be the gap that the challenger says."""
+        markers = pa.array(self.foreign_gaps, pa.string())
+        words = markers.filter(read_numbers(markers, batch.style).is_word)
+
+        def blanked(cells: pa.Array) -> pa.Array:
+            if cells.type != pa.string():
+                return cells
+            return pc.if_else(pc.is_in(pc.utf8_trim_whitespace(cells), words), None, cells)
+
+        return replace(batch, numbers={name: blanked(cells) for name, cells in batch.numbers.items()})
 
 
 class _Scored:
-    def __init__(self, table: Table, reader: ModelReader, selection: Selection, null_values: tuple[str, ...]) -> None:
-        self._table, self._selection = table, selection
-        self._score = partial(_carrying_margins, reader, selection, null_values)
+    def __init__(self, table: Table, reading: _OwnReading) -> None:
+        self._table, self._selection = table, reading.selection(table.schema)
+        self._score = partial(_carrying_margins, reading, self._selection)
         self.schema: Schema = table.schema
 
     def splits(self, selection: Selection) -> list[Split]:
@@ -74,17 +126,11 @@ def _pieces(pieces: Callable[[], Iterator[Piece]], change: Callable[[Batch], Bat
     return (replace(piece, batches=lambda read=piece.batches: map(change, read())) for piece in pieces())  # type: ignore[misc]
 
 
-def _carrying_margins(
-    reader: ModelReader, own: Selection, null_values: tuple[str, ...], asked: Selection, batch: Batch
-) -> Batch:
+def _carrying_margins(reading: _OwnReading, own: Selection, asked: Selection, batch: Batch) -> Batch:
     def with_vectors(selection: Selection) -> Batch:
         return replace(batch, vectors={name: batch.vectors[name] for name in selection.vectors})
 
-    try:
-        margins = reader.margins(replace(with_vectors(own), style=replace(batch.style, null_values=null_values)))
-    except DataError as error:
-        raise _its_own(error) from error
-    return replace(with_vectors(asked), beside={_KEY: margins})
+    return replace(with_vectors(asked), beside={_KEY: reading.margins(with_vectors(own))})
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,11 @@ def peer_means(table, power, columns=X):
     return peer.predict(x) * table.years
 
 
+def d2_of_rates(table, means, power):
+    weight = table.w * table.years ** (2 - power)
+    return d2_tweedie_score(table.label / table.years, means / table.years, sample_weight=weight, power=power)
+
+
 @pytest.mark.parametrize("solver", ["lbfgs", "sgd"])
 @pytest.mark.parametrize(("algorithm", "power"), POWERS.items())
 def test_the_fit_and_its_metrics_are_scikit_learns(algorithm, power, solver):
@@ -46,11 +51,60 @@ def test_the_fit_and_its_metrics_are_scikit_learns(algorithm, power, solver):
     want, how = peer_means(table, power), {"sample_weight": table.w, "power": power}
     metrics = train("data.csv", "--algorithm", algorithm, "--solver", solver, *EXPOSED, *TIGHT)["metrics"]
     assert metrics["deviance"] == pytest.approx(mean_tweedie_deviance(table.label, want, **how))
-    assert metrics["d2"] == pytest.approx(d2_tweedie_score(table.label, want, **how))
+    assert metrics["d2"] == pytest.approx(d2_of_rates(table, want, power))
     assert result("evaluate", "model", "data.csv", "--weight-col", "w")["metrics"] == pytest.approx(metrics)
     scores = predictions("data.csv", "--raw")
     assert_allclose(scores.prediction, want, rtol=1e-5)
     assert_allclose(scores.margin, np.log(want), atol=1e-5)
+
+
+def fleets(truck_rate, rows=4000):
+    """Exposures differ a hundredfold, and trucks are insured the most briefly."""
+    rng = np.random.default_rng(0)
+    is_truck = rng.random(rows) < 0.3
+    years = (100 ** rng.random(rows) / np.where(is_truck, 9, 1)).round(3)
+    table = pd.DataFrame({"kind": np.where(is_truck, "truck", "van"), "years": years, "w": rng.integers(0, 3, rows)})
+    return table.assign(label=rng.poisson(years * np.where(is_truck, truck_rate, 1)))
+
+
+@pytest.mark.parametrize("algorithm", ["poisson", "tweedie"])
+@pytest.mark.parametrize("offset", [("--exposure-col", "years"), ("--offset-col", "far")])
+def test_d2_gives_no_credit_for_the_exposure(offset, algorithm):
+    table = fleets(1)
+    table.assign(far=np.log(table.years) + 40).to_parquet("data.parquet", row_group_size=700)
+    flags = "--algorithm", algorithm, "--feature-cols", "kind", "--weight-col", "w", *offset
+    found = train("data.parquet", *flags)["metrics"]["d2"]
+    means, power = predictions("data.parquet").prediction, POWERS[algorithm]
+    assert found == pytest.approx(d2_of_rates(table, means, power), abs=1e-9)
+    assert abs(found) < 0.005
+    segments = result("evaluate", "model", "data.parquet", "--weight-col", "w", "--by", "w")["segments"]
+    own = table.w == 1
+    assert segments[0]["metrics"]["d2"] == pytest.approx(d2_of_rates(table[own], means[own], power), abs=1e-9)
+
+
+@pytest.mark.parametrize("rate", [0, 3])
+def test_rows_of_one_rate_have_no_d2(rate):
+    (table := policies()).assign(label=rate * table.years).to_csv("flat.csv", index=False)
+    train("data.csv", "--algorithm", "poisson", *EXPOSED)
+    assert result("evaluate", "model", "flat.csv")["metrics"]["d2"] is None
+
+
+def test_deciles_rank_by_rate_and_hold_equal_exposure():
+    (table := fleets(3)).to_parquet("data.parquet", row_group_size=700)
+    train("data.parquet", "--algorithm", "poisson", *EXPOSED, *TIGHT)
+    found = pd.DataFrame(result("evaluate", "model", "data.parquet", "--deciles", "--weight-col", "w")["deciles"])
+    years, claims = ((table.w * table[name]).groupby(table.kind).sum() for name in ("years", "label"))
+    trucks = np.clip(10 * years.truck / years.sum() - np.arange(10), 0, 1)  # Their share of each tenth.
+    rates = trucks * claims.truck / years.truck + (1 - trucks) * claims.van / years.van
+    assert_allclose(found[["predicted", "actual"]].T, [rates, rates], rtol=1e-6)
+    assert_allclose(found.lift, rates / (claims.sum() / years.sum()))
+    assert found.rows.sum() == np.count_nonzero(table.w)
+
+
+def test_a_flat_tariff_has_no_lift():
+    fleets(3).to_csv("data.csv", index=False)
+    train("data.csv", "--algorithm", "poisson", *EXPOSED, "--reg-param", 1000, "--elastic-net-param", 1)
+    assert_allclose([decile["lift"] for decile in result("evaluate", "model", "data.csv", "--deciles")["deciles"]], 1)
 
 
 def test_scoring_needs_the_exposure_unless_told_otherwise():

@@ -12,7 +12,7 @@ from mlsgd_cli.core.settings.deciding import Thresholds
 from mlsgd_cli.core.settings.fitting import FitParams
 from mlsgd_cli.families.links import Link
 from mlsgd_cli.metrics.assessment import RATIO, REGRESSION, metric_names
-from mlsgd_cli.metrics.scored import Deviance
+from mlsgd_cli.metrics.deviance import Deviance
 
 SPARK_GLM = "ml.regression.GeneralizedLinearRegressionModel"
 

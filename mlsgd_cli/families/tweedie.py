@@ -11,7 +11,7 @@ from mlsgd_cli.core.settings.fitting import FitParams
 from mlsgd_cli.families.family import SPARK_GLM, Family, Misfit
 from mlsgd_cli.families.links import Link
 from mlsgd_cli.metrics.assessment import REGRESSION
-from mlsgd_cli.metrics.scored import Deviance
+from mlsgd_cli.metrics.deviance import Deviance
 
 _LEAST_MEAN = 1e-16  # What is predicted if every label is zero, as in Spark.
 _LARGEST_EXPONENT = 300.0  # Far worse than any fit, yet finite, so that a row without weight counts for nothing.
@@ -84,13 +84,13 @@ class Tweedie(Family):
 
     @property
     def deviance(self) -> Deviance:
-        return self._deviance
+        return Deviance(self._deviance, self.power)
 
     def _deviance(self, y: Floats, predicted: Floats) -> Floats:
         return 2 * self.value_and_slope(np.log(np.maximum(predicted, 1e-300))[None], y)[0]
 
     def row_metrics(self, y: Floats, predicted: Floats) -> dict[str, Floats]:
-        return {"deviance": self.deviance(y, predicted)}
+        return {"deviance": self._deviance(y, predicted)}
 
     def metric_names(self, classes: int) -> tuple[str, ...]:
         return (*REGRESSION, "deviance", "d2")

@@ -1,11 +1,13 @@
-"""Tenths of the rows by score, from sums of a bounded size."""
+"""Tenths of the rows by score, or of the exposure by rate, from sums of a bounded size."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
 from mlsgd_cli.core.block import Floats
 from mlsgd_cli.core.grouping import group_starts
+from mlsgd_cli.metrics.scored import without_round_off
 
 _MOST_BANDS = 1 << 16
 
@@ -24,33 +26,41 @@ class Bands:
 
     lows: Floats  # Each band's least score, ascending.
     sums: Floats  # 4 x bands: rows, weight, and the weighted scores and outcomes.
+    are_rates: bool = False  # Then the weights hold the exposure, and each tenth has as much of it.
     dropped_bits: int = 0
 
     @classmethod
-    def of(cls, scores: Floats, outcomes: Floats, weights: Floats) -> "Bands":
-        counted = weights > 0
+    def of(cls, scores: Floats, outcomes: Floats, weights: Floats, exposure: Floats | None = None) -> "Bands":
+        counted = weights > 0 if exposure is None else (weights > 0) & (exposure > 0)
         scores, outcomes, weights = scores[counted] + 0.0, outcomes[counted], weights[counted]
-        return _banded(scores, np.array([np.ones(len(scores)), weights, weights * scores, weights * outcomes]), 0)
+        sums = np.array([np.ones(len(scores)), weights, weights * scores, weights * outcomes])
+        if exposure is not None:
+            sums[1] *= exposure[counted]
+            scores = without_round_off(scores / exposure[counted])
+        return cls(scores, sums, exposure is not None)._grouped()
 
     def __add__(self, other: "Bands") -> "Bands":
-        dropped_bits = max(self.dropped_bits, other.dropped_bits)
-        return _banded(np.append(self.lows, other.lows), np.hstack([self.sums, other.sums]), dropped_bits)
+        lows, sums = np.append(self.lows, other.lows), np.hstack([self.sums, other.sums])
+        return Bands(lows, sums, self.are_rates, max(self.dropped_bits, other.dropped_bits))._grouped()
+
+    def _grouped(self) -> "Bands":
+        order = self.lows.argsort(kind="stable")
+        starts, dropped_bits = group_starts(ordered := self.lows[order], self.dropped_bits, _MOST_BANDS)
+        sums = np.add.reduceat(self.sums.take(order, axis=1), starts, axis=1) if len(starts) else self.sums
+        return replace(self, lows=ordered[starts], sums=sums, dropped_bits=dropped_bits)
 
     def deciles(self) -> list[Decile]:
         """Highest first. A band that straddles two tenths is shared between them, so row order plays no part."""
         sums = self.sums[:, ::-1]
-        ends = np.cumsum(sums[0])
-        edges = np.unique(np.round(np.linspace(0, ends[-1], 11)))
-        shares = (np.diff(np.append(0, ends).clip(*edges[at : at + 2])) / sums[0] for at in range(len(edges) - 1))
+        sizes = sums[1] if self.are_rates else sums[0]
+        ends = np.append(0, np.cumsum(sizes))
+        edges = np.linspace(0, ends[-1], 11)
+        edges = edges if self.are_rates else np.unique(np.round(edges))
+        shares = (np.diff(ends.clip(low, high)) / sizes for low, high in pairwise(edges))
+        tenths = np.array([np.where(share > 0, sums, 0).dot(share) for share in shares])
+        counts = np.diff(np.round(tenths[:, 0].cumsum()), prepend=0)  # Whole rows, which add up.
         overall = float(sums[3].sum() / sums[1].sum())
         return [
-            Decile(round(rows), score / weight, outcome / weight, outcome / weight / overall if overall else None)
-            for rows, weight, score, outcome in (np.where(share > 0, sums, 0).dot(share).tolist() for share in shares)
+            Decile(int(rows), score / weight, outcome / weight, outcome / weight / overall if overall else None)
+            for rows, (_, weight, score, outcome) in zip(counts, tenths.tolist(), strict=True)
         ]
-
-
-def _banded(scores: Floats, sums: Floats, dropped_bits: int) -> Bands:
-    order = scores.argsort(kind="stable")
-    starts, dropped_bits = group_starts(ordered := scores[order], dropped_bits, _MOST_BANDS)
-    sums = np.add.reduceat(sums.take(order, axis=1), starts, axis=1) if len(starts) else sums
-    return Bands(ordered[starts], sums, dropped_bits)

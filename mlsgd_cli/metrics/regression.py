@@ -7,8 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from mlsgd_cli.core.moments import Moments, moments_of
+from mlsgd_cli.core.sums import add
 from mlsgd_cli.metrics.assessment import RATIO, Assessment
-from mlsgd_cli.metrics.scored import Deviance, Scored, added
+from mlsgd_cli.metrics.deviance import FlatRate
+from mlsgd_cli.metrics.scored import Scored, added
 
 
 @dataclass(frozen=True)
@@ -16,20 +18,18 @@ class ErrorTally:
     rows: int
     sums: dict[str, float]  # Of the metrics that are means.
     moments: Moments  # Of the label and the prediction.
-    deviance: Deviance | None = None
-    from_one: float = 0.0  # The summed deviance of predicting 1. That of any other constant follows from it.
+    flat: FlatRate | None = None  # For a family with a deviance.
 
     @classmethod
     def of(cls, scored: Scored) -> "ErrorTally":
         with np.errstate(over="ignore", invalid="ignore"):
             moments = moments_of(np.array([scored.y, scored.predicted]).T, scored.weights, False)
-        deviance = scored.deviance
-        from_one = float(scored.weights @ deviance(scored.y, np.ones_like(scored.y))) if deviance else 0.0
-        return cls(int(np.count_nonzero(scored.weights)), scored.sums(), moments, deviance, from_one)
+            flat = scored.deviance and FlatRate.of(scored.deviance, scored.y, scored.weights, scored.exposure)
+        return cls(int(np.count_nonzero(scored.weights)), scored.sums(), moments, flat)
 
     def __add__(self, other: "ErrorTally") -> "ErrorTally":
         sums, moments = added(self.sums, other.sums), self.moments + other.moments
-        return ErrorTally(self.rows + other.rows, sums, moments, self.deviance, self.from_one + other.from_one)
+        return ErrorTally(self.rows + other.rows, sums, moments, add(self.flat, other.flat))
 
     def assess(self, names: Sequence[str] = (), bins: int = 0) -> Assessment:
         weight, (label_mean, prediction_mean) = self.moments.weight, self.moments.mean.tolist()
@@ -44,7 +44,6 @@ class ErrorTally:
             RATIO: prediction_mean / label_mean if label_mean else None,
         }
         metrics |= means
-        if self.deviance:
-            of_mean = self.from_one / weight - float(self.deviance(np.array([label_mean]), np.ones(1))[0])
-            metrics["d2"] = 1 - means["deviance"] / of_mean if label_squares and of_mean > 0 else None
+        if self.flat:
+            metrics["d2"] = self.flat.share_explained(self.sums["deviance"])
         return Assessment(self.rows, metrics)

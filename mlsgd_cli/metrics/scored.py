@@ -1,13 +1,14 @@
 """What a model says of some labelled rows. Every metric starts from this."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from mlsgd_cli.core.block import Floats, Ints
+from mlsgd_cli.metrics.deviance import Deviance
 
-Deviance = Callable[[Floats, Floats], Floats]  # Each row's, from its label and prediction.
+_SCORE_BITS = 36
 _LEAST_PROBABILITY = 1e-15
 
 
@@ -22,6 +23,7 @@ class Scored:
     are_scores_coarse: bool = False
     family_means: Mapping[str, Floats] = field(default_factory=dict)  # As `means`, for a regression family's own.
     deviance: Deviance | None = None
+    exposure: Floats | None = None  # Under a log link, what the offset multiplies the prediction by.
 
     @property
     def truth(self) -> Ints:
@@ -57,6 +59,12 @@ class Scored:
         assert self.probabilities is not None
         chosen = self.probabilities[self.predicted.astype(np.intp), np.arange(len(self.y))]
         return chosen, (self.predicted == self.y).astype(np.float64)
+
+
+def without_round_off(scores: Floats) -> Floats:
+    """So that rows which should have equal scores do. BLAS rounds a row by its place in the block."""
+    mantissas, exponents = np.frexp(scores)
+    return np.asarray(np.ldexp(np.round(np.ldexp(mantissas, _SCORE_BITS)), exponents - _SCORE_BITS))
 
 
 def added(first: Mapping[str, float], second: Mapping[str, float]) -> dict[str, float]:

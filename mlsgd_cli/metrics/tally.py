@@ -29,7 +29,7 @@ class Tally:
         if not in_detail:
             return cls(sums)
         sample = None if scored.classes else Sample.of(np.column_stack([scored.y, scored.predicted]), _ROWS_DRAWN)
-        return cls(sums, Bands.of(*scored.score_and_outcome(), scored.weights), sample)
+        return cls(sums, Bands.of(*scored.score_and_outcome(), scored.weights, scored.exposure), sample)
 
     def __add__(self, other: "Tally") -> "Tally":
         pairs: Any = zip(vars(self).values(), vars(other).values(), strict=True)

@@ -126,12 +126,13 @@ def calibration_chart(deciles: Sequence[Decile], champions: Sequence[Decile] | N
         values += predicted + actual
     canvas.guide((min(values),) * 2, (max(values),) * 2)
     return canvas.chart(
-        "Calibration", "Each point is a tenth of the rows, by score. On the dashed line, the two agree."
+        "Calibration",
+        "Each point is a tenth of the rows, or of their exposure, by score. On the dashed line, the two agree.",
     )
 
 
 def lift_chart(deciles: Sequence[Decile], champions: Sequence[Decile] | None) -> Chart:
-    canvas = _Canvas("tenth of the rows, highest scores first", "lift")
+    canvas = _Canvas("tenth, highest scores first", "lift")
     for name, drawn in _beside(deciles, champions):
         canvas.line(range(1, len(drawn) + 1), [decile.lift or 0 for decile in drawn], name, marker="o")
     canvas.guide((1, 1), (len(deciles), 1))

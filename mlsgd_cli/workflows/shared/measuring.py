@@ -6,6 +6,7 @@ from mlsgd_cli.core.block import Block, Floats
 from mlsgd_cli.core.errors import DataError
 from mlsgd_cli.core.sums import add_all
 from mlsgd_cli.families.family import Family
+from mlsgd_cli.families.links import Link
 from mlsgd_cli.metrics.assessment import Assessment
 from mlsgd_cli.metrics.ranking import coarsened
 from mlsgd_cli.metrics.scored import Scored
@@ -31,7 +32,8 @@ def scored(model: Model, margins: Floats, block: Block, centre: float | None = N
 def scored_means(family: Family, predicted: Floats, block: Block) -> Scored:
     """A regression's predictions, under the metrics of `family`."""
     own = family.row_metrics(block.y, predicted)
-    return Scored(block.y, block.weight, predicted, family_means=own, deviance=family.deviance)
+    exposure = Link("log").mean(block.offset) if family.link.name == "log" and block.offset is not None else None
+    return Scored(block.y, block.weight, predicted, family_means=own, deviance=family.deviance, exposure=exposure)
 
 
 def counted_rows(rows: Scored, block: Block) -> Scored:

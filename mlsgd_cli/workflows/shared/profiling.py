@@ -16,6 +16,7 @@ from mlsgd_cli.core.batch import Kind
 from mlsgd_cli.core.block import Block, Flags, Floats, Ints, Matrix, is_dense, positions_in, row_ranges, take_columns
 from mlsgd_cli.core.dataset import Dataset
 from mlsgd_cli.metrics.profile import Aspect, Distribution, Profile, Range
+from mlsgd_cli.metrics.scored import without_round_off
 from mlsgd_cli.model import Model
 from mlsgd_cli.terms.design import Design
 from mlsgd_cli.terms.frame import Frame
@@ -29,7 +30,6 @@ SCORE = "score"
 _SAMPLE_ROWS, _LEAST_SAMPLE_ROWS, _SAMPLE_CELLS = 10_000, 1000, 2_000_000
 _MOST_LEVELS, _LEAST_LEVEL_ROWS = 20, 10
 _MOST_SLOTS = 100
-_SCORE_BITS = 36
 _SURE_MARGIN = 40.0  # In place of an infinite intercept.
 
 
@@ -78,9 +78,7 @@ def scores_of(model: Model, x: Matrix) -> Floats | Ints:
         likeliest = [model.margins(x[rows]).argmax(axis=0) for rows in row_ranges(x.shape[0], model.classes)]
         return np.concatenate([np.arange(0), *likeliest])
     probabilities = model.family.probabilities(margins := model.margins(x))
-    mantissas, exponents = np.frexp(model.family.mean(margins) if probabilities is None else probabilities[1])
-    # BLAS rounds a row by its place in the block, and equal rows must share a bin.
-    return np.asarray(np.ldexp(np.round(np.ldexp(mantissas, _SCORE_BITS)), exponents - _SCORE_BITS))
+    return without_round_off(model.family.mean(margins) if probabilities is None else probabilities[1])
 
 
 def observed_scores(model: Model, scores: Any) -> Observed:

@@ -134,3 +134,5 @@ class Batch:
     blank_rows: int = 0  # These three count the rows that were left out as not being data.
     header_rows: int = 0
     sum_rows: int = 0
+    blank_lines: int = 0  # Skipped in a table of one column, where they might have been meant as rows.
+    short_rows: int = 0  # Those that left out their last cells, which were read as empty.

@@ -15,6 +15,7 @@ from mlsgd_cli.metrics.gates import Verdict, check_metric_names, failures, judge
 from mlsgd_cli.model import Model
 from mlsgd_cli.training.fit import Coefficients, Fit, Trainer
 from mlsgd_cli.workflows.shared.champion import Champion, with_champion
+from mlsgd_cli.workflows.shared.eventless import warn_of_eventless_levels
 from mlsgd_cli.workflows.shared.fit_notices import warn_about_fit
 from mlsgd_cli.workflows.shared.holdout import Part, champion_of, held_out_part, judge_model, training_blocks
 from mlsgd_cli.workflows.shared.models import load_model
@@ -167,6 +168,8 @@ def fit_and_judge(ready: Ready, params: FitParams, reporter: Reporter, sampled: 
     model, validation = (judgement.model, judgement.assessment) if judgement else (model, None)
     training = rows.assess(model, means, sampled)
     warn_about_fit(fit, model, params, trainer, training, reporter)
+    if not model.inference:  # Which has named them already.
+        warn_of_eventless_levels(model, rows.blocks, trainer.summary, bool(params.reg_param), reporter)
     measured = validation or training
     part, champion = ready.held_out or rows, ready.champion
     comparison = part.compare(model, measured, champion, means, sampled) if champion else None

@@ -2,17 +2,22 @@
 
 import numpy as np
 
-from mlsgd_cli.core.errors import listing, quoted
+from mlsgd_cli.core.errors import listing
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.settings.fitting import FitParams
-from mlsgd_cli.metrics.assessment import Assessment
+from mlsgd_cli.families.kinked import Kinked
+from mlsgd_cli.metrics.assessment import RATIO, Assessment
 from mlsgd_cli.model import Model
 from mlsgd_cli.solvers.problem import Stop
 from mlsgd_cli.training.dependence import Dependence
 from mlsgd_cli.training.fit import Fit, Trainer
-from mlsgd_cli.training.tails import Tails
+from mlsgd_cli.training.summary import Summary
+from mlsgd_cli.workflows.shared.huge_cells import warn_about_huge_cells, warn_about_huge_labels
+from mlsgd_cli.workflows.shared.naming import recognisable_names
 
 _MOST_NAMED = 6
+_MOST_IMBALANCE = 0.05
+_STANDARD_ERRORS = 3
 
 
 def warn_about_fit(
@@ -23,7 +28,8 @@ def warn_about_fit(
     if fit.stop is Stop.STALLED:
         reporter.warn("The fit stalled before it converged: a few far values swamp the other rows.")
     warn_about_huge_cells(trainer.tails, model, reporter)
-    _name_huge_cells(trainer.label_tail, [model.label_col] * len(trainer.label_tail.columns), reporter)
+    warn_about_huge_labels(trainer.label_tail, model, reporter)
+    _warn_of_imbalance(model, training, trainer.summary, params, reporter)
     if fit.dependence and (names := _tied_columns(fit.dependence, model)):
         reporter.warn(
             f"These columns fix each other, or nearly so: {listing(names, 2 * _MOST_NAMED)}. Their coefficients say "
@@ -44,28 +50,37 @@ def warn_about_fit(
         )
     is_unused_bias = (trainer.scaling.factor == 0) & (trainer.summary.features.mean != 0)
     if not params.fit_intercept and is_unused_bias.any():
-        names = model.design.names(model.weights.columns[np.flatnonzero(is_unused_bias)].tolist())
+        names = dict.fromkeys(recognisable_names(model.design, model.weights.columns[is_unused_bias]))
         reporter.warn(
             f"Constant features get a coefficient of 0, as in Spark, and are no intercept: {listing(names, 6)}."
         )
 
 
-def warn_about_huge_cells(tails: Tails, model: Model, reporter: Reporter) -> None:
-    _name_huge_cells(tails, model.design.names(model.weights.columns[tails.columns].tolist()), reporter)
-
-
-def _name_huge_cells(tails: Tails, names: list[str], reporter: Reporter) -> None:
-    found = [
-        f"{quoted(name)} holds {value:.12g}" + (f" ({count:,} such cells)" if count > 1 else "")
-        for name, value, count in zip(names, tails.farthest, tails.huge, strict=True)
-        if count
-    ]
-    if found:
-        more = f" and so on in {len(found) - _MOST_NAMED:,} more" if len(found) > _MOST_NAMED else ""
-        reporter.warn(
-            f"Far beyond all other values of the column, {', '.join(found[:_MOST_NAMED])}{more}. "
-            "It was fitted as it is. If it stands for a gap, name it with --null-value."
+def _warn_of_imbalance(
+    model: Model, training: Assessment, summary: Summary, params: FitParams, reporter: Reporter
+) -> None:
+    """A quantile or a margin is no mean, and labels of both signs may have no total to speak of."""
+    family, ratio = model.family, training.metrics.get(RATIO)
+    if isinstance(family, Kinked) or ratio is None or not abs(ratio - 1) > _MOST_IMBALANCE:
+        return
+    error_of_mean = summary.deviation(summary.label)[0] / np.sqrt(summary.rows)
+    if family.is_quadratic and abs(summary.label.mean[0]) < _STANDARD_ERRORS * error_of_mean:
+        return
+    if not params.fit_intercept:
+        advice = "An intercept would take up the difference."
+    elif not model.training["converged"]:
+        advice = "The fit has not converged."
+    elif model.offset and model.offset.is_exposure:
+        advice = (
+            "This loss gives rows of little exposure more say than their share. Fit the label per unit of exposure, "
+            "with the exposure as --weight-col, or use --algorithm poisson, which keeps the total."
         )
+    else:
+        advice = "This loss does not hold a fit to the total. Terms that fit better bring it closer."
+    reporter.warn(
+        f"The predictions for the training rows add up to {abs(ratio - 1):.1%} {'more' if ratio > 1 else 'less'} than "
+        f"their labels ({RATIO} is {ratio:.3f}). {advice}"
+    )
 
 
 def _tied_columns(dependence: Dependence, model: Model) -> list[str]:

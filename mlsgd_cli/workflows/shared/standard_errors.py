@@ -19,6 +19,7 @@ from mlsgd_cli.training.inference import Optimum
 from mlsgd_cli.training.redundancy import are_redundant, row_moments
 from mlsgd_cli.training.summary import summarise
 from mlsgd_cli.workflows.shared.holdout import training_blocks
+from mlsgd_cli.workflows.shared.naming import recognisable_names
 from mlsgd_cli.workflows.shared.runtime import Runtime
 from mlsgd_cli.workflows.shared.training_set import TrainingSet, narrowed
 
@@ -62,7 +63,8 @@ def without_redundant(runtime: Runtime, prepared: TrainingSet, job: TrainJob) ->
     if unmet := [name for name in asked if name not in references]:
         runtime.reporter.warn(f"No intercept or other feature stands for {listing(unmet)}, so it is no reference.")
     if aliased:
-        runtime.reporter.warn(f"These features duplicate earlier ones, and get the coefficient 0: {listing(aliased)}.")
+        shown = dict.fromkeys(recognisable_names(blank.design, positions[is_aliased]))
+        runtime.reporter.warn(f"These features duplicate earlier ones, and get the coefficient 0: {listing(shown)}.")
     kept = np.arange(1) if is_fixed.all() else np.flatnonzero(~is_fixed)
     weights = Weights(positions[kept], blank.weights.coefficients[:, kept], blank.weights.intercepts)
     fixed = Fixed(references, aliased, positions, summary.features.mean)
@@ -99,13 +101,12 @@ def with_inference(
         raise DataError("Every training row has the same label, so there are no standard errors.")
     optimum = Optimum(data, trainer.summary, trainer.scaling, model.family, (weights.coefficients, weights.intercepts))
     found, is_separated = optimum.inference(kind, weights.columns)
-    separated = model.design.names(weights.columns[is_separated[:-1]].tolist()) + ["(intercept)"] * int(
-        is_separated[-1]
-    )
-    if separated:
+    positions, intercept = weights.columns[is_separated[:-1]], ["(intercept)"] * int(is_separated[-1])
+    if separated := model.design.names(positions.tolist()) + intercept:
+        shown = dict.fromkeys(recognisable_names(model.design, positions) + intercept)
         cause = "separate some rows perfectly" if model.training["converged"] else "had not settled when the fit ended"
         reporter.warn(
-            f"These features {cause}, so they have no standard errors or p-values: {listing(separated, 12)}. "
+            f"These features {cause}, so they have no standard errors or p-values: {listing(shown, 12)}. "
             "Under separation a coefficient has no finite optimum: merge or drop such levels."
         )
     inference = replace(found, references=fixed.references, aliased=fixed.aliased, separated=tuple(separated))

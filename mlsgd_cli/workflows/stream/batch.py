@@ -19,7 +19,7 @@ from mlsgd_cli.model import Model, Weights
 from mlsgd_cli.training.fit import memory_needed
 from mlsgd_cli.training.online import Head, Lesson
 from mlsgd_cli.training.summary import Summary
-from mlsgd_cli.workflows.shared.fit_notices import warn_about_huge_cells
+from mlsgd_cli.workflows.shared.huge_cells import warn_about_huge_cells
 from mlsgd_cli.workflows.shared.measuring import assess, tally
 from mlsgd_cli.workflows.shared.runtime import Input, Runtime
 from mlsgd_cli.workflows.shared.scoring import ModelReader, Wanted

@@ -1,0 +1,15 @@
+"""Features as a notice names them."""
+
+from mlsgd_cli.core.block import Ints
+from mlsgd_cli.terms.design import Design
+from mlsgd_cli.terms.hashed import Hashed
+from mlsgd_cli.terms.spline import Spline
+
+
+def recognisable_names(design: Design, positions: Ints) -> list[str]:
+    """A level or a bin can be looked up in the user's file. A knot or a hash's slot cannot, so its term is named."""
+    terms = [design.terms[owner] for owner in design.owners(positions)]
+    return [
+        f"part of {term.spelling}" if any(isinstance(inner, Spline | Hashed) for inner in term.everything()) else name
+        for term, name in zip(terms, design.names(positions.tolist()), strict=True)
+    ]

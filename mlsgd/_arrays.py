@@ -28,6 +28,11 @@ def scoring_table(estimator: Any, x: Any, as_vector: bool) -> InMemory:
     return _table(estimator, _checked(estimator, x, reset=False, as_array=as_vector), as_vector)
 
 
+def column_names(estimator: Any) -> list[str]:
+    """scikit-learn has checked the names, and goes by position where there are none."""
+    return [*getattr(estimator, "feature_names_in_", (f"x{position}" for position in range(estimator.n_features_in_)))]
+
+
 def with_columns(data: InMemory, columns: Mapping[str, Any]) -> InMemory:
     table = data.columns
     return InMemory(
@@ -54,8 +59,7 @@ def _checked(estimator: Any, x: Any, reset: bool, as_array: bool = False) -> Any
 def _table(estimator: Any, x: Any, as_vector: bool) -> InMemory:
     if as_vector:
         return InMemory(pa.table({}), {DEFAULT_VECTOR: x}, "X")
-    # scikit-learn has checked the names, and goes by position where there are none.
-    names = [*getattr(estimator, "feature_names_in_", (f"x{position}" for position in range(estimator.n_features_in_)))]
+    names = column_names(estimator)
     if isinstance(x, pa.Table):
         return InMemory(x.rename_columns(names), name="X")
     by_column = x.toarray("F") if sparse.issparse(x) else np.asfortranarray(x)

@@ -32,7 +32,6 @@ class _TrainEstimator(TypedDict, total=False):
 class _TrainTune(TypedDict, total=False):
     initial_model: Location | mlsgd.Model | None
     validation: Data | None
-    positive_label: str | float | None
     num_features: int | None
 
 
@@ -61,6 +60,7 @@ class _TrainTuneEstimator(TypedDict, total=False):
     feature_cols: str | Sequence[str] | None
     categorical_cols: str | Sequence[str] | None
     vector_col: str | None
+    positive_label: str | float | None
     max_categories: int | None
     term: str | Sequence[str] | None
     max_words: int | None
@@ -95,7 +95,6 @@ class _TrainTuneEvaluateEstimator(TypedDict, total=False):
 
 
 class _TrainTunePredictEvaluateDrift(TypedDict, total=False):
-    label_col: str | None
     format: Literal["csv", "jsonl", "libsvm", "parquet"] | None
     encoding: str | None
     delimiter: str | None
@@ -106,6 +105,7 @@ class _TrainTunePredictEvaluateDrift(TypedDict, total=False):
 
 
 class _TrainTunePredictEvaluateDriftEstimator(TypedDict, total=False):
+    label_col: str | None
     drop_cols: str | Sequence[str] | None
     decimal: Literal[".", ","] | None
     date_format: str | None

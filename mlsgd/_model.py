@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from copy import deepcopy
 from typing import TYPE_CHECKING, Any, Unpack
 
 import pyarrow as pa
@@ -33,7 +34,7 @@ _TERMS_SHOWN = 5
 
 
 class Model:
-    """Made by `train`, `tune` and `load`. It never changes, so threads can share it."""
+    """Made by `train`, `tune` and `load`. It never changes, so threads can share it: it hands out copies."""
 
     def __init__(self, _model: core.Model, _result: dict[str, Any] | None = None) -> None:
         self._model, self._result = _model, _result
@@ -41,7 +42,7 @@ class Model:
     @property
     def result(self) -> dict[str, Any] | None:
         """What `train --json` or `tune --json` would have printed. None for a model that was loaded."""
-        return self._result
+        return deepcopy(self._result)
 
     @showing_keywords(flags_of("predict"))
     def predict(self, data: Data, **keywords: Unpack[PredictKeywords]) -> pd.DataFrame:
@@ -80,7 +81,8 @@ class Model:
     def settings(self) -> dict[str, Any]:
         """The keywords that train this model again, as `mlsgd inspect --as-config` prints them."""
         with call() as user:
-            return {name.replace("-", "_"): value for name, value in explicit_settings(self._model, user).items()}
+            settings = deepcopy(explicit_settings(self._model, user))
+        return {name.replace("-", "_"): value for name, value in settings.items()}
 
     def inspect(self) -> dict[str, Any]:
         """What `mlsgd inspect --json` would print."""

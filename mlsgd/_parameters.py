@@ -4,10 +4,8 @@ from mlsgd_cli.flags.commands import flags_of
 from mlsgd_cli.flags.flag import Flag
 from mlsgd_cli.flags.running import CLUSTER
 
-# `y` settles the labels, `X` is in memory, and a clone that read or wrote files would share them with the others.
+# `X` is in memory, and a clone that read or wrote files would share them with the others.
 _LEFT_OUT = {
-    "label-col",
-    "positive-label",
     "validation",
     "initial-model",
     "champion",

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self, Unpack
 
 import numpy as np
+import pyarrow as pa
 
 from mlsgd_cli.core.extras import missing_extra
 
@@ -21,7 +22,7 @@ from sklearn.utils.validation import (
     column_or_1d,
 )
 
-from mlsgd._arrays import scoring_table, training_table, unused_name, with_columns
+from mlsgd._arrays import column_names, scoring_table, training_table, unused_name, with_columns
 from mlsgd._call import call
 from mlsgd._errors import DataError, UsageError
 from mlsgd._fitting import train
@@ -44,7 +45,12 @@ __all__ = ["Classifier", "Regressor"]
 
 _FLAGS = estimator_flags()
 _REGRESSOR_FLAGS = [replace(flag, default="linear") if flag.name == "algorithm" else flag for flag in _FLAGS]
-_ALSO_WHEN_SCORING = {flag.keyword for flag in flags_of("predict")} - {"drop_cols", "threshold", "thresholds"}
+_ALSO_WHEN_SCORING = {flag.keyword for flag in flags_of("predict")} - {
+    "label_col",
+    "drop_cols",
+    "threshold",
+    "thresholds",
+}
 
 
 class _Estimator(BaseEstimator):  # type: ignore[misc]
@@ -90,6 +96,9 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             )
         data = training_table(self, x)
         self._reads_vectors = bool(data.matrices)
+        label = keywords.get("label_col") or label
+        if keywords.get("label_col") and unused_name(data, str(label)) != label:
+            raise UsageError(f"X holds the label column {label!r}. Drop it, and give the labels as y.")
         keywords["label_col"] = unused_name(data, label if label and isinstance(label, str) else DEFAULT_LABEL)
         data = with_columns(data, {keywords["label_col"]: y})
         if weights is not None:
@@ -116,7 +125,14 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         model = self.model_._model
         coefficients: Floats = model.weights.at(np.arange(model.design.width))
-        return coefficients
+        terms, columns = model.design.terms, model.design.columns
+        if self._reads_vectors or len(columns) != len(terms) or any(t.size * len(t.columns) != 1 for t in terms):
+            return coefficients
+        # Feature selectors go by position, so a column that the model left out keeps its place.
+        places = {name: place for place, name in enumerate(column_names(self))}
+        by_column = np.zeros((len(coefficients), len(places)))
+        by_column[:, [places[name] for name in columns]] = coefficients
+        return by_column
 
 
 class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
@@ -153,6 +169,8 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         numbers = np.searchsorted(classes, labels).clip(max=len(classes) - 1)
         names = Labels(tuple(str(name).lower() if classes.dtype == bool else str(name) for name in classes))
         keywords, by_name = self._given(), {}
+        if (positive := keywords.pop("positive_label", None)) is not None and not _is_second(positive, names):
+            raise UsageError(f"positive_label={positive!r} is not the second of two classes, as scikit-learn needs.")
         if keywords.get("class_weights") is not None:
             with call():
                 named = CLASS_WEIGHTS.read(keywords["class_weights"])
@@ -182,7 +200,7 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
 
     @property
     def coef_(self) -> Floats:
-        """A row, or one for each of many classes. `model_.coefficients` has the features' names."""
+        """A row, or one for each of many classes, laid out as a Regressor's."""
         return _of_the_second(self._coefficients())
 
     @property
@@ -210,13 +228,17 @@ class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
 
     @property
     def coef_(self) -> Floats:
-        """`model_.coefficients` has the features' names."""
+        """An entry for each column of X, or for each of `model_.coefficients` if a column makes several features."""
         return self._coefficients().ravel()
 
     @property
     def intercept_(self) -> float:
         check_is_fitted(self)
         return float(self.model_.intercepts.iloc[0])
+
+
+def _is_second(label: object, labels: Labels) -> bool:
+    return len(labels.names) == 2 and bool(labels.numbers(pa.array([str(label)]))[0] == 1)
 
 
 def _of_the_second(by_class: Floats) -> Floats:

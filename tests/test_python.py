@@ -1,5 +1,6 @@
 """import mlsgd: the same answers as the command, from tables in memory."""
 
+import copy
 import inspect
 import pickle
 import subprocess
@@ -173,3 +174,25 @@ assert state() == before, [pair for pair in zip(state(), before) if pair[0] != p
     done = subprocess.run([sys.executable, "-W", "ignore", "-c", script], capture_output=True, text=True, timeout=120)
     assert done.returncode == 0, done.stderr
     assert done.stdout == done.stderr == ""
+
+
+def spoil(value):
+    if isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            spoil(inner)
+        value.clear()
+    elif isinstance(value, pd.DataFrame | pd.Series):
+        value.iloc[:] = value.iloc[::-1].to_numpy()
+
+
+def test_editing_what_a_model_hands_out_leaves_it_as_it_was():
+    table = frame(*make_data(rows=100, columns=3))
+    model = mlsgd.train(table, term=["bins(x0, 2)"], drop_cols=["x2"], standard_errors=True, tag={"a": "b"})
+    before = pickle.dumps(model)
+    for name, member in vars(mlsgd.Model).items():
+        if isinstance(member, property):
+            spoil(getattr(model, name))
+    for handed_out in model.inspect(), model.evaluate(table), model.drift(table), model.predict(table):
+        spoil(handed_out)
+    assert pickle.dumps(model) == before
+    assert copy.copy(model).settings["drop_cols"] == copy.deepcopy(model).settings["drop_cols"] == ["x2"]

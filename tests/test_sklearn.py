@@ -72,3 +72,31 @@ def test_an_svm_has_no_probabilities_and_a_regression_is_no_classifier():
     assert not hasattr(Classifier(algorithm="svm").fit(x, y), "predict_proba")
     with pytest.raises(mlsgd.UsageError, match="is for a Regressor"):
         Classifier(algorithm="linear").fit(x, y)
+
+
+@pytest.mark.filterwarnings("ignore::mlsgd.Notice")
+@pytest.mark.parametrize("kind", ["linear", "binary", "multiclass"])
+@pytest.mark.parametrize("form", ["array", "table", "chosen"])
+def test_coef_has_an_entry_for_a_column_that_was_left_out(kind, form):
+    x, y = make_data(kind, columns=2)
+    table = pd.DataFrame({"a": np.nan, "b": x[:, 0], "c": np.nan, "d": x[:, 1]})
+    estimator = Regressor if kind == "linear" else Classifier
+    chosen = {"feature_cols": ["d", "b"]} if form == "chosen" else {}
+    ours = estimator(tol=1e-12, **chosen).fit(table.to_numpy() if form == "array" else table, y)
+    margins = ours.predict if kind == "linear" else ours.decision_function
+    expected = margins(table.to_numpy() if form == "array" else table)
+    assert_allclose((table.fillna(0).to_numpy() @ ours.coef_.T + ours.intercept_).squeeze(), expected, atol=1e-8)
+    assert not ours.coef_[..., [0, 2]].any()
+
+
+@pytest.mark.filterwarnings("ignore::mlsgd.Notice")
+def test_the_settings_of_a_model_make_an_estimator():
+    table = pd.read_csv(CHURN[0]).drop(columns="customerID")
+    model = mlsgd.train(table, label_col="Churn", positive_label="Yes", term=["spline(tenure)"], reg_param=0.01)
+    x, estimator = table.drop(columns="Churn"), clone(Classifier(**model.settings))
+    assert_allclose(estimator.fit(x, table.Churn.to_numpy()).predict_proba(x)[:, 1], model.predict(x).probability)
+    assert estimator.model_.settings["label_col"] == "Churn"
+    with pytest.raises(mlsgd.UsageError, match="X holds the label"):
+        estimator.fit(table, table.Churn)
+    with pytest.raises(mlsgd.UsageError, match="positive_label"):
+        estimator.set_params(positive_label="No").fit(x, table.Churn)

@@ -106,3 +106,30 @@ def test_a_header_in_another_order_is_refused():
 def test_a_short_header_over_ids_or_repeats_is_refused():
     for text in "id,x,label\n1,2,5,0\n2,3,5,1\n", "x,label\n1,5,0\n1,7,1\n":
         assert "line 2: " in refusal("train", write("data.csv", text), "-o", "model")
+
+
+ANSWERS = pd.DataFrame({"id": range(100, 160), "food": _rng.choice(["Good", "Poor"], 60)})
+ANSWERS["label"] = _rng.choice(["Yes", "No"], 60)
+SUBHEADERS = {
+    "SurveyMonkey": ",Response,Response\n",
+    "Qualtrics": 'Id,"How was\nthe food",Again\n' + ",".join(['"{""ImportId"":""QID1""}"'] * 3) + "\n",
+    "words that we do not know": "Nummer,Antwort,Antwort\n",
+    "one question": ",,Would you come again?\n",
+}
+
+
+@pytest.mark.parametrize("name", SUBHEADERS)
+def test_further_header_lines_are_neither_a_class_nor_scored(name):
+    text = ANSWERS.to_csv(index=False).replace("\n", "\n" + SUBHEADERS[name], 1)
+    report = train(write("data.csv", text), "--id-cols", "id")
+    assert (report["rows"], report["classes"]) == (60, ["No", "Yes"])
+    assert "part of the header" in " ".join(report["warnings"])
+    shares = (ANSWERS.label == "Yes").groupby(ANSWERS.food).transform("mean")
+    assert_allclose(predictions("data.csv").probability, shares, atol=1e-4)
+    assert train(write("twice.csv", text * 2), "--id-cols", "id")["rows"] == 120
+
+
+@pytest.mark.parametrize("first", ["99,Awful,Maybe", ",Awful,No", ",Awful,", "NA,Awful,NA"])
+def test_a_first_row_that_is_only_rare_is_data(first):
+    train(write("data.csv", ANSWERS.to_csv(index=False)), "--id-cols", "id")
+    assert len(predictions(write("new.csv", ANSWERS.to_csv(index=False).replace("\n", f"\n{first}\n", 1)))) == 61

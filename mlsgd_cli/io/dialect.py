@@ -18,6 +18,7 @@ from mlsgd_cli.core.scopes import Shared
 from mlsgd_cli.core.settings.reading import ReadOptions
 from mlsgd_cli.io.quotes import OFTEN_UNQUOTED, has_escapes, with_stray_quotes_quoted, without_escapes
 from mlsgd_cli.io.sources import HEAD_BYTES, decode, line_too_long
+from mlsgd_cli.io.subheaders import count_subheaders
 
 ALIGNED = " "
 _DELIMITERS = ("\t", ";", "|", ",", "\x01")  # A comma comes late because it also occurs inside numbers.
@@ -51,6 +52,8 @@ class Dialect:
     escapes: bool  # As in: "a \"b\""
     data_start: int
     lines_before: int
+    subheaders: tuple[list[str], ...]  # The cells of the header's further lines.
+    row_lengths: tuple[int, ...]  # How many cells each of the first rows has.
 
 
 @Shared
@@ -60,8 +63,13 @@ def _long_cells() -> Iterator[None]:
     csv.field_size_limit(usual)
 
 
-def read_records(text: str | Iterator[str], delimiter: str, first_line: int = 1) -> Iterator[Record]:
-    """Rows that hold something, with trimmed cells and their physical lines. For samples and messages only."""
+def read_records(
+    text: str | Iterator[str], delimiter: str, first_line: int = 1, empty_width: int | None = None
+) -> Iterator[Record]:
+    """Rows with trimmed cells and their physical lines. For samples and messages only.
+
+    A row that holds nothing is passed over, unless it has `empty_width` cells.
+    """
     lines: Iterator[str] = io.StringIO(text, newline="") if isinstance(text, str) else text
     if delimiter == ALIGNED:
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
@@ -71,7 +79,7 @@ def read_records(text: str | Iterator[str], delimiter: str, first_line: int = 1)
             for cells in reader:
                 last_line = first_line - 1 + reader.line_num
                 cells = [cell.strip() for cell in cells]
-                if any(cells):
+                if any(cells) or len(cells) == empty_width:
                     yield Record(line, last_line, cells)
                 line = last_line + 1
         except csv.Error:
@@ -102,21 +110,28 @@ def detect_dialect(
     if first:
         titles = counted(records[first].line - 1 - skipped, "line")
         reporter.warn(f"{source}: skipped {titles} above the table. --skip-rows sets this.")
+    subheaders: list[Record] = []
     if options.header:
         rows = records[first + 1 :]
         names, lines_before = _header_names(source, records[first], rows, expected), records[first].last_line
         if _has_row_names(names, rows):
             reporter.warn(f"{source}: the header is one cell short, so the first column is taken for R's row names.")
             names = ["", *names]
+        if subheaders := rows[: count_subheaders(names, [row.cells for row in rows], options.null_values)]:
+            rows, lines_before = rows[len(subheaders) :], subheaders[-1].last_line
+            reporter.warn(f"{source}: took the lines down to line {lines_before} for part of the header, not for data.")
         rows = [row for row in rows if row.cells[-1:] != names[-1:] or row.cells[1:] != names[1:]] or rows
     else:
         rows = records[first:]
         names, lines_before = [f"_c{i}" for i in range(len(rows[0].cells))], rows[0].line - 1
+        if not first:  # Empty rows above the first that is filled are rows too.
+            lines_before = skipped
     if len(names) > MAX_COLUMNS:
         raise DataError(f"{source} has {len(names):,} columns; the limit is {MAX_COLUMNS:,}. Use libsvm or vectors.")
 
-    rows = [row for row in rows if len(row.cells) == len(names)][: max(10, _SAMPLE_CELLS // len(names))]
-    samples = [[row.cells[i] for row in rows] for i in range(len(names))]
+    rows = [row for row in rows if len(row.cells) <= len(names)]
+    row_lengths, rows = tuple(len(row.cells) for row in rows), rows[: max(10, _SAMPLE_CELLS // len(names))]
+    samples = [[row.cells[i] for row in rows if i < len(row.cells)] for i in range(len(names))]
     kinds = [_guess_kind(cells, options.null_values) for cells in samples]
     columns = tuple(
         Column(name, kind, integer=_are_integers(samples[i])) if name else Column(f"_c{i}", Kind.UNNAMED)
@@ -128,7 +143,8 @@ def detect_dialect(
         _refuse_possible_thousands_points(source, rows, numeric)
     padded_quotes = delimiter != ALIGNED and re.search(rf'(?m)(^|{re.escape(delimiter)}) +"', text) is not None
     data_start = sum(map(len, lines[:lines_before])) or 3 * head.startswith(b"\xef\xbb\xbf")
-    return Dialect(delimiter, columns, style, padded_quotes, escapes, data_start, lines_before)
+    further = tuple(row.cells for row in subheaders)
+    return Dialect(delimiter, columns, style, padded_quotes, escapes, data_start, lines_before, further, row_lengths)
 
 
 def _with_usual_quotes(text: str, delimiter: str | None, options: ReadOptions) -> tuple[str, bool]:
@@ -153,14 +169,25 @@ def _usual_width(records: list[Record]) -> int:
     return votes.most_common(1)[0][0]
 
 
+def _heads_short_rows(records: list[Record]) -> bool:
+    """Whether the first line holds names, some row is as long, and none is longer."""
+    header, *rows = records
+    return not header.numbers and max((len(row.cells) for row in rows), default=0) == len(header.cells) > 1
+
+
 def _likeliest_delimiter(text: str) -> str:
     def merit(delimiter: str) -> tuple[float, float]:
         """The share of rows with the usual cell count, then the share of cells that are numbers."""
         records = list(islice(read_records(text, delimiter), _MOST_TITLE_ROWS + 10))
-        if not records or (width := _usual_width(records)) == 1:
+        if not records:
+            return 0, 0
+        may_be_short = delimiter != ALIGNED and _heads_short_rows(records)
+        if (width := len(records[0].cells) if may_be_short else _usual_width(records)) == 1:
             return 0, 0
         regular = [record for record in records if len(record.cells) == width]
-        return len(regular) / len(records), sum(record.numbers for record in regular[-3:]) / width
+        # Short rows under a header lose only to a delimiter that makes every line regular.
+        counted_rows = max(len(regular), len(records) - 0.5) if may_be_short else len(regular)
+        return counted_rows / len(records), sum(record.numbers for record in regular[-3:]) / width
 
     merits = {delimiter: merit(delimiter) for delimiter in _DELIMITERS if delimiter in text}
     best = max(merits, key=merits.__getitem__, default=",")

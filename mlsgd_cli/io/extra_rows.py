@@ -98,6 +98,8 @@ class ExtraRows:
                     f"{locate(row)}: the header comes again, with its columns in another order. "
                     "Give the files apart, and their columns are matched by name."
                 )
+        for line in self.dialect.subheaders:
+            is_header |= flags(reduce(pc.and_, map(pc.equal, firsts, (cell.strip(_AROUND_NAME) for cell in line))))
         return is_header
 
     def _may_sum(self, chunk: Chunk) -> bool:

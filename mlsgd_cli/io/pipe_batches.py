@@ -44,6 +44,7 @@ class PipeCutter:
         self._source, self._opening = source, Opening(options, expected, reporter)
         self._pending, self._lines_pending, self._lines_before = bytearray(), 0, 0
         self._unended = 0  # Bytes since the last line end.
+        self._added_line_end = False  # To the pipe's last line, which lacked one.
         self._table: TextTable | None = None
 
     def batches(self, lines: int, seconds: float | None, is_stopped: Callable[[], bool]) -> Iterator[PipeBatch | None]:
@@ -62,6 +63,7 @@ class PipeCutter:
             yield None
         if self._pending and not is_stopped() and not self._pending.endswith(b"\n"):
             self._add(b"\n")
+            self._added_line_end = True
         while batch := self._cut(lines, hurried=True, ended=not is_stopped()):
             yield batch
 
@@ -83,7 +85,9 @@ class PipeCutter:
             if whole - wanted > MAX_LINE_BYTES:
                 raise line_too_long(f"{self._source.name}, line {self._lines_before + 1} or below")
             return None
-        before, held = self._lines_before, _Held(self._source.name, self._take(end))
+        before, data = self._lines_before, self._take(end)
+        is_unended = self._added_line_end and not self._pending  # The reader must see that, to know a row cut short.
+        held = _Held(self._source.name, data[:-1] if is_unended else data)
         table = copy.copy(table)
         table.text = replace(table.text, source=held, start=0, lines_before=before)
         return PipeBatch(f"lines {before + 1}-{self._lines_before}", table)

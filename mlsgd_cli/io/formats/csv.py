@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial, reduce
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 import pyarrow as pa
@@ -24,6 +24,7 @@ from mlsgd_cli.io.chunks import Chunk, Records, TextInput, TextTable
 from mlsgd_cli.io.dialect import ALIGNED, Dialect, detect_dialect, read_records
 from mlsgd_cli.io.extra_rows import ExtraRows
 from mlsgd_cli.io.quotes import QUOTED_CELL, has_escapes, runaway_quote, with_stray_quotes_quoted, without_escapes
+from mlsgd_cli.io.short_rows import Rows, ShortRows
 from mlsgd_cli.io.sources import Source, decode
 from mlsgd_cli.io.table import Opening, Table
 
@@ -45,6 +46,8 @@ class CsvTable(TextTable):
         self._dialect, self._gaps = dialect, [*GAP_SPELLINGS, *dialect.style.null_values]
         self._extra_rows = ExtraRows(dialect, options.header, skips_totals=not options.predicts)
         self._may_escape = options.backslash_escapes
+        # Scores must line up with the rows, and in a lone column an empty cell is the only way to write a gap.
+        self._keeps_empty_rows = options.predicts or len(dialect.columns) == 1
         padding = b" \t" if dialect.padded_quotes or dialect.delimiter == ALIGNED else b""
         records = Records(dialect.delimiter.encode() + padding, dialect.escapes, len(dialect.columns))
         self._standard = Records(dialect.delimiter.encode() + padding)
@@ -58,7 +61,7 @@ class CsvTable(TextTable):
             chunk = replace(chunk, data=without_escapes(chunk.data))
         try:
             batch = self._parse(selection, chunk)
-            if batch.rows == _lines(chunk.data):
+            if batch.rows == _lines(chunk.data) and not batch.short_rows:
                 return batch
         except DataError as error:
             failure = error
@@ -81,9 +84,11 @@ class CsvTable(TextTable):
         data = self._without_padding(chunk.data)
         types, blank_rows, header_rows, sum_rows = _column_types(selection), 0, 0, 0
         clean = self._read_clean(data, types)
+        table = self._read_typed(data, types) if clean is None else clean
+        if table is None and (short := self._short_rows(replace(chunk, data=data))):
+            return replace(self._parse(selection, replace(chunk, data=short.completed)), short_rows=short.count)
         is_suspect, locate = self._extra_rows.may_be_in(chunk, clean), partial(self._locate, chunk, None)
-        table = None if is_suspect else self._read_typed(data, types) if clean is None else clean
-        if table is None or _may_have_blank_rows(table):
+        if is_suspect or table is None or (not self._keeps_empty_rows and _may_have_blank_rows(table)):
             table, blank_rows = self._read_strings(data, chunk)
         if is_suspect:
             is_header, is_total = self._extra_rows.find(table, chunk, locate)
@@ -104,7 +109,21 @@ class CsvTable(TextTable):
             blank_rows=blank_rows,
             header_rows=int(header_rows),
             sum_rows=int(sum_rows),
+            blank_lines=_blank_lines(data) if len(self.schema.columns) == 1 else 0,
         )
+
+    def _short_rows(self, chunk: Chunk) -> ShortRows | None:
+        """None if there are none, or if the chunk has a worse fault, which reading it as strings will name."""
+        delimiter, width = self._dialect.delimiter, len(self.schema.columns)
+        if delimiter == ALIGNED:  # Any of its cells might be the blank one.
+            return None
+        short = ShortRows(chunk, self._dialect, Rows.of(chunk.data, delimiter, width))
+        if not short.count or short.rows.cells.max() > width:
+            return None
+        self._decoded(chunk)
+        table = self._read(short.completed, dict.fromkeys(short.telling_columns, pa.string()), lambda _: "skip")
+        short.refuse_damage({int(name): _trimmed(whole(table[name])) for name in table.column_names})
+        return short
 
     def _without_padding(self, data: bytes) -> bytes:
         """Remove the blanks that Arrow cannot skip: those that align columns, and those before an opening quote."""
@@ -156,8 +175,9 @@ class CsvTable(TextTable):
             )
         except pa.ArrowInvalid as error:
             raise self._explain(chunk, error) from None
-        is_blank = _blank_rows(table)
-        return table.filter(~is_blank) if is_blank.any() else table, int(is_blank.sum())
+        if self._keeps_empty_rows or not (is_blank := _blank_rows(table)).any():
+            return table, 0
+        return table.filter(~is_blank), int(is_blank.sum())
 
     def _decoded(self, chunk: Chunk) -> str:
         try:
@@ -167,23 +187,32 @@ class CsvTable(TextTable):
 
     def _explain(self, chunk: Chunk, error: Exception) -> DataError:
         width = len(self.schema.columns)
-        for record in read_records(self._decoded(chunk), self._dialect.delimiter):
-            if len(record.cells) != width:
-                return DataError(
-                    f"{chunk.place(record.line)}: {counted(len(record.cells), 'cell')}, but the table has "
-                    f"{counted(width, 'column')}. Quote cells that hold the delimiter, or check --delimiter and "
-                    "--skip-rows."
-                )
+        records = read_records(self._decoded(chunk), self._dialect.delimiter)
+        misfits = (record for record in records if len(record.cells) != width)
+        if first := next(misfits, None):
+            record = next((record for record in chain([first], misfits) if len(record.cells) > width), first)
+            return DataError(
+                f"{chunk.place(record.line)}: {counted(len(record.cells), 'cell')}, but the table has "
+                f"{counted(width, 'column')}. Quote cells that hold the delimiter, or check --delimiter and "
+                "--skip-rows."
+            )
         return DataError(f"{chunk.place(1)} or below: {error}. Is there a blank between a delimiter and a quote?")
 
     def _locate(self, chunk: Chunk, kept: Ints | None, row: int) -> Place:
         lines = io.TextIOWrapper(io.BytesIO(chunk.data), "utf-8", "replace", newline="")
-        records = read_records(lines, self._dialect.delimiter)
+        empty_width = len(self.schema.columns) if self._keeps_empty_rows else None
+        records = read_records(lines, self._dialect.delimiter, empty_width=empty_width)
         return chunk.place(next(islice(records, row if kept is None else int(kept[row]), None)).line)
 
 
 def _lines(data: bytes) -> int:
     return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))) + (not data.endswith(b"\n"))
+
+
+def _blank_lines(data: bytes) -> int:
+    """Those above the last row, and outside quotes."""
+    lines = (re.sub(QUOTED_CELL, b"x", data) if b'"' in data else data).rstrip().splitlines()
+    return lines.count(b"")
 
 
 def _column_types(selection: Selection) -> dict[int, pa.DataType]:

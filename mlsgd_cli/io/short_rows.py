@@ -1,0 +1,135 @@
+"""CSV rows with too few cells. Some writers leave out the empty cells at a row's end, and such rows are completed.
+
+A row that was cut off, or that lost a cell further left, is as short. So the other rows must bear the reading out.
+"""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mlsgd_cli.columns.numerals import read_numbers
+from mlsgd_cli.core.arrays import flags
+from mlsgd_cli.core.batch import NumberStyle
+from mlsgd_cli.core.block import Flags, Ints
+from mlsgd_cli.core.errors import DataError, counted
+from mlsgd_cli.io.chunks import Chunk
+from mlsgd_cli.io.dialect import Dialect
+from mlsgd_cli.io.quotes import QUOTED_CELL
+
+# How well a cell suits a column: no cell there is of its kind (number or word), some are, or it occurs there.
+_FOREIGN, _ALIKE, _KNOWN = range(3)
+_SHIFTED = "Its last cell looks like one of the last column, so a cell further left seems to be lost."
+_ALONE = "If its last cells are empty, write their delimiters."
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The rows of some text, as Arrow finds them. A blank line is none, unless it has a cell for each column."""
+
+    cells: Ints
+    ends: Ints  # Where each row's line end is.
+
+    @classmethod
+    def of(cls, data: bytes, delimiter: str, width: int) -> "Rows":
+        text = np.frombuffer(data + b"\n", np.uint8)
+        marks = np.flatnonzero(_is_among(text, f"{delimiter}\r\n"))
+        if b'"' in data:
+            marks = marks[~_are_quoted(data + b"\n", delimiter)]
+        last_marks = np.flatnonzero(text[marks] != ord(delimiter))
+        cells, ends = np.diff(last_marks, prepend=-1), marks[last_marks]
+        is_filled = np.logical_or.reduceat(~_is_among(text, f"{delimiter} \t\r\n"), np.r_[0, ends[:-1] + 1])
+        is_row = is_filled | (cells == width)
+        return cls(cells[is_row], ends[is_row])
+
+
+def _is_among(text: np.ndarray, characters: str) -> Flags:
+    found: Flags = np.logical_or.reduce([text == byte for byte in characters.encode()])
+    return found
+
+
+def _are_quoted(data: bytes, delimiter: str) -> Flags:
+    """For each delimiter and line end. A quote in the middle of a cell is text, and is taken out before the count."""
+    paired = re.sub(rb'((?<![^\r\n%s])%s)|"' % (re.escape(delimiter.encode()), QUOTED_CELL), rb"\1", data)
+    text = np.frombuffer(paired, np.uint8)
+    return np.logical_xor.accumulate(text == ord('"'))[_is_among(text, f"{delimiter}\r\n")]
+
+
+@dataclass(frozen=True)
+class ShortRows:
+    chunk: Chunk
+    dialect: Dialect
+    rows: Rows
+
+    @property
+    def _width(self) -> int:
+        return len(self.dialect.columns)
+
+    @property
+    def count(self) -> int:
+        return int(np.count_nonzero(self.rows.cells < self._width))
+
+    @property
+    def telling_columns(self) -> list[int]:
+        """Those in which some row ends."""
+        return sorted({*(np.unique(self.rows.cells) - 1).tolist(), self._width - 1})
+
+    @cached_property
+    def completed(self) -> bytes:
+        """With the delimiters that were left out. No line moves, so line numbers stay true."""
+        places = np.repeat(self.rows.ends, self._width - self.rows.cells)
+        return np.insert(np.frombuffer(self.chunk.data, np.uint8), places, ord(self.dialect.delimiter)).tobytes()
+
+    def refuse_damage(self, columns: Mapping[int, pa.Array]) -> None:
+        """`columns` holds the trimmed cells of the telling columns, once the rows are completed."""
+        cells, shown = self.rows.cells, self.dialect.row_lengths
+        is_short, last_column = cells < self._width, columns[self._width - 1]
+        if is_short[-1] and self.rows.ends[-1] == len(self.chunk.data):
+            raise self._error(-1, "The file ends there, so it seems cut off. If the row is whole, end its line.")
+        if len({*np.unique(cells).tolist(), *shown}) == 1:
+            raise self._error(0, "No row has more, so any column may be the one that is absent. Check the header.")
+
+        # A footer or a cut leaves short rows at the end alone. Two of them above a longer row show a writer's habit.
+        is_habit = _is_habit(cells) or _is_habit(np.array(shown))
+        last_cells = last_column.filter(~is_short)
+        for length in np.unique(cells[is_short]).tolist():
+            rows, column = np.flatnonzero(cells == length), columns[length - 1]
+            if length == 1:  # A line that holds only "" has no cell that could be out of place.
+                rows = rows[flags(pc.not_equal(column.take(rows), ""))]
+            ends = column.take(rows)
+            here, last = (_fit(ends, some, self.dialect.style) for some in (column.filter(cells > length), last_cells))
+            is_shifted = last > here
+            if (is_plain := is_shifted & (here == _FOREIGN)).any():
+                raise self._error(rows[is_plain][0], _SHIFTED)
+            if is_shifted.any() and 2 * is_shifted.sum() >= len(rows):
+                raise self._error(rows[is_shifted][0], _SHIFTED)
+            is_doubtful = flags(pc.match_substring(ends, " ")) & (here != _KNOWN) & (length == 1)  # A line of prose.
+            if not is_habit:
+                is_doubtful |= (here <= last) | (length < self._width - 1) | (rows == len(cells) - 1)
+            if is_doubtful.any():
+                raise self._error(rows[is_doubtful][0], _ALONE)
+
+    def _error(self, row: int, reason: str) -> DataError:
+        return DataError(
+            f"{self.chunk.place_of_byte(int(self.rows.ends[row]))}: {counted(int(self.rows.cells[row]), 'cell')}, "
+            f"but the table has {counted(self._width, 'column')}. {reason}"
+        )
+
+
+def _is_habit(lengths: Ints) -> bool:
+    longest_below = np.maximum.accumulate(lengths[::-1])[::-1]
+    return bool(np.count_nonzero(lengths < longest_below) > 1)
+
+
+def _fit(cells: pa.Array, column: pa.Array, style: NumberStyle) -> Ints:
+    """A gap suits any column, and anything suits a column of gaps."""
+    known = pc.unique(column)
+    ours, theirs = read_numbers(cells, style), read_numbers(known, style)
+    has_words, has_numbers = theirs.is_word.any(), not np.isnan(theirs.values).all()
+    is_gap = np.isnan(ours.values) & ~ours.is_word
+    is_foreign = np.where(ours.is_word, has_numbers and not has_words, has_words and not has_numbers)
+    return np.select([is_gap, flags(pc.is_in(cells, known)), is_foreign], [_ALIKE, _KNOWN, _FOREIGN], _ALIKE)

@@ -1,0 +1,49 @@
+"""Lines under a CSV header that describe the columns further, as the exports of surveys have."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from itertools import takewhile, zip_longest
+
+from mlsgd_cli.columns.numerals import BOOLEANS, MISSING_MARKERS, marks_that_fit
+
+_MOST_LINES = 2
+_QUALTRICS_ID = '{"ImportId":'
+_SURVEY_MONKEY = ("Response", "Open-Ended Response")
+_QUESTION = re.compile(r"\w \w.*\?$")
+_FEWEST_CELLS = 20  # In fewer, a level may well occur just once.
+_MOST_SINGLES = 0.02
+
+
+def count_subheaders(names: Sequence[str], rows: Sequence[Sequence[str]], null_values: Collection[str]) -> int:
+    """How many of the first rows are no data."""
+    for count, row in enumerate(rows[:_MOST_LINES], 1):
+        if any(cell.startswith(_QUALTRICS_ID) for cell in row):
+            return count
+    gaps = {*MISSING_MARKERS, *map(str.lower, null_values)}
+    below = takewhile(lambda row: row[1:] != names[1:] or len(names) == 1, rows[_MOST_LINES:])  # As `cat` repeats both.
+    columns = [*zip_longest(*below, fillvalue="")]
+    for count, row in enumerate(rows[:_MOST_LINES]):
+        if sorted(row) == sorted(names) or not _describes(row, columns, gaps):
+            return count
+    return min(len(rows), _MOST_LINES)
+
+
+def _describes(row: Sequence[str], columns: Sequence[Sequence[str]], gaps: Collection[str]) -> bool:
+    """Whether the row holds words alone, which are out of place in columns that are otherwise predictable."""
+    filled = {at: cell for at, cell in enumerate(row) if cell.lower() not in gaps}
+    if any(marks_that_fit(cell) or cell.lower() in BOOLEANS for cell in filled.values()):
+        return False
+    among_levels, among_numbers, is_survey = 0, 0, False
+    for at, cell in filled.items():
+        below = Counter(c.casefold() for c in (columns[at] if at < len(columns) else ()) if c.lower() not in gaps)
+        if cell.casefold() in below:
+            return False
+        singles = sum(count == 1 for count in below.values())
+        holds_numbers = bool(below) and all(map(marks_that_fit, below))
+        holds_levels = below.total() >= _FEWEST_CELLS and singles <= _MOST_SINGLES * below.total()
+        among_numbers += holds_numbers
+        among_levels += holds_levels and not holds_numbers
+        is_survey |= cell in _SURVEY_MONKEY or ((holds_numbers or holds_levels) and bool(_QUESTION.search(cell)))
+    # Words among numbers alone may be a damaged row, which the reader refuses by its line.
+    return is_survey or (among_levels > 0 and among_levels + among_numbers > 1)

@@ -147,6 +147,92 @@ def test_the_parts_of_a_vector_are_watched(kind):
     assert result("drift", "of_table", "data.libsvm")["columns"][0] == found["columns"][0] | {"column": "x2"}
 
 
+def drift_of(table, *flags, **settings):
+    table.to_csv("new.csv", index=False)
+    return result("drift", "model", "new.csv", *flags, **settings)
+
+
+def train_on(table, *flags):
+    """With labels that are noise."""
+    table.assign(label=np.arange(len(table)) % 2).to_csv("train.csv", index=False)
+    return train("train.csv", "--reg-param", 0.01, *flags)
+
+
+@pytest.mark.parametrize(("usual", "share"), [(0, 0.08), (0, 0.03), (1e6, 0.08), (150, 0.08)])
+def test_a_column_of_mostly_one_value_has_bins_for_the_others(usual, share):
+    def refunds(seed, factor=1):
+        rng = np.random.default_rng(seed)
+        return pd.DataFrame({"refund": np.where(rng.random(8000) < share, factor * rng.lognormal(5, 0.8, 8000), usual)})
+
+    train_on(refunds(0))
+    assert by_column(drift_of(refunds(1)))["refund"] < 0.01
+    assert by_column(drift_of(refunds(1, 10)))["refund"] > 4 * share
+
+
+@pytest.mark.parametrize("terms", [("band", "levels(band)"), ("spline(band)", "levels(band):town")])
+def test_new_levels_are_seen_beside_a_line(terms):
+    table = pd.DataFrame({"band": np.arange(1000) % 5 * 10, "town": np.resize(["a", "b", "c"], 1000)})
+    train_on(table, *(f"--term={term}" for term in terms))
+    found = drift_of(table.replace({"band": {0: np.nan, 20: 21, 40: 50}}))["columns"]
+    band = next(column for column in found if column["column"] == "band")
+    assert (band["missingShare"], band["unseenShare"], band["outOfRangeShare"]) == (0.2, 0.4, 0.2)
+
+
+@pytest.mark.parametrize("term", ["hash(user)", "hash(user, 4)", "hash(user:town)"])
+def test_new_hashed_values_are_unseen(term):
+    def visits(seed, prefix="u"):
+        users = pd.Series(np.random.default_rng(seed).integers(0, 3000, 4000)).astype(str)
+        return pd.DataFrame({"user": (prefix + users).mask(users.index % 10 == 0), "town": users.index % 3})
+
+    train_on(old := visits(0), "--term", term, "--feature-cols", "town")
+    assert by_column(drift_of(old), "unseenShare")["user"] == 0
+    for new in visits(1), visits(1, "v"):
+        share = (new.user.notna() & ~new.user.isin(old.user)).mean()
+        assert by_column(drift_of(new), "unseenShare")["user"] == pytest.approx(share, abs=0.005)
+
+
+def test_values_that_hide_behind_others_are_allowed_for(cluster):
+    users = pd.DataFrame({"user": np.arange(600_000) // 2, "label": np.arange(600_000) % 3 % 2})
+    users.to_parquet(old := Path("old.parquet").absolute(), row_group_size=200_000)
+    train(old, "--term", "hash(user, 4)", "--reg-param", 0.1, *cluster.flags)
+    found = drift_of(pd.DataFrame({"user": np.arange(290_000, 310_000)}))
+    assert by_column(found, "unseenShare")["user"] == pytest.approx(0.5, abs=0.01)
+
+
+def test_rows_without_weight_are_left_out_as_in_training():
+    table = pd.DataFrame({"a": np.random.default_rng(0).normal(size=3000), "shop": np.arange(3000) % 2})
+    table = table.assign(w=(table.a < 0.5) * 2.5, town=np.where(table.a > 1, "far", "near"))
+    train_on(table, "--weight-col", "w")
+    limits = "--max", "psi=0", "--max", "unseenShare=0", "--max", "outOfRangeShare=0"
+    found = drift_of(table, "--by", "shop", *limits)
+    assert found["rows"] == sum(segment["rows"] for segment in found["segments"]) == np.count_nonzero(table.w)
+    assert f"Left out {(table.w == 0).sum()} rows" in found["warnings"][0]
+    everything = drift_of(table.drop(columns="w"))
+    assert by_column(everything)["a"] > 0.25
+    assert everything == drift_of(table, "--drop-cols", "w") == drift_of(table.assign(w=0))
+    assert everything == drift_of(table.assign(w=np.nan))
+
+
+def test_dropped_columns_are_neither_listed_nor_gated(model):
+    job = "drift", model, loans(3000, 1, note="a much longer note than any before it"), "--by", "owns"
+    whole, found = result(*job), result(*job, "--drop-cols", "NO*,town")
+    assert found["columns"] == [column for column in whole["columns"] if column["column"] not in ("note", "town")]
+    assert found["score"] == whole["score"]
+    assert "note" not in by_column(found["segments"][0])
+    run(*job, "--max", "psi=1", code=3)
+    run(*job, "--max", "psi=1", "--drop-cols", "note")
+    assert "no column 'nite'" in refusal(*job, "--drop-cols", "nite")
+
+
+def test_a_vector_or_one_of_its_features_can_be_dropped():
+    x, y = make_data(columns=3)
+    pd.DataFrame({"features": list(x), "label": y}).to_parquet(data := "data.parquet")
+    train(data)
+    found = result("drift", "model", data, "--drop-cols", "features[1]")
+    assert set(by_column(found)) == {"features[0]", "features[2]"}
+    assert result("drift", "model", data, "--drop-cols", "features")["columns"] == []
+
+
 def saved_profile(model="model"):
     return json.loads(Path(model, "metadata/part-00000").read_text())["mlsgd"]["profile"]
 
@@ -177,13 +263,57 @@ def test_a_model_without_a_summary_is_refused_with_the_reason():
     assert "stream keeps none" in refusal("drift", "model", SAMPLES / "spam.libsvm")
 
 
-def test_a_damaged_summary_is_refused():
+def edits(value):
+    """Each way to spoil one field of a saved value."""
+    if isinstance(value, dict):
+        for key in value:
+            yield from ({**value, key: edited} for edited in edits(value[key]))
+    elif isinstance(value, list) and value:
+        yield from ([edited, *value[1:]] for edited in edits(value[0]))
+        yield from (value[1:], value[:1] + value, value[::-1])
+    yield from (None, -1, 0, 10**30, 1e308, "levels", "numbers", "\ud83d", [1.5], ["a"])
+
+
+def with_profile(profile):
+    metadata = json.loads((path := Path("model/metadata/part-00000")).read_text())
+    metadata["mlsgd"]["profile"] = profile
+    path.write_text(json.dumps(metadata))
+
+
+@pytest.mark.filterwarnings("ignore::mlsgd.Notice")
+@pytest.mark.parametrize("kind", ["numbers", "levels", "hash", "vector"])
+def test_no_edit_of_the_summary_is_an_internal_error(kind):
+    x, y = make_data("multiclass" if kind == "levels" else "binary", 200, 2)
+    words = [f"w{row % 9}" for row in range(200)]
+    table = pd.DataFrame({"features": {"numbers": x[:, 0], "vector": list(x)}.get(kind, words), "label": y})
+    mlsgd.train(table, reg_param=0.1, term=["hash(features, 4)"] * (kind == "hash")).save("model")
+    saved, refused = saved_profile(), 0
+    for profile in edits(saved):
+        with_profile(profile)
+        try:
+            found = mlsgd.load("model").drift(table)
+        except mlsgd.DataError:
+            refused += 1
+        else:
+            assert np.isfinite([column["psi"] for column in [*found["columns"], found["score"]]]).all()
+    assert refused > 200
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda columns: columns[0]["counts"].insert(0, 1),
+        lambda columns: columns[0]["counts"].__setitem__(0, 10**30),
+        lambda columns: columns[0]["range"].reverse(),
+        lambda columns: columns[0].update(aspect="lengths"),
+        lambda columns: columns.pop(),
+    ],
+)
+def test_a_damaged_summary_is_refused(edit):
     train(data := write_csv(*make_data()))
-    metadata = Path("model/metadata/part-00000")
-    metadata.write_text(
-        metadata.read_text().replace('"counts": [', '"counts": [1, ').replace('"counts":[', '"counts":[1,')
-    )
-    assert "damaged" in refusal("drift", "model", data)
+    edit((profile := saved_profile())["columns"])
+    with_profile(profile)
+    assert "is damaged: the summary of" in refusal("drift", "model", data)
 
 
 @given(st.lists(st.floats(-1e150, 1e150) | st.sampled_from([0.0, 1.0, np.nan]), min_size=1, max_size=60))

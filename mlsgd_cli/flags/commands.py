@@ -1,6 +1,7 @@
 """Each command's flags, under the headings of its help."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -49,8 +50,8 @@ COMMANDS: dict[str, dict[str, list[Flag]]] = {
     },
     "drift": {
         "Output": [REPORT, OVERWRITE],
-        "Deciding": DRIFT_GATES,
-        "Columns of a model without names": [LABEL_COL, DROP_COLS],
+        "Deciding": [*DRIFT_GATES, replace(DROP_COLS, help="Columns that are left out of the comparison.")],
+        "Columns of a model without names": [LABEL_COL],
         "Reading": READING,
         "Running": ENGINE,
     },

@@ -7,10 +7,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from mlsgd_cli.core.block import Floats, Ints
+from mlsgd_cli.core.block import Flags, Floats, Ints
+from mlsgd_cli.metrics.seen import SeenValues
 
-_TENTHS = np.arange(1, 10) / 10
+_LEAST_BIN_ROWS = 20
 _ORDER_OF_MAGNITUDE = 10
+_HAIR = 0.02  # Of a range's width. Rounding moves no value so far.
 
 
 class Aspect(Enum):
@@ -27,6 +29,12 @@ class Range:
     lowest: float
     highest: float
     width: float  # Of the middle 98%, so that one huge cell does not stretch it.
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        """What lies beyond these is outside."""
+        low, high = self.limits
+        return max(self.lowest - _HAIR * self.width, low), min(self.highest + _HAIR * self.width, high)
 
     @property
     def limits(self) -> tuple[float, float]:
@@ -47,6 +55,7 @@ class Distribution:
     levels: tuple[str, ...] = ()
     range: Range | None = None
     slot: int | None = None  # For a part of a vector, its place among the model's features.
+    seen: SeenValues | None = None  # For a hashed column, whose levels the model does not list.
 
     @classmethod
     def of_numbers(cls, name: str, values: Floats, aspect: Aspect = Aspect.NUMBERS) -> "Distribution":
@@ -84,20 +93,36 @@ class Profile:
     baseline: tuple[float, ...] = ()  # The intercepts of the best model without features.
 
 
+def _quantiles(ordered: Floats, parts: int) -> Floats:
+    return np.unique(ordered[np.arange(1, parts) * len(ordered) // parts])
+
+
+def _are_heavy(values: Floats, ordered: Floats) -> Flags:
+    return 10 * (ordered.searchsorted(values, "right") - ordered.searchsorted(values, "left")) > len(ordered)
+
+
+def _deciles(ordered: Floats) -> Floats:
+    """Where a few values hold most rows, as zero does among refunds, the other rows have deciles of their own."""
+    deciles = _quantiles(ordered, 10)
+    heavy = deciles[_are_heavy(deciles, ordered)]
+    others = ordered[~np.isin(ordered, heavy)]
+    parts = min(len(others) // _LEAST_BIN_ROWS, 10)
+    return np.union1d(heavy, _quantiles(others, parts)) if parts > 1 and 2 * len(others) < len(ordered) else deciles
+
+
 def _edges(ordered: Floats) -> Floats:
-    """The deciles. A value that holds over a tenth of the rows gets a bin to itself.
+    """A bin starts at each decile, and a value that holds over a tenth of the rows gets a bin to itself.
 
     Edges lie halfway between values that occur, so that rounding moves no value across one.
     """
-    deciles = np.unique(ordered[(_TENTHS * len(ordered) + 1e-9).astype(np.intp)])
+    deciles = _deciles(ordered)
     starts, ends = ordered.searchsorted(deciles, "left"), ordered.searchsorted(deciles, "right")
     down = deciles / 2 - ordered[np.maximum(starts - 1, 0)] / 2
     up = ordered[np.minimum(ends, len(ordered) - 1)] / 2 - deciles / 2
     least = np.maximum(np.abs(deciles) * 1e-6, 1e-300)
     down, up = np.where(down > 0, down, np.maximum(up, least)), np.where(up > 0, up, np.maximum(down, least))
-    is_heavy = 10 * (ends - starts) > len(ordered)
     is_followed = np.append(ends[:-1] == starts[1:], False)  # The next decile's lower edge is its upper one.
-    edges = np.append(deciles - down, (deciles + up)[is_heavy & ~is_followed])
+    edges = np.append(deciles - down, (deciles + up)[_are_heavy(deciles, ordered) & ~is_followed])
     return np.unique(edges.clip(-sys.float_info.max, sys.float_info.max))
 
 

@@ -24,7 +24,7 @@ class ErrorTally:
     def of(cls, scored: Scored) -> "ErrorTally":
         with np.errstate(over="ignore", invalid="ignore"):
             moments = moments_of(np.array([scored.y, scored.predicted]).T, scored.weights, False)
-            flat = scored.deviance and FlatRate.of(scored.deviance, scored.y, scored.weights, scored.exposure)
+            flat = FlatRate.of(scored.deviance, scored.y, scored.weights, scored.exposure) if scored.deviance else None
         return cls(int(np.count_nonzero(scored.weights)), scored.sums(), moments, flat)
 
     def __add__(self, other: "ErrorTally") -> "ErrorTally":

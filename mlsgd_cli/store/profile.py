@@ -1,10 +1,21 @@
 """The summary of the training rows, as it is saved."""
 
+import zlib
+from base64 import b64decode, b64encode
 from typing import Any
 
+import numpy as np
+
+from mlsgd_cli.core.batch import Kind
+from mlsgd_cli.core.block import positions_in
+from mlsgd_cli.core.errors import quoted
 from mlsgd_cli.core.record import Record
 from mlsgd_cli.metrics.profile import Aspect, Distribution, Profile, Range
+from mlsgd_cli.metrics.seen import BITS, SeenValues
 from mlsgd_cli.model import Model
+from mlsgd_cli.terms.hashed import HashKey
+
+_MOST_ROWS = 1 << 53
 
 
 def described_profile(profile: Profile | None) -> dict[str, Any] | None:
@@ -24,31 +35,69 @@ def _described(found: Distribution) -> dict[str, Any]:
         "levels": found.levels,
         "range": extent and [extent.lowest, extent.highest, extent.width],
         "slot": found.slot,
+        "seen": found.seen and b64encode(zlib.compress(found.seen.bitmap)).decode(),
     }
 
 
 def restored_profile(saved: Record, model: Model) -> Profile | None:
     if not saved.fields:
         return None
-    columns, baseline = tuple(map(_restored, saved.records("columns"))), saved.many("baseline", float)
-    known, width = set(model.design.columns), model.design.width
-    are_known = all(c.name in known if c.slot is None else 0 <= c.slot < width for c in columns)
-    if not are_known or len(baseline) not in (0, len(model.weights.intercepts)):
+    columns, score = tuple(map(_restored, saved.records("columns"))), _restored(saved.record("score"))
+    baseline = saved.many("baseline", float)
+    if not (
+        _are_of(model, columns)
+        and (score.aspect, score.slot, score.seen) == (_aspect_of_score(model), None, None)
+        and len(baseline) in (0, len(model.weights.intercepts))
+    ):
         raise ValueError("the summary of the training rows belongs to another model")
-    return Profile(columns, _restored(saved.record("score")), baseline)
+    return Profile(columns, score, baseline)
+
+
+def _aspect_of_score(model: Model) -> Aspect:
+    return Aspect.LEVELS if model.labels and model.classes != 2 else Aspect.NUMBERS
+
+
+def _are_of(model: Model, columns: tuple[Distribution, ...]) -> bool:
+    """Each of its columns is there once, as what it holds. One that was left out would pass every gate."""
+    design = model.design
+    names = {column.name for column in design.inputs if column.kind is not Kind.VECTOR}
+    numbers = {column.name for column in design.inputs if column.kind is Kind.NUMBER}
+    hashed = {term.column for term in design.everything if isinstance(term, HashKey)}
+    whole, parts = [c for c in columns if c.slot is None], [c for c in columns if c.slot is not None]
+    slots = np.unique(np.array([found.slot for found in parts], np.int64))
+    return (
+        sorted(found.name for found in whole) == sorted(names)
+        and all((found.aspect is Aspect.NUMBERS) == (found.name in numbers) for found in whole)
+        and all(found.seen is None or found.name in hashed for found in columns)
+        and all(found.aspect is Aspect.NUMBERS for found in parts)
+        and positions_in(model.weights.columns, slots)[1].sum() == len(parts)
+    )
 
 
 def _restored(saved: Record) -> Distribution:
-    extent, aspect, counts = saved.many("range", float), Aspect(saved.one("aspect", str)), saved.many("counts", int)
-    edges, levels = saved.ascending("edges", float), saved.many("levels", str)
-    if len(counts) != len(levels if aspect is Aspect.LEVELS else edges) + 2 or min(counts) < 0 or not any(counts):
-        raise ValueError("the summary of the training rows has counts that do not fit its bins")
+    name, aspect, counts = saved.one("name", str), Aspect(saved.one("aspect", str)), saved.many("counts", int)
+    edges, levels, extent = saved.ascending("edges", float), saved.many("levels", str), saved.many("range", float)
+    bins, unused = (levels, edges) if aspect is Aspect.LEVELS else (edges, levels)
+    summary = f"the summary of {quoted(name)} in the training rows"
+    if len(counts) != len(bins) + 2 or unused or min(counts) < 0 or not 0 < sum(counts) < _MOST_ROWS:
+        raise ValueError(f"{summary} has counts that do not fit its bins")
+    if len({level.encode() for level in levels}) < len(levels):
+        raise ValueError(f"{summary} has a level twice")
+    if extent and not (len(extent) == 3 and extent[0] <= extent[1] and extent[2] > 0):
+        raise ValueError(f"{summary} has an impossible range")
+    slot, seen = saved.optional("slot", int), saved.optional("seen", str)
     return Distribution(
-        saved.one("name", str),
-        aspect,
-        counts,
-        edges,
-        levels,
-        Range(*extent) if extent else None,
-        saved.optional("slot", int),
+        name, aspect, counts, edges, levels, Range(*extent) if extent else None, slot, _seen_values(seen, summary)
     )
+
+
+def _seen_values(saved: str | None, summary: str) -> SeenValues | None:
+    if saved is None:
+        return None
+    try:
+        seen = SeenValues(zlib.decompress(b64decode(saved, validate=True)))
+    except (ValueError, zlib.error) as error:
+        raise ValueError(f"{summary} has a bitmap that cannot be read") from error
+    if 8 * len(seen.bitmap) != BITS or not seen.empty_share:
+        raise ValueError(f"{summary} has an impossible bitmap")
+    return seen

@@ -11,7 +11,6 @@ from mlsgd_cli.model import Model
 from mlsgd_cli.solvers.problem import Stop
 from mlsgd_cli.training.dependence import Dependence
 from mlsgd_cli.training.fit import Fit, Trainer
-from mlsgd_cli.training.summary import Summary
 from mlsgd_cli.workflows.shared.huge_cells import warn_about_huge_cells, warn_about_huge_labels
 from mlsgd_cli.workflows.shared.naming import recognisable_names
 
@@ -29,7 +28,7 @@ def warn_about_fit(
         reporter.warn("The fit stalled before it converged: a few far values swamp the other rows.")
     warn_about_huge_cells(trainer.tails, model, reporter)
     warn_about_huge_labels(trainer.label_tail, model, reporter)
-    _warn_of_imbalance(model, training, trainer.summary, params, reporter)
+    _warn_of_imbalance(model, training, trainer, params, reporter)
     if fit.dependence and (names := _tied_columns(fit.dependence, model)):
         reporter.warn(
             f"These columns fix each other, or nearly so: {listing(names, 2 * _MOST_NAMED)}. Their coefficients say "
@@ -50,17 +49,17 @@ def warn_about_fit(
         )
     is_unused_bias = (trainer.scaling.factor == 0) & (trainer.summary.features.mean != 0)
     if not params.fit_intercept and is_unused_bias.any():
-        names = dict.fromkeys(recognisable_names(model.design, model.weights.columns[is_unused_bias]))
+        constants = dict.fromkeys(recognisable_names(model.design, model.weights.columns[is_unused_bias]))
         reporter.warn(
-            f"Constant features get a coefficient of 0, as in Spark, and are no intercept: {listing(names, 6)}."
+            f"Constant features get a coefficient of 0, as in Spark, and are no intercept: {listing(constants, 6)}."
         )
 
 
 def _warn_of_imbalance(
-    model: Model, training: Assessment, summary: Summary, params: FitParams, reporter: Reporter
+    model: Model, training: Assessment, trainer: Trainer, params: FitParams, reporter: Reporter
 ) -> None:
     """A quantile or a margin is no mean, and labels of both signs may have no total to speak of."""
-    family, ratio = model.family, training.metrics.get(RATIO)
+    family, summary, ratio = model.family, trainer.summary, training.metrics.get(RATIO)
     if isinstance(family, Kinked) or ratio is None or not abs(ratio - 1) > _MOST_IMBALANCE:
         return
     error_of_mean = summary.deviation(summary.label)[0] / np.sqrt(summary.rows)
@@ -68,8 +67,8 @@ def _warn_of_imbalance(
         return
     if not params.fit_intercept:
         advice = "An intercept would take up the difference."
-    elif not model.training["converged"]:
-        advice = "The fit has not converged."
+    elif not (model.training["converged"] and trainer.method.seeks_optimum):
+        advice = "The fit has not reached its optimum."
     elif model.offset and model.offset.is_exposure:
         advice = (
             "This loss gives rows of little exposure more say than their share. Fit the label per unit of exposure, "

@@ -17,9 +17,12 @@ from mlsgd_cli.core.block import Block, Flags, Floats, Ints, Matrix, is_dense, p
 from mlsgd_cli.core.dataset import Dataset
 from mlsgd_cli.metrics.profile import Aspect, Distribution, Profile, Range
 from mlsgd_cli.metrics.scored import without_round_off
+from mlsgd_cli.metrics.seen import SeenValues
 from mlsgd_cli.model import Model
 from mlsgd_cli.terms.design import Design
 from mlsgd_cli.terms.frame import Frame
+from mlsgd_cli.terms.hashed import HashKey
+from mlsgd_cli.terms.levels import Levels
 from mlsgd_cli.terms.term import ColumnTerm
 from mlsgd_cli.terms.text import Text
 from mlsgd_cli.training.folds import HELD_OUT
@@ -46,9 +49,24 @@ def profile_columns(rows: Dataset[Rows], design: Design) -> Profile:
         found = Distribution.of_numbers(name, values)
         columns[name] = replace(found, range=found.range and Range(lowest, highest, found.range.width))
     for name, *parts in zip(textual, *texts, strict=True):
-        cells = Coded.of(pa.concat_arrays(parts), ())
-        columns[name] = _distribution(name, aspects[name], observed_text(cells, aspects[name]))
+        coded = Coded.of(pa.concat_arrays(parts), ())
+        columns[name] = _distribution(name, aspects[name], observed_text(coded, aspects[name]))
+    if keys := hash_keys(design):
+        for name, (seen, cells) in zip(keys, rows.aggregate(_seen_values, list(keys.values())), strict=True):
+            columns[name] = replace(columns[name], seen=seen if seen.can_tell(cells) else None)
     return Profile(tuple(columns[name] for name in aspects))
+
+
+def hash_keys(design: Design) -> dict[str, HashKey]:
+    """By column, for those whose levels no term lists."""
+    listed = {term.column for term in design.everything if isinstance(term, Levels)}
+    return {term.column: term for term in design.everything if isinstance(term, HashKey) and term.column not in listed}
+
+
+def hashes_of(key: HashKey, frame: Frame) -> tuple[Ints, Flags]:
+    """Each row's hash, and whether its cell is filled."""
+    coded = frame.coded(key.column)
+    return key.encode(frame).slots[0], coded.is_filled[coded.codes]
 
 
 def with_scores(model: Model, blocks: Dataset[Block], baseline: Floats) -> Model:
@@ -172,6 +190,13 @@ def _cells_of(rows: Rows, is_training: Flags, picked: Ints, numeric: list[str], 
     extremes = (extreme.reduce(training, axis=1, initial=np.nan) for extreme in (np.fmin, np.fmax))
     texts = [coded.values.take(coded.codes[picked]) for coded in map(frame.coded, textual)]
     return numbers.take(picked, axis=1), *extremes, texts
+
+
+def _seen_values(rows: Rows, keys: list[HashKey]) -> tuple[tuple[SeenValues, int], ...]:
+    """Each with the number of cells that it is of."""
+    frame, is_training = Frame(rows.cells), _is_training(rows)
+    counted = (hashes[is_filled & is_training] for hashes, is_filled in (hashes_of(key, frame) for key in keys))
+    return tuple((SeenValues.of(hashes), len(hashes)) for hashes in counted)
 
 
 def _scores_and_slots(block: Block, _: Flags, picked: Ints, model: Model, places: Ints) -> tuple[Any, Floats]:

@@ -118,9 +118,11 @@ class Model:
     def margins(self, narrowed: Matrix, offset: Floats | None = None) -> Floats:
         with np.errstate(over="ignore", invalid="ignore"):
             products = margins(narrowed, self.weights.coefficients, np.zeros(len(self.weights.intercepts)))
+            is_finite = np.isfinite(products)
             if offset is not None:
                 products += offset
-        if not np.isfinite(products).all():
+                is_finite &= np.isfinite(products) | np.isneginf(offset)  # An exposure of zero predicts nothing.
+        if not is_finite.all():
             raise DataError("Some values are so large that their score overflows.")
         products += self.weights.intercepts[:, None]
         return products

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mlsgd_cli.columns.canonical import are_rounded_ids
 from mlsgd_cli.columns.census import Census, Seen
 from mlsgd_cli.columns.labels import class_factors
 from mlsgd_cli.columns.levels import Coded
@@ -28,6 +29,7 @@ from mlsgd_cli.columns.units import PERCENT, disagreement
 from mlsgd_cli.core.arrays import flags
 from mlsgd_cli.core.batch import Batch, Fault, Kind, NumberStyle
 from mlsgd_cli.core.block import Flags, Floats, Matrix
+from mlsgd_cli.core.float32 import with_float32_twins
 
 Reason: TypeAlias = Callable[[int], str]
 _DATE = r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.](\d\d?|[A-Za-z]{3})[-/.](\d\d){1,2})([T ]\d\d?:\d\d.*)?$"
@@ -46,7 +48,7 @@ class Cells:
     census: Census
     source: str
     beside: Mapping[Hashable, Any]
-    offset: Floats | None = None  # What is added to each margin.
+    offset: Floats | None = None  # What is added to each margin. Minus infinity for an exposure of zero.
 
     def column(self, name: str) -> Floats:
         """A column as numbers, even if it was read as text."""
@@ -66,7 +68,7 @@ def _without_null_values(values: Floats, style: NumberStyle) -> Floats:
     if not style.null_values:
         return values
     markers = read_numbers(pa.array(style.null_values), NumberStyle(style.decimal)).values
-    return np.where(np.isin(values, markers), np.nan, values)
+    return np.where(np.isin(values, with_float32_twins(markers.tolist())), np.nan, values)
 
 
 def read_cells(roles: Roles, batch: Batch) -> Cells:
@@ -78,10 +80,17 @@ def read_cells(roles: Roles, batch: Batch) -> Cells:
     undecided = {name: coded for name, coded in texts.items() if name in roles.undecided}
     for (name, coded), is_doubtful in zip(undecided.items(), _doubtful(list(undecided.values())), strict=True):
         reader.survey(name, coded, is_doubtful)
+    for name in texts.keys() - undecided.keys():
+        reader.count(Seen.ROUNDED_ID, name, are_rounded_ids(texts[name].trimmed), texts[name])
     for name, x in batch.vectors.items():
         reader.measure(name, x)
     label = reader.label()
     weight, offset = reader.weight(label), reader.offset(label)
+    if label is not None and offset is not None and (is_idle := np.isneginf(offset)).any():
+        weight, offset = (
+            weight * ~is_idle,
+            np.where(is_idle, 0, offset),
+        )  # Nothing could happen, so nothing is measured.
     if roles.class_weights and isinstance(label, Coded):
         weight = weight * class_factors(roles.class_weights, label.trimmed)[label.codes]
     census, source = reader.finish(), batch.locate(0).source if batch.rows else ""
@@ -109,6 +118,8 @@ class _Reader:
         self._census.note(Seen.ROW, "", batch.rows)
         self._census.note(Seen.COMPILED_ROW, "", batch.rows * batch.compiled)
         self._census.note(Seen.BLANK_ROW, "", batch.blank_rows)
+        self._census.note(Seen.BLANK_LINE, "", batch.blank_lines)
+        self._census.note(Seen.SHORT_ROW, "", batch.short_rows)
         self._census.note(Seen.HEADER_ROW, "", batch.header_rows)
         self._census.note(Seen.SUM_ROW, "", batch.sum_rows)
 
@@ -156,8 +167,8 @@ class _Reader:
     def _record(self, name: str, cells: pa.Array, reading: Reading, coded: Coded | None = None) -> None:
         """`cells` and `reading` are by row, or by distinct value of `coded`."""
         is_gap = np.isnan(reading.values) & ~reading.is_word
-        self._count(Seen.GAP, name, is_gap, coded)
-        self._count(Seen.WORD, name, reading.is_word, coded)
+        self.count(Seen.GAP, name, is_gap, coded)
+        self.count(Seen.WORD, name, reading.is_word, coded)
         self._mark(Seen.WORD, name, cells, reading.is_faulty, coded, reading.fault)
         if name in self._roles.complete:
             self._mark(Seen.GAP, name, cells, is_gap, coded, _gap_reason(name == self._roles.label))
@@ -167,7 +178,7 @@ class _Reader:
         self._record(name, cells, reading, coded)
         has_size = np.abs(reading.values) > 0  # Zero is zero in any unit.
         is_bare = has_size & ~reading.in_units(bool)
-        self._count(Seen.NOT_BARE, name, ~is_bare & ~np.isnan(reading.values), coded)
+        self.count(Seen.NOT_BARE, name, ~is_bare & ~np.isnan(reading.values), coded)
         for unit, chosen in reading.units.items():
             self._mark(unit, name, cells, chosen, coded, "")
         if self._roles.units is not None:
@@ -175,7 +186,7 @@ class _Reader:
                 if reason := disagreement(unit, self._roles.units.get(name, "")):
                     self._mark(Seen.WORD, name, cells, chosen & has_size, coded, reason)
 
-    def _count(self, seen: Seen, name: str, chosen: Flags, coded: Coded | None) -> None:
+    def count(self, seen: Seen, name: str, chosen: Flags, coded: Coded | None) -> None:
         if chosen.any():
             self._census.note(seen, name, coded.counts()[chosen].sum() if coded else chosen.sum())
 
@@ -252,8 +263,13 @@ class _Reader:
         if not offset.is_exposure:
             self._refuse(name, values, np.isnan(values) & _has_label(label), "is a gap, and every row needs an offset")
             return np.nan_to_num(values)
-        self._refuse(name, values, ~(values > 0) & _has_label(label), "is not an exposure, which is a number above 0")
-        return np.log(np.where(values > 0, values, 1.0))
+        is_scoring = self._roles.units is not None
+        is_idle = (values == 0) & is_scoring
+        is_bad = ~(values > 0) & ~is_idle & _has_label(label)
+        self._refuse(name, values, is_bad, "is not an exposure, which is a number above 0")
+        if isinstance(label, np.ndarray):
+            self._refuse(name, values, is_idle & (label > 0), "is no exposure, though the row's label is above 0")
+        return np.where(is_idle, -np.inf, np.log(np.where(values > 0, values, 1.0)))
 
     def _refuse(self, name: str, values: Floats, is_bad: Flags, reason: str) -> None:
         if is_bad.any():
@@ -264,7 +280,7 @@ class _Reader:
 
 def _has_label(label: Floats | Coded | None) -> Flags | bool:
     if isinstance(label, Coded):
-        return label.is_filled[label.codes]
+        return flags(pc.not_equal(label.trimmed, ""))[label.codes]
     return label is None or ~np.isnan(label)
 
 

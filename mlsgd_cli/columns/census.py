@@ -20,6 +20,8 @@ class Seen(Enum):
     ROW = auto()
     COMPILED_ROW = auto()
     BLANK_ROW = auto()
+    BLANK_LINE = auto()
+    SHORT_ROW = auto()
     HEADER_ROW = auto()
     SUM_ROW = auto()
     UNLABELLED = auto()
@@ -38,6 +40,8 @@ class Seen(Enum):
     INDEX_ZERO = auto()
     BEYOND_MODEL = auto()
     UNSEEN = auto()
+    ROUNDED_ID = auto()  # Such as 6.12346E+17.
+    OUTSIDE = auto()  # The training range.
     FAR = auto()  # Outside the training range, by much.
 
 
@@ -93,6 +97,8 @@ class Census:
         reporter.note_rows(self.counts[Seen.ROW, ""], self.counts[Seen.COMPILED_ROW, ""])
         for seen, noun, template in (
             (Seen.BLANK_ROW, "row", "Skipped {} of bare delimiters."),
+            (Seen.BLANK_LINE, "blank line", 'Skipped {}. In a table of one column, write "" for a row with no value.'),
+            (Seen.SHORT_ROW, "short row", "Read {} as ending in empty cells."),
             (Seen.HEADER_ROW, "row", "Skipped {} repeating the header."),
             (Seen.SUM_ROW, "row", "Skipped {} of totals, as being sums of the other rows."),
             (Seen.UNLABELLED, "row", "Skipped {} without a label. --missing error refuses them."),
@@ -103,11 +109,12 @@ class Census:
         for seen, noun, template in (
             (Seen.GAP, "missing number", "Filled {} with the training mean ({}). --missing error refuses them."),
             (Seen.UNSEEN, "cell", "{} had a level that the model lacks ({}). --unseen error refuses them."),
+            (Seen.ROUNDED_ID, "code", "{} in scientific notation may have lost digits ({}). Save long ids as text."),
         ):
             by_column = {
                 column: count
                 for (kind, column), count in self.counts.items()
-                if kind is seen and (seen is Seen.UNSEEN or column in filled_columns)
+                if kind is seen and (seen is not Seen.GAP or column in filled_columns)
             }
             if by_column:
                 shown = [f"{quoted(column)}: {count:,}" for column, count in sorted(by_column.items())]

@@ -27,7 +27,7 @@ _USE_LINEAR = "To predict a number, use --algorithm linear."
 
 def _keys(spellings: pa.Array) -> tuple[pa.Array, Floats]:
     """What is left of each label without its spelling (+1, 1.0 and 1 are one; so are Yes and yes), and its value."""
-    spellings = pc.utf8_trim_whitespace(spellings)
+    spellings = pc.utf8_normalize(pc.utf8_trim_whitespace(spellings), "NFC")
     reading = read_numbers(spellings, NumberStyle())
     is_name = reading.is_faulty
     if reading.units:  # Classes such as 10% and USD 5 are names.

@@ -8,20 +8,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mlsgd_cli.columns.matching import by_value
-from mlsgd_cli.columns.numerals import as_digits
+from mlsgd_cli.columns.canonical import canonical, is_nan, rewritten
+from mlsgd_cli.core.arrays import flags
 from mlsgd_cli.core.block import Flags, Floats, Ints
 
 _MOST_COUNTED = 100_000
 _LEAST_WORTH_GROUPING = 4096
 _MOST_GROUPED_AT_ONCE = 400_000
-_MOST_FLAG_SPELLINGS = 16
 
 
 @dataclass(frozen=True)
 class Coded:
     values: pa.Array  # Strings as written; null for a null or a --null-value.
     codes: Ints
+    null_values: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, column: pa.Array, null_values: Sequence[str]) -> "Coded":
@@ -34,7 +34,7 @@ class Coded:
         if null_values:
             is_null = pc.is_in(pc.utf8_trim_whitespace(values), pa.array(null_values, pa.string()))
             values = pc.if_else(is_null, None, values)
-        return cls(values, codes.astype(np.min_scalar_type(len(values))))
+        return cls(values, codes.astype(np.min_scalar_type(len(values))), tuple(null_values))
 
     @cached_property
     def trimmed(self) -> pa.Array:
@@ -42,13 +42,21 @@ class Coded:
         return self.values if trimmed.equals(self.values) else trimmed
 
     @cached_property
+    def spelled(self) -> pa.Array:
+        """Trimmed, with the empty text for each way to write a gap, such as NaN, or -9.0 under --null-value -9."""
+        is_gap = is_nan(self.trimmed)
+        if self.null_values:
+            is_gap = pc.or_(is_gap, pc.is_in(canonical(self.trimmed), canonical(pa.array(self.null_values))))
+        return rewritten(self.trimmed, is_gap, lambda gaps: pa.repeat("", len(gaps)))
+
+    @cached_property
     def canonical(self) -> pa.Array:
         """Each value in the one form that all of its spellings share. A gap is the empty text."""
-        return by_value(self.trimmed)
+        return canonical(self.spelled)
 
     @property
     def is_filled(self) -> Flags:
-        return np.asarray(pc.binary_length(self.trimmed)) > 0
+        return flags(pc.not_equal(self.spelled, ""))
 
     def counts(self, rows: Flags | None = None) -> Ints:
         return np.bincount(self.codes if rows is None or rows.all() else self.codes[rows], minlength=len(self.values))
@@ -123,18 +131,21 @@ class LevelCounts:
         return dict(zip(values.take(order).to_pylist(), counts[order.to_numpy()].astype(int).tolist(), strict=True))
 
     def by_value(self) -> tuple["LevelCounts", list[str]]:
-        """With 1 and 1.0 under one spelling, as are 1 and true in a column of flags; and the spellings that went."""
+        """With each value under the first of its spellings in sorted order; and the spellings that went."""
         values, counts = self._grouped
-        keys = by_value(values)
-        if len(keys) <= _MOST_FLAG_SPELLINGS and set(as_digits(keys).to_pylist()) <= {"", "0", "1"}:
-            keys = as_digits(keys)
+        keys = canonical(values)
         if keys is values or len(keys.unique()) == len(keys):
             return self, []
-        order = pc.sort_indices(values).to_numpy()
-        values, codes = values.take(order), keys.take(order).dictionary_encode().indices.to_numpy()
-        names = values.take(np.unique(codes, return_index=True)[1][codes])
+        names = first_spellings(values, keys)
         merged = values.filter(pc.not_equal(names, values)).to_pylist()
-        return LevelCounts(((names, counts[order]),), self.wanted, self.dropped), merged
+        return LevelCounts(((names, counts),), self.wanted, self.dropped), sorted(merged)
+
+
+def first_spellings(values: pa.Array, keys: pa.Array) -> pa.Array:
+    """In place of each value, the least of those that share its key."""
+    order = pc.sort_indices(values).to_numpy()
+    codes = keys.dictionary_encode().indices.to_numpy()
+    return values.take(order[np.unique(codes[order], return_index=True)[1]][codes])
 
 
 def _added_up(values: pa.ChunkedArray, counts: Floats) -> tuple[pa.Array, Floats]:

@@ -1,80 +1,91 @@
 """Which level a cell stands for, when tools spell one value in several ways."""
 
 from collections.abc import Callable, Sequence
-from enum import IntEnum
+from enum import Enum, auto
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mlsgd_cli.columns.numerals import as_digits
+from mlsgd_cli.columns.canonical import CLOCK, canonical, characters_of, rewritten, where_matches, written_out
 from mlsgd_cli.columns.string_index import StringIndex
+from mlsgd_cli.core.arrays import to_numpy
 from mlsgd_cli.core.block import Ints
 
-WHOLE_WITH_FRACTION = r"^(-?[0-9]+)\.0+$"
-# As Python, Arrow and Java print a double. A bare 12E3 is more likely a code.
-_SCIENTIFIC = r"^-?[0-9]((\.[0-9]+)?[eE][+-]|\.[0-9]+E)[0-9]{1,3}$"
+# What DuckDB or PostgreSQL load into a boolean column, and then print as true and false.
+TRUTH_WORDS = {"true": ("yes", "y", "t", "on"), "false": ("no", "n", "f", "off")}
+_WHOLE_WITH_FRACTION = r"^(-?[0-9]+)\.0+$"
+_PRINTED_DOUBLE = r"^-?[0-9]((\.[0-9]+)?[eE][+-]|\.[0-9]+E)[0-9]{1,3}$"
 _WHOLE_SECOND = r"^([0-9]{4}-[0-9]{2}-[0-9]{2} [0-9]{2}:[0-9]{2}:[0-9]{2})\.0+$"
-_PADDED = r"^(\+|-?0)[0-9]+(\.[0-9]+)?$|^-?[0-9]+\.[0-9]+0$"
+_PADDED = r"^(\+|-?0)[0-9]+(\.[0-9]*)?$"
+_DECIMAL_COMMA = r"^-?[0-9]+,([0-9]{1,2}|[0-9]{4,})$"  # Before three digits it may group thousands.
+_STEPS_FOR_ALL_OR_NONE = 3
 
 
-class Leniency(IntEnum):
-    """How many of the respellings below are tried, in their order, on a cell that matches no level."""
+class Leniency(Enum):
+    """Which respellings are tried on a cell that matches no level."""
 
-    WHOLE_NUMBERS = 3  # Format version 1.
-    SAME_VALUE = 4  # Spark's indexer.
-    FULL = 5
+    WHOLE_NUMBERS = auto()  # Format version 1.
+    SAME_VALUE = auto()  # Spark's indexer.
+    FULL = auto()
 
 
-def _rewritten(values: pa.Array, chosen: pa.Array, change: Callable[[pa.Array], pa.Array]) -> pa.Array:
-    chosen = chosen.fill_null(False)
-    return pc.replace_with_mask(values, chosen, change(values.filter(chosen))) if chosen.true_count else values
+def _as_written(values: pa.Array) -> pa.Array:
+    return values
 
 
 def _without_zero_fraction(values: pa.Array) -> pa.Array:
     """3.0 is how a code is written once its column has a gap."""
     chosen = pc.or_(pc.ends_with(values, ".0"), pc.ends_with(values, "00"))
-    return _rewritten(values, chosen, lambda some: pc.replace_substring_regex(some, WHOLE_WITH_FRACTION, r"\1"))
-
-
-def _written_out(scientific: pa.Array) -> pa.Array:
-    numbers = scientific.cast(pa.float64())
-    is_whole = pc.and_(pc.equal(numbers, pc.floor(numbers)), pc.less(pc.abs(numbers), 2.0**63))
-    whole = pc.if_else(is_whole, numbers, 0.0).cast(pa.int64(), safe=False)
-    return pc.if_else(is_whole, whole.cast(pa.string()), numbers.cast(pa.string()))
+    return rewritten(values, chosen, lambda some: pc.replace_substring_regex(some, _WHOLE_WITH_FRACTION, r"\1"))
 
 
 def by_value(trimmed: pa.Array) -> pa.Array:
-    """Without the marks that a number picks up by passing through a column of doubles."""
-    text = np.frombuffer(trimmed.buffers()[2] or b"", np.uint8)
-    if not ((text == ord(".")) | (text == ord("+")) | (text == ord("-"))).any():
+    """Without the marks that a number picks up by passing through a column of doubles. Format version 2 hashed this."""
+    characters = characters_of(trimmed)
+    if not any(mark in characters for mark in (b".", b"+", b"-")):
         return trimmed
     values = _without_zero_fraction(trimmed)
-    if (text == ord(":")).any():  # A typed time is printed with as many decimals as its unit has.
+    if b":" in characters:  # A typed time is printed with as many decimals as its unit has.
         values = pc.replace_substring_regex(values, _WHOLE_SECOND, r"\1")
-    return _rewritten(values, pc.match_substring_regex(values, _SCIENTIFIC), _written_out)
+    return where_matches(values, _PRINTED_DOUBLE, lambda some: written_out(some.cast(pa.float64())))
 
 
-def _unpadded(values: pa.Array) -> pa.Array:
-    def unpad(some: pa.Array) -> pa.Array:
-        some = pc.replace_substring_regex(some, r"^\+?(-?)0*([0-9])", r"\1\2")
-        return pc.replace_substring_regex(some, r"(\.[0-9]*[1-9])0+$", r"\1")
-
-    return as_digits(_rewritten(values, pc.match_substring_regex(values, _PADDED), unpad))
+def _canonical_times(values: pa.Array) -> pa.Array:
+    return where_matches(values, CLOCK, canonical)
 
 
-_RESPELLINGS: tuple[Callable[[pa.Array], pa.Array], ...] = (
-    lambda values: values,
-    pc.utf8_trim_whitespace,
-    _without_zero_fraction,
-    by_value,
-    _unpadded,
-)
+def as_plain_numbers(values: pa.Array) -> pa.Array:
+    """007, +7 and 7,0 are 7 once a tool has taken their column for numbers."""
+
+    def plain(numerals: pa.Array) -> pa.Array:
+        unpadded = pc.replace_substring_regex(numerals, r"^\+?(-?)0*([0-9])", r"\1\2")
+        return canonical(pc.replace_substring(unpadded, ",", "."))
+
+    return where_matches(values, f"{_PADDED}|{_DECIMAL_COMMA}", plain)
+
+
+_FIRST_STEPS = _as_written, pc.utf8_trim_whitespace, _without_zero_fraction
+_RESPELLINGS: dict[Leniency, tuple[Callable[[pa.Array], pa.Array], ...]] = {  # Each builds on those before it.
+    Leniency.WHOLE_NUMBERS: (*_FIRST_STEPS, _canonical_times),
+    Leniency.SAME_VALUE: (*_FIRST_STEPS, by_value, _canonical_times),
+    Leniency.FULL: (*_FIRST_STEPS, by_value, canonical, as_plain_numbers),
+}
+
+
+def levels_by_truth(levels: Sequence[str]) -> dict[str, list[int]]:
+    """The numbers of the levels that would become true in a boolean column, and of those that would become false."""
+    words = [level.strip().lower() for level in levels]
+    return {
+        truth: [number for number, word in enumerate(words) if word == truth or word in others]
+        for truth, others in TRUTH_WORDS.items()
+    }
 
 
 class Vocabulary:
     def __init__(self, levels: Sequence[str], leniency: Leniency) -> None:
-        self._leniency, self._count = leniency, len(levels)
+        self._levels, self._respellings, self._count = levels, _RESPELLINGS[leniency], len(levels)
         self._respelled = {-1: pa.array(levels, pa.string())}
         self._keys = {0: self._respelled[-1]}
         self._indexes: dict[int, StringIndex] = {}
@@ -82,19 +93,37 @@ class Vocabulary:
     def _keys_at(self, step: int) -> pa.Array:
         """The levels after that many respellings, with a null for each that can no longer be told from another."""
         if step not in self._keys:
-            keys = self._respelled[step] = _RESPELLINGS[step](self._respelled.get(step - 1, self._respelled[-1]))
+            keys = self._respelled[step] = self._respellings[step](self._respelled.get(step - 1, self._respelled[-1]))
             codes = keys.dictionary_encode().indices.to_numpy()
             is_shared = np.bincount(codes)[codes] > 1
-            if step < Leniency.WHOLE_NUMBERS:  # These apply to all levels or none, as they did for saved models.
+            if step < _STEPS_FOR_ALL_OR_NONE:  # As they were for the first saved models.
                 is_shared[:] = is_shared.any()
             self._keys[step] = pc.if_else(is_shared, None, keys)
         return self._keys[step]
 
+    @cached_property
+    def truth_aliases(self) -> dict[str, int]:
+        """True stands for the one level that is a yes, and any yes for the level true. Likewise false."""
+        aliases: dict[str, int] = {}
+        for truth, numbers in levels_by_truth(self._levels).items():
+            if len(numbers) == 1:
+                is_typed = self._levels[numbers[0]].strip().lower() == truth
+                aliases |= dict.fromkeys([truth, *(TRUTH_WORDS[truth] if is_typed else ())], numbers[0])
+        return aliases
+
     def numbers(self, values: pa.Array) -> Ints:
         """Each value's place among the levels, or the number of levels if it has none."""
+        numbers = self._by_respelling(values)
+        if (is_left := numbers == self._count).any() and (aliases := self.truth_aliases):
+            words = pc.ascii_lower(pc.utf8_trim_whitespace(values.filter(is_left)))
+            places = pc.index_in(words, pa.array(aliases.keys()))
+            numbers[is_left] = to_numpy(pa.array(aliases.values()).take(places).fill_null(self._count))
+        return numbers
+
+    def _by_respelling(self, values: pa.Array) -> Ints:
         numbers, unmatched = np.full(len(values), self._count, np.int32), np.arange(len(values))
         tried = None
-        for step, respell in enumerate(_RESPELLINGS[: self._leniency]):
+        for step, respell in enumerate(self._respellings):
             values, keys = respell(values), self._keys_at(step)
             if tried and values.equals(tried[0]) and keys.equals(tried[1]):
                 continue

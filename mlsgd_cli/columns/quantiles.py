@@ -13,21 +13,24 @@ _MOST_GROUPS = 4096
 @dataclass(frozen=True)
 class Quantiles:
     lows: Floats  # The least value of each group, ascending.
+    highs: Floats  # The greatest.
     counts: Ints
-    highest: float
     dropped_bits: int
 
     @classmethod
     def of(cls, values: Floats) -> "Quantiles":
         """`values` holds no NaN."""
         ordered = np.sort(values + 0.0)  # Adding zero clears the sign of -0.0.
-        return _grouped(ordered, None, float(ordered.max(initial=-np.inf)), 0)
+        return _grouped(ordered, ordered, None, 0)
 
     def __add__(self, other: "Quantiles") -> "Quantiles":
-        lows, counts = np.append(self.lows, other.lows), np.append(self.counts, other.counts)
-        order = lows.argsort(kind="stable")
-        dropped_bits = max(self.dropped_bits, other.dropped_bits)
-        return _grouped(lows[order], counts[order], max(self.highest, other.highest), dropped_bits)
+        lows, highs = np.append(self.lows, other.lows), np.append(self.highs, other.highs)
+        counts, order = np.append(self.counts, other.counts), lows.argsort(kind="stable")
+        return _grouped(lows[order], highs[order], counts[order], max(self.dropped_bits, other.dropped_bits))
+
+    @property
+    def highest(self) -> float:
+        return float(self.highs.max(initial=-np.inf))
 
     @property
     def rows(self) -> int:
@@ -42,8 +45,9 @@ class Quantiles:
         return np.where(shares < 1, self.lows[self.groups_at(np.floor(shares * self.rows + 1e-9))], self.highest)
 
 
-def _grouped(ordered: Floats, counts: Ints | None, highest: float, dropped_bits: int) -> Quantiles:
-    starts, dropped_bits = group_starts(ordered, dropped_bits, _MOST_GROUPS)
+def _grouped(lows: Floats, highs: Floats, counts: Ints | None, dropped_bits: int) -> Quantiles:
+    starts, dropped_bits = group_starts(lows, dropped_bits, _MOST_GROUPS)
     if counts is None or not len(starts):
-        return Quantiles(ordered[starts], np.diff(starts, append=len(ordered)), highest, dropped_bits)
-    return Quantiles(ordered[starts], np.add.reduceat(counts, starts), highest, dropped_bits)
+        sizes = np.diff(starts, append=len(lows))
+        return Quantiles(lows[starts], highs[starts + sizes - 1], sizes, dropped_bits)
+    return Quantiles(lows[starts], np.maximum.reduceat(highs, starts), np.add.reduceat(counts, starts), dropped_bits)

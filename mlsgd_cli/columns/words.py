@@ -11,10 +11,25 @@ from mlsgd_cli.core.arrays import flags
 from mlsgd_cli.core.block import Ints
 
 _RUN_BYTES = 1 << 20
-_NOT_OF_A_WORD = r"[^\p{L}\p{N}\p{M}\x00-\x7f]+"
+# By their blocks, so that the words do not change with the version of Unicode that a library knows.
+_EMOJI = r"\x{231A}-\x{23FF}\x{2600}-\x{27BF}\x{2B00}-\x{2BFF}\x{1F000}-\x{1FAFF}"
+_ONE_EMOJI = rf"([\x{{1F1E6}}-\x{{1F1FF}}]{{2}}|[{_EMOJI}])"  # A country's flag is two letters.
+_EMOJI_STYLE = r"[\x{FE0E}\x{FE0F}\x{20E3}\x{1F3FB}-\x{1F3FF}]"  # Colour or not, a key's cap, and tones of skin.
+_OF_A_WORD = r"\p{L}\p{N}\p{M}\x00-\x7f"
 _UNSPACED = r"([\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]\p{M}*)"
 # A table does in one step what a regular expression would do match by match. Bytes past ASCII were seen to before.
 _LOWERED = bytes(byte if byte > 127 else ord(chr(byte).lower() if chr(byte).isalnum() else " ") for byte in range(256))
+
+
+@dataclass(frozen=True)
+class WordRules:
+    """Models of format version 2 keep the rules that gave them their words."""
+
+    has_emoji: bool = True
+    is_composed: bool = True
+
+
+TODAYS_RULES = WordRules()
 
 
 @dataclass(frozen=True)
@@ -26,16 +41,16 @@ class Words:
     texts: Ints
 
 
-def words_by_runs(texts: pa.Array, with_pairs: bool) -> Iterator[tuple[int, Words]]:
+def words_by_runs(texts: pa.Array, with_pairs: bool, rules: WordRules) -> Iterator[tuple[int, Words]]:
     """Of one run of texts after another, each with its first text's place. Words take twenty times the room of text."""
     step = max(len(texts) * _RUN_BYTES // max(texts.nbytes, 1), 1)
     for start in range(0, max(len(texts), 1), step):
-        yield start, words_of(pa.concat_arrays([texts[start : start + step]]), with_pairs)
+        yield start, words_of(pa.concat_arrays([texts[start : start + step]]), with_pairs, rules)
 
 
-def words_of(texts: pa.Array, with_pairs: bool) -> Words:
+def words_of(texts: pa.Array, with_pairs: bool, rules: WordRules = TODAYS_RULES) -> Words:
     """`texts` holds no null. A pair is spelled with a space between its words."""
-    lists = pc.ascii_split_whitespace(_spaced(texts))
+    lists = pc.ascii_split_whitespace(_spaced(texts, rules))
     tokens, owners = lists.flatten(), pc.list_parent_indices(lists).to_numpy()
     is_word = pc.not_equal(tokens, "")
     encoded, owners = tokens.filter(is_word).dictionary_encode(), owners[flags(is_word)]
@@ -52,11 +67,14 @@ def words_of(texts: pa.Array, with_pairs: bool) -> Words:
     )
 
 
-def _spaced(texts: pa.Array) -> pa.Array:
+def _spaced(texts: pa.Array, rules: WordRules) -> pa.Array:
     """In lower case, with spaces between the words and nothing else."""
     if (is_foreign := pc.invert(pc.string_is_ascii(texts))).true_count:
-        foreign = pc.utf8_lower(pc.utf8_normalize(texts.filter(is_foreign), "NFKC"))
-        foreign = pc.replace_substring_regex(foreign, _NOT_OF_A_WORD, " ")
+        foreign = pc.utf8_lower(pc.utf8_normalize(texts.filter(is_foreign), "NFKC" if rules.is_composed else "NFKD"))
+        if rules.has_emoji:
+            foreign = pc.replace_substring_regex(foreign, _EMOJI_STYLE, "")
+            foreign = pc.replace_substring_regex(foreign, _ONE_EMOJI, r" \1 ")
+        foreign = pc.replace_substring_regex(foreign, f"[^{_OF_A_WORD}{_EMOJI * rules.has_emoji}]+", " ")
         texts = pc.replace_with_mask(texts, is_foreign, pc.replace_substring_regex(foreign, _UNSPACED, r" \1 "))
     _, offsets, data = texts.buffers()
     lowered = pa.py_buffer(bytes(data or b"").translate(_LOWERED))

@@ -41,6 +41,13 @@ class Numeral:
 
 
 @dataclass(frozen=True)
+class Instant:
+    """The seconds since 1970 of a time that has a zone or an offset. Null for any other cell."""
+
+    column: str
+
+
+@dataclass(frozen=True)
 class HoldsIntegers:
     """1 or 0, by the column's type."""
 
@@ -55,6 +62,9 @@ class DatePart:
     part: str  # hour, weekday, day, month or trend
     date_format: str | None = None  # Set if the column was text in some other layout than ISO 8601.
     zone: str | None = None  # Set if the column was typed with a time zone.
+    offsets: tuple[int, ...] = ()  # The least and the greatest offset from UTC in the training text, in seconds.
+    first_year: int = 1969  # Of the hundred that a year of two digits can stand for.
+    is_clock: bool = False  # The column held times of day, without dates.
 
 
 @dataclass(frozen=True)
@@ -79,6 +89,23 @@ class Required:
     operand: "Expr"
     column: str
     reason: str  # Worded to follow the column's name.
+
+
+@dataclass(frozen=True)
+class Finite:
+    """The row is refused if the operand is infinite."""
+
+    operand: "Expr"
+    column: str
+
+
+@dataclass(frozen=True)
+class Retyped:
+    """The row is refused if the operand is null for a filled cell, in a type that has lost the cell's spelling."""
+
+    operand: "Expr"
+    column: str
+    types: tuple[str, ...]  # How their names begin.
 
 
 @dataclass(frozen=True)
@@ -126,8 +153,9 @@ class Element:
     values: tuple[float, ...]
 
 
-Cell: TypeAlias = Number | Text | Numeral | HoldsIntegers | DatePart
-Expr: TypeAlias = Cell | Constant | Arithmetic | Log | Required | Clip | Coalesce | IsNull | Bucket | Lookup | Element
+Cell: TypeAlias = Number | Text | Numeral | Instant | HoldsIntegers | DatePart
+Check: TypeAlias = Log | Required | Finite | Retyped
+Expr: TypeAlias = Cell | Check | Constant | Arithmetic | Clip | Coalesce | IsNull | Bucket | Lookup | Element
 
 
 @dataclass(frozen=True)

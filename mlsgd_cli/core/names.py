@@ -1,5 +1,6 @@
 """Finding what the user means by a name."""
 
+import unicodedata
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
@@ -7,11 +8,12 @@ from mlsgd_cli.core.errors import quoted
 
 
 def folded(name: str) -> str:
-    return name.strip().casefold()
+    """Whatever its case, padding and Unicode form."""
+    return unicodedata.normalize("NFC", name.strip()).casefold()
 
 
 def matching_names(name: str, names: Iterable[str]) -> list[str]:
-    """The name itself; failing that, those that differ in case and padding; failing that, those that fit a pattern."""
+    """The name itself; failing that, those that fold to the same; failing that, those that fit a pattern."""
     known = list(names)
     return (
         [other for other in known if other == name]

@@ -1,5 +1,6 @@
 """A model's margins in SQL: each term's entries, times the coefficients of their slots."""
 
+import math
 from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
@@ -41,8 +42,12 @@ def with_offset(sums: list[Sql], offset: Offset | None, translate: Translator) -
     """`sums` are those of `products`, or none."""
     if offset is None:
         return sums
-    value = expr.Required(expr.Number(offset.column), offset.column, "is a gap, and every row needs an offset")
-    return [total([*sums, translate(expr.Log(value, offset.column) if offset.is_exposure else value)])]
+    value: expr.Expr = expr.Number(offset.column)
+    value = expr.Required(value, offset.column, "is a gap, and every row needs an offset")
+    value = expr.Finite(value, offset.column)
+    if offset.is_exposure:  # The logarithm of zero, which engines refuse to take.
+        value = expr.Coalesce(expr.Lookup(value, (0.0,), (-math.inf,)), expr.Log(value, offset.column))
+    return [total([*sums, translate(value)])]
 
 
 def total(summands: Sequence[Sql], names_parts: bool = False) -> Sql:

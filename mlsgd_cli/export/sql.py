@@ -1,16 +1,17 @@
 """One SELECT that returns what `predict` writes."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 
 from mlsgd_cli import __version__
-from mlsgd_cli.core.errors import UsageError, listing
+from mlsgd_cli.core.errors import UsageError
 from mlsgd_cli.core.expr import Inexpressible
+from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.settings.scoring import ScoreOptions
 from mlsgd_cli.export.dialects.dialect import Dialect
 from mlsgd_cli.export.margins import products, total, with_offset
+from mlsgd_cli.export.names import output_names
 from mlsgd_cli.export.steps import Sql, Steps, case, sql
 from mlsgd_cli.export.translation import Translator
 from mlsgd_cli.families.links import LARGEST_EXPONENT, Link
@@ -19,12 +20,11 @@ from mlsgd_cli.model import Model
 _MOST_EXPONENT = 690.0  # PostgreSQL refuses a result that overflows, and one that underflows.
 
 
-def scoring_sql(model: Model, dialect: Dialect, table: str, options: ScoreOptions) -> str:
+def scoring_sql(model: Model, dialect: Dialect, table: str, options: ScoreOptions, reporter: Reporter) -> str:
     kept = [(name, dialect.column(name)) for name in options.kept(model.id_cols)]
     columns = [*kept, *_scores(model, Translator(dialect, model.design.null_values), options).items()]
-    if twice := [name for name, count in Counter(name for name, _ in columns).items() if count > 1]:
-        raise UsageError(f"The output would have two columns named {listing(twice)}. Leave it out of the kept columns.")
-    aliased = [(dialect.identifier(name), column) for name, column in columns]
+    names = output_names([name for name, _ in columns], dialect, reporter)
+    aliased = [(dialect.identifier(name), column) for name, (_, column) in zip(names, columns, strict=True)]
     return f"-- Written by mlsgd {__version__} for {dialect.name}.\n{select(dialect, dialect.table(table), aliased)}"
 
 
@@ -45,9 +45,10 @@ def _scores(model: Model, translate: Translator, options: ScoreOptions) -> dict[
     sums = with_offset(products(model, translate), None if options.no_offset else model.offset, translate)
     margins = _shifted(sums, intercepts.tolist(), translate)
     if model.labels is None:
-        return {"prediction": _mean(model.family.link, margins[0], translate)} | (
-            {"margin": margins[0]} if options.raw else {}
-        )
+        mean = _mean(model.family.link, margins[0], translate)
+        if model.offset and model.offset.is_exposure:
+            mean = sql("CASE WHEN {0} = {1} THEN {2} ELSE {3} END", margins[0], *map(translate, (-np.inf, 0.0)), mean)
+        return {"prediction": mean} | ({"margin": margins[0]} if options.raw else {})
     probabilities: list[Sql] = []
     if model.family.has_probabilities:
         # An infinite intercept, from a class that is certain or never occurred, would give no difference to take.

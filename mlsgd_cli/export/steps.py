@@ -16,7 +16,7 @@ class Role(Enum):
     COLUMN = auto()  # Of the source, which only the first step can read.
     ARRAY = auto()  # A long constant.
     NAMED = auto()
-    GUARDED = auto()  # It may fail, so it stays inside the CASE that guards it.
+    GUARDED = auto()  # It may fail or is seldom needed, so it stays inside the CASE that guards it.
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +43,10 @@ def joined(mark: str, operands: Sequence[Sql], around: str = "({})") -> Sql:
 
 def named(node: Sql) -> Sql:
     return Sql("{0}", (node,), Role.NAMED)
+
+
+def guarded(node: Sql) -> Sql:
+    return Sql(node.text, node.operands, Role.GUARDED)
 
 
 def case(branches: Sequence[tuple[Sql, Sql]], otherwise: Sql, subject: Sql | None = None) -> Sql:

@@ -1,14 +1,17 @@
 """Each kind of `Expr` in SQL."""
 
+import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import assert_never
 
 from mlsgd_cli.core import expr
+from mlsgd_cli.core.float32 import with_float32_twins
 from mlsgd_cli.export import dates
 from mlsgd_cli.export.dialects.dialect import Dialect
 from mlsgd_cli.export.steps import Sql, sql
+from mlsgd_cli.terms.spellings import printed_number
 
 
 @dataclass(frozen=True)
@@ -27,12 +30,8 @@ class Translator:
                 return sql("(CAST({0} AS BIGINT) * {1})", self(left), self(size))
             case expr.Arithmetic(operator, left, right):
                 return sql(f"({{0}} {operator} {{1}})", self(left), self(right))
-            case expr.Log(operand, column):
-                refusal = dialect.refusal(f"the logarithm of {column} has no value", dialect.column(column))
-                return sql("CASE WHEN {0} <= 0 THEN {1} ELSE ln({0}) END", self(operand), refusal)
-            case expr.Required(operand, column, reason):
-                refusal = dialect.refusal(f"{column} {reason}", dialect.column(column))
-                return sql("coalesce({0}, {1})", self(operand), refusal)
+            case expr.Log() | expr.Required() | expr.Finite() | expr.Retyped():
+                return self._checked(node)
             case expr.Clip(operand, low, high):
                 return self.clipped(self(operand), low, high)
             case expr.Coalesce(operand, otherwise):
@@ -52,18 +51,41 @@ class Translator:
         """LEAST and GREATEST would step over a null."""
         return sql("CASE WHEN {0} < {1} THEN {1} WHEN {0} > {2} THEN {2} ELSE {0} END", operand, self(low), self(high))
 
+    def _checked(self, node: expr.Check) -> Sql:
+        dialect, operand, cell = self.dialect, self(node.operand), self.dialect.column(node.column)
+        match node:
+            case expr.Log(_, column):
+                refusal = dialect.refusal(f"the logarithm of {column} has no value", cell)
+                return sql("CASE WHEN {0} <= 0 THEN {1} ELSE ln({0}) END", operand, refusal)
+            case expr.Required(_, column, reason):
+                return sql("coalesce({0}, {1})", operand, dialect.refusal(f"{column} {reason}", cell))
+            case expr.Finite(_, column):
+                refusal = dialect.refusal(f"{column} is not finite", operand)
+                return sql("CASE WHEN abs({0}) = {1} THEN {2} ELSE {0} END", operand, self(math.inf), refusal)
+            case expr.Retyped(_, column, types):
+                refusal = dialect.refusal(f"{column} must be loaded as text, since its type hides its levels", cell)
+                is_lossy = " OR ".join(f"{dialect.type_name} LIKE '{name}%'" for name in types)
+                otherwise = f"CASE WHEN {{0}} IS NOT NULL AND ({is_lossy}) THEN {{2}} END"
+                return sql(f"coalesce({{1}}, {otherwise})", cell, operand, refusal)
+        assert_never(node)
+
     def _cell(self, node: expr.Cell) -> Sql:
         dialect, cell = self.dialect, self.dialect.column(node.column)
         match node:
             case expr.Number(column, boolean, gap_value):
                 number = dialect.number(column, boolean, self.null_values)
-                for marker in [*_numbers_among(self.null_values), *([] if gap_value is None else [gap_value])]:
+                for marker in [
+                    *with_float32_twins(_numbers_among(self.null_values)),
+                    *([] if gap_value is None else [gap_value]),
+                ]:
                     number = sql("nullif({0}, {1})", number, self(marker))
                 return number
             case expr.Text(_, keeps_null, keeps_padding):
                 return self._text(sql(dialect.as_text, cell), keeps_null, keeps_padding)
             case expr.Numeral(_, is_lenient):
                 return dialect.numeral(cell, self._text(sql(dialect.as_text, cell)), is_lenient)
+            case expr.Instant():
+                return dialect.instant(cell, self._text(sql(dialect.as_text, cell)))
             case expr.HoldsIntegers():
                 if dialect.holds_integers is None:
                     raise expr.Inexpressible("what fills its gaps depends on the column's type, which is not known")
@@ -76,7 +98,7 @@ class Translator:
         trimmed = self.dialect.trimmed(written)
         text = written if keeps_padding else trimmed
         if self.null_values:
-            as_doubles = [repr(number) for number in _numbers_among(self.null_values)]
+            as_doubles = [text for number in _numbers_among(self.null_values) for text in printed_number(number)]
             markers = self.dialect.among([*dict.fromkeys([*self.null_values, *as_doubles])])
             text = sql("CASE WHEN {0} NOT IN {1} THEN {2} END", trimmed, markers, text)
         return text if keeps_null else sql("coalesce({0}, '')", text)

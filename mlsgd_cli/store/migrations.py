@@ -1,5 +1,6 @@
 """What older format versions saved, rewritten as today's."""
 
+import unicodedata
 from typing import Any
 
 from mlsgd_cli.core.record import Record
@@ -15,10 +16,18 @@ _ADDED_IN_2: dict[str, dict[str, Any]] = {
     "categorical": {"kind": "levels", "matching": "whole_numbers", "plain": True},
     "vector": {},
 }
+_ADDED_IN_3: dict[str, dict[str, Any]] = {
+    "hashKey": {"canonical": False},
+    "missing": {"canonical": False},
+    "text": {"emoji": False},
+}
 
 
 def migrated(saved: Record) -> Record:
-    return _from_version_1(saved) if saved.one("formatVersion", int) == 1 else saved
+    version = saved.one("formatVersion", int)
+    if version == 1:
+        saved = _from_version_1(saved)
+    return _from_version_2(saved) if version <= 2 else saved
 
 
 def _from_version_1(saved: Record) -> Record:
@@ -29,3 +38,16 @@ def _from_version_1(saved: Record) -> Record:
         for feature in saved.records("features")
     ]
     return Record({**saved.fields, "terms": terms})
+
+
+def _from_version_2(saved: Record) -> Record:
+    return Record({**saved.fields, "terms": [_term_of_version_2(term) for term in saved.records("terms")]})
+
+
+def _term_of_version_2(term: Record) -> dict[str, Any]:
+    kind, parts = term.one("kind", str), [_term_of_version_2(part) for part in term.records("parts")]
+    fields = {**term.fields, **_ADDED_IN_3.get(kind, {}), "parts": parts}
+    if kind == "text":  # Before pyarrow 26, normalising took accents and syllables apart and left them so.
+        words = " ".join(term.many("words", str))
+        fields["composed"] = unicodedata.is_normalized("NFC", words) or not unicodedata.is_normalized("NFD", words)
+    return fields

@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from mlsgd_cli.columns.quantiles import Quantiles
 from mlsgd_cli.core import expr
-from mlsgd_cli.core.block import Floats
+from mlsgd_cli.core.block import Floats, Ints
+from mlsgd_cli.core.float32 import float32_twin
 from mlsgd_cli.core.limits import MAX_PIECES
 from mlsgd_cli.core.record import Record
 from mlsgd_cli.terms.curve import Curve
@@ -57,19 +59,39 @@ class Bins(Curve):
         groups = values.groups_at(np.arange(1, count) * values.rows // count)
         # An edge at the least value would leave its bin empty. It goes just above, so a mass of zeros gets its own.
         groups = np.unique(np.maximum(groups, 1))
-        return values.lows[groups[groups < len(values.lows)]]
+        groups = groups[groups < len(values.lows)]
+        return np.array(list(map(_edge_between, values.highs[groups - 1].tolist(), values.lows[groups].tolist())))
+
+    @cached_property
+    def _twins(self) -> dict[float, float]:
+        """For each edge that a change of precision puts just below itself, that copy and the edge."""
+        twins = ((float32_twin(edge), edge) for edge in self.cuts if not self.quantity)
+        return {twin: edge for twin, edge in twins if twin is not None and twin < edge and twin not in self.cuts}
+
+    def _bins_of(self, values: Floats) -> Ints:
+        bins = np.searchsorted(self.cuts, values, "right")
+        if self._twins:
+            twin_of_next_edge = np.full(self.pieces, np.nan)
+            twin_of_next_edge[np.searchsorted(self.cuts, list(self._twins))] = list(self._twins)
+            bins += values == twin_of_next_edge[bins]
+        return bins
+
+    def _with_twins_on_edges(self, value: expr.Expr) -> expr.Expr:
+        if not self._twins:
+            return value
+        return expr.Coalesce(expr.Lookup(value, tuple(self._twins), tuple(self._twins.values())), value)
 
     def free_entries(self, values: Floats) -> Entries:
-        return Entries.one_hot(np.searchsorted(self.cuts, values, "right"))
+        return Entries.one_hot(self._bins_of(values))
 
     def rises(self, values: Floats) -> Floats:
-        return (values >= np.array(self.cuts)[:, None]).astype(float)
+        return (self._bins_of(values) > np.arange(len(self.cuts))[:, None]).astype(float)
 
     def free_expressions(self, value: expr.Expr) -> list[expr.Entry]:
-        return [expr.Entry(expr.Bucket(value, self.cuts), expr.ONE)]
+        return [expr.Entry(expr.Bucket(self._with_twins_on_edges(value), self.cuts), expr.ONE)]
 
     def rise_expressions(self, value: expr.Expr) -> list[expr.Expr]:
-        return [expr.Bucket(value, (edge,)) for edge in self.cuts]
+        return [expr.Bucket(self._with_twins_on_edges(value), (edge,)) for edge in self.cuts]
 
     def saved(self) -> dict[str, Any]:
         return super().saved() | {"givenEdges": self.has_given_edges}
@@ -77,3 +99,10 @@ class Bins(Curve):
     @classmethod
     def restored(cls, record: Record) -> Self:
         return replace(super().restored(record), has_given_edges=record.one("givenEdges", bool))
+
+
+def _edge_between(below: float, above: float) -> float:
+    """The shortest number in the middle of the gap, so that rounding carries neither neighbour across."""
+    middle, reach = below / 2 + above / 2, above / 8 - below / 8
+    rounded = (float(f"{middle:.{digits}g}") for digits in range(1, 18))
+    return next((edge for edge in rounded if below < edge <= above and abs(edge - middle) <= reach), above)

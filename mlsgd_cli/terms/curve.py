@@ -145,7 +145,8 @@ class Curve(ColumnTerm):
         return Entries(np.where(is_gap, self.gap_slot, entries.slots), np.where(is_gap, is_first, entries.values))
 
     def expressions(self) -> list[expr.Entry]:
-        value = expr.filled(self.quantity.number_expression() if self.quantity else expr.Number(self.column), self.fill)
+        number = self.quantity.number_expression() if self.quantity else expr.Number(self.column)
+        value = expr.filled(expr.Finite(number, self.column), self.fill)  # A curve is flat far out, so none overflows.
         if self.direction:
             rises: list[expr.Expr] = [expr.Coalesce(rise, 0.0) for rise in self.rise_expressions(value)]
             values: list[expr.Expr] = rises if self.fill is not None else [*rises, expr.IsNull(value)]

@@ -28,6 +28,8 @@ class HashKey(ColumnTerm):
     kind = "hashKey"
     reads = Kind.TEXT
 
+    is_canonical: bool = True  # False for format version 2, whose slots were learned from other keys.
+
     @property
     def size(self) -> int:
         return 1 << 32
@@ -38,14 +40,15 @@ class HashKey(ColumnTerm):
 
     def encode(self, frame: Frame) -> Entries:
         coded = frame.coded(self.column)
-        return Entries.one_hot(hash_texts(by_value(coded.trimmed))[coded.codes])
+        keys = coded.canonical if self.is_canonical else by_value(coded.trimmed)
+        return Entries.one_hot(hash_texts(keys)[coded.codes])
 
     def saved(self) -> dict[str, Any]:
-        return {"column": self.column}
+        return {"column": self.column, "canonical": self.is_canonical}
 
     @classmethod
     def restored(cls, record: Record) -> Self:
-        return cls(record.one("column", str))
+        return cls(record.one("column", str), record.one("canonical", bool))
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ from mlsgd_cli.terms.commonest import recounted
 from mlsgd_cli.terms.entries import Entries
 from mlsgd_cli.terms.frame import Frame
 from mlsgd_cli.terms.plain import only_column
-from mlsgd_cli.terms.spellings import level_number
+from mlsgd_cli.terms.spellings import Spellings
 from mlsgd_cli.terms.term import MISSING_NAME, Argument, ColumnTerm, Findings, LeftOut, Term, call, spelled
 
 _LEAST_IDENTIFIER_CELLS = 50
@@ -82,6 +82,10 @@ class Levels(ColumnTerm):
     def vocabulary(self) -> Vocabulary:
         return Vocabulary(self.levels, self.leniency)
 
+    @cached_property
+    def spellings(self) -> Spellings:
+        return Spellings(self.column, self.levels, self.leniency, self.null_is_level)
+
     def name(self, slot: int) -> str:
         if self.ordinal:
             return self.column
@@ -94,7 +98,7 @@ class Levels(ColumnTerm):
     def summarise(self, frame: Frame) -> tuple[LevelCounts, int]:
         coded = frame.coded(self.column)
         counts = coded.counts(frame.is_counted)
-        return LevelCounts.counted(coded.trimmed, counts, self.most), int(counts @ coded.is_filled)
+        return LevelCounts.counted(coded.spelled, counts, self.most), int(counts @ coded.is_filled)
 
     def refined(self, summary: Any, frames: Summable[Frame]) -> tuple[LevelCounts, int]:
         """A plain column with so many values is most often an identifier, which is not worth the passes."""
@@ -102,7 +106,7 @@ class Levels(ColumnTerm):
 
     def _count(self, frame: Frame) -> tuple[pa.Array, Ints]:
         coded = frame.coded(self.column)
-        return coded.trimmed, coded.counts(frame.is_counted)
+        return coded.spelled, coded.counts(frame.is_counted)
 
     def fitted(self, summary: Any, reporter: Reporter) -> Term | LeftOut:
         as_written, filled = summary
@@ -130,6 +134,8 @@ class Levels(ColumnTerm):
     def encode(self, frame: Frame) -> Entries:
         coded = frame.coded(self.column)
         numbers = self.vocabulary.numbers(coded.values.fill_null("") if self.null_is_level else coded.values)
+        if self.null_is_level and (is_left := numbers == len(self.levels)).any():
+            numbers[is_left & ~coded.is_filled] = self.vocabulary.numbers(pa.array([""]))[0]
         if frame.locate and (is_unseen := numbers == len(self.levels)).any():
             if self.strict:
                 frame.refuse(is_unseen[coded.codes], self.column, _UNSEEN)
@@ -141,7 +147,7 @@ class Levels(ColumnTerm):
         return Entries((numbers * has_slot)[coded.codes][None], has_slot.astype(float)[coded.codes][None])
 
     def expressions(self) -> list[expr.Entry]:
-        number = level_number(self.column, self.levels, self.leniency, self.null_is_level)
+        number = self.spellings.level_number()
         if self.strict:
             number = expr.Required(number, self.column, "has a level that the model does not know")
         elif self.ordinal or self.width > len(self.levels):

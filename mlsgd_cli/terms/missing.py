@@ -5,8 +5,11 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import pyarrow.compute as pc
 
+from mlsgd_cli.columns.canonical import NAN_SPELLINGS
 from mlsgd_cli.core import expr
+from mlsgd_cli.core.arrays import flags
 from mlsgd_cli.core.batch import Column, Kind
 from mlsgd_cli.core.record import Record
 from mlsgd_cli.terms.entries import Entries
@@ -21,6 +24,7 @@ class Missing(ColumnTerm):
     functions = ("missing",)
 
     of_numbers: bool | None = None  # Words such as NA are gaps among numbers, and levels in text. None until settled.
+    is_canonical: bool = True  # False for format version 2, to which NaN in text was no gap.
 
     @classmethod
     def called(cls, function: str, subject: Sequence[Term], argument: Argument) -> list[Term]:
@@ -51,16 +55,20 @@ class Missing(ColumnTerm):
         if self.of_numbers:
             return Entries.of_number(np.isnan(frame.numbers(self.column)).astype(float))
         coded = frame.coded(self.column)
-        return Entries.of_number((~coded.is_filled).astype(float)[coded.codes])
+        is_gap = flags(pc.equal(coded.spelled if self.is_canonical else coded.trimmed, ""))
+        return Entries.of_number(is_gap.astype(float)[coded.codes])
 
     def expressions(self) -> list[expr.Entry]:
-        is_empty = expr.Coalesce(expr.Lookup(expr.Text(self.column), ("",), (1.0,)), 0.0)
-        is_gap = expr.IsNull(expr.Number(self.column, boolean=True)) if self.of_numbers else is_empty
-        return [expr.Entry(expr.Constant(0), is_gap)]
+        if self.of_numbers:
+            number = expr.Finite(expr.Number(self.column, boolean=True), self.column)
+            return [expr.Entry(expr.Constant(0), expr.IsNull(number))]
+        gaps = ("", *NAN_SPELLINGS) if self.is_canonical else ("",)
+        is_gap = expr.Lookup(expr.Text(self.column), gaps, (1.0,) * len(gaps))
+        return [expr.Entry(expr.Constant(0), expr.Coalesce(is_gap, 0.0))]
 
     def saved(self) -> dict[str, Any]:
-        return {"column": self.column, "ofNumbers": self.of_numbers}
+        return {"column": self.column, "ofNumbers": self.of_numbers, "canonical": self.is_canonical}
 
     @classmethod
     def restored(cls, record: Record) -> Self:
-        return cls(record.one("column", str), record.one("ofNumbers", bool))
+        return cls(record.one("column", str), record.one("ofNumbers", bool), record.one("canonical", bool))

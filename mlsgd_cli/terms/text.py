@@ -8,9 +8,9 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from mlsgd_cli.columns.levels import LevelCounts
+from mlsgd_cli.columns.levels import Coded, LevelCounts
 from mlsgd_cli.columns.string_index import StringIndex
-from mlsgd_cli.columns.words import words_by_runs
+from mlsgd_cli.columns.words import TODAYS_RULES, WordRules, words_by_runs
 from mlsgd_cli.core.batch import Kind
 from mlsgd_cli.core.block import Floats, Ints
 from mlsgd_cli.core.dataset import Summable
@@ -35,6 +35,7 @@ class Text(ColumnTerm):
     words: tuple[str, ...] = ()
     rows_with: tuple[int, ...] = ()  # For each word, the training rows that hold it,
     rows: int = 0  # out of these.
+    rules: WordRules = TODAYS_RULES
     most: int = ColumnOptions.max_words
 
     @classmethod
@@ -59,11 +60,15 @@ class Text(ColumnTerm):
     def settled(self, findings: Findings) -> Term:
         return replace(self, most=findings.options.max_words)
 
+    def _texts(self, coded: Coded) -> pa.Array:
+        """The models that know no emoji may have learned the word nan."""
+        return coded.spelled if self.rules.has_emoji else coded.trimmed
+
     def _count(self, frame: Frame) -> tuple[pa.Array, Floats | Ints]:
         """A word may be listed several times."""
         coded = frame.coded(self.column)
         rows, spellings, counts = coded.counts(frame.is_counted), [], []
-        for start, found in words_by_runs(coded.trimmed, self.asked == 2):
+        for start, found in words_by_runs(self._texts(coded), self.asked == 2, self.rules):
             texts, codes, _ = _tallied(found.texts, found.codes, len(found.spellings))
             spellings.append(found.spellings)
             counts.append(np.bincount(codes, rows[start + texts], len(found.spellings)))
@@ -93,7 +98,7 @@ class Text(ColumnTerm):
 
     def encode(self, frame: Frame) -> Entries:
         coded, (vocabulary, rarity), runs = frame.coded(self.column), self._lookup, []
-        for start, found in words_by_runs(coded.trimmed.take(coded.codes), self.asked == 2):
+        for start, found in words_by_runs(self._texts(coded).take(coded.codes), self.asked == 2, self.rules):
             slots = vocabulary.places(found.spellings)[found.codes]
             rows, slots, counts = _tallied(found.texts[slots < self.size], slots[slots < self.size], self.size)
             values = counts * rarity[slots]
@@ -104,14 +109,16 @@ class Text(ColumnTerm):
 
     def saved(self) -> dict[str, Any]:
         learned = {"words": self.words, "rowsWith": self.rows_with, "rows": self.rows}
-        return {"column": self.column, "asked": self.asked, **learned}
+        rules = {"emoji": self.rules.has_emoji, "composed": self.rules.is_composed}
+        return {"column": self.column, "asked": self.asked, **learned, **rules}
 
     @classmethod
     def restored(cls, record: Record) -> Self:
         words, rows_with, rows = record.many("words", str), record.many("rowsWith", int), record.one("rows", int)
         if len(words) != len(rows_with) or not 0 < min(rows_with) <= max(rows_with) <= rows < 2**63:
             raise ValueError("the words and their counts do not match")
-        return cls(record.one("column", str), record.optional("asked", int), words, rows_with, rows)
+        rules = WordRules(record.one("emoji", bool), record.one("composed", bool))
+        return cls(record.one("column", str), record.optional("asked", int), words, rows_with, rows, rules)
 
 
 def _tallied(texts: Ints, codes: Ints, width: int) -> tuple[Ints, Ints, Ints]:

@@ -1,10 +1,11 @@
 """`export`: a saved model in a form that another system scores."""
 
+import re
 from pathlib import Path
 from typing import Any
 
 from mlsgd_cli.columns.units import PERCENT
-from mlsgd_cli.core.errors import UsageError, listing
+from mlsgd_cli.core.errors import UsageError, listing, quoted
 from mlsgd_cli.core.expr import Inexpressible
 from mlsgd_cli.core.extras import require_extra
 from mlsgd_cli.core.reporter import Reporter
@@ -17,14 +18,18 @@ from mlsgd_cli.flags.flag import Flags
 from mlsgd_cli.flags.jobs import filled
 from mlsgd_cli.io.atomic import Output
 from mlsgd_cli.model import Model
+from mlsgd_cli.terms.levels import Levels
 from mlsgd_cli.workflows.shared.models import model_output, model_to_apply
+
+_FILE_ENDING = re.compile(
+    r"(?i)\.(csv|tsv|txt|tab|dat|parquet|pq|feather|arrow|jsonl?|ndjson|ya?ml|toml|xml|pmml|onnx|xlsx?|ods|html?|md|pdf"
+    r"|py|r|js|c|java|scala|pkl|pickle|joblib|hql|db|sqlite|duckdb|zip|tar|tgz|gz|bz2|xz|zst)"
+)
 
 
 def export(flags: Flags, reporter: Reporter) -> dict[str, Any]:
     path: Path = flags["output"]
-    # A folder that is named *.sql is a pipeline from before that ending meant anything.
-    implied = "sql" if path.suffix.lower() == ".sql" and not path.is_dir() else "pipeline"
-    if (export_format := flags["export_format"] or implied) == "sql":
+    if (export_format := flags["export_format"] or _implied_format(path)) == "sql":
         output = Output(path, flags["overwrite"])
         model, text = as_sql(flags, reporter)
         with output.open() as file:
@@ -32,6 +37,17 @@ def export(flags: Flags, reporter: Reporter) -> dict[str, Any]:
     else:
         model = as_pipeline(flags, reporter)
     return {"output": str(path), "format": export_format, "inputCols": model.input_columns}
+
+
+def _implied_format(path: Path) -> str:
+    if path.is_dir():  # Whatever its name, an earlier run may have put a pipeline there.
+        return "pipeline"
+    if _FILE_ENDING.fullmatch(path.suffix):
+        raise UsageError(
+            f"{path} looks like a file, but export writes a query (.sql) or a Spark pipeline, which is a folder. "
+            "Say which with --format. For a table of the coefficients, there is inspect."
+        )
+    return "sql" if path.suffix.lower() == ".sql" else "pipeline"
 
 
 def as_pipeline(flags: Flags, reporter: Reporter) -> Model:
@@ -46,9 +62,9 @@ def as_sql(flags: Flags, reporter: Reporter) -> tuple[Model, str]:
     if not (flags["dialect"] and flags["table"]):
         raise UsageError(f"SQL needs --dialect, one of {listing(DIALECTS)}, and the --table to score.")
     require_extra("sql", "SQL", "sqlglot")
-    model = _model(flags, reporter)
+    model, dialect = _model(flags, reporter), dialect_named(flags["dialect"])
     try:
-        return model, scoring_sql(model, dialect_named(flags["dialect"]), flags["table"], filled(ScoreOptions, flags))
+        return model, scoring_sql(model, dialect, flags["table"], filled(ScoreOptions, flags), reporter)
     except Inexpressible as reason:
         raise UsageError(f"The model cannot be exported: {reason}.") from None
 
@@ -57,4 +73,8 @@ def _model(flags: Flags, reporter: Reporter) -> Model:
     model = model_to_apply(flags)
     if shares := [column for column, unit in model.design.units.items() if unit == PERCENT]:
         reporter.warn(f"These columns had percent signs in training, so give 12% as 0.12: {listing(shares)}.")
+    for term in dict.fromkeys(term for term in model.design.everything if isinstance(term, Levels)):
+        if alike := term.spellings.alike_as_numbers():
+            column = quoted(term.column)
+            reporter.warn(f"Load {column} as text: as numbers, its levels {listing(alike, 6)} cannot be told apart.")
     return model

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from mlsgd_cli.columns.canonical import CLOCK, ISO_DATE, OFFSET
+from mlsgd_cli.columns.numerals import MISSING_MARKERS
 from mlsgd_cli.core.errors import UsageError, quoted
-from mlsgd_cli.export.steps import NULL, SOURCE, Role, Sql, case, joined, sql
+from mlsgd_cli.export.steps import NULL, SOURCE, Role, Sql, case, guarded, joined, sql
 
 if TYPE_CHECKING:
     from sqlglot.generator import Generator
@@ -15,16 +17,22 @@ Keys = Sequence[str] | Sequence[float]
 MOST_BRANCHES = 12  # A longer CASE gives way to a search.
 SPACES = [code for code in range(0x3001) if chr(code).isspace()]
 _WHOLE = r"^-?(0|[1-9][0-9]*)([.]0+)?$"
-_NUMERAL = r"^[+-]?[0-9]+([.][0-9]+)?$|^-?[0-9](([.][0-9]+)?[eE][+-]|[.][0-9]+E)[0-9]{1,2}$"
+_NUMERAL = (
+    r"^([+-]?[0-9]+([.][0-9]*)?|-?[.][0-9]+|-?[0-9]+,([0-9]{1,2}|[0-9]{4,})"
+    r"|-?[0-9](([.][0-9]+)?[eE][+-]|[.][0-9]+[eE])[0-9]{1,2})$"
+)
+_ZONED = f"^{ISO_DATE}[T ]{CLOCK}{OFFSET}$"
 
 
 class Dialect:
     name: ClassVar[str]  # sqlglot's.
     most_columns: ClassVar[int | None] = None
+    longest_name: ClassVar[int | None] = None  # In bytes.
     fence: ClassVar[str] = ""
     shares_arrays: ClassVar[bool] = True
 
     as_double: ClassVar[str] = "CAST({0} AS DOUBLE)"
+    as_double_or_null: ClassVar[str] = "try_cast({0} AS DOUBLE)"
     as_text: ClassVar[str] = "CAST({0} AS TEXT)"
     character: ClassVar[str] = "chr({0})"
     element: ClassVar[str] = "({0})[{1} + 1]"
@@ -32,6 +40,9 @@ class Dialect:
     greatest: ClassVar[str] = "greatest({})"
     holds_integers: ClassVar[str | None] = None
     matches: ClassVar[str]
+    seconds_of_zoned: ClassVar[str]
+    type_name: ClassVar[str] = "lower(typeof({0}))"
+    without_nan: ClassVar[str] = "nullif({0}, CAST('NaN' AS DOUBLE))"
     substituted: ClassVar[str | None] = "regexp_replace({0}, {1}, {2})"
     group_mark: ClassVar[str] = "\\"
     days_of_date: ClassVar[str] = "(make_date({0}, {1}, {2}) - DATE '1970-01-01')"
@@ -105,8 +116,19 @@ class Dialect:
         return Sql(f"({', '.join(map(self.string, texts))})")
 
     def number(self, column: str, boolean: bool, null_values: Sequence[str]) -> Sql:
-        """Null for a gap. What is not a number is an error."""
-        return sql(f"nullif({self.as_double}, {{1}})", self.column(column), Sql(self.as_double.format("'NaN'")))
+        """Null for a gap. What is not a number is an error.
+
+        The words are looked at only where the cast has failed, so that typed columns pay nothing for them.
+        """
+        cell = self.column(column)
+        text = guarded(self.trimmed(guarded(sql(self.as_text, cell))))
+        gaps = self.literal("|".join(["", *MISSING_MARKERS, *map(str.lower, null_values), ""]))
+        is_gap = guarded(sql("{0} IS NULL OR instr({1}, '|' || lower({2}) || '|') > 0", cell, gaps, text))
+        typed, padded = (guarded(sql(self.as_double_or_null, operand)) for operand in (cell, text))
+        refusal = self.refusal(f"{column} is not a number", cell)
+        words = "CASE WHEN {1} THEN NULL ELSE coalesce({2}, {3}, {4}) END"
+        number = self.without_nan.format(f"coalesce({{0}}, {words})")
+        return sql(number, typed, is_gap, padded, guarded(self.truth(text)), refusal)
 
     def trimmed(self, text: Sql) -> Sql:
         raise NotImplementedError
@@ -117,9 +139,13 @@ class Dialect:
 
     def numeral(self, column: Sql, text: Sql, is_lenient: bool) -> Sql:
         is_numeral = sql(self.matches, text, self.literal(_NUMERAL if is_lenient else _WHOLE))
-        return case(
-            [(is_numeral, Sql(self.as_double, (text,), Role.GUARDED))], self.truth(text) if is_lenient else NULL
-        )
+        number = guarded(sql(self.as_double.format("replace({0}, ',', '.')"), text))
+        return case([(is_numeral, number)], self.truth(text) if is_lenient else NULL)
+
+    def instant(self, column: Sql, text: Sql) -> Sql:
+        """A column with a zone is printed with its offset."""
+        is_zoned = sql(self.matches, text, self.literal(_ZONED))
+        return case([(is_zoned, guarded(sql(self.seconds_of_zoned, text)))], NULL)
 
     def truth(self, text: Sql) -> Sql:
         return sql("CASE lower({0}) WHEN 'true' THEN 1 WHEN 'false' THEN 0 END", text)

@@ -11,6 +11,7 @@ class DuckDb(Dialect):
     failure = "error({0})"
     holds_integers = "typeof({0}) LIKE '%INT%'"
     matches = "regexp_matches({0}, {1})"
+    seconds_of_zoned = "epoch(try_cast({0} AS TIMESTAMPTZ))"
 
     def array(self, values: Keys) -> str:
         if isinstance(values[0], str):

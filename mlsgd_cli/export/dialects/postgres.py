@@ -13,11 +13,14 @@ _TYPES = {"DOUBLE": "float8", "BIGINT": "bigint"}
 class Postgres(Dialect):
     name = "postgres"
     most_columns = 1600
+    longest_name = 63
     fence = " OFFSET 0"
     as_double = "CAST({0} AS float8)"
     failure = "CAST({0} AS integer)"  # A query has no other way to raise an error.
     holds_integers = "pg_typeof({0}) IN ('smallint', 'integer', 'bigint')"
     matches = "{0} ~ {1}"
+    seconds_of_zoned = "CAST(extract(epoch FROM CAST({0} AS timestamptz)) AS float8)"
+    type_name = "CAST(pg_typeof({0}) AS text)"
 
     def double(self, value: float) -> str:
         return f"'{value!r}'::float8"
@@ -31,8 +34,9 @@ class Postgres(Dialect):
         return f"'{{{listed(values)}}}'::{_TYPES[type_of(values)]}[]"
 
     def number(self, column: str, boolean: bool, null_values: Sequence[str]) -> Sql:
+        """It has no cast that gives null in place of an error, and its columns are typed by their owner."""
         if not boolean:
-            return super().number(column, boolean, null_values)
+            return sql("nullif(CAST({0} AS float8), 'NaN')", self.column(column))
         text = sql(self.as_text, self.column(column))  # A boolean cannot be cast to a double.
         return sql("coalesce({0}, nullif(CAST({1} AS float8), 'NaN'))", self.truth(text), text)
 

@@ -1,8 +1,5 @@
 """Spark SQL. A pipeline is written in it too, so it takes columns of text and quotes without sqlglot, an extra."""
 
-from collections.abc import Sequence
-
-from mlsgd_cli.columns.numerals import MISSING_MARKERS
 from mlsgd_cli.core.errors import DataError, quoted
 from mlsgd_cli.export.dialects.dialect import Dialect, Keys, listed, type_of
 from mlsgd_cli.export.steps import Sql, sql
@@ -18,6 +15,8 @@ class Spark(Dialect):
     failure = "raise_error({0})"
     holds_integers = "typeof({0}) LIKE '%int'"
     matches = "{0} RLIKE {1}"
+    seconds_of_zoned = "CAST(try_cast({0} AS TIMESTAMP) AS DOUBLE)"
+    without_nan = "nanvl({0}, NULL)"
     group_mark = "$"
     days_of_date = "unix_date(make_date({0}, {1}, {2}))"
     part_of_days = {part: f"{part}(date_from_unix_date({{0}}))" for part in ("day", "month")}  # noqa: RUF012
@@ -37,17 +36,11 @@ class Spark(Dialect):
             return f"array({', '.join(self.literal(value).text for value in values)})"
         return f"CAST(split('{listed(values)}', ',') AS ARRAY<{type_of(values)}>)"
 
-    def number(self, column: str, boolean: bool, null_values: Sequence[str]) -> Sql:
-        """The words are looked at only where the cast has failed, so that typed columns pay nothing for them."""
-        cell = self.column(column)
-        text = self.trimmed(cell).text.format(self.as_text)
-        gaps = self.literal("|".join(["", *MISSING_MARKERS, *map(str.lower, null_values), ""]))
-        words = (
-            f"CASE WHEN {{0}} IS NULL OR instr({{1}}, '|' || lower({text}) || '|') > 0 THEN NULL "
-            f"ELSE coalesce(try_cast({text} AS DOUBLE), {self.truth(cell).text.format(text)}, {{2}}) END"
-        )
-        refusal = self.refusal(f"{column} is not a number", cell)
-        return sql(f"nanvl(coalesce(try_cast({{0}} AS DOUBLE), {words}), NULL)", cell, gaps, refusal)
+    def instant(self, column: Sql, text: Sql) -> Sql:
+        """A timestamp's text lacks the offset, which its JSON has."""
+        in_json = "get_json_object(to_json(named_struct('t', {0})), '$.t')"
+        zoned = sql(f"CASE WHEN typeof({{0}}) = 'timestamp' THEN {in_json} ELSE {{1}} END", column, text)
+        return super().instant(column, zoned)
 
     def trimmed(self, text: Sql) -> Sql:
         return sql(f"regexp_replace({{0}}, {self.string(_PADDING)}, '')", text)

@@ -5,8 +5,13 @@ from collections.abc import Sequence
 from mlsgd_cli.export.dialects.dialect import MOST_BRANCHES, SPACES, Dialect, Keys, type_of
 from mlsgd_cli.export.steps import NULL, Sql, case, sql
 
-_DIGITS = "{0} GLOB '*[0-9]' AND {0} NOT GLOB '*[^0-9.]*' AND {0} NOT GLOB '*.*.*' AND {0} NOT GLOB '.*'"
-_IS_WHOLE = " AND {0} NOT GLOB '0[0-9]*' AND {0} NOT GLOB '*.*[1-9]*'"
+_DIGITS = "{0} GLOB '*[0-9]*' AND {0} NOT GLOB '*[^0-9.]*' AND {0} NOT GLOB '*.*.*'"
+_IS_WHOLE = " AND {0} NOT GLOB '0[0-9]*' AND {0} NOT GLOB '*.*[1-9]*' AND {0} NOT GLOB '.*' AND {0} NOT GLOB '*.'"
+_WITH_POINT = "CASE WHEN {0} GLOB '*[0-9],[0-9]*' AND {0} NOT GLOB '*,???' THEN replace({0}, ',', '.') ELSE {0} END"
+_WITH_FULL_OFFSET = (  # Its date functions read Z and +01:00 only.
+    "CASE WHEN {0} GLOB '*:*Z' OR {0} GLOB '*:*[+-]??:??' THEN {0} WHEN {0} GLOB '*:*[+-]??' THEN {0} || ':00' "
+    "WHEN {0} GLOB '*:*[+-]????' THEN substr({0}, 1, length({0}) - 2) || ':' || substr({0}, -2) END"
+)
 
 
 class Sqlite(Dialect):
@@ -15,9 +20,13 @@ class Sqlite(Dialect):
     fence = " LIMIT -1 OFFSET 0"
     shares_arrays = False  # It would copy them for each row.
     as_double = "CAST({0} AS REAL)"
+    # Text equals its own cast only if all of it is a number.
+    as_double_or_null = "CASE WHEN {0} = CAST({0} AS NUMERIC) THEN CAST({0} AS REAL) END"
     character = "char({0})"
     failure = "json_extract('0', {0})"  # Outside a trigger, only a bad path raises an error that shows our text.
     greatest = "max({})"
+    seconds_of_zoned = "(strftime('%s', {0}) + (strftime('%f', {0}) - strftime('%S', {0})))"
+    without_nan = "{0}"  # It stores NaN as null.
     substituted = None
     part_of_days = {  # noqa: RUF012
         part: f"CAST(strftime('%{part[0]}', {{0}} * 86400, 'unixepoch') AS INTEGER)" for part in ("day", "month")
@@ -35,21 +44,18 @@ class Sqlite(Dialect):
         halvings = (numerator & -numerator).bit_length() - 1
         return Sql(f"({numerator >> halvings} * pow(2, {halvings + 1 - denominator.bit_length()}))")
 
-    def number(self, column: str, boolean: bool, null_values: Sequence[str]) -> Sql:
-        """Text equals its own cast only if all of it is a number."""
-        cell = self.column(column)
-        text = "CASE WHEN {0} = CAST({0} AS NUMERIC) THEN CAST({0} AS REAL) WHEN trim({0}) <> '' THEN {1} END"
-        refusal = self.refusal(f"{column} is not a number", cell)
-        return sql(text, cell, sql("coalesce({0}, {1})", self.truth(cell), refusal) if boolean else refusal)
-
     def trimmed(self, text: Sql) -> Sql:
         return sql("trim({0}, {1})", text, Sql(f"char({', '.join(map(str, SPACES))})"))
 
     def numeral(self, column: Sql, text: Sql, is_lenient: bool) -> Sql:
+        text = sql(_WITH_POINT, text) if is_lenient else text
         digits = sql("ltrim({0}, '+-')" if is_lenient else "ltrim({0}, '-')", text)
         is_numeral = sql(_DIGITS + _IS_WHOLE * (not is_lenient), digits)
         branches = [(sql("typeof({0}) = 'real'", column), column), (is_numeral, sql(self.as_double, text))]
         return case(branches, self.truth(text) if is_lenient else NULL)
+
+    def instant(self, column: Sql, text: Sql) -> Sql:
+        return sql(self.seconds_of_zoned, sql(_WITH_FULL_OFFSET, text))
 
     def at(self, index: Sql, values: Keys) -> Sql:
         """The array is a run of bytes, in cells of one width."""

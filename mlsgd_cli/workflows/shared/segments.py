@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
+import pyarrow as pa
 
-from mlsgd_cli.columns.levels import Coded
+from mlsgd_cli.columns.canonical import canonical
+from mlsgd_cli.columns.levels import Coded, first_spellings
 from mlsgd_cli.columns.matching import by_value
 from mlsgd_cli.core.batch import Kind, Schema
 from mlsgd_cli.core.block import Ints
@@ -40,7 +42,7 @@ def segment_columns(names: Sequence[str], schema: Schema) -> tuple[str, ...]:
 
 def members(column: str, coded: Coded) -> Iterator[tuple[Segment, Ints]]:
     """Each segment that occurs, with its rows. 1 and 1.0 are one value."""
-    spelled = by_value(coded.trimmed).dictionary_encode()
+    spelled = by_value(coded.spelled).dictionary_encode()
     codes = spelled.indices.to_numpy()[coded.codes]
     counts = np.bincount(codes)
     present = np.flatnonzero(counts)
@@ -66,7 +68,18 @@ class BySegment(Generic[Sum]):
         return BySegment(sums)
 
     def in_order(self) -> list[tuple[Segment, Sum]]:
-        return [(at, sums[at]) for sums in self.sums.values() for at in sorted(sums, key=_numbers_first)]
+        columns = map(_with_spellings_merged, self.sums.values())
+        return [(at, sums[at]) for sums in columns for at in sorted(sums, key=_numbers_first)]
+
+
+def _with_spellings_merged(sums: dict[Segment, Sum]) -> dict[Segment, Sum]:
+    """Only now that all rows have been seen can a value be named by the first of its spellings, such as True."""
+    values = pa.array([segment.value or "" for segment in sums], pa.string())
+    merged: dict[Segment, Sum] = {}
+    for (segment, own), name in zip(sums.items(), first_spellings(values, canonical(values)).to_pylist(), strict=True):
+        named = Segment(segment.column, name or None)
+        merged[named] = add(merged.get(named), own)
+    return merged
 
 
 def _numbers_first(segment: Segment) -> tuple[Any, ...]:

@@ -101,6 +101,20 @@ def test_deciles_rank_by_rate_and_hold_equal_exposure():
     assert found.rows.sum() == np.count_nonzero(table.w)
 
 
+def test_rows_without_exposure_change_no_figure():
+    table = policies()
+    train("data.csv", "--algorithm", "poisson", *EXPOSED)
+    train("data.csv", "--algorithm", "poisson", *EXPOSED, "--reg-param", 1, model="old")
+    pd.concat([table, table[:100].assign(years=0, label=0)]).to_csv("idle.csv", index=False)
+    found, expected = (
+        result("evaluate", "model", data, "--deciles", "--champion", "old") for data in ("idle.csv", "data.csv")
+    )
+    assert found["metrics"] == pytest.approx(expected["metrics"])
+    assert found["champion"]["gain"]["deviance"] == pytest.approx(expected["champion"]["gain"]["deviance"])
+    assert_allclose(pd.DataFrame(found["deciles"]), pd.DataFrame(expected["deciles"]))
+    assert result("drift", "model", "idle.csv")["rows"] == len(table) + 100
+
+
 def test_a_flat_tariff_has_no_lift():
     fleets(3).to_csv("data.csv", index=False)
     train("data.csv", "--algorithm", "poisson", *EXPOSED, "--reg-param", 1000, "--elastic-net-param", 1)
@@ -142,7 +156,7 @@ def test_an_offset_in_a_logit_leaves_no_slope():
     [
         ("poisson", "1,1,-1", "from 0 up"),
         ("gamma", "1,1,0", "above 0"),
-        ("poisson", "1,0,1", "not an exposure"),
+        ("poisson", "1,0,1", "is no exposure"),
         ("poisson", "1,-2,1", "not an exposure"),
         ("poisson", "1,,1", "not an exposure"),
     ],

@@ -127,6 +127,25 @@ def test_an_amount_in_another_unit_is_warned_of(model, factor):
         assert "range" not in run(command, model, changed(0.05)).stderr
 
 
+def fahrenheit(celsius):
+    return 1.8 * celsius + 32
+
+
+@pytest.mark.parametrize("kind", ["csv", "libsvm"])
+@pytest.mark.parametrize(("usual", "other"), [(np.asarray, fahrenheit), (fahrenheit, np.asarray)])
+def test_a_temperature_on_another_scale_is_warned_of(usual, other, kind):
+    def saved(temperatures):
+        lines = (f"{row % 2}{',' if kind == 'csv' else ' 1:'}{value}\n" for row, value in enumerate(temperatures))
+        return write(f"data.{kind}", "label,t\n" * (kind == "csv") + "".join(lines))
+
+    train(saved(usual(np.linspace(0, 41, 1000))))
+    spring = np.linspace(8, 24, 200)
+    assert "range" not in run("predict", "model", saved(usual(spring))).stderr
+    assert "range" not in run("predict", "model", saved(usual(np.full(200, 41.001)))).stderr
+    assert "range" not in run("predict", "model", saved(other(spring)[:5])).stderr
+    assert "outside the training range: 100% of" in run("predict", "model", saved(other(spring))).stderr
+
+
 @pytest.mark.parametrize("kind", ["multiclass", "linear"])
 def test_the_parts_of_a_vector_are_watched(kind):
     x, y = make_data(kind, 1000)
@@ -189,6 +208,15 @@ def test_new_hashed_values_are_unseen(term):
     for new in visits(1), visits(1, "v"):
         share = (new.user.notna() & ~new.user.isin(old.user)).mean()
         assert by_column(drift_of(new), "unseenShare")["user"] == pytest.approx(share, abs=0.005)
+
+
+def test_other_spellings_of_the_same_values_are_no_drift():
+    def spelled(*values):
+        return pd.DataFrame({"listed": np.resize(values, 900), "hashed": np.resize(values, 900)})
+
+    flags = "--categorical-cols", "listed", "--term", "hash(hashed)", "--null-value=-9"
+    train_on(spelled("café", "1.5", "True", "-9.0"), *flags)
+    drift_of(spelled("cafe\u0301", "1.50", "true", "-9"), "--max", "psi=0", "--max", "unseenShare=0")
 
 
 def test_values_that_hide_behind_others_are_allowed_for(cluster):

@@ -106,7 +106,8 @@ def _bins(found: Distribution, values: Observed) -> Ints:
     if not isinstance(values, Coded):
         return found.bins_of(values)
     numbers = Vocabulary(found.levels, Leniency.FULL).numbers(values.trimmed)
-    return np.asarray(np.where(values.is_filled, numbers, len(found.levels) + 1)[values.codes])
+    is_gap = ~values.is_filled & (numbers == len(found.levels))  # In format version 2, NaN could be a level.
+    return np.asarray(np.where(is_gap, len(found.levels) + 1, numbers)[values.codes])
 
 
 def _are_outside(found: Distribution, values: Observed) -> Flags | bool:

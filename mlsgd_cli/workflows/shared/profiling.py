@@ -49,7 +49,7 @@ def profile_columns(rows: Dataset[Rows], design: Design) -> Profile:
         found = Distribution.of_numbers(name, values)
         columns[name] = replace(found, range=found.range and Range(lowest, highest, found.range.width))
     for name, *parts in zip(textual, *texts, strict=True):
-        coded = Coded.of(pa.concat_arrays(parts), ())
+        coded = Coded.of(pa.concat_arrays(parts), design.null_values)
         columns[name] = _distribution(name, aspects[name], observed_text(coded, aspects[name]))
     if keys := hash_keys(design):
         for name, (seen, cells) in zip(keys, rows.aggregate(_seen_values, list(keys.values())), strict=True):

@@ -7,13 +7,15 @@ import numpy as np
 
 from mlsgd_cli.columns.cells import Cells
 from mlsgd_cli.columns.census import Census, Seen
-from mlsgd_cli.core.block import Floats, Matrix, is_dense, positions_in
+from mlsgd_cli.core.block import Flags, Floats, Matrix, is_dense, positions_in
 from mlsgd_cli.core.errors import quoted
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.metrics.profile import Distribution
+from mlsgd_cli.metrics.profile import Distribution, Range
 from mlsgd_cli.model import Model
 
-_WARNED_SHARE = 0.05
+_FAR_SHARE = 0.05
+_OUTSIDE_SHARE = 0.25  # Of the filled cells. Fahrenheit for Celsius is outside, but not far.
+_LEAST_OUTSIDE, _LEAST_TRAINED = 10, 50  # With fewer cells, chance puts that share outside.
 _WIDEST_VECTORS = 1000  # Wider ones are counts or indicators, and the check would slow their scoring.
 _MOST_NAMED = 5
 
@@ -21,23 +23,35 @@ _MOST_NAMED = 5
 @dataclass(frozen=True)
 class _Limits:
     names: Sequence[str]  # For each column of a matrix.
-    lows: Floats
-    highs: Floats
+    ends: Floats  # 2 x columns: the lows and the highs beyond which a value is outside,
+    limits: Floats  # and far outside.
 
     @classmethod
     def of(cls, columns: Sequence[Distribution | None]) -> "_Limits | None":
-        limits = [found.range.limits if found and found.range else (-np.inf, np.inf) for found in columns]
-        return cls([found.name if found else "" for found in columns], *np.array(limits).T) if any(columns) else None
+        if not any(columns):
+            return None
+        ranges, anything = [found.range if found else None for found in columns], (-np.inf, np.inf)
+        ends = np.array([extent.ends if extent else anything for extent in ranges]).T
+        limits = np.array([extent.limits if extent else anything for extent in ranges]).T
+        return cls([found.name if found else "" for found in columns], ends, limits)
 
     def note(self, x: Matrix, census: Census) -> None:
         if is_dense(x):
             lowest, highest = (extreme.reduce(x, axis=0, initial=np.nan) for extreme in (np.fmin, np.fmax))
-            for at in np.flatnonzero((lowest < self.lows) | (highest > self.highs)).tolist():
-                census.note(Seen.FAR, self.names[at], ((x[:, at] < self.lows[at]) | (x[:, at] > self.highs[at])).sum())
+            for at in np.flatnonzero((lowest < self.ends[0]) | (highest > self.ends[1])).tolist():
+                for seen, bounds in (Seen.OUTSIDE, self.ends), (Seen.FAR, self.limits):
+                    census.note(seen, self.names[at], _are_beyond(x[:, at], *bounds[:, at]).sum())
             return
-        is_far = (x.data < self.lows[x.indices]) | (x.data > self.highs[x.indices])
-        for at, count in zip(*np.unique(x.indices[is_far], return_counts=True), strict=True):
-            census.note(Seen.FAR, self.names[at], count)
+        values, places = x.data, x.indices
+        for seen, (lows, highs) in (Seen.OUTSIDE, self.ends), (Seen.FAR, self.limits):  # The far are among the outside.
+            is_beyond = _are_beyond(values, lows[places], highs[places])
+            values, places = values[is_beyond], places[is_beyond]
+            for at, count in zip(*np.unique(places, return_counts=True), strict=True):
+                census.note(seen, self.names[at], count)
+
+
+def _are_beyond(values: Floats, low: Floats, high: Floats) -> Flags:
+    return (values < low) | (values > high)
 
 
 @dataclass(frozen=True)
@@ -64,19 +78,30 @@ class RangeCheck:
 
 
 def warn_of_ranges(model: Model, census: Census, reporter: Reporter, prefix: str) -> None:
-    rows = census.counts[Seen.ROW, ""]
-    far = [
-        (count / rows, found.name, found.range)
-        for found in (model.profile.columns if model.profile else ())
-        if found.range and (count := census.counts[Seen.FAR, found.name]) > _WARNED_SHARE * rows
-    ]
+    rows, far, outside = census.counts[Seen.ROW, ""], [], []
+    for found in model.profile.columns if model.profile else ():
+        if found.range is None:
+            continue
+        if (count := census.counts[Seen.FAR, found.name]) > _FAR_SHARE * rows:
+            far.append((count / rows, found.name, found.range))
+        elif _is_often_outside(found, census):
+            outside.append((census.share(Seen.OUTSIDE, found.name), found.name, found.range))
+    for where, columns in ("far outside", far), ("outside", outside):
+        if columns:
+            reporter.warn(
+                f"{prefix}Values lie {where} the training range: {_described(columns)}. "
+                "Check their units; drift shows what has moved."
+            )
+
+
+def _is_often_outside(found: Distribution, census: Census) -> bool:
+    can_tell = census.counts[Seen.OUTSIDE, found.name] >= _LEAST_OUTSIDE and sum(found.counts[:-1]) >= _LEAST_TRAINED
+    return can_tell and census.share(Seen.OUTSIDE, found.name) > _OUTSIDE_SHARE
+
+
+def _described(columns: list[tuple[float, str, Range]]) -> str:
     named = [
         f"{share:.0%} of {quoted(name)} (trained on {extent.lowest:.6g} to {extent.highest:.6g})"
-        for share, name, extent in sorted(far, key=lambda found: -found[0])[:_MOST_NAMED]
+        for share, name, extent in sorted(columns, key=lambda found: -found[0])[:_MOST_NAMED]
     ]
-    if named:
-        more = f", and {len(far) - len(named):,} more" if len(far) > len(named) else ""
-        reporter.warn(
-            f"{prefix}Values lie far outside the training range: {', '.join(named)}{more}. "
-            "Check their units; drift shows what has moved."
-        )
+    return ", ".join(named) + (f", and {len(columns) - len(named):,} more" if len(columns) > len(named) else "")

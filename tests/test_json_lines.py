@@ -13,7 +13,7 @@ from support import TIGHT, coefficients, fit, predictions, refusal, result, run,
 
 import mlsgd
 from mlsgd_cli.io.formats import jsonl
-from mlsgd_cli.io.json_shapes import with_scalars_quoted
+from mlsgd_cli.io.json_text import with_scalars_quoted, without_python_constants
 
 FLAGS = ("--algorithm", "linear", "--reg-param", 0.01, *TIGHT)
 ROWS = 3000  # Past the head of the file.
@@ -105,12 +105,78 @@ def test_dates_and_long_ids_keep_their_spelling():
     assert (first["id"], first["small"], first["day"]) == (str(2**70 + 1), 1, "2024-01-01")
 
 
+@pytest.mark.parametrize("first", [0, 2900])
+@pytest.mark.parametrize("key", ["x", "user.plan", "user.seats", "on", "label"])
+def test_the_nan_of_python_is_a_gap(key, first):
+    def with_gaps(gap):
+        spelled = (record | {"user.plan": 'NaN \\", NaN'} if record["x"] > 1 else record for record in RECORDS)
+        return [record | {key: gap} if at >= first and at % 7 == 0 else record for at, record in enumerate(spelled)]
+
+    train(write("data.jsonl", lines(map(nested, with_gaps(np.nan)))), *FLAGS)
+    train(write("nulls.jsonl", lines(with_gaps(None))), *FLAGS, model="nulls")
+    assert coefficients() == pytest.approx(coefficients("nulls"), abs=1e-6)
+    assert 'user.plan=NaN \\", NaN' in coefficients()
+    piped = predictions("-", stdin=lines(with_gaps(np.nan)).encode())
+    assert_allclose(piped.prediction, predictions("nulls.jsonl").prediction)
+
+
+def test_the_infinity_of_python_is_infinite():
+    def with_x(value):
+        return [*RECORDS[:-9], *(record | {"x": value} for record in RECORDS[-9:])]
+
+    data = write("data.jsonl", lines(with_x(np.inf)))
+    train(data, *FLAGS, "--null-value", "inf")
+    assert coefficients() == of_csv(with_x(None))
+    train(data, *FLAGS, "--id-cols", "x")
+    assert list(predictions(data).x) == [record["x"] for record in with_x(np.inf)]
+    vectors = lines({"features": [1.5, row["x"]], "label": row["label"]} for row in with_x(-np.inf))
+    assert "line 2992, column 'features'" in refusal("train", write("vectors.jsonl", vectors), "-o", "other", *FLAGS)
+
+
+LONG_IDS = [612345678901234500 + at % 3 for at in range(1500)]
+
+
+@pytest.mark.parametrize("other", [None, np.nan, -1.5])
+@pytest.mark.parametrize("start", ["ids", "others", "late ids"])
+def test_long_ids_keep_their_digits_beside_other_values(other, start):
+    orders = {"ids": LONG_IDS + [other] * 1500, "others": [other, *LONG_IDS], "late ids": [other] * 2990 + LONG_IDS[:9]}
+    ids = orders[start]
+    labels = [10 * (value % 3) if isinstance(value, int) else -5 for value in ids]
+    text = lines({"pad": "-" * 99, "shop": {"id": id_}, "label": y} for id_, y in zip(ids, labels, strict=True))
+    train(write("data.jsonl", text), "--algorithm", "linear", "--categorical-cols", "shop.id", *TIGHT)
+    assert_allclose(predictions("data.jsonl").prediction, labels, atol=1e-4)
+    assert_allclose(predictions("-", stdin=text.encode()).prediction, labels, atol=1e-4)
+    run("predict", "model", "data.jsonl", "--keep-cols", "shop.id", "-o", "scores.csv")
+    kept = pd.read_csv("scores.csv", dtype=str)["shop.id"]
+    assert set(kept.dropna()) - {"-1.5"} == set(map(str, LONG_IDS))
+
+
+def test_a_large_double_stays_a_number():
+    extra = [{"mass": 1e20 * at, "id": LONG_IDS[at]} for at in range(50)]
+    train(write("data.jsonl", lines(map(dict.__or__, RECORDS * 2, extra * 99))), *FLAGS, "--id-cols", "mass,id")
+    first = json.loads(run("predict", "model", "data.jsonl", "--output-format", "jsonl").stdout.splitlines()[1])
+    assert (first["mass"], first["id"]) == (1e20, LONG_IDS[1])
+
+
+@pytest.mark.parametrize("number", [1, 2900])
+def test_half_a_surrogate_pair_in_utf16_is_refused_by_number(number):
+    text = lines(RECORDS[: number - 1]) + '{"user.plan": "\ud83d"}\n' + lines(RECORDS[number:])
+    data = write("data.jsonl", text.replace("\n", "\r\n").encode("utf-16", "surrogatepass"))
+    assert f"line {number} is not utf-16" in refusal("train", data, "-o", "model", *FLAGS, "--encoding", "utf-16")
+
+
 def test_lists_of_numbers_are_vectors_and_other_lists_are_left_out():
     vectors = lines({"features": [row["x"], row["user.seats"]], "label": row["label"]} for row in RECORDS)
     plain = write("plain.csv", TABLE[["x", "user.seats", "label"]].to_csv(index=False))
     assert_allclose(fit(write("vectors.jsonl", vectors), *FLAGS), fit(plain, *FLAGS), atol=1e-7)
     odd = lines(record | {"tags": [1, "a", {"b": []}] if record["on"] else 5} for record in RECORDS)
     assert "nested or binary: 'tags'" in " ".join(train(write("odd.jsonl", odd), *FLAGS)["warnings"])
+    assert coefficients() == of_csv(RECORDS)
+
+
+def test_a_key_may_hold_an_object_early_and_lists_later():
+    text = lines(record | {"tags": [1] if at else {"b": 2}} for at, record in enumerate(RECORDS))
+    train(write("data.jsonl", text), *FLAGS, "--drop-cols", "tags*")
     assert coefficients() == of_csv(RECORDS)
 
 
@@ -124,6 +190,11 @@ FAULTS = {
     '{"x": "oops", "label": 1}': "line {}, column 'x': 'oops'",
     '{"x": 1e999, "label": 1}': "line {}",
     '{"user.plan": "\udce9"}': "line {} is not UTF-8",
+    '{"x": -Infinity, "label": 1}': "line {}, column 'x': '-inf' is not finite",
+    '{"x": 1Infinity, "label": 1}': "line {} is not one whole",
+    r'{"user.plan": "a\ud83d"}': r"line {}: \ud83d is half of a surrogate pair",
+    r'{"user.plan": "\ude00a"}': r"line {}: \ude00 is half of a surrogate pair",
+    r'{"note\ud83d": 1}': r"line {}: \ud83d is half of a surrogate pair",
     '{"x": ' + "[" * 100_000 + "]" * 100_000 + "}": "line {}: values are nested",
     json.dumps(dict.fromkeys(range(10_001), 1)): "line {}: The objects have over 10,000",
 }
@@ -155,5 +226,14 @@ def test_every_command_and_python_read_it():
 
 @given(st.dictionaries(st.text('a"\\:é 1', max_size=4), st.integers() | st.text('a"\\: 1', max_size=8)), st.booleans())
 def test_quoting_changes_only_the_scalars_under_one_key(record, escaped):
-    text = with_scalars_quoted(json.dumps(record, ensure_ascii=escaped).encode(), [("a",), ("é",)])
+    text = with_scalars_quoted(json.dumps(record, ensure_ascii=escaped).encode(), ["a", "é"])
     assert json.loads(text) == {key: str(value) if key in ("a", "é") else value for key, value in record.items()}
+
+
+_TRICKY = st.lists(st.sampled_from(["NaN", "Infinity", '"', "\\", ": ", "é"]), max_size=4).map("".join)
+
+
+@given(st.dictionaries(_TRICKY, _TRICKY | st.just(np.nan)), st.booleans())
+def test_only_a_bare_nan_becomes_null(record, escaped):
+    text = without_python_constants(json.dumps(record, ensure_ascii=escaped).encode())
+    assert json.loads(text) == {key: value if isinstance(value, str) else None for key, value in record.items()}

@@ -1,6 +1,7 @@
 """Which keys the objects of JSON lines have, and what types stand under each."""
 
 import json
+import math
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -14,6 +15,9 @@ from mlsgd_cli.core.limits import MAX_JSON_DEPTH, MAX_JSON_KEYS
 
 KeyPath: TypeAlias = tuple[str, ...]
 ITEM = "\0"  # In a path, the items of a list.
+EXACT_INTEGERS = 2**53  # From here on, a double rounds.
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_CONSTANTS = {"NaN": None, "Infinity": math.inf, "-Infinity": -math.inf}
 _SCALARS = {str: pa.string(), bool: pa.bool_(), int: pa.int64(), float: pa.float64()}
 
 
@@ -24,12 +28,14 @@ class _BigInt:
 @dataclass(frozen=True)
 class Shape:
     types: dict[KeyPath, frozenset[type]] = field(default_factory=dict)  # In order of first appearance.
+    long_integers: frozenset[KeyPath] = frozenset()  # Where there is an integer that a double would round.
 
     def __add__(self, other: "Shape") -> "Shape":
         empty = frozenset[type]()
         paths = self.types | other.types
         _check_count(paths)
-        return Shape({path: self.types.get(path, empty) | other.types.get(path, empty) for path in paths})
+        types = {path: self.types.get(path, empty) | other.types.get(path, empty) for path in paths}
+        return Shape(types, self.long_integers | other.long_integers)
 
     @property
     def columns(self) -> dict[str, list[KeyPath]]:
@@ -40,9 +46,14 @@ class Shape:
                 columns.setdefault(".".join(path), []).append(path)
         return columns
 
+    def is_outside_lists(self, path: KeyPath) -> bool:
+        return not any(list in self.types[path[:length]] for length in range(1, len(path)))
+
     def is_mixed(self, path: KeyPath) -> bool:
         """Arrow reads one type under a key, so the scalars of such a key are put in quotes first."""
         types = self.types.get(path, frozenset())
+        if float in types and path in self.long_integers and ITEM not in path:  # No Arrow type holds both.
+            return True
         return _BigInt in types or (len(types) > 1 and types != {int, float})
 
     def kind(self, path: KeyPath) -> Kind:
@@ -73,16 +84,6 @@ class Shape:
         return _SCALARS[float if float in types else next(iter(types))]
 
 
-def with_scalars_quoted(data: bytes, paths: Iterable[KeyPath]) -> bytes:
-    for key in {path[-1] for path in paths}:
-        spellings = (json.dumps(key, ensure_ascii=plain).encode(errors="replace")[1:] for plain in (True, False))
-        for spelling in {respelled for text in spellings for respelled in (text, text.replace(b"/", rb"\/"))}:
-            before = rb'("%s(?<!\\"%s)[ \t]*:[ \t]*)' % (re.escape(spelling), re.escape(spelling))
-            scalar = rb"(-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?|true|false|NaN|-?Infinity)"
-            data = re.sub(before + scalar, rb'\1"\2"', data)
-    return data
-
-
 def filled_lines(data: bytes) -> Iterator[tuple[int, bytes]]:
     return ((number, line) for number, line in enumerate(data.splitlines(), 1) if line.strip())
 
@@ -90,13 +91,14 @@ def filled_lines(data: bytes) -> Iterator[tuple[int, bytes]]:
 def shape_of(lines: Iterable[tuple[int, bytes]], place: Callable[[int], Place]) -> Shape:
     """Line by line, so it is for samples and for chunks that Arrow has refused. It names a malformed line."""
     types: dict[KeyPath, set[type]] = {}
+    long_integers: set[KeyPath] = set()
     for number, line in lines:
         try:
-            value = json.loads(line.decode(), object_pairs_hook=_object)
+            value = json.loads(line.decode(), object_pairs_hook=_object, parse_constant=_CONSTANTS.get)
             if not isinstance(value, dict):
                 raise ValueError("it is not an object")
             for key, inner in value.items():
-                _note((key,), inner, types)
+                _note((key,), inner, types, long_integers)
             _check_count(types)
         except json.JSONDecodeError as error:
             reason = f"{error.msg.removesuffix(' at')} at character {error.pos + 1}"
@@ -107,7 +109,7 @@ def shape_of(lines: Iterable[tuple[int, bytes]], place: Callable[[int], Place]) 
             raise DataError(f"{place(number)}: values are nested over {MAX_JSON_DEPTH} deep.") from None
         except (ValueError, DataError) as error:
             raise DataError(f"{place(number)}: {str(error).rstrip('.')}.") from None
-    return Shape({path: frozenset(found) for path, found in types.items()})
+    return Shape({path: frozenset(found) for path, found in types.items()}, frozenset(long_integers))
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -118,17 +120,26 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return found
 
 
-def _note(path: KeyPath, value: Any, types: dict[KeyPath, set[type]]) -> None:
+def _note(path: KeyPath, value: Any, types: dict[KeyPath, set[type]], long_integers: set[KeyPath]) -> None:
     if len(path) > MAX_JSON_DEPTH:
         raise RecursionError
     if (found := types.get(path)) is None:
-        path[-1].encode()  # Half a surrogate pair is a ValueError.
+        _check_characters(path[-1])
         found = types[path] = set()
     if value is not None:
         found.add(_BigInt if type(value) is int and value.bit_length() > 63 else type(value))
-    if isinstance(value, dict | list):
+    if type(value) is int and abs(value) >= EXACT_INTEGERS:
+        long_integers.add(path)
+    elif isinstance(value, str):
+        _check_characters(value)
+    elif isinstance(value, dict | list):
         for key, inner in value.items() if isinstance(value, dict) else ((ITEM, item) for item in value):
-            _note((*path, key), inner, types)
+            _note((*path, key), inner, types, long_integers)
+
+
+def _check_characters(text: str) -> None:
+    if half := _SURROGATE.search(text):
+        raise ValueError(f"\\u{ord(half[0]):x} is half of a surrogate pair, as when text is cut inside an emoji")
 
 
 def _check_count(paths: dict[KeyPath, Any]) -> None:

@@ -5,9 +5,10 @@ import io
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from functools import cached_property, partial
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias
 
@@ -103,20 +104,35 @@ class Source:
     def decoded_blocks(self, promptly: bool = False) -> Iterator[bytes]:
         """`promptly` hands over what a pipe has now, rather than wait for a full block."""
         compression = self.compression
-        decoder = codecs.getincrementaldecoder(self.encoding)()
         with self.open_raw() as raw:
             stream: Any = pa.CompressedInputStream(raw, compression) if compression else raw
             read = stream.read1 if promptly and not compression else stream.read
             try:
-                while block := read(HEAD_BYTES):
-                    yield block if self.encoding == "utf-8" else decoder.decode(block).encode()
-                decoder.decode(b"", final=True)
-            except UnicodeError as error:
-                raise DataError(f"{self.name} is not {self.encoding} text ({error}). Check --encoding.") from error
+                blocks = iter(partial(read, HEAD_BYTES), b"")
+                yield from blocks if self.encoding == "utf-8" else self._as_utf8(blocks)
             except OSError as error:
                 if error.errno is not None:
                     raise
                 raise DataError(f"{self.name}: the {compression} data is damaged or cut short ({error}).") from error
+
+    def _as_utf8(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
+        decoder = codecs.getincrementaldecoder(self.encoding)()
+        lines, last = 0, b""  # The last byte is kept, since a block may end between CR and LF.
+        for block in chain(blocks, [b""]):
+            try:
+                text = decoder.decode(block, final=not block).encode()
+            except UnicodeDecodeError as error:
+                sound = block[: max(len(block) - len(error.object) + error.start, 0)]
+                with suppress(UnicodeError):
+                    lines += count_lines(last + decoder.decode(sound).encode()) - count_lines(last)
+                raise DataError(
+                    f"{self.name}, line {lines + 1} is not {self.encoding} text ({error.reason}). Check --encoding."
+                ) from error
+            except UnicodeError as error:
+                raise DataError(f"{self.name} is not {self.encoding} text ({error}). Check --encoding.") from error
+            lines, last = lines + count_lines(last + text) - count_lines(last), text[-1:] or last
+            if block:
+                yield text
 
     @cached_property
     def _opened_pipe(self) -> tuple[bytes, Iterator[bytes]]:

@@ -4,6 +4,7 @@ Arrow always parses against a given schema. Left to guess, it would respell date
 """
 
 import codecs
+import math
 import re
 import tempfile
 from collections.abc import Iterable, Sequence
@@ -20,7 +21,13 @@ from mlsgd_cli.core.errors import DataError, listing, quoted
 from mlsgd_cli.core.names import folded
 from mlsgd_cli.io.arrow import to_batch, whole
 from mlsgd_cli.io.chunks import Chunk, Records, TextInput, TextTable
-from mlsgd_cli.io.json_shapes import ITEM, KeyPath, Shape, filled_lines, shape_of, with_scalars_quoted
+from mlsgd_cli.io.json_shapes import EXACT_INTEGERS, ITEM, KeyPath, Shape, filled_lines, shape_of
+from mlsgd_cli.io.json_text import (
+    STAND_IN_FOR_INFINITY,
+    has_long_integer,
+    with_scalars_quoted,
+    without_python_constants,
+)
 from mlsgd_cli.io.sources import HEAD_BYTES, Source, count_lines
 from mlsgd_cli.io.table import Opening, Table
 
@@ -75,9 +82,24 @@ def _surveyed(known: Shape, chunk: Chunk) -> Batch:
         islice(filled_lines(chunk.data[:HEAD_BYTES].rpartition(b"\n")[0]), _SAMPLE_LINES), chunk.place
     )
     is_small = count_lines(chunk.data) * len(shape.types) <= 4 * _CHUNK_CELLS
-    if not is_small or _read(chunk.data, shape, shape.types, "error") is None:
+    table = _read(chunk.data, shape, shape.types, "error") if is_small else None
+    if table is None:
         shape += shape_of(filled_lines(chunk.data), chunk.place)
+    else:
+        shape += _long_integers(table, filter(shape.is_outside_lists, shape.types), chunk.data)
     return _Survey(0, chunk.place, shape=shape)
+
+
+def _long_integers(table: pa.Table, paths: Iterable[KeyPath], data: bytes) -> Shape:
+    """Arrow takes such an integer for a double without a word, so it is looked for among the values."""
+
+    def is_large(cells: pa.Array) -> bool:
+        if cells.type not in (pa.int64(), pa.float64()):
+            return False
+        return any(abs(end or 0) >= EXACT_INTEGERS for end in pc.min_max(cells).as_py().values())
+
+    large = (path for path in paths if is_large(_at(table, path)))
+    return Shape(long_integers=frozenset(path for path in large if has_long_integer(data, path[-1])))
 
 
 def _read(data: bytes, shape: Shape, paths: Iterable[KeyPath], other_keys: str) -> pa.Table | None:
@@ -97,7 +119,7 @@ def _read(data: bytes, shape: Shape, paths: Iterable[KeyPath], other_keys: str) 
         return pa.schema(shape.fields(paths)).empty_table()
     try:
         table = arrow_json.read_json(
-            pa.BufferReader(with_scalars_quoted(data, [(key,) for key in mixed])),
+            pa.BufferReader(without_python_constants(with_scalars_quoted(data, mixed))),
             arrow_json.ReadOptions(use_threads=False, block_size=2 * len(data) + 2),
             arrow_json.ParseOptions(pa.schema(shape.fields(paths)), unexpected_field_behavior=other_keys),
         )
@@ -153,20 +175,39 @@ class JsonTable(TextTable):
         roles = selection.numbers, selection.texts, selection.vectors, selection.verbatim
         names = {at: self.schema.columns[at].name for role in roles for at in role.values()}
         wanted = [path for name in names.values() for path in self._paths[name]] or next(iter(self._paths.values()))
-        table = _read(chunk.data, self.shape, _with_items(self.shape, wanted), "ignore")
-        if table is None:  # A malformed line, or a type that the start of a pipe did not show.
-            shape = self.shape + shape_of(filled_lines(chunk.data), chunk.place)
-            table = _read(chunk.data, shape, _with_items(shape, wanted), "ignore")
-            if table is None:
-                raise _misfit(chunk, shape, wanted)
+        table = self._parsed(chunk, wanted)
+        has_infinity = b"Infinity" in chunk.data
 
         def column_at(position: int) -> pa.Array:
             found = [_at(table, path) for path in self._paths[names[position]]]
+            found = [*map(_with_infinities, found)] if has_infinity else found
             if len({cells.type for cells in found}) > 1:
                 found = [cells.cast(pa.string()) for cells in found]
             return pc.coalesce(*found) if len(found) > 1 else found[0]
 
         return to_batch(column_at, table.num_rows, selection, partial(_locate, chunk), self._style)
+
+    def _parsed(self, chunk: Chunk, wanted: list[KeyPath]) -> pa.Table:
+        """A second try is for a malformed line, or for what the start of a pipe did not show."""
+        table = _read(chunk.data, self.shape, _with_items(self.shape, wanted), "ignore")
+        if table is None:
+            shape = self.shape + shape_of(filled_lines(chunk.data), chunk.place)
+        else:
+            doubles = [path for path in wanted if float in self.shape.types.get(path, ())]
+            if not (rounded := _long_integers(table, doubles, chunk.data)).long_integers:
+                return table
+            shape = self.shape + rounded
+        if (table := _read(chunk.data, shape, _with_items(shape, wanted), "ignore")) is None:
+            raise _misfit(chunk, shape, wanted)
+        return table
+
+
+def _with_infinities(cells: pa.Array) -> pa.Array:
+    if pa.types.is_list(cells.type):
+        return pa.ListArray.from_arrays(cells.offsets, _with_infinities(cells.values), mask=cells.is_null())
+    if not pa.types.is_float64(cells.type):
+        return cells
+    return pc.if_else(pc.equal(pc.abs(cells), STAND_IN_FOR_INFINITY), pc.multiply(cells, math.inf), cells)
 
 
 def _with_items(shape: Shape, paths: list[KeyPath]) -> list[KeyPath]:
@@ -195,7 +236,7 @@ def _misfit(chunk: Chunk, shape: Shape, wanted: list[KeyPath]) -> DataError:
         lines = first if fits is None else second
     above = (path[:length] for path in wanted for length in range(1, len(path) + 1))
     odd = next((path for path in above if shape.is_mixed(path) and shape.types[path] & {dict, list}), None)
-    reason = "a value is out of range or is not valid text"
+    reason = "a number is out of range"
     if odd:
         reason = f"{quoted('.'.join(odd))} is an object or a list in some lines and not in others. See --drop-cols"
     return DataError(f"{chunk.place(lines[0][0])}: {reason}.")

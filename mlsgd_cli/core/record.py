@@ -50,4 +50,8 @@ def _checked(key: str, value: Any, kind: type[Value]) -> Value:
         value = float(value)
     if type(value) is not kind or (isinstance(value, float) and not math.isfinite(value)):
         raise ValueError(f"{key} holds something that is not {_NAMES[kind]}")
+    if isinstance(value, int) and not -(2**63) <= value < 2**63:
+        raise ValueError(f"{key} holds a number that is too large")
+    if isinstance(value, str):
+        value.encode()  # JSON can spell half of a surrogate pair, which no file or terminal takes.
     return value

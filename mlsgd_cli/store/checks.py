@@ -1,4 +1,4 @@
-"""The types of the values that a model carries unread, so that a wrong one is damage now and not a crash later."""
+"""What a model carries unread, and how its parts fit together, so that a fault is damage now and not a crash later."""
 
 from typing import Any, get_args, get_type_hints
 
@@ -15,7 +15,7 @@ def check_types(model: Model) -> None:
     columns.optional("weightCol", str)
     columns.many("featuresCol", str)
     settings, hints = Record(FitParams.from_spark_names(model.params)), get_type_hints(FitParams)
-    for name in settings.fields:
+    for name in settings.fields.keys() - {"seed"}:  # A seed may have any length.
         _check_setting(settings, name, hints[name])
     for label, weight in settings.fields.get("class_weights", ()):
         Record({"classWeights": label}).one("classWeights", str)
@@ -24,6 +24,8 @@ def check_types(model: Model) -> None:
         Record({"bound": feature}).one("bound", str)
         Record({"bound": [end for end in (low, high) if end is not None]}).many("bound", float)
     Record(model.params).optional("halfLife", float)
+    if type(seed := settings.fields.get("seed", 0)) is not int or seed < 0:
+        raise ValueError("seed holds something that is not a whole number")
     if model.training:
         training = Record(model.training)
         for key, kind in _TRAINING.items():

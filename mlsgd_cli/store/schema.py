@@ -21,8 +21,12 @@ from mlsgd_cli.store.profile import described_profile, restored_profile
 from mlsgd_cli.store.spark.linear import has_offset_slot
 from mlsgd_cli.store.spark.stage import Files, Stage
 from mlsgd_cli.store.spark.structs import read_table, write_table
+from mlsgd_cli.terms.cross import Cross
+from mlsgd_cli.terms.curve import Curve
 from mlsgd_cli.terms.design import Design
+from mlsgd_cli.terms.hashed import Hashed
 from mlsgd_cli.terms.kinds import KINDS
+from mlsgd_cli.terms.levels import Levels
 from mlsgd_cli.terms.term import Term
 
 FORMAT_VERSION = 3
@@ -173,4 +177,21 @@ def restored_term(saved: Record) -> Term:
     )
     if not term.columns or term.size < 0 or term.penalty_factor < 0 or abs(term.direction) > 1:
         raise ValueError(f"a term of the kind {quoted(kind)} has values that cannot be")
+    if not _is_whole(term, saved):
+        raise ValueError(f"a term of the kind {quoted(kind)} has lost or gained levels or parts")
+    for slot in {0, term.size - 1} if term.size else ():
+        term.name(slot)  # Naming a feature looks up all that it is made of.
     return term
+
+
+def _is_whole(term: Term, saved: Record) -> bool:
+    if isinstance(term, Cross):
+        return term.shape == saved.many("shape", int)
+    if isinstance(term, Levels):
+        count = len(term.levels)
+        # Spark's encoder, to which a null is no level, may drop a level's slot or add some.
+        fits = term.size == 1 if term.ordinal else term.size == count if term.null_is_level else count > 0
+        return fits and len(set(term.levels)) == count and not term.parts
+    if isinstance(term, Curve):
+        return term.parts in ((), (term.quantity,))
+    return bool(term.parts) == isinstance(term, Hashed)

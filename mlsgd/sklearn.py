@@ -106,6 +106,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
                 raise UsageError("Give sample_weight or weight_col, not both.")
             keywords["weight_col"] = unused_name(data, "sample_weight")
             data = with_columns(data, {keywords["weight_col"]: weights})
+        keywords.pop("unseen", None)  # It is for scoring alone.
         return train(data, **keywords)  # type: ignore[arg-type]
 
     def _scored(self, x: Any) -> "pd.DataFrame":
@@ -114,7 +115,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         numbered = replace(model, labels=class_numbers(model.classes)) if model.labels else model
         keywords = {keyword: value for keyword, value in self._given().items() if keyword in _ALSO_WHEN_SCORING}
         data: Any = scoring_table(self, x, self._reads_vectors)
-        return Model(numbered).predict(data, raw=True, no_ids=True, **keywords)
+        return Model(numbered).predict(data, raw=True, no_ids=bool(model.id_cols), **keywords)
 
     @property
     def n_iter_(self) -> int:

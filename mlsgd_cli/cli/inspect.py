@@ -27,9 +27,11 @@ def inspect(flags: Flags) -> None:
     """
     with terminal(flags) as user:
         from mlsgd_cli.workflows.fields import inspected_fields
+        from mlsgd_cli.workflows.shared.idle_flags import warn_of_idle_flags
         from mlsgd_cli.workflows.shared.models import load_model
 
         model = load_model(flags["model"])
+        warn_of_idle_flags("inspect", flags, model, user)
         if flags["as_config"]:
             _print_settings(model, user)
             return

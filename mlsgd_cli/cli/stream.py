@@ -38,6 +38,7 @@ def stream(flags: Flags) -> None:
     """
     from mlsgd_cli.io.atomic import sole_writer
     from mlsgd_cli.workflows import stream as workflow
+    from mlsgd_cli.workflows.shared.idle_flags import warn_of_idle_flags
     from mlsgd_cli.workflows.shared.models import model_output
     from mlsgd_cli.workflows.shared.runtime import started
 
@@ -51,10 +52,13 @@ def stream(flags: Flags) -> None:
         start = workflow.find_start(folder, flags["overwrite"], flags["initial_model"])
         flags |= {name: value for name, value in start.settings.items() if name not in flags["given"]}
         job = filled(StreamJob, flags | {"train": train_job(flags | {"solver": "sgd"})})
+        flags |= {"reads_pipe": job.reads_pipe, "resumes": start.resumes}
         workflow.check_start(start, job, view)
         running_stream = workflow.Stream(job, start, output, partial(started, flags, view), view)
         _on_first_signal(running_stream.stop)
         for outcome in running_stream.run(filled(ReadOptions, flags), scoring):
+            if outcome.model:
+                warn_of_idle_flags("stream", flags, outcome.model, view)
             view.show(outcome)
 
 

@@ -7,6 +7,7 @@ class Reporter:
     def __init__(self) -> None:
         self.warnings: list[str] = []
         self.reader: str | None = None  # "compiled", "arrow" or "both", once rows have been read.
+        self.formats: set[str] = set()  # Of the inputs that have been opened.
 
     def note_rows(self, rows: int, compiled: int) -> None:
         if rows:

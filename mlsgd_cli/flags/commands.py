@@ -111,6 +111,7 @@ def flags_of(command: str) -> list[Flag]:
 
 def completed(command: str, given: Mapping[str, Any], in_python: bool = False) -> Flags:
     """`given` holds checked values by key. The other flags come from the settings file, or get their defaults."""
+    typed = frozenset(given)
     if path := given.get("config"):
         from mlsgd_cli.flags.config import read_config
 
@@ -119,4 +120,4 @@ def completed(command: str, given: Mapping[str, Any], in_python: bool = False) -
     for flag in flags_of(command):
         if flag.required and flag.key not in given and not in_python:
             raise UsageError(f"Missing option --{flag.name}{f' (-{flag.short})' if flag.short else ''}.")
-    return {flag.key: flag.absent for flag in flags_of(command)} | {**given, "given": frozenset(given)}
+    return {flag.key: flag.absent for flag in flags_of(command)} | {**given, "given": frozenset(given), "typed": typed}

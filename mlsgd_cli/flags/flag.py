@@ -11,7 +11,8 @@ from mlsgd_cli.core.errors import UsageError
 from mlsgd_cli.core.settings.reading import InMemory
 from mlsgd_cli.flags.values import DATA, TRUTH, Value
 
-# A run's checked values, by `Flag.key`. Under "given" are the keys of those that the user set.
+# A run's checked values, by `Flag.key`. Under "given" are the keys of those that the user set, and under "typed"
+# those of them that came from no settings file.
 Flags: TypeAlias = dict[str, Any]
 
 

@@ -42,6 +42,7 @@ def open_tables(sources: Sequence[Source | InMemory], opening: Opening) -> list[
         raise EmptyInputError([source.name for source in sources])
     formats = {table.schema.format for _, table in opened}
     _check_flags_apply(formats, opening.options)
+    opening.reporter.formats |= formats
     for name in formats & FORMATS.keys():
         if unite := getattr(_reader(name), "unite", None):
             unite([table for _, table in opened if table.schema.format == name], opening)

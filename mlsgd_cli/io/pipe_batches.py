@@ -100,6 +100,7 @@ class PipeCutter:
             return None
         head = bytes(self._pending[: ends[-1]])
         self._table = open_text(self._source, head, self._opening)
+        self._opening.reporter.formats.add(self._table.schema.format)
         self._take(self._table.text.start)
         return self._table
 

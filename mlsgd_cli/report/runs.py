@@ -14,6 +14,7 @@ from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.flags.flag import Flags
 from mlsgd_cli.flags.jobs import train_job, tune_job
 from mlsgd_cli.io.atomic import Output
+from mlsgd_cli.workflows.shared.idle_flags import warn_of_idle_flags
 from mlsgd_cli.workflows.shared.runtime import started
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ def run_train(flags: Flags, reporter: Reporter) -> Trained:
     job, report = train_job(flags), _report_output(flags, flags["output"])
     with started(flags, reporter) as runtime:
         trained = train(runtime, job, report is not None)
+    warn_of_idle_flags("train", flags, trained.model, reporter)
     if report:
         from mlsgd_cli.report.page import training_page, write_page
 
@@ -42,6 +44,7 @@ def run_tune(flags: Flags, reporter: Reporter) -> Tuned:
     (job, search), report = tune_job(flags), _report_output(flags, flags["output"])
     with started(flags, reporter) as runtime:
         tuned = tune(runtime, job, search, report is not None)
+    warn_of_idle_flags("tune", flags, tuned.trained.model, reporter)
     if report:
         from mlsgd_cli.report.page import tuning_page, write_page
 
@@ -54,6 +57,7 @@ def run_evaluate(flags: Flags, reporter: Reporter) -> Evaluation:
 
     report = _report_output(flags, flags["curves"], flags["model"])
     found = evaluate(flags, reporter)
+    warn_of_idle_flags("evaluate", flags, found.model, reporter)
     if report:
         from mlsgd_cli.report.page import evaluation_page, write_page
 
@@ -66,6 +70,7 @@ def run_drift(flags: Flags, reporter: Reporter) -> Drift:
 
     report = _report_output(flags, flags["model"])
     found = drift(flags, reporter)
+    warn_of_idle_flags("drift", flags, found.model, reporter)
     if report:
         from mlsgd_cli.report.drift import drift_page
         from mlsgd_cli.report.page import write_page

@@ -17,6 +17,7 @@ from mlsgd_cli.io.atomic import Output
 from mlsgd_cli.io.writers import COMPRESSION_BY_SUFFIX, FORMAT_BY_SUFFIX, TableWriter
 from mlsgd_cli.workflows.predict.parts import holds_only_parts, predict_in_parts
 from mlsgd_cli.workflows.predict.predictor import open_predictor, predict_to_file, predict_to_table
+from mlsgd_cli.workflows.shared.idle_flags import warn_of_idle_flags
 from mlsgd_cli.workflows.shared.models import model_to_apply
 from mlsgd_cli.workflows.shared.runtime import started
 
@@ -29,6 +30,7 @@ def predict(flags: Flags, reporter: Reporter, stdout: Callable[[TableWriter], Ab
     model = model_to_apply(flags)
     with started(flags, reporter) as runtime:
         source, predictor = open_predictor(runtime, model, flags["data"], filled(ScoreOptions, flags), writer)
+        warn_of_idle_flags("predict", flags, model, reporter)
         if in_parts:
             return predict_in_parts(runtime, source, predictor, output)
         return predict_to_file(runtime, source, predictor, output.open() if output else stdout(writer))
@@ -39,6 +41,7 @@ def predictions(flags: Flags, reporter: Reporter) -> pa.Table:
     model, writer = model_to_apply(flags), TableWriter("parquet", flags["escape_formulas"])
     with started(flags, reporter) as runtime:
         source, predictor = open_predictor(runtime, model, flags["data"], filled(ScoreOptions, flags), writer)
+        warn_of_idle_flags("predict", flags, model, reporter)
         return predict_to_table(runtime, source, predictor)
 
 

@@ -60,6 +60,7 @@ class Start:
     state: StreamState | None
     ledger: dict[bytes, None]
     settings: Mapping[str, Any]  # What flags that are left out default to, by field name.
+    resumes: bool = False
 
 
 def find_start(path: Path, afresh: bool, initial: Location | None) -> Start:
@@ -70,7 +71,7 @@ def find_start(path: Path, afresh: bool, initial: Location | None) -> Start:
         state, ledger = read_state(files, str(path))
         model = state.model
         saved = FitParams.from_spark_names(model.params) if model.training else {}
-        return Start(state, ledger, saved | _loss_of(model) | {"half_life": model.params.get("halfLife")})
+        return Start(state, ledger, saved | _loss_of(model) | {"half_life": model.params.get("halfLife")}, resumes=True)
     if initial:
         model = load_model(initial)
         return Start(StreamState(model), {}, _loss_of(model))

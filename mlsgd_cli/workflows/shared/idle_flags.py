@@ -1,0 +1,119 @@
+"""Flags that a run accepts although they can change nothing in it. Scripts pass them, so each gets a notice."""
+
+from collections.abc import Collection, Iterator
+from typing import TypeAlias
+
+from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.flags.columns import COLUMNS
+from mlsgd_cli.flags.commands import flags_of
+from mlsgd_cli.flags.flag import Flags
+from mlsgd_cli.flags.terms import TERMS
+from mlsgd_cli.io.formats import FORMATS
+from mlsgd_cli.model import Model
+from mlsgd_cli.terms.levels import Levels
+from mlsgd_cli.terms.text import Text
+
+Idle: TypeAlias = Iterator[tuple[str, str]]  # Flags' names with spaces between, and why they are idle.
+_FITTING = ("train", "tune", "stream")
+_FOR_NAMELESS_MODELS = {"predict": "label-col drop-cols", "evaluate": "drop-cols", "drift": "label-col"}
+_CHANGEABLE_IN_A_STREAM = ("label-col", "weight-col", "offset-col", "exposure-col", "id-cols", "positive-label")
+
+
+def warn_of_idle_flags(command: str, flags: Flags, model: Model | None, reporter: Reporter) -> None:
+    """Call it once the input has been opened. A settings file serves many runs, so its flags are passed over."""
+    typed = {
+        flag.name: f"--no-{flag.name}" if flag.default is True else f"--{flag.name}"
+        for flag in flags_of(command)
+        if flag.key in flags["typed"] and flags[flag.key] != flag.absent
+    }
+    for names, reason in _idle(command, flags, model, reporter.formats):
+        for name in names.split():
+            if spelling := typed.pop(name, None):
+                reporter.warn(f"{spelling} has no effect here: {reason}.")
+
+
+def _idle(command: str, flags: Flags, model: Model | None, formats: Collection[str]) -> Idle:
+    yield from _by_output(command, flags)
+    if formats:
+        yield from _by_input(command, formats)
+    if model is None:
+        yield "date-format unseen", "no model reads the rows"
+        return
+    if command == "stream":
+        yield from _in_a_stream(flags, model)
+    yield from _in_fitting(command, flags) if command in _FITTING else _in_scoring(command, flags, model)
+    if not (flags.get("champion") or flags.get("auto")):  # Those read the rows with other terms too.
+        yield from _by_terms(flags, model)
+
+
+def _by_output(command: str, flags: Flags) -> Idle:
+    if not any(map(flags.get, ("output", "report", "curves"))):
+        yield "overwrite", "no file is written"
+    if command == "export" and not flags["dialect"]:
+        yield "keep-cols no-ids raw", "a pipeline keeps every column of its table, and adds Spark's own"
+    if command == "inspect" and (flags["json"] or flags["as_config"]):
+        yield "top", "it shortens the tables, which are not shown"
+
+
+def _by_input(command: str, formats: Collection[str]) -> Idle:
+    if not any(name in FORMATS and FORMATS[name].is_text for name in formats):
+        yield "encoding", "no text file is read"
+    if not any(name in FORMATS for name in formats):
+        yield "format", "no file is read"
+    if "csv" not in formats:
+        yield "delimiter skip-rows header", "no CSV is read"
+    if "libsvm" not in formats:
+        yield "index-base", "no libsvm is read"
+    else:
+        yield "decimal missing", "libsvm holds plain numbers and no gaps"
+        if command not in _FITTING:  # A new model remembers it, for the tables that it will score.
+            yield "null-value", "libsvm holds no gaps"
+        yield _FOR_NAMELESS_MODELS.get(command, ""), "libsvm has no columns to step over"
+
+
+def _by_terms(flags: Flags, model: Model) -> Idle:
+    terms = model.design.everything
+    if not any(isinstance(term, Levels) for term in terms):
+        yield "max-categories standardize-levels unseen", "the model has no column of levels"
+    if not any(isinstance(term, Text) for term in terms):
+        yield "max-words", "the model has no text() term"
+    if not (any(term.reads_dates for term in terms) or flags.get("time_col")):
+        yield "date-format", "the model reads no dates"
+
+
+def _in_fitting(command: str, flags: Flags) -> Idle:
+    is_searched = command == "tune" or flags.get("auto")
+    if not (is_searched or flags["reg_param"]):
+        yield "elastic-net-param penalty-factor", "there is no penalty without --reg-param"
+        if flags["step_size"] is None:
+            yield "standardization", "there is no penalty without --reg-param"
+    if not (is_searched or flags.get("validation_fraction") or flags["mini_batch_fraction"] < 1):
+        yield "seed", "nothing is drawn at random"
+    if command != "stream" and not flags["validation"]:
+        yield "unseen", "it applies to --validation and to scoring"
+    if command == "tune" and len(flags["reg_param"] or ()) == 1 and len(flags["elastic_net_param"] or ()) < 2:
+        yield "one-standard-error", "there is one penalty to choose from"
+
+
+def _in_scoring(command: str, flags: Flags, model: Model) -> Idle:
+    if model.offset is None:
+        yield "no-offset", "the model has no offset"
+    if not model.id_cols:
+        yield "no-ids", "the model has no --id-cols"
+    if not (model.design.is_nameless or model.design.headerless_columns or flags.get("champion")):
+        yield _FOR_NAMELESS_MODELS.get(command, ""), "the model finds its columns by name"
+
+
+def _in_a_stream(flags: Flags, model: Model) -> Idle:
+    if flags["reads_pipe"]:
+        yield "delta-version", "the rows come from a pipe"
+        if not flags["predict"]:
+            yield "settle-seconds", "the rows come from a pipe"
+    if flags["resumes"]:
+        yield "initial-model", "the stream resumes its own model"
+    # A job that is run again repeats its flags, so only those that differ from the model's are named.
+    for flag in *COLUMNS, *TERMS:
+        if flag.name not in _CHANGEABLE_IN_A_STREAM and flag.key in flags["typed"] and model.settings is not None:
+            saved = model.settings.get(flag.name)
+            if flags[flag.key] != (flag.absent if saved is None else flag.read(saved)):
+                yield flag.name, "the stream keeps the features that its model began with"

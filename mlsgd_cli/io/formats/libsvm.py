@@ -26,6 +26,8 @@ _COMMENT = re.compile(rb"#[^\r\n]*")
 _QUERY_ID = re.compile(rb"[ \t]qid:[^\s:]+")
 _NUMBER = re.compile(rb"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 _SEVERAL_LABELS = re.compile(rb"[+-]?\d+(,[+-]?\d+)+")
+_TIME = re.compile(rb'([01]?\d|2[0-4]):[0-5]\d([AaPp][Mm]|Z)?"?')
+_DATE = re.compile(rb"\w[-/.]\w+[-/.]\d|/")
 _COLON, _SPACE, _TAB, _FEED, _RETURN = b": \t\n\r"
 
 
@@ -51,14 +53,25 @@ def recognises(head: bytes) -> bool:
     """Whether most of the first lines are a label and index:value pairs, or a label alone."""
     lines = [_COMMENT.sub(b"", line).split() for line in head.removeprefix(codecs.BOM_UTF8).splitlines()[:200]]
     lines = [tokens for tokens in lines if tokens]
-    with_pairs = sum(
+    with_pairs = [tokens for tokens in lines if _has_pairs(tokens)]
+    bare_labels = sum(len(tokens) == 1 and _NUMBER.fullmatch(tokens[0]) is not None for tokens in lines)
+    return bool(with_pairs) and len(with_pairs) + bare_labels > len(lines) / 2 and not _are_times(with_pairs)
+
+
+def _has_pairs(tokens: list[bytes]) -> bool:
+    return (
         len(tokens) > 1
+        and not _DATE.search(tokens[0])
         and (b"," not in tokens[0] or _SEVERAL_LABELS.fullmatch(tokens[0]) is not None)
         and re.fullmatch(rb"(qid|\d+):[^:,;]*", tokens[1]) is not None
-        for tokens in lines
     )
-    bare_labels = sum(len(tokens) == 1 and _NUMBER.fullmatch(tokens[0]) is not None for tokens in lines)
-    return with_pairs > 0 and with_pairs + bare_labels > len(lines) / 2
+
+
+def _are_times(lines: list[list[bytes]]) -> bool:
+    """17:07 looks like a pair. It is a time if some minutes start with a zero, or if plain cells follow."""
+    return all(_TIME.fullmatch(tokens[1]) for tokens in lines) and any(
+        b":0" in time or not all(b":" in token for token in rest) for _, time, *rest in lines
+    )
 
 
 @dataclass(frozen=True)

@@ -104,7 +104,7 @@ class Offers:
         return Variable(name, alone, crossed, self._codes(coarse[0]) if coarse and crossed else None)
 
     def _date(self, name: str, date_format: str | None) -> list[Variable]:
-        *parts, trend = (replace(term, date_format=date_format) for term in date_terms(name))
+        *parts, trend = (term.with_format(date_format) for term in date_terms(name))
         variables = [variable for part in parts for variable in self._one_hot(part.spelling, part)]
         if coarse := self._fitted([Bins.along([trend], asked=_COARSE_BINS)]):
             alone, crossed = (self._fitted(self._curves(trend, n, 1000)) for n in (_KNOTS_ALONE, _KNOTS_CROSSED))

@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from mlsgd_cli.columns.census import Census, Seen
-from mlsgd_cli.columns.dates import ORDERS, read_dates
+from mlsgd_cli.columns.date_layouts import ORDERS
+from mlsgd_cli.columns.dates import read_dates
 from mlsgd_cli.columns.levels import Coded
 from mlsgd_cli.core.batch import Fault, Place
 from mlsgd_cli.core.block import Flags
@@ -26,7 +27,12 @@ def audit_dates(
     def fault(is_bad: Flags, reason: str) -> Fault:
         return Fault(locate(row := first(is_bad)), column, texts[int(coded.codes[row])].as_py(), reason)
 
-    if not (is_open := read_dates(texts, date_format).is_unreadable).any():
+    dates = read_dates(texts, date_format)
+    if dates.is_clock.any() and (is_dated := ~np.isnan(dates.seconds) & ~dates.is_clock).any():
+        if first(is_dated) < first(dates.is_clock):
+            raise fault(dates.is_clock, "is a time of day, and the cells above have dates").error()
+        raise fault(is_dated, "has a date, and the cells above are times of day").error()
+    if not (is_open := dates.is_unreadable).any():
         return
     if date_format:
         raise fault(is_open, f"is not a date in the layout {date_format!r}").error()

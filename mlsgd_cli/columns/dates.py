@@ -1,6 +1,5 @@
-"""Dates as the seconds since 1970 on the wall clock. An offset from UTC is read past, never applied."""
+"""Dates and times as the seconds since 1970 on a wall clock."""
 
-import re
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -8,95 +7,78 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mlsgd_cli.columns.date_layouts import MONTH_NAMES, UNMISTAKABLE, layout_of
 from mlsgd_cli.columns.numerals import read_numbers
+from mlsgd_cli.columns.zones import DAY, offset_of, offsets_at
 from mlsgd_cli.core.arrays import flags, to_numpy
 from mlsgd_cli.core.batch import NumberStyle
 from mlsgd_cli.core.block import Flags, Floats
-from mlsgd_cli.core.errors import UsageError, quoted
 
-DAY = 86_400
-MONTH_NAMES = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
-_MONTH_NAME = r"(?P<name>[A-Za-z]{3})[A-Za-z]{0,6}\.?"
-_ZONE = r"(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)"
-_FIELDS = {
-    "Y": r"(?P<year>\d{4})",
-    "y": r"(?P<year>\d\d)",
-    "m": r"(?P<month>\d\d?)",
-    "b": _MONTH_NAME,
-    "B": _MONTH_NAME,
-    "d": r"(?P<day>\d\d?)",
-    "a": "[A-Za-z]+",
-    "A": "[A-Za-z]+",
-    "H": r"(?P<hour>\d\d?)",
-    "I": r"(?P<hour>\d\d?)",
-    "M": r"(?P<minute>\d\d?)",
-    "S": r"(?P<second>\d\d?)",
-    "f": r"(?P<fraction>\d+)",
-    "p": "(?P<half>[AaPp])[Mm]",
-    "z": _ZONE,
-    "%": "%",
-}
-_YEAR, _MONTH, _DAY, _MARK = r"(?P<year>\d{4}|\d\d)", _FIELDS["m"], _FIELDS["d"], "[-/.]"
-_TIME = (
-    rf"(?:(?:T|,? +){_FIELDS['H']}:{_FIELDS['M']}(?::{_FIELDS['S']}(?:[.,]{_FIELDS['f']})?)?"
-    rf" ?(?:{_FIELDS['p']})? ?{_ZONE}?)?"
-)
-UNMISTAKABLE = (
-    f"{_FIELDS['Y']}{_MARK}{_MONTH}{_MARK}{_DAY}{_TIME}",
-    rf"{_FIELDS['Y']}(?P<month>\d\d)(?P<day>\d\d)",
-    rf"{_FIELDS['Y']}[-/](?P<month>\d\d)",
-    f"{_DAY}[-/ ]?{_MONTH_NAME}[-/ ]?{_YEAR}{_TIME}",
-    f"{_MONTH_NAME} {_DAY},? {_FIELDS['Y']}{_TIME}",
-)
-# Layouts that only the column as a whole can choose between.
-ORDERS = {
-    "day first": f"{_DAY}{_MARK}{_MONTH}{_MARK}{_YEAR}{_TIME}",
-    "month first": f"{_MONTH}{_MARK}{_DAY}{_MARK}{_YEAR}{_TIME}",
-    "year first": f"{_FIELDS['y']}{_MARK}{_MONTH}{_MARK}{_DAY}{_TIME}",
-}
-EPOCH_SECONDS = "%s"
-_ALL_SECONDS = 253_402_300_800  # Up to the year 10000.
+USUAL_FIRST_YEAR = 1969  # As in POSIX.
+ALL_SECONDS = 253_402_300_800  # Up to the year 10000.
+
+
+@dataclass(frozen=True)
+class DateStyle:
+    """How a column's cells are read. Training settles it, and the model keeps it."""
+
+    date_format: str | None = None
+    first_year: int = USUAL_FIRST_YEAR  # Of the hundred that a year of two digits can stand for.
+    is_clock: bool = False  # The column held times of day, without dates.
+    zone: str | None = None  # A time with an offset is converted to it. Without one, it is taken as written.
+    offsets: tuple[int, ...] = ()  # The least and the greatest that training's text had, if there is no zone.
+    # These two describe the files at hand, and are not saved.
+    is_typed: bool = False  # The text is Arrow's, so `date_format` is not meant for it.
+    is_utc: bool = False  # Even where no offset says so.
 
 
 @dataclass(frozen=True)
 class Dates:
-    seconds: Floats  # NaN for gaps and for what is unreadable.
+    seconds: Floats  # As written. NaN for gaps and for what is unreadable.
+    offsets: Floats  # NaN where none is written.
+    has_short_year: Flags
+    is_clock: Flags  # A time of day alone. Its seconds are those since midnight.
     is_unreadable: Flags
 
+    @property
+    def instants(self) -> Floats:
+        """A time without an offset counts as UTC."""
+        return self.seconds - np.nan_to_num(self.offsets)
 
-def layout_of(date_format: str) -> str:
-    """The regular expression for one of the ORDERS, or for a format as strptime spells it.
-
-    Arrow's own strptime would take 31 February for 2 March, and move a time with an offset to UTC.
-    """
-    if date_format in (*ORDERS, EPOCH_SECONDS):
-        return ORDERS.get(date_format, r"(?P<epoch>-?\d{1,12}(?:\.\d+)?)")
-    pieces = re.findall("(?s)%.?|.", date_format)
-    layout = "".join(_FIELDS.get(piece[1:], "") if piece[0] == "%" else re.escape(piece) for piece in pieces)
-    fields = re.findall(r"\(\?P<(\w+)>", layout)
-    is_known = all(piece[1:] in _FIELDS for piece in pieces if piece[0] == "%")
-    if not is_known or "year" not in fields or len(set(fields)) < len(fields):
-        codes = " ".join(f"%{code}" for code in _FIELDS)
-        raise UsageError(
-            f"--date-format {quoted(date_format)} needs a year, and takes each of these at most once: {codes}. "
-            "%s alone is seconds since 1970."
-        )
-    return layout
+    def wall_clock(self, style: DateStyle) -> Floats:
+        if style.is_clock:
+            return self.seconds % DAY
+        if style.zone is None:
+            return self.seconds
+        offsets = np.nan_to_num(self.offsets) if style.is_utc else self.offsets
+        seconds, is_instant = self.seconds.copy(), ~np.isnan(self.seconds - offsets)
+        shifts = offsets_at(style.zone, self.instants[is_instant]) - offsets[is_instant]
+        # Offsets once had seconds, which are seldom written. Such a time is in the zone already.
+        seconds[is_instant] += np.where(np.abs(shifts) < 60, 0, shifts)
+        return seconds
 
 
-def read_dates(texts: pa.Array, date_format: str | None) -> Dates:
+def read_dates(texts: pa.Array, date_format: str | None, first_year: int = USUAL_FIRST_YEAR) -> Dates:
     """Trimmed strings that are not null. Beside `date_format`, the layouts with only one reading are always taken."""
-    seconds, left = np.full(len(texts), np.nan), np.flatnonzero(flags(pc.not_equal(texts, "")))
+    dates = Dates(*np.full((2, len(texts)), np.nan), *np.zeros((3, len(texts)), bool))
+    left = np.flatnonzero(flags(pc.not_equal(texts, "")))
     for layout in (*([layout_of(date_format)] if date_format else []), None, *UNMISTAKABLE):
-        if len(left):
-            seconds[left] = _by_layout(texts.take(left), layout) if layout else _by_arrow(texts.take(left))
-            left = left[np.isnan(seconds[left])]
-    is_unreadable = np.zeros(len(texts), bool)
+        if not len(left):
+            break
+        if layout is None:
+            dates.seconds[left] = _by_arrow(texts.take(left))
+        elif (fields := _Fields(texts.take(left), layout)).fits.any():
+            dates.seconds[left] = seconds = fields.seconds(first_year)
+            is_read = ~np.isnan(seconds)
+            dates.offsets[left[is_read]] = fields.offsets[is_read]
+            dates.has_short_year[left] = fields.has_short_year & is_read
+            dates.is_clock[left] = fields.is_clock & is_read
+        left = left[np.isnan(dates.seconds[left])]
     if len(left):
         reading = read_numbers(texts.take(left), NumberStyle())
         is_gap = (np.isnan(reading.values) & ~reading.is_word) | flags(pc.equal(texts.take(left), "NaT"))
-        is_unreadable[left] = ~is_gap
-    return Dates(seconds, is_unreadable)
+        dates.is_unreadable[left] = ~is_gap
+    return dates
 
 
 def _by_arrow(texts: pa.Array) -> Floats | float:
@@ -109,32 +91,60 @@ def _by_arrow(texts: pa.Array) -> Floats | float:
     return np.nan
 
 
-def _by_layout(texts: pa.Array, layout: str) -> Floats:
-    found = pc.extract_regex(texts, f"^{layout}$")
-    fields = dict(zip((field.name for field in found.type), found.flatten(), strict=True))
+class _Fields:
+    """The year, the month and so on of each text, as one layout finds them."""
 
-    def text(name: str) -> pa.Array:
-        return fields[name].fill_null("") if name in fields else pa.repeat("", len(texts))
+    def __init__(self, texts: pa.Array, layout: str) -> None:
+        found = pc.extract_regex(texts, f"^{layout}$")
+        self._fields = dict(zip((field.name for field in found.type), found.flatten(), strict=True))
+        self.fits = flags(found.is_valid())
+        self.is_clock = not {"year", "epoch"} & set(self._fields)
 
-    def number(name: str, otherwise: float, prefix: str = "") -> Floats:
-        digits = pc.if_else(pc.equal(text(name), ""), None, pc.binary_join_element_wise(prefix, text(name), ""))
+    def _text(self, name: str) -> pa.Array:
+        return self._fields[name].fill_null("") if name in self._fields else pa.repeat("", len(self.fits))
+
+    def _number(self, name: str, otherwise: float, prefix: str = "") -> Floats:
+        text = self._text(name)
+        digits = pc.if_else(pc.equal(text, ""), None, pc.binary_join_element_wise(prefix, text, ""))
         return np.asarray(digits.cast(pa.float64()).fill_null(otherwise))
 
-    if "epoch" in fields:
-        epoch = number("epoch", np.nan)
-        return np.where(np.abs(epoch) < _ALL_SECONDS, epoch, np.nan)
-    year, month, day = number("year", 1970), number("month", 1), number("day", 1)
-    year = np.where(to_numpy(pc.binary_length(text("year"))) == 2, 1969 + (year - 69) % 100, year)
-    if "name" in fields:
-        month = np.asarray(pc.index_in(pc.ascii_lower(text("name")), pa.array(MONTH_NAMES)).fill_null(-1)) + 1.0
-    hour, minute, second = number("hour", 0), number("minute", 0), number("second", 0)
-    half = np.asarray(pc.index_in(pc.ascii_lower(text("half")), pa.array(["a", "p"])).fill_null(-1))
-    months = (12 * (year - 1970) + month - 1).astype(np.int64).astype("M8[M]")
-    first, after = (start.astype("M8[D]").astype(np.int64) for start in (months, months + 1))
-    is_date = flags(found.is_valid()) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= after - first)
-    is_time = (hour <= np.where(half < 0, 23, 12)) & (minute < 60) & (second <= 60)
-    clock = 3600 * np.where(half < 0, hour, hour % 12 + 12 * half) + 60 * minute + np.minimum(second, 59)
-    return np.where(is_date & is_time, (first + day - 1) * DAY + clock + number("fraction", 0, "0."), np.nan)
+    def _place(self, name: str, among: list[str]) -> Floats:
+        return np.asarray(pc.index_in(pc.ascii_lower(self._text(name)), pa.array(among)).fill_null(-1), float)
+
+    @property
+    def has_short_year(self) -> Flags:
+        return np.asarray(to_numpy(pc.binary_length(self._text("year"))) == 2)
+
+    @property
+    def offsets(self) -> Floats:
+        if "epoch" in self._fields:
+            return np.zeros(len(self.fits))
+        coded = self._text("offset").dictionary_encode()
+        offsets = [offset_of(written) if written else np.nan for written in coded.dictionary.to_pylist()]
+        return np.asarray(np.array(offsets, float)[coded.indices.to_numpy()])
+
+    def seconds(self, first_year: int) -> Floats:
+        """NaN where there is no such date or time."""
+        if "epoch" in self._fields:
+            epoch = self._number("epoch", np.nan)
+            return np.where(np.abs(epoch) < ALL_SECONDS, epoch, np.nan)
+        return self._days(first_year) * DAY + self._clock() + self._number("fraction", 0, "0.")
+
+    def _days(self, first_year: int) -> Floats:
+        year, day = self._number("year", 1970), self._number("day", 1)
+        year = np.where(self.has_short_year, first_year + (year - first_year) % 100, year)
+        month = self._place("name", MONTH_NAMES) + 1 if "name" in self._fields else self._number("month", 1)
+        months = (12 * (year - 1970) + month - 1).astype(np.int64).astype("M8[M]")
+        first, after = (start.astype("M8[D]").astype(np.int64) for start in (months, months + 1))
+        is_date = self.fits & (month >= 1) & (month <= 12) & (day >= 1) & (day <= after - first)
+        return np.where(is_date, first + day - 1, np.nan)
+
+    def _clock(self) -> Floats:
+        hour, minute, second = (self._number(name, 0) for name in ("hour", "minute", "second"))
+        half = self._place("half", ["a", "p"])
+        is_time = (hour <= np.where(half < 0, 23, 12)) & (minute < 60) & (second <= 60)
+        clock = 3600 * np.where(half < 0, hour, hour % 12 + 12 * half) + 60 * minute + np.minimum(second, 59)
+        return np.where(is_time, clock, np.nan)
 
 
 def calendar_part(seconds: Floats, part: str) -> Floats:

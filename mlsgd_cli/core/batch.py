@@ -34,6 +34,7 @@ class Column:
     origin: Origin = Origin.DATA
     is_categorical: bool = False  # By its type, whatever its values look like.
     integer: bool = field(default=False, compare=False)  # Whether Spark would give it an integer type.
+    zone: str | None = field(default=None, compare=False)  # Of a type that holds instants.
 
 
 @dataclass(frozen=True)

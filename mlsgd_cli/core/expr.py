@@ -61,7 +61,7 @@ class DatePart:
     column: str
     part: str  # hour, weekday, day, month or trend
     date_format: str | None = None  # Set if the column was text in some other layout than ISO 8601.
-    zone: str | None = None  # Set if the column was typed with a time zone.
+    zone: str | None = None  # Times with an offset are converted to it.
     offsets: tuple[int, ...] = ()  # The least and the greatest offset from UTC in the training text, in seconds.
     first_year: int = 1969  # Of the hundred that a year of two digits can stand for.
     is_clock: bool = False  # The column held times of day, without dates.

@@ -1,73 +1,149 @@
-"""Reading a date in SQL, from a typed column or from text. As in `predict`, an offset from UTC is read past."""
+"""Reading a date in SQL as `predict` does, from a typed column or from text."""
 
-import re
 from collections.abc import Callable
+from functools import cache
 
-from mlsgd_cli.columns.dates import DAY, EPOCH_SECONDS, MONTH_NAMES, UNMISTAKABLE, layout_of
+from mlsgd_cli.columns.date_layouts import EPOCH_SECONDS, MONTH_NAMES
+from mlsgd_cli.columns.dates import ALL_SECONDS
 from mlsgd_cli.columns.numerals import MISSING_MARKERS
+from mlsgd_cli.columns.zones import CYCLE, DAY, YEARS, changes_of, start_of
 from mlsgd_cli.core.expr import DatePart
+from mlsgd_cli.export.calendars import CALENDARS
+from mlsgd_cli.export.date_fields import Fields, fields_of
 from mlsgd_cli.export.dialects.dialect import Dialect
-from mlsgd_cli.export.steps import NULL, Sql, case, sql
-
-_FIELDS = ("year", "month", "name", "day", "hour", "minute", "second", "fraction", "half")
-_ISO_SECONDS = (  # SQLite's own way to keep a date.
-    "CASE WHEN {0} GLOB '????-??-??*' AND julianday({0}) IS NOT NULL THEN strftime('%s', substr({0}, 1, 10)) "
-    "+ 3600 * substr({0}, 12, 2) + 60 * substr({0}, 15, 2) + "
-    "(substr({0}, 17, 1) = ':') * CAST(substr({0}, 18) AS REAL) END"
-)
+from mlsgd_cli.export.steps import NULL, Sql, case, guarded, sql
 
 
 def date_part(dialect: Dialect, node: DatePart, cleaned: Callable[[Sql], Sql]) -> Sql:
     """`cleaned` trims a text, and makes a gap the empty text."""
-    text = cleaned(dialect.date_text(dialect.column(node.column)))
-    return part_of(dialect, seconds_of(dialect, node.column, text, node.date_format), node.part)
+    calendar = CALENDARS[dialect.name]
+    seconds = _seconds(dialect, node, cleaned(sql(calendar.text, dialect.column(node.column))))
+    days = sql("CAST(floor({0} / {1}) AS INTEGER)", seconds, dialect.literal(float(DAY)))
+    match node.part:
+        case "hour":
+            return sql("CAST(floor({0} / {2}) - 24 * {1} AS INTEGER)", seconds, days, dialect.literal(3600.0))
+        case "weekday":
+            return sql("(({0} % 7 + 10) % 7)", days)
+        case "trend":
+            return sql("({0} / {1})", seconds, dialect.literal(float(DAY)))
+    return sql(calendar.day if node.part == "day" else calendar.month, days)
 
 
-def seconds_of(dialect: Dialect, column: str, text: Sql, date_format: str | None) -> Sql:
-    """`text` is the trimmed cell, and empty for a gap."""
-    seconds = _by_layouts(dialect, text, date_format) if dialect.substituted else sql(_ISO_SECONDS, text)
-    if date_format == EPOCH_SECONDS:
-        seconds = sql("coalesce({0}, {1})", dialect.numeral(dialect.column(column), text, True), seconds)
-    gaps = dialect.among(MISSING_MARKERS)
-    refusal = dialect.refusal(f"{column} is not a date that this SQL can read", text)
+def _seconds(dialect: Dialect, node: DatePart, text: Sql) -> Sql:
+    """As `Frame.seconds`."""
+    fields, day = fields_of(dialect, node, text), dialect.literal(float(DAY))
+    days, offset = _days(dialect, fields, node.first_year), _offset(fields["offset"])
+    if node.is_clock:
+        days = sql(
+            "CASE WHEN {0} IS NULL AND {1} IS NOT NULL THEN 0 ELSE {2} END", fields["year"], fields["hour"], days
+        )
+    seconds = sql("({0} * {1} + {2})", days, day, _clock(dialect, fields))
+    if node.date_format == EPOCH_SECONDS:
+        epoch = _epoch(dialect, node.column, text)
+        seconds = sql("coalesce({0}, {1})", epoch, seconds)
+        offset = sql("CASE WHEN {0} IS NULL THEN {1} ELSE 0 END", epoch, offset)
+    if node.is_clock:
+        seconds = sql("({0} - {1} * floor({0} / {1}))", seconds, day)
+    else:
+        seconds = _on_the_models_clock(dialect, node, seconds, offset, text)
+    gaps = dialect.among(["", *MISSING_MARKERS, "nat"])
+    refusal = dialect.refusal(f"{node.column} is not a date that this SQL can read", text)
     return sql("coalesce({0}, CASE WHEN lower({1}) NOT IN {2} THEN {3} END)", seconds, text, gaps, refusal)
 
 
-def part_of(dialect: Dialect, seconds: Sql, part: str) -> Sql:
-    days = sql("CAST(floor({0} / {1}) AS INTEGER)", seconds, dialect.literal(float(DAY)))
-    if part == "hour":
-        return sql("CAST(floor({0} / {2}) - 24 * {1} AS INTEGER)", seconds, days, dialect.literal(3600.0))
-    if part == "weekday":
-        return sql("(({0} % 7 + 10) % 7)", days)
-    if part == "trend":
-        return sql("({0} / {1})", seconds, dialect.literal(float(DAY)))
-    return sql(dialect.part_of_days[part], days)
+def _on_the_models_clock(dialect: Dialect, node: DatePart, written: Sql, offset: Sql, text: Sql) -> Sql:
+    """An engine writes a zoned type in the session's zone, which is used only if the model knows of no other."""
+    calendar, typed_instant = CALENDARS[dialect.name], NULL
+    if calendar.instant:
+        cell = dialect.column(node.column)
+        is_zoned = sql(
+            f"({dialect.type_name} = {{1}} AND {{2}} <> '')", cell, dialect.literal(calendar.zoned_type), text
+        )
+        if len(set(node.offsets)) > 1:
+            reason = "has lost the offsets that it was written with. Load it as text"
+            return case([(is_zoned, dialect.refusal(f"{node.column} {reason}", text))], written)
+        typed_instant = case([(is_zoned, guarded(sql(calendar.instant, cell)))], NULL)
+    if node.zone:
+        instant = sql("coalesce({0}, {1} - {2})", typed_instant, written, offset)
+        local = sql("({0} + {1})", instant, _offset_at(dialect, node.zone, instant))
+        is_as_written = sql("{0} IS NULL AND abs({1} - {2}) < 59.5", typed_instant, local, written)
+        return sql("CASE WHEN {0} IS NULL OR {1} THEN {2} ELSE {3} END", instant, is_as_written, written, local)
+    if node.offsets:
+        return sql("coalesce({0} + {1}, {2})", typed_instant, dialect.literal(node.offsets[0]), written)
+    return written
 
 
-def _by_layouts(dialect: Dialect, text: Sql, date_format: str | None) -> Sql:
-    own = [layout_of(date_format)] if date_format and date_format != EPOCH_SECONDS else []
-    fields = case([_rewritten(dialect, text, layout) for layout in (*own, *UNMISTAKABLE)], NULL)
-    cells = {name: sql(f"nullif(split_part({{0}}, '|', {at}), '')", fields) for at, name in enumerate(_FIELDS, 1)}
-    year, month, day, hour, minute, second = (
-        sql("CAST({0} AS INTEGER)", cells[name]) for name in ("year", "month", "day", "hour", "minute", "second")
+def _offset_at(dialect: Dialect, zone: str, instant: Sql) -> Sql:
+    """As `zones.offsets_at`. The query carries the changes: SQLite has no zones, and the others differ on names."""
+    changes, offsets = _changes(zone)
+    if not changes:
+        return dialect.literal(offsets[0])
+    end, cycle = dialect.literal(float(start_of(YEARS.stop))), dialect.literal(float(CYCLE))
+    folded = sql(
+        "CASE WHEN {0} < {1} THEN {0} ELSE {0} - {2} * (floor(({0} - {1}) / {2}) + 1) END", instant, end, cycle
     )
-    year = sql("CASE WHEN length({0}) = 2 THEN 1969 + ({1} + 31) % 100 ELSE {1} END", cells["year"], year)
+    return dialect.at(dialect.bucket(folded, [float(change) for change in changes]), offsets)
+
+
+@cache
+def _changes(zone: str) -> tuple[list[int], list[int]]:
+    return changes_of(zone, YEARS)
+
+
+def _whole(field: Sql, otherwise: int) -> Sql:
+    return sql(f"coalesce(CAST({{0}} AS INTEGER), {otherwise})", field)
+
+
+def _days(dialect: Dialect, fields: Fields, first_year: int) -> Sql:
+    """Null for a date that does not exist. Engines would fail in words of their own, or roll it over."""
+    in_full = f"{first_year} + ({{1}} + {-first_year % 100}) % 100"
+    year = sql("CAST({0} AS INTEGER)", fields["year"])
+    year = sql(f"CASE WHEN length({{0}}) = 2 THEN {in_full} ELSE {{1}} END", fields["year"], year)
     numbers = [(dialect.literal(name), dialect.literal(number)) for number, name in enumerate(MONTH_NAMES, 1)]
-    names = case(numbers, NULL, sql("lower({0})", cells["name"]))
-    month = sql("CASE WHEN {2} IS NULL THEN coalesce({0}, 1) ELSE {1} END", month, names, cells["name"])
-    hour = sql("CASE lower({1}) WHEN 'a' THEN {0} % 12 WHEN 'p' THEN {0} % 12 + 12 ELSE {0} END", hour, cells["half"])
-    days = sql(dialect.days_of_date, year, month, sql("coalesce({0}, 1)", day))
-    clock = sql("3600 * coalesce({0}, 0) + 60 * coalesce({1}, 0) + least(coalesce({2}, 0), 59)", hour, minute, second)
-    fraction = sql(dialect.as_double, sql("'0.' || coalesce({0}, '0')", cells["fraction"]))
-    is_time = sql("coalesce({0}, 0) < 24 AND coalesce({1}, 0) < 60 AND coalesce({2}, 0) < 61", hour, minute, second)
-    seconds = "CASE WHEN {4} THEN {0} * {1} + {2} + {3} END"
-    return sql(seconds, days, dialect.literal(float(DAY)), clock, fraction, is_time)
+    by_name = case(numbers, NULL, sql("lower({0})", fields["name"]))
+    month, day = _whole(fields["month"], 1), _whole(fields["day"], 1)
+    month = sql(
+        "CASE WHEN {0} IS NOT NULL THEN {1} WHEN {2} BETWEEN 1 AND 12 THEN {2} END", fields["name"], by_name, month
+    )
+    length = sql(
+        "CASE WHEN {1} IN (4, 6, 9, 11) THEN 30 WHEN {1} <> 2 THEN 31 "
+        "WHEN {0} % 4 = 0 AND ({0} % 100 <> 0 OR {0} % 400 = 0) THEN 29 ELSE 28 END",
+        year,
+        month,
+    )
+    first = sql(CALENDARS[dialect.name].first_day, year, month)
+    return sql("CASE WHEN {0} IS NOT NULL AND {1} BETWEEN 1 AND {2} THEN {3} + {1} - 1 END", year, day, length, first)
 
 
-def _rewritten(dialect: Dialect, text: Sql, layout: str) -> tuple[Sql, Sql]:
-    """Whether the text has this layout, and its fields in one order with bars between."""
-    assert dialect.substituted
-    groups = re.compile(layout).groupindex
-    pattern = dialect.literal("^" + re.sub(r"\(\?P<\w+>", "(", layout) + "$")
-    fields = "|".join(f"{dialect.group_mark}{groups[name]}" if name in groups else "" for name in _FIELDS)
-    return sql(dialect.matches, text, pattern), sql(dialect.substituted, text, pattern, dialect.literal(fields))
+def _clock(dialect: Dialect, fields: Fields) -> Sql:
+    """The seconds since midnight. Null for a time that does not exist; a leap second is the one before it."""
+    hour, minute, second = (_whole(fields[name], 0) for name in ("hour", "minute", "second"))
+    hour = sql(
+        "CASE WHEN {1} IS NULL THEN {0} WHEN {0} > 12 THEN NULL WHEN lower({1}) = 'a' THEN {0} % 12 "
+        "ELSE {0} % 12 + 12 END",
+        hour,
+        fields["half"],
+    )
+    fraction = sql(dialect.as_double, sql("'0.' || coalesce({0}, '0')", fields["fraction"]))
+    return sql(
+        "CASE WHEN {0} < 24 AND {1} < 60 AND {2} < 61 "
+        "THEN 3600 * {0} + 60 * {1} + CASE {2} WHEN 60 THEN 59 ELSE {2} END + {3} END",
+        *(hour, minute, second, fraction),
+    )
+
+
+def _offset(written: Sql) -> Sql:
+    """As `zones.offset_of`. Null where none is written."""
+    digits = sql("(replace({0}, ':', '') || '0000')", written)
+    size = " + ".join(f"{unit} * CAST(substr({{1}}, {at}, 2) AS INTEGER)" for unit, at in [(3600, 2), (60, 4), (1, 6)])
+    return sql(
+        f"CASE WHEN {{0}} IN ('Z', 'UTC', 'GMT') THEN 0 WHEN {{0}} LIKE '-%' THEN 0 - ({size}) ELSE {size} END",
+        written,
+        digits,
+    )
+
+
+def _epoch(dialect: Dialect, column: str, text: Sql) -> Sql:
+    number = dialect.numeral(dialect.column(column), text, True)
+    in_range = "CASE WHEN abs({0}) < {1} AND lower({2}) NOT IN ('true', 'false') THEN {0} END"
+    return sql(in_range, number, dialect.literal(float(ALL_SECONDS)), text)

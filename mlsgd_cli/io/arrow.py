@@ -30,6 +30,7 @@ def describe(fields: pa.Schema, metadata: Mapping[bytes, bytes] | None) -> tuple
             slot_names.get(field.name),
             Origin.INDEX if field.name in index else Origin.DATA,
             integer=pa.types.is_integer(field.type),
+            zone=getattr(_value_type(field), "tz", None),
         )
         for field in fields
     )
@@ -156,8 +157,12 @@ def _is_number(kind: pa.DataType) -> bool:
     return any(test(kind) for test in tests)
 
 
+def _value_type(field: pa.Field) -> pa.DataType:
+    return field.type.value_type if pa.types.is_dictionary(field.type) else field.type
+
+
 def _kind(field: pa.Field) -> Kind:
-    kind = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
+    kind = _value_type(field)
     if field.name.startswith(("__index_level_", "__null_dask_index__")):  # A row index with no name.
         return Kind.UNNAMED
     if kind in (pa.bool_(), pa.null(), pa.string(), pa.large_string(), pa.string_view()):

@@ -8,6 +8,7 @@ from mlsgd_cli.core.batch import Kind, Origin, Schema
 from mlsgd_cli.core.errors import DataError, counted, listing, quoted
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.settings.reading import ReadOptions
+from mlsgd_cli.terms.date_columns import with_scoring_zone
 from mlsgd_cli.terms.design import Design
 from mlsgd_cli.terms.numeric import Numeric
 from mlsgd_cli.terms.term import Term
@@ -32,8 +33,11 @@ def bind(
     elif design.headerless_columns and not options.header:
         for schema in schemas:
             _check_positions(design.headerless_columns, schema, label)
-    bound = (term.changed(lambda inner: inner.bound(schemas[0], options, reporter)) for term in features)
-    return replace(design, terms=tuple(bound))
+
+    def bound(term: Term) -> Term:
+        return with_scoring_zone(term.bound(schemas[0], options, reporter), schemas, reporter)
+
+    return replace(design, terms=tuple(term.changed(bound) for term in features))
 
 
 def scoring_roles(design: Design, base: Roles, refuse_gaps: bool) -> Roles:

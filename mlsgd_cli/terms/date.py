@@ -2,16 +2,21 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
+from mlsgd_cli.columns.date_clues import FIRST_YEARS, DateClues
+from mlsgd_cli.columns.date_layouts import layout_of
 from mlsgd_cli.columns.date_order import audit_dates, settled_format
-from mlsgd_cli.columns.dates import DAY, calendar_part, layout_of
+from mlsgd_cli.columns.dates import USUAL_FIRST_YEAR, DateStyle, calendar_part
+from mlsgd_cli.columns.zones import DAY, zone_named
 from mlsgd_cli.core import expr
 from mlsgd_cli.core.batch import Kind, Schema
 from mlsgd_cli.core.block import Floats, Ints
+from mlsgd_cli.core.dataset import Summable
+from mlsgd_cli.core.errors import DataError, quoted
 from mlsgd_cli.core.moments import Moments
 from mlsgd_cli.core.record import Record
 from mlsgd_cli.core.reporter import Reporter
@@ -42,35 +47,88 @@ _FIRST = {"hour": 0, "weekday": 0, "day": 1, "month": 1}
 
 
 @dataclass(frozen=True)
-class _Dated(ColumnTerm):
+class Dated(ColumnTerm):
+    """Its summary is the column's clues, and what it measures of the dates."""
+
     reads = Kind.TEXT
     reads_dates = True
 
-    date_format: str | None = None
+    style: DateStyle = field(default_factory=DateStyle)
     is_optional: bool = False  # One of date(t)'s, which is kept only if it varies.
 
     def seconds(self, frame: Frame) -> Floats:
-        return frame.seconds(self.column, self.date_format)
+        return frame.seconds(self.column, self.style)
+
+    def with_format(self, date_format: str | None) -> Self:
+        return replace(self, style=replace(self.style, date_format=date_format))
 
     def audit(self, frame: Frame, options: ReadOptions) -> None:
         assert frame.locate is not None
-        arguments = self.column, frame.coded(self.column), options.date_format, frame.census, frame.locate
+        date_format = None if self.style.is_typed else options.date_format
+        arguments = self.column, frame.coded(self.column), date_format, frame.census, frame.locate
         frame.once(("audit", self.column), lambda: audit_dates(*arguments))
 
     def settled(self, findings: Findings) -> Self:
-        return replace(self, date_format=findings.read.date_format or settled_format(self.column, findings.census))
+        return self.with_format(findings.read.date_format or settled_format(self.column, findings.census))
+
+    def clues(self, frame: Frame) -> DateClues:
+        """Of all rows, since how a column is written does not depend on which of them are held out."""
+        texts, dates = frame.coded(self.column).trimmed, frame.dates(self.column, self.style)
+        return frame.once(("clues", self.column, self.style), lambda: DateClues.of(texts, dates))
+
+    def informed(self, clues: DateClues) -> Self:
+        return replace(self, style=clues.settle(self.column, self.style))
+
+    def measure(self, frame: Frame) -> Any:
+        raise NotImplementedError
+
+    def measured(self, measure: Any) -> Term | LeftOut:
+        raise NotImplementedError
+
+    def summarise(self, frame: Frame) -> tuple[DateClues, Any]:
+        return self.clues(frame), self.measure(frame)
+
+    def refined(self, summary: Any, frames: Summable[Frame]) -> Any:
+        clues, informed = summary[0], self.informed(summary[0])
+        may_have_moved = clues.short_years and informed.style.first_year != self.style.first_year
+        return (clues, frames.aggregate(informed.measure)) if may_have_moved else summary
+
+    def fitted(self, summary: Any, reporter: Reporter) -> Term | LeftOut:
+        clues, measure = summary
+        clues.announce(self.column, reporter)
+        return self.informed(clues).measured(measure)
 
     def bound(self, schema: Schema, options: ReadOptions, reporter: Reporter) -> Term:
-        return replace(self, date_format=options.date_format) if options.date_format else self
+        return self.with_format(options.date_format) if options.date_format else self
+
+    def part_expression(self, part: str) -> expr.DatePart:
+        style = self.style
+        return expr.DatePart(
+            self.column, part, style.date_format, style.zone, style.offsets, style.first_year, style.is_clock
+        )
 
     def saved(self) -> dict[str, Any]:
-        return {"column": self.column, "dateFormat": self.date_format}
+        style = self.style
+        return {
+            "column": self.column,
+            "dateFormat": style.date_format,
+            "firstYear": style.first_year,
+            "clock": style.is_clock,
+            "zone": style.zone,
+            "offsets": list(style.offsets),
+        }
 
     @classmethod
     def restored(cls, record: Record) -> Self:
         if date_format := record.optional("dateFormat", str):
             layout_of(date_format)
-        return cls(record.one("column", str), date_format)
+        if zone := record.optional("zone", str):
+            zone_named(zone)
+        first_year, offsets = record.optional("firstYear", int) or USUAL_FIRST_YEAR, record.many("offsets", int)
+        if first_year not in FIRST_YEARS or any(abs(offset) > 5 * DAY for offset in offsets):
+            raise ValueError("firstYear or offsets is out of range")
+        style = DateStyle(date_format, first_year, bool(record.optional("clock", bool)), zone or None, offsets)
+        return cls(record.one("column", str), style)
 
 
 @dataclass(frozen=True)
@@ -82,7 +140,7 @@ class _Least:
 
 
 @dataclass(frozen=True)
-class Trend(_Dated, Quantity):
+class Trend(Dated, Quantity):
     kind = "trend"
     functions = ("trend",)
 
@@ -101,14 +159,15 @@ class Trend(_Dated, Quantity):
         return self.seconds(frame) / DAY - self.origin
 
     def shown(self, number: float) -> str:
-        return str(np.datetime64(round((self.origin + number) * DAY), "s")).replace("T", " ").removesuffix(" 00:00:00")
+        day, time = str(np.datetime64(round((self.origin + number) * DAY), "s")).split("T")
+        return time if self.style.is_clock else f"{day} {time}".removesuffix(" 00:00:00")
 
-    def summarise(self, frame: Frame) -> tuple[Moments, _Least]:
+    def measure(self, frame: Frame) -> tuple[Moments, _Least]:
         days = self.numbers(frame)
         return mean_of(days, frame), _Least(float(np.fmin.reduce(days[frame.is_counted], initial=np.inf)))
 
-    def fitted(self, summary: Any, reporter: Reporter) -> Term | LeftOut:
-        moments, least = summary
+    def measured(self, measure: Any) -> Term | LeftOut:
+        moments, least = measure
         if self.is_optional and not moments.squares[0]:
             return LeftOut()
         origin = math.floor(least.value) if moments.weight else 0
@@ -118,7 +177,7 @@ class Trend(_Dated, Quantity):
         return Entries.of_number(np.nan_to_num(self.numbers(frame), nan=self.fill))
 
     def number_expression(self) -> expr.Expr:
-        return expr.Arithmetic("-", expr.DatePart(self.column, "trend", self.date_format), expr.Constant(self.origin))
+        return expr.Arithmetic("-", self.part_expression("trend"), expr.Constant(self.origin))
 
     def expressions(self) -> list[expr.Entry]:
         return [expr.Entry(expr.Constant(0), expr.Coalesce(self.number_expression(), self.fill))]
@@ -132,7 +191,7 @@ class Trend(_Dated, Quantity):
 
 
 @dataclass(frozen=True)
-class CalendarPart(_Dated):
+class CalendarPart(Dated):
     """Every hour has a slot, seen or not, so that a stream can learn it later. So does a gap."""
 
     kind = "calendar"
@@ -170,17 +229,21 @@ class CalendarPart(_Dated):
         values = calendar_part(self.seconds(frame), self.part) - _FIRST[self.part]
         return np.nan_to_num(values, nan=self.size - 1).astype(np.int32)
 
-    def summarise(self, frame: Frame) -> Ints | None:
+    def measure(self, frame: Frame) -> Ints | None:
         return np.bincount(self._slots(frame)[frame.is_counted], minlength=self.size) if self.is_optional else None
 
-    def fitted(self, summary: Any, reporter: Reporter) -> Term | LeftOut:
-        return LeftOut() if self.is_optional and np.count_nonzero(summary[:-1]) < 2 else self
+    def measured(self, measure: Any) -> Term | LeftOut:
+        if self.is_optional:
+            return LeftOut() if np.count_nonzero(measure[:-1]) < 2 else self
+        if self.style.is_clock and self.part != "hour":
+            raise DataError(f"{self.spelling} needs dates, and column {quoted(self.column)} holds times of day.")
+        return self
 
     def encode(self, frame: Frame) -> Entries:
         return Entries.one_hot(self._slots(frame))
 
     def expressions(self) -> list[expr.Entry]:
-        value = expr.DatePart(self.column, self.part, self.date_format)
+        value = self.part_expression(self.part)
         slot = expr.Arithmetic("-", value, expr.Constant(1)) if _FIRST[self.part] else value
         return [expr.Entry(expr.Coalesce(slot, self.size - 1), expr.ONE)]
 

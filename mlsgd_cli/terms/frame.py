@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from mlsgd_cli.columns.cells import Cells
 from mlsgd_cli.columns.census import Census
-from mlsgd_cli.columns.dates import read_dates
+from mlsgd_cli.columns.dates import Dates, DateStyle, read_dates
 from mlsgd_cli.columns.levels import Coded
 from mlsgd_cli.core.batch import Fault, Place
 from mlsgd_cli.core.block import Flags, Floats, column_sums
@@ -67,14 +67,22 @@ class Frame:
         numbers = self.numbers(column)
         return self.once(("coded", column), lambda: Coded.of(pa.array(numbers, mask=np.isnan(numbers)), ()))
 
-    def seconds(self, column: str, date_format: str | None) -> Floats:
-        def read() -> Floats:
-            coded = self.coded(column)
-            dates = read_dates(coded.trimmed, date_format)
-            self.refuse(dates.is_unreadable[coded.codes], column, _UNREADABLE)
-            return dates.seconds[coded.codes]
+    def dates(self, column: str, style: DateStyle) -> Dates:
+        """Of the column's distinct values."""
+        how = None if style.is_typed else style.date_format, style.first_year
+        return self.once(("dates", column, how), lambda: read_dates(self.coded(column).trimmed, *how))
 
-        return self.once(("seconds", column, date_format), read)
+    def seconds(self, column: str, style: DateStyle) -> Floats:
+        """Since 1970, on the wall clock. NaN for a gap."""
+
+        def read() -> Floats:
+            dates, codes = self.dates(column, style), self.coded(column).codes
+            self.refuse(dates.is_unreadable[codes], column, _UNREADABLE)
+            if not style.is_clock:
+                self.refuse(dates.is_clock[codes], column, "is a time of day, and the model was trained on dates")
+            return dates.wall_clock(style)[codes]
+
+        return self.once(("seconds", column, style), read)
 
     def refuse(self, is_bad: Flags, column: str, reason: str) -> None:
         if self.locate and is_bad.any():

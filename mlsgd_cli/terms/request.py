@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from mlsgd_cli.columns.dates import layout_of
+from mlsgd_cli.columns.date_layouts import layout_of
 from mlsgd_cli.columns.roles import DEFAULT_LABEL, Roles, training_roles
 from mlsgd_cli.core.batch import Column, Kind, Origin, Schema
 from mlsgd_cli.core.errors import UsageError, listing, quoted
@@ -11,6 +11,7 @@ from mlsgd_cli.core.names import folded, matching_names
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.settings.columns import ColumnOptions
 from mlsgd_cli.core.settings.reading import ReadOptions
+from mlsgd_cli.terms.date_columns import with_training_zone
 from mlsgd_cli.terms.syntax import parse_terms
 from mlsgd_cli.terms.term import Term
 
@@ -71,6 +72,7 @@ def make_request(
         return [column.name for column in columns]
 
     terms = tuple(term for text in options.term for term in parse_terms(text, names))
+    terms = tuple(term.changed(lambda inner: with_training_zone(inner, schemas, reporter)) for term in terms)
     leaves = [inner for term in terms for inner in term.everything() if not inner.parts]
     fixed = tuple(dict.fromkeys([*(column for leaf in leaves for column in leaf.inputs), *for_splits]))
     claimed = {term.columns[0] for term in terms if term.replaces_plain}

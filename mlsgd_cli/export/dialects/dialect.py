@@ -43,12 +43,6 @@ class Dialect:
     seconds_of_zoned: ClassVar[str]
     type_name: ClassVar[str] = "lower(typeof({0}))"
     without_nan: ClassVar[str] = "nullif({0}, CAST('NaN' AS DOUBLE))"
-    substituted: ClassVar[str | None] = "regexp_replace({0}, {1}, {2})"
-    group_mark: ClassVar[str] = "\\"
-    days_of_date: ClassVar[str] = "(make_date({0}, {1}, {2}) - DATE '1970-01-01')"
-    part_of_days: ClassVar[dict[str, str]] = {
-        part: f"CAST(extract({part} FROM DATE '1970-01-01' + {{0}}) AS INTEGER)" for part in ("day", "month")
-    }
 
     @cached_property
     def _writer(self) -> "Generator":
@@ -132,10 +126,6 @@ class Dialect:
 
     def trimmed(self, text: Sql) -> Sql:
         raise NotImplementedError
-
-    def date_text(self, column: Sql) -> Sql:
-        """A typed date comes out in ISO 8601."""
-        return sql(self.as_text, column)
 
     def numeral(self, column: Sql, text: Sql, is_lenient: bool) -> Sql:
         is_numeral = sql(self.matches, text, self.literal(_NUMERAL if is_lenient else _WHOLE))

@@ -43,9 +43,6 @@ class Postgres(Dialect):
     def trimmed(self, text: Sql) -> Sql:
         return sql("btrim({0}, {1})", text, Sql("E'" + "".join(f"\\u{code:04x}" for code in SPACES) + "'"))
 
-    def date_text(self, column: Sql) -> Sql:
-        return sql("(to_jsonb({0}) #>> '{{}}')", column)  # Whatever DateStyle is set to.
-
     def bucket(self, operand: Sql, edges: Keys) -> Sql:
         if not edges:
             return super().bucket(operand, edges)

@@ -17,9 +17,6 @@ class Spark(Dialect):
     matches = "{0} RLIKE {1}"
     seconds_of_zoned = "CAST(try_cast({0} AS TIMESTAMP) AS DOUBLE)"
     without_nan = "nanvl({0}, NULL)"
-    group_mark = "$"
-    days_of_date = "unix_date(make_date({0}, {1}, {2}))"
-    part_of_days = {part: f"{part}(date_from_unix_date({{0}}))" for part in ("day", "month")}  # noqa: RUF012
 
     def identifier(self, name: str) -> str:
         if any(mark in name for mark in _SUBSTITUTED):

@@ -27,10 +27,6 @@ class Sqlite(Dialect):
     greatest = "max({})"
     seconds_of_zoned = "(strftime('%s', {0}) + (strftime('%f', {0}) - strftime('%S', {0})))"
     without_nan = "{0}"  # It stores NaN as null.
-    substituted = None
-    part_of_days = {  # noqa: RUF012
-        part: f"CAST(strftime('%{part[0]}', {{0}} * 86400, 'unixepoch') AS INTEGER)" for part in ("day", "month")
-    }
 
     def literal(self, value: str | float) -> Sql:
         is_infinite = not isinstance(value, str) and abs(value) == float("inf")

@@ -43,7 +43,11 @@ class ParquetTable:
             self._copy.flush()
         with self._open(None) as file:
             self._metadata, self._fields = file.metadata, file.schema_arrow
-        self.schema = Schema(source.name, "parquet", describe(self._fields, self._metadata.metadata))
+        # Spark's timestamps are instants in UTC, although Arrow gives them no zone.
+        self._int96 = {leaf.path for leaf in self._metadata.schema if leaf.physical_type == "INT96"}
+        columns = describe(self._fields, self._metadata.metadata)
+        zoned = (replace(column, zone="UTC") if column.name in self._int96 else column for column in columns)
+        self.schema = Schema(source.name, "parquet", tuple(zoned))
 
     @contextmanager
     def _open(
@@ -99,7 +103,6 @@ class ParquetTable:
         is_plain = bool(names) and all(pa.types.is_primitive(self._fields.field(n).type) or n in coded for n in names)
         open_pages = _open_page_bytes(leaves)
         read = _column_by_column if is_plain and 8 * values <= max(open_pages, _SMALL_GROUP_BYTES) else _row_by_row
-        int96 = {leaf.path_in_schema for leaf in leaves if leaf.physical_type == "INT96"}
         wanted = set(names)
         fetched = sum(
             leaf.total_compressed_size for leaf in leaves if leaf.path_in_schema in wanted or "." in leaf.path_in_schema
@@ -113,7 +116,7 @@ class ParquetTable:
                 padded = {
                     name: pc.binary_join_element_wise(batch.texts[name], "000", "")
                     for name, at in selection.texts.items()
-                    if self._fields[at].name in int96
+                    if self._fields[at].name in self._int96
                 }
                 yield replace(batch, texts={**batch.texts, **padded}) if padded else batch
                 rows_before += table.num_rows

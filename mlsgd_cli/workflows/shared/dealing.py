@@ -11,10 +11,12 @@ from mlsgd_cli.columns.targets import targets
 from mlsgd_cli.core.block import Block, Floats, Ints, Matrix
 from mlsgd_cli.core.dataset import Dataset, Summable, View
 from mlsgd_cli.core.errors import DataError, counted
+from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.terms.frame import Frame
 from mlsgd_cli.terms.term import Findings
 from mlsgd_cli.training.folds import HELD_OUT, Folding
-from mlsgd_cli.workflows.shared.splits import Cuts, SplitKeys, TooFewRowsError
+from mlsgd_cli.workflows.shared.cuts import Cuts, choose_cuts
+from mlsgd_cli.workflows.shared.splits import SplitKeys, TooFewRowsError
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,13 @@ def frames_of(rows: Summable[Rows]) -> Summable[Frame]:
 
 
 def deal(
-    cells: Dataset[Cells], findings: Findings, labels: Labels | None, split: SplitKeys, fraction: float, folds: int
+    cells: Dataset[Cells],
+    findings: Findings,
+    labels: Labels | None,
+    split: SplitKeys,
+    fraction: float,
+    folds: int,
+    reporter: Reporter,
 ) -> tuple[Dataset[Rows], int]:
     """Also returns the number of rows that are held out. Unlabelled rows go into the census."""
     by_block = cells.collect(_class_sizes, labels)
@@ -52,8 +60,9 @@ def deal(
     places, is_split = list(enumerate(before[:-1])), fraction or folds > 1
     if is_split and split.inputs:
         rows = cells.transform(_dealt, places, labels, None)
-        cuts, held_out = split.settled(findings, frames_of(rows)).cuts(frames_of(rows), fraction, folds)
-        return rows.transform(_cut, None, cuts), held_out
+        frames = frames_of(rows)
+        cuts = choose_cuts(split.settled(findings, frames, reporter), frames, fraction, folds, reporter)
+        return rows.transform(_cut, None, cuts), cuts.held_out
     folding = Folding(before[-1], fraction, folds, split.seed) if is_split else None
     held_out = int(folding.held_out.sum()) if folding else 0
     if fraction and not held_out:

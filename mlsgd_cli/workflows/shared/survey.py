@@ -99,7 +99,7 @@ def read_and_deal(
             request.roles, census, label_counts, options.positive_label, params.family == "multinomial", reporter
         )
         weighted_classes(params.class_weights, labels)
-    return Dealt(request, findings, labels, *deal(cells, findings, labels, split, fraction, folds))
+    return Dealt(request, findings, labels, *deal(cells, findings, labels, split, fraction, folds, reporter))
 
 
 def _dates_as_text(schema: Schema) -> Schema:

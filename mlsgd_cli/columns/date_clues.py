@@ -1,0 +1,104 @@
+"""What a column of dates shows only as a whole: its century, its offsets, and whether it has dates at all."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mlsgd_cli.columns.dates import USUAL_FIRST_YEAR, Dates, DateStyle
+from mlsgd_cli.columns.zones import years_of
+from mlsgd_cli.core.block import Floats
+from mlsgd_cli.core.errors import DataError, quoted
+from mlsgd_cli.core.reporter import Reporter
+
+FIRST_YEARS = range(1901, 2001)  # With any of them 00 is 2000, which had a 29 February.
+_AROUND_A_MONTH = r"^(?P<first>\d\d?)[-/ ]?[A-Za-z]{3,9}\.?[-/ ]?(?P<last>\d\d)(?:$|[T, ])"
+_USUAL_DAYS = {1, 15, 28, 29, 30, 31}  # Those on which monthly figures are dated.
+_SPARE_YEARS = 20  # On each side of those seen, for later data.
+_FAR_YEAR = 2040  # Two digits that are read as this or later may well be a birth in the century before.
+
+
+@dataclass(frozen=True)
+class DateClues:
+    full_years: frozenset[int]  # Each block's least and greatest, as are the offsets.
+    offsets: frozenset[int]
+    short_years: frozenset[int]  # Their two digits.
+    around_months: frozenset[tuple[str, str]]  # The two numbers of each date like 07-Nov-23.
+    has_clocks: bool
+
+    @classmethod
+    def of(cls, texts: pa.Array, dates: Dates) -> "DateClues":
+        full = dates.seconds[~(np.isnan(dates.seconds) | dates.has_short_year | dates.is_clock)]
+        short_years = np.unique(years_of(dates.seconds[dates.has_short_year]) % 100)
+        return cls(
+            frozenset(years_of(_ends(full)).tolist()),
+            frozenset(_ends(dates.offsets[~np.isnan(dates.offsets)]).astype(int).tolist()),
+            frozenset(short_years.tolist()),
+            _around_months(texts.filter(dates.has_short_year)) if len(short_years) else frozenset(),
+            bool(dates.is_clock.any()),
+        )
+
+    def __add__(self, other: "DateClues") -> "DateClues":
+        return DateClues(**{name: own | getattr(other, name) for name, own in vars(self).items()})
+
+    def settle(self, column: str, style: DateStyle) -> DateStyle:
+        if self.has_clocks:
+            if self.full_years or self.short_years:
+                raise DataError(f"Column {quoted(column)} holds both dates and times of day without a date.")
+            return replace(style, is_clock=True)
+        if style.date_format is None and self._may_start_with_years():
+            raise DataError(
+                f"Column {quoted(column)} has dates like 23-Nov-07, where the first number may be the year. Give "
+                "their layout with --date-format, such as '%y-%b-%d' or '%d-%b-%y'."
+            )
+        offsets = (min(self.offsets), max(self.offsets)) if self.offsets and not style.zone else ()
+        return replace(style, first_year=self._first_year(), offsets=offsets)
+
+    def announce(self, column: str, reporter: Reporter) -> None:
+        years = self._placed_years()
+        if years and (years[0] < USUAL_FIRST_YEAR or years[-1] >= _FAR_YEAR):
+            reporter.warn(
+                f"Column {quoted(column)} has years of two digits, which were read as {years[0]} to {years[-1]}. "
+                "If that is wrong, write them with four."
+            )
+
+    def _placed_years(self) -> list[int]:
+        """The short years in full, ascending. The usual hundred years give way if their ends cut through the column."""
+        years = sorted(USUAL_FIRST_YEAR + (year - USUAL_FIRST_YEAR) % 100 for year in self.short_years)
+        gaps = np.diff(years)
+        if not len(gaps) or gaps.max() <= 2 * (years[0] + 100 - years[-1]):
+            return years
+        first = FIRST_YEARS[(years[gaps.argmax() + 1] - FIRST_YEARS[0]) % 100]
+        return sorted(first + (year - first) % 100 for year in years)
+
+    def _first_year(self) -> int:
+        """The nearest to the usual one that leaves room around the years seen."""
+        placed = self._placed_years()
+        for years in [*placed, *self.full_years], placed:
+            if years and (spare := 99 - (max(years) - min(years))) >= 0:
+                room = min(spare // 2, _SPARE_YEARS)
+                first = np.clip(USUAL_FIRST_YEAR, max(years) + room - 99, min(years) - room)
+                return int(np.clip(first, FIRST_YEARS[0], FIRST_YEARS[-1]))
+        return USUAL_FIRST_YEAR
+
+    def _may_start_with_years(self) -> bool:
+        """Whether every date can be read from the other end, and the last number then varies as a day does."""
+        if not all(len(first) == 2 and 1 <= int(last) <= 31 for first, last in self.around_months):
+            return False
+        firsts, lasts = ({int(pair[side]) for pair in self.around_months} for side in (0, 1))
+        if len(lasts) >= 28:
+            return len(lasts) > len(firsts)
+        if firsts <= _USUAL_DAYS:
+            return False
+        return len(lasts) > max(len(firsts), 3) or (lasts == {1} and 1 < len(firsts) < 28)
+
+
+def _ends(values: Floats) -> Floats:
+    return np.array([values.min(), values.max()]) if len(values) else values
+
+
+def _around_months(texts: pa.Array) -> frozenset[tuple[str, str]]:
+    found = pa.Table.from_struct_array(pc.extract_regex(texts, _AROUND_A_MONTH).drop_null())
+    pairs = pc.binary_join_element_wise(found["first"], found["last"], " ").unique().to_pylist()
+    return frozenset((pair[:-3], pair[-2:]) for pair in pairs)

@@ -31,7 +31,7 @@ _POSTGRES_TYPES = {
 }
 
 
-def _quoted(name):
+def quoted(name):
     return '"' + name.replace('"', '""') + '"'
 
 
@@ -39,23 +39,23 @@ def _tuples(table):
     return zip(*(column.to_pylist() for column in table.columns), strict=True)
 
 
-def _frame(cursor):
+def as_frame(cursor):
     return pd.DataFrame(cursor.fetchall(), columns=[column[0] for column in cursor.description])
 
 
 def on_duckdb(query, table):
     with duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False}) as database:
         database.from_arrow(table).create("rows")
-        return _frame(database.execute(query))
+        return as_frame(database.execute(query))
 
 
 def on_sqlite(query, table):
     dated = [column.cast(pa.string()) if pa.types.is_temporal(column.type) else column for column in table.columns]
     with closing(sqlite3.connect(":memory:")) as database:
-        database.execute(f'CREATE TABLE "rows" ({", ".join(map(_quoted, table.column_names))})')
+        database.execute(f'CREATE TABLE "rows" ({", ".join(map(quoted, table.column_names))})')
         marks = ", ".join("?" * table.num_columns)
         database.executemany(f'INSERT INTO "rows" VALUES ({marks})', _tuples(pa.table(dated, table.column_names)))
-        return _frame(database.execute(query))
+        return as_frame(database.execute(query))
 
 
 def in_spark(spark, table):
@@ -72,14 +72,14 @@ def on_spark(spark, query, table):
 def on_postgres(address, query, table):
     def column(field):
         kind = "timestamp" if pa.types.is_timestamp(field.type) else _POSTGRES_TYPES.get(str(field.type), "text")
-        return f"{_quoted(field.name)} {'numeric' if pa.types.is_decimal(field.type) else kind}"
+        return f"{quoted(field.name)} {'numeric' if pa.types.is_decimal(field.type) else kind}"
 
     with psycopg.connect(address) as database, database.cursor() as cursor:
         cursor.execute(f'CREATE TEMPORARY TABLE "rows" ({", ".join(map(column, table.schema))})')
         with cursor.copy('COPY "rows" FROM STDIN') as copy:
             for row in _tuples(table):
                 copy.write_row(row)
-        return _frame(cursor.execute(query))
+        return as_frame(cursor.execute(query))
 
 
 def postgres_programs():

@@ -162,6 +162,7 @@ def test_an_offset_and_a_link_are_applied(label, flags, score):
     table = made_up(100, 0).select(["id", NUMBER, label]).append_column("years", [np.linspace(0.1, 2, 100)])
     fitted(label, *flags, table=table)
     check(score, table)
+    check(score, changed(table, years=np.arange(100.0) % 3))
     if score.func is by_sql:
         check(score, table.drop_columns("years"), "--no-offset", "--raw")
         with pytest.raises(Exception, match="years is a gap"):
@@ -271,6 +272,8 @@ def test_what_cannot_be_exported_is_refused_with_the_reason():
     train(SAMPLES / "spam.libsvm", "--reg-param", 0.1)
     assert "The term 'features' cannot be exported" in refusal("export", "model", *to_sql, code=2)
     assert "--dialect" in refusal("export", "model", "-o", "score.sql", code=2)
+    assert "looks like a file" in refusal("export", "model", "-o", "table.csv", code=2)
+    assert not Path("table.csv").exists()
     assert "--format sql only" in refusal("export", "model", "--table", "t", "-o", "pipeline", code=2)
     x = np.random.default_rng(0).normal(size=(20, 900))
     table = pa.table({f"x{n}": column for n, column in enumerate(x.T)} | {"id": range(20), "yes": [0, 1] * 10})

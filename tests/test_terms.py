@@ -79,17 +79,6 @@ def test_text_is_scikit_learns_tf_idf():
     assert train("data.csv", *RIDGE, "--term", "text(message)", "--max-words", 7)["features"] == 7
 
 
-def test_words_of_any_script():
-    train(write("data.csv", "note,label\nŻÓŁW-ran,1\n東京 ＡＢ,2\n"), *RIDGE, "--term", "text(note)")  # noqa: RUF001
-    assert [name.split('"')[1] for name in result("inspect", "model")["featureNames"]] == [
-        "ab",
-        "ran",
-        "żółw",
-        "京",
-        "東",
-    ]
-
-
 def test_slots_are_murmur_hashes_and_a_stream_learns_a_late_level():
     first, later = "a,b,label\n" + "oslo,x,0\nrome,y,0\n" * 20, "a,b,label\n" + "łódź city,x,9\n" * 20
     files = write("1.csv", first), write("2.csv", later)

@@ -122,7 +122,7 @@ def test_files_from_several_tools_train_as_one():
     together = train(*(written_by(writer, table) for writer in WRITERS), *exact_fit("levels"))
     assert together["features"] == alone["features"]
     assert together["metrics"]["rmse"] < 1e-4
-    assert any("'price' spells some values in several ways" in notice for notice in together["warnings"])
+    assert any("'grade' spells some values in several ways" in notice for notice in together["warnings"])
 
 
 @pytest.mark.parametrize(

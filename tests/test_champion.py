@@ -138,7 +138,8 @@ DAY_FIRST = "--date-format", "%d/%m/%Y"
     [("--null-value=-1", *DAY_FIRST), ("--null-value=none", *DAY_FIRST), ("--date-format", "%m/%d/%Y")],
     ids=["number", "level", "date"],
 )
-def test_the_challengers_flags_do_not_reach_the_champion(flags, data):
+def test_the_challengers_flags_do_not_reach_the_champion(flags, data, monkeypatch):
+    monkeypatch.setenv("MLSGD_READER", "arrow")  # Unlike the compiled reader, it makes a gap of -1 as it parses.
     moods().to_csv("data.csv", index=False)
     moods().to_parquet("data.parquet")
     split = "--validation-fraction", 0.3

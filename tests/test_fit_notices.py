@@ -92,8 +92,9 @@ def test_an_event_without_weight_is_no_event():
     assert "islet" in notice("Every label is 0", table, *flags, "--weight-col", "w")
 
 
-def test_signs_that_cancel_among_the_events_are_no_level():
-    table = pd.DataFrame({"x": [-1, 1, 0, -1, 1, 0], "label": [1, 1, 1, 0, 0, 0], "years": 1})
+@pytest.mark.parametrize("labels", [[1, 1, 1, 0, 0, 0], [0, 0, 1, 0, 0, 0]])
+def test_a_column_of_both_signs_has_an_optimum(labels):
+    table = pd.DataFrame({"x": [-1, 1, 0, -1, 1, 0], "label": labels, "years": 1})
     assert not notice("Every label is 0", table, *POISSON)
 
 

@@ -1,7 +1,6 @@
 """A Delta table reads as its live files."""
 
 import json
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -111,10 +110,10 @@ def test_what_cannot_be_honoured_is_refused_by_name():
     assert "column mapping" in refusal("train", "mapped", "-o", "other", *FLAGS)
 
 
-def test_a_missing_extra_is_named(monkeypatch):
+@pytest.mark.parametrize("name", ["my%20table", "at=2024-01-01 00%3A00", "top 5%"])
+def test_a_path_may_hold_a_percent_sign(name):
     write_deltalake("t", TABLE)
-    monkeypatch.setitem(sys.modules, "deltalake", None)
-    assert "mlsgd[delta]" in refusal("train", "t", "-o", "model", code=2)
+    assert train(Path("t").rename(name), *FLAGS)["rows"] == 90
 
 
 def test_a_stream_follows_appends_and_refuses_rewritten_rows():

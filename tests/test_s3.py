@@ -148,6 +148,35 @@ def test_a_listing_of_over_a_thousand_keys(lake):
     assert names == [lake / f"t/{number:04}.csv" for number in range(1100)]
 
 
+def test_an_object_does_not_hide_the_prefix_of_its_name(lake):
+    for key, rows in {"t": 10, "t/june": 20, "t/june/late.csv": 40, "t/july/a.csv": 80}.items():
+        lake.put(key, TABLE[:rows].to_csv(index=False))
+    lake.put("t/july", b"")  # Only a marker.
+    expected = {"t/": 140, "t/*": 140, "t/**": 140, "t/*/": 120, "t/june/": 40, "t/july": 80, "t*": 150}
+    assert {name: train(lake / name, *FLAGS)["rows"] for name in expected} == expected
+    report = train(lake / "t", *FLAGS)
+    assert report["rows"] == 10
+    assert f"for the prefix, give {lake / 't/'}" in " ".join(report["warnings"])
+
+
+def test_an_object_is_read_without_the_right_to_list(lake):
+    data = lake.put("a.csv", CSV)
+    lake.server.fault = lambda method, path, query: "list-type" in query and "refuse"
+    assert train(data, *FLAGS)["rows"] == len(TABLE)
+
+
+def test_a_glob_reads_the_live_files_of_tables_under_key_value_prefixes(lake):
+    for town, rows in TABLE[:90].groupby("town"):
+        for version in rows[:9], rows:
+            write_deltalake(town, version.drop(columns="town").reset_index(drop=True), mode="overwrite")
+        for name, content in contents(town).items():
+            lake.put(f"t/town={town.replace(' ', '%20')}/{name}", content)
+    train(write("flat.csv", TABLE[:90].to_csv(index=False)), *FLAGS, model="flat")
+    for name in "t", "t/*/*.parquet":
+        train(lake / name, *FLAGS)
+        assert coefficients() == pytest.approx(coefficients("flat"), rel=1e-5, abs=1e-8)
+
+
 def test_absent_input_is_exit_1(lake):
     lake.put("empty/", b"")
     lake.put("marked/_SUCCESS", b"")
@@ -313,4 +342,4 @@ def test_a_local_run_loads_none_of_this(local):
     traced = [sys.executable, "-X", "importtime", *command("train", local / "data.csv", "-o", "model")]
     loaded = subprocess.run(traced, capture_output=True, text=True, check=True).stderr
     assert "mlsgd_cli.io.listing" in loaded
-    assert [name for name in ("mlsgd_cli.io.s3", "deltalake", "pyarrow.json") if name in loaded] == []
+    assert [name for name in ("mlsgd_cli.io.s3", "mlsgd_cli.io.delta", "pyarrow.json") if name in loaded] == []

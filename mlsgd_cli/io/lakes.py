@@ -32,14 +32,12 @@ class Lakes:
     def at(self, tree: Tree, folder: str, entries: Mapping[str, bool]) -> "Snapshot | None":
         return self._table_at(tree, folder) if any(map(entries.get, (_DELTA_LOG, *_OTHER_LOGS))) else None
 
-    def around(self, tree: Tree, name: str) -> "Snapshot | None":
-        """The table that a file or a partition belongs to. Iceberg keeps its files under data."""
+    def around(self, tree: Tree, name: str, at_any_depth: bool) -> "Snapshot | None":
+        """The nearest table above a file or a folder. Unless `at_any_depth`, only partitions may lie between."""
         folder = tree.parent(name)
-        while folder and (
-            is_partition(Path(folder).name) or (Path(folder).name == "data" and not self._table_above(tree, folder))
-        ):
-            folder = tree.parent(folder)
-        return self._table_above(tree, folder) if folder else None
+        while folder and not (snapshot := self._table_above(tree, folder)):
+            folder = tree.parent(folder) if at_any_depth or is_partition(Path(folder).name) else None
+        return snapshot if folder else None
 
     def _table_above(self, tree: Tree, folder: str) -> "Snapshot | None":
         """The user may have no right to look at a folder that they did not name."""
@@ -54,10 +52,12 @@ class Lakes:
         return self._snapshots[folder]
 
     def _table_at(self, tree: Tree, folder: str) -> "Snapshot | None":
-        if tree.exists(f"{folder}/{_DELTA_LOG}"):
+        if tree.is_folder(log := f"{folder}/{_DELTA_LOG}"):
             from mlsgd_cli.io.delta import open_snapshot
 
-            self._snapshots[folder] = self._snapshots.get(folder) or open_snapshot(folder, self._delta_version)
+            self._snapshots[folder] = self._snapshots.get(folder) or open_snapshot(
+                tree, folder, log, self._delta_version
+            )
             return self._snapshots[folder]
         for log, layout in _OTHER_LOGS.items():
             if tree.is_folder(path := f"{folder}/{log}") and (

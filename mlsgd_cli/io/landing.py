@@ -5,11 +5,10 @@ import hashlib
 import os
 import signal
 import time
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from mlsgd_cli.core.errors import DataError
 from mlsgd_cli.core.locations import Address, location
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.io.listing import UNFINISHED, Listed, Lister
@@ -34,21 +33,13 @@ class Arrival:
             content = hashlib.file_digest(raw, "sha256").digest()  # type: ignore[call-overload]
         return hashlib.sha256(os.fsencode(self.file.within) + content).digest()[:DIGEST_BYTES]
 
-    def table_marks(self, ledger: Container[bytes]) -> dict[bytes, None]:
+    def table_marks(self, ledger: Collection[bytes]) -> dict[bytes, None]:
         """What a ledger must hold to notice that a Delta table's old rows have come again in new files."""
         if not (snapshot := self.file.snapshot):
             return {}
-        rewrite = snapshot.last_rewrite()
-        table, since = (
-            hashlib.sha256(text.encode()).digest()[:DIGEST_BYTES]
-            for text in (snapshot.identity, f"{snapshot.identity} {rewrite}")
-        )
-        if rewrite is not None and table in ledger and since not in ledger:
-            raise DataError(
-                f"Rows of the Delta table {snapshot.name} were rewritten in version {rewrite}, and a stream would "
-                "learn them twice. It can follow appends only. To start again, add --overwrite."
-            )
-        return {table: None, since: None}
+        from mlsgd_cli.io.delta_marks import marks_to_add
+
+        return dict.fromkeys(marks_to_add(snapshot, self.file.name, ledger))
 
 
 class Landing:

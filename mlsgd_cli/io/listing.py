@@ -1,5 +1,6 @@
 """From DATA arguments to the files that hold rows."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -19,7 +20,9 @@ if TYPE_CHECKING:
     from mlsgd_cli.io.delta import Snapshot
 
 UNFINISHED = re.compile(r"(?i)(~|\.(te?mp|part|partial|filepart|crdownload|download|inprogress|swp|_copying_))$")
-_NEVER_DATA = re.compile(r"(?i)(\._copying_|_\$folder\$|(^|/)_(temporary|delta_log|success))/?$")
+_NEVER_DATA = re.compile(
+    r"(?i)(\._copying_|_\$folder\$|(^|/)_(temporary|delta_log|symlink_format_manifest|success))/?$"
+)
 _ALSO_FINISHED = (".part", ".tmp", ".temp")  # Dask calls its CSV files 0.part, and scripts use the others.
 
 
@@ -50,6 +53,8 @@ def find_sources(
             sources += [file.source(options.encoding) for file in lister.finished_files(argument)]
         else:
             sources.append(argument)
+    if not sources and lister.outdated:
+        raise DataError(f"{listing(list(lister.outdated), 5)}: the Delta table holds nothing there in this version.")
     if not sources:
         raise DataError(f"None of {listing(names)} is a finished data file.")
     if names or not any(isinstance(source, Source) for source in sources):  # A stream has listed its own.
@@ -63,7 +68,8 @@ class Lister:
         self._disk, self._buckets = Disk(), dict[str, Tree]()
         self._lakes = Lakes(delta_version)
         self._unfinished: list[str] = []
-        self._dead = 0
+        self._also_prefixes: list[str] = []
+        self.outdated: dict[str, list[str]] = {}  # Names within a Delta table that have no live file, and their files.
         # A shell turns t/*/*.csv into names. The keys that all have, and that set them apart, are columns too.
         names = [] if self._is_alone else arguments
         given = [folder_values(f"{name}/" if "=" in name and self._is_folder(name) else name) for name in names]
@@ -87,12 +93,12 @@ class Lister:
         if not self._is_alone and _NEVER_DATA.search(argument):  # A shell's * put it there.
             self._unfinished += [argument] if re.search("(?i)_(copying_|temporary)/?$", argument) else []
             return []
-        dead, files = self._dead, self.files(argument)
+        outdated, files = len(self.outdated), self.files(argument)
         suspects = [file.name for file in files if file.name != argument and UNFINISHED.search(file.name)]
         if len(suspects) < len(files) or not all(name.lower().endswith(_ALSO_FINISHED) for name in suspects):
             self._unfinished += suspects
             files = [file for file in files if file.name == argument or not UNFINISHED.search(file.name)]
-        if not files and dead == self._dead:
+        if not files and outdated == len(self.outdated):
             raise DataError(f"{self._located(argument)[1]}: the folder holds no data files.")
         return files
 
@@ -110,17 +116,29 @@ class Lister:
         files: dict[str, Listed] = {}
         for match in matches:
             is_folder = tree.is_folder(match)
-            if is_named and not is_folder and self._is_alone:
+            is_file = not is_folder or (tree.is_file(match) and not argument.endswith("/"))
+            if is_named and is_file and is_folder:
+                self._also_prefixes.append(match)
+                is_folder = False
+            if is_named and is_file and self._is_alone:
                 return [Listed(tree, match, Path(match).name)]
-            for file in self._under(tree, match.rstrip("/") or match, is_folder):
+            found = self._under(tree, match, False) if is_file else []
+            found += self._under(tree, match.rstrip("/") or match, True) if is_folder else []
+            for file in found:
                 below = folder_values(file.name.removeprefix(str(Path(top)) if tree is self._disk and top else top))
-                below = below if is_folder or not is_named else {}
-                values = {key: value for key, value in folder_values(file.name).items() if key in self._telling} | below
+                values = self._values(file, below if is_folder or not is_named else {})
                 within = file.within if is_named else Path(file.name).name
-                files.setdefault(
-                    file.name, replace(file, within=within, values=file.values if file.snapshot else values)
-                )
+                identity = os.path.abspath(file.name) if tree is self._disk else file.name  # noqa: PTH100 (it must drop ..)
+                files.setdefault(identity, replace(file, within=within, values=values))
         return list(files.values())
+
+    def _values(self, file: Listed, below: FolderValues) -> FolderValues:
+        """`below` is from the folders under the argument. Inside a Delta table, its log speaks for the folders."""
+        values = {key: value for key, value in folder_values(file.name).items() if key in self._telling} | dict(below)
+        if not file.snapshot:
+            return values
+        outside = folder_values(f"{file.snapshot.name}/")
+        return {key: outside[key] for key in values if key in outside} | dict(file.values)
 
     def _is_visible(self, match: str, pattern: str) -> bool:
         """A hidden folder is read only if the pattern spells it."""
@@ -130,17 +148,20 @@ class Lister:
         self._unfinished += [match] if "_temporary" in hidden else []
         return not hidden and not is_hidden(name) and not name.endswith("_$folder$")
 
-    def _under(self, tree: Tree, match: str, is_folder: bool) -> Iterator[Listed]:
-        is_inside = not is_folder or is_partition(Path(match).name) or Path(match).name == "data"
-        snapshot = self._lakes.around(tree, match) if is_inside else None
-        if snapshot and (is_folder or match.endswith(".parquet")):
-            live = [self._listed(tree, snapshot, path) for path in snapshot.paths_at(match)]
-            self._dead += not live and not is_folder
-            yield from live
-        elif is_folder:
-            yield from self._walk(tree, match, "")
-        else:
-            yield Listed(tree, match, Path(match).name)
+    def _under(self, tree: Tree, match: str, is_folder: bool) -> list[Listed]:
+        """A table's Parquet files may lie in any folder below it: Delta can name those at random."""
+        found = list(self._walk(tree, match, "")) if is_folder else [Listed(tree, match, Path(match).name)]
+        if found and all(file.snapshot for file in found):
+            return found
+        may_be_dead = not found or any(file.name.endswith(".parquet") and not file.snapshot for file in found)
+        is_partitioned = is_folder and is_partition(Path(match).name)
+        if may_be_dead or is_partitioned or not is_folder:
+            snapshot = self._lakes.around(tree, match, at_any_depth=may_be_dead)
+            if snapshot and (may_be_dead or is_partitioned):
+                if not (paths := snapshot.paths_at(match)):
+                    self.outdated[match] = [file.name for file in found]
+                return [self._listed(tree, snapshot, path) for path in paths]
+        return found
 
     def _walk(self, tree: Tree, folder: str, within: str) -> Iterator[Listed]:
         entries = tree.entries(folder)
@@ -152,12 +173,13 @@ class Lister:
             if name == "_temporary" and is_folder and tree.entries(path):
                 self._unfinished.append(path)
             elif not is_hidden(name) and not name.endswith("_$folder$"):
-                yield from (
-                    self._walk(tree, path, f"{within}{name}/") if is_folder else [Listed(tree, path, within + name)]
-                )
+                if not is_folder or tree.is_file(path):
+                    yield Listed(tree, path, within + name)
+                if is_folder:
+                    yield from self._walk(tree, path, f"{within}{name}/")
 
     def _listed(self, tree: Tree, snapshot: "Snapshot", path: str) -> Listed:
-        if not tree.exists(name := f"{snapshot.name}/{path}"):
+        if not tree.is_file(name := f"{snapshot.name}/{path}"):
             raise DataError(
                 f"{name} is gone, and version {snapshot.version} of the Delta table needs it. Was it vacuumed?"
             )
@@ -168,5 +190,7 @@ class Lister:
             raise UsageError("--delta-version applies to Delta tables only.")
         if self._unfinished:
             reporter.warn(f"Skipped as unfinished: {listing(self._unfinished, 5)}. Is something still writing there?")
-        if self._dead:
-            reporter.warn(f"Skipped {counted(self._dead, 'file')} that the Delta table does not hold in this version.")
+        for name in self._also_prefixes:
+            reporter.warn(f"{name} is both an object and a prefix. The object was read; for the prefix, give {name}/.")
+        if dead := {name for names in self.outdated.values() for name in names}:
+            reporter.warn(f"Skipped {counted(len(dead), 'file')} that the Delta table does not hold in this version.")

@@ -59,14 +59,15 @@ def _as_declared(source: Source | InMemory, table: Table) -> Table:
     if not isinstance(source, Source) or not (snapshot := source.snapshot):
         return table
     columns: list[tuple[Column, int | pa.Scalar]] = []
-    for column, field in zip(describe(snapshot.fields, None), snapshot.fields, strict=True):
+    for column, field in zip(describe(snapshot.fields, snapshot.fields.metadata), snapshot.fields, strict=True):
         if field.name in snapshot.partition_columns:
             value = pa.scalar(source.values[field.name], pa.string()).cast(field.type)
             columns.append((replace(column, origin=Origin.FOLDER), value))
         elif (at := table.schema.find(field.name)) is None:
             columns.append((column, pa.scalar(None, field.type)))
         else:
-            columns.append((replace(table.schema.columns[at], name=field.name), at))
+            own = table.schema.columns[at]
+            columns.append((replace(own, name=field.name, slot_names=column.slot_names or own.slot_names), at))
     return Widened(table, columns)
 
 

@@ -18,6 +18,9 @@ class Tree(Protocol):
     def glob(self, pattern: str) -> list[str]: ...
     def source(self, name: str, encoding: str) -> Source: ...
 
+    def is_file(self, name: str) -> bool:
+        """In an object store, one name can be both a file and a folder."""
+
     def entries(self, folder: str) -> dict[str, bool]:
         """In order of name, whether each is a folder."""
 
@@ -31,6 +34,9 @@ class Disk:
 
     def is_folder(self, name: str) -> bool:
         return name != "-" and Path(name).is_dir()
+
+    def is_file(self, name: str) -> bool:
+        return Path(name).is_file()
 
     def parent(self, name: str) -> str | None:
         path = Path(name) if Path(name).name not in ("", "..") else Path(name).resolve()

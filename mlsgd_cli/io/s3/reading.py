@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 
 from pyarrow import fs
 
-from mlsgd_cli.core.errors import DataError, MlsgdError
+from mlsgd_cli.core.errors import DataError, MlsgdError, ResourceError
 from mlsgd_cli.core.locations import Address
 from mlsgd_cli.io.s3.store import Store, explained, failures
 from mlsgd_cli.io.sources import HEAD_BYTES, ReadAt, Source
@@ -47,21 +47,41 @@ class Bucket:
         self.store = Store.of(address)
         self._folders: dict[str, dict[str, bool]] = {}
         self._objects: dict[str, Any] = {}
+        self._other_answers: dict[str, Any] = {}  # About names that are prefixes, or nothing.
 
     def _info(self, name: str) -> Any:
-        if name not in self._objects:
+        if name not in self._objects and name not in self._other_answers:
             with failures(name):
-                self._objects[name] = self.store.files.get_file_info(_address(name).path)
-        return self._objects[name]
+                info = self.store.files.get_file_info(_address(name).path)
+            (self._objects if info.is_file else self._other_answers)[name] = info
+        return self._objects.get(name) or self._other_answers[name]
+
+    def _is_listed(self, name: str) -> bool:
+        """Whether a listing has already shown all that there is to know of it."""
+        return self.parent(name) in self._folders
 
     def exists(self, name: str) -> bool:
-        return name in self._folders or self._info(name).type != fs.FileType.NotFound
+        if name in self._folders or self._is_listed(name):
+            return name in self._folders or name in self._objects
+        return bool(self._info(name).type != fs.FileType.NotFound)
 
     def is_folder(self, name: str) -> bool:
-        if name in self._folders:
-            return True
-        info = self._info(name)  # Some tools mark a folder with an empty object of its name.
-        return bool(info.type == fs.FileType.Directory or (info.size == 0 and self.entries(name)))
+        if name in self._folders or self._is_listed(name):
+            return name in self._folders
+        if not self._info(name).is_file:
+            return bool(self._info(name).type == fs.FileType.Directory)
+        try:
+            return bool(self.entries(name))
+        except ResourceError as error:  # The right to read an object does not include that to list.
+            if "ACCESS_DENIED" not in str(error):
+                raise
+            return False
+
+    def is_file(self, name: str) -> bool:
+        if name not in self._folders:
+            return bool(self._info(name).is_file)
+        # Some tools mark a folder with an empty object of its name.
+        return name in self._objects and self._objects[name].size > 0
 
     def entries(self, folder: str) -> dict[str, bool]:
         if folder not in self._folders and (found := objects_under(self.store, _address(folder))):

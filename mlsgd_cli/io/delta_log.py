@@ -1,0 +1,111 @@
+"""Replaying a Delta table's log, as the Delta protocol lays down.
+
+The `deltalake` library cannot do this for us: it opens no table that has one of Spark's vectors, or a % in its path.
+"""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+from urllib.parse import unquote
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from mlsgd_cli.core.errors import DataError
+from mlsgd_cli.io.tree import Tree
+
+Action: TypeAlias = dict[str, Any]
+_COMMIT = re.compile(r"(\d{20})\.json")
+_CHECKPOINT = re.compile(r"(\d{20})\.checkpoint(?:\.\d{10}\.(?P<parts>\d{10})|\.[-0-9a-fA-F]{36})?\.(?:parquet|json)")
+_OF_A_FILE = "path", "partitionValues", "modificationTime", "deletionVector"  # Its statistics are far larger.
+_CHECKPOINT_COLUMNS = ["protocol", "metaData", "sidecar", *(f"add.{name}" for name in _OF_A_FILE)]
+_REQUESTS_AT_ONCE = 8
+
+
+@dataclass
+class State:
+    """What the actions up to one version add up to."""
+
+    protocol: Action = field(default_factory=dict)
+    metadata: Action = field(default_factory=dict)
+    files: dict[str, Action] = field(default_factory=dict)  # The action that added each live file, by its path.
+
+    def apply(self, actions: Sequence[Action]) -> None:
+        """Removals go first, since one commit may remove a file and add it again with some rows deleted."""
+        for removal in _of_kind(actions, "remove"):
+            self.files.pop(unquote(removal["path"]), None)
+        self.files |= {unquote(addition["path"]): addition for addition in _of_kind(actions, "add")}
+        self.protocol = next(_of_kind(actions, "protocol"), self.protocol)
+        self.metadata = next(_of_kind(actions, "metaData"), self.metadata)
+
+
+def _of_kind(actions: Sequence[Action], kind: str) -> Iterator[Action]:
+    return (action[kind] for action in actions if action.get(kind))
+
+
+class Log:
+    def __init__(self, tree: Tree, folder: str) -> None:
+        self._tree, self._folder = tree, folder
+        names = tree.entries(folder)
+        self._commits = {int(match[1]): name for name in names if (match := _COMMIT.fullmatch(name))}
+        self._checkpoints = _whole_checkpoints(list(names))
+        if not self._commits and not self._checkpoints:
+            raise DataError(f"{folder} holds no version of the Delta table.")
+        self.latest = max([*self._commits, *self._checkpoints])
+
+    def state_at(self, version: int) -> State:
+        start = max((saved for saved in self._checkpoints if saved <= version), default=-1)
+        later = range(start + 1, version + 1)
+        if (absent := next((step for step in later if step not in self._commits), None)) is not None:
+            raise DataError(
+                f"Version {version} of the Delta table needs commit {absent}, which is gone from {self._folder}. "
+                "Was the log cleaned up?"
+            )
+        state, sidecars = State(), []
+        for actions in self._read_each(self._checkpoints.get(start, [])):
+            state.apply(actions)
+            sidecars += [unquote(sidecar["path"]).rpartition("/")[2] for sidecar in _of_kind(actions, "sidecar")]
+        for actions in self._read_each(
+            [*(f"_sidecars/{name}" for name in sidecars), *map(self._commits.__getitem__, later)]
+        ):
+            state.apply(actions)
+        return state
+
+    def last_removal(self, version: int) -> int | None:
+        """The last commit up to this one that removed a file, among those that the log still has."""
+        earlier = sorted((step for step in self._commits if step <= version), reverse=True)
+        return next((step for step in earlier if any(_of_kind(self._read(self._commits[step]), "remove"))), None)
+
+    def _read_each(self, names: Sequence[str]) -> Iterator[list[Action]]:
+        pool = ThreadPoolExecutor(_REQUESTS_AT_ONCE)
+        try:
+            yield from pool.map(self._read, names)
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+
+    def _read(self, name: str) -> list[Action]:
+        if not self._tree.is_file(path := f"{self._folder}/{name}"):
+            raise DataError(f"{path} is gone, and the Delta table needs it.")
+        source = self._tree.source(path, "utf-8")
+        with source.ranges() as read_at:
+            content = read_at(source.size, 0)
+        try:
+            if name.endswith(".json"):
+                return [dict(json.loads(line)) for line in content.splitlines() if line.strip()]
+            rows = pq.ParquetFile(pa.BufferReader(content)).read(_CHECKPOINT_COLUMNS, use_threads=False)
+            return list(rows.to_pylist(maps_as_pydicts="strict"))
+        except (ValueError, TypeError, OSError) as error:
+            raise DataError(f"Cannot read the Delta table: {path} is damaged ({error}).") from error
+
+
+def _whole_checkpoints(names: Sequence[str]) -> dict[int, list[str]]:
+    """The files of one checkpoint for each version that has any. One in several parts may still lack some."""
+    attempts = defaultdict(list)
+    for name in names:
+        if match := _CHECKPOINT.fullmatch(name):
+            attempts[int(match[1]), int(match["parts"] or 1)].append(name)
+    return {version: found[:parts] for (version, parts), found in attempts.items() if len(found) >= parts}

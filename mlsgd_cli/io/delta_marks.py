@@ -1,0 +1,62 @@
+"""How a stream notices that a Delta table's old rows have come again in new files.
+
+Rows move only by the removal of the file that held them. So the ledger gets a mark for each file that is learned, and
+all of them must still be live. The log cannot tell as much, since its old commits are cleaned up.
+"""
+
+import hashlib
+import os
+from collections.abc import Collection
+from functools import lru_cache
+
+from mlsgd_cli.core.errors import DataError
+from mlsgd_cli.io.delta import Snapshot
+
+_HALF = 8  # Bytes, of the 16 that each entry of a ledger has.
+
+
+def marks_to_add(snapshot: Snapshot, name: str, ledger: Collection[bytes]) -> list[bytes]:
+    """For a ledger that is about to take this file of the table."""
+    table, live = _table_mark(snapshot), _live_marks(snapshot)
+    taken = {mark for mark in ledger if mark.startswith(table)}
+    if not taken and _digest(snapshot.identity) in ledger:
+        _check_by_version(snapshot, ledger)
+        return sorted(live)  # Such a ledger does not tell which of them it has taken.
+    if not taken <= live:
+        raise _rewritten(snapshot)
+    return [_file_mark(table, os.path.relpath(name, snapshot.name))]
+
+
+def _check_by_version(snapshot: Snapshot, ledger: Collection[bytes]) -> None:
+    """A ledger of model format 2 has a mark for the table, and one for the last version that had rewritten it."""
+    if (removal := snapshot.last_removal()) is not None:
+        since = range(removal, snapshot.version + 1)
+        if not any(_digest(f"{snapshot.identity} {version}") in ledger for version in since):
+            raise _rewritten(snapshot)
+
+
+def _rewritten(snapshot: Snapshot) -> DataError:
+    version = snapshot.last_removal()
+    return DataError(
+        f"Rows of the Delta table {snapshot.name} were rewritten{'' if version is None else f' in version {version}'}, "
+        "and a stream would learn them twice. It can follow appends only. To start again, add --overwrite."
+    )
+
+
+@lru_cache(maxsize=1)
+def _live_marks(snapshot: Snapshot) -> frozenset[bytes]:
+    table = _table_mark(snapshot)
+    return frozenset(_file_mark(table, path) for path in snapshot.files)
+
+
+def _table_mark(snapshot: Snapshot) -> bytes:
+    """The half that the marks of one table's files share."""
+    return _digest(f"files of {snapshot.identity}")[:_HALF]
+
+
+def _file_mark(table: bytes, path: str) -> bytes:
+    return table + _digest(path)[:_HALF]
+
+
+def _digest(text: str) -> bytes:
+    return hashlib.sha256(os.fsencode(text)).digest()[: 2 * _HALF]

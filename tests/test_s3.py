@@ -157,6 +157,7 @@ def test_an_object_does_not_hide_the_prefix_of_its_name(lake):
     report = train(lake / "t", *FLAGS)
     assert report["rows"] == 10
     assert f"for the prefix, give {lake / 't/'}" in " ".join(report["warnings"])
+    assert "both an object and a prefix" in run("stream", lake / "t", "-o", "streamed").stderr
 
 
 def test_an_object_is_read_without_the_right_to_list(lake):

@@ -50,10 +50,11 @@ class Landing:
         arguments: Sequence[str],
         settle_seconds: float,
         is_stopped: Callable[[], bool],
+        reporter: Reporter,
         delta_version: int | None = None,
     ) -> None:
         self._arguments, self._settle_seconds, self._is_stopped = arguments, settle_seconds, is_stopped
-        self._delta_version = delta_version
+        self._reporter, self._delta_version = reporter, delta_version
         self._taken: set[int] = set()
         self.unfinished: list[str] = []  # Those that the last look passed by.
 
@@ -90,6 +91,7 @@ class Landing:
                 if file.name == argument or (is_regular and not UNFINISHED.search(file.within)):
                     yield Arrival(file, file.tree.stamp(file.name))
         lister.announce(Reporter())  # A stream expects unfinished files, and says nothing of them.
+        lister.announce_prefixes(self._reporter)
 
     def _is_finished(self, arrival: Arrival, seen_at: float) -> bool:
         if arrival.file.snapshot or not isinstance(arrival.file.tree, Disk):

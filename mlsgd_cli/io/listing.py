@@ -190,7 +190,10 @@ class Lister:
             raise UsageError("--delta-version applies to Delta tables only.")
         if self._unfinished:
             reporter.warn(f"Skipped as unfinished: {listing(self._unfinished, 5)}. Is something still writing there?")
-        for name in self._also_prefixes:
-            reporter.warn(f"{name} is both an object and a prefix. The object was read; for the prefix, give {name}/.")
+        self.announce_prefixes(reporter)
         if dead := {name for names in self.outdated.values() for name in names}:
             reporter.warn(f"Skipped {counted(len(dead), 'file')} that the Delta table does not hold in this version.")
+
+    def announce_prefixes(self, reporter: Reporter) -> None:
+        for name in self._also_prefixes:
+            reporter.warn(f"{name} is both an object and a prefix. The object was read; for the prefix, give {name}/.")

@@ -140,7 +140,9 @@ class Stream:
         self._stopped = True
 
     def run(self, read: ReadOptions, scoring: Scoring | None) -> Iterator[Outcome]:
-        inbox = scoring and Landing([str(scoring.inbox)], self._job.settle_seconds, lambda: self._stopped)
+        inbox = scoring and Landing(
+            [str(scoring.inbox)], self._job.settle_seconds, lambda: self._stopped, self._reporter
+        )
         for batch in self._pipe_batches(read) if self._job.reads_pipe else self._arrivals(read):
             if batch is not None:
                 yield from self._take(batch)
@@ -157,7 +159,7 @@ class Stream:
     def _arrivals(self, read: ReadOptions) -> Iterator[Arrival | None]:
         """None marks a pause."""
         names = [*map(str, self._job.train.data)]
-        landing = Landing(names, self._job.settle_seconds, lambda: self._stopped, read.delta_version)
+        landing = Landing(names, self._job.settle_seconds, lambda: self._stopped, self._reporter, read.delta_version)
         while True:
             yield from landing.look()
             yield None

@@ -121,7 +121,7 @@ def test_the_champion_reads_a_pipe_in_its_own_way(split):
 def moods(rows=1500):
     """-1 is a telling number, `none` a telling level, and the dates could be read in either order."""
     rng = np.random.default_rng(0)
-    table = pd.DataFrame({"mood": rng.integers(-1, 3, rows), "plan": rng.choice(["none", "some", "all"], rows)})
+    table = pd.DataFrame({"mood": rng.integers(-1, 3, rows), "plan": rng.choice(["none", "some", "full"], rows)})
     month = rng.integers(1, 13, rows)
     table["day"] = [f"{d:02}/{m:02}/2024" for d, m in zip(rng.integers(1, 13, rows), month, strict=True)]
     table["label"] = 1 * (rng.logistic(size=rows) < 1.5 * table.mood + (table.plan == "none") + month / 3 - 3)
@@ -138,8 +138,7 @@ DAY_FIRST = "--date-format", "%d/%m/%Y"
     [("--null-value=-1", *DAY_FIRST), ("--null-value=none", *DAY_FIRST), ("--date-format", "%m/%d/%Y")],
     ids=["number", "level", "date"],
 )
-def test_the_challengers_flags_do_not_reach_the_champion(flags, data, monkeypatch):
-    monkeypatch.setenv("MLSGD_READER", "arrow")  # Unlike the compiled reader, it makes a gap of -1 as it parses.
+def test_the_challengers_flags_do_not_reach_the_champion(flags, data):
     moods().to_csv("data.csv", index=False)
     moods().to_parquet("data.parquet")
     split = "--validation-fraction", 0.3

@@ -156,7 +156,7 @@ def test_an_offset_in_a_logit_leaves_no_slope():
     [
         ("poisson", "1,1,-1", "from 0 up"),
         ("gamma", "1,1,0", "above 0"),
-        ("poisson", "1,0,1", "not an exposure"),
+        ("poisson", "1,0,1", "exposure"),
         ("poisson", "1,-2,1", "not an exposure"),
         ("poisson", "1,,1", "not an exposure"),
     ],

@@ -331,7 +331,7 @@ def test_no_edit_of_the_summary_is_an_internal_error(kind):
     "edit",
     [
         lambda columns: columns[0]["counts"].insert(0, 1),
-        lambda columns: columns[0]["counts"].__setitem__(0, 10**30),
+        lambda columns: columns[0]["counts"].__setitem__(0, 2**62),
         lambda columns: columns[0]["range"].reverse(),
         lambda columns: columns[0].update(aspect="lengths"),
         lambda columns: columns.pop(),

@@ -81,7 +81,7 @@ def _restored(saved: Record) -> Distribution:
     summary = f"the summary of {quoted(name)} in the training rows"
     if len(counts) != len(bins) + 2 or unused or min(counts) < 0 or not 0 < sum(counts) < _MOST_ROWS:
         raise ValueError(f"{summary} has counts that do not fit its bins")
-    if len({level.encode() for level in levels}) < len(levels):
+    if len(set(levels)) < len(levels):
         raise ValueError(f"{summary} has a level twice")
     if extent and not (len(extent) == 3 and extent[0] <= extent[1] and extent[2] > 0):
         raise ValueError(f"{summary} has an impossible range")

@@ -54,6 +54,9 @@ class LogCosh:
         hessian = self.a.T * (1 - np.tanh((self.a @ x - self.b) / self.width) ** 2) @ self.a / len(self.b) / self.width
         return Curvature((hessian.diagonal() if self.is_diagonal else hessian)[None], hessian.dot, 1e-14)
 
+    def hessian(self, x, chosen, passes):
+        return None
+
     def sampled(self, x, fraction, seed, draw):
         rows = np.random.default_rng([seed, draw]).random(len(self.b)) < fraction
         return replace(self, a=self.a[rows], b=self.b[rows]).smooth(x)
@@ -131,7 +134,7 @@ def test_mllib_steps_shrink_with_the_root_of_the_iteration():
     for rate in 0.01 / np.sqrt([1, 2, 3]):
         moved = x - rate * (loss.smooth(x)[1] + 0.2 * x)
         x = np.sign(moved) * np.maximum(np.abs(moved) - rate * 0.3, 0)
-    found = GradientDescent(0.01, 1, 0)(loss, Penalty(ZEROS + 0.2, ZEROS + 0.3), ZEROS, Stopping(3, 0))
+    found = GradientDescent(0.01, 1, 0, newton.minimise)(loss, Penalty(ZEROS + 0.2, ZEROS + 0.3), ZEROS, Stopping(3, 0))
     assert_allclose(found.x, x, rtol=1e-12)
 
 

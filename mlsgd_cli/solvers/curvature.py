@@ -26,6 +26,10 @@ class Curvature:
     def is_whole(self) -> bool:
         return self.blocks.ndim == 3 and len(self.blocks) == 1
 
+    @property
+    def diagonal(self) -> Floats:
+        return (self.blocks if self.blocks.ndim == 2 else self.blocks.diagonal(axis1=1, axis2=2)).ravel()
+
     def times(self, vector: Floats, by_pass: bool = False) -> Floats:
         bent: Floats = self.blocks[0] @ vector if self.is_whole and not by_pass else self.product(vector)
         return bent + self.floor * vector
@@ -78,9 +82,10 @@ class Centred:
         self._inner, self._classes = inner, classes
 
     def solve(self, vector: Floats, free: Flags | None) -> Floats:
-        return self._centred(self._inner.solve(self._centred(vector), free))
+        return centred(self._inner.solve(centred(vector, self._classes), free), self._classes)
 
-    def _centred(self, vector: Floats) -> Floats:
-        rows = vector.reshape(self._classes, -1)
-        centred: Floats = rows - rows.mean(axis=0)
-        return centred.ravel()
+
+def centred(vector: Floats, classes: int) -> Floats:
+    rows = vector.reshape(classes, -1)
+    deviations: Floats = rows - rows.mean(axis=0)
+    return deviations.ravel()

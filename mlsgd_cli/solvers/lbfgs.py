@@ -18,21 +18,23 @@ def minimise(
     history, stop = [point.value], None
     search = newton.preconditioner and QuasiNewton(problem, newton.preconditioner)  # None calls for a Newton step.
     gains: list[float] = []  # Since the last Newton step.
-    while stop is None and len(history) <= stopping.max_iter:
+    while stop is None and stopping.goes_on(history):
         is_newton = search is None
         found = search.step(point) if search else newton.step(loss, point)
         if found is None:
-            search, stop = None, newton.verdict(point, history, False) if is_newton else None
+            search, stop = None, newton.verdict(loss, point, history, False) if is_newton else None
             continue
         gains = [*([] if is_newton else gains), point.value - found.value]
         point = found
         history.append(point.value)
         stopping.progress(len(history) - 1, point.value)
         is_small, is_brisk = gains[-1] <= stopping.negligible(history), _is_brisk(gains)
-        # A small gain alone proves nothing: it may be one of thousands. A Newton step, or brisk progress, does.
-        if is_small and (is_newton or (is_brisk and loss.curvature_cost > 0)):
-            stop = newton.verdict(point, history, True)
-        if is_small or newton.is_careful or (len(gains) > max(loss.curvature_cost, 2) and not is_brisk):
+        # While progress is brisk, the curvature at hand is good enough to judge by, and a new one is dear.
+        keeps_curvature = is_brisk and loss.curvature_cost > 0
+        if is_small and (is_newton or keeps_curvature):
+            stop = newton.verdict(loss, point, history, True)
+        is_slow = len(gains) > max(loss.curvature_cost, 2) and not is_brisk
+        if (is_small and not keeps_curvature) or is_slow or newton.is_struggling:
             search = None
         elif is_newton and newton.preconditioner:
             search = QuasiNewton(problem, newton.preconditioner)

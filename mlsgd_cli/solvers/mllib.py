@@ -1,7 +1,7 @@
 """MLlib's GradientDescent: a given step size that falls with the square root of the iteration."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,7 +9,9 @@ from mlsgd_cli.core.block import Floats
 from mlsgd_cli.core.errors import DataError
 from mlsgd_cli.solvers.curvature import Curvature
 from mlsgd_cli.solvers.penalty import Penalty
-from mlsgd_cli.solvers.problem import Loss, Problem, Solution, Stop, Stopping
+from mlsgd_cli.solvers.problem import Loss, Problem, Solution, Solver, Stop, Stopping, unwatched
+
+_MOST_JUDGING_STEPS = 100
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,7 @@ class GradientDescent:
     step_size: float
     fraction: float
     seed: int
+    judge: Solver  # Seeks the optimum from where the steps end. Only its verdict is used.
 
     def __call__(
         self, loss: Loss, penalty: Penalty, start: Floats, stopping: Stopping, curvature: Curvature | None = None
@@ -43,9 +46,18 @@ class GradientDescent:
                 f"Gradient descent diverged: the objective went from {[*history, final.value][0]:.6g} to "
                 f"{final.value:.6g}. Lower --step-size, or leave it out to have the steps worked out."
             )
-        if stop is Stop.TOLERANCE and not stopping.is_level(problem.slope(final), history, stopping.tol**0.5):
+        if stop is Stop.TOLERANCE and not self._is_near_optimum(loss, penalty, x, [*history, final.value], stopping):
             stop = Stop.STALLED
         return Solution(x, [*history, final.value], len(history), stop)
+
+    def _is_near_optimum(
+        self, loss: Loss, penalty: Penalty, x: Floats, history: list[float], stopping: Stopping
+    ) -> bool:
+        """MLlib stops at a short step, which a small rate or a narrow valley gives anywhere."""
+        too_low = history[-1] - stopping.allowed(history, stopping.tol**0.5)
+        silent = replace(stopping, max_iter=_MOST_JUDGING_STEPS, progress=unwatched, low_enough=too_low)
+        best = self.judge(loss, penalty, x, silent, None)
+        return best.stop.is_converged and best.history[-1] >= too_low
 
 
 def _has_blown_up(problem: Problem, start: Floats, first: float, final: float) -> bool:

@@ -1,14 +1,25 @@
 """Newton's method: full-batch steps whose direction and length come from the measured curvature."""
 
+from enum import Enum, auto
+
 from mlsgd_cli.core.block import Floats
 from mlsgd_cli.solvers.curvature import Curvature, Preconditioner
 from mlsgd_cli.solvers.line_search import backtrack, follow_slope
+from mlsgd_cli.solvers.optimality import exact_model_minimum, residual_gain
 from mlsgd_cli.solvers.penalty import Penalty
-from mlsgd_cli.solvers.problem import Loss, Point, Problem, Solution, Stop, Stopping
-from mlsgd_cli.solvers.quadratic import model_minimum
+from mlsgd_cli.solvers.problem import FINEST_TOL, Loss, Point, Problem, Solution, Stop, Stopping
+from mlsgd_cli.solvers.quadratic import MOST_PASSES, model_minimum
 from mlsgd_cli.solvers.svrg import MiniBatches
 
 _MOST_DOUBTS = 12  # Steps in a row that gain nothing while the slope stays steep.
+_MOST_ROUGH_STEPS = 60  # Within the quadratic models of a fit. More than this is a sign of a narrow valley.
+_PASSES_TO_CONFIRM = 5
+_SLACK = 10  # What remains after a step that gained the tolerance may be a few times as much.
+
+
+class _Obstacle(Enum):
+    HUGE_CELL = auto()
+    VALLEY = auto()
 
 
 class Newton:
@@ -20,7 +31,11 @@ class Newton:
         self._penalty, self._stopping, self._polish = penalty, stopping, polish
         self.curvature, self.preconditioner = curvature, curvature and curvature.preconditioner(penalty)
         self._polished = self._failures = self._doubts = self._doubted_at = 0
-        self.is_careful = False  # Set once a huge cell has been seen to hold the steps back.
+        self._rough_steps = 0
+        self._obstacle: _Obstacle | None = None  # What the last verdict found in the way.
+        self._is_careful = False  # Set once a huge cell has been seen to hold the steps back.
+        self._wants_exact = False  # Set once a narrow valley has.
+        self.is_struggling = False  # Whether careful or exact steps are under way, which cheaper ones cannot replace.
 
     def measure(self, loss: Loss, x: Floats) -> tuple[Curvature, Preconditioner]:
         if not (self.curvature and self.preconditioner and self.curvature.is_constant):
@@ -28,15 +43,27 @@ class Newton:
             self.preconditioner = self.curvature.preconditioner(self._penalty)
         return self.curvature, self.preconditioner
 
+    def _target(self, loss: Loss, point: Point, curvature: Curvature, preconditioner: Preconditioner) -> Floats:
+        """The minimum of the quadratic model. It is found roughly for as long as that serves."""
+        penalty, stopping = self._penalty, self._stopping
+        exact = exact_model_minimum(loss, penalty, point, curvature, MOST_PASSES) if self._wants_exact else None
+        self.is_struggling = self._is_careful or exact is not None
+        if exact:
+            return exact[0]
+        if self._is_careful:
+            return model_minimum(point, penalty, curvature, preconditioner, stopping.hidden_gain)[0]
+        negligible = stopping.negligible([point.value])
+        target, steps = model_minimum(point, penalty, curvature, preconditioner, None, negligible)
+        self._rough_steps += steps
+        self._wants_exact |= self._rough_steps > _MOST_ROUGH_STEPS
+        return target
+
     def step(self, loss: Loss, point: Point) -> Point | None:
         penalty, problem = self._penalty, Problem(loss, self._penalty)
         curvature, preconditioner = self.measure(loss, point.x)
-        if self.is_careful:
-            target = model_minimum(point, penalty, curvature, preconditioner, self._stopping.hidden_gain)
+        target = self._target(loss, point, curvature, preconditioner)
+        if self._is_careful:
             return follow_slope(problem, point, target)
-        target = model_minimum(
-            point, penalty, curvature, preconditioner, None, self._stopping.negligible([point.value])
-        )
         move = target - point.x
         slope = float(point.gradient @ move) + penalty.l1_term(target) - penalty.l1_term(point.x)
         found = backtrack(problem, point, lambda length: target if length == 1 else point.x + length * move, slope)
@@ -46,16 +73,41 @@ class Newton:
         self._polished, self._failures = self._polished + 1, self._failures + (polished is None)
         return polished or found
 
-    def verdict(self, point: Point, history: list[float], has_moved: bool, tol: float | None = None) -> Stop | None:
-        """Why to stop, now that a step has gained next to nothing. None to go on, with care."""
-        if self._stopping.is_level(self._penalty.pseudo_gradient(point.x, point.gradient), history, tol):
+    def verdict(
+        self,
+        loss: Loss,
+        point: Point,
+        history: list[float],
+        has_moved: bool,
+        tol: float | None = None,
+        share: float = 0.0,
+    ) -> Stop | None:
+        """Why to stop, now that a step has gained next to nothing. None to go on, with steps that suit the obstacle.
+
+        `share` of the objective may be left to gain, if that is more than the tolerance leaves.
+        """
+        share = max(share, _SLACK * max(self._stopping.tol, FINEST_TOL))
+        is_level = self._stopping.is_level(self._penalty.pseudo_gradient(point.x, point.gradient), history, tol)
+        if is_level and self._is_optimal(loss, point, history, share):
             return Stop.TOLERANCE if has_moved else Stop.PRECISION
-        self._doubts = self._doubts + 1 if self._doubted_at == len(history) - 1 else 0
+        self._doubts = self._doubts + 1 if self._doubted_at >= len(history) - 1 else 0
         self._doubted_at = len(history)
-        if (self.is_careful and not has_moved) or self._doubts > _MOST_DOUBTS:
+        obstacle = _Obstacle.VALLEY if is_level else _Obstacle.HUGE_CELL
+        if (obstacle is self._obstacle and not has_moved) or self._doubts > _MOST_DOUBTS:
             return Stop.STALLED
-        self.is_careful = True
+        self._obstacle, self._wants_exact = obstacle, is_level
+        if not is_level:
+            self._is_careful = self.is_struggling = True
         return None
+
+    def _is_optimal(self, loss: Loss, point: Point, history: list[float], share: float) -> bool:
+        """Whether the objective can fall by no more than this share."""
+        penalty, curvature, allowed = self._penalty, self.curvature, self._stopping.allowed(history, share)
+        assert curvature
+        is_flat = residual_gain(penalty.pseudo_gradient(point.x, point.gradient), penalty, curvature) <= allowed
+        exact = exact_model_minimum(loss, penalty, point, curvature, _PASSES_TO_CONFIRM if is_flat else MOST_PASSES)
+        self.is_struggling |= exact is not None
+        return exact[1] <= allowed if exact else is_flat
 
 
 def minimise(
@@ -68,11 +120,11 @@ def minimise(
 ) -> Solution:
     newton, point = Newton(penalty, stopping, curvature, polish), Problem(loss, penalty).at(start)
     history, stop = [point.value], None
-    while stop is None and len(history) <= stopping.max_iter:
+    while stop is None and stopping.goes_on(history):
         if found := newton.step(loss, point):
             point = found
             history.append(point.value)
             stopping.progress(len(history) - 1, point.value)
         if not found or history[-2] - history[-1] <= stopping.negligible(history):
-            stop = newton.verdict(point, history, found is not None)
+            stop = newton.verdict(loss, point, history, found is not None)
     return Solution(point.x, history, len(history) - 1, stop or Stop.MAX_ITER, newton.curvature)

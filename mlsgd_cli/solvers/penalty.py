@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mlsgd_cli.core.block import Flags, Floats
+from mlsgd_cli.core.block import Flags, Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,11 @@ class Penalty:
 
     def times(self, factor: float) -> "Penalty":
         return replace(self, l2=self.l2 * factor, l1=None if self.l1 is None else self.l1 * factor)
+
+    def of(self, chosen: Ints) -> "Penalty":
+        """On those coefficients alone."""
+        bounds = self.bounds and (self.bounds[0][chosen], self.bounds[1][chosen])
+        return Penalty(self.l2[chosen], None if self.l1 is None else self.l1[chosen], bounds)
 
     def value(self, x: Floats) -> float:
         return float((self.l2 * x) @ x) / 2 + self.l1_term(x)
@@ -55,6 +60,19 @@ class Penalty:
         if self.bounds is None:
             return gradient
         return np.where(x == np.where(gradient > 0, *self.bounds), 0.0, gradient)
+
+    def hold(self, x: Floats, gradient: Floats) -> Floats:
+        """How much the gradient must change to pull each coefficient off its wall. Zero for those that are free."""
+        l1 = 0.0 if self.l1 is None else self.l1
+        low, high = self.bounds or (-np.inf, np.inf)
+        cost_of_rising = np.where(x == high, np.inf, gradient + np.where(x < 0, -l1, l1))
+        cost_of_falling = np.where(x == low, np.inf, np.where(x > 0, -l1, l1) - gradient)
+        return np.maximum(np.minimum(cost_of_rising, cost_of_falling), 0)
+
+    def nearest_walls(self, x: Floats, slope: Floats) -> tuple[Floats, Floats]:
+        """The walls below and above each coefficient. One that is at zero takes the side that is downhill."""
+        side = np.zeros_like(x) if self.l1 is None else np.where(x == 0, -slope, x) * (self.l1 > 0)
+        return self.within_bounds(np.where(side > 0, 0, -np.inf)), self.within_bounds(np.where(side < 0, 0, np.inf))
 
     def confined(self, moved: Floats, x: Floats, slope: Floats) -> Floats:
         """Stop at its wall each coefficient that would cross it on the way from `x`, or would leave zero uphill."""

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Protocol, TypeAlias
 
-from mlsgd_cli.core.block import Floats
+from mlsgd_cli.core.block import Floats, Ints
 from mlsgd_cli.solvers.curvature import Curvature
 from mlsgd_cli.solvers.penalty import Penalty
+
+FINEST_TOL = 1e-9  # Rounding in the slopes hides what is left below this share of the objective.
 
 
 class Stop(Enum):
@@ -45,6 +47,9 @@ class Loss(Smooth, Protocol):
 
     def curvature(self, x: Floats) -> Curvature: ...
 
+    def hessian(self, x: Floats, chosen: Ints, passes: int) -> Floats | None:
+        """The whole Hessian of the `chosen` coefficients, which ascend. None if it costs more than so many passes."""
+
     def sampled(self, x: Floats, fraction: float, seed: int, draw: int) -> tuple[float, Floats] | None:
         """`smooth` on the mini-batch numbered `draw`, or None if that is empty."""
 
@@ -78,7 +83,7 @@ class Problem:
         return self.penalty.pseudo_gradient(point.x, point.gradient)
 
 
-def _unwatched(iteration: int, value: float) -> None:
+def unwatched(iteration: int, value: float) -> None:
     pass
 
 
@@ -86,23 +91,31 @@ def _unwatched(iteration: int, value: float) -> None:
 class Stopping:
     max_iter: int
     tol: float
-    progress: Callable[[int, float], None] = _unwatched
+    progress: Callable[[int, float], None] = unwatched
     # A few huge cells can own a coefficient's curvature. Steps along it then gain next to nothing, however far away
     # the optimum is. For such coefficients this is the inverse of the other rows' curvature, and for the rest 0.
     give: Floats | None = None
     largest_objective: float = float("inf")  # The tolerance is a share of the objective, or of this if it is less.
+    low_enough: float = -float("inf")  # An objective at which the solver gives up its search for the optimum.
+
+    def goes_on(self, history: list[float]) -> bool:
+        return len(history) <= self.max_iter and not history[-1] < self.low_enough
 
     def negligible(self, history: list[float], tol: float | None = None) -> float:
         """The fall in the objective that counts as none. The floor ends fits whose objective tends to zero."""
         size = min(max(abs(history[-1]), 1e-4 * abs(history[0])), self.largest_objective)
         return (self.tol if tol is None else tol) * size
 
+    def allowed(self, history: list[float], tol: float | None = None) -> float:
+        """How far above the optimum a fit may end."""
+        return max(self.negligible(history, tol), self.negligible(history, FINEST_TOL))
+
     def hidden_gain(self, slope: Floats) -> float:
         """What the slope would be worth if no huge cell stood in the way."""
         return 0.0 if self.give is None else float((self.give * slope) @ slope) / 2
 
     def is_level(self, slope: Floats, history: list[float], tol: float | None = None) -> bool:
-        return self.hidden_gain(slope) <= max(self.negligible(history, tol), self.negligible(history, 1e-9))
+        return self.hidden_gain(slope) <= self.allowed(history, tol)
 
 
 Solver: TypeAlias = Callable[[Loss, Penalty, Floats, Stopping, Curvature | None], Solution]

@@ -13,7 +13,7 @@ from mlsgd_cli.solvers.penalty import Penalty
 from mlsgd_cli.solvers.problem import Point, Problem
 
 _MOST_PRODUCTS_IN_MEMORY = 1000
-_MOST_PASSES = 200
+MOST_PASSES = 200
 _ENOUGH = 0.01
 
 Step = tuple[Floats, float, Floats]  # A point, the gain so far, and the slope there.
@@ -26,15 +26,18 @@ def model_minimum(
     preconditioner: Preconditioner,
     hidden_gain: Callable[[Floats], float] | None = None,
     negligible: float = 0.0,
-) -> Floats:
-    """Iterate until the later half of the steps has added little to the gain, and any `hidden_gain` is mostly taken."""
+) -> tuple[Floats, int]:
+    """Iterate until the later half of the steps has added little to the gain, and any `hidden_gain` is mostly taken.
+
+    Gives the point and the number of steps to it.
+    """
     by_pass = hidden_gain is not None  # Beside a huge cell, the stored Hessian has lost the other rows to rounding.
 
     def times(move: Floats) -> Floats:
         return curvature.times(move, by_pass) + penalty.l2 * move
 
     steps = _between_walls if penalty.has_walls else _conjugate_gradients
-    most = _MOST_PRODUCTS_IN_MEMORY if curvature.is_whole and not by_pass else _MOST_PASSES
+    most = _MOST_PRODUCTS_IN_MEMORY if curvature.is_whole and not by_pass else MOST_PASSES
     hidden = hidden_gain(penalty.pseudo_gradient(point.x, point.gradient)) if hidden_gain else 0.0
     target, gains = point.x, [0.0]
     for target, gain, slope in islice(steps(point, penalty, times, preconditioner), most):  # noqa: B007
@@ -44,7 +47,7 @@ def model_minimum(
         is_enough |= len(gains) > 8 and not curvature.is_whole and gain < 1e-3 * negligible
         if is_enough and (hidden_gain is None or hidden_gain(slope) <= _ENOUGH**2 * hidden):
             break
-    return target
+    return target, len(gains) - 1
 
 
 def _conjugate_gradients(

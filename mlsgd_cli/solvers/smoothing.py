@@ -25,7 +25,7 @@ def minimise(
     loss = loss.rounded(width)
     point, stop = Problem(loss, penalty).at(start), None
     history = [loss.true_value_and_gap(start)[0] + penalty.value(start)]
-    while stop is None and len(history) <= stopping.max_iter:
+    while stop is None and stopping.goes_on(history):
         found = newton.step(loss, point)
         gain, point = (point.value - found.value, found) if found else (0.0, point)
         value, cost_of_rounding = loss.true_value_and_gap(point.x)
@@ -35,7 +35,9 @@ def minimise(
         if history[-1] == 0:
             stop = Stop.TOLERANCE
         elif is_done or gain <= 0.1 * cost_of_rounding:
-            stop = newton.verdict(point, history, found is not None, tol)
+            # No smooth loss is worth solving much more closely than it stands for the one with the corner.
+            share = max(tol, cost_of_rounding / stopping.negligible(history, 1.0)) / 4
+            stop = newton.verdict(loss, point, history, found is not None, tol, share)
             if stop is None or stop is Stop.STALLED:
                 continue
             width *= _SHARPENING

@@ -1,6 +1,6 @@
 """The one place where --solver, --step-size and --mini-batch-fraction become a solver."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from mlsgd_cli.core.errors import counted
@@ -26,7 +26,8 @@ def method_of(params: FitParams, family: Family, margin_unit: float = 1.0) -> Me
     if params.solver == "lbfgs":
         return Method("L-BFGS", lbfgs.minimise)
     if params.step_size is not None:
-        return Method("MLlib gradient descent", GradientDescent(params.step_size, fraction, params.seed), False)
+        judge = method_of(replace(params, step_size=None, mini_batch_fraction=1), family, margin_unit).minimise
+        return Method("MLlib gradient descent", GradientDescent(params.step_size, fraction, params.seed, judge), False)
     name, polish = ("Newton", None) if fraction == 1 else ("Newton with SVRG", MiniBatches(fraction, params.seed))
     if isinstance(family, Kinked) and not family.width:
         return Method(f"smoothed {name}", partial(smoothing.minimise, polish=polish, first_width=margin_unit))

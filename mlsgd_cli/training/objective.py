@@ -3,12 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 
-from mlsgd_cli.core.block import Block, Floats, column_sums, margins
+from mlsgd_cli.core.block import Block, Floats, Ints, column_sums, margins, take_columns
 from mlsgd_cli.core.dataset import Result, Summable
+from mlsgd_cli.core.mixed import Mixed
 from mlsgd_cli.core.moments import Moments, moments_of
 from mlsgd_cli.core.sums import add_all
 from mlsgd_cli.families.family import Family
@@ -16,9 +18,10 @@ from mlsgd_cli.families.kinked import Kinked
 from mlsgd_cli.solvers.curvature import Curvature
 from mlsgd_cli.training.prior import Quadratic
 from mlsgd_cli.training.scaling import Coefficients, Scaling
-from mlsgd_cli.training.summary import Summary
+from mlsgd_cli.training.summary import Summary, has_gram
 
 _SMALL_JOB = 2_000_000  # Multiplications in a pass, below which extra passes go unnoticed.
+_QUICK_HESSIAN = 2e8  # Multiplications, which in a matrix product go unnoticed.
 _TOO_HIGH = 1e4
 _FLOOR = 1e-14
 
@@ -92,6 +95,25 @@ class Objective:
             blocks += self.prior.hessian
         return Curvature(blocks, partial(self._hessian_times, x), _FLOOR, self.family.is_quadratic)
 
+    def hessian(self, x: Floats, chosen: Ints, passes: int) -> Floats | None:
+        width, summary = len(self.scaling.factor), self.summary
+        classes, places = np.divmod(chosen, width + 1)
+        columns = np.unique(places[places < width])
+        pairs = list(combinations(range(self.rows), 2)) or [(0, 0)]
+        cost = len(pairs) * summary.rows * min(len(columns), summary.entries / summary.rows) ** 2
+        too_long = cost > max(_QUICK_HESSIAN, passes * 2 * summary.entries * self.rows)
+        if too_long or not has_gram(len(columns), len(pairs)):
+            return None
+        by_pair = self._sum(_pair_bends, self.family, self.scaling.to_model(x), columns, pairs)
+        scaling, places = self.scaling.of_columns(columns), np.searchsorted(columns, places)
+        hessian = np.zeros((len(chosen), len(chosen)))
+        for (first, second), moments in zip(pairs, by_pair, strict=True):
+            # A softmax bends only along differences between two classes.
+            signs = np.select([classes == first, classes == second], [1.0, -1.0])
+            hessian += np.outer(signs, signs) * scaling.second_moments(moments)[np.ix_(places, places)]
+        hessian /= summary.weight
+        return hessian + self.prior.hessian_of(chosen) if self.prior else hessian
+
     def _hessian_times(self, x: Floats, vector: Floats) -> Floats:
         sums = self._sum(_bent_sums, self.family, self.scaling.to_model(x), self.scaling.to_model(vector))
         bent = self.scaling.gradient(*sums) / self.summary.weight
@@ -125,6 +147,16 @@ def _kinked_sums(block: Block, family: Kinked, at: Coefficients) -> tuple[float,
 def _bends(block: Block, family: Family, full: bool, at: Coefficients) -> tuple[Moments, ...]:
     bends = family.bend(block.margins(*at), block.y) * block.weight
     return tuple(moments_of(block.x, bend, full) for bend in bends)
+
+
+def _pair_bends(
+    block: Block, family: Family, at: Coefficients, columns: Ints, pairs: list[tuple[int, int]]
+) -> tuple[Moments, ...]:
+    x = block.x.take_columns(columns) if isinstance(block.x, Mixed) else take_columns(block.x, columns)
+    if not family.is_multinomial:
+        return (moments_of(x, family.bend(block.margins(*at), block.y)[0] * block.weight, True),)
+    shares = family.probabilities(block.margins(*at))
+    return tuple(moments_of(x, shares[first] * shares[second] * block.weight, True) for first, second in pairs)
 
 
 def _bent_sums(block: Block, family: Family, at: Coefficients, along: Coefficients) -> tuple[Floats, Floats]:

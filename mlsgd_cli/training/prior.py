@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlsgd_cli.core.block import Floats
+from mlsgd_cli.core.block import Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,9 @@ class Quadratic:
 
     def bent(self, move: Floats) -> Floats:
         return self.hessian @ move if self.hessian.ndim == 2 else self.hessian * move
+
+    def hessian_of(self, chosen: Ints) -> Floats:
+        return self.hessian[np.ix_(chosen, chosen)] if self.hessian.ndim == 2 else np.diag(self.hessian[chosen])
 
     def moved(self, x: Floats) -> "Quadratic":
         """The same function, described at another point."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mlsgd_cli.core.block import Floats
+from mlsgd_cli.core.block import Floats, Ints
 from mlsgd_cli.core.moments import Moments
 from mlsgd_cli.core.settings.fitting import FitParams
 from mlsgd_cli.core.slots import SlotRules
@@ -39,6 +39,9 @@ class Scaling:
         centre, factor = self.centre.copy(), self.factor.copy()
         centre[tails.columns], factor[tails.columns] = tails.centre * self.fit_intercept, 1 / tails.spread
         return replace(self, centre=centre, factor=factor)
+
+    def of_columns(self, columns: Ints) -> "Scaling":
+        return replace(self, centre=self.centre[columns], factor=self.factor[columns])
 
     def give(self, tails: Tails, bends: Floats) -> Floats | None:
         """For `Stopping`, given the typical second derivative of each class."""

@@ -1,0 +1,70 @@
+"""The exact minimum of a quadratic between walls, by an active-set method. Ill conditioning does not slow it."""
+
+import numpy as np
+
+from mlsgd_cli.core.block import Floats
+from mlsgd_cli.solvers.penalty import Penalty
+
+_MOST_ROUNDS = 200
+_DAMPING = 1e-12  # Of each diagonal entry. One-hot columns make a Hessian singular.
+_ROUNDING = 1e-12  # A round that adds this share to the gain is the last.
+
+
+def least_between_walls(start: Floats, gradient: Floats, hessian: Floats, penalty: Penalty) -> tuple[Floats, float]:
+    """The minimum and the fall to it. `gradient` and `hessian` hold all but L1, as measured at `start`.
+
+    Each round frees the coefficients that are pulled off their walls, and goes downhill with all that are free.
+    """
+    x, gain = start, 0.0
+    for _ in range(_MOST_ROUNDS):
+        slope = penalty.pseudo_gradient(x, gradient)
+        free = ~penalty.at_wall(x) | (slope != 0)
+        low, high = penalty.nearest_walls(x, slope)
+        moved = x.copy()
+        moved[free] = _downhill(x[free], slope[free], hessian[np.ix_(free, free)], low[free], high[free])
+        bent = hessian @ (moved - x)
+        fall = -float((moved - x) @ (slope + bent / 2))
+        if not fall > _ROUNDING * gain:
+            break
+        x, gradient, gain = moved, gradient + bent, gain + fall
+        if not penalty.pseudo_gradient(x, gradient)[penalty.at_wall(x)].any():
+            break
+    return x, gain
+
+
+def _downhill(x: Floats, slope: Floats, hessian: Floats, low: Floats, high: Floats) -> Floats:
+    """Head for the minimum. A coefficient that meets its wall stays there, and the others head for what is left.
+
+    In coordinates where the Hessian is the identity, holding a coefficient is a projection, so one factorisation
+    serves the whole way.
+    """
+    axes = _inverse_root(hessian)  # A step `u` in those coordinates moves the coefficients by `axes @ u`.
+    step, is_held = -slope @ axes, np.zeros(len(x), bool)
+    barred, count = np.empty_like(axes), 0  # Orthonormal rows: the directions that would move a held coefficient.
+    while count < len(x):
+        move = np.where(is_held, 0.0, axes @ step)
+        wall = np.where(move > 0, high, low)
+        shares = np.divide(wall - x, move, out=np.full_like(x, np.inf), where=move != 0)
+        first = int(shares.argmin())
+        if not shares[first] < 1:
+            return np.clip(x + move, low, high)
+        x = np.clip(x + shares[first] * move, low, high)
+        x[first], is_held[first] = wall[first], True
+        direction = axes[first]
+        for _ in range(2):  # Once is not enough where columns are nearly one.
+            direction = direction - (barred[:count] @ direction) @ barred[:count]
+        barred[count] = direction / np.linalg.norm(direction)
+        step = (1 - shares[first]) * (step - (step @ barred[count]) * barred[count])
+        count += 1
+    return x
+
+
+def _inverse_root(hessian: Floats, damping: float = _DAMPING) -> Floats:
+    """The matrix whose product with its own transpose is the inverse of the damped `hessian`."""
+    roots = np.sqrt(hessian.diagonal())
+    try:
+        factor = np.linalg.cholesky(hessian / np.outer(roots, roots) + damping * np.eye(len(roots)))
+    except np.linalg.LinAlgError:  # Rounding in the sums has left an eigenvalue below zero.
+        return _inverse_root(hessian, 100 * damping)
+    inverse: Floats = np.linalg.inv(factor).T / roots[:, None]
+    return inverse

@@ -1,5 +1,7 @@
 """What a model carries unread, and how its parts fit together, so that a fault is damage now and not a crash later."""
 
+import math
+from collections.abc import Callable
 from typing import Any, get_args, get_type_hints
 
 from mlsgd_cli.core.record import Record
@@ -7,6 +9,14 @@ from mlsgd_cli.core.settings.fitting import FitParams
 from mlsgd_cli.model import Model
 
 _TRAINING: dict[str, type] = {"rows": int, "iterations": int, "converged": bool, "stopReason": str, "objective": float}
+
+_RANGES: dict[str, Callable[[float], bool]] = {
+    "regParam": lambda value: value >= 0,
+    "elasticNetParam": lambda value: 0 <= value <= 1,
+    "miniBatchFraction": lambda value: 0 < value <= 1,
+    "stepSize": lambda value: value > 0,
+    "halfLife": lambda value: value > 0,
+}
 
 
 def check_types(model: Model) -> None:
@@ -23,7 +33,12 @@ def check_types(model: Model) -> None:
     for feature, (low, high) in settings.fields.get("bound", ()):
         Record({"bound": feature}).one("bound", str)
         Record({"bound": [end for end in (low, high) if end is not None]}).many("bound", float)
-    Record(model.params).optional("halfLife", float)
+    if any(map(math.isnan, [model.rule.threshold or 0.0, *(model.rule.thresholds or ())])):
+        raise ValueError("a threshold is not a number")
+    params = Record(model.params)
+    for name, is_legal in _RANGES.items():
+        if (value := params.optional(name, float)) is not None and not is_legal(value):
+            raise ValueError(f"{name} cannot be {value:g}")
     if type(seed := settings.fields.get("seed", 0)) is not int or seed < 0:
         raise ValueError("seed holds something that is not a whole number")
     if model.training:
@@ -31,7 +46,10 @@ def check_types(model: Model) -> None:
         for key, kind in _TRAINING.items():
             training.one(key, kind)
         training.many("objectiveHistory", float)
-        training.optional("batches", int)
+        if "batches" in model.training:
+            training.one("batches", int)
+        if lacking := FitParams().by_spark_name().keys() - model.params.keys():
+            raise KeyError(min(lacking))
 
 
 def _check_setting(settings: Record, name: str, hint: Any) -> None:

@@ -84,6 +84,8 @@ def extra_files(model: Model) -> dict[str, bytes]:
 
 def _with_moments(weights: Weights, table: pa.Table, design: Design) -> Weights:
     index = table["index"].to_numpy()
+    if index.dtype.kind != "i" or (np.diff(index, prepend=-1) <= 0).any():
+        raise ValueError("the spreads are not numbered in order")
     columns = {name: np.asarray(table[name], np.float64) for name in ("std", "mean") if name in table.column_names}
     saved = Weights(index, np.zeros((1, len(index))), np.zeros(1), columns["std"], columns.get("mean"))
     if "mean" in columns and not np.isin(index, weights.columns).all():

@@ -58,6 +58,9 @@ def stage_files(
 ) -> dict[str, bytes]:
     """The timestamp is fixed, so that the same model is the same bytes."""
     metadata = {"class": PACKAGE + kind, "timestamp": 0, "sparkVersion": _LAYOUT, "uid": uid}
-    line = json.dumps(metadata | {"paramMap": params, "defaultParamMap": {}} | extra, allow_nan=False)
+    try:
+        line = json.dumps(metadata | {"paramMap": params, "defaultParamMap": {}} | extra, allow_nan=False)
+    except ValueError as error:
+        raise DataError("The model cannot be saved, since some of its numbers are NaN or have overflowed.") from error
     data = {"data/part-00000.parquet": write_table(row)} if row else {}
     return {"metadata/part-00000": line.encode() + b"\n"} | data

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from mlsgd_cli.core.record import Record
 from mlsgd_cli.io.landing import DIGEST_BYTES
 from mlsgd_cli.model import Model
 from mlsgd_cli.store.folder import model_files, read_model, reading
@@ -16,6 +17,8 @@ from mlsgd_cli.training.prior import Quadratic
 from mlsgd_cli.training.scaling import Scaling
 
 _STATE = "mlsgd/stream.parquet"
+_PLAIN = ("loss", "weight", "unit", "onlyLabel")
+_LARGEST_UNIT = 1e300
 
 
 @dataclass(frozen=True)
@@ -64,18 +67,28 @@ def read_state(files: Files, name: str) -> tuple[StreamState, dict[bytes, None]]
 
         def vector(column: str, *shapes: tuple[int, ...]) -> np.ndarray:
             values = np.array(table[column][0].values, np.float64)
+            if np.isnan(values).any():
+                raise ValueError(f"{column} holds something that is not a number")
             return values.reshape(max(shapes or [(size,)], key=lambda shape: np.prod(shape) == len(values)))
 
+        plain = Record({"unit": 1.0} | {name: table[name][0].as_py() for name in table.column_names if name in _PLAIN})
+        if plain.one("weight", float) < 0 or not 0 < plain.one("unit", float) < _LARGEST_UNIT:
+            raise ValueError("the stream's weight or unit cannot be")
         hessian = vector("hessian", (size,), (size, size))
         learner = Learner(
             Scaling(vector("centre", (size - 1,)), vector("factor", (size - 1,)), model.params["fitIntercept"]),
-            Quadratic(vector("point"), table["loss"][0].as_py(), vector("gradient"), hessian),
-            table["weight"][0].as_py(),
+            Quadratic(vector("point"), plain.one("loss", float), vector("gradient"), hessian),
+            plain.one("weight", float),
             vector("origin"),
             vector("squares"),
             vector("filled"),
-            unit=table["unit"][0].as_py() if "unit" in table.column_names else 1.0,
+            unit=plain.one("unit", float),
         )
         digests = table["ledger"][0].as_py()
         ledger = dict.fromkeys(digests[at : at + DIGEST_BYTES] for at in range(0, len(digests), DIGEST_BYTES))
-        return StreamState(model, learner, table["onlyLabel"][0].as_py()), ledger
+        if (only_label := plain.optional("onlyLabel", str)) not in (
+            None,
+            *(model.labels.names if model.labels else ()),
+        ):
+            raise ValueError("the stream's one label so far is none of its classes")
+        return StreamState(model, learner, only_label), ledger

@@ -112,6 +112,7 @@ ANSWERS = pd.DataFrame({"id": range(100, 160), "food": _rng.choice(["Good", "Poo
 ANSWERS["label"] = _rng.choice(["Yes", "No"], 60)
 SUBHEADERS = {
     "SurveyMonkey": ",Response,Response\n",
+    "SurveyMonkey, with numbered rows": "0,Response,Response\n",
     "Qualtrics": 'Id,"How was\nthe food",Again\n' + ",".join(['"{""ImportId"":""QID1""}"'] * 3) + "\n",
     "words that we do not know": "Nummer,Antwort,Antwort\n",
     "one question": ",,Would you come again?\n",

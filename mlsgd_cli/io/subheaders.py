@@ -30,13 +30,17 @@ def count_subheaders(names: Sequence[str], rows: Sequence[Sequence[str]], null_v
 
 
 def _describes(row: Sequence[str], columns: Sequence[Sequence[str]], gaps: Collection[str]) -> bool:
-    """Whether the row holds words alone, which are out of place in columns that are otherwise predictable."""
-    filled = {at: cell for at, cell in enumerate(row) if cell.lower() not in gaps}
-    if any(marks_that_fit(cell) or cell.lower() in BOOLEANS for cell in filled.values()):
+    """Whether the row holds a survey's own words, or only words, which are out of place in predictable columns."""
+    filled = [
+        (cell, columns[at] if at < len(columns) else ()) for at, cell in enumerate(row) if cell.lower() not in gaps
+    ]
+    if sum(cell in _SURVEY_MONKEY and cell not in below for cell, below in filled) > 1:
+        return True
+    if len(row) == 1 or any(marks_that_fit(cell) or cell.lower() in BOOLEANS for cell, _ in filled):
         return False
     among_levels, among_numbers, is_survey = 0, 0, False
-    for at, cell in filled.items():
-        below = Counter(c.casefold() for c in (columns[at] if at < len(columns) else ()) if c.lower() not in gaps)
+    for cell, column in filled:
+        below = Counter(other.casefold() for other in column if other.lower() not in gaps)
         if cell.casefold() in below:
             return False
         singles = sum(count == 1 for count in below.values())
@@ -44,6 +48,6 @@ def _describes(row: Sequence[str], columns: Sequence[Sequence[str]], gaps: Colle
         holds_levels = below.total() >= _FEWEST_CELLS and singles <= _MOST_SINGLES * below.total()
         among_numbers += holds_numbers
         among_levels += holds_levels and not holds_numbers
-        is_survey |= cell in _SURVEY_MONKEY or ((holds_numbers or holds_levels) and bool(_QUESTION.search(cell)))
+        is_survey |= (holds_numbers or holds_levels) and (cell in _SURVEY_MONKEY or bool(_QUESTION.search(cell)))
     # Words among numbers alone may be a damaged row, which the reader refuses by its line.
     return is_survey or (among_levels > 0 and among_levels + among_numbers > 1)

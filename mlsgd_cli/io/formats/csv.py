@@ -211,6 +211,8 @@ def _lines(data: bytes) -> int:
 
 def _blank_lines(data: bytes) -> int:
     """Those above the last row, and outside quotes."""
+    if not any(pair in data for pair in (b"\n\n", b"\n\r", b"\r\r")):
+        return 0
     lines = (re.sub(QUOTED_CELL, b"x", data) if b'"' in data else data).rstrip().splitlines()
     return lines.count(b"")
 

@@ -19,6 +19,7 @@ from mlsgd_cli.flags.jobs import filled
 from mlsgd_cli.io.atomic import Output
 from mlsgd_cli.model import Model
 from mlsgd_cli.terms.levels import Levels
+from mlsgd_cli.workflows.shared.idle_flags import warn_of_idle_flags
 from mlsgd_cli.workflows.shared.models import model_output, model_to_apply
 
 _FILE_ENDING = re.compile(
@@ -54,6 +55,8 @@ def as_pipeline(flags: Flags, reporter: Reporter) -> Model:
     if given := [flag.name for flag in SQL if flags[flag.key]]:
         raise UsageError(f"--{given[0]} applies to --format sql only.")
     output, model = model_output(flags["output"], flags["overwrite"]), _model(flags, reporter)
+    if model.offset and flags["no_offset"]:
+        raise UsageError("--no-offset applies to --format sql only: a pipeline always adds the model's offset.")
     output.write_folder(pipeline_files(model))
     return model
 
@@ -71,6 +74,7 @@ def as_sql(flags: Flags, reporter: Reporter) -> tuple[Model, str]:
 
 def _model(flags: Flags, reporter: Reporter) -> Model:
     model = model_to_apply(flags)
+    warn_of_idle_flags("export", flags, model, reporter)
     if shares := [column for column, unit in model.design.units.items() if unit == PERCENT]:
         reporter.warn(f"These columns had percent signs in training, so give 12% as 0.12: {listing(shares)}.")
     for term in dict.fromkeys(term for term in model.design.everything if isinstance(term, Levels)):

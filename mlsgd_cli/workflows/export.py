@@ -8,6 +8,7 @@ from mlsgd_cli.columns.units import PERCENT
 from mlsgd_cli.core.errors import UsageError, listing, quoted
 from mlsgd_cli.core.expr import Inexpressible
 from mlsgd_cli.core.extras import require_extra
+from mlsgd_cli.core.locations import Location
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.settings.scoring import ScoreOptions
 from mlsgd_cli.export.dialects import DIALECTS, dialect_named
@@ -29,7 +30,7 @@ _FILE_ENDING = re.compile(
 
 
 def export(flags: Flags, reporter: Reporter) -> dict[str, Any]:
-    path: Path = flags["output"]
+    path: Location = flags["output"]
     if (export_format := flags["export_format"] or _implied_format(path)) == "sql":
         output = Output(path, flags["overwrite"])
         model, text = as_sql(flags, reporter)
@@ -40,8 +41,8 @@ def export(flags: Flags, reporter: Reporter) -> dict[str, Any]:
     return {"output": str(path), "format": export_format, "inputCols": model.input_columns}
 
 
-def _implied_format(path: Path) -> str:
-    if path.is_dir():  # Whatever its name, an earlier run may have put a pipeline there.
+def _implied_format(path: Location) -> str:
+    if isinstance(path, Path) and path.is_dir():  # Whatever its name, an earlier run may have put a pipeline there.
         return "pipeline"
     if _FILE_ENDING.fullmatch(path.suffix):
         raise UsageError(

@@ -3,6 +3,7 @@ import re
 import shutil
 import subprocess
 import sys
+from importlib.util import find_spec
 
 import pytest
 import scipy.linalg  # noqa: F401 (it has a BLAS of its own, which must be loaded to be limited)
@@ -39,8 +40,8 @@ def churn_model(tmp_path_factory):
 @pytest.fixture(scope="session")
 def spark(tmp_path_factory):
     """The run's one JVM. It does not follow the tests' changes of folder, so give it absolute paths."""
-    if not (shutil.which("java") or os.getenv("MLSGD_REQUIRE_SPARK")):
-        pytest.skip("Spark needs Java")
+    if not ((shutil.which("java") and find_spec("pyspark")) or os.getenv("MLSGD_REQUIRE_SPARK")):
+        pytest.skip("Spark needs Java and pyspark")
     from pyspark.sql import SparkSession
 
     os.environ |= {"SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": sys.executable}

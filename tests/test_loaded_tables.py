@@ -133,6 +133,11 @@ def test_a_type_that_hides_the_levels_is_refused_by_name(cells, score):
         assert_allclose(got, [n * n for n in range(len(cells))], atol=1e-5)
 
 
+def test_a_flag_is_a_number(score):
+    train(write("data.csv", "id,flag,label\n0,true,3\n1,false,5\n"), *EXACT)
+    assert_allclose(score("data.csv").prediction, [3, 5], atol=1e-5)
+
+
 def test_levels_that_are_one_number_get_a_notice():
     train(coded(["1", "01", "2"]), *EXACT, "--term", "levels(code)")
     (notice,) = result("export", "model", "-o", "pipeline")["warnings"]

@@ -32,7 +32,6 @@ class Dialect:
     shares_arrays: ClassVar[bool] = True
 
     as_double: ClassVar[str] = "CAST({0} AS DOUBLE)"
-    as_double_or_null: ClassVar[str] = "try_cast({0} AS DOUBLE)"
     as_text: ClassVar[str] = "CAST({0} AS TEXT)"
     character: ClassVar[str] = "chr({0})"
     element: ClassVar[str] = "({0})[{1} + 1]"
@@ -42,7 +41,6 @@ class Dialect:
     matches: ClassVar[str]
     seconds_of_zoned: ClassVar[str]
     type_name: ClassVar[str] = "lower(typeof({0}))"
-    without_nan: ClassVar[str] = "nullif({0}, CAST('NaN' AS DOUBLE))"
 
     @cached_property
     def _writer(self) -> "Generator":
@@ -110,19 +108,13 @@ class Dialect:
         return Sql(f"({', '.join(map(self.string, texts))})")
 
     def number(self, column: str, boolean: bool, null_values: Sequence[str]) -> Sql:
-        """Null for a gap. What is not a number is an error.
+        """Null for a gap. What is not a number is an error. A column of a numeric type pays nothing for words."""
+        raise NotImplementedError
 
-        The words are looked at only where the cast has failed, so that typed columns pay nothing for them.
-        """
-        cell = self.column(column)
-        text = guarded(self.trimmed(guarded(sql(self.as_text, cell))))
-        gaps = self.literal("|".join(["", *MISSING_MARKERS, *map(str.lower, null_values), ""]))
-        is_gap = guarded(sql("{0} IS NULL OR instr({1}, '|' || lower({2}) || '|') > 0", cell, gaps, text))
-        typed, padded = (guarded(sql(self.as_double_or_null, operand)) for operand in (cell, text))
-        refusal = self.refusal(f"{column} is not a number", cell)
-        words = "CASE WHEN {1} THEN NULL ELSE coalesce({2}, {3}, {4}) END"
-        number = self.without_nan.format(f"coalesce({{0}}, {words})")
-        return sql(number, typed, is_gap, padded, guarded(self.truth(text)), refusal)
+    def is_gap(self, trimmed: Sql, null_values: Sequence[str]) -> Sql:
+        """Among numbers. The markers are one string, since a list for each column makes a wide query slow to plan."""
+        markers = self.literal("|".join(["", *MISSING_MARKERS, *map(str.lower, null_values), ""]))
+        return guarded(sql("instr({0}, '|' || lower({1}) || '|') > 0", markers, trimmed))
 
     def trimmed(self, text: Sql) -> Sql:
         raise NotImplementedError

@@ -1,7 +1,9 @@
 """DuckDB."""
 
+from collections.abc import Sequence
+
 from mlsgd_cli.export.dialects.dialect import Dialect, Keys, listed, type_of
-from mlsgd_cli.export.steps import Sql, sql
+from mlsgd_cli.export.steps import Sql, guarded, sql
 
 _SPACE = r"[\pZ\t-\r\x1c-\x1f\x85]+"
 
@@ -17,6 +19,19 @@ class DuckDb(Dialect):
         if isinstance(values[0], str):
             return f"[{', '.join(self.literal(value).text for value in values)}]"
         return f"CAST('[{listed(values)}]' AS {type_of(values)}[])"
+
+    def number(self, column: str, boolean: bool, null_values: Sequence[str]) -> Sql:
+        """The test of the type is settled as the query is planned."""
+        cell = self.column(column)
+        text = guarded(sql("trim(CAST({0} AS TEXT))", cell))
+        parsed = guarded(sql(self.as_double, text))
+        number = "CASE WHEN typeof({0}) <> 'VARCHAR' THEN CAST({0} AS DOUBLE) WHEN NOT {1} THEN {2} END"
+        if boolean:  # By its text: a view of a CSV file would pass a cast on to the parser, which refuses true.
+            number, parsed = (
+                "CASE WHEN NOT {1} THEN {2} END",
+                guarded(sql("coalesce({0}, {1})", self.truth(text), parsed)),
+            )
+        return sql(f"nullif({number}, CAST('NaN' AS DOUBLE))", cell, self.is_gap(text, null_values), parsed)
 
     def trimmed(self, text: Sql) -> Sql:
         return sql("regexp_replace({0}, {1}, '', 'g')", text, self.literal(f"^{_SPACE}|{_SPACE}$"))

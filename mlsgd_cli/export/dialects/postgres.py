@@ -34,7 +34,7 @@ class Postgres(Dialect):
         return f"'{{{listed(values)}}}'::{_TYPES[type_of(values)]}[]"
 
     def number(self, column: str, boolean: bool, null_values: Sequence[str]) -> Sql:
-        """It has no cast that gives null in place of an error, and its columns are typed by their owner."""
+        """Its tables are typed by their owners, so markers of gaps are not looked for."""
         if not boolean:
             return sql("nullif(CAST({0} AS float8), 'NaN')", self.column(column))
         text = sql(self.as_text, self.column(column))  # A boolean cannot be cast to a double.

@@ -1,8 +1,10 @@
 """Spark SQL. A pipeline is written in it too, so it takes columns of text and quotes without sqlglot, an extra."""
 
+from collections.abc import Sequence
+
 from mlsgd_cli.core.errors import DataError, quoted
 from mlsgd_cli.export.dialects.dialect import Dialect, Keys, listed, type_of
-from mlsgd_cli.export.steps import Sql, sql
+from mlsgd_cli.export.steps import Sql, guarded, sql
 
 _PADDING = r"(?U)^[\s\x1c-\x1f]+|[\s\x1c-\x1f]+$"
 _SUBSTITUTED = ("__THIS__", "${")  # Spark replaces both before it parses, even inside quotes.
@@ -16,7 +18,6 @@ class Spark(Dialect):
     holds_integers = "typeof({0}) LIKE '%int'"
     matches = "{0} RLIKE {1}"
     seconds_of_zoned = "CAST(try_cast({0} AS TIMESTAMP) AS DOUBLE)"
-    without_nan = "nanvl({0}, NULL)"
 
     def identifier(self, name: str) -> str:
         if any(mark in name for mark in _SUBSTITUTED):
@@ -32,6 +33,15 @@ class Spark(Dialect):
         if isinstance(values[0], str):
             return f"array({', '.join(self.literal(value).text for value in values)})"
         return f"CAST(split('{listed(values)}', ',') AS ARRAY<{type_of(values)}>)"
+
+    def number(self, column: str, boolean: bool, null_values: Sequence[str]) -> Sql:
+        """The words are looked at only where the cast has failed."""
+        cell = self.column(column)
+        text = guarded(self.trimmed(guarded(sql(self.as_text, cell))))
+        words = "CASE WHEN {0} IS NULL OR {1} THEN NULL ELSE coalesce(try_cast({2} AS DOUBLE), {3}, {4}) END"
+        parts = self.is_gap(text, null_values), text, guarded(self.truth(text))
+        refusal = self.refusal(f"{column} is not a number", cell)
+        return sql(f"nanvl(coalesce(try_cast({{0}} AS DOUBLE), {words}), NULL)", cell, *parts, refusal)
 
     def instant(self, column: Sql, text: Sql) -> Sql:
         """A timestamp's text lacks the offset, which its JSON has."""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from mlsgd_cli.export.dialects.dialect import MOST_BRANCHES, SPACES, Dialect, Keys, type_of
-from mlsgd_cli.export.steps import NULL, Sql, case, sql
+from mlsgd_cli.export.steps import NULL, Sql, case, guarded, sql
 
 _DIGITS = "{0} GLOB '*[0-9]*' AND {0} NOT GLOB '*[^0-9.]*' AND {0} NOT GLOB '*.*.*'"
 _IS_WHOLE = " AND {0} NOT GLOB '0[0-9]*' AND {0} NOT GLOB '*.*[1-9]*' AND {0} NOT GLOB '.*' AND {0} NOT GLOB '*.'"
@@ -20,13 +20,10 @@ class Sqlite(Dialect):
     fence = " LIMIT -1 OFFSET 0"
     shares_arrays = False  # It would copy them for each row.
     as_double = "CAST({0} AS REAL)"
-    # Text equals its own cast only if all of it is a number.
-    as_double_or_null = "CASE WHEN {0} = CAST({0} AS NUMERIC) THEN CAST({0} AS REAL) END"
     character = "char({0})"
     failure = "json_extract('0', {0})"  # Outside a trigger, only a bad path raises an error that shows our text.
     greatest = "max({})"
     seconds_of_zoned = "(strftime('%s', {0}) + (strftime('%f', {0}) - strftime('%S', {0})))"
-    without_nan = "{0}"  # It stores NaN as null.
 
     def literal(self, value: str | float) -> Sql:
         is_infinite = not isinstance(value, str) and abs(value) == float("inf")
@@ -39,6 +36,15 @@ class Sqlite(Dialect):
         numerator, denominator = value.as_integer_ratio()
         halvings = (numerator & -numerator).bit_length() - 1
         return Sql(f"({numerator >> halvings} * pow(2, {halvings + 1 - denominator.bit_length()}))")
+
+    def number(self, column: str, boolean: bool, null_values: Sequence[str]) -> Sql:
+        """Text equals its own cast only if all of it is a number."""
+        cell = self.column(column)
+        text, otherwise = guarded(sql("trim({0})", cell)), self.refusal(f"{column} is not a number", cell)
+        if boolean:
+            otherwise = guarded(sql("coalesce({0}, {1})", guarded(self.truth(text)), otherwise))
+        number = "CASE WHEN {0} = CAST({0} AS NUMERIC) THEN CAST({0} AS REAL) WHEN NOT {1} THEN {2} END"
+        return sql(number, cell, self.is_gap(text, null_values), otherwise)
 
     def trimmed(self, text: Sql) -> Sql:
         return sql("trim({0}, {1})", text, Sql(f"char({', '.join(map(str, SPACES))})"))

@@ -22,7 +22,8 @@ ZONE = "Australia/Adelaide"  # Of the sessions. Both instants of the typed table
 def in_duckdb(query, path, make="create_view"):
     with duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False}) as database:
         database.execute(f"SET TimeZone = '{ZONE}'")
-        getattr(database.sql("FROM '{}'".format(str(path).replace("'", "''"))), make)("rows")
+        read = database.read_csv if Path(path).suffix == ".csv" else database.read_parquet
+        getattr(read(str(path)), make)("rows")
         return as_frame(database.execute(query))
 
 
@@ -134,8 +135,8 @@ def test_a_type_that_hides_the_levels_is_refused_by_name(cells, score):
 
 
 def test_a_flag_is_a_number(score):
-    train(write("data.csv", "id,flag,label\n0,true,3\n1,false,5\n"), *EXACT)
-    assert_allclose(score("data.csv").prediction, [3, 5], atol=1e-5)
+    train(write("data.csv", "id,x,flag,label\n0,0.5,true,3\n1,0.5,false,5\n2,1.5,true,4\n"), *EXACT)
+    assert_allclose(score("data.csv").prediction, [3, 5, 4], atol=1e-5)
 
 
 def test_levels_that_are_one_number_get_a_notice():

@@ -1,11 +1,12 @@
 """Seeded problems whose columns are nearly one, and their optima by a barrier method that shares no code with mlsgd.
 
-`python tests/ill_conditioned.py COUNT` fits that many of each shape, and counts false claims of convergence.
+`python tests/ill_conditioned.py COUNT` fits that many with every solver, and counts false claims of convergence.
 """
 
 import sys
 from collections import Counter
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -13,6 +14,7 @@ from scipy.special import expit, logsumexp, softmax
 from truth import spreads
 
 from mlsgd_cli.core.block import Block
+from mlsgd_cli.core.errors import DataError
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.settings.fitting import FitParams
 from mlsgd_cli.core.slots import SlotRules
@@ -181,3 +183,25 @@ class CountedPasses:
     def aggregate(self, function, *args):
         self.passes += 1
         return function(self.block, *args)
+
+
+def sweep(count):
+    outcomes = Counter()
+    for case in map(Case.of, range(count)):
+        least = case.least()
+        for solver, is_wide in product(case.solvers, [False, True]):
+            try:
+                fit, value, _ = case.fit(solver, is_wide)
+            except DataError:  # Fixed steps have diverged.
+                outcomes[solver, "refused"] += 1
+                continue
+            # Fixed steps are given a looser tolerance, or few would stop.
+            is_near = value - least <= (2e-2 if solver == "fixed steps" else 2e-3) * max(least, 1e-3)
+            claim = "converged" if is_near else "falsely converged"
+            outcomes[solver, claim if fit.stop.is_converged else "not converged"] += 1
+    return outcomes
+
+
+if __name__ == "__main__":
+    for (solver, outcome), fits in sorted(sweep(int(sys.argv[1])).items()):
+        print(f"{solver:12} {outcome:18} {fits}")

@@ -62,7 +62,9 @@ class Tweedie(Family):
         power, (rising, falling) = self.power, self._parts(margins, y)
         slope = rising - falling
         if power in (1, 2):
-            log_ratio = np.log(np.maximum(y, 1e-300)) - margins
+            # Capped like the exponential, or the loss would fall without end beyond the cap.
+            capped = np.minimum(margins, _LARGEST_EXPONENT) if power == 1 else np.maximum(margins, -_LARGEST_EXPONENT)
+            log_ratio = np.subtract(np.log(np.maximum(y, 1e-300)), capped, out=capped)
             value = slope + y * log_ratio if power == 1 else -slope - log_ratio
         else:
             value = rising / (2 - power) + (falling - y ** (2 - power) / (2 - power)) / (power - 1)

@@ -25,7 +25,7 @@ def exact_model_minimum(
     None if the Hessian of the coefficients that can move is too large, or costs more than so many `passes`.
     """
     if curvature.is_whole:
-        working = np.flatnonzero(curvature.diagonal > 0)
+        working: Ints = np.flatnonzero(curvature.diagonal > 0)
         hessian: Floats | None = curvature.blocks[0][np.ix_(working, working)]
     else:
         working = _working_set(penalty, point, curvature)

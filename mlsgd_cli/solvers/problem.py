@@ -96,6 +96,7 @@ class Stopping:
     # the optimum is. For such coefficients this is the inverse of the other rows' curvature, and for the rest 0.
     give: Floats | None = None
     largest_objective: float = float("inf")  # The tolerance is a share of the objective, or of this if it is less.
+    constant_loss: float = float("inf")  # Of the best constant model, if the fit starts from another.
     low_enough: float = -float("inf")  # An objective at which the solver gives up its search for the optimum.
 
     def goes_on(self, history: list[float]) -> bool:
@@ -103,7 +104,8 @@ class Stopping:
 
     def negligible(self, history: list[float], tol: float | None = None) -> float:
         """The fall in the objective that counts as none. The floor ends fits whose objective tends to zero."""
-        size = min(max(abs(history[-1]), 1e-4 * abs(history[0])), self.largest_objective)
+        floor = 1e-4 * min(abs(history[0]), self.constant_loss)
+        size = min(max(abs(history[-1]), floor), self.largest_objective)
         return (self.tol if tol is None else tol) * size
 
     def allowed(self, history: list[float], tol: float | None = None) -> float:

@@ -139,6 +139,9 @@ class Trainer:
         largest = self._margin_unit if isinstance(self._family, Kinked) else np.inf
         start = self._start(initial, penalty)
         stopping = Stopping(params.max_iter, params.tol, progress, self._give, largest)
+        if not (params.fit_intercept and self.method.seeks_optimum and np.array_equal(start, self._blank)):
+            # Nor must a start that is far worse than a constant.
+            stopping = replace(stopping, constant_loss=self._objective.constant_loss)
         with np.errstate(over="ignore", invalid="ignore"):
             solution = self.method.minimise(self._objective, penalty, start, stopping, self._curvature)
         self._curvature = solution.curvature or self._curvature

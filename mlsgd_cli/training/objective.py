@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import combinations
 from typing import Any
 
@@ -15,6 +15,7 @@ from mlsgd_cli.core.moments import Moments, moments_of
 from mlsgd_cli.core.sums import add_all
 from mlsgd_cli.families.family import Family
 from mlsgd_cli.families.kinked import Kinked
+from mlsgd_cli.families.multinomial import Multinomial
 from mlsgd_cli.solvers.curvature import Curvature
 from mlsgd_cli.training.prior import Quadratic
 from mlsgd_cli.training.scaling import Coefficients, Scaling
@@ -56,6 +57,16 @@ class Objective:
             return value, gradient
         prior = self.prior.moved(x)
         return value + prior.value, gradient + prior.gradient
+
+    @cached_property
+    def constant_loss(self) -> float:
+        """Of a model of intercepts alone, even if the fit may have none. Infinite if that loss is no yardstick."""
+        intercepts = self.family.start(self.summary.label_sums)
+        if len(intercepts) != self.rows or not np.isfinite(intercepts).all():
+            return np.inf
+        at = np.zeros((self.rows, len(self.scaling.factor))), intercepts
+        weight, loss, _, _ = self._sum(_loss_sums, self.family, at)
+        return loss / weight if loss > 0 else np.inf
 
     def better_start(self, wanted: Floats, safe: Floats) -> Floats:
         """Far up an exponential, Newton's method comes down by one unit of margin a step, if it sees a slope at all."""
@@ -153,7 +164,7 @@ def _pair_bends(
     block: Block, family: Family, at: Coefficients, columns: Ints, pairs: list[tuple[int, int]]
 ) -> tuple[Moments, ...]:
     x = block.x.take_columns(columns) if isinstance(block.x, Mixed) else take_columns(block.x, columns)
-    if not family.is_multinomial:
+    if not isinstance(family, Multinomial):
         return (moments_of(x, family.bend(block.margins(*at), block.y)[0] * block.weight, True),)
     shares = family.probabilities(block.margins(*at))
     return tuple(moments_of(x, shares[first] * shares[second] * block.weight, True) for first, second in pairs)

@@ -165,6 +165,8 @@ class Lesson:
             params.tol,
             give=learner.scaling.give(tails, np.array([rows_per_row * self._bend(learner) / 4])),
         )
+        if penalty.bounds:  # They can force a start so poor that its loss would loosen the tolerance.
+            stopping = replace(stopping, constant_loss=objective.constant_loss)
         start = objective.better_start(*map(penalty.within_bounds, (learner.past.at, self._constant(learner.scaling))))
         return self.method.minimise(objective, penalty, start, stopping, None)
 

@@ -18,6 +18,7 @@ from mlsgd_cli.core.settings.jobs import TrainJob
 from mlsgd_cli.metrics.assessment import merit
 from mlsgd_cli.metrics.gates import check_metric_names
 from mlsgd_cli.model import Model, Weights
+from mlsgd_cli.solvers.problem import Stop
 from mlsgd_cli.training.fit import Coefficients, Trainer
 from mlsgd_cli.workflows.inspect import Coefficient, largest_coefficients
 from mlsgd_cli.workflows.shared.holdout import MOST_EXACT_SCORES, central_margin, training_blocks
@@ -137,8 +138,10 @@ def _try_fold(
                     f"{metric} is undefined on fold {fold + 1}, which has {rows:,} of the rows. "
                     "Lower --folds so that every fold holds different labels, or choose another --metric."
                 )
-            if not model.training["converged"]:
+            if model.training["stopReason"] == Stop.MAX_ITER.value:
                 quiet.warn(f"Some fits stopped at --max-iter {ready.job.params.max_iter} before they converged.")
+            elif not model.training["converged"]:
+                quiet.warn("Some fits stalled before they converged.")
             yield score, int(np.count_nonzero(model.weights.coefficients))
     for message in quiet.warnings:
         reporter.warn(f"In the folds: {message}")

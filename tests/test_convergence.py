@@ -1,0 +1,105 @@
+"""`converged` means that the optimum has been reached, also where steps gain little far from it."""
+
+import numpy as np
+import pytest
+from ill_conditioned import Case
+from scipy.optimize import lsq_linear
+from support import make_data, train, weights, write_csv
+
+from mlsgd_cli.solvers.active_set import least_between_walls
+from mlsgd_cli.solvers.penalty import Penalty
+from mlsgd_cli.training import objective as training_objective
+
+
+def slack(case):
+    return 2e-3 if case.loss in ("svm", "quantile") else 1e-4
+
+
+@pytest.mark.parametrize("is_wide", [False, True])
+@pytest.mark.parametrize("seed", [0, 33, 18, 3, 28, 21, 38, 7])
+def test_every_solver_reaches_the_optimum_of_columns_that_are_nearly_one(seed, is_wide):
+    case = Case.of(seed)
+    least = case.least()
+    for solver in set(case.solvers) - {"fixed steps"}:
+        fit, value, _ = case.fit(solver, is_wide)
+        assert fit.stop.is_converged, solver
+        assert value == pytest.approx(least, rel=slack(case)), solver
+
+
+@pytest.mark.parametrize("seed", [9, 13, 19, 26, 28])
+def test_brisk_progress_on_large_data_is_no_proof(seed, monkeypatch):
+    monkeypatch.setattr(training_objective, "_SMALL_JOB", 0)
+    case = Case.of(seed)
+    fit, value, _ = case.fit("lbfgs")
+    assert fit.stop.is_converged
+    assert value == pytest.approx(case.least(), rel=1e-4)
+
+
+def floored_counts(seed, floor):
+    """Twenty columns are nearly one, and the first ten have a floor."""
+    rng = np.random.default_rng(seed)
+    x = (rng.normal(size=(40, 1)) + rng.normal(0, 0.01, (40, 20))).round(4)
+    y = rng.poisson(np.exp(0.5 * x[:, 0])).astype(float)
+    return Case("poisson", x, y, np.ones(40), 1e-3, 1, np.repeat([floor, -np.inf], 10), False)
+
+
+@pytest.mark.parametrize("solver", ["sgd", "lbfgs"])
+@pytest.mark.parametrize(("seed", "floor"), [(0, 0.3), (1, 0.3), (2, 0.3), (3, 1.2)])
+def test_the_command_reaches_the_optimum_under_lasso_and_bounds(seed, floor, solver):
+    """The higher floor also forces a start whose objective is in the billions."""
+    case = floored_counts(seed, floor)
+    lasso = "--reg-param", case.reg, "--elastic-net-param", 1, "--bound", f"x?={floor}:"
+    assert train(write_csv(case.x, case.y), "--algorithm", "poisson", "--solver", solver, *lasso)["converged"]
+    assert case.objective(weights()[:, :-1], weights()[:, -1]) == pytest.approx(case.least(), rel=1e-4)
+
+
+def test_mini_batches_do_not_run_off_beyond_the_largest_exponent():
+    case = Case.of(98)
+    assert case.fit("svrg")[1] == pytest.approx(case.least(), rel=1e-4)
+
+
+@pytest.mark.parametrize("algorithm", ["logistic", "svm", "linear"])
+def test_fixed_steps_that_are_merely_short_have_not_converged(algorithm):
+    x, y = make_data()
+    report = train(write_csv(x, y), "--algorithm", algorithm, "--solver", "sgd", "--step-size", 1e-7)
+    assert (report["iterations"], report["converged"], report["stopReason"]) == (2, False, "stalled")
+
+
+def ordinary(reg, l1_share):
+    x, y = make_data()
+    return Case("logistic", x, y.astype(float), np.ones(len(y)), reg, l1_share, np.full(5, -np.inf), False)
+
+
+def test_fixed_steps_that_arrive_have_converged():
+    x, y = make_data()
+    flags = write_csv(x, y), "--solver", "sgd", "--reg-param", 0.1
+    assert train(*flags, "--step-size", 4, "--max-iter", 1000)["converged"]
+    case = ordinary(0.1, 0)
+    assert case.objective(weights()[:, :-1], weights()[:, -1]) == pytest.approx(case.least(), rel=1e-3)
+
+
+def test_a_label_far_from_zero_does_not_loosen_the_verdict_on_fixed_steps():
+    x, y = make_data("linear")
+    report = train(write_csv(x, y + 1e6), "--algorithm", "linear", "--step-size", 0.5, "--max-iter", 1000)
+    least = np.linalg.lstsq(np.column_stack([x, np.ones(len(y))]), y)[1][0] / len(y) / 2
+    assert report["objective"] > 1.1 * least
+    assert (report["converged"], report["stopReason"]) == (False, "stalled")
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_active_set_method_agrees_with_bounded_least_squares(seed):
+    rng = np.random.default_rng(seed)
+    a, b = rng.normal(size=(50, 1)) + rng.normal(0, 1e-3, (50, 30)), rng.normal(size=50)
+    bounds, zeros = (rng.choice([-np.inf, -5, 0], 30), rng.choice([np.inf, 20], 30)), np.zeros(30)
+    x, gain = least_between_walls(zeros, -b @ a, a.T @ a, Penalty(zeros, None, bounds))
+    least = lsq_linear(a, b, bounds, method="bvls", tol=1e-14).cost
+    assert np.sum((a @ x - b) ** 2) / 2 == pytest.approx(least, rel=1e-8)
+    assert gain == pytest.approx(b @ b / 2 - least, rel=1e-6)
+    assert (np.clip(x, *bounds) == x).all()
+
+
+@pytest.mark.parametrize(("solver", "most"), [("lbfgs", 9), ("newton", 10)])
+def test_the_verdict_on_ordinary_data_costs_no_pass(solver, most):
+    fit, _, passes = ordinary(0.01, 1).fit(solver)
+    assert fit.stop.is_converged
+    assert passes <= most

@@ -2,8 +2,11 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 COMPILED := mlsgd_cli/io/compiled
+LOWEST := build/lowest
+LOWEST_TESTS := canonical dates delta delta_log folders json_lines levels memory_tables numerals readers s3 tables \
+	term_contract terms words
 
-.PHONY: demo test test-arrow fuzz lint keywords wheel-check bench clean
+.PHONY: demo test test-arrow test-lowest fuzz lint keywords wheel-check bench clean
 
 demo: $(VENV)/.has-report
 	mkdir -p out
@@ -19,6 +22,10 @@ test: $(VENV)/.has-test
 # The tests of reading once more, as on a machine with no compiler.
 test-arrow: $(VENV)/.has-test
 	MLSGD_READER=arrow $(BIN)/pytest -n auto --dist loadgroup tests/test_readers.py tests/test_tables.py tests/test_numerals.py
+
+# The tests of reading and terms once more, on the lowest versions that pyproject.toml allows.
+test-lowest: $(LOWEST)/.installed
+	$(LOWEST)/bin/pytest -n auto --dist loadgroup $(LOWEST_TESTS:%=tests/test_%.py)
 
 fuzz:
 	mkdir -p build
@@ -49,4 +56,10 @@ $(BIN)/python:
 
 $(VENV)/.has-%: pyproject.toml $(wildcard $(COMPILED)/*.[ch]) | $(BIN)/python
 	$(BIN)/pip install --quiet --editable ".[$*]"
+	touch $@
+
+$(LOWEST)/.installed: pyproject.toml .ci/lowest_versions.py $(wildcard $(COMPILED)/*.[ch])
+	$(PYTHON) -m venv --clear $(LOWEST)
+	$(PYTHON) .ci/lowest_versions.py > $(LOWEST)/constraints.txt
+	$(LOWEST)/bin/pip install --quiet --constraint $(LOWEST)/constraints.txt --editable ".[test-tools]"
 	touch $@

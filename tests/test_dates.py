@@ -27,8 +27,13 @@ def visits(zone=None, year=2023, rows=600):
     """The label is the local hour, so a fit to `hour(t)` gives back the hour that it read."""
     seconds = np.random.default_rng(0).integers(0, 365 * 86400, rows)
     when = pd.Series(pd.Timestamp(year, 1, 1) + pd.to_timedelta(seconds, "s"))
-    when = when.dt.tz_localize("UTC").dt.tz_convert(zone) if zone else when
+    when = in_zone(when.dt.tz_localize("UTC"), zone) if zone else when
     return pd.DataFrame({"t": when, "label": when.dt.hour})
+
+
+def in_zone(instants, zone):
+    """Given a name, pandas 2 would take pytz, which knows no daylight saving after 2037."""
+    return instants.dt.tz_convert(ZoneInfo(zone) if isinstance(zone, str) else zone)
 
 
 def stored(table, name="data.csv"):
@@ -41,7 +46,7 @@ def written(table, layout):
 
 
 def moved(table, zone):
-    return table.assign(t=table.t.dt.tz_convert(zone))
+    return table.assign(t=in_zone(table.t, zone))
 
 
 def gives_labels(table, name="new.csv"):

@@ -16,7 +16,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from support import _in_this_process, command, contents, refusal, run, write
+from support import ROOT, _in_this_process, command, contents, refusal, run, write
 
 from mlsgd_cli.core.errors import DataError
 from mlsgd_cli.store.folder import read_model
@@ -113,7 +113,7 @@ def damaged_copies(files):
     for name, content in files.items():
         yield f"{name} removed", {other: files[other] for other in files if other != name}
         yield f"{name} cut", files | {name: content[: len(content) // 2]}
-        if name == METADATA:
+        if name.endswith(METADATA):
             for place, edited in edits(json.loads(content)):
                 yield place, files | {name: json.dumps(edited).encode()}
         else:
@@ -152,6 +152,16 @@ def test_no_change_to_a_model_is_taken_for_a_bug(name):
     accepted = [(place, edited) for place, edited in copies if edited != files and opens(edited)]
     assert len(copies) > 1.2 * len(accepted) > 100
     assert [(place, bug) for place, edited in accepted[:SAMPLE] for bug in bugs(edited, data)] == []
+
+
+def test_a_spark_pipeline_whose_indexer_has_lost_a_level_is_damaged():
+    files = contents(ROOT / "tests/saved_models/v1/pipeline")
+    metadata = json.loads(files[METADATA])
+    del metadata["mlsgd"]  # Without it, the stages are read as Spark's own.
+    files[METADATA] = json.dumps(metadata).encode()
+    place = "stages/1_StringIndexer_mlsgd/data/part-00000.parquet/labelsArray/0/0/0 = None"
+    write_model(dict(damaged_copies(files))[place])
+    assert "are missing or are not text" in refusal("inspect", "damaged")
 
 
 @pytest.mark.parametrize(

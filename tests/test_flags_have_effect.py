@@ -24,6 +24,7 @@ RUNS = {
     f"--validation ../later.csv {PENALISED}",
     "train, plainly": "train ../plain.parquet -o out",
     "train libsvm": "train ../rows.libsvm -o out --algorithm linear --validation-fraction 0.3",
+    "train with errors": "train ../plain.parquet -o out --standard-errors",
     "tune": f"tune ../plain.parquet -o out --folds 2 {PENALISED}",
     "stream files": "stream ../plain.parquet ../more.parquet -o out",
     "stream again": "stream ../more.parquet -o out",

@@ -55,6 +55,8 @@ class _Derived:
 
 
 def _indexed(column: str, levels: tuple[str, ...], strict: bool) -> Levels:
+    if not levels or not all(isinstance(level, str) for level in levels):
+        raise ValueError(f"the levels of {quoted(column)} are missing or are not text")
     return Levels(column, levels, 1, strict, null_is_level=False, ordinal=True, leniency=Leniency.SAME_VALUE)
 
 
@@ -87,7 +89,8 @@ class _Columns:
     def impute(self, stage: Stage) -> None:
         marker = float(stage.params.get("missingValue", "NaN"))
         for source, output in stage.column_pairs():
-            fill = float(stage.row[source].as_py())
+            if np.isnan(fill := float(stage.row[source].as_py())):
+                raise ValueError(f"the Imputer's value for {quoted(source)} is not a number")
             feature = Numeric(
                 self._raw(source, stage), fill, gap_value=None if np.isnan(marker) else marker, truncates=True
             )

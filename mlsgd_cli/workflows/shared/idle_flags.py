@@ -89,6 +89,11 @@ def _in_fitting(command: str, flags: Flags) -> Idle:
             yield "standardization", "there is no penalty without --reg-param"
     if not (is_searched or flags.get("validation_fraction") or flags["mini_batch_fraction"] < 1):
         yield "seed", "nothing is drawn at random"
+    if flags.get("standard_errors"):
+        from mlsgd_cli.training.inference import TOLERANCE
+
+        if flags["tol"] > TOLERANCE:
+            yield "tol", f"--standard-errors fits to {TOLERANCE:g}"
     if command != "stream" and not flags["validation"]:
         yield "unseen", "it applies to --validation and to scoring"
     if command == "tune" and len(flags["reg_param"] or ()) == 1 and len(flags["elastic_net_param"] or ()) < 2:

@@ -159,6 +159,8 @@ def test_a_spark_pipeline_whose_indexer_has_lost_a_level_is_damaged():
     metadata = json.loads(files[METADATA])
     del metadata["mlsgd"]  # Without it, the stages are read as Spark's own.
     files[METADATA] = json.dumps(metadata).encode()
+    # Spark's own pipelines have no SQL stage, so the indexer stands in for it.
+    files |= {name.replace("1_StringIndexer", "0_SQLTransformer"): files[name] for name in files if "1_Str" in name}
     place = "stages/1_StringIndexer_mlsgd/data/part-00000.parquet/labelsArray/0/0/0 = None"
     write_model(dict(damaged_copies(files))[place])
     assert "are missing or are not text" in refusal("inspect", "damaged")

@@ -53,6 +53,14 @@ def test_a_vacuumed_version_is_refused():
     assert "vacuumed" in refusal("train", "t", "-o", "model", *FLAGS, "--delta-version", 1)
 
 
+def test_a_glob_over_a_partly_vacuumed_version_is_refused():
+    for rows in TABLE[:30], TABLE[30:].assign(year=2025):
+        write_deltalake("t", rows, mode="append", partition_by=["year"])
+    DeltaTable("t").delete("year = 2025")
+    DeltaTable("t").vacuum(0, dry_run=False, enforce_retention_duration=False)
+    assert "vacuumed" in refusal("train", "t/*/*.parquet", "-o", "model", *FLAGS, "--delta-version", 1)
+
+
 def test_an_added_column_is_a_gap_in_older_files():
     later = TABLE[45:].assign(bonus=range(45), day=pd.Timestamp("2024-01-02", tz="UTC"))
     write_deltalake("t", TABLE[:45])

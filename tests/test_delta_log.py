@@ -154,6 +154,12 @@ def test_dead_files_under_random_prefixes_are_not_read(pattern, by_shell):
     assert "'t/aB': the Delta table holds nothing" in refusal("train", "t/aB", "-o", "other", *FLAGS)
 
 
+def test_a_partition_that_hive_wrote_has_dead_files_of_any_name():
+    files = [added(f"town=a/00000{seed}_0", rows(seed), town="a") for seed in range(2)]
+    commit(0, *creation(field("town", "string"), partitions=["town"]), files[1])
+    assert train("t/town=a", *FLAGS)["rows"] == 30
+
+
 def test_text_files_that_lie_in_a_table_are_read_when_asked_for():
     commit(0, *creation(), added("a.parquet", rows(0)))
     write("t/exports/a.csv", rows(1, 11).to_csv(index=False))

@@ -118,6 +118,12 @@ def test_a_table_with_a_log_that_we_do_not_read_is_refused_by_name(log, layout):
     assert train(files[0], *FLAGS)["rows"] == 60
 
 
+def test_a_glob_over_the_text_files_of_a_spark_stream_is_refused():
+    write("t/_spark_metadata/0", "v1")
+    write("t/day=1/a.csv", TABLE.to_csv(index=False))
+    assert "Spark stream" in refusal("train", "t/*/*.csv", "-o", "model", *FLAGS)
+
+
 def test_a_run_that_began_before_a_stream_cannot_publish_under_it():
     earlier = Output(Path("model"), True, lambda _: True)
     with sole_writer(Output(Path("model"), True, lambda _: True)) as streamed:

@@ -35,9 +35,11 @@ class Lakes:
     def around(self, tree: Tree, name: str, at_any_depth: bool) -> "Snapshot | None":
         """The nearest table above a file or a folder. Unless `at_any_depth`, only partitions may lie between."""
         folder = tree.parent(name)
-        while folder and not (snapshot := self._table_above(tree, folder)):
+        while folder:
+            if snapshot := self._table_above(tree, folder):
+                return snapshot
             folder = tree.parent(folder) if at_any_depth or is_partition(Path(folder).name) else None
-        return snapshot if folder else None
+        return None
 
     def _table_above(self, tree: Tree, folder: str) -> "Snapshot | None":
         """The user may have no right to look at a folder that they did not name."""
@@ -55,9 +57,8 @@ class Lakes:
         if tree.is_folder(log := f"{folder}/{_DELTA_LOG}"):
             from mlsgd_cli.io.delta import open_snapshot
 
-            self._snapshots[folder] = self._snapshots.get(folder) or open_snapshot(
-                tree, folder, log, self._delta_version
-            )
+            if not self._snapshots.get(folder):
+                self._snapshots[folder] = open_snapshot(tree, folder, log, self._delta_version)
             return self._snapshots[folder]
         for log, layout in _OTHER_LOGS.items():
             if tree.is_folder(path := f"{folder}/{log}") and (

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -69,6 +69,7 @@ class Lister:
         self._lakes = Lakes(delta_version)
         self._unfinished: list[str] = []
         self._also_prefixes: list[str] = []
+        self._whole_snapshots: set[Snapshot] = set()
         self.outdated: dict[str, list[str]] = {}  # Names within a Delta table that have no live file, and their files.
         # A shell turns t/*/*.csv into names. The keys that all have, and that set them apart, are columns too.
         names = [] if self._is_alone else arguments
@@ -130,6 +131,8 @@ class Lister:
                 within = file.within if is_named else Path(file.name).name
                 identity = os.path.abspath(file.name) if tree is self._disk else file.name  # noqa: PTH100 (it must drop ..)
                 files.setdefault(identity, replace(file, within=within, values=values))
+        if self._delta_version is not None and not (is_named and self._is_alone):
+            self._check_not_vacuumed(files.values())
         return list(files.values())
 
     def _values(self, file: Listed, below: FolderValues) -> FolderValues:
@@ -151,17 +154,23 @@ class Lister:
     def _under(self, tree: Tree, match: str, is_folder: bool) -> list[Listed]:
         """A table's Parquet files may lie in any folder below it: Delta can name those at random."""
         found = list(self._walk(tree, match, "")) if is_folder else [Listed(tree, match, Path(match).name)]
-        if found and all(file.snapshot for file in found):
-            return found
-        may_be_dead = not found or any(file.name.endswith(".parquet") and not file.snapshot for file in found)
-        is_partitioned = is_folder and is_partition(Path(match).name)
-        if may_be_dead or is_partitioned or not is_folder:
-            snapshot = self._lakes.around(tree, match, at_any_depth=may_be_dead)
-            if snapshot and (may_be_dead or is_partitioned):
-                if not (paths := snapshot.paths_at(match)):
-                    self.outdated[match] = [file.name for file in found]
-                return [self._listed(tree, snapshot, path) for path in paths]
+        has_loose_parquet = any(file.name.endswith(".parquet") and not file.snapshot for file in found)
+        may_be_dead = has_loose_parquet or not found or (is_folder and is_partition(Path(match).name))
+        if may_be_dead and (snapshot := self._lakes.around(tree, match, at_any_depth=True)):
+            if not (paths := snapshot.paths_at(match)):
+                self.outdated[match] = [file.name for file in found]
+            return [self._listed(tree, snapshot, path) for path in paths]
+        if not is_folder:
+            self._lakes.around(tree, match, at_any_depth=False)  # It refuses a Spark stream's text files.
         return found
+
+    def _check_not_vacuumed(self, files: Iterable[Listed]) -> None:
+        """A glob cannot match the files that an earlier version has lost."""
+        for file in files:
+            if file.snapshot and file.snapshot not in self._whole_snapshots:
+                self._whole_snapshots.add(file.snapshot)
+                for path in file.snapshot.files:
+                    self._listed(file.tree, file.snapshot, path)
 
     def _walk(self, tree: Tree, folder: str, within: str) -> Iterator[Listed]:
         entries = tree.entries(folder)

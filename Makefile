@@ -3,8 +3,8 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 COMPILED := mlsgd_cli/io/compiled
 LOWEST := build/lowest
-LOWEST_TESTS := canonical dates delta delta_log folders json_lines levels memory_tables numerals readers s3 tables \
-	term_contract terms words
+LOWEST_TESTS := canonical dates delta delta_log folders json_lines levels loaded_tables memory_tables \
+	numerals readers s3 tables term_contract terms words
 
 .PHONY: demo test test-arrow test-lowest fuzz lint keywords wheel-check bench clean
 

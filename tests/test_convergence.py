@@ -2,13 +2,21 @@
 
 import numpy as np
 import pytest
-from ill_conditioned import Case
+from ill_conditioned import Case, CountedPasses
+from numpy.testing import assert_allclose
 from scipy.optimize import lsq_linear
+from scipy.sparse import csr_array
 from support import make_data, train, weights, write_csv
 
+from mlsgd_cli.core.block import Block
+from mlsgd_cli.core.mixed import Mixed
+from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core.settings.fitting import FitParams
+from mlsgd_cli.families import family_of
 from mlsgd_cli.solvers.active_set import least_between_walls
 from mlsgd_cli.solvers.penalty import Penalty
 from mlsgd_cli.training import objective as training_objective
+from mlsgd_cli.training.fit import Trainer
 
 
 def slack(case):
@@ -103,3 +111,29 @@ def test_the_verdict_on_ordinary_data_costs_no_pass(solver, most):
     fit, _, passes = ordinary(0.01, 1).fit(solver)
     assert fit.stop.is_converged
     assert passes <= most
+
+
+@pytest.mark.parametrize("form", ["dense", "sparse", "mixed"])
+@pytest.mark.parametrize("kind", ["binary", "multiclass"])
+def test_the_hessian_of_some_coefficients_is_the_slope_of_their_gradient(kind, form):
+    (x, y), rng = make_data(kind), np.random.default_rng(0)
+    x[:, 3:] = rng.random((len(y), 2)) < 0.3
+    matrix = {
+        "dense": np.asfortranarray(x),
+        "sparse": csr_array(x),
+        "mixed": Mixed(np.asfortranarray(x[:, :3]), np.arange(3), csr_array(x * (np.arange(5) >= 3))),
+    }[form]
+    data, classes = CountedPasses(Block(matrix, y.astype(float), rng.random(len(y)))), y.max() + 1
+    params = FitParams(solver="lbfgs")
+    trainer, rows = Trainer(data, 5, classes, params, Reporter()), classes if classes > 2 else 1
+    loss = training_objective.Objective(data, trainer.summary, trainer.scaling, family_of(params, classes), rows)
+    point, chosen = rng.normal(size=6 * rows), np.flatnonzero(np.arange(6 * rows) % 6 != 1)[1:]
+    nudges = 1e-6 * np.eye(len(point))[chosen]
+    slopes = [(loss.smooth(point + nudge)[1] - loss.smooth(point - nudge)[1])[chosen] / 2e-6 for nudge in nudges]
+    assert_allclose(loss.hessian(point, chosen, 1), slopes, atol=1e-8)
+
+
+@pytest.mark.parametrize("intercept", ["--fit-intercept", "--no-fit-intercept"])
+def test_a_fit_in_which_no_feature_can_move_has_converged(intercept):
+    x, y = make_data("multiclass")
+    assert train(write_csv(np.ones_like(x), y), "--reg-param", 0.1, "--elastic-net-param", 1, intercept)["converged"]

@@ -28,7 +28,8 @@ class Curvature:
 
     @property
     def diagonal(self) -> Floats:
-        return (self.blocks if self.blocks.ndim == 2 else self.blocks.diagonal(axis1=1, axis2=2)).ravel()
+        by_class = self.blocks if self.blocks.ndim == 2 else self.blocks.diagonal(axis1=1, axis2=2)
+        return np.maximum(by_class, 0).ravel()
 
     def times(self, vector: Floats, by_pass: bool = False) -> Floats:
         bent: Floats = self.blocks[0] @ vector if self.is_whole and not by_pass else self.product(vector)

@@ -13,7 +13,7 @@ from mlsgd_cli.solvers.svrg import MiniBatches
 
 _MOST_DOUBTS = 12  # Steps in a row that gain nothing while the slope stays steep.
 _MOST_ROUGH_STEPS = 60  # Within the quadratic models of a fit. More than this is a sign of a narrow valley.
-_PASSES_TO_CONFIRM = 5
+_PASSES_TO_CONFIRM = 5  # What a Hessian may cost where the KKT residual gives no cause for doubt.
 _SLACK = 10  # What remains after a step that gained the tolerance may be a few times as much.
 
 
@@ -30,8 +30,7 @@ class Newton:
     ) -> None:
         self._penalty, self._stopping, self._polish = penalty, stopping, polish
         self.curvature, self.preconditioner = curvature, curvature and curvature.preconditioner(penalty)
-        self._polished = self._failures = self._doubts = self._doubted_at = 0
-        self._rough_steps = 0
+        self._polished = self._failures = self._doubts = self._doubted_at = self._rough_steps = 0
         self._obstacle: _Obstacle | None = None  # What the last verdict found in the way.
         self._is_careful = False  # Set once a huge cell has been seen to hold the steps back.
         self._wants_exact = False  # Set once a narrow valley has.
@@ -46,7 +45,9 @@ class Newton:
     def _target(self, loss: Loss, point: Point, curvature: Curvature, preconditioner: Preconditioner) -> Floats:
         """The minimum of the quadratic model. It is found roughly for as long as that serves."""
         penalty, stopping = self._penalty, self._stopping
-        exact = exact_model_minimum(loss, penalty, point, curvature, MOST_PASSES) if self._wants_exact else None
+        exact = None
+        if self._wants_exact:
+            exact = exact_model_minimum(loss, penalty, point, curvature, preconditioner, MOST_PASSES)
         self.is_struggling = self._is_careful or exact is not None
         if exact:
             return exact[0]
@@ -103,9 +104,10 @@ class Newton:
     def _is_optimal(self, loss: Loss, point: Point, history: list[float], share: float) -> bool:
         """Whether the objective can fall by no more than this share."""
         penalty, curvature, allowed = self._penalty, self.curvature, self._stopping.allowed(history, share)
-        assert curvature
+        assert curvature and self.preconditioner
         is_flat = residual_gain(penalty.pseudo_gradient(point.x, point.gradient), penalty, curvature) <= allowed
-        exact = exact_model_minimum(loss, penalty, point, curvature, _PASSES_TO_CONFIRM if is_flat else MOST_PASSES)
+        passes = _PASSES_TO_CONFIRM if is_flat else MOST_PASSES
+        exact = exact_model_minimum(loss, penalty, point, curvature, self.preconditioner, passes)
         self.is_struggling |= exact is not None
         return exact[1] <= allowed if exact else is_flat
 

@@ -8,31 +8,34 @@ import numpy as np
 
 from mlsgd_cli.core.block import Floats, Ints
 from mlsgd_cli.solvers.active_set import least_between_walls
-from mlsgd_cli.solvers.curvature import Curvature, centred
+from mlsgd_cli.solvers.curvature import Curvature, Preconditioner, centred
 from mlsgd_cli.solvers.penalty import Penalty
 from mlsgd_cli.solvers.problem import Loss, Point
 
-_MOST_WORKING = 512
-_SPARE = 100
-_TRUSTED = 0.1
+_MOST_WORKING = 512  # Coefficients whose Hessian is measured for the occasion.
+_SPARE = 100  # Held coefficients that are taken along, beyond one for each that is free.
+_TRUSTED = 0.1  # The share of the diagonal that is counted on, where columns may depend on each other.
 
 
 def exact_model_minimum(
-    loss: Loss, penalty: Penalty, point: Point, curvature: Curvature, passes: int
+    loss: Loss, penalty: Penalty, point: Point, curvature: Curvature, preconditioner: Preconditioner, passes: int
 ) -> tuple[Floats, float] | None:
     """The minimum of the quadratic model plus the penalty, and the fall to it: the proximal Newton decrement.
 
     None if the Hessian of the coefficients that can move is too large, or costs more than so many `passes`.
     """
+    if curvature.is_whole and not penalty.has_walls:  # The preconditioner is then the inverse itself.
+        move = -preconditioner.solve(point.gradient, None)
+        return point.x + move, abs(float(move @ point.gradient)) / 2
+    working: Ints = np.flatnonzero((curvature.diagonal > 0) | (point.gradient != 0) | (point.x != 0))
     if curvature.is_whole:
-        working: Ints = np.flatnonzero(curvature.diagonal > 0)
         hessian: Floats | None = curvature.blocks[0][np.ix_(working, working)]
     else:
-        working = _working_set(penalty, point, curvature)
+        working = _nearest_to_moving(working, penalty, point, curvature)
         hessian = loss.hessian(point.x, working, passes) if len(working) <= _MOST_WORKING else None
-    if hessian is None:
+    if hessian is None or not np.isfinite(hessian).all():
         return None
-    hessian = hessian + np.diag(penalty.l2[working] + curvature.floor)
+    np.fill_diagonal(hessian, np.abs(hessian.diagonal()) + penalty.l2[working] + curvature.floor)
     target = point.x.copy()
     target[working], gain = least_between_walls(target[working], point.gradient[working], hessian, penalty.of(working))
     if (classes := len(curvature.blocks)) > 1 and not penalty.has_walls:
@@ -40,10 +43,9 @@ def exact_model_minimum(
     return target, gain
 
 
-def _working_set(penalty: Penalty, point: Point, curvature: Curvature) -> Ints:
+def _nearest_to_moving(live: Ints, penalty: Penalty, point: Point, curvature: Curvature) -> Ints:
     """The coefficients that are free, and those that the least change of slope would pull off their walls."""
-    live = np.flatnonzero(curvature.diagonal > 0)
-    hold = penalty.hold(point.x, point.gradient)[live] / np.sqrt(curvature.diagonal[live])
+    hold = (penalty.hold(point.x, point.gradient) / np.sqrt(curvature.diagonal + curvature.floor))[live]
     free = int(np.count_nonzero(hold == 0))
     count = max(free, min(2 * free + _SPARE, _MOST_WORKING))
     return np.sort(live[np.argsort(hold, kind="stable")[:count]])

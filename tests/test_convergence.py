@@ -71,6 +71,7 @@ def test_fixed_steps_that_are_merely_short_have_not_converged(algorithm):
     x, y = make_data()
     report = train(write_csv(x, y), "--algorithm", algorithm, "--solver", "sgd", "--step-size", 1e-7)
     assert (report["iterations"], report["converged"], report["stopReason"]) == (2, False, "stalled")
+    assert any("Raise --step-size" in notice for notice in report["warnings"])
 
 
 def ordinary(reg, l1_share):

@@ -25,7 +25,12 @@ def warn_about_fit(
     if fit.stop is Stop.MAX_ITER:
         reporter.warn(f"The fit stopped at --max-iter {params.max_iter} before it converged.")
     if fit.stop is Stop.STALLED:
-        reporter.warn("The fit stalled before it converged: a few far values swamp the other rows.")
+        remedy = (
+            "Raise --step-size or lower --tol, or leave --step-size out to have the steps worked out."
+            if params.step_size is not None
+            else "Look for far values that swamp the other rows. If columns are nearly alike, add an L2 --reg-param."
+        )
+        reporter.warn(f"The fit stalled before it converged. {remedy}")
     warn_about_huge_cells(trainer.tails, model, reporter)
     warn_about_huge_labels(trainer.label_tail, model, reporter)
     _warn_of_imbalance(model, training, trainer, params, reporter)

@@ -76,6 +76,7 @@ DAMAGED = {
     "cut off, and the line ended": (FULL + "0.5,12\n", "line 92: 2 cells"),
     "a lost cell among short rows": (SHORT + "0.5,staff\n0.5,120,staff\n", "line 92: 2 cells"),
     "several lost cells": (re.sub(r"(?m)^(\d\.5),.*,", r"\1,", NUMBERS), "line 2: 2 cells"),
+    "a lone quote": ('x,label\n"\n', "line 2: a quote is opened"),
     "a footer": (SHORT + "Source: our tills\n", "line 92: 1 cell"),
     "a name too many": ("id," + NUMBERS, "line 2: 3 cells"),
     "a long row among short rows": (SHORT + "0.5,1,200,staff\n", "line 92: 4 cells"),
@@ -89,6 +90,10 @@ def test_damaged_rows_are_refused_by_line(name):
     text, mention = DAMAGED[name]
     aligned = ("--delimiter", "space") if name == "aligned columns" else ()
     assert mention in refusal("train", write("data.csv", text), "-o", "model", *LINEAR, *aligned)
+
+
+def test_a_short_line_of_empty_cells_is_blank():
+    assert train(write("data.csv", FULL + '"",""\n,\n'), *LINEAR)["rows"] == 90
 
 
 def test_a_stream_reads_short_rows_and_refuses_a_pipe_that_is_cut_off():

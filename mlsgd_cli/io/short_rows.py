@@ -29,7 +29,7 @@ _ALONE = "If its last cells are empty, write their delimiters."
 
 @dataclass(frozen=True)
 class Rows:
-    """The rows of some text, as Arrow finds them. A blank line is none, unless it has a cell for each column."""
+    """The rows of some text, as Arrow finds them. An empty one counts if it has every cell, or is just ""."""
 
     cells: Ints
     ends: Ints  # Where each row's line end is.
@@ -42,8 +42,9 @@ class Rows:
             marks = marks[~_are_quoted(data + b"\n", delimiter)]
         last_marks = np.flatnonzero(text[marks] != ord(delimiter))
         cells, ends = np.diff(last_marks, prepend=-1), marks[last_marks]
-        is_filled = np.logical_or.reduceat(~_is_among(text, f"{delimiter} \t\r\n"), np.r_[0, ends[:-1] + 1])
-        is_row = is_filled | (cells == width)
+        starts = np.r_[0, ends[:-1] + 1]
+        is_filled = np.logical_or.reduceat(~_is_among(text, f'{delimiter} \t\r\n"'), starts)
+        is_row = is_filled | (cells == width) | ((cells == 1) & (text[starts] == ord('"')))
         return cls(cells[is_row], ends[is_row])
 
 

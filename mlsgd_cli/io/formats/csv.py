@@ -79,7 +79,8 @@ class CsvTable(TextTable):
 
     def _parse(self, selection: Selection, chunk: Chunk) -> Batch:
         if self._standard.end_after(chunk.data, len(chunk.data) - 1) is None:
-            *_, last = read_records(self._decoded(chunk), self._dialect.delimiter)
+            # The letter keeps a last row that holds only its quote from being passed over as blank.
+            *_, last = read_records(self._decoded(chunk) + "x", self._dialect.delimiter)
             raise DataError(f"{chunk.place(last.line)}: a quote is opened and never closed.")
         data = self._without_padding(chunk.data)
         types, blank_rows, header_rows, sum_rows = _column_types(selection), 0, 0, 0

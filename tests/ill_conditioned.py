@@ -124,17 +124,24 @@ class Case:
             low > -np.inf,
         )
 
+        fence = self.reg or 1e-4  # A stronger barrier would drive coefficients far out against a weak penalty.
+
         def value(b, width):
             losses = _row_losses(self.loss, z @ b.reshape(classes, -1).T, self.y, width)[0]
-            return share @ losses + l1 @ np.hypot(b, width) + l2 @ b**2 / 2 - width * np.log(b - low)[is_floored].sum()
+            return (
+                share @ losses
+                + l1 @ np.hypot(b, width)
+                + l2 @ b**2 / 2
+                - fence * width * np.log(b - low)[is_floored].sum()
+            )
 
         def newton_step(b, width):
             _, slopes, bends = _row_losses(self.loss, z @ b.reshape(classes, -1).T, self.y, width)
             root = np.hypot(b, width)
-            gradient = (slopes.T * share @ z).ravel() + l1 * b / root + l2 * b - width / (b - low)
+            gradient = (slopes.T * share @ z).ravel() + l1 * b / root + l2 * b - fence * width / (b - low)
             hessian = np.block([[z.T * (share * bend) @ z for bend in row] for row in bends.transpose(1, 2, 0)])
             hessian += np.diag(
-                l1 * width**2 / root**3 + l2 + width / (b - low) ** 2 + 1e-13 * hessian.diagonal() + 1e-18
+                l1 * width**2 / root**3 + l2 + fence * width / (b - low) ** 2 + 1e-13 * hessian.diagonal() + 1e-18
             )
             step = -np.linalg.solve(hessian, gradient)
             return step, -gradient @ step
@@ -142,7 +149,7 @@ class Case:
         b = np.where(is_floored, low + 0.01, 0)
         with np.errstate(all="ignore"):
             for width in 10.0 ** np.arange(0, -10, -1):
-                for _ in range(40):
+                for _ in range(150):
                     (step, fall), here = newton_step(b, width), value(b, width)
                     lengths = (t for t in 0.5 ** np.arange(50) if value(b + t * step, width) <= here - t * fall / 4)
                     if fall < 1e-11 or (length := next(lengths, None)) is None:

@@ -120,6 +120,15 @@ def test_predict_scores_a_row_that_holds_nothing(text, flags):
     assert_allclose(predictions(write("new.csv", text), *flags).prediction, [8, 2, 8, 6, 8], atol=1e-5)
 
 
+@pytest.mark.parametrize("delimiter", [",", "\t"])
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_predict_skips_the_bare_delimiters_below_a_table(delimiter, end):
+    train(write("data.csv", "x,label\n1,2\n3,6\n8,16\n"), *LINEAR)
+    write("new.csv", "x,y\n1,\n,\n3,\n,\n,\n".replace(",", delimiter).replace("\n", end))
+    assert_allclose(predictions("new.csv").prediction, [2, 8, 6], atol=1e-5)
+    assert "Skipped 2 rows of bare delimiters" in run("predict", "model", "new.csv").stderr
+
+
 def test_lines_are_numbered_past_empty_rows_and_blank_lines_are_counted():
     train(write("data.csv", "x,label\n1,2\n3,6\n8,16\n"), *LINEAR)
     assert "line 5, column 'x'" in refusal("predict", "model", write("new.csv", 'x\n""\n1\n\nword\n'))

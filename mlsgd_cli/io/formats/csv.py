@@ -88,6 +88,9 @@ class CsvTable(TextTable):
         table = self._read_typed(data, types) if clean is None else clean
         if table is None and (short := self._short_rows(replace(chunk, data=data))):
             return replace(self._parse(selection, replace(chunk, data=short.completed)), short_rows=short.count)
+        if self._keeps_empty_rows and chunk.is_last and (leftovers := self._leftovers(data)):
+            above = replace(chunk, data=data[: -len(leftovers)])
+            return replace(self._parse(selection, above), blank_rows=sum(map(bool, leftovers.splitlines())))
         is_suspect, locate = self._extra_rows.may_be_in(chunk, clean), partial(self._locate, chunk, None)
         if is_suspect or table is None or (not self._keeps_empty_rows and _may_have_blank_rows(table)):
             table, blank_rows = self._read_strings(data, chunk)
@@ -112,6 +115,13 @@ class CsvTable(TextTable):
             sum_rows=int(sum_rows),
             blank_lines=_blank_lines(data) if len(self.schema.columns) == 1 else 0,
         )
+
+    def _leftovers(self, data: bytes) -> bytes:
+        """The lines of bare delimiters that a spreadsheet leaves below its table. They put no score out of line."""
+        delimiter = self._dialect.delimiter.encode()
+        filled = len(data.rstrip(delimiter + b" \r\n"))
+        below = data[filled:].lstrip(delimiter + b" ") if filled else data
+        return below if delimiter in below and len(self.schema.columns) > 1 else b""
 
     def _short_rows(self, chunk: Chunk) -> ShortRows | None:
         """None if there are none, or if the chunk has a worse fault, which reading it as strings will name."""

@@ -134,3 +134,27 @@ def test_further_header_lines_are_neither_a_class_nor_scored(name):
 def test_a_first_row_that_is_only_rare_is_data(first):
     train(write("data.csv", ANSWERS.to_csv(index=False)), "--id-cols", "id")
     assert len(predictions(write("new.csv", ANSWERS.to_csv(index=False).replace("\n", f"\n{first}\n", 1)))) == 61
+
+
+def first_row_is_kept(header, first, table):
+    text = f"{header}\n{first}\n" + table.to_csv(index=False, header=False)
+    return train(write("data.csv", text), "--reg-param", 0.1)["rows"] == len(table) + 1
+
+
+@pytest.mark.parametrize(
+    ("first", "is_data"),
+    [
+        ("Awful,Maybe", True),
+        ("Could it be worse?,Maybe", True),
+        ("Antwort,Antwort", False),
+        ("Food rating,Would return", False),
+        ("How was the food?,Would you come again?", False),
+    ],
+)
+def test_rare_levels_in_a_table_of_words_are_no_header(first, is_data):
+    assert first_row_is_kept("food,label", first, ANSWERS[["food", "label"]]) == is_data
+
+
+def test_the_line_that_names_tick_boxes_is_no_row():
+    boxes = ANSWERS.assign(bus=_rng.choice(["Bus", ""], 60), bike=_rng.choice(["Bike", ""], 60))
+    assert not first_row_is_kept("How?,,label", "Bus,Bike,Response", boxes[["bus", "bike", "label"]])

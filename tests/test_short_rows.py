@@ -67,6 +67,12 @@ def test_one_short_row_is_read_if_its_cells_can_stand_nowhere_else():
     assert_allclose(predictions("data.csv").prediction, least_squares(table), atol=1e-5)
 
 
+def test_short_rows_that_are_sorted_to_the_end_are_read():
+    table = PLAIN.sort_values("coupon", ascending=False)
+    train(write("data.csv", without_empty_ends(table.to_csv(index=False))), *LINEAR, "--tol", 1e-12)
+    assert_allclose(predictions("data.csv").prediction, least_squares(table), atol=1e-5)
+
+
 FULL = PLAIN.to_csv(index=False)
 SHORT = without_empty_ends(FULL)
 NUMBERS = "x,y,label\n" + "".join(f"{row}.5,{row}.25,{row % 2}\n" for row in range(30))

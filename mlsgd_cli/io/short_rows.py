@@ -110,7 +110,8 @@ class ShortRows:
                 raise self._error(rows[is_shifted][0], _SHIFTED)
             is_doubtful = flags(pc.match_substring(ends, " ")) & (here != _KNOWN) & (length == 1)  # A line of prose.
             if not is_habit:
-                is_doubtful |= (here <= last) | (length < self._width - 1) | (rows == len(cells) - 1)
+                may_be_cut = is_short[-1] and self.count == 1  # A cut leaves just one short row, the last.
+                is_doubtful |= (here <= last) | (length < self._width - 1) | may_be_cut
             if is_doubtful.any():
                 raise self._error(rows[is_doubtful][0], _ALONE)
 

@@ -230,16 +230,34 @@ def test_a_stream_minds_only_the_rewriting_of_rows_that_it_has_learned():
     assert "rewritten in version 3" in refusal(*STREAM)
 
 
+def ledger_of_format_2(identity, last_rewrite):
+    """For a stream that has taken one file."""
+    state = pq.read_table("model/mlsgd/stream.parquet")
+    marks = [hashlib.sha256(text.encode()).digest()[:16] for text in (identity, f"{identity} {last_rewrite}")]
+    ledger = b"".join(marks) + state["ledger"][0].as_py()[-16:]
+    pq.write_table(state.drop("ledger").append_column("ledger", [[ledger]]), "model/mlsgd/stream.parquet")
+
+
+@pytest.mark.parametrize("is_compacted", [False, True])
+def test_a_ledger_of_format_2_after_a_clean_up_of_the_log(is_compacted):
+    write_deltalake("t", rows(0).assign(day="monday"), partition_by=["day"])
+    run(*STREAM)
+    ledger_of_format_2(DeltaTable("t").metadata().id, None)
+    write_deltalake("t", rows(1).assign(day="monday"), mode="append")
+    if is_compacted:
+        DeltaTable("t").optimize.compact()
+    write_deltalake("t", rows(2).assign(day="monday"), mode="append")
+    clean_up_log()
+    assert ("learn them twice" in run(*STREAM, code=int(is_compacted)).stderr) == is_compacted
+    assert learned() == (30 if is_compacted else 90)
+
+
 @pytest.mark.parametrize("is_rewritten_first", [False, True])
 def test_a_stream_resumes_from_a_ledger_of_format_2(is_rewritten_first):
     commit(0, *creation(), added("old.parquet", rows(9)))
     commit(1, removed("old.parquet"), added("a.parquet", rows(0)))
     run(*STREAM)
-    state = pq.read_table("model/mlsgd/stream.parquet")
-    ledger = (
-        b"".join(hashlib.sha256(text).digest()[:16] for text in (b"one", b"one 1")) + state["ledger"][0].as_py()[-16:]
-    )
-    pq.write_table(state.drop("ledger").append_column("ledger", [[ledger]]), "model/mlsgd/stream.parquet")
+    ledger_of_format_2("one", 1)
     commit(2, added("b.parquet", rows(1)))
     if not is_rewritten_first:
         run(*STREAM)

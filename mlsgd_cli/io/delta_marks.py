@@ -6,7 +6,7 @@ all of them must still be live. The log cannot tell as much, since its old commi
 
 import hashlib
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from functools import lru_cache
 
 from mlsgd_cli.core.errors import DataError
@@ -15,12 +15,15 @@ from mlsgd_cli.io.delta import Snapshot
 _HALF = 8  # Bytes, of the 16 that each entry of a ledger has.
 
 
-def marks_to_add(snapshot: Snapshot, name: str, ledger: Collection[bytes]) -> list[bytes]:
-    """For a ledger that is about to take this file of the table."""
+def marks_to_add(
+    snapshot: Snapshot, name: str, ledger: Collection[bytes], live_digests: Iterable[bytes]
+) -> list[bytes]:
+    """For a ledger that is about to take this file of the table. Each of `live_digests` costs the reading of a file."""
     table, live = _table_mark(snapshot), _live_marks(snapshot)
     taken = {mark for mark in ledger if mark.startswith(table)}
     if not taken and _digest(snapshot.identity) in ledger:
         _check_by_version(snapshot, ledger)
+        _check_first_file(snapshot, list(ledger), live_digests)
         return sorted(live)  # Such a ledger does not tell which of them it has taken.
     if not taken <= live:
         raise _rewritten(snapshot)
@@ -33,6 +36,12 @@ def _check_by_version(snapshot: Snapshot, ledger: Collection[bytes]) -> None:
         since = range(removal, snapshot.version + 1)
         if not any(_digest(f"{snapshot.identity} {version}") in ledger for version in since):
             raise _rewritten(snapshot)
+
+
+def _check_first_file(snapshot: Snapshot, ledger: list[bytes], live_digests: Iterable[bytes]) -> None:
+    """The log may have lost the rewrite. Only the entry after those two marks is sure to be a file of this table."""
+    if ledger[ledger.index(_digest(snapshot.identity)) + 2] not in live_digests:
+        raise _rewritten(snapshot)
 
 
 def _rewritten(snapshot: Snapshot) -> DataError:

@@ -6,7 +6,7 @@ import os
 import signal
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mlsgd_cli.core.locations import Address, location
@@ -29,9 +29,7 @@ class Arrival:
 
     def digest(self) -> bytes:
         """Of its content and its name within its folder, so that moving the folder changes nothing."""
-        with self.file.source("utf-8").open_raw() as raw:
-            content = hashlib.file_digest(raw, "sha256").digest()  # type: ignore[call-overload]
-        return hashlib.sha256(os.fsencode(self.file.within) + content).digest()[:DIGEST_BYTES]
+        return _digests(self.file, [self.file.within])[0]
 
     def table_marks(self, ledger: Collection[bytes]) -> dict[bytes, None]:
         """What a ledger must hold to notice that a Delta table's old rows have come again in new files."""
@@ -39,7 +37,21 @@ class Arrival:
             return {}
         from mlsgd_cli.io.delta_marks import marks_to_add
 
-        return dict.fromkeys(marks_to_add(snapshot, self.file.name, ledger))
+        live = (replace(self.file, name=f"{snapshot.name}/{path}") for path in snapshot.files)
+        digests = (digest for file in live for digest in _digests(file, _endings(file.name)))
+        return dict.fromkeys(marks_to_add(snapshot, self.file.name, ledger, digests))
+
+
+def _digests(file: Listed, names: Sequence[str]) -> list[bytes]:
+    with file.source("utf-8").open_raw() as raw:
+        content = hashlib.file_digest(raw, "sha256").digest()  # type: ignore[call-overload]
+    return [hashlib.sha256(os.fsencode(name) + content).digest()[:DIGEST_BYTES] for name in names]
+
+
+def _endings(path: str) -> list[str]:
+    """A file's name within each folder above it, any of which an earlier run may have been given."""
+    parts = path.split("/")
+    return ["/".join(parts[start:]) for start in range(len(parts))]
 
 
 class Landing:

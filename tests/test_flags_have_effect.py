@@ -219,3 +219,9 @@ def test_a_stream_that_repeats_its_flags_gets_no_notice(folder):
 def test_a_pipeline_is_not_written_with_an_offset_that_was_to_be_left_out(folder):
     train(folder / "plain.parquet", "--offset-col", "w")
     assert "--no-offset" in refusal("export", "model", "-o", "out", "--no-offset", code=2)
+
+
+def test_a_hold_out_by_time_draws_nothing_at_random(folder):
+    flags = folder / "plain.parquet", "--validation-fraction", 0.3, "--seed", 7
+    assert "--seed has no effect" in " ".join(train(*flags, "--time-col", "x")["warnings"])
+    assert "--seed" not in " ".join(train(*flags)["warnings"])

@@ -24,8 +24,8 @@ from mlsgd_cli.workflows.shared.idle_flags import warn_of_idle_flags
 from mlsgd_cli.workflows.shared.models import model_output, model_to_apply
 
 _FILE_ENDING = re.compile(
-    r"(?i)\.(csv|tsv|txt|tab|dat|parquet|pq|feather|arrow|jsonl?|ndjson|ya?ml|toml|xml|pmml|onnx|xlsx?|ods|html?|md|pdf"
-    r"|py|r|js|c|java|scala|pkl|pickle|joblib|hql|db|sqlite|duckdb|zip|tar|tgz|gz|bz2|xz|zst)"
+    r"(?i)\.(csv|tsv|txt|tab|dat|parquet|pq|feather|arrow|orc|avro|jsonl?|ndjson|ya?ml|toml|xml|pmml|onnx|xlsx?|ods"
+    r"|html?|md|pdf|py|r|js|c|java|scala|pkl|pickle|joblib|hql|db|sqlite|duckdb|zip|tar|tgz|gz|bz2|xz|zst)"
 )
 
 

@@ -87,7 +87,8 @@ def _in_fitting(command: str, flags: Flags) -> Idle:
         yield "elastic-net-param penalty-factor", "there is no penalty without --reg-param"
         if flags["step_size"] is None:
             yield "standardization", "there is no penalty without --reg-param"
-    if not (is_searched or flags.get("validation_fraction") or flags["mini_batch_fraction"] < 1):
+    holds_out_at_random = flags.get("validation_fraction") and not flags.get("time_col")
+    if not (is_searched or holds_out_at_random or flags["mini_batch_fraction"] < 1):
         yield "seed", "nothing is drawn at random"
     if flags.get("standard_errors"):
         from mlsgd_cli.training.inference import TOLERANCE

@@ -221,7 +221,8 @@ def test_a_pipeline_is_not_written_with_an_offset_that_was_to_be_left_out(folder
     assert "--no-offset" in refusal("export", "model", "-o", "out", "--no-offset", code=2)
 
 
-def test_a_hold_out_by_time_draws_nothing_at_random(folder):
-    flags = folder / "plain.parquet", "--validation-fraction", 0.3, "--seed", 7
-    assert "--seed has no effect" in " ".join(train(*flags, "--time-col", "x")["warnings"])
+def test_a_hold_out_by_time_draws_nothing_at_random():
+    rows = write("days.csv", "day,label\n" + "".join(f"{day},{day % 2}\n" for day in range(20)))
+    flags = rows, "--validation-fraction", 0.3, "--seed", 7
+    assert "--seed has no effect" in " ".join(train(*flags, "--time-col", "day", "--feature-cols", "day")["warnings"])
     assert "--seed" not in " ".join(train(*flags)["warnings"])

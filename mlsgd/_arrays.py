@@ -51,14 +51,13 @@ def _checked(estimator: Any, x: Any, reset: bool, as_array: bool = False) -> Any
     if is_table(x) and not as_array:
         validate_data(estimator, x, reset=reset, skip_check_array=True)
         return arrow_table(x)
-    return validate_data(
-        estimator, x, reset=reset, accept_sparse="csr", dtype=[np.float64, np.float32], ensure_all_finite="allow-nan"
-    )
+    kept = [np.float64, np.float32, np.int64, np.uint64]  # As doubles, long ids would merge.
+    return validate_data(estimator, x, reset=reset, accept_sparse="csr", dtype=kept, ensure_all_finite="allow-nan")
 
 
 def _table(estimator: Any, x: Any, as_vector: bool) -> InMemory:
     if as_vector:
-        return InMemory(pa.table({}), {DEFAULT_VECTOR: x}, "X")
+        return InMemory(pa.table({}), {DEFAULT_VECTOR: x if x.dtype.kind == "f" else x.astype(np.float64)}, "X")
     names = column_names(estimator)
     if isinstance(x, pa.Table):
         return InMemory(x.rename_columns(names), name="X")

@@ -1,5 +1,8 @@
 """Where the edges of bins lie, and which side a copy in another precision falls on."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -55,3 +58,13 @@ def test_other_numbers_just_below_an_edge_stay_below():
     train(saved([0.0, 1.0, 2e6], [0.0, 1, 2]), *EXACT, "--term", "bins(x, [0.7, 1048576.3])")
     cells = [np.nextafter(0.7, 0), 0.69999999, float(np.float32(1048576.3))]
     assert_allclose(predictions(saved(cells)).prediction, [0, 0, 1], atol=1e-5)
+
+
+def test_given_edges_of_format_2_keep_the_bins_that_they_learned_from():
+    train(saved([0.0, 1.0], [0.0, 1]), *EXACT, "--term", "bins(x, [0.7])")
+    (path,) = Path("model/metadata").glob("part-*")
+    metadata = json.loads(path.read_text())
+    del metadata["mlsgd"]["terms"][0]["twins"]
+    metadata["mlsgd"]["formatVersion"] = 2
+    path.write_text(json.dumps(metadata))
+    assert_allclose(predictions(saved([float(np.float32(0.7)), 0.7])).prediction, [0, 1], atol=1e-5)

@@ -131,6 +131,7 @@ def test_files_from_several_tools_train_as_one():
         (["Yes", "No", "No service"], ["true", "FALSE", "1", "y"], [0, 1, None, None]),
         (["true", "false", "maybe"], ["t", "No", "1", "x"], [0, 1, 0, None]),
         (["Y", "yes", "n"], ["true", "false"], [None, 2]),
+        (["1e3", "200", "1E2", "100"], ["1000.0", "2e2", "1E2", "100"], [0, 1, 2, 3]),
         (["007", "1", "01", "2,5"], ["7", "1.0", "01", "001", "2.50"], [0, 1, 2, None, 3]),
     ],
 )
@@ -179,3 +180,8 @@ def test_ids_that_have_lost_digits_are_announced(rounded):
     assert notices(train(rows_of("account", [rounded, "7"], [0, 1], "rounded.csv"), *flags))
     assert not notices(train(rows_of("account", ["612345678901234501", "3e+07"], [0, 1]), *flags))
     assert notices(result("evaluate", "model", "rounded.csv"))
+
+
+def test_a_bare_exponent_is_hashed_as_its_number():
+    train(rows_of("code", ["1e3", "2E5", "7"], [0, 1, 4]), *EXACT, "--term", "hash(code, 10)")
+    assert_allclose(scores_of("code", ["1000.0", "200000", "7e0"]), [0, 1, 4], atol=1e-5)

@@ -121,7 +121,15 @@ def test_levels_are_found_in_the_type_that_the_engine_picks(cells, score):
 
 @pytest.mark.parametrize(
     "cells",
-    [["Yes", "yes", "No"], ["04/13/2024", "03/05/2024"], ["9:30", "13:00"], [f"{10**20 + n}" for n in (1, 2)]],
+    [
+        ["Yes", "yes", "No"],
+        ["04/13/2024", "03/05/2024"],
+        ["9:30", "13:00"],
+        [f"{10**20 + n}" for n in (1, 2)],
+        ["Yes", "true", "No"],
+        [f"{10**20 + n}" for n in (0, 1)],
+        ["1e3", "2E5"],
+    ],
     ids=str,
 )
 def test_a_type_that_hides_the_levels_is_refused_by_name(cells, score):
@@ -132,6 +140,26 @@ def test_a_type_that_hides_the_levels_is_refused_by_name(cells, score):
         assert "code must be loaded as text" in str(error)
     else:
         assert_allclose(got, [n * n for n in range(len(cells))], atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind"),
+    [
+        (["2023-06-22 06:30", "2023-06-23 07:00"], "TIMESTAMPTZ"),
+        (["2023-06-22 06:30:00-06:00", "2023-06-23 07:00:00-06:00"], "TIMESTAMP"),
+        ([f"{letter}0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11" for letter in "AB"], "UUID"),
+        (["0x1F", "0x2A"], "BIGINT"),
+    ],
+)
+def test_a_declared_type_that_hides_the_levels_is_refused_by_name(cells, kind):
+    def in_typed_table(query, path):
+        with duckdb.connect() as database:
+            database.read_csv(path, dtype={"code": kind}).create("rows")
+            return as_frame(database.execute(query))
+
+    train(coded(cells), *EXACT, "--term", "levels(code)")
+    with pytest.raises(duckdb.Error, match="code must be loaded as text"):
+        queried("duckdb", in_typed_table, "data.csv")
 
 
 def test_a_flag_is_a_number(score):

@@ -100,3 +100,10 @@ def test_the_settings_of_a_model_make_an_estimator():
         estimator.fit(table, table.Churn)
     with pytest.raises(mlsgd.UsageError, match="positive_label"):
         estimator.set_params(positive_label="No").fit(x, table.Churn)
+
+
+def test_long_ids_in_an_array_stay_apart():
+    level = np.arange(40) % 4
+    ids = 612345678901234500 + level[:, None]
+    model = Regressor(categorical_cols="x0", reg_param=1e-9).fit(ids, level**2)
+    assert_allclose(model.predict(ids), level**2, atol=1e-4)

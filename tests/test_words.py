@@ -22,6 +22,7 @@ EXACT = "--algorithm", "linear", "--reg-param", 1e-9, *TIGHT, "--term", "text(no
         ("late😡😡again", "late 😡 😡 again"),
         ("\u2764\ufe0f \u2764 👍🏽 👍", "\u2764 \u2764 👍 👍"),
         ("🇫🇷🇩🇪 👩\u200d💻 1\ufe0f\u20e3", "🇫🇷 🇩🇪 👩 💻 1"),
+        ("play▶\ufe0fnow↗\ufe0f", "play ▶ now ↗"),
         ("5 € → «so»", "5 so"),
     ],
 )

@@ -38,7 +38,7 @@ UNMISTAKABLE = (
     rf"{_FIELDS['Y']}[-/](?P<month>\d\d)",
     f"{_WEEKDAY}{_DAY}[-/ ]?{_MONTH_NAME}[-/ ]?{_YEAR}{_TIME}",  # HTTP and mail too.
     rf"\[?{_DAY}/?{_MONTH_NAME}/?{_FIELDS['Y']}:{_CLOCK}\]?",  # Web logs, and SAS.
-    f"{_WEEKDAY}{_MONTH_NAME} {_DAY},? {_YEAR}{_TIME}",
+    f"{_WEEKDAY}{_MONTH_NAME} +{_DAY},? {_YEAR}{_TIME}",  # SQL Server pads the day with a space.
     f"{_WEEKDAY}{_MONTH_NAME} +{_DAY} {_CLOCK} {_FIELDS['Y']}",  # C's asctime.
     rf"{_FIELDS['Y']}-{_MONTH}-{_DAY}[T ](?P<hour>\d\d)(?:{_OFFSET})?",
     # Times of day. An offset needs seconds before it, since 09:00-12:00 is a span.

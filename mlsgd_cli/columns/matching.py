@@ -20,6 +20,7 @@ _PRINTED_DOUBLE = r"^-?[0-9]((\.[0-9]+)?[eE][+-]|\.[0-9]+E)[0-9]{1,3}$"
 _WHOLE_SECOND = r"^([0-9]{4}-[0-9]{2}-[0-9]{2} [0-9]{2}:[0-9]{2}:[0-9]{2})\.0+$"
 _PADDED = r"^(\+|-?0)[0-9]+(\.[0-9]*)?$"
 _DECIMAL_COMMA = r"^-?[0-9]+,([0-9]{1,2}|[0-9]{4,})$"  # Before three digits it may group thousands.
+_BARE_EXPONENT = r"^-?[1-9][eE][0-9]{1,2}$"
 _STEPS_FOR_ALL_OR_NONE = 3
 
 
@@ -56,14 +57,19 @@ def _canonical_times(values: pa.Array) -> pa.Array:
     return where_matches(values, CLOCK, canonical)
 
 
+def without_bare_exponents(values: pa.Array) -> pa.Array:
+    """1e3 is 1000. The canonical form leaves it alone, since it may be a code."""
+    return where_matches(values, _BARE_EXPONENT, lambda some: written_out(some.cast(pa.float64())))
+
+
 def as_plain_numbers(values: pa.Array) -> pa.Array:
-    """007, +7 and 7,0 are 7 once a tool has taken their column for numbers."""
+    """007, +7, 7e0 and 7,0 are 7 once a tool has taken their column for numbers."""
 
     def plain(numerals: pa.Array) -> pa.Array:
         unpadded = pc.replace_substring_regex(numerals, r"^\+?(-?)0*([0-9])", r"\1\2")
         return canonical(pc.replace_substring(unpadded, ",", "."))
 
-    return where_matches(values, f"{_PADDED}|{_DECIMAL_COMMA}", plain)
+    return where_matches(without_bare_exponents(values), f"{_PADDED}|{_DECIMAL_COMMA}", plain)
 
 
 _FIRST_STEPS = _as_written, pc.utf8_trim_whitespace, _without_zero_fraction

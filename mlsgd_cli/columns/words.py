@@ -12,7 +12,10 @@ from mlsgd_cli.core.block import Ints
 
 _RUN_BYTES = 1 << 20
 # By their blocks, so that the words do not change with the version of Unicode that a library knows.
-_EMOJI = r"\x{231A}-\x{23FF}\x{2600}-\x{27BF}\x{2B00}-\x{2BFF}\x{1F000}-\x{1FAFF}"
+_EMOJI = (
+    r"\x{231A}-\x{23FF}\x{2600}-\x{27BF}\x{2B00}-\x{2BFF}\x{1F000}-\x{1FAFF}"
+    "©®↔-↙↩↪▪▫▶◀◻-◾⤴⤵〰〽"  # These lie in blocks of other symbols.
+)
 _ONE_EMOJI = rf"([\x{{1F1E6}}-\x{{1F1FF}}]{{2}}|[{_EMOJI}])"  # A country's flag is two letters.
 _EMOJI_STYLE = r"[\x{FE0E}\x{FE0F}\x{20E3}\x{1F3FB}-\x{1F3FF}]"  # Colour or not, a key's cap, and tones of skin.
 _OF_A_WORD = r"\p{L}\p{N}\p{M}\x00-\x7f"

@@ -101,11 +101,12 @@ class Finite:
 
 @dataclass(frozen=True)
 class Retyped:
-    """The row is refused if the operand is null for a filled cell, in a type that has lost the cell's spelling."""
+    """A filled cell is refused in a type that has lost its spelling, unless the operand finds a value all the same."""
 
     operand: "Expr"
     column: str
     types: tuple[str, ...]  # How their names begin.
+    trusts_operand: bool = True  # False if what it finds in such a type may belong to another spelling.
 
 
 @dataclass(frozen=True)

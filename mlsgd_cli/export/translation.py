@@ -62,11 +62,12 @@ class Translator:
             case expr.Finite(_, column):
                 refusal = dialect.refusal(f"{column} is not finite", operand)
                 return sql("CASE WHEN abs({0}) = {1} THEN {2} ELSE {0} END", operand, self(math.inf), refusal)
-            case expr.Retyped(_, column, types):
+            case expr.Retyped(_, column, types, trusts_operand):
                 refusal = dialect.refusal(f"{column} must be loaded as text, since its type hides its levels", cell)
                 is_lossy = " OR ".join(f"{dialect.type_name} LIKE '{name}%'" for name in types)
-                otherwise = f"CASE WHEN {{0}} IS NOT NULL AND ({is_lossy}) THEN {{2}} END"
-                return sql(f"coalesce({{1}}, {otherwise})", cell, operand, refusal)
+                refused = f"CASE WHEN {{0}} IS NOT NULL AND ({is_lossy}) THEN {{2}}"
+                checked = f"coalesce({{1}}, {refused} END)" if trusts_operand else f"{refused} ELSE {{1}} END"
+                return sql(checked, cell, operand, refusal)
         assert_never(node)
 
     def _cell(self, node: expr.Cell) -> Sql:

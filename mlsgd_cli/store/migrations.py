@@ -47,6 +47,8 @@ def _from_version_2(saved: Record) -> Record:
 def _term_of_version_2(term: Record) -> dict[str, Any]:
     kind, parts = term.one("kind", str), [_term_of_version_2(part) for part in term.records("parts")]
     fields = {**term.fields, **_ADDED_IN_3.get(kind, {}), "parts": parts}
+    if kind == "bins":
+        fields["twins"] = not term.one("givenEdges", bool)
     if kind == "text":  # Before pyarrow 26, normalising took accents and syllables apart and left them so.
         words = " ".join(term.many("words", str))
         fields["composed"] = unicodedata.is_normalized("NFC", words) or not unicodedata.is_normalized("NFD", words)

@@ -26,6 +26,7 @@ class Bins(Curve):
     functions = ("bins",)
 
     has_given_edges: bool = False
+    has_twins: bool = True  # False for given edges of format version 2, which learned from the bins without them.
 
     @classmethod
     def called(cls, function: str, subject: Sequence[Term], argument: Argument) -> list[Term]:
@@ -65,7 +66,7 @@ class Bins(Curve):
     @cached_property
     def _twins(self) -> dict[float, float]:
         """For each edge that a change of precision puts just below itself, that copy and the edge."""
-        twins = ((float32_twin(edge), edge) for edge in self.cuts if not self.quantity)
+        twins = ((float32_twin(edge), edge) for edge in self.cuts if self.has_twins and not self.quantity)
         return {twin: edge for twin, edge in twins if twin is not None and twin < edge and twin not in self.cuts}
 
     def _bins_of(self, values: Floats) -> Ints:
@@ -94,11 +95,12 @@ class Bins(Curve):
         return [expr.Bucket(self._with_twins_on_edges(value), (edge,)) for edge in self.cuts]
 
     def saved(self) -> dict[str, Any]:
-        return super().saved() | {"givenEdges": self.has_given_edges}
+        return super().saved() | {"givenEdges": self.has_given_edges, "twins": self.has_twins}
 
     @classmethod
     def restored(cls, record: Record) -> Self:
-        return replace(super().restored(record), has_given_edges=record.one("givenEdges", bool))
+        has_twins = record.optional("twins", bool) is not False
+        return replace(super().restored(record), has_given_edges=record.one("givenEdges", bool), has_twins=has_twins)
 
 
 def _edge_between(below: float, above: float) -> float:

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from mlsgd_cli.columns.matching import by_value
+from mlsgd_cli.columns.matching import by_value, without_bare_exponents
 from mlsgd_cli.columns.murmur import hash_pairs, hash_texts
 from mlsgd_cli.core.batch import Kind
 from mlsgd_cli.core.block import Ints
@@ -40,7 +40,7 @@ class HashKey(ColumnTerm):
 
     def encode(self, frame: Frame) -> Entries:
         coded = frame.coded(self.column)
-        keys = coded.canonical if self.is_canonical else by_value(coded.trimmed)
+        keys = without_bare_exponents(coded.canonical) if self.is_canonical else by_value(coded.trimmed)
         return Entries.one_hot(hash_texts(keys)[coded.codes])
 
     def saved(self) -> dict[str, Any]:

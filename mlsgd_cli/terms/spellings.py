@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property, reduce
+from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
@@ -22,6 +23,8 @@ _LONG_WHOLE = re.compile(r"-?[0-9]{16,}")
 _CLOCK = re.compile(CLOCK)
 _LOCAL_TIME = re.compile(rf"{ISO_DATE}( {CLOCK})?")
 _INSTANT = re.compile(rf"{ISO_DATE} [0-9:]{{8}}Z")
+_HEXADECIMAL = re.compile(r"0[xX][0-9a-fA-F]+")
+_UUID = re.compile(r"[0-9a-fA-F]{8}(-?[0-9a-fA-F]{4}){4}[0-9a-fA-F]{8}")
 _MAY_BE_A_TIME = re.compile(r"\w[-/. ]\w+[-/., ]+[0-9]{2}|[0-9]:[0-9]{2}|^[0-9]{8}$")
 
 
@@ -50,7 +53,7 @@ class Spellings:
             (expr.Text(self.column, not self.null_is_level), by_text),
             (expr.Numeral(self.column, False), whole),
             (expr.Numeral(self.column, True), loose),
-            (expr.Instant(self.column), self._by_instant()),
+            (expr.Retyped(expr.Instant(self.column), self.column, ("timestamp",)), self._by_instant()),
         ]
         lookups: list[expr.Expr] = [
             expr.Lookup(cell, tuple(found), tuple(found.values()))  # type: ignore[arg-type]
@@ -58,6 +61,8 @@ class Spellings:
             if found
         ]
         number = reduce(expr.Coalesce, lookups)
+        if any(len(numbers) > 1 for numbers in levels_by_truth(self.levels).values()):
+            number = expr.Retyped(number, self.column, ("bool",), trusts_operand=False)
         return expr.Retyped(number, self.column, types) if (types := self._lossy_types()) else number
 
     def alike_as_numbers(self) -> list[str]:
@@ -85,6 +90,11 @@ class Spellings:
         numerals = filter(_NUMERAL.fullmatch, {*self._trimmed, *self._plain})
         return {0.0, 1.0, *with_float32_twins([float(numeral) for numeral in numerals])}
 
+    @cached_property
+    def _rounded_ids(self) -> set[float]:
+        """The doubles that long ids would become. Each may stand for several, and so finds none."""
+        return {float(plain) for plain in filter(_LONG_WHOLE.fullmatch, self._plain) if int(plain) != float(plain)}
+
     def _matched(self, spellings: Iterable[str]) -> dict[str, int]:
         asked = list(spellings)
         numbers = self._vocabulary.numbers(pa.array(asked, pa.string())).tolist()
@@ -96,7 +106,7 @@ class Spellings:
         yield from ("", *NAN_SPELLINGS)
         truths = [*BOOLEANS, *self._vocabulary.truth_aliases]
         yield from (case(word) for word in truths for case in (str.lower, str.title, str.upper))
-        yield from (text for value in self._values for text in printed_number(value))
+        yield from (text for value in self._values - self._rounded_ids for text in printed_number(value))
         yield from (text for plain in self._plain for text in _printed_time(plain))
 
     def _by_number(self) -> tuple[dict[float, int], dict[float, int]]:
@@ -116,10 +126,14 @@ class Spellings:
     def _lossy_types(self) -> tuple[str, ...]:
         """How the names begin of the types from which some level cannot be got back."""
         types: list[str] = []
-        if any(len(numbers) > 1 for numbers in levels_by_truth(self.levels).values()):
-            types += ["bool"]
-        if any(_LONG_WHOLE.fullmatch(plain) and int(plain) != float(plain) for plain in self._plain):
+        if self._rounded_ids:
             types += ["double", "float", "real"]
+        if any(map(_HEXADECIMAL.fullmatch, self._plain)):
+            types += ["bigint", "int"]
+        if any(_UUID.fullmatch(plain) and plain != str(UUID(plain)) for plain in self._plain):
+            types += ["uuid"]
+        if any(map(_LOCAL_TIME.fullmatch, self._plain)):
+            types += ["timestamp with time zone"]
         times = filter(_MAY_BE_A_TIME.search, self._plain)
         if others := [time for time in times if not (_LOCAL_TIME.fullmatch(time) or _INSTANT.fullmatch(time))]:
             types += ["date", "timestamp" if all(map(_CLOCK.fullmatch, others)) else "time"]

@@ -222,7 +222,7 @@ def test_a_pipeline_is_not_written_with_an_offset_that_was_to_be_left_out(folder
 
 
 def test_a_hold_out_by_time_draws_nothing_at_random():
-    rows = write("days.csv", "day,label\n" + "".join(f"{day},{day % 2}\n" for day in range(20)))
+    rows = write("days.csv", "day,x,label\n" + "".join(f"{day},{day % 3},{day % 2}\n" for day in range(20)))
     flags = rows, "--validation-fraction", 0.3, "--seed", 7
-    assert "--seed has no effect" in " ".join(train(*flags, "--time-col", "day", "--feature-cols", "day")["warnings"])
+    assert "--seed has no effect" in " ".join(train(*flags, "--time-col", "day")["warnings"])
     assert "--seed" not in " ".join(train(*flags)["warnings"])

@@ -135,6 +135,12 @@ def test_predict_skips_the_bare_delimiters_below_a_table(delimiter, end):
     assert "Skipped 2 rows of bare delimiters" in run("predict", "model", "new.csv").stderr
 
 
+@pytest.mark.parametrize("role", ["--id-cols", "--offset-col"])
+def test_predict_skips_a_spacer_where_rows_have_an_id_or_an_offset(role):
+    train(write("data.csv", "x,other,label\n1,0,2\n3,0,6\n8,0,16\n"), *LINEAR, role, "other")
+    assert_allclose(predictions(write("new.csv", "x,other\n,\n1,0\n,\n3,0\n")).prediction, [2, 6], atol=1e-5)
+
+
 def test_lines_are_numbered_past_empty_rows_and_blank_lines_are_counted():
     train(write("data.csv", "x,label\n1,2\n3,6\n8,16\n"), *LINEAR)
     assert "line 5, column 'x'" in refusal("predict", "model", write("new.csv", 'x\n""\n1\n\nword\n'))

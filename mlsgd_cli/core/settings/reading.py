@@ -36,6 +36,7 @@ class ReadOptions:
     delta_version: int | None = None
     # No flag sets those below.
     predicts: bool = False  # Then the output must line up with the input, and the model names the columns.
+    scores_empty_rows: bool = False  # Not where a row needs an id or an offset: there an empty one is a spacer.
     backslash_escapes: bool = True  # Models of format 1 learned their levels without them.
     model_columns: tuple[str, ...] = ()
     folder_columns: tuple[str, ...] = ()  # Those of them that came from key=value folders.

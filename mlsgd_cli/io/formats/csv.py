@@ -47,7 +47,7 @@ class CsvTable(TextTable):
         self._extra_rows = ExtraRows(dialect, options.header, skips_totals=not options.predicts)
         self._may_escape = options.backslash_escapes
         # Scores must line up with the rows, and in a lone column an empty cell is the only way to write a gap.
-        self._keeps_empty_rows = options.predicts or len(dialect.columns) == 1
+        self._keeps_empty_rows = options.scores_empty_rows or len(dialect.columns) == 1
         padding = b" \t" if dialect.padded_quotes or dialect.delimiter == ALIGNED else b""
         records = Records(dialect.delimiter.encode() + padding, dialect.escapes, len(dialect.columns))
         self._standard = Records(dialect.delimiter.encode() + padding)

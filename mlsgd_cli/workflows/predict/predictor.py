@@ -108,7 +108,9 @@ def open_predictor(
 ) -> tuple[Input, Predictor]:
     kept, explainer = options.kept(model.id_cols), _explainer(model, options)
     wanted = Wanted(False, options.label_col, kept=kept, drop_cols=options.drop_cols, with_offset=not options.no_offset)
-    source = open_for(replace(runtime, read=replace(runtime.read, predicts=True)), model, data, wanted)
+    needs_a_cell = (model.id_cols and not options.no_ids) or (model.offset and not options.no_offset)
+    read = replace(runtime.read, predicts=True, scores_empty_rows=not needs_a_cell)
+    source = open_for(replace(runtime, read=read), model, data, wanted)
     predictor = Predictor(ModelReader.of(model, source, wanted, runtime.reporter), writer, options, explainer)
     predictor.no_rows()  # Refuses clashing names before any row is read.
     return source, predictor

@@ -162,6 +162,12 @@ def test_a_declared_type_that_hides_the_levels_is_refused_by_name(cells, kind):
         queried("duckdb", in_typed_table, "data.csv")
 
 
+def test_dates_that_an_engine_may_guess_otherwise_get_a_notice():
+    train(coded(["6/22/55", "1/2/03", "5/5/85"]), *EXACT, "--term", "trend(code)")
+    (notice,) = result("export", "model", "-o", "pipeline")["warnings"]
+    assert "as text: 'code'" in notice
+
+
 def test_a_flag_is_a_number(score):
     train(write("data.csv", "id,x,flag,label\n0,0.5,true,3\n1,0.5,false,5\n2,1.5,true,4\n"), *EXACT)
     assert_allclose(score("data.csv").prediction, [3, 5, 4], atol=1e-5)

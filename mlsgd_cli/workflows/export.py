@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 from typing import Any
 
+from mlsgd_cli.columns.date_layouts import ORDERS
 from mlsgd_cli.columns.units import PERCENT
 from mlsgd_cli.core.errors import UsageError, listing, quoted
 from mlsgd_cli.core.expr import Inexpressible
@@ -19,6 +20,7 @@ from mlsgd_cli.flags.flag import Flags
 from mlsgd_cli.flags.jobs import filled
 from mlsgd_cli.io.atomic import Output
 from mlsgd_cli.model import Model
+from mlsgd_cli.terms.date import Dated
 from mlsgd_cli.terms.levels import Levels
 from mlsgd_cli.workflows.shared.idle_flags import warn_of_idle_flags
 from mlsgd_cli.workflows.shared.models import model_output, model_to_apply
@@ -82,4 +84,10 @@ def _model(flags: Flags, reporter: Reporter) -> Model:
         if alike := term.spellings.alike_as_numbers():
             column = quoted(term.column)
             reporter.warn(f"Load {column} as text: as numbers, its levels {listing(alike, 6)} cannot be told apart.")
+    dated = (term for term in model.design.everything if isinstance(term, Dated))
+    if unclear := list(dict.fromkeys(term.column for term in dated if term.style.date_format in ORDERS)):
+        reporter.warn(
+            "An engine that guesses types has its own rules for the order and century of 03/04/24. "
+            f"If it reads the files, have it load these columns as text: {listing(unclear)}."
+        )
     return model

@@ -6,7 +6,9 @@ from ill_conditioned import Case, CountedPasses
 from numpy.testing import assert_allclose
 from scipy.optimize import lsq_linear
 from scipy.sparse import csr_array
-from support import make_data, train, weights, write_csv
+from sklearn.datasets import load_svmlight_file
+from sklearn.svm import SVC
+from support import SAMPLES, make_data, train, weights, write_csv
 
 from mlsgd_cli.core.block import Block
 from mlsgd_cli.core.mixed import Mixed
@@ -138,3 +140,14 @@ def test_the_hessian_of_some_coefficients_is_the_slope_of_their_gradient(kind, f
 def test_a_fit_in_which_no_feature_can_move_has_converged(intercept):
     x, y = make_data("multiclass")
     assert train(write_csv(np.ones_like(x), y), "--reg-param", 0.1, "--elastic-net-param", 1, intercept)["converged"]
+
+
+def test_a_wide_svm_that_separates_its_rows_does_not_give_up_just_short_of_the_optimum():
+    x, y = load_svmlight_file(SAMPLES / "spam.libsvm")
+    x, signs = x.toarray(), np.where(y > 0, 1, -1)
+    x = x[:, x.any(axis=0)] / x[:, x.any(axis=0)].std(axis=0, ddof=1)
+    peer = SVC(kernel="linear", C=1 / (0.1 * len(y)), tol=1e-8).fit(x, signs)
+    optimum = np.maximum(1 - signs * peer.decision_function(x), 0).mean() + 0.1 / 2 * (peer.coef_**2).sum()
+    found = train(SAMPLES / "spam.libsvm", "--algorithm", "svm", "--reg-param", 0.1)
+    assert found["converged"]
+    assert found["objective"] == pytest.approx(optimum, rel=1e-3)

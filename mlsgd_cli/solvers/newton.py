@@ -26,9 +26,14 @@ class Newton:
     """Takes steps, and keeps the curvature of the last."""
 
     def __init__(
-        self, penalty: Penalty, stopping: Stopping, curvature: Curvature | None, polish: MiniBatches | None = None
+        self,
+        penalty: Penalty,
+        stopping: Stopping,
+        curvature: Curvature | None,
+        polish: MiniBatches | None = None,
+        most_doubts: int = _MOST_DOUBTS,
     ) -> None:
-        self._penalty, self._stopping, self._polish = penalty, stopping, polish
+        self._penalty, self._stopping, self._polish, self._most_doubts = penalty, stopping, polish, most_doubts
         self.curvature, self.preconditioner = curvature, curvature and curvature.preconditioner(penalty)
         self._polished = self._failures = self._doubts = self._doubted_at = self._rough_steps = 0
         self._obstacle: _Obstacle | None = None  # What the last verdict found in the way.
@@ -94,7 +99,7 @@ class Newton:
         self._doubts = self._doubts + 1 if self._doubted_at >= len(history) - 1 else 0
         self._doubted_at = len(history)
         obstacle = _Obstacle.VALLEY if is_level else _Obstacle.HUGE_CELL
-        if (obstacle is self._obstacle and not has_moved) or self._doubts > _MOST_DOUBTS:
+        if (obstacle is self._obstacle and not has_moved) or self._doubts > self._most_doubts:
             return Stop.STALLED
         self._obstacle, self._wants_exact = obstacle, is_level
         if not is_level:

@@ -9,6 +9,7 @@ from mlsgd_cli.solvers.svrg import MiniBatches
 
 _SHARPENING = 0.3
 _SHARPEST = 1e-12
+_MOST_DOUBTS = 40  # Under a sharp corner each step finds few more of the rows that lie on it, so many gain little.
 
 
 def minimise(
@@ -21,7 +22,8 @@ def minimise(
     first_width: float = 1.0,
 ) -> Solution:
     """Near a corner the objective is accurate to first order only, so the tolerance is the square root of `tol`."""
-    newton, width, tol = Newton(penalty, stopping, None, polish), first_width, stopping.tol**0.5
+    newton = Newton(penalty, stopping, None, polish, most_doubts=_MOST_DOUBTS)
+    width, tol = first_width, stopping.tol**0.5
     loss = loss.rounded(width)
     point, stop = Problem(loss, penalty).at(start), None
     history = [loss.true_value_and_gap(start)[0] + penalty.value(start)]

@@ -10,7 +10,7 @@ from contextlib import suppress
 import pytest
 from support import CHURN, command, result, run, write
 
-COMMANDS = ["train", "predict", "evaluate", "inspect", "export", "tune", "stream"]
+COMMANDS = ["train", "predict", "evaluate", "drift", "inspect", "export", "tune", "stream"]
 
 
 def on_a_terminal(*args):
@@ -30,6 +30,15 @@ def on_a_terminal(*args):
 @pytest.mark.parametrize("name", COMMANDS)
 def test_every_help_has_an_example(name):
     assert re.search(rf"Example:\s.*mlsgd {name} ", run(name, "--help").stdout, re.DOTALL)
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_the_short_help_is_one_screen_with_an_example_and_the_common_flags(name):
+    short, whole = run(name, "-h").stdout, run(name, "--help").stdout
+    assert f"mlsgd {name} " in short.partition("Example:")[2]
+    assert 3 <= len(re.findall(r"(?m)^  (-\w, )?--", short)) <= 12
+    assert len(short.splitlines()) <= 40
+    assert whole.startswith(short.rpartition("\n\n")[0])
 
 
 def test_help_loads_nothing_heavy():

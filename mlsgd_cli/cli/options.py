@@ -9,11 +9,10 @@ from click.core import ParameterSource
 from mlsgd_cli.cli.process import prepare_for_dask
 from mlsgd_cli.core.errors import UsageError
 from mlsgd_cli.flags import values
-from mlsgd_cli.flags.commands import completed, flags_of, sections_of, why_not
+from mlsgd_cli.flags.commands import common_flags, completed, flags_of, sections_of, why_not
 from mlsgd_cli.flags.flag import Flag, Flags
 
 DATA = click.Argument(["data"], nargs=-1, required=True)
-_FIRST_RUN = "output", "label-col", "algorithm", "auto", "id-cols", "drop-cols", "validation-fraction", "report"
 
 
 def model_argument(required: bool = True) -> click.Argument:
@@ -26,7 +25,15 @@ class Command(click.Command):
     def __init__(self, function: Callable[[Flags], None], arguments: tuple[click.Argument, ...]) -> None:
         self._function, self._command, self._arguments = function, function.__name__, arguments
         options = map(_option, flags_of(self._command))
-        super().__init__(self._command, params=[*arguments, *options], help=function.__doc__)
+        short_help = click.Option(
+            ["-h"], is_flag=True, is_eager=True, expose_value=False, callback=self._show_short_help
+        )
+        super().__init__(
+            self._command,
+            params=[*arguments, *options, short_help],
+            help=function.__doc__,
+            context_settings={"help_option_names": ["--help"]},
+        )
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         try:
@@ -52,9 +59,24 @@ class Command(click.Command):
         self._function(flags | {str(argument.name): ctx.params[str(argument.name)] for argument in self._arguments})
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for title, flags in _help_sections(self._command).items():
-            with formatter.section(title):
-                formatter.write_dl([*map(_help_row, flags)], col_max=28)
+        """The common flags come first, and the others under their headings."""
+        common = common_flags(self._command)
+        _write_flags("Most runs need", common, formatter)
+        for title, flags in sections_of(self._command).items():
+            if others := [flag for flag in flags if flag not in common]:
+                _write_flags(title, others, formatter)
+
+    def _show_short_help(self, ctx: click.Context, _: click.Parameter, is_given: bool) -> None:
+        if not is_given:
+            return
+        formatter = ctx.make_formatter()
+        self.format_usage(ctx, formatter)
+        self.format_help_text(ctx, formatter)
+        _write_flags("Most runs need", common_flags(self._command), formatter)
+        formatter.write_paragraph()
+        formatter.write_text(f"mlsgd {self._command} --help lists every flag.")
+        click.echo(formatter.getvalue(), nl=False)
+        ctx.exit()
 
 
 def command(*arguments: click.Argument) -> Callable[[Callable[[Flags], None]], Command]:
@@ -62,12 +84,9 @@ def command(*arguments: click.Argument) -> Callable[[Callable[[Flags], None]], C
     return lambda function: Command(function, arguments)
 
 
-def _help_sections(command: str) -> dict[str, list[Flag]]:
-    """A command that fits has too many flags for one screen, so the few that a first run needs come first."""
-    sections, by_name = sections_of(command), {flag.name: flag for flag in flags_of(command)}
-    first = [by_name[name] for name in _FIRST_RUN if name in by_name] if "algorithm" in by_name else []
-    rest = {title: [flag for flag in flags if flag not in first] for title, flags in sections.items()}
-    return {title: flags for title, flags in ({"A first run": first} | rest).items() if flags}
+def _write_flags(title: str, flags: list[Flag], formatter: click.HelpFormatter) -> None:
+    with formatter.section(title):
+        formatter.write_dl([*map(_help_row, flags)], col_max=28)
 
 
 def _spellings(flag: Flag) -> list[str]:

@@ -87,6 +87,16 @@ COMMANDS: dict[str, dict[str, list[Flag]]] = {
         "Running": MACHINE,
     },
 }
+_COMMON = {  # What -h shows.
+    "train": "output label-col algorithm auto id-cols drop-cols validation-fraction min report reg-param term",
+    "predict": "output keep-cols reasons threshold missing unseen overwrite",
+    "evaluate": "min max champion by deciles report json",
+    "drift": "max by drop-cols report json",
+    "inspect": "top as-config json",
+    "export": "output dialect table keep-cols overwrite",
+    "tune": "output label-col algorithm id-cols term reg-param elastic-net-param folds metric min report overwrite",
+    "stream": "output label-col algorithm id-cols drop-cols reg-param half-life watch predict predict-to",
+}
 _REASONS = {
     "standard-errors": " They need one fit to all the rows, with no penalty.",
     "auto": " It chooses the penalties itself, on all the rows. inspect --as-config prints what it chose.",
@@ -107,6 +117,11 @@ def sections_of(command: str) -> dict[str, list[Flag]]:
 
 def flags_of(command: str) -> list[Flag]:
     return [*chain(*sections_of(command).values())]
+
+
+def common_flags(command: str) -> list[Flag]:
+    by_name = {flag.name: flag for flag in flags_of(command)}
+    return [by_name[name] for name in _COMMON[command].split()]
 
 
 def completed(command: str, given: Mapping[str, Any], in_python: bool = False) -> Flags:

@@ -8,6 +8,8 @@ import pytest
 from numpy.testing import assert_allclose
 from support import SAMPLES, coefficients, contents, make_data, predictions, refusal, result, run, train, write_csv
 
+import mlsgd
+
 LINEAR = "--algorithm", "linear"
 
 
@@ -106,3 +108,18 @@ def test_what_it_cannot_search_is_refused():
     bent(3)
     assert "a fifth" in refusal("train", "data.csv", "-o", "model", *LINEAR, "--auto", code=2)
     assert "pipe" in refusal("train", "-", "-o", "model", "--auto", stdin=Path("data.csv").read_bytes(), code=2)
+
+
+def test_a_penalty_that_is_chosen_on_a_sample_suits_all_the_rows(monkeypatch):
+    """With effects of variance 1 and noise of variance 4, the best ridge penalty on the mean loss is 4 / rows."""
+    monkeypatch.setattr("mlsgd_cli.auto.sample._MOST_ROWS", 2000)
+    monkeypatch.setattr("mlsgd_cli.auto.sample._LEAST_ROWS", 2000)
+    rng, rows = np.random.default_rng(0), 40_000
+    shop = rng.integers(0, 100, rows)
+    label = rng.normal(size=100)[shop] + rng.normal(0, 2, rows)
+    pd.DataFrame({"shop": [f"s{n}" for n in shop], "label": label}).to_csv("data.csv", index=False)
+    train("data.csv", *LINEAR, "--auto")
+    model = mlsgd.load("model")
+    assert terms() == ["levels(shop)"]
+    factor = float(model.settings.get("penalty_factor", ["=1"])[0].partition("=")[2])
+    assert 0.3 < model.settings["reg_param"] * factor / (4 / rows) < 3

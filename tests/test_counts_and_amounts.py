@@ -1,10 +1,13 @@
 """The log-link families and offsets, against scikit-learn and the formulas."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy.optimize import minimize
+from scipy.optimize import minimize, minimize_scalar
 from scipy.special import expit
 from sklearn.linear_model import TweedieRegressor
 from sklearn.metrics import d2_tweedie_score, mean_tweedie_deviance
@@ -284,3 +287,15 @@ def least_objective(table, power, columns):
 
     starts = weights()[0] * np.append(scale, 1), np.zeros(x.shape[1])
     return min(minimize(value_and_gradient, start, jac=True, options={"maxiter": 150}).fun for start in starts)
+
+
+@pytest.mark.parametrize("power", [1.2, 1.8])
+def test_the_saved_baseline_is_the_best_constant_beside_an_offset(power):
+    rng = np.random.default_rng(0)
+    years = rng.lognormal(size=300)
+    y = rng.gamma(2, years) * (rng.random(300) < 0.7)
+    flags = "--algorithm", "tweedie", "--variance-power", power, "--exposure-col", "years"
+    train(write_csv(rng.normal(size=(300, 1)), y, years=years), *flags)
+    best = minimize_scalar(lambda constant: mean_tweedie_deviance(y, years * np.exp(constant), power=power)).x
+    saved = json.loads(Path("model/metadata/part-00000").read_text())["mlsgd"]
+    assert saved["profile"]["baseline"] == pytest.approx([best], abs=1e-5)

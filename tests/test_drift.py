@@ -352,3 +352,15 @@ def test_any_column_is_stable_against_itself(values):
     assert (
         found.range is None or found.range.limits[0] <= np.nanmin(values) <= np.nanmax(values) <= found.range.limits[1]
     )
+
+
+def test_the_summary_leaves_the_hold_out_out():
+    """The latest rows are held out, and they alone have large values."""
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"day": range(1000), "x": rng.random(1000), "label": rng.random(1000)})
+    table.loc[800:, "x"] += 10
+    table.to_csv("data.csv", index=False)
+    table[:800].to_csv("early.csv", index=False)
+    train("data.csv", "--algorithm", "linear", "--time-col", "day", "--validation-fraction", 0.2)
+    (column,) = result("drift", "model", "early.csv")["columns"]
+    assert column["psi"] == pytest.approx(0, abs=1e-3)

@@ -98,3 +98,13 @@ def test_what_cannot_be_written_is_refused(name, flag, said):
     pd.DataFrame({name: [1, 2, 4], "label": [1, 3, 2]}).to_csv("data.csv", index=False)
     train("data.csv", "--algorithm", "linear")
     assert said in refusal("predict", "model", "data.csv", flag, code=2)
+
+
+def test_no_source_is_a_reason_twice_in_a_sparse_row():
+    """A feature whose mean lowers the score is a candidate in every row, those that fill it included."""
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(200, 300)) * (rng.random((200, 300)) < 0.03)
+    dump_svmlight_file(sparse.csr_array(x), x.sum(axis=1), "data.libsvm", zero_based=False)
+    fitted = fit("data.libsvm", "--algorithm", "linear", "--reg-param", 0.1, "--num-features", 300)[0, :-1]
+    parts = pd.DataFrame(fitted * (x - x.mean(axis=0)), columns=[f"features[{n + 1}]" for n in range(300)])
+    assert_reasons_are_the_largest(predictions("data.libsvm", "--reasons", 3), parts, 3)

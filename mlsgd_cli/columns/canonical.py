@@ -16,8 +16,8 @@ from mlsgd_cli.core.float32 import WRITTEN_DIGITS
 
 NAN_SPELLINGS = ("NaN", "nan", "-nan")  # Nan is a name, and NAN an airport.
 # With a point or a signed exponent, and no padding: 007, +5 and 12E3 are more likely codes.
-FRACTIONAL = r"-?((0|[1-9][0-9]*)[.][0-9]*|[.][0-9]+)"
-SCIENTIFIC = r"-?[0-9](([.][0-9]+)?[eE][+-]|[.][0-9]+[eE])[0-9]{1,3}"
+_FRACTIONAL = r"-?((0|[1-9][0-9]*)[.][0-9]*|[.][0-9]+)"
+_SCIENTIFIC = r"-?[0-9](([.][0-9]+)?[eE][+-]|[.][0-9]+[eE])[0-9]{1,3}"
 CLOCK = r"([01]?[0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9]([.][0-9]+)?)?"
 ISO_DATE = r"[0-9]{4}-[0-9]{2}-[0-9]{2}"
 OFFSET = r"(Z|[+-]([01][0-9]|2[0-3])(:?[0-5][0-9])?)"
@@ -38,8 +38,8 @@ def canonical(trimmed: pa.Array) -> pa.Array:
     if b"a" in characters:
         values = pc.if_else(is_nan(values), "", values)
     if any(mark in characters for mark in (b".", b"+", b"-")):
-        values = where_matches(values, f"^({FRACTIONAL}|-0)$", _shortest_decimal)
-        values = where_matches(values, f"^{SCIENTIFIC}$", lambda some: _spelled(some.cast(pa.float64())))
+        values = where_matches(values, f"^({_FRACTIONAL}|-0)$", _shortest_decimal)
+        values = where_matches(values, f"^{_SCIENTIFIC}$", lambda some: _spelled(some.cast(pa.float64())))
     if b":" in characters:
         values = where_matches(values, f"^{CLOCK}$", _full_clock)
         values = where_matches(values, _TIMESTAMP, _full_timestamp)

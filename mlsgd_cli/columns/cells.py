@@ -263,8 +263,7 @@ class _Reader:
         if not offset.is_exposure:
             self._refuse(name, values, np.isnan(values) & _has_label(label), "is a gap, and every row needs an offset")
             return np.nan_to_num(values)
-        is_scoring = self._roles.units is not None
-        is_idle = (values == 0) & is_scoring
+        is_idle = (values == 0) & self._roles.is_scoring
         is_bad = ~(values > 0) & ~is_idle & _has_label(label)
         self._refuse(name, values, is_bad, "is not an exposure, which is a number above 0")
         if isinstance(label, np.ndarray):

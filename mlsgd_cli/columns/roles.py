@@ -49,6 +49,10 @@ class Roles:
     def offset_column(self) -> str | None:
         return self.offset.column if self.offset else None
 
+    @property
+    def is_scoring(self) -> bool:
+        return self.units is not None
+
     def named(self, kind: Kind) -> tuple[str, ...]:
         return tuple(dict.fromkeys(column.name for column in self.features if column.kind is kind))
 

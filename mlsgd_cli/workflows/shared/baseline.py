@@ -16,8 +16,7 @@ def losses(model: Model, margins: Floats, block: Block) -> Floats:
     ours, constant = margins.copy(), np.zeros_like(margins) + np.array(model.profile.baseline)[:, None]
     constant += 0 if block.offset is None else block.offset
     with np.errstate(all="ignore"):
-        by_row = np.array([model.family.value_and_slope(margins, block.y)[0] for margins in (ours, constant)])
-        return np.asarray(np.where(block.weight > 0, by_row, 0) @ block.weight)  # Without exposure, a loss is NaN.
+        return np.array([block.weight @ model.family.value_and_slope(m, block.y)[0] for m in (ours, constant)])
 
 
 def warn_if_worse(sums: Floats, model: Model, rows: str, reporter: Reporter) -> None:

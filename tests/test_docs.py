@@ -70,6 +70,8 @@ def test_links_lead_somewhere():
 def test_every_flag_is_documented_and_every_documented_flag_exists():
     options = [p for command in commands.commands.values() for p in command.params if isinstance(p, click.Option)]
     spellings = [{*option.opts, *option.secondary_opts} for option in options]
-    documented = {flag for page in PAGES for flag in re.findall(r"(?<![\w-])(?:--[a-z][a-z-]*|-[oh]\b)", page.read_text())}
+    documented = {
+        flag for page in PAGES for flag in re.findall(r"(?<![\w-])(?:--[a-z][a-z-]*|-[oh]\b)", page.read_text())
+    }
     assert [names for names in spellings if not names & documented] == []
     assert documented - set().union(*spellings) - FLAGS_OF_OTHER_PROGRAMS == {"--help"}

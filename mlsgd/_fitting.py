@@ -8,8 +8,8 @@ from mlsgd._keywords import TrainKeywords, TuneKeywords
 from mlsgd._model import Model
 from mlsgd._settings import checked, showing_keywords
 from mlsgd_cli.flags.commands import flags_of
+from mlsgd_cli.report.fields import trained_fields, tuned_fields
 from mlsgd_cli.report.runs import run_train, run_tune
-from mlsgd_cli.workflows.fields import trained_fields, tuned_fields
 
 
 @showing_keywords(flags_of("train"))

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support import CHURN, ROOT, SAMPLES, fit, frame, make_data, result, run, train, weights, write
 
 import mlsgd
-from mlsgd_cli.workflows.shared.provenance import without_secrets
+from mlsgd_cli.saving.provenance import without_secrets
 
 V1 = ROOT / "tests/saved_models/v1"
 

@@ -26,8 +26,8 @@ def drift(flags: Flags) -> None:
     with terminal(flags) as user:
         from mlsgd_cli.cli.results import gate_sections
         from mlsgd_cli.metrics.gates import failures
+        from mlsgd_cli.report.fields import drift_fields
         from mlsgd_cli.report.runs import run_drift
-        from mlsgd_cli.workflows.fields import drift_fields
 
         found = run_drift(flags, user)
         user.result(lambda: drift_fields(found), lambda: [*_sections(found), *gate_sections(found.verdicts)])

@@ -26,9 +26,9 @@ def inspect(flags: Flags) -> None:
       mlsgd inspect model --as-config > job.toml
     """
     with terminal(flags) as user:
-        from mlsgd_cli.workflows.fields import inspected_fields
-        from mlsgd_cli.workflows.shared.idle_flags import warn_of_idle_flags
-        from mlsgd_cli.workflows.shared.models import load_model
+        from mlsgd_cli.diagnostics.idle_flags import warn_of_idle_flags
+        from mlsgd_cli.report.fields import inspected_fields
+        from mlsgd_cli.saving.folders import load_model
 
         model = load_model(flags["model"])
         warn_of_idle_flags("inspect", flags, model, user)
@@ -41,7 +41,7 @@ def inspect(flags: Flags) -> None:
 
 
 def _print_settings(model: "Model", user: Terminal) -> None:
-    from mlsgd_cli.workflows.shared.recipe import as_toml, explicit_settings
+    from mlsgd_cli.saving.settings import as_toml, explicit_settings
 
     settings = explicit_settings(model, user)
     user.result(lambda: {"settings": settings}, list)
@@ -71,8 +71,8 @@ def _provenance_sections(model: "Model") -> list[Section]:
 
 
 def _inference_sections(model: "Model", most: int | None) -> list[Section]:
-    from mlsgd_cli.workflows.fields import inference_summary
-    from mlsgd_cli.workflows.inspect import inference_table
+    from mlsgd_cli.report.coefficients import inference_table
+    from mlsgd_cli.report.fields import inference_summary
 
     assert model.inference is not None
     header, rows = inference_table(model, model.inference)
@@ -83,8 +83,8 @@ def _inference_sections(model: "Model", most: int | None) -> list[Section]:
 
 def _sections(model: "Model", top: int, is_top_given: bool) -> list[Section]:
     from mlsgd_cli.cli import results
-    from mlsgd_cli.workflows.fields import offset_fields
-    from mlsgd_cli.workflows.inspect import grouped_by_term, largest_coefficients, term_rows
+    from mlsgd_cli.report.coefficients import grouped_by_term, largest_coefficients, term_rows
+    from mlsgd_cli.report.fields import offset_fields
 
     terms, by_class = grouped_by_term(model, largest_coefficients(model, top)), model.multinomial
     largest = max((abs(term.size) for term in terms), default=0) or 1.0

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING
 from mlsgd_cli.cli.terminal import Section
 from mlsgd_cli.core.wording import shown
 from mlsgd_cli.metrics.assessment import headline_metrics
-from mlsgd_cli.workflows.fields import model_fields, trial_fields
+from mlsgd_cli.report.fields import model_fields, trial_fields
 
 if TYPE_CHECKING:
+    from mlsgd_cli.fitting.auto_search import Searched
     from mlsgd_cli.metrics.assessment import Assessment
     from mlsgd_cli.metrics.comparison import Comparison
     from mlsgd_cli.metrics.gates import Verdict
     from mlsgd_cli.model import Model
     from mlsgd_cli.workflows.evaluate import Evaluation
-    from mlsgd_cli.workflows.shared.auto import Searched
     from mlsgd_cli.workflows.train import Trained
     from mlsgd_cli.workflows.tune import Tuned
 

@@ -36,11 +36,11 @@ def stream(flags: Flags) -> None:
     Example:
       mlsgd stream landing/ -o model --label-col Churn --half-life 100000 --watch
     """
+    from mlsgd_cli.diagnostics.idle_flags import warn_of_idle_flags
     from mlsgd_cli.io.atomic import sole_writer
+    from mlsgd_cli.runtime import started
+    from mlsgd_cli.saving.folders import model_output
     from mlsgd_cli.workflows import stream as workflow
-    from mlsgd_cli.workflows.shared.idle_flags import warn_of_idle_flags
-    from mlsgd_cli.workflows.shared.models import model_output
-    from mlsgd_cli.workflows.shared.runtime import started
 
     if not isinstance(folder := flags["output"], Path):
         raise UsageError(

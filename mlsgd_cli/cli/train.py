@@ -25,9 +25,9 @@ def train(flags: Flags) -> None:
     """
     with terminal(flags) as user:
         from mlsgd_cli.cli.results import trained_sections
+        from mlsgd_cli.report.fields import trained_fields
         from mlsgd_cli.report.runs import run_train
-        from mlsgd_cli.workflows.fields import trained_fields
-        from mlsgd_cli.workflows.shared.models import model_output
+        from mlsgd_cli.saving.folders import model_output
 
         output = model_output(flags["output"], flags["overwrite"])
         trained = run_train(flags, user)
@@ -42,7 +42,7 @@ def publish(
     sections: Callable[[], list[Section]],
 ) -> None:
     """Save the model unless a gate has failed. The result is printed either way."""
-    from mlsgd_cli.workflows.shared.models import save_model
+    from mlsgd_cli.saving.folders import save_model
 
     if not trained.failures:
         save_model(trained.model, output)

@@ -19,9 +19,9 @@ def tune(flags: Flags) -> None:
     """
     with terminal(flags) as user:
         from mlsgd_cli.cli.results import search_section, trained_sections
+        from mlsgd_cli.report.fields import tuned_fields
         from mlsgd_cli.report.runs import run_tune
-        from mlsgd_cli.workflows.fields import tuned_fields
-        from mlsgd_cli.workflows.shared.models import model_output
+        from mlsgd_cli.saving.folders import model_output
 
         output = model_output(flags["output"], flags["overwrite"])
         tuned = run_tune(flags, user)

@@ -15,6 +15,7 @@ from mlsgd_cli.core.block import Floats, Ints
 from mlsgd_cli.metrics.profile import Distribution
 from mlsgd_cli.model import Model
 from mlsgd_cli.report import charts
+from mlsgd_cli.report.coefficients import term_spreads
 from mlsgd_cli.terms.cross import Cross
 from mlsgd_cli.terms.curve import Curve
 from mlsgd_cli.terms.date import Trend
@@ -24,7 +25,6 @@ from mlsgd_cli.terms.levels import Levels
 from mlsgd_cli.terms.missing import Missing
 from mlsgd_cli.terms.term import Term
 from mlsgd_cli.terms.text import Text
-from mlsgd_cli.workflows.inspect import term_spreads
 
 _MOST_EFFECTS = 18
 _MOST_SLOTS = 24

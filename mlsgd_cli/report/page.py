@@ -15,12 +15,12 @@ from mlsgd_cli.metrics.assessment import Assessment, headline_metrics
 from mlsgd_cli.metrics.comparison import Comparison
 from mlsgd_cli.metrics.gates import Verdict
 from mlsgd_cli.report import charts
+from mlsgd_cli.report.coefficients import Coefficient, inference_table, largest_coefficients
 from mlsgd_cli.report.effects import effects_of
+from mlsgd_cli.report.fields import inference_summary
+from mlsgd_cli.saving.provenance import without_secrets
+from mlsgd_cli.scoring.segments import Segment
 from mlsgd_cli.workflows.evaluate import Evaluation
-from mlsgd_cli.workflows.fields import inference_summary
-from mlsgd_cli.workflows.inspect import Coefficient, inference_table, largest_coefficients
-from mlsgd_cli.workflows.shared.provenance import without_secrets
-from mlsgd_cli.workflows.shared.segments import Segment
 from mlsgd_cli.workflows.train import Trained
 from mlsgd_cli.workflows.tune import Tuned
 

@@ -11,11 +11,11 @@ from mlsgd_cli.core.errors import UsageError
 from mlsgd_cli.core.extras import require_extra
 from mlsgd_cli.core.locations import lies_within
 from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.diagnostics.idle_flags import warn_of_idle_flags
 from mlsgd_cli.flags.flag import Flags
 from mlsgd_cli.flags.jobs import train_job, tune_job
 from mlsgd_cli.io.atomic import Output
-from mlsgd_cli.workflows.shared.idle_flags import warn_of_idle_flags
-from mlsgd_cli.workflows.shared.runtime import started
+from mlsgd_cli.runtime import started
 
 if TYPE_CHECKING:
     from mlsgd_cli.workflows.drift import Drift

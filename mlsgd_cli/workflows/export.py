@@ -12,6 +12,7 @@ from mlsgd_cli.core.extras import require_extra
 from mlsgd_cli.core.locations import Location
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.settings.scoring import ScoreOptions
+from mlsgd_cli.diagnostics.idle_flags import warn_of_idle_flags
 from mlsgd_cli.export.dialects import DIALECTS, dialect_named
 from mlsgd_cli.export.spark_pipeline import pipeline_files
 from mlsgd_cli.export.sql import scoring_sql
@@ -20,10 +21,9 @@ from mlsgd_cli.flags.flag import Flags
 from mlsgd_cli.flags.jobs import filled
 from mlsgd_cli.io.atomic import Output
 from mlsgd_cli.model import Model
+from mlsgd_cli.saving.folders import model_output, model_to_apply
 from mlsgd_cli.terms.date import Dated
 from mlsgd_cli.terms.levels import Levels
-from mlsgd_cli.workflows.shared.idle_flags import warn_of_idle_flags
-from mlsgd_cli.workflows.shared.models import model_output, model_to_apply
 
 _FILE_ENDING = re.compile(
     r"(?i)\.(csv|tsv|txt|tab|dat|parquet|pq|feather|arrow|orc|avro|jsonl?|ndjson|ya?ml|toml|xml|pmml|onnx|xlsx?|ods"

@@ -7,28 +7,28 @@ from mlsgd_cli.core.errors import UsageError
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.settings.fitting import FitParams
 from mlsgd_cli.core.settings.jobs import TrainJob
+from mlsgd_cli.diagnostics.eventless import warn_of_eventless_levels
+from mlsgd_cli.diagnostics.fit_notices import warn_about_fit
 from mlsgd_cli.families import family_of
 from mlsgd_cli.families.checks import settled
+from mlsgd_cli.fitting.holdout import Part, champion_of, held_out_part, judge_model, training_blocks
+from mlsgd_cli.fitting.warm_start import starting_point
 from mlsgd_cli.metrics.assessment import Assessment
 from mlsgd_cli.metrics.comparison import Comparison
 from mlsgd_cli.metrics.gates import Verdict, check_metric_names, failures, judge
 from mlsgd_cli.model import Model
+from mlsgd_cli.monitoring.profiling import with_scores
+from mlsgd_cli.prepare.training_set import TrainingSet, open_training_input, open_validation, prepare
+from mlsgd_cli.runtime import Runtime
+from mlsgd_cli.saving.folders import load_model
+from mlsgd_cli.saving.provenance import with_outcome
+from mlsgd_cli.scoring.champion import Champion, with_champion
+from mlsgd_cli.scoring.reader import Wanted
 from mlsgd_cli.training.fit import Coefficients, Fit, Trainer
-from mlsgd_cli.workflows.shared.champion import Champion, with_champion
-from mlsgd_cli.workflows.shared.eventless import warn_of_eventless_levels
-from mlsgd_cli.workflows.shared.fit_notices import warn_about_fit
-from mlsgd_cli.workflows.shared.holdout import Part, champion_of, held_out_part, judge_model, training_blocks
-from mlsgd_cli.workflows.shared.models import load_model
-from mlsgd_cli.workflows.shared.profiling import with_scores
-from mlsgd_cli.workflows.shared.provenance import with_outcome
-from mlsgd_cli.workflows.shared.runtime import Runtime
-from mlsgd_cli.workflows.shared.scoring import Wanted
-from mlsgd_cli.workflows.shared.training_set import TrainingSet, open_training_input, open_validation, prepare
-from mlsgd_cli.workflows.shared.warm_start import starting_point
 
 if TYPE_CHECKING:
-    from mlsgd_cli.workflows.shared.auto import Searched
-    from mlsgd_cli.workflows.shared.standard_errors import Fixed
+    from mlsgd_cli.fitting.auto_search import Searched
+    from mlsgd_cli.fitting.standard_errors import Fixed
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ def get_ready(runtime: Runtime, job: TrainJob, folds: int = 1) -> Ready:
     rival = champion_of(job.hold_out, family_of(job.params), runtime.reporter)
     searched = None
     if job.auto:
-        from mlsgd_cli.workflows.shared.auto import search
+        from mlsgd_cli.fitting.auto_search import search
 
         job, searched = search(runtime, source, job)
     wanted = Wanted(False, job.columns.label_col, job.columns.weight_col, job.columns.id_cols, job.columns.drop_cols)
@@ -94,7 +94,7 @@ def get_ready(runtime: Runtime, job: TrainJob, folds: int = 1) -> Ready:
 
     prepared, fixed = prepare(runtime, source, job, folds), None
     if job.standard_errors:
-        from mlsgd_cli.workflows.shared.standard_errors import without_redundant
+        from mlsgd_cli.fitting.standard_errors import without_redundant
 
         prepared, fixed = without_redundant(runtime, prepared, job)
     blank = prepared.blank
@@ -150,8 +150,8 @@ def _fitted(ready: Ready, params: FitParams, reporter: Reporter) -> tuple[Fit, M
     trainer, blank, kind = ready.trainer, ready.prepared.blank, ready.job.standard_errors
     if not (kind and ready.fixed):
         return (fit := trainer.fit(params, ready.start)), fitted_model(blank, fit, params, trainer)
+    from mlsgd_cli.fitting.standard_errors import with_inference
     from mlsgd_cli.training.inference import TOLERANCE
-    from mlsgd_cli.workflows.shared.standard_errors import with_inference
 
     fit = trainer.fit(replace(params, tol=min(params.tol, TOLERANCE)), ready.start)
     model = fitted_model(blank, fit, params, trainer)

@@ -15,17 +15,17 @@ from mlsgd_cli.core.errors import DataError
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.settings.fitting import FitParams, Search
 from mlsgd_cli.core.settings.jobs import TrainJob
+from mlsgd_cli.fitting.holdout import MOST_EXACT_SCORES, central_margin, training_blocks
 from mlsgd_cli.metrics.assessment import merit
 from mlsgd_cli.metrics.gates import check_metric_names
 from mlsgd_cli.model import Model, Weights
+from mlsgd_cli.prepare.splits import is_trained_on
+from mlsgd_cli.prepare.training_set import relearned
+from mlsgd_cli.report.coefficients import Coefficient, largest_coefficients
+from mlsgd_cli.runtime import Runtime
+from mlsgd_cli.scoring.measuring import Tally, assess, tally
 from mlsgd_cli.solvers.problem import Stop
 from mlsgd_cli.training.fit import Coefficients, Trainer
-from mlsgd_cli.workflows.inspect import Coefficient, largest_coefficients
-from mlsgd_cli.workflows.shared.holdout import MOST_EXACT_SCORES, central_margin, training_blocks
-from mlsgd_cli.workflows.shared.measuring import Tally, assess, tally
-from mlsgd_cli.workflows.shared.runtime import Runtime
-from mlsgd_cli.workflows.shared.splits import is_trained_on
-from mlsgd_cli.workflows.shared.training_set import relearned
 from mlsgd_cli.workflows.train import Ready, Trained, check_metrics_exist, fit_and_judge, fitted_model, get_ready
 
 _PATH_LENGTH = 30

@@ -16,7 +16,7 @@ import sys, time
 from mlsgd_cli.cli import main, process
 process.configure_process()
 from mlsgd_cli.workflows import train
-from mlsgd_cli.workflows.shared import training_set
+from mlsgd_cli.prepare import training_set
 
 def watch(module, name):
     work = getattr(module, name)

@@ -1,0 +1,101 @@
+"""What a user should know about a fit that has ended."""
+
+import numpy as np
+
+from mlsgd_cli.core.errors import listing
+from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core.settings.fitting import FitParams
+from mlsgd_cli.diagnostics.huge_cells import warn_about_huge_cells, warn_about_huge_labels
+from mlsgd_cli.diagnostics.naming import recognisable_names
+from mlsgd_cli.families.kinked import Kinked
+from mlsgd_cli.metrics.assessment import RATIO, Assessment
+from mlsgd_cli.model import Model
+from mlsgd_cli.solvers.problem import Stop
+from mlsgd_cli.training.dependence import Dependence
+from mlsgd_cli.training.fit import Fit, Trainer
+
+_MOST_NAMED = 6
+_MOST_IMBALANCE = 0.05
+_STANDARD_ERRORS = 3
+
+
+def warn_about_fit(
+    fit: Fit, model: Model, params: FitParams, trainer: Trainer, training: Assessment, reporter: Reporter
+) -> None:
+    if fit.stop is Stop.MAX_ITER:
+        reporter.warn(f"The fit stopped at --max-iter {params.max_iter} before it converged.")
+    if fit.stop is Stop.STALLED:
+        remedy = (
+            "Raise --step-size or lower --tol, or leave --step-size out to have the steps worked out."
+            if params.step_size is not None
+            else "Look for far values that swamp the other rows. If columns are nearly alike, add an L2 --reg-param."
+        )
+        reporter.warn(f"The fit stalled before it converged. {remedy}")
+    warn_about_huge_cells(trainer.tails, model, reporter)
+    warn_about_huge_labels(trainer.label_tail, model, reporter)
+    _warn_of_imbalance(model, training, trainer, params, reporter)
+    if fit.dependence and (names := _tied_columns(fit.dependence, model)):
+        reporter.warn(
+            f"These columns fix each other, or nearly so: {listing(names, 2 * _MOST_NAMED)}. Their coefficients say "
+            "little apart, and of equally good ones the smallest were taken. Drop a column, or add a --reg-param."
+        )
+    is_perfect = training.metrics.get("accuracy") == 1 or (
+        params.fit_intercept and training.metrics.get("areaUnderROC") == 1
+    )
+    if model.family.has_probabilities and not params.reg_param and is_perfect and fit.stop is not Stop.CONSTANT_LABEL:
+        reporter.warn(
+            "The classes are separable, so the coefficients have no finite optimum and the probabilities are too sure. "
+            "Add a --reg-param, and check that no feature gives the label away."
+        )
+    if model.family.is_quadratic and params.solver == "lbfgs" and params.reg_param and params.elastic_net_param < 1:
+        reporter.warn(
+            "As in Spark, --solver lbfgs divides the L2 term by the label's standard deviation, so this --reg-param "
+            "is not the same ridge strength as under --solver sgd."
+        )
+    is_unused_bias = (trainer.scaling.factor == 0) & (trainer.summary.features.mean != 0)
+    if not params.fit_intercept and is_unused_bias.any():
+        constants = dict.fromkeys(recognisable_names(model.design, model.weights.columns[is_unused_bias]))
+        reporter.warn(
+            f"Constant features get a coefficient of 0, as in Spark, and are no intercept: {listing(constants, 6)}."
+        )
+
+
+def _warn_of_imbalance(
+    model: Model, training: Assessment, trainer: Trainer, params: FitParams, reporter: Reporter
+) -> None:
+    """A quantile or a margin is no mean, and labels of both signs may have no total to speak of."""
+    family, summary, ratio = model.family, trainer.summary, training.metrics.get(RATIO)
+    if isinstance(family, Kinked) or ratio is None or not abs(ratio - 1) > _MOST_IMBALANCE:
+        return
+    error_of_mean = summary.deviation(summary.label)[0] / np.sqrt(summary.rows)
+    if family.is_quadratic and abs(summary.label.mean[0]) < _STANDARD_ERRORS * error_of_mean:
+        return
+    if not params.fit_intercept:
+        advice = "An intercept would take up the difference."
+    elif not (model.training["converged"] and trainer.method.seeks_optimum):
+        advice = "The fit has not reached its optimum."
+    elif model.offset and model.offset.is_exposure:
+        advice = (
+            "This loss gives rows of little exposure more say than their share. Fit the label per unit of exposure, "
+            "with the exposure as --weight-col, or use --algorithm poisson, which keeps the total."
+        )
+    else:
+        advice = "This loss does not hold a fit to the total. Terms that fit better bring it closer."
+    reporter.warn(
+        f"The predictions for the training rows add up to {abs(ratio - 1):.1%} {'more' if ratio > 1 else 'less'} than "
+        f"their labels ({RATIO} is {ratio:.3f}). {advice}"
+    )
+
+
+def _tied_columns(dependence: Dependence, model: Model) -> list[str]:
+    """Levels of one column always fix each other, as do terms that share a column. That is no news."""
+    design, positions = model.design, model.weights.columns[dependence.columns]
+    if design.lone_vector:
+        return design.names(positions[dependence.tied(np.arange(len(positions)))].tolist())
+    group_of = {column: number for number, column in enumerate(design.columns)}
+    for term in design.terms:
+        if len(joined := {group_of[column] for column in term.columns}) > 1:
+            group_of = {column: min(joined) if group in joined else group for column, group in group_of.items()}
+    groups = np.array([group_of[term.columns[0]] for term in design.terms])
+    tied = dependence.tied(groups[design.owners(positions)])
+    return [column for column, group in group_of.items() if group in tied]

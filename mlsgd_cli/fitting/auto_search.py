@@ -1,0 +1,133 @@
+"""--auto: read the input, search a sample of its training rows, and hand back a job that needs no search."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from mlsgd_cli.auto.choice import Choice, Chooser
+from mlsgd_cli.auto.columns import LEVELS, NUMBER, VECTOR, Reading
+from mlsgd_cli.auto.fits import Fitter, Trial
+from mlsgd_cli.auto.sample import Sample
+from mlsgd_cli.auto.search import kind_of
+from mlsgd_cli.auto.settings import MOST_LEVELS, as_settings
+from mlsgd_cli.columns.labels import Labels
+from mlsgd_cli.core.batch import Kind, Schema
+from mlsgd_cli.core.errors import UsageError
+from mlsgd_cli.core.moments import moments_of
+from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core.settings.jobs import TrainJob
+from mlsgd_cli.engine.held import Held
+from mlsgd_cli.engine.resources import usable_cores
+from mlsgd_cli.families import family_of
+from mlsgd_cli.families.family import Family
+from mlsgd_cli.model import Model, Weights
+from mlsgd_cli.prepare.sampling import FOLDS, draw_sample
+from mlsgd_cli.prepare.splits import TooFewRowsError
+from mlsgd_cli.prepare.survey import Dealt, read_and_deal
+from mlsgd_cli.runtime import Input, Runtime
+from mlsgd_cli.scoring.measuring import assess, tally
+from mlsgd_cli.terms.design import Design
+
+_SEARCH_TOLERANCE, _SEARCH_ITERATIONS = 1e-4, 30
+
+
+@dataclass(frozen=True)
+class Searched:
+    """What is told of a search."""
+
+    readings: list[Reading]
+    terms: dict[str, list[str]]  # Those that were added: levels, curves, words and crosses.
+    rows: int
+    checking_rows: int
+    metric: str
+    plain: float | None  # On the checking rows.
+    chosen: float | None
+
+    @property
+    def columns(self) -> dict[str, list[str]]:
+        """Those that were not taken at face value, by what they were taken for."""
+        notable = [reading for reading in self.readings if reading.meaning not in (NUMBER, LEVELS, VECTOR)]
+        return {r.meaning: [same.column for same in notable if same.meaning == r.meaning] for r in notable}
+
+    def fields(self) -> dict[str, Any]:
+        scores = {"metric": self.metric, "plain": self.plain, "chosen": self.chosen}
+        readings = {reading.column: reading.meaning for reading in self.readings}
+        return {
+            "readings": readings,
+            "terms": self.terms,
+            "rows": self.rows,
+            "checkingRows": self.checking_rows,
+            **scores,
+        }
+
+
+def search(runtime: Runtime, source: Input, job: TrainJob) -> tuple[TrainJob, Searched]:
+    if not source.rereadable:
+        raise UsageError("--auto reads its input twice, which a pipe does not allow. Give it a file.")
+    options, params, fraction = job.columns, job.params, job.hold_out.validation_fraction or 0
+    try:  # The fit that follows gives the notices that still hold.
+        dealt = read_and_deal(
+            replace(runtime, reporter=Reporter()), source, options, params, fraction, FOLDS, dates=True
+        )
+    except TooFewRowsError as error:
+        raise UsageError(f"--auto checks its choices on a fifth of the training rows, and so {error.need}.") from error
+    classes, names = len(dealt.labels.names) if dealt.labels else 0, _usable_columns(dealt, source.schemas[0], job)
+    sample = draw_sample(dealt.rows, classes, len(names) or 1, params.seed, not (options.time_col or options.group_col))
+    dealt.rows.discard()
+
+    family = family_of(params, classes)
+    spread = float(np.sqrt(moments_of(sample.rows.y[:, None], sample.frame.cells.weight, False).squares[0]))
+    l2_divisor = family.label_unit(spread) if params.solver == "lbfgs" else 1.0
+    quick = replace(params, solver=family.solvers[0], reg_param=1.0, elastic_net_param=0.0, mini_batch_fraction=1.0)
+    quick = replace(quick, tol=_SEARCH_TOLERANCE, max_iter=_SEARCH_ITERATIONS)
+    with ThreadPoolExecutor(runtime.engine_options.threads or usable_cores()) as pool:
+        fitter = Fitter(sample, quick, family.smoothed(spread), classes, partial(Held, pool))
+        most_levels = options.max_categories if "max_categories" in job.given else MOST_LEVELS
+        strength = params.reg_param / l2_divisor or None
+        chooser = Chooser(
+            fitter, dealt.request, dealt.findings, params.standardization, strength, most_levels, runtime.reporter
+        )
+        choice = chooser.choose(names, [feature for feature, _ in params.bound])
+    chosen = as_settings(job, dealt.request, choice.chosen, sample, l2_divisor) if choice.chosen.parts else job
+    runtime.reporter.finished("searching")
+    added: dict[str, list[str]] = {"levels": [], "curves": [], "words": [], "crosses": []}
+    for term in (part.terms[0] for part in choice.chosen.parts if not part.is_common):
+        if term.spelling in chosen.columns.term[len(options.term) :]:
+            added[kind_of(term)].append(term.spelling)
+    return chosen, _told(choice, added, sample, family, dealt.labels)
+
+
+def _usable_columns(dealt: Dealt, schema: Schema, job: TrainJob) -> list[str]:
+    """The features, those that a term has taken over, and the --time-col if it holds dates."""
+    options, request = job.columns, dealt.request
+    set_aside = [*options.drop_cols, *options.id_cols, *filter(None, [options.group_col])]
+    barred = {column.name for name in set_aside for column in schema.matching(name, "")}
+    named = [term.columns[0] for term in request.terms if term.replaces_plain]
+    times = (
+        [column for column in schema.matching(options.time_col, "") if column.kind is not Kind.NUMBER]
+        if options.time_col
+        else []
+    )
+    return [name for name in dict.fromkeys([*request.plain, *named, *(c.name for c in times)]) if name not in barred]
+
+
+def _told(
+    choice: Choice, terms: dict[str, list[str]], sample: Sample, family: Family, labels: Labels | None
+) -> Searched:
+    classes = len(labels.names) if labels else 0
+    metric = "logLoss" if family.has_probabilities else family.tuning_metric(classes)
+    checking = np.arange(sample.learning, sample.frame.rows)
+
+    def score(trial: Trial) -> float | None:
+        """The trial's margins stand for its features."""
+        count = len(trial.intercepts)
+        model = Model(family, Design(()), Weights(np.arange(count), np.eye(count), np.zeros(count)), labels)
+        block = replace(sample.rows, x=trial.margins.T, offset=None).take(checking)
+        return assess(tally(block, model), model, "The search").metrics[metric]
+
+    return Searched(
+        choice.readings, terms, sample.frame.rows, len(checking), metric, score(choice.plain), score(choice.chosen)
+    )

@@ -1,0 +1,112 @@
+"""Which ranges of --time-col's and --group-col's keys make the hold-out and each fold."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mlsgd_cli.columns.quantiles import Quantiles
+from mlsgd_cli.core.block import Floats, Ints
+from mlsgd_cli.core.dataset import Summable
+from mlsgd_cli.core.errors import DataError, counted
+from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.prepare.balancing import even_folds, nearest_choice
+from mlsgd_cli.prepare.splits import SplitKeys, TooFewRowsError
+from mlsgd_cli.terms.frame import Frame
+from mlsgd_cli.training.folds import HELD_OUT
+
+_EARLIEST = -2  # The fold of the rows that come before every fold, and are only ever trained on.
+# A part may miss its share of the rows by the first before groups are picked by size, and by the second unannounced.
+_SLIGHT_MISS, _WIDE_MISS = 0.05, 0.25
+
+
+@dataclass(frozen=True)
+class Cuts:
+    split: SplitKeys
+    starts: Floats  # Of ranges of keys, ascending. Each reaches to the next.
+    rows: Ints
+    folds: Ints
+
+    @property
+    def held_out(self) -> int:
+        return int(self.rows[self.folds == HELD_OUT].sum())
+
+    def assign(self, frame: Frame) -> Ints:
+        return self.folds[np.searchsorted(self.starts[1:], self.split.keys(frame), "right")].astype(np.int8)
+
+
+def choose_cuts(split: SplitKeys, frames: Summable[Frame], fraction: float, folds: int, reporter: Reporter) -> Cuts:
+    """`fraction` of the rows is held out, and the rest is cut into `folds`."""
+    found = frames.aggregate(_between, split, -np.inf, np.inf)
+    starts, rows, is_held = found.lows, found.counts, np.zeros(len(found.lows), bool)
+    if fraction:
+        first_held, held = _last_keys(split, frames, found, fraction)
+        wanted = max(round(fraction * found.rows), 1)
+        if not split.time and _miss(held, wanted) > _SLIGHT_MISS:
+            is_held = nearest_choice(rows[::-1], wanted)[::-1]
+        is_nearer = is_held.any() and _miss(rows[is_held].sum(), wanted) < _miss(held, wanted)
+        if not is_nearer or np.count_nonzero(~is_held) < folds:
+            before = frames.aggregate(_between, split, -np.inf, first_held)
+            starts, rows = np.append(before.lows, first_held), np.append(before.counts, held)
+            is_held = starts == first_held
+        if _miss(held := int(rows[is_held].sum()), wanted) > _WIDE_MISS:
+            reporter.warn(
+                f"The hold-out has {counted(held, 'row')}, where --validation-fraction asks for {wanted:,}. "
+                f"It can come no nearer, since {split.kept_whole}."
+            )
+    numbers = np.full(len(rows), HELD_OUT)
+    numbers[~is_held] = _folds(split, rows[~is_held], folds, reporter) if folds > 1 else 0
+    return Cuts(split, starts, rows, numbers)
+
+
+def _miss(rows: Ints | int, wanted: float) -> float:
+    return float(np.max(np.abs(rows / wanted - 1)))
+
+
+def _between(frame: Frame, split: SplitKeys, low: float, high: float) -> Quantiles:
+    keys = split.keys(frame)
+    return Quantiles.of(keys[frame.is_counted & (keys >= low) & (keys < high)])
+
+
+def _last_keys(split: SplitKeys, frames: Summable[Frame], found: Quantiles, fraction: float) -> tuple[float, int]:
+    """The key from which on about that fraction of the rows lie, and their number.
+
+    A summary holds ranges of keys, so the range with the cut in it is summarised again until it is one key.
+    """
+    rows, below, high = found.rows, 0, np.inf
+    rank = round((1 - fraction) * rows)
+    while True:
+        group = int(found.groups_at(np.array(rank - below)))
+        below, ties = below + int(found.counts[:group].sum()), int(found.counts[group])
+        low, high = float(found.lows[group]), float(np.append(found.lows, high)[group + 1])
+        if not found.dropped_bits:
+            break
+        found = frames.aggregate(_between, split, low, high)
+    if ties == rows:
+        raise DataError(f"--validation-fraction needs two different {split.units}, and there is one.")
+    holds_ties = below > 0 and (2 * (rank - below) <= ties or high == np.inf)
+    return (low, rows - below) if holds_ties else (high, rows - below - ties)
+
+
+def _folds(split: SplitKeys, rows: Ints, folds: int, reporter: Reporter) -> Ints:
+    """Of each range of the training keys."""
+    slices = folds + bool(split.time)
+    if len(rows) < slices:
+        raise TooFewRowsError(folds, f"needs {slices} different {split.units}, and there are {len(rows)}")
+    numbers, share = _consecutive(rows, slices), rows.sum() / slices
+
+    def sizes(numbers: Ints) -> Ints:
+        return np.bincount(numbers, rows).astype(np.int64)
+
+    if not split.time and _miss(sizes(numbers), share) > _SLIGHT_MISS:
+        numbers = min(numbers, even_folds(rows, slices), key=lambda numbers: sizes(numbers).std())
+    if _miss(found := sizes(numbers), share) > _WIDE_MISS:
+        reporter.warn(f"The folds have from {found.min():,} to {found.max():,} rows, since {split.kept_whole}.")
+    return np.where(numbers == 0, _EARLIEST, numbers - 1) if split.time else numbers
+
+
+def _consecutive(rows: Ints, slices: int) -> Ints:
+    """Each slice starts where it is nearest to its share of the rows, and none is empty."""
+    steps, middles = np.arange(1, slices), np.cumsum(rows) - rows / 2
+    spare = np.searchsorted(middles, steps * rows.sum() / slices) - steps
+    firsts = np.maximum.accumulate(np.clip(spare, 0, len(rows) - slices)) + steps
+    return np.searchsorted(firsts, np.arange(len(rows)), "right")

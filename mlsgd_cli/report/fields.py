@@ -1,0 +1,154 @@
+"""Each workflow's result under its JSON keys, which `--json` prints and Python returns."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from mlsgd_cli.report.coefficients import listed_columns
+
+if TYPE_CHECKING:
+    from mlsgd_cli.metrics.comparison import Comparison
+    from mlsgd_cli.metrics.gates import Verdict
+    from mlsgd_cli.metrics.inference import Inference
+    from mlsgd_cli.model import Model
+    from mlsgd_cli.workflows.drift import Drift, Shifts
+    from mlsgd_cli.workflows.evaluate import Evaluation
+    from mlsgd_cli.workflows.train import Trained
+    from mlsgd_cli.workflows.tune import Trial, Tuned
+
+
+def model_fields(model: Model) -> dict[str, Any]:
+    return {
+        "algorithm": model.algorithm,
+        "solver": model.params.get("solver"),
+        "features": model.design.width,
+        "nonZero": int((model.weights.coefficients != 0).sum()),
+        "classes": model.labels.names if model.labels else None,
+        "threshold": model.threshold if model.classes == 2 else None,
+        "thresholds": model.rule.thresholds,
+    }
+
+
+def offset_fields(model: Model) -> dict[str, str]:
+    return {"exposureCol" if model.offset.is_exposure else "offsetCol": model.offset.column} if model.offset else {}
+
+
+def gate_fields(verdicts: Sequence[Verdict]) -> list[dict[str, Any]]:
+    return [verdict.fields() for verdict in verdicts]
+
+
+def champion_fields(comparison: Comparison | None) -> dict[str, Any] | None:
+    if comparison is None:
+        return None
+    return {
+        "metrics": comparison.champion.metrics,
+        "gain": {name: vars(gain) for name, gain in comparison.gains.items()},
+    }
+
+
+def trained_fields(trained: Trained) -> dict[str, Any]:
+    validation = trained.validation
+    return {
+        **model_fields(trained.model),
+        **trained.model.training,
+        "metrics": trained.training.metrics,
+        "validation": validation and validation.metrics,
+        "validationRows": validation and validation.rows,
+        "champion": champion_fields(trained.comparison),
+        **({"auto": trained.searched.fields()} if trained.searched else {}),
+        "gates": gate_fields(trained.verdicts),
+        "saved": not trained.failures,
+    }
+
+
+def trial_fields(trial: Trial) -> dict[str, Any]:
+    return {
+        "regParam": trial.params.reg_param,
+        "elasticNetParam": trial.params.elastic_net_param,
+        "mean": trial.mean,
+        "std": trial.std,
+        "nonZero": trial.non_zero,
+        "scores": trial.scores,
+    }
+
+
+def tuned_fields(tuned: Tuned) -> dict[str, Any]:
+    return trained_fields(tuned.trained) | {
+        "metric": tuned.metric,
+        "best": trial_fields(tuned.best),
+        "results": [*map(trial_fields, tuned.trials)],
+    }
+
+
+def inspected_fields(model: Model) -> dict[str, Any]:
+    columns = listed_columns(model)
+    return {
+        **model_fields(model),
+        **model.training,
+        "labelCol": model.label_col,
+        **offset_fields(model),
+        "idCols": model.id_cols,
+        "params": dict(model.params),
+        "terms": [term.spelling for term in model.design.terms],
+        "featureNames": model.design.names(columns.tolist()),
+        "featureIndices": None if len(columns) == model.design.width else columns.tolist(),
+        "coefficients": model.weights.at(columns).tolist(),
+        "intercepts": model.weights.intercepts.tolist(),
+        "provenance": model.provenance,
+        "inference": model.inference and _inference_fields(model.inference, columns.tolist()),
+    }
+
+
+def inference_summary(found: Inference) -> dict[str, Any]:
+    return {
+        "kind": found.kind,
+        "degreesOfFreedom": found.freedom,
+        "dispersion": found.dispersion,
+        "deviance": found.deviance,
+        "nullDeviance": found.null_deviance,
+        "aic": found.aic,
+    }
+
+
+def _inference_fields(found: Inference, columns: Sequence[int]) -> dict[str, Any]:
+    known, intercept = [*map(found.features.get, columns)], found.intercept
+    return {
+        **inference_summary(found),
+        "standardErrors": [[own and own.error for own in known]],
+        "pValues": [[own and own.p_value for own in known]],
+        "interceptStandardErrors": [intercept and intercept.error],
+        "interceptPValues": [intercept and intercept.p_value],
+        "references": found.references,
+        "aliased": found.aliased,
+        "separated": found.separated,
+    }
+
+
+def evaluation_fields(found: Evaluation) -> dict[str, Any]:
+    assessment = found.assessment
+    fields: dict[str, Any] = {"rows": assessment.rows, "weighted": found.weighted, "metrics": assessment.metrics}
+    if found.labels:
+        fields |= {
+            "classes": found.labels.names,
+            "threshold": found.threshold,
+            "confusionMatrix": None if assessment.confusion is None else assessment.confusion.tolist(),
+            "byLabel": assessment.by_label,
+        }
+    segments = [{**at._asdict(), "rows": own.rows, "metrics": own.metrics} for at, own in found.segments]
+    return fields | {
+        "segments": segments or None,
+        "deciles": [*map(vars, assessment.deciles)] if found.shows_deciles else None,
+        "champion": champion_fields(found.comparison),
+        "gates": gate_fields(found.verdicts),
+    }
+
+
+def drift_fields(found: Drift) -> dict[str, Any]:
+    segments = [{**segment._asdict(), **_shift_fields(shifts)} for segment, shifts in found.segments]
+    return {**_shift_fields(found.whole), "segments": segments or None, "gates": gate_fields(found.verdicts)}
+
+
+def _shift_fields(shifts: Shifts) -> dict[str, Any]:
+    columns = [{"column": shift.before.name, **shift.metrics} for shift in shifts.columns]
+    return {"rows": shifts.rows, "columns": columns, "score": shifts.score.metrics}

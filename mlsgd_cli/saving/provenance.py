@@ -1,0 +1,49 @@
+"""What a model was trained on, and what it was found to do before it was saved."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from mlsgd_cli.core.dataset import Dataset
+from mlsgd_cli.core.strict_json import strict
+from mlsgd_cli.metrics.assessment import Assessment
+from mlsgd_cli.metrics.gates import Verdict
+from mlsgd_cli.model import Model
+from mlsgd_cli.prepare.folds import Rows
+from mlsgd_cli.runtime import Input
+
+_ADDRESS = re.compile(
+    r"(\b[a-z][a-z0-9+.-]{0,30}://)(?:[^\s/?#:@]*(?::[^\s?#]*)?@)?([^\s?#]*)(?:[?#]\S*)?", re.IGNORECASE
+)
+
+
+def without_secrets(text: str) -> str:
+    """An address may hold a password before its host, and a token or a signature in its query."""
+    return _ADDRESS.sub(r"\1\2", text)
+
+
+def inputs_of(source: Input, rows: Dataset[Rows]) -> list[dict[str, Any]]:
+    read = Counter[str]()
+    for name, count in rows.collect(_source_and_count):
+        read[name] += count
+    return [
+        {"path": without_secrets(name), "bytes": None, **source.stamps.get(name, {}), "rows": read[name]}
+        for name in dict.fromkeys(schema.source for schema in source.schemas)
+    ]
+
+
+def _source_and_count(rows: Rows) -> tuple[str, int]:
+    return rows.cells.source, len(rows.y)
+
+
+def with_outcome(
+    model: Model, validation: Assessment | None, verdicts: Sequence[Verdict], tags: Sequence[tuple[str, str]]
+) -> Model:
+    outcome = {
+        "validation": validation and validation.metrics,
+        "gates": [verdict.fields() for verdict in verdicts],
+        "tags": {without_secrets(key): without_secrets(value) for key, value in tags},
+    }
+    return replace(model, provenance={**(model.provenance or {}), **strict(outcome)})

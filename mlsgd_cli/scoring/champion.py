@@ -1,0 +1,184 @@
+"""--champion: the model in use, scored on the same rows as the one that would replace it.
+
+It scores each batch as that is read, with its own columns and terms, and its margins travel beside the rows. So the
+input is read once, and may be a pipe.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, fields, replace
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mlsgd_cli.columns.labels import Labels
+from mlsgd_cli.columns.numerals import read_numbers
+from mlsgd_cli.core.batch import Batch, Schema, Selection
+from mlsgd_cli.core.block import Block, Floats, Ints
+from mlsgd_cli.core.dataset import Piece, Split
+from mlsgd_cli.core.errors import DataError, UsageError, listing, quoted
+from mlsgd_cli.core.locations import Location
+from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core.settings.reading import ReadOptions
+from mlsgd_cli.families.family import Family
+from mlsgd_cli.io.table import Table
+from mlsgd_cli.metrics.comparison import Pairs
+from mlsgd_cli.metrics.scored import Scored
+from mlsgd_cli.model import Model
+from mlsgd_cli.runtime import Input
+from mlsgd_cli.saving.folders import load_model
+from mlsgd_cli.scoring.measuring import counted_rows, scored, scored_means
+from mlsgd_cli.scoring.reader import ModelReader, Wanted
+
+_KEY = "champion"
+_ROUND_OFF = 1e-12
+
+
+def load_champion(path: Location, family: Family) -> Model:
+    champion = load_model(path)
+    if champion.family.classifies != family.classifies:
+        raise UsageError(f"The --champion's algorithm, {champion.algorithm}, does another job than {family.algorithm}.")
+    return champion
+
+
+def with_champion(
+    source: Input, champion: Model | None, wanted: Wanted, reporter: Reporter, shared: ReadOptions | None = None
+) -> Input:
+    """The same input, whose batches carry the champion's margins. `shared` holds flags given for both models."""
+    if champion is None:
+        return source
+    options = shared or _without_challengers_flags(source.options, champion)
+    options = options.with_null_values(champion.design.null_values)
+    foreign = tuple(value for value in source.options.null_values if value not in options.null_values)
+    try:
+        reader = ModelReader.of(champion, replace(source, options=options), replace(wanted, labelled=False), reporter)
+        reading = _OwnReading(replace(reader, roles=replace(reader.roles, weight=None, kept=())), options, foreign)
+        return replace(source, tables=[_Scored(table, reading) for table in source.tables])
+    except DataError as error:
+        raise _its_own(error) from error
+
+
+def _without_challengers_flags(options: ReadOptions, champion: Model) -> ReadOptions:
+    """How a file is laid out holds for both models. What its cells mean is for each to say, where it has a say."""
+    has_date_format = any(term.reads_dates and term.saved()["dateFormat"] for term in champion.design.everything)
+    vector = champion.design.lone_vector
+    return replace(
+        options,
+        null_values=(),
+        missing=ReadOptions.missing,
+        unseen=ReadOptions.unseen,
+        date_format=None if has_date_format else options.date_format,
+        index_base=vector.index_base if vector and vector.index_base is not None else options.index_base,
+    )
+
+
+def _its_own(error: DataError) -> DataError:
+    return DataError(f"The champion cannot score these rows, which it reads as it was trained to. {error}")
+
+
+@dataclass(frozen=True)
+class _OwnReading:
+    reader: ModelReader
+    options: ReadOptions
+    foreign_gaps: tuple[str, ...]  # The --null-values of the challenger alone.
+
+    def selection(self, schema: Schema) -> Selection:
+        own = self.reader.roles.selection(schema)
+        if self.foreign_gaps and schema.format == "csv":  # Its parser would make gaps of them, except in text.
+            return replace(own, texts={**own.numbers, **own.texts})
+        return own
+
+    def margins(self, batch: Batch) -> Floats:
+        batch = replace(batch, style=replace(batch.style, null_values=self.options.null_values))
+        try:
+            return self.reader.margins(self._without_foreign_words(batch) if self.foreign_gaps else batch)
+        except DataError as error:
+            raise _its_own(error) from error
+
+    def _without_foreign_words(self, batch: Batch) -> Batch:
+        """To the champion -1 is a number. But a word among numbers can only be the gap that the challenger says."""
+        markers = pa.array(self.foreign_gaps, pa.string())
+        words = markers.filter(read_numbers(markers, batch.style).is_word)
+
+        def blanked(cells: pa.Array) -> pa.Array:
+            if cells.type != pa.string():
+                return cells
+            return pc.if_else(pc.is_in(pc.utf8_trim_whitespace(cells), words), None, cells)
+
+        return replace(batch, numbers={name: blanked(cells) for name, cells in batch.numbers.items()})
+
+
+class _Scored:
+    def __init__(self, table: Table, reading: _OwnReading) -> None:
+        self._table, self._selection = table, reading.selection(table.schema)
+        self._score = partial(_carrying_margins, reading, self._selection)
+        self.schema: Schema = table.schema
+
+    def splits(self, selection: Selection) -> list[Split]:
+        roles = (role.name for role in fields(Selection))
+        both = Selection(**{role: {**getattr(self._selection, role), **getattr(selection, role)} for role in roles})
+        change = partial(self._score, selection)
+        return [replace(split, pieces=partial(_pieces, split.pieces, change)) for split in self._table.splits(both)]
+
+
+def _pieces(pieces: Callable[[], Iterator[Piece]], change: Callable[[Batch], Batch]) -> Iterator[Piece]:
+    return (replace(piece, batches=lambda read=piece.batches: map(change, read())) for piece in pieces())  # type: ignore[misc]
+
+
+def _carrying_margins(reading: _OwnReading, own: Selection, asked: Selection, batch: Batch) -> Batch:
+    def with_vectors(selection: Selection) -> Batch:
+        return replace(batch, vectors={name: batch.vectors[name] for name in selection.vectors})
+
+    return replace(with_vectors(asked), beside={_KEY: reading.margins(with_vectors(own))})
+
+
+@dataclass(frozen=True)
+class Champion:
+    model: Model
+    places: Ints | None  # For each of its classes, the challenger's number of it.
+
+    @classmethod
+    def facing(cls, challenger: Model, champion: Model, reporter: Reporter) -> "Champion":
+        if champion.training and champion.label_col != challenger.label_col:
+            reporter.warn(f"The champion was trained to predict {quoted(champion.label_col)}.")
+        if challenger.labels is None or champion.labels is None:
+            return cls(champion, None)
+        return cls(champion, _places(champion.labels, challenger.labels))
+
+    def pairs(
+        self, challenger: Model, margins: Floats, block: Block, centre: float | None = None, in_detail: bool = False
+    ) -> Pairs:
+        """`margins` are the challenger's."""
+        own = block.beside[_KEY]
+        if own.shape == margins.shape:  # BLAS rounds a row by its place in the block, which must not decide a tie.
+            own = np.where(np.isclose(own, margins, _ROUND_OFF, _ROUND_OFF * (challenger.classes > 0)), margins, own)
+        ours = scored(challenger, margins, block, centre)
+        if challenger.labels:
+            theirs = self._renumbered(scored(self.model, own, block, centre), challenger.classes)
+        else:  # Another family's deviance is another measure, so both are held to the challenger's.
+            theirs = scored_means(challenger.family, self.model.family.mean(own), block)
+        return Pairs.of(
+            counted_rows(ours, block), counted_rows(theirs, block), challenger.family.ideal_metrics, in_detail
+        )
+
+    def _renumbered(self, rows: Scored, classes: int) -> Scored:
+        if self.places is None or np.array_equal(self.places, np.arange(classes)):
+            return rows
+        probabilities, scores = None, None if rows.scores is None else -rows.scores
+        if rows.probabilities is not None:
+            probabilities = np.zeros((classes, len(rows.y)))
+            probabilities[self.places] = rows.probabilities
+            scores = probabilities[1]
+        predicted, scores = self.places[rows.predicted.astype(np.intp)], scores if classes == 2 else None
+        return replace(rows, predicted=predicted, classes=classes, probabilities=probabilities, scores=scores)
+
+
+def _places(theirs: Labels, ours: Labels) -> Ints:
+    numbers = ours.numbers(pa.array(theirs.names, pa.string()))
+    if not (numbers >= 0).all() or len(set(numbers)) < len(numbers):
+        raise DataError(
+            f"The champion's classes, {listing(theirs.names, 6)}, are not all among this model's, "
+            f"{listing(ours.names, 6)}, so the two cannot be compared."
+        )
+    return numbers.astype(np.intp)

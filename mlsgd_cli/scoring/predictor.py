@@ -1,0 +1,145 @@
+"""From batches of input to the rows that are written for them."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+import numpy as np
+import pyarrow as pa
+
+from mlsgd_cli.columns.census import Census, Seen
+from mlsgd_cli.core.batch import Batch
+from mlsgd_cli.core.block import Floats, Ints, Matrix
+from mlsgd_cli.core.errors import DataError, UsageError, listing
+from mlsgd_cli.core.settings.reading import Data
+from mlsgd_cli.core.settings.scoring import ScoreOptions
+from mlsgd_cli.engine.local import LocalEngine
+from mlsgd_cli.io.sources import Source
+from mlsgd_cli.io.writers import Rendered, TableWriter
+from mlsgd_cli.model import Model
+from mlsgd_cli.runtime import Input, Runtime
+from mlsgd_cli.scoring.reader import ModelReader, Wanted, open_for
+
+if TYPE_CHECKING:
+    from mlsgd_cli.scoring.reasons import Explainer
+
+
+@dataclass(frozen=True)
+class Predictor:
+    reader: ModelReader
+    writer: TableWriter
+    options: ScoreOptions
+    explainer: "Explainer | None"
+
+    def convert(self, batch: Batch) -> tuple[Rendered, Census]:
+        x, cells = self.reader.read(batch)
+        kept = [batch.verbatim[name] for name in self.reader.roles.kept]
+        return self._rendered(kept, x, cells.offset), Census(cells.census.counts)
+
+    def write(self, converted: Iterable[tuple[Rendered, Census]], file: BinaryIO) -> Census:
+        total = Census()
+
+        def parts() -> Iterator[Rendered]:
+            nonlocal total
+            for rendered, census in converted:
+                total += census
+                yield rendered
+            if not total.counts:
+                yield self.no_rows()
+
+        self.writer.write(parts(), file)
+        return total
+
+    def no_rows(self) -> Rendered:
+        kept = [pa.array([], pa.string())] * len(self.reader.roles.kept)
+        x = np.empty((0, len(self.reader.model.weights.columns)))
+        return self._rendered(kept, x, np.empty(0) if self.reader.roles.offset else None)
+
+    def _rendered(self, kept: list[pa.Array], x: Matrix, offset: Floats | None) -> Rendered:
+        model = self.reader.model
+        margins = model.margins(x, offset)
+        probabilities = model.family.probabilities(margins)
+        decided = model.decide(margins, probabilities) if model.labels else np.zeros(x.shape[0], np.intp)
+        columns = [*zip(self.reader.roles.kept, kept, strict=True), *self._scores(margins, probabilities, decided)]
+        if self.explainer:
+            columns += self.explainer.columns(x, offset, decided * model.multinomial)
+        names = [name for name, _ in columns]
+        if twice := [name for name, count in Counter(names).items() if count > 1]:
+            raise UsageError(
+                f"The output would have two columns named {listing(twice)}. Leave it out of the kept columns."
+            )
+        return self.writer.render(pa.table([values for _, values in columns], names))
+
+    def _scores(self, margins: Floats, probabilities: Floats | None, decided: Ints) -> Iterator[tuple[str, Any]]:
+        model, options = self.reader.model, self.options
+        if model.labels is None:
+            yield "prediction", model.family.mean(margins)
+            yield from [("margin", margins[0])] * options.raw
+            return
+        names = pa.array(model.labels.names if self.writer.format == "csv" else model.labels.typed)
+        yield "prediction", names.take(decided)
+        suffixes = [f"_{name}" for name in model.labels.names] if model.multinomial else [""]
+        if probabilities is not None:
+            yield from zip((f"probability{end}" for end in suffixes), probabilities[-len(suffixes) :], strict=True)
+        if options.raw or probabilities is None:
+            yield from zip((f"margin{end}" for end in suffixes), margins, strict=True)
+        if options.top_k and probabilities is not None:
+            for number, classes in enumerate(np.argsort(-probabilities, axis=0, kind="stable")[: options.top_k], 1):
+                yield f"class_{number}", names.take(classes)
+                yield f"class_{number}_probability", probabilities[classes, np.arange(len(classes))]
+
+
+def _explainer(model: Model, options: ScoreOptions) -> "Explainer | None":
+    if options.top_k and not model.family.has_probabilities:
+        raise UsageError(f"--top-k ranks classes by probability, which {model.algorithm} does not give.")
+    if options.top_k > model.classes:
+        raise UsageError(f"--top-k {options.top_k} is more than the model's {model.classes} classes.")
+    if not (options.reasons or options.contributions):
+        return None
+    from mlsgd_cli.scoring.reasons import Explainer
+
+    return Explainer.of(model, options)
+
+
+def open_predictor(
+    runtime: Runtime, model: Model, data: Sequence[Data | Source], options: ScoreOptions, writer: TableWriter
+) -> tuple[Input, Predictor]:
+    kept, explainer = options.kept(model.id_cols), _explainer(model, options)
+    wanted = Wanted(False, options.label_col, kept=kept, drop_cols=options.drop_cols, with_offset=not options.no_offset)
+    needs_a_cell = (model.id_cols and not options.no_ids) or (model.offset and not options.no_offset)
+    read = replace(runtime.read, predicts=True, scores_empty_rows=not needs_a_cell)
+    source = open_for(replace(runtime, read=read), model, data, wanted)
+    predictor = Predictor(ModelReader.of(model, source, wanted, runtime.reporter), writer, options, explainer)
+    predictor.no_rows()  # Refuses clashing names before any row is read.
+    return source, predictor
+
+
+def predict_to_file(
+    runtime: Runtime, source: Input, predictor: Predictor, sink: AbstractContextManager[BinaryIO]
+) -> int:
+    """Returns the number of rows."""
+    assert isinstance(runtime.engine, LocalEngine)
+    splits = source.splits(predictor.reader.roles)
+    with sink as file:
+        total = predictor.write(runtime.engine.stream(splits, predictor.convert), file)
+    return announce_rows(runtime, source, predictor, total)
+
+
+def predict_to_table(runtime: Runtime, source: Input, predictor: Predictor) -> pa.Table:
+    assert isinstance(runtime.engine, LocalEngine)
+    converted = list(runtime.engine.stream(source.splits(predictor.reader.roles), predictor.convert))
+    announce_rows(runtime, source, predictor, sum((census for _, census in converted), Census()))
+    tables = [rendered.body for rendered, _ in converted] or [predictor.no_rows().body]
+    try:
+        return pa.concat_tables(tables, promote_options="permissive")
+    except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
+        raise DataError(f"The inputs disagree on the type of a kept column: {error}") from error
+
+
+def announce_rows(runtime: Runtime, source: Input, predictor: Predictor, census: Census) -> int:
+    predictor.reader.announce(census, runtime.reporter)
+    if not census.counts[Seen.ROW, ""]:
+        runtime.reporter.warn(str(source.empty_error()))
+    return census.counts[Seen.ROW, ""]

@@ -1,0 +1,125 @@
+"""Reading new input the way a model needs it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from operator import itemgetter
+
+import numpy as np
+
+from mlsgd_cli.columns.cells import Cells, read_cells
+from mlsgd_cli.columns.census import Census, Seen
+from mlsgd_cli.columns.matching import Leniency
+from mlsgd_cli.columns.roles import DEFAULT_LABEL, Roles
+from mlsgd_cli.columns.targets import refuse_unknown_labels, targets
+from mlsgd_cli.core.batch import Batch, Kind
+from mlsgd_cli.core.block import Block, Floats, Matrix
+from mlsgd_cli.core.dataset import Dataset
+from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core.settings.fitting import ClassWeights
+from mlsgd_cli.core.settings.reading import Data, ReadOptions
+from mlsgd_cli.io.sources import Source
+from mlsgd_cli.model import Model
+from mlsgd_cli.monitoring.ranges import RangeCheck, warn_of_ranges
+from mlsgd_cli.runtime import Input, Runtime
+from mlsgd_cli.terms.binding import bind, scoring_roles
+from mlsgd_cli.terms.design import Design
+from mlsgd_cli.terms.frame import Frame
+from mlsgd_cli.terms.levels import Levels
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """The columns that a command reads, or steps over, beside the features."""
+
+    labelled: bool
+    label_col: str | None = None
+    weight_col: str | None = None
+    kept: tuple[str, ...] = ()
+    drop_cols: tuple[str, ...] = ()
+    with_offset: bool = True
+    class_weights: ClassWeights = ()
+
+
+def open_for(runtime: Runtime, model: Model, arguments: Sequence[Data | Source], wanted: Wanted) -> Input:
+    names = [wanted.label_col or model.label_col, *wanted.kept, *model.input_columns]
+    return replace(runtime, read=as_trained(runtime.read, model)).open(arguments, names)
+
+
+def as_trained(read: ReadOptions, model: Model) -> ReadOptions:
+    """Cells must mean in scoring what they meant in training."""
+    old = (t for t in model.design.terms if isinstance(t, Levels) and t.leniency is Leniency.WHOLE_NUMBERS)
+    kept_backslashes = any("\\" in level and '"' in level for term in old for level in term.levels)
+    return replace(
+        read.with_null_values(model.design.null_values),
+        backslash_escapes=not kept_backslashes,
+        model_columns=tuple(model.design.columns),
+        folder_columns=model.design.folder_columns,
+    )
+
+
+@dataclass(frozen=True)
+class ModelReader:
+    model: Model
+    design: Design  # The model's, as the input holds it.
+    roles: Roles
+    ranges: RangeCheck
+
+    @classmethod
+    def of(cls, model: Model, source: Input, wanted: Wanted, reporter: Reporter) -> "ModelReader":
+        label = wanted.label_col or (DEFAULT_LABEL if source.schemas[0].format == "libsvm" else model.label_col)
+        dropped = [c.name for name in wanted.drop_cols for c in source.schemas[0].matching(name, "Check --drop-cols.")]
+        others = [name for name in (wanted.weight_col or model.weight_col, *wanted.kept, *dropped) if name]
+        others += [model.offset.column] if model.offset else []
+        design = bind(model.design, source.schemas, source.options, label, others, reporter)
+        base = Roles((), label if wanted.labelled else None, model.labels is not None, wanted.weight_col, wanted.kept)
+        offset, floor = model.offset if wanted.with_offset else None, model.family.label_floor
+        base = replace(base, offset=offset, label_floor=floor, class_weights=wanted.class_weights)
+        roles = scoring_roles(design, base, source.options.missing == "error")
+        return cls(model, design, roles, RangeCheck.of(model, roles.named(Kind.NUMBER)))
+
+    def read(self, batch: Batch) -> tuple[Matrix, Cells]:
+        """The columns that the model has coefficients for, and the cells with a census of what was done to them."""
+        cells = read_cells(self.roles, batch)
+        cells.census.refuse_faults(set(cells.number_names))
+        x = self.model.narrowed(self.design.encode(Frame(cells, cells.census, batch.locate)))
+        self.ranges.note(cells, x)
+        return x, cells
+
+    def margins(self, batch: Batch) -> Floats:
+        x, cells = self.read(batch)
+        return self.model.margins(x, cells.offset)
+
+    def block(self, batch: Batch) -> tuple[Block, Census]:
+        x, cells = self.read(batch)
+        label, labels = self.roles.label, self.model.labels
+        assert label is not None
+        y = targets(cells, labels)
+        if labels:
+            refuse_unknown_labels(cells, y, labels, label, batch.locate)
+        if np.isnan(y).any() and (gap := cells.census.faults.get((Seen.GAP, label))):
+            raise gap.error()
+        cells.census.note(Seen.UNLABELLED, "", np.isnan(y).sum())
+        # As in Spark, a row without weight still gives the curves a threshold.
+        block = Block(x, y, cells.weight, offset=cells.offset, beside=cells.beside)
+        is_known = y >= 0 if labels else ~np.isnan(y)
+        return block if is_known.all() else block.take(np.flatnonzero(is_known)), Census(cells.census.counts)
+
+    def load(self, runtime: Runtime, source: Input, prefix: str = "") -> tuple[Dataset[Block], int]:
+        """Labelled blocks that are kept, and the number of rows that were read. `prefix` begins each notice."""
+        if not (splits := source.splits(self.roles)):
+            raise source.empty_error()
+        loaded = runtime.engine.load(splits, self.block)
+        censuses = loaded.collect(itemgetter(1))
+        census = sum(censuses, Census())
+        if not census.counts[Seen.ROW, ""]:
+            raise source.empty_error()
+        self.announce(census, runtime.reporter, prefix)
+        return loaded.transform(_numbered, range(len(censuses))), census.counts[Seen.ROW, ""]
+
+    def announce(self, census: Census, reporter: Reporter, prefix: str = "") -> None:
+        census.announce(reporter, self.design.filled_columns, prefix)
+        warn_of_ranges(self.model, census, reporter, prefix)
+
+
+def _numbered(loaded: tuple[Block, Census], number: int) -> Block:
+    return replace(loaded[0], number=number)

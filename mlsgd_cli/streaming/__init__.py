@@ -1,0 +1,1 @@
+"""Learning from one batch after another, and the state from which a stream resumes."""

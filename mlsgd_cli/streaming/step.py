@@ -1,0 +1,145 @@
+"""One step of a stream: score a batch, then learn from it. The state is never changed in place."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from mlsgd_cli.columns.cells import read_cells
+from mlsgd_cli.columns.labels import Labels, declared_labels, labels_so_far, weighted_classes
+from mlsgd_cli.columns.levels import Coded, LevelCounts
+from mlsgd_cli.columns.roles import DEFAULT_LABEL, Roles
+from mlsgd_cli.core.batch import Batch
+from mlsgd_cli.core.errors import DataError, listing
+from mlsgd_cli.core.limits import MAX_CLASSES
+from mlsgd_cli.core.settings.jobs import StreamJob
+from mlsgd_cli.diagnostics.huge_cells import warn_about_huge_cells
+from mlsgd_cli.families import family_of
+from mlsgd_cli.metrics.assessment import Assessment
+from mlsgd_cli.model import Model, Weights
+from mlsgd_cli.prepare.survey import survey
+from mlsgd_cli.prepare.training_set import blank_model, check_coefficient_count
+from mlsgd_cli.runtime import Input, Runtime
+from mlsgd_cli.scoring.measuring import assess, tally
+from mlsgd_cli.scoring.reader import ModelReader, Wanted
+from mlsgd_cli.streaming.state import StreamState
+from mlsgd_cli.training.fit import memory_needed
+from mlsgd_cli.training.online import Head, Lesson
+from mlsgd_cli.training.summary import Summary
+from mlsgd_cli.workflows.train import fit_record
+
+
+@dataclass(frozen=True)
+class Step:
+    state: StreamState
+    before: Assessment  # Of the model as it was when the batch arrived.
+
+
+def learn(runtime: Runtime, source: Input, job: StreamJob, state: StreamState | None) -> Step:
+    is_fitted = state is not None
+    state = _with_labels_seen(runtime, source, job, state) if state else _first_state(runtime, source, job)
+    params, width = job.train.params, state.model.design.width
+    check_coefficient_count(1, width)
+    runtime.engine.reserve(*memory_needed(width, 0, params))
+    model = _at_full_width(state.model, job)
+    if model.labels and state.only_label is None:
+        weighted_classes(params.class_weights, model.labels)
+    wanted = Wanted(True, weight_col=model.weight_col, class_weights=params.class_weights)
+    reader = ModelReader.of(model, source, wanted, runtime.reporter)
+    blocks, _ = reader.load(runtime, source)
+    total = blocks.aggregate(tally, model)
+    if total is None or not total.rows:
+        raise source.empty_error()
+
+    so_far = model.training if state.learner else {"batches": 0, "rows": model.training.get("rows", 0)}
+    lesson = Lesson(blocks, width, replace(params, seed=params.seed + so_far["batches"]), model.slot_rules)
+    learner = state.learner or lesson.first_learner(_head(model) if is_fitted else None)
+    warn_about_huge_cells(lesson.huge_cells(learner), model, runtime.reporter)
+    learner, solution = lesson.teach(learner, job.half_life, runtime.reporter)
+    training = fit_record(so_far["rows"] + total.rows, solution) | {"batches": so_far["batches"] + 1}
+    weights = Weights(model.weights.columns, solution.coefficients, solution.intercepts, 1 / learner.scaling.factor)
+    share = total.rows / training["rows"] if state.learner else 1.0
+    learned = replace(model, weights=_with_means(weights, model.weights, lesson.summary, share), training=training)
+    return Step(StreamState(learned, learner, state.only_label), assess(total, model, source.schemas[0].source))
+
+
+def _with_means(weights: Weights, before: Weights, batch: Summary, share: float) -> Weights:
+    """`share` is the batch's, of all the rows so far."""
+    means, mean_offset = batch.features.mean, batch.offset_sum / batch.weight
+    if before.means is not None:
+        means = before.means + share * (means - before.means)
+        mean_offset = before.mean_offset + share * (mean_offset - before.mean_offset)
+    return replace(weights, means=means, mean_offset=mean_offset)
+
+
+def _head(model: Model) -> Head:
+    weights = model.weights
+    assert weights.spreads is not None
+    if not np.isfinite(weights.intercepts).all():
+        raise DataError("The model was trained on one class and is certain of it, so a stream cannot move it.")
+    return Head((weights.coefficients, weights.intercepts), weights.spreads, model.training.get("rows"))
+
+
+def _at_full_width(model: Model, job: StreamJob) -> Model:
+    """Any feature may come to matter."""
+    weights, options, columns = model.weights, job.train.columns, np.arange(model.design.width)
+    spreads = np.zeros(len(weights.columns)) if weights.spreads is None else weights.spreads
+    family = family_of(job.train.params)
+    return replace(
+        model,
+        family=family,
+        params=job.train.params.by_spark_name(family.own_settings) | {"halfLife": job.half_life},
+        offset=options.offset or model.offset,
+        weights=replace(weights, spreads=spreads).widened(columns),
+        rule=job.train.rule or model.rule,
+        label_col=options.label_col or model.label_col,
+        weight_col=options.weight_col or model.weight_col,
+        id_cols=options.id_cols or model.id_cols,
+        inference=None,
+    )
+
+
+def _first_state(runtime: Runtime, source: Input, job: StreamJob) -> StreamState:
+    train, labels, only_label = job.train, None, None
+    if job.classes:
+        labels = declared_labels(job.classes, train.columns.positive_label, runtime.reporter)
+    elif family_of(train.params).classifies:
+        labels, only_label = _labels(runtime, source, job, train.columns.label_col or DEFAULT_LABEL, {})
+    found = survey(runtime, source, train.columns, train.params, labels=labels)
+    found.rows.discard()
+    return StreamState(blank_model(found, source, train, None, runtime.reporter), None, only_label)
+
+
+def _with_labels_seen(runtime: Runtime, source: Input, job: StreamJob, state: StreamState) -> StreamState:
+    """Give the second class its real name when it first occurs. That may make it the positive one."""
+    model, first = state.model, state.only_label
+    if first is None or model.labels is None or state.learner is None:
+        return state
+    labels, only_label = _labels(runtime, source, job, model.label_col, {first: 1})
+    learner = state.learner
+    if labels.names.index(first) != model.labels.names.index(first):
+        learner = learner.with_classes_swapped()
+    weights = Weights(np.arange(model.design.width), *learner.coefficients)
+    return StreamState(replace(model, labels=labels, weights=weights), learner, only_label)
+
+
+def _labels(
+    runtime: Runtime, source: Input, job: StreamJob, column: str, earlier: dict[str, int]
+) -> tuple[Labels, str | None]:
+    roles = Roles((), column, True, None, ())
+    counts = runtime.engine.scan(source.splits(roles), partial(_label_counts, roles))
+    if counts is None or not (found := counts.most_frequent()):
+        raise source.empty_error()
+    labels, only_label = labels_so_far(earlier | found, job.train.columns.positive_label, runtime.reporter)
+    if len(labels.names) > 2:
+        raise DataError(
+            f"{source.schemas[0].source}: the labels are {listing(earlier | found, 6)}, and a stream fits two classes. "
+            "To predict a number, use --algorithm linear."
+        )
+    return labels, only_label
+
+
+def _label_counts(roles: Roles, batch: Batch) -> LevelCounts:
+    cells = read_cells(roles, batch)
+    assert isinstance(cells.label, Coded)
+    return LevelCounts.of(cells.label, cells.weight > 0, MAX_CLASSES)

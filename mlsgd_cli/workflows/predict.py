@@ -1,0 +1,56 @@
+"""`predict`: one output row for each input row, in order and in constant memory."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import BinaryIO
+
+import pyarrow as pa
+
+from mlsgd_cli.core.errors import UsageError
+from mlsgd_cli.core.locations import Location
+from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core.settings.scoring import ScoreOptions
+from mlsgd_cli.diagnostics.idle_flags import warn_of_idle_flags
+from mlsgd_cli.flags.flag import Flags
+from mlsgd_cli.flags.jobs import filled
+from mlsgd_cli.io.atomic import Output
+from mlsgd_cli.io.writers import COMPRESSION_BY_SUFFIX, FORMAT_BY_SUFFIX, TableWriter
+from mlsgd_cli.runtime import started
+from mlsgd_cli.saving.folders import model_to_apply
+from mlsgd_cli.scoring.part_files import holds_only_parts, predict_in_parts
+from mlsgd_cli.scoring.predictor import open_predictor, predict_to_file, predict_to_table
+
+
+def predict(flags: Flags, reporter: Reporter, stdout: Callable[[TableWriter], AbstractContextManager[BinaryIO]]) -> int:
+    """Returns the number of rows. Without an output they go to `stdout`."""
+    path, in_parts = flags["output"], flags["engine"] == "dask"
+    writer = table_writer(flags, path)
+    output = path and Output(path, flags["overwrite"], holds_only_parts if in_parts else None)
+    model = model_to_apply(flags)
+    with started(flags, reporter) as runtime:
+        source, predictor = open_predictor(runtime, model, flags["data"], filled(ScoreOptions, flags), writer)
+        warn_of_idle_flags("predict", flags, model, reporter)
+        if in_parts:
+            return predict_in_parts(runtime, source, predictor, output)
+        return predict_to_file(runtime, source, predictor, output.open() if output else stdout(writer))
+
+
+def predictions(flags: Flags, reporter: Reporter) -> pa.Table:
+    """The table that `predict` would write as Parquet."""
+    model, writer = model_to_apply(flags), TableWriter("parquet", flags["escape_formulas"])
+    with started(flags, reporter) as runtime:
+        source, predictor = open_predictor(runtime, model, flags["data"], filled(ScoreOptions, flags), writer)
+        warn_of_idle_flags("predict", flags, model, reporter)
+        return predict_to_table(runtime, source, predictor)
+
+
+def table_writer(flags: Flags, path: Location | None) -> TableWriter:
+    name = Path(path.name.lower() if path else "stdout")
+    compression = COMPRESSION_BY_SUFFIX.get(name.suffix)
+    output_format = flags["output_format"] or FORMAT_BY_SUFFIX.get(
+        (name.with_suffix("") if compression else name).suffix, "csv"
+    )
+    if compression and output_format == "parquet":
+        raise UsageError(f"Parquet is compressed inside. Drop {name.suffix} from the output's name.")
+    return TableWriter(output_format, flags["escape_formulas"], compression)

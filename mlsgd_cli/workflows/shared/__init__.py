@@ -1,1 +1,0 @@
-"""The loading and measuring that the commands share."""

@@ -32,7 +32,7 @@ from mlsgd._parameters import estimator_flags
 from mlsgd._settings import showing_keywords
 from mlsgd_cli.columns.labels import Labels, class_numbers, weighted_classes
 from mlsgd_cli.columns.roles import DEFAULT_LABEL
-from mlsgd_cli.core.block import Floats
+from mlsgd_cli.core.array_types import Floats
 from mlsgd_cli.core.settings.fitting import FitParams
 from mlsgd_cli.families import ALGORITHMS, family_of
 from mlsgd_cli.flags.commands import flags_of

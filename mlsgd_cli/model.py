@@ -8,7 +8,8 @@ import numpy as np
 
 from mlsgd_cli.columns.labels import Labels
 from mlsgd_cli.columns.roles import DEFAULT_LABEL
-from mlsgd_cli.core.block import Floats, Ints, Matrix, margins, positions_in, take_columns
+from mlsgd_cli.core.array_types import Floats, Ints
+from mlsgd_cli.core.block import Matrix, margins, positions_in, take_columns
 from mlsgd_cli.core.errors import DataError, counted
 from mlsgd_cli.core.settings.columns import Offset
 from mlsgd_cli.core.settings.deciding import Thresholds

@@ -12,8 +12,8 @@ from mlsgd_cli.auto.sample import Sample
 from mlsgd_cli.columns.census import Census, Seen
 from mlsgd_cli.columns.date_order import audit_dates, settled_format
 from mlsgd_cli.columns.words import words_of
+from mlsgd_cli.core.array_types import Floats
 from mlsgd_cli.core.batch import Kind, Place
-from mlsgd_cli.core.block import Floats
 from mlsgd_cli.core.errors import DataError
 from mlsgd_cli.terms.term import Findings
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlsgd_cli.core.block import Floats, Ints
+from mlsgd_cli.core.array_types import Floats, Ints
 
 _STRENGTHS = np.geomspace(1e-4, 1e3, 29)  # Times the typical curvature of a feature.
 _MOST_EXACT = 300

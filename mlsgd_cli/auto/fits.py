@@ -9,7 +9,8 @@ import numpy as np
 from mlsgd_cli.auto.evidence import Residuals
 from mlsgd_cli.auto.parts import Part
 from mlsgd_cli.auto.sample import Sample
-from mlsgd_cli.core.block import Block, Floats, csr
+from mlsgd_cli.core.array_types import Floats
+from mlsgd_cli.core.block import Block, csr
 from mlsgd_cli.core.dataset import Summable
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.settings.fitting import FitParams

@@ -5,7 +5,7 @@ import numpy as np
 from mlsgd_cli.auto.columns import NUMBER, VECTOR, Reading
 from mlsgd_cli.auto.fits import Trial
 from mlsgd_cli.auto.sample import Sample
-from mlsgd_cli.core.block import Ints
+from mlsgd_cli.core.array_types import Ints
 
 _RANGES = 64
 _LEAST_CHECKED = 20

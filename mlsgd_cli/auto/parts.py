@@ -7,7 +7,8 @@ import numpy as np
 
 from mlsgd_cli.auto.evidence import Evidence, Residuals, evidence_for
 from mlsgd_cli.auto.sample import Sample
-from mlsgd_cli.core.block import Floats, Ints, Matrix, column_sums, csr, is_dense, squared, take_columns
+from mlsgd_cli.core.array_types import Floats, Ints
+from mlsgd_cli.core.block import Matrix, column_sums, csr, is_dense, squared, take_columns
 from mlsgd_cli.core.moments import moments_of
 from mlsgd_cli.terms.design import Design
 from mlsgd_cli.terms.entries import Entries, as_matrix

@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from mlsgd_cli.auto.evidence import Residuals
-from mlsgd_cli.core.block import Block, Floats, Ints
+from mlsgd_cli.core.array_types import Floats, Ints
+from mlsgd_cli.core.block import Block
 from mlsgd_cli.terms.frame import Frame
 
 Result = TypeVar("Result")

@@ -9,7 +9,7 @@ import numpy as np
 from mlsgd_cli.auto import columns
 from mlsgd_cli.auto.columns import Reading
 from mlsgd_cli.auto.sample import Sample
-from mlsgd_cli.core.block import Ints
+from mlsgd_cli.core.array_types import Ints
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.terms.bins import Bins
 from mlsgd_cli.terms.date import CalendarPart, Trend

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mlsgd_cli.columns.numerals import as_digits
+from mlsgd_cli.core.array_types import Bools
 from mlsgd_cli.core.arrays import flags
-from mlsgd_cli.core.block import Flags
 from mlsgd_cli.core.float32 import WRITTEN_DIGITS
 
 NAN_SPELLINGS = ("NaN", "nan", "-nan")  # Nan is a name, and NAN an airport.
@@ -50,7 +50,7 @@ def is_nan(trimmed: pa.Array) -> pa.Array:
     return pc.is_in(trimmed, pa.array(NAN_SPELLINGS))
 
 
-def are_rounded_ids(trimmed: pa.Array) -> Flags:
+def are_rounded_ids(trimmed: pa.Array) -> Bools:
     """Whole numbers that have lost digits, to a double or to a spreadsheet's display."""
     characters = characters_of(trimmed)
     if b"+" not in characters and not (b"E" in characters and b"." in characters):

@@ -26,9 +26,10 @@ from mlsgd_cli.columns.numerals import (
 )
 from mlsgd_cli.columns.roles import Roles
 from mlsgd_cli.columns.units import PERCENT, disagreement
+from mlsgd_cli.core.array_types import Bools, Floats
 from mlsgd_cli.core.arrays import flags
 from mlsgd_cli.core.batch import Batch, Fault, Kind, NumberStyle
-from mlsgd_cli.core.block import Flags, Floats, Matrix
+from mlsgd_cli.core.block import Matrix
 from mlsgd_cli.core.float32 import with_float32_twins
 
 Reason: TypeAlias = Callable[[int], str]
@@ -98,7 +99,7 @@ def read_cells(roles: Roles, batch: Batch) -> Cells:
     return Cells(numbers, names, texts, vectors, label, weight, batch.style, census, source, batch.beside, offset)
 
 
-def _doubtful(columns: list[Coded]) -> list[Flags]:
+def _doubtful(columns: list[Coded]) -> list[Bools]:
     """The values that may be more than plain words. All columns go in one call, since Arrow compiles for each."""
     if not columns:
         return []
@@ -186,12 +187,12 @@ class _Reader:
                 if reason := disagreement(unit, self._roles.units.get(name, "")):
                     self._mark(Seen.WORD, name, cells, chosen & has_size, coded, reason)
 
-    def count(self, seen: Seen, name: str, chosen: Flags, coded: Coded | None) -> None:
+    def count(self, seen: Seen, name: str, chosen: Bools, coded: Coded | None) -> None:
         if chosen.any():
             self._census.note(seen, name, coded.counts()[chosen].sum() if coded else chosen.sum())
 
     def _mark(
-        self, seen: Seen | str, name: str, cells: pa.Array, chosen: Flags, coded: Coded | None, why: str | Reason
+        self, seen: Seen | str, name: str, cells: pa.Array, chosen: Bools, coded: Coded | None, why: str | Reason
     ) -> None:
         """Remember the first of the chosen cells."""
         if chosen.any():
@@ -200,7 +201,7 @@ class _Reader:
             reason = why if isinstance(why, str) else why(at)
             self._faults.append((row, seen, name, cells[at].cast(pa.string()).as_py() or "", reason))
 
-    def survey(self, name: str, coded: Coded, is_doubtful: Flags) -> None:
+    def survey(self, name: str, coded: Coded, is_doubtful: Bools) -> None:
         if len(is_doubtful) and not is_doubtful.any():
             self._census.note(Seen.WORD, name, self._batch.rows)
             self._faults.append((0, Seen.WORD, name, coded.trimmed[int(coded.codes[0])].as_py(), NOT_A_NUMBER))
@@ -270,14 +271,14 @@ class _Reader:
             self._refuse(name, values, is_idle & (label > 0), "is no exposure, though the row's label is above 0")
         return np.where(is_idle, -np.inf, np.log(np.where(values > 0, values, 1.0)))
 
-    def _refuse(self, name: str, values: Floats, is_bad: Flags, reason: str) -> None:
+    def _refuse(self, name: str, values: Floats, is_bad: Bools, reason: str) -> None:
         if is_bad.any():
             row = int(is_bad.argmax())
             value = "" if np.isnan(values[row]) else f"{values[row]:g}"
             raise Fault(self._batch.locate(row), name, value, reason).error()
 
 
-def _has_label(label: Floats | Coded | None) -> Flags | bool:
+def _has_label(label: Floats | Coded | None) -> Bools | bool:
     if isinstance(label, Coded):
         return flags(pc.not_equal(label.trimmed, ""))[label.codes]
     return label is None or ~np.isnan(label)

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from mlsgd_cli.columns.dates import USUAL_FIRST_YEAR, Dates, DateStyle
 from mlsgd_cli.columns.zones import years_of
-from mlsgd_cli.core.block import Floats
+from mlsgd_cli.core.array_types import Floats
 from mlsgd_cli.core.errors import DataError, quoted
 from mlsgd_cli.core.reporter import Reporter
 

@@ -8,8 +8,8 @@ from mlsgd_cli.columns.census import Census, Seen
 from mlsgd_cli.columns.date_layouts import ORDERS
 from mlsgd_cli.columns.dates import read_dates
 from mlsgd_cli.columns.levels import Coded
+from mlsgd_cli.core.array_types import Bools
 from mlsgd_cli.core.batch import Fault, Place
-from mlsgd_cli.core.block import Flags
 
 _ADVICE = "Give its layout with --date-format, such as '%d/%m/%Y'"
 _RULED_OUT = dict(zip((Seen.NOT_DAY_FIRST, Seen.NOT_MONTH_FIRST, Seen.NOT_YEAR_FIRST), ORDERS, strict=True))
@@ -21,10 +21,10 @@ def audit_dates(
     """Refuse what is no date in any order, and note the first cell that each order cannot read."""
     texts = coded.trimmed
 
-    def first(is_bad: Flags) -> int:
+    def first(is_bad: Bools) -> int:
         return int(is_bad[coded.codes].argmax())
 
-    def fault(is_bad: Flags, reason: str) -> Fault:
+    def fault(is_bad: Bools, reason: str) -> Fault:
         return Fault(locate(row := first(is_bad)), column, texts[int(coded.codes[row])].as_py(), reason)
 
     dates = read_dates(texts, date_format)

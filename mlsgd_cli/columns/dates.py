@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 from mlsgd_cli.columns.date_layouts import MONTH_NAMES, UNMISTAKABLE, layout_of
 from mlsgd_cli.columns.numerals import read_numbers
 from mlsgd_cli.columns.zones import DAY, offset_of, offsets_at
+from mlsgd_cli.core.array_types import Bools, Floats
 from mlsgd_cli.core.arrays import flags, to_numpy
 from mlsgd_cli.core.batch import NumberStyle
-from mlsgd_cli.core.block import Flags, Floats
 
 USUAL_FIRST_YEAR = 1969  # As in POSIX.
 ALL_SECONDS = 253_402_300_800  # Up to the year 10000.
@@ -36,9 +36,9 @@ class DateStyle:
 class Dates:
     seconds: Floats  # As written. NaN for gaps and for what is unreadable.
     offsets: Floats  # NaN where none is written.
-    has_short_year: Flags
-    is_clock: Flags  # A time of day alone. Its seconds are those since midnight.
-    is_unreadable: Flags
+    has_short_year: Bools
+    is_clock: Bools  # A time of day alone. Its seconds are those since midnight.
+    is_unreadable: Bools
 
     @property
     def instants(self) -> Floats:
@@ -112,7 +112,7 @@ class _Fields:
         return np.asarray(pc.index_in(pc.ascii_lower(self._text(name)), pa.array(among)).fill_null(-1), float)
 
     @property
-    def has_short_year(self) -> Flags:
+    def has_short_year(self) -> Bools:
         return np.asarray(to_numpy(pc.binary_length(self._text("year"))) == 2)
 
     @property

@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 
 from mlsgd_cli.columns.numerals import BOOLEANS, LIKELY_MARKERS, MISSING_MARKERS, as_digits, read_numbers
 from mlsgd_cli.columns.units import PERCENT
+from mlsgd_cli.core.array_types import Floats
 from mlsgd_cli.core.arrays import flags, to_numpy
 from mlsgd_cli.core.batch import NumberStyle
-from mlsgd_cli.core.block import Floats
 from mlsgd_cli.core.errors import DataError, UsageError, listing, quoted
 from mlsgd_cli.core.limits import MAX_CLASSES, MAX_CLASSES_UNASKED
 from mlsgd_cli.core.reporter import Reporter

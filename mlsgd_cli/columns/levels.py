@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mlsgd_cli.columns.canonical import canonical, is_nan, rewritten
+from mlsgd_cli.core.array_types import Bools, Floats, Ints
 from mlsgd_cli.core.arrays import flags
-from mlsgd_cli.core.block import Flags, Floats, Ints
 
 _MOST_COUNTED = 100_000
 _LEAST_WORTH_GROUPING = 4096
@@ -55,10 +55,10 @@ class Coded:
         return canonical(self.spelled)
 
     @property
-    def is_filled(self) -> Flags:
+    def is_filled(self) -> Bools:
         return flags(pc.not_equal(self.spelled, ""))
 
-    def counts(self, rows: Flags | None = None) -> Ints:
+    def counts(self, rows: Bools | None = None) -> Ints:
         return np.bincount(self.codes if rows is None or rows.all() else self.codes[rows], minlength=len(self.values))
 
 
@@ -82,7 +82,7 @@ class LevelCounts:
     dropped: int = 0
 
     @classmethod
-    def of(cls, coded: Coded, rows: Flags | None, wanted: int) -> "LevelCounts":
+    def of(cls, coded: Coded, rows: Bools | None, wanted: int) -> "LevelCounts":
         return cls.counted(coded.trimmed, coded.counts(rows), wanted)
 
     @classmethod

@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mlsgd_cli.columns.units import PERCENT, UNIT, has_no_third_decimal, may_group_with_points, unit_name
+from mlsgd_cli.core.array_types import Bools, Floats
 from mlsgd_cli.core.arrays import flags, to_numpy
 from mlsgd_cli.core.batch import NumberStyle
-from mlsgd_cli.core.block import Flags, Floats
 
 _LIKELY_GAPS = (  # With no number beside them, these are as likely to be levels.
     *(".", "..", "-", "--", "---", "\u2013", "\u2014", "None", "nil", "missing", "undefined", "n.a.", "-nan"),
@@ -40,7 +40,7 @@ NOT_SURELY_A_WORD = rf"{_DRESSED}|{_DASHES}|^(?i:{_NAMED}|[+-]?(inf|infinity|nan
 _PLAIN_WORD = r"^(?:[A-Za-z][A-Za-z _./&']*|(?:[a-jm-y]|k[^r]|l[^e]|[A-Za-z]{4}|[A-Z][0-9_])[ -~]*)$"
 
 
-def are_plain_words(texts: pa.Array) -> Flags:
+def are_plain_words(texts: pa.Array) -> Bools:
     """A quick test, which most levels pass and nothing else does: ASCII, with letters that no number is dressed in."""
     is_worded = pc.match_substring_regex(texts, _PLAIN_WORD)
     if not is_worded.true_count:
@@ -61,12 +61,12 @@ _WITH_POINT, _WITH_COMMA = _numeral(".", ","), _numeral(",", ".")
 @dataclass(frozen=True)
 class Reading:
     values: Floats  # NaN for gaps and words
-    is_word: Flags
-    is_ambiguous: Flags
-    units: dict[str, Flags] = field(default_factory=dict)  # The numbers that are written with each unit.
+    is_word: Bools
+    is_ambiguous: Bools
+    units: dict[str, Bools] = field(default_factory=dict)  # The numbers that are written with each unit.
 
     @property
-    def is_faulty(self) -> Flags:
+    def is_faulty(self) -> Bools:
         return self.is_word | self.is_ambiguous | np.isinf(self.values)
 
     def fault(self, position: int) -> str:
@@ -77,7 +77,7 @@ class Reading:
             return NOT_A_NUMBER
         return "is not finite. To treat it as missing, add it with --null-value"
 
-    def among_words(self, is_here: Flags) -> "Reading":
+    def among_words(self, is_here: Bools) -> "Reading":
         """The reading of a longer array, whose other cells are words."""
 
         def spread(part: Any, otherwise: float | bool) -> Any:
@@ -88,24 +88,24 @@ class Reading:
         units = {unit: spread(cells, False) for unit, cells in self.units.items()}
         return Reading(spread(self.values, np.nan), spread(self.is_word, True), spread(self.is_ambiguous, False), units)
 
-    def in_units(self, test: Callable[[str], bool]) -> Flags:
+    def in_units(self, test: Callable[[str], bool]) -> Bools:
         return _in_units(self.units, test, len(self.values))
 
 
-def _in_units(units: dict[str, Flags], test: Callable[[str], bool], size: int) -> Flags:
-    found: Flags = np.any([np.zeros(size, bool), *(cells for unit, cells in units.items() if test(unit))], axis=0)
+def _in_units(units: dict[str, Bools], test: Callable[[str], bool], size: int) -> Bools:
+    found: Bools = np.any([np.zeros(size, bool), *(cells for unit, cells in units.items() if test(unit))], axis=0)
     return found
 
 
-def _floats(text: pa.Array, usable: Flags) -> Floats:
+def _floats(text: pa.Array, usable: Bools) -> Floats:
     return to_numpy(pc.if_else(usable, text, None).cast(pa.float64())).astype(np.float64, copy=False)
 
 
-def _matches(text: pa.Array, pattern: str) -> Flags:
+def _matches(text: pa.Array, pattern: str) -> Bools:
     return flags(pc.match_substring_regex(text, pattern))
 
 
-def is_one_of(text: pa.Array, lower_case: tuple[str, ...]) -> Flags:
+def is_one_of(text: pa.Array, lower_case: tuple[str, ...]) -> Bools:
     return flags(pc.is_in(pc.ascii_lower(text), pa.array(lower_case)))
 
 
@@ -147,7 +147,7 @@ def read_numbers(text: pa.Array, style: NumberStyle) -> Reading:
     return Reading(values, filled & ~is_number, ambiguous, units)
 
 
-def _undressed(text: pa.Array, filled: Flags) -> tuple[pa.Array, dict[str, Flags]]:
+def _undressed(text: pa.Array, filled: Bools) -> tuple[pa.Array, dict[str, Bools]]:
     """Without units, and with a plain minus for each way of writing one."""
     is_dressed = filled & _matches(text, "[^0-9.,-]|[0-9]-$")
     if not is_dressed.any():

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from mlsgd_cli.columns.cells import Cells
 from mlsgd_cli.columns.labels import UNKNOWN, Labels
 from mlsgd_cli.columns.levels import Coded
+from mlsgd_cli.core.array_types import Floats
 from mlsgd_cli.core.batch import Fault, Place
-from mlsgd_cli.core.block import Floats
 from mlsgd_cli.core.errors import listing
 
 

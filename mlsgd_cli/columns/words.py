@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mlsgd_cli.core.array_types import Ints
 from mlsgd_cli.core.arrays import flags
-from mlsgd_cli.core.block import Ints
 
 _RUN_BYTES = 1 << 20
 # By their blocks, so that the words do not change with the version of Unicode that a library knows.

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
 
-from mlsgd_cli.core.block import Floats, Ints
+from mlsgd_cli.core.array_types import Floats, Ints
 from mlsgd_cli.core.errors import DataError, quoted
 
 DAY = 86_400

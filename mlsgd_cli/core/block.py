@@ -5,11 +5,12 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.float64]
-Ints: TypeAlias = NDArray[np.integer[Any]]
-Flags: TypeAlias = NDArray[np.bool_]
+from mlsgd_cli.core.array_types import Bools
+from mlsgd_cli.core.array_types import Floats as Floats
+from mlsgd_cli.core.array_types import Ints as Ints
+
+Flags: TypeAlias = Bools
 Matrix: TypeAlias = Any  # A column-major ndarray or a scipy CSR array. scipy loads only for the latter.
 
 _MOST_MARGINS = 1 << 19
@@ -32,7 +33,7 @@ def is_dense(x: Matrix) -> bool:
     return isinstance(x, np.ndarray)
 
 
-def keep_entries(x: Matrix, keep: Flags, indices: Ints, width: int) -> Matrix:
+def keep_entries(x: Matrix, keep: Bools, indices: Ints, width: int) -> Matrix:
     """A CSR matrix with some of the entries of `x`, at new column `indices`."""
     if keep.all():
         return csr(x.data, indices, x.indptr, width)
@@ -40,7 +41,7 @@ def keep_entries(x: Matrix, keep: Flags, indices: Ints, width: int) -> Matrix:
     return csr(x.data[keep], indices[keep], kept_before[x.indptr], width)
 
 
-def positions_in(sorted_values: Ints, wanted: Ints) -> tuple[Ints, Flags]:
+def positions_in(sorted_values: Ints, wanted: Ints) -> tuple[Ints, Bools]:
     """Where each wanted value stands in `sorted_values`, and whether it is there at all."""
     positions = np.searchsorted(sorted_values, wanted)
     return positions, np.append(sorted_values, -1)[positions] == wanted

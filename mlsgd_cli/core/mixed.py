@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from mlsgd_cli.core.block import Floats, Ints, Matrix, csr, positions_in, take_columns
+from mlsgd_cli.core.array_types import Floats, Ints
+from mlsgd_cli.core.block import Matrix, csr, positions_in, take_columns
 
 
 def shared_ones(count: int) -> Floats:

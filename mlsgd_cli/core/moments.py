@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlsgd_cli.core.block import Floats, Matrix, column_sums, csr, is_dense, squared, take_columns
+from mlsgd_cli.core.array_types import Floats
+from mlsgd_cli.core.block import Matrix, column_sums, csr, is_dense, squared, take_columns
 from mlsgd_cli.core.mixed import Mixed
 
 _CACHED_VALUES = 1 << 15

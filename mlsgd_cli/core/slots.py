@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlsgd_cli.core.block import Flags, Floats, Ints
+from mlsgd_cli.core.array_types import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)
 class SlotRules:
     """One entry for each column of the blocks."""
 
-    is_scaled: Flags  # False: the penalty falls on the raw coefficient, so that a rare indicator does not escape it.
+    is_scaled: Bools  # False: the penalty falls on the raw coefficient, so that a rare indicator does not escape it.
     penalty_factor: Floats
     direction: Ints  # 1 holds the coefficient at or above zero, -1 at or below, and 0 leaves it free.
     bounds: tuple[Floats, Floats] | None = None  # The lowest and highest coefficients, in the data's own units.

@@ -6,7 +6,8 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from mlsgd_cli.columns.roles import LabelFloor
-from mlsgd_cli.core.block import Block, Floats
+from mlsgd_cli.core.array_types import Floats
+from mlsgd_cli.core.block import Block
 from mlsgd_cli.core.errors import UsageError
 from mlsgd_cli.core.settings.deciding import Thresholds
 from mlsgd_cli.core.settings.fitting import FitParams

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlsgd_cli.core.block import Block, Floats
+from mlsgd_cli.core.array_types import Floats
+from mlsgd_cli.core.block import Block
 from mlsgd_cli.families.family import Family
 
 

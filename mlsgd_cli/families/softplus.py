@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mlsgd_cli.core.block import Floats
+from mlsgd_cli.core.array_types import Floats
 
 
 def softplus_and_slope(z: Floats) -> tuple[Floats, Floats]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from mlsgd_cli.core.block import Floats
+from mlsgd_cli.core.array_types import Floats
 from mlsgd_cli.core.errors import DataError
 from mlsgd_cli.core.record import Record
 from mlsgd_cli.families.family import SPARK_GLM, Family

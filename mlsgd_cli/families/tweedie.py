@@ -6,7 +6,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from mlsgd_cli.columns.roles import LabelFloor
-from mlsgd_cli.core.block import Block, Floats
+from mlsgd_cli.core.array_types import Floats
+from mlsgd_cli.core.block import Block
 from mlsgd_cli.core.settings.fitting import FitParams
 from mlsgd_cli.families.family import SPARK_GLM, Family, Misfit
 from mlsgd_cli.families.links import Link

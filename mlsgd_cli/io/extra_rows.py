@@ -14,9 +14,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mlsgd_cli.columns.numerals import marks_that_fit, read_numbers
+from mlsgd_cli.core.array_types import Bools, Floats
 from mlsgd_cli.core.arrays import flags
 from mlsgd_cli.core.batch import Kind, Place
-from mlsgd_cli.core.block import Flags, Floats
 from mlsgd_cli.core.errors import DataError
 from mlsgd_cli.io.chunks import Chunk
 from mlsgd_cli.io.dialect import Dialect, read_records
@@ -52,7 +52,7 @@ class ExtraRows:
         cells = pc.utf8_trim(column.chunk(0).dictionary, _AROUND_NAME)
         return bool(pc.is_in(cells, pa.array(self._names, pa.string())).true_count)
 
-    def find(self, table: pa.Table, chunk: Chunk, locate: Callable[[int], Place]) -> tuple[Flags, Flags]:
+    def find(self, table: pa.Table, chunk: Chunk, locate: Callable[[int], Place]) -> tuple[Bools, Bools]:
         """Which rows repeat the header, and which are totals. `table` holds every cell of the chunk as text."""
         columns = [pc.utf8_trim(column.combine_chunks(), _AROUND_NAME) for column in table.itercolumns()]
         is_header, is_total = self._headers(columns, locate), np.zeros(table.num_rows, bool)
@@ -86,7 +86,7 @@ class ExtraRows:
             re.search(rb"%s(?:\xef\xbb\xbf)?(?:%s){%d}" % (line_end, cell, min(len(names), 3)), line_end + data)
         )
 
-    def _headers(self, columns: Sequence[pa.Array], locate: Callable[[int], Place]) -> Flags:
+    def _headers(self, columns: Sequence[pa.Array], locate: Callable[[int], Place]) -> Bools:
         if not (names := self._names):
             return np.zeros(len(columns[0]), bool)
         firsts = columns[:_MOST_COLUMNS]
@@ -131,22 +131,22 @@ class ExtraRows:
         return np.nan_to_num(values, posinf=0, neginf=0).clip(-1e150, 1e150).reshape(len(chosen), len(columns[0]))
 
 
-def _is_long(values: Floats) -> Flags:
+def _is_long(values: Floats) -> Bools:
     """Columns with enough in them that a sum is no coincidence."""
-    is_long: Flags = np.count_nonzero(values, axis=1) > 3
+    is_long: Bools = np.count_nonzero(values, axis=1) > 3
     return is_long
 
 
-def _is_near(values: Floats, sums: Floats, tolerance: float = _ROUNDING) -> Flags:
-    is_near: Flags = (np.abs(values - sums) <= tolerance * np.abs(sums)) & (values != 0)
+def _is_near(values: Floats, sums: Floats, tolerance: float = _ROUNDING) -> Bools:
+    is_near: Bools = (np.abs(values - sums) <= tolerance * np.abs(sums)) & (values != 0)
     return is_near
 
 
-def _rows_matching(columns: Sequence[pa.Array], pattern: str) -> Flags:
+def _rows_matching(columns: Sequence[pa.Array], pattern: str) -> Bools:
     return flags(reduce(pc.or_, (pc.match_substring_regex(cells, pattern) for cells in columns)))
 
 
-def _totals(columns: Sequence[pa.Array], values: Floats, is_whole: bool) -> Flags:
+def _totals(columns: Sequence[pa.Array], values: Floats, is_whole: bool) -> Bools:
     """A word alone proves nothing: Total is a company, and Average a grade. The numbers must bear it out."""
     rows = values.shape[1]
     if rows < (3 if is_whole else 1):
@@ -170,7 +170,7 @@ def _totals(columns: Sequence[pa.Array], values: Floats, is_whole: bool) -> Flag
     return found
 
 
-def _are_sums(values: Floats, named: Flags) -> bool:
+def _are_sums(values: Floats, named: Bools) -> bool:
     """Whether in some column most named rows add up the rows since the last of them, or all the plain rows."""
     at, plain = np.flatnonzero(named), values * ~named
     runs, terms = (np.diff(np.cumsum(x, axis=1)[:, at], axis=1, prepend=0) for x in (plain, plain != 0))

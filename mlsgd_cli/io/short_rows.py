@@ -13,9 +13,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mlsgd_cli.columns.numerals import read_numbers
+from mlsgd_cli.core.array_types import Bools, Ints
 from mlsgd_cli.core.arrays import flags
 from mlsgd_cli.core.batch import NumberStyle
-from mlsgd_cli.core.block import Flags, Ints
 from mlsgd_cli.core.errors import DataError, counted
 from mlsgd_cli.io.chunks import Chunk
 from mlsgd_cli.io.dialect import Dialect
@@ -48,12 +48,12 @@ class Rows:
         return cls(cells[is_row], ends[is_row])
 
 
-def _is_among(text: np.ndarray, characters: str) -> Flags:
-    found: Flags = np.logical_or.reduce([text == byte for byte in characters.encode()])
+def _is_among(text: np.ndarray, characters: str) -> Bools:
+    found: Bools = np.logical_or.reduce([text == byte for byte in characters.encode()])
     return found
 
 
-def _are_quoted(data: bytes, delimiter: str) -> Flags:
+def _are_quoted(data: bytes, delimiter: str) -> Bools:
     """For each delimiter and line end. A quote in the middle of a cell is text, and is taken out before the count."""
     paired = re.sub(rb'((?<![^\r\n%s])%s)|"' % (re.escape(delimiter.encode()), QUOTED_CELL), rb"\1", data)
     text = np.frombuffer(paired, np.uint8)

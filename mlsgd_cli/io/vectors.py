@@ -6,9 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mlsgd_cli.core.array_types import Bools, Ints
 from mlsgd_cli.core.arrays import flags
 from mlsgd_cli.core.batch import Place
-from mlsgd_cli.core.block import Flags, Ints, Matrix, csr, is_dense
+from mlsgd_cli.core.block import Matrix, csr, is_dense
 from mlsgd_cli.core.errors import DataError, quoted
 
 _NOT_FINITE = "the vector holds a null, NaN or infinite value"
@@ -27,7 +28,7 @@ def _lengths(lists: pa.Array) -> Ints:
 
 
 def read_vectors(name: str, column: pa.Array, locate: Callable[[int], Place]) -> Matrix:
-    def refuse(bad: Flags, reason: str, row_starts: Ints | None = None) -> None:
+    def refuse(bad: Bools, reason: str, row_starts: Ints | None = None) -> None:
         """`bad` marks rows, or entries if `row_starts` is given."""
         if bad.any():
             row = bad.argmax() if row_starts is None else np.searchsorted(row_starts, bad.argmax(), "right") - 1

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from mlsgd_cli.core.block import Floats
+from mlsgd_cli.core.array_types import Floats
 from mlsgd_cli.core.settings.deciding import Gate
 from mlsgd_cli.metrics.deciles import Decile
 from mlsgd_cli.metrics.ranking import Curve

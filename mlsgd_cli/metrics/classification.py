@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlsgd_cli.core.block import Floats
+from mlsgd_cli.core.array_types import Floats
 from mlsgd_cli.metrics.assessment import RATIO, Assessment, metric_names
 from mlsgd_cli.metrics.ranking import Curve, Scores
 from mlsgd_cli.metrics.scored import Scored, added

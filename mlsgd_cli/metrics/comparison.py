@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mlsgd_cli.core.block import Floats
+from mlsgd_cli.core.array_types import Floats
 from mlsgd_cli.core.moments import Moments, moments_of
 from mlsgd_cli.metrics.assessment import LOWER_IS_BETTER, Assessment, merit
 from mlsgd_cli.metrics.sample import Sample

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from mlsgd_cli.core.block import Floats
+from mlsgd_cli.core.array_types import Floats
 from mlsgd_cli.core.grouping import group_starts
 from mlsgd_cli.metrics.scored import without_round_off
 

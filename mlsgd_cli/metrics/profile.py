@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from mlsgd_cli.core.block import Flags, Floats, Ints
+from mlsgd_cli.core.array_types import Bools, Floats, Ints
 from mlsgd_cli.metrics.seen import SeenValues
 
 _LEAST_BIN_ROWS = 20
@@ -97,7 +97,7 @@ def _quantiles(ordered: Floats, parts: int) -> Floats:
     return np.unique(ordered[np.arange(1, parts) * len(ordered) // parts])
 
 
-def _are_heavy(values: Floats, ordered: Floats) -> Flags:
+def _are_heavy(values: Floats, ordered: Floats) -> Bools:
     return 10 * (ordered.searchsorted(values, "right") - ordered.searchsorted(values, "left")) > len(ordered)
 
 

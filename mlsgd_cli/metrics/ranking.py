@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from mlsgd_cli.core.block import Floats
+from mlsgd_cli.core.array_types import Floats
 from mlsgd_cli.core.errors import GateError
 from mlsgd_cli.core.settings.deciding import ThresholdGoal
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlsgd_cli.core.block import Flags, Ints
+from mlsgd_cli.core.array_types import Bools, Ints
 
 BITS = 1 << 20
 _FULLEST = 0.99
@@ -39,6 +39,6 @@ class SeenValues:
         empty = self.empty_share
         return empty > 1 - _FULLEST and -BITS * math.log(empty) < _NEVER_RECUR * cells
 
-    def lacks(self, hashes: Ints) -> Flags:
+    def lacks(self, hashes: Ints) -> Bools:
         places = hashes & (BITS - 1)
         return np.asarray((self._bytes[places >> 3] >> (places & 7)) & 1 == 0)

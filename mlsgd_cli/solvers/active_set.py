@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mlsgd_cli.core.block import Floats
+from mlsgd_cli.core.array_types import Floats
 from mlsgd_cli.solvers.penalty import Penalty
 
 _MOST_ROUNDS = 200

@@ -6,12 +6,12 @@ from typing import Protocol
 
 import numpy as np
 
-from mlsgd_cli.core.block import Flags, Floats
+from mlsgd_cli.core.array_types import Bools, Floats
 from mlsgd_cli.solvers.penalty import Penalty
 
 
 class Preconditioner(Protocol):
-    def solve(self, vector: Floats, free: Flags | None) -> Floats:
+    def solve(self, vector: Floats, free: Bools | None) -> Floats:
         """An approximate inverse Hessian, restricted to the `free` coordinates, times a vector of those."""
 
 
@@ -49,7 +49,7 @@ class Diagonal:
     def __init__(self, diagonal: Floats) -> None:
         self._inverse = 1 / diagonal.ravel()
 
-    def solve(self, vector: Floats, free: Flags | None) -> Floats:
+    def solve(self, vector: Floats, free: Bools | None) -> Floats:
         return vector * (self._inverse if free is None else self._inverse[free])
 
 
@@ -60,13 +60,13 @@ class Blocks:
         self._blocks, self._ridge, self._damping = blocks, ridge, damping
         self._inverses: dict[int, tuple[bytes, Floats]] = {}
 
-    def solve(self, vector: Floats, free: Flags | None) -> Floats:
+    def solve(self, vector: Floats, free: Bools | None) -> Floats:
         shape = self._blocks.shape[:2]
         masks = np.ones(shape, bool) if free is None else free.reshape(shape)
         parts = np.split(vector, np.cumsum(masks.sum(axis=1))[:-1])
         return np.concatenate([self._inverse(number, masks[number]) @ part for number, part in enumerate(parts)])
 
-    def _inverse(self, number: int, mask: Flags) -> Floats:
+    def _inverse(self, number: int, mask: Bools) -> Floats:
         key = mask.tobytes()
         if number not in self._inverses or self._inverses[number][0] != key:
             block = self._blocks[number][np.ix_(mask, mask)] + np.diag(self._ridge[number][mask])
@@ -82,7 +82,7 @@ class Centred:
     def __init__(self, inner: Preconditioner, classes: int) -> None:
         self._inner, self._classes = inner, classes
 
-    def solve(self, vector: Floats, free: Flags | None) -> Floats:
+    def solve(self, vector: Floats, free: Bools | None) -> Floats:
         return centred(self._inner.solve(centred(vector, self._classes), free), self._classes)
 
 

@@ -1,6 +1,6 @@
 """The L-BFGS/OWL-QN loop. It starts again from freshly measured curvature whenever progress slows."""
 
-from mlsgd_cli.core.block import Floats
+from mlsgd_cli.core.array_types import Floats
 from mlsgd_cli.solvers.curvature import Curvature
 from mlsgd_cli.solvers.newton import Newton
 from mlsgd_cli.solvers.owlqn import QuasiNewton

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mlsgd_cli.core.block import Floats
+from mlsgd_cli.core.array_types import Floats
 from mlsgd_cli.core.errors import DataError
 from mlsgd_cli.solvers.curvature import Curvature
 from mlsgd_cli.solvers.penalty import Penalty

@@ -2,7 +2,7 @@
 
 from enum import Enum, auto
 
-from mlsgd_cli.core.block import Floats
+from mlsgd_cli.core.array_types import Floats
 from mlsgd_cli.solvers.curvature import Curvature, Preconditioner
 from mlsgd_cli.solvers.line_search import backtrack, follow_slope
 from mlsgd_cli.solvers.optimality import exact_model_minimum, residual_gain

@@ -6,7 +6,7 @@ away it is, so neither is a sign of having arrived. These measures go by the slo
 
 import numpy as np
 
-from mlsgd_cli.core.block import Floats, Ints
+from mlsgd_cli.core.array_types import Floats, Ints
 from mlsgd_cli.solvers.active_set import least_between_walls
 from mlsgd_cli.solvers.curvature import Curvature, Preconditioner, centred
 from mlsgd_cli.solvers.penalty import Penalty

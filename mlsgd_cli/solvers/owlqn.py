@@ -4,7 +4,7 @@ from collections import deque
 
 import numpy as np
 
-from mlsgd_cli.core.block import Flags, Floats
+from mlsgd_cli.core.array_types import Bools, Floats
 from mlsgd_cli.solvers.curvature import Preconditioner
 from mlsgd_cli.solvers.line_search import backtrack
 from mlsgd_cli.solvers.problem import Point, Problem
@@ -33,7 +33,7 @@ class QuasiNewton:
             self._pairs.append((found.x - point.x, found.gradient - point.gradient))
         return found
 
-    def _free_direction(self, slope: Floats, at_wall: Flags) -> Floats:
+    def _free_direction(self, slope: Floats, at_wall: Bools) -> Floats:
         """Textbook OWL-QN drops every component that disagrees with the slope, and so crawls on correlated columns.
 
         Here only coefficients at a wall are held back, and the others are solved for again without them.
@@ -49,7 +49,7 @@ class QuasiNewton:
             free &= ~uphill
         return direction
 
-    def _inverse_hessian_times(self, vector: Floats, free: Flags | None) -> Floats:
+    def _inverse_hessian_times(self, vector: Floats, free: Bools | None) -> Floats:
         """The two-loop recursion."""
         chosen = slice(None) if free is None else np.flatnonzero(free)
         restricted = ((move[chosen], change[chosen]) for move, change in self._pairs)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mlsgd_cli.core.block import Flags, Floats, Ints
+from mlsgd_cli.core.array_types import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -23,9 +23,9 @@ class Penalty:
         return self.l1 is not None or self.bounds is not None
 
     @property
-    def exempt(self) -> Flags:
+    def exempt(self) -> Bools:
         """The coefficients that it leaves alone."""
-        exempt: Flags = self.l2 == 0 if self.l1 is None else (self.l2 == 0) & (self.l1 == 0)
+        exempt: Bools = self.l2 == 0 if self.l1 is None else (self.l2 == 0) & (self.l1 == 0)
         return exempt if self.bounds is None else exempt & np.isinf(self.bounds[0]) & np.isinf(self.bounds[1])
 
     def times(self, factor: float) -> "Penalty":
@@ -49,8 +49,8 @@ class Penalty:
         """The proximal step of L1 and the bounds."""
         return self.within_bounds(x if self.l1 is None else _soft_threshold(x, rate * self.l1))
 
-    def at_wall(self, x: Floats) -> Flags:
-        walled: Flags = np.zeros(len(x), bool) if self.l1 is None else (x == 0) & (self.l1 > 0)
+    def at_wall(self, x: Floats) -> Bools:
+        walled: Bools = np.zeros(len(x), bool) if self.l1 is None else (x == 0) & (self.l1 > 0)
         return walled if self.bounds is None else walled | (x == self.bounds[0]) | (x == self.bounds[1])
 
     def pseudo_gradient(self, x: Floats, gradient: Floats) -> Floats:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Protocol, TypeAlias
 
-from mlsgd_cli.core.block import Floats, Ints
+from mlsgd_cli.core.array_types import Floats, Ints
 from mlsgd_cli.solvers.curvature import Curvature
 from mlsgd_cli.solvers.penalty import Penalty
 

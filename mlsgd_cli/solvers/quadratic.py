@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from mlsgd_cli.core.block import Floats
+from mlsgd_cli.core.array_types import Floats
 from mlsgd_cli.solvers.curvature import Curvature, Preconditioner
 from mlsgd_cli.solvers.owlqn import QuasiNewton
 from mlsgd_cli.solvers.penalty import Penalty

@@ -1,6 +1,6 @@
 """A loss with a corner, approached by Newton's method through smooth ones of shrinking width."""
 
-from mlsgd_cli.core.block import Floats
+from mlsgd_cli.core.array_types import Floats
 from mlsgd_cli.solvers.curvature import Curvature
 from mlsgd_cli.solvers.newton import Newton
 from mlsgd_cli.solvers.penalty import Penalty

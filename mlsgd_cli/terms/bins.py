@@ -9,7 +9,7 @@ import numpy as np
 
 from mlsgd_cli.columns.quantiles import Quantiles
 from mlsgd_cli.core import expr
-from mlsgd_cli.core.block import Floats, Ints
+from mlsgd_cli.core.array_types import Floats, Ints
 from mlsgd_cli.core.float32 import float32_twin
 from mlsgd_cli.core.limits import MAX_PIECES
 from mlsgd_cli.core.record import Record

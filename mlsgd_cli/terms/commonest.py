@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from mlsgd_cli.columns.levels import LevelCounts
 from mlsgd_cli.columns.murmur import hash_texts
-from mlsgd_cli.core.block import Flags, Floats, Ints
+from mlsgd_cli.core.array_types import Bools, Floats, Ints
 from mlsgd_cli.core.dataset import Summable
 from mlsgd_cli.terms.frame import Frame
 
@@ -34,6 +34,6 @@ def _by_slot(frame: Frame, count: Count) -> Floats:
     return np.bincount(hash_texts(values) % _SLOTS, rows, _SLOTS).astype(np.float64, copy=False)
 
 
-def _candidates(frame: Frame, count: Count, may_be_common: Flags, wanted: int) -> LevelCounts:
+def _candidates(frame: Frame, count: Count, may_be_common: Bools, wanted: int) -> LevelCounts:
     values, rows = count(frame)
     return LevelCounts.counted(values, rows * may_be_common[hash_texts(values) % _SLOTS], wanted)

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mlsgd_cli.core import expr
-from mlsgd_cli.core.block import Ints
+from mlsgd_cli.core.array_types import Ints
 from mlsgd_cli.core.errors import DataError, UsageError, quoted
 from mlsgd_cli.core.limits import MAX_COMBINATIONS
 from mlsgd_cli.core.record import Record

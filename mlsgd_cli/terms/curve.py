@@ -12,8 +12,8 @@ import numpy as np
 
 from mlsgd_cli.columns.quantiles import Quantiles
 from mlsgd_cli.core import expr
+from mlsgd_cli.core.array_types import Floats, Ints
 from mlsgd_cli.core.batch import Column
-from mlsgd_cli.core.block import Floats, Ints
 from mlsgd_cli.core.moments import Moments
 from mlsgd_cli.core.record import Record
 from mlsgd_cli.core.reporter import Reporter

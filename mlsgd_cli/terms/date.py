@@ -13,8 +13,8 @@ from mlsgd_cli.columns.date_order import audit_dates, settled_format
 from mlsgd_cli.columns.dates import USUAL_FIRST_YEAR, DateStyle, calendar_part
 from mlsgd_cli.columns.zones import DAY, zone_named
 from mlsgd_cli.core import expr
+from mlsgd_cli.core.array_types import Floats, Ints
 from mlsgd_cli.core.batch import Kind, Schema
-from mlsgd_cli.core.block import Floats, Ints
 from mlsgd_cli.core.dataset import Summable
 from mlsgd_cli.core.errors import DataError, quoted
 from mlsgd_cli.core.moments import Moments

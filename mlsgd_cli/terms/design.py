@@ -8,8 +8,9 @@ from itertools import accumulate, groupby
 import numpy as np
 
 from mlsgd_cli.columns.census import Seen
+from mlsgd_cli.core.array_types import Ints
 from mlsgd_cli.core.batch import Column
-from mlsgd_cli.core.block import Ints, Matrix
+from mlsgd_cli.core.block import Matrix
 from mlsgd_cli.core.slots import SlotRules
 from mlsgd_cli.terms.cross import shared_entries
 from mlsgd_cli.terms.entries import Entries, as_matrix, side_by_side

@@ -6,7 +6,8 @@ from itertools import compress
 
 import numpy as np
 
-from mlsgd_cli.core.block import Floats, Ints, Matrix, csr
+from mlsgd_cli.core.array_types import Floats, Ints
+from mlsgd_cli.core.block import Matrix, csr
 from mlsgd_cli.core.errors import DataError
 from mlsgd_cli.core.limits import MAX_CROSS_ENTRIES
 from mlsgd_cli.core.mixed import Mixed, shared_ones

@@ -12,8 +12,9 @@ from mlsgd_cli.columns.cells import Cells
 from mlsgd_cli.columns.census import Census
 from mlsgd_cli.columns.dates import Dates, DateStyle, read_dates
 from mlsgd_cli.columns.levels import Coded
+from mlsgd_cli.core.array_types import Bools, Floats
 from mlsgd_cli.core.batch import Fault, Place
-from mlsgd_cli.core.block import Flags, Floats, column_sums
+from mlsgd_cli.core.block import column_sums
 
 Locate: TypeAlias = Callable[[int], Place]
 Value = TypeVar("Value")
@@ -34,7 +35,7 @@ class Frame:
         return len(self.cells.weight)
 
     @cached_property
-    def is_counted(self) -> Flags:
+    def is_counted(self) -> Bools:
         """The rows that terms learn from."""
         return self.cells.weight > 0
 
@@ -84,7 +85,7 @@ class Frame:
 
         return self.once(("seconds", column, style), read)
 
-    def refuse(self, is_bad: Flags, column: str, reason: str) -> None:
+    def refuse(self, is_bad: Bools, column: str, reason: str) -> None:
         if self.locate and is_bad.any():
             row, coded = int(is_bad.argmax()), self.coded(column)
             raise Fault(self.locate(row), column, coded.trimmed[int(coded.codes[row])].as_py(), reason).error()

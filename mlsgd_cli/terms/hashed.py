@@ -8,8 +8,8 @@ import numpy as np
 
 from mlsgd_cli.columns.matching import by_value, without_bare_exponents
 from mlsgd_cli.columns.murmur import hash_pairs, hash_texts
+from mlsgd_cli.core.array_types import Ints
 from mlsgd_cli.core.batch import Kind
-from mlsgd_cli.core.block import Ints
 from mlsgd_cli.core.limits import MAX_HASH_BITS
 from mlsgd_cli.core.record import Record
 from mlsgd_cli.terms.cross import multiplied

@@ -13,8 +13,8 @@ from mlsgd_cli.columns.census import Seen
 from mlsgd_cli.columns.levels import LevelCounts
 from mlsgd_cli.columns.matching import Leniency, Vocabulary
 from mlsgd_cli.core import expr
+from mlsgd_cli.core.array_types import Ints
 from mlsgd_cli.core.batch import Kind, Schema
-from mlsgd_cli.core.block import Ints
 from mlsgd_cli.core.dataset import Summable
 from mlsgd_cli.core.errors import counted, listing, quoted
 from mlsgd_cli.core.record import Record

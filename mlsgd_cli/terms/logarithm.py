@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from mlsgd_cli.core import expr
-from mlsgd_cli.core.block import Floats
+from mlsgd_cli.core.array_types import Floats
 from mlsgd_cli.core.moments import Moments
 from mlsgd_cli.core.record import Record
 from mlsgd_cli.core.reporter import Reporter

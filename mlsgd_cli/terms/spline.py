@@ -8,7 +8,7 @@ import numpy as np
 
 from mlsgd_cli.columns.quantiles import Quantiles
 from mlsgd_cli.core import expr
-from mlsgd_cli.core.block import Floats
+from mlsgd_cli.core.array_types import Floats
 from mlsgd_cli.core.limits import MAX_PIECES
 from mlsgd_cli.terms.curve import Curve
 from mlsgd_cli.terms.entries import Entries

@@ -12,8 +12,9 @@ from typing import Any, ClassVar, Self, TypeAlias
 import numpy as np
 
 from mlsgd_cli.columns.census import Census
+from mlsgd_cli.core.array_types import Floats, Ints
 from mlsgd_cli.core.batch import Column, Kind, Schema
-from mlsgd_cli.core.block import Floats, Ints, Matrix
+from mlsgd_cli.core.block import Matrix
 from mlsgd_cli.core.dataset import Summable
 from mlsgd_cli.core.expr import Entry, Expr, Inexpressible
 from mlsgd_cli.core.moments import Moments, moments_of

@@ -11,8 +11,8 @@ import pyarrow as pa
 from mlsgd_cli.columns.levels import Coded, LevelCounts
 from mlsgd_cli.columns.string_index import StringIndex
 from mlsgd_cli.columns.words import TODAYS_RULES, WordRules, words_by_runs
+from mlsgd_cli.core.array_types import Floats, Ints
 from mlsgd_cli.core.batch import Kind
-from mlsgd_cli.core.block import Floats, Ints
 from mlsgd_cli.core.dataset import Summable
 from mlsgd_cli.core.errors import counted, quoted
 from mlsgd_cli.core.record import Record

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlsgd_cli.core.block import Flags, Floats, Ints
+from mlsgd_cli.core.array_types import Bools, Floats, Ints
 from mlsgd_cli.core.moments import Moments
 from mlsgd_cli.training.scaling import Coefficients
 
@@ -25,7 +25,7 @@ class Dependence:
     directions: Floats  # One column for each variance.
 
     @classmethod
-    def of(cls, features: Moments, exempt: Flags, is_centred: bool) -> "Dependence":
+    def of(cls, features: Moments, exempt: Bools, is_centred: bool) -> "Dependence":
         columns = np.flatnonzero(exempt & (features.squares > 0))
         spreads, mean = np.sqrt(features.squares[columns] / features.weight), features.mean[columns]
         products = features.scatter[np.ix_(columns, columns)] / features.weight / np.outer(spreads, spreads)

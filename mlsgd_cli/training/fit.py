@@ -5,7 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from mlsgd_cli.core.block import Block, Floats, Ints
+from mlsgd_cli.core.array_types import Floats, Ints
+from mlsgd_cli.core.block import Block
 from mlsgd_cli.core.dataset import Summable, View
 from mlsgd_cli.core.moments import Moments, moments_of
 from mlsgd_cli.core.reporter import Reporter

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from mlsgd_cli.core.block import Ints
+from mlsgd_cli.core.array_types import Ints
 
 HELD_OUT = -1
 _ROUNDS = 6

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from mlsgd_cli.core.block import Block, Flags, Floats, Ints, column_sums
+from mlsgd_cli.core.array_types import Bools, Floats, Ints
+from mlsgd_cli.core.block import Block, column_sums
 from mlsgd_cli.core.dataset import Summable
 from mlsgd_cli.core.errors import DataError, counted
 from mlsgd_cli.core.moments import moments_of
@@ -27,7 +28,7 @@ class Optimum:
     family: Family
     fitted: Coefficients
 
-    def inference(self, kind: str, positions: Ints) -> tuple[Inference, Flags]:
+    def inference(self, kind: str, positions: Ints) -> tuple[Inference, Bools]:
         """`positions` number the columns. Also returns which of them, and then the intercept, are separated."""
         scaling, family, rows = self.scaling, self.family, self.summary.rows
         is_free = np.append(scaling.factor > 0, scaling.fit_intercept)
@@ -87,7 +88,7 @@ class Optimum:
         return 2 * (parameters - total) if np.isfinite(total) else None
 
 
-def _inverse(information: Floats, is_free: Flags) -> Floats:
+def _inverse(information: Floats, is_free: Bools) -> Floats:
     free, inverse = np.ix_(is_free, is_free), np.zeros_like(information)
     sizes = np.sqrt(np.maximum(information.diagonal()[is_free], 1e-150))
     scale = np.outer(sizes, sizes)

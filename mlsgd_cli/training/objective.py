@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from mlsgd_cli.core.block import Block, Floats, Ints, column_sums, margins, take_columns
+from mlsgd_cli.core.array_types import Floats, Ints
+from mlsgd_cli.core.block import Block, column_sums, margins, take_columns
 from mlsgd_cli.core.dataset import Result, Summable
 from mlsgd_cli.core.mixed import Mixed
 from mlsgd_cli.core.moments import Moments, moments_of

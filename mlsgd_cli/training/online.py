@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mlsgd_cli.core.block import Block, Floats, column_sums
+from mlsgd_cli.core.array_types import Floats
+from mlsgd_cli.core.block import Block, column_sums
 from mlsgd_cli.core.dataset import Summable, View
 from mlsgd_cli.core.errors import DataError
 from mlsgd_cli.core.moments import Moments

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mlsgd_cli.core.block import Floats
+from mlsgd_cli.core.array_types import Floats
 from mlsgd_cli.core.errors import UsageError
 from mlsgd_cli.core.settings.fitting import FitParams
 from mlsgd_cli.core.slots import SlotRules

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from mlsgd_cli.core.block import Block, Flags, Floats, Ints
+from mlsgd_cli.core.array_types import Bools, Floats, Ints
+from mlsgd_cli.core.block import Block
 from mlsgd_cli.core.moments import Moments, moments_of
 
 _NOTHING_LEFT = 1e-9  # Of a standardised column's variance. Rounding, or 32-bit storage, leaves less.
@@ -14,7 +15,7 @@ def row_moments(block: Block) -> Moments:
     return moments_of(block.x, (block.weight > 0).astype(np.float64), True)
 
 
-def are_redundant(rows: Moments, order: Ints, is_centred: bool) -> Flags:
+def are_redundant(rows: Moments, order: Ints, is_centred: bool) -> Bools:
     """For each column, whether it is constant, or follows from the columns that come before it in `order`."""
     varying = order[rows.squares[order] > 0]
     products = rows.scatter[np.ix_(varying, varying)]
@@ -28,7 +29,7 @@ def are_redundant(rows: Moments, order: Ints, is_centred: bool) -> Flags:
     return is_redundant
 
 
-def _have_no_pivot(products: Floats) -> Flags:
+def _have_no_pivot(products: Floats) -> Bools:
     """A Cholesky factorisation, in place, that steps over empty pivots. LAPACK's would stop, or reorder."""
     is_empty = np.zeros(len(products), bool)
     for start in range(0, len(products), _PANEL):

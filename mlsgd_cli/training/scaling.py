@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mlsgd_cli.core.block import Floats, Ints
+from mlsgd_cli.core.array_types import Floats, Ints
 from mlsgd_cli.core.moments import Moments
 from mlsgd_cli.core.settings.fitting import FitParams
 from mlsgd_cli.core.slots import SlotRules

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from mlsgd_cli.core.block import Block, Floats, is_dense
+from mlsgd_cli.core.array_types import Floats
+from mlsgd_cli.core.block import Block, is_dense
 from mlsgd_cli.core.dataset import Summable, View
 from mlsgd_cli.core.errors import DataError
 from mlsgd_cli.core.moments import Moments, moments_of

@@ -7,7 +7,8 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from mlsgd_cli.core.block import Block, Flags, Floats, Ints, Matrix, is_dense, take_columns
+from mlsgd_cli.core.array_types import Bools, Floats, Ints
+from mlsgd_cli.core.block import Block, Matrix, is_dense, take_columns
 from mlsgd_cli.core.dataset import Summable
 
 _SAMPLED_CELLS = 10_000
@@ -64,7 +65,7 @@ class Tails:
         numbers, counts = np.empty(0), np.empty(0, np.intp)
         return cls(counts, numbers, numbers, numbers, counts, numbers)
 
-    def only(self, chosen: Flags) -> "Tails":
+    def only(self, chosen: Bools) -> "Tails":
         return Tails(*(getattr(self, field.name)[chosen] for field in fields(self)))
 
     def without_far_rows(self, block: Block) -> Block:

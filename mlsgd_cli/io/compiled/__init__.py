@@ -14,7 +14,8 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from mlsgd_cli.core.block import Floats, Ints, Matrix, csr
+from mlsgd_cli.core.array_types import Floats, Ints
+from mlsgd_cli.core.block import Matrix, csr
 
 _SKIPPED, _NUMBER, _TEXT = range(3)
 _TYPES = {"t": ctypes.c_char_p, "c": ctypes.c_char, "n": ctypes.c_int64, "a": ctypes.c_void_p}

@@ -13,9 +13,9 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from mlsgd_cli.columns.numerals import GAP_SPELLINGS
+from mlsgd_cli.core.array_types import Ints
 from mlsgd_cli.core.arrays import flags
 from mlsgd_cli.core.batch import Batch, Place, Schema, Selection
-from mlsgd_cli.core.block import Ints
 from mlsgd_cli.core.errors import DataError, counted
 from mlsgd_cli.core.settings.reading import ReadOptions
 from mlsgd_cli.io import compiled

@@ -10,8 +10,9 @@ from itertools import islice
 import numpy as np
 import pyarrow as pa
 
+from mlsgd_cli.core.array_types import Floats, Ints
 from mlsgd_cli.core.batch import Batch, Column, Kind, Place, Schema, Selection
-from mlsgd_cli.core.block import Floats, Ints, Matrix, csr
+from mlsgd_cli.core.block import Matrix, csr
 from mlsgd_cli.core.errors import DataError, quoted
 from mlsgd_cli.core.limits import MAX_FEATURES
 from mlsgd_cli.io import compiled

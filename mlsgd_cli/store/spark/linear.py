@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from mlsgd_cli.columns.labels import class_numbers
 from mlsgd_cli.columns.roles import DEFAULT_LABEL, DEFAULT_VECTOR
-from mlsgd_cli.core.block import Floats
+from mlsgd_cli.core.array_types import Floats
 from mlsgd_cli.core.errors import DataError
 from mlsgd_cli.core.limits import MAX_CLASSES
 from mlsgd_cli.core.record import Record

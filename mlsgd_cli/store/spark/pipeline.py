@@ -7,7 +7,7 @@ import numpy as np
 
 from mlsgd_cli.columns.labels import Labels
 from mlsgd_cli.columns.matching import Leniency
-from mlsgd_cli.core.block import Floats
+from mlsgd_cli.core.array_types import Floats
 from mlsgd_cli.core.errors import DataError, quoted
 from mlsgd_cli.model import Model, Weights
 from mlsgd_cli.store.spark.linear import LINEAR_MODELS, read_linear

@@ -17,7 +17,7 @@ import psycopg
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from mlsgd_cli.export.dialects import dialect_named
+from mlsgd_cli.export.dialects.registry import dialect_named
 from mlsgd_cli.export.sql import select
 from mlsgd_cli.export.translation import Translator
 

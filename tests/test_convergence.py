@@ -14,8 +14,8 @@ from mlsgd_cli.core.block import Block
 from mlsgd_cli.core.mixed import Mixed
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.settings.fitting import FitParams
-from mlsgd_cli.families import family_of
-from mlsgd_cli.solvers.active_set import least_between_walls
+from mlsgd_cli.families.registry import family_of
+from mlsgd_cli.solvers.active_set import minimise_quadratic
 from mlsgd_cli.solvers.penalty import Penalty
 from mlsgd_cli.training import objective as training_objective
 from mlsgd_cli.training.fit import Trainer
@@ -102,7 +102,7 @@ def test_the_active_set_method_agrees_with_bounded_least_squares(seed):
     rng = np.random.default_rng(seed)
     a, b = rng.normal(size=(50, 1)) + rng.normal(0, 1e-3, (50, 30)), rng.normal(size=50)
     bounds, zeros = (rng.choice([-np.inf, -5, 0], 30), rng.choice([np.inf, 20], 30)), np.zeros(30)
-    x, gain = least_between_walls(zeros, -b @ a, a.T @ a, Penalty(zeros, None, bounds))
+    x, gain = minimise_quadratic(zeros, -b @ a, a.T @ a, Penalty(zeros, None, bounds))
     least = lsq_linear(a, b, bounds, method="bvls", tol=1e-14).cost
     assert np.sum((a @ x - b) ** 2) / 2 == pytest.approx(least, rel=1e-8)
     assert gain == pytest.approx(b @ b / 2 - least, rel=1e-6)

@@ -13,8 +13,8 @@ from support import TIGHT, fit, predictions, result, run, train, weights, write_
 import mlsgd
 from mlsgd_cli.core.block import Block
 from mlsgd_cli.core.settings.fitting import FitParams
-from mlsgd_cli.families import ALGORITHMS, family_of
 from mlsgd_cli.families.kinked import Kinked
+from mlsgd_cli.families.registry import ALGORITHMS, family_of
 
 OWN = {"variance_power": 1.3, "quantile": 0.8}
 CASES = [(algorithm, 2) for algorithm in ALGORITHMS] + [("logistic", 3)]
@@ -57,16 +57,18 @@ def test_slope_and_curvature_equal_finite_differences(algorithm, classes, seed):
     y, margins, change = labels(loss, classes, rng, np.zeros(20)) * 1.0, rng.normal(size=shape), rng.normal(size=shape)
     (low, low_slope), (high, high_slope) = (loss.value_and_slope(margins + h * change, y) for h in (-1e-6, 1e-6))
     assert_allclose((high - low) / 2e-6, (loss.value_and_slope(margins.copy(), y)[1] * change).sum(axis=0), atol=1e-6)
-    assert_allclose((high_slope - low_slope) / 2e-6, loss.bend_times(margins, y, change), atol=1e-6)
+    assert_allclose((high_slope - low_slope) / 2e-6, loss.curvature_times(margins, y, change), atol=1e-6)
     first = np.eye(shape[0])[:, :1] * np.ones(shape)
-    assert_allclose(loss.bend(margins, y)[0], loss.bend_times(margins, y, first)[0], atol=1e-12)
+    assert_allclose(loss.curvature(margins, y)[0], loss.curvature_times(margins, y, first)[0], atol=1e-12)
 
 
 def test_far_margins_give_no_nan(algorithm, classes):
     loss = family(algorithm, classes)
     y = labels(loss, classes, np.random.default_rng(0), np.zeros(8)) * 1.0
     margins = np.resize([1e4, -1e4, 800.0], (classes if loss.is_multinomial else 1, 8))
-    assert all(np.isfinite(part).all() for part in (loss.bend(margins, y), *loss.value_and_slope(margins.copy(), y)))
+    assert all(
+        np.isfinite(part).all() for part in (loss.curvature(margins, y), *loss.value_and_slope(margins.copy(), y))
+    )
 
 
 def test_no_constant_beats_the_best_constant(algorithm, classes):

@@ -172,4 +172,4 @@ def test_a_step_stops_at_walls():
     penalty = Penalty(np.zeros(4), np.array([1.0, 1, 0, 0]), (np.full(4, -2.0), np.full(4, 2.0)))
     moved = penalty.confined(np.array([-1.0, 1, -1, 3]), np.array([1.0, 0, 1, 1]), np.ones(4))
     assert moved.tolist() == [0, 0, -1, 2]
-    assert penalty.at_wall(moved).tolist() == [True, True, False, True]
+    assert penalty.at_breakpoint(moved).tolist() == [True, True, False, True]

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from mlsgd_cli.auto import columns
-from mlsgd_cli.auto.columns import Reading, read_column
+from mlsgd_cli.auto.columns import InferredColumn, read_column
 from mlsgd_cli.auto.evidence import evidence_for
-from mlsgd_cli.auto.fits import Fitter, Trial
+from mlsgd_cli.auto.fits import Fitter, SampleFit
 from mlsgd_cli.auto.leaks import share_explained
-from mlsgd_cli.auto.parts import Part
-from mlsgd_cli.auto.search import Search
+from mlsgd_cli.auto.parts import Component
+from mlsgd_cli.auto.search import ForwardSelection
 from mlsgd_cli.auto.variables import Offers, Variable
 from mlsgd_cli.core.errors import listing, quoted
 from mlsgd_cli.core.names import folded, matching_names
@@ -25,9 +25,9 @@ _LEAKING_SHARE = 0.9
 
 @dataclass(frozen=True)
 class Choice:
-    readings: list[Reading]
-    plain: Trial  # The model without --auto, under the best penalty.
-    chosen: Trial  # Its first part is the common one, if there is any: that whose strength is the regParam.
+    readings: list[InferredColumn]
+    plain: SampleFit  # The model without --auto, under the best penalty.
+    chosen: SampleFit  # Its first part is the common one, if there is any: that whose strength is the regParam.
 
 
 @dataclass(frozen=True)
@@ -62,16 +62,16 @@ class Chooser:
         offered = {r.column: offers.variables(r, directions.get(r.column, 0)) for r in readings if r.column not in held}
         parts, settled = self._required(terms, {r.column: r for r in readings}, offered, constant)
         variables = [v if name not in settled else replace(v, alone=()) for name, own in offered.items() for v in own]
-        chosen = Search(self.fitter, variables, self.reporter).run(self._started(parts, constant), constant)
+        chosen = ForwardSelection(self.fitter, variables, self.reporter).run(self._started(parts, constant), constant)
         return Choice(readings, plain, plain if plain.gain_over(chosen) > 1 else chosen)
 
-    def _reading(self, name: str, constant: Trial, is_monotone: bool) -> Reading:
+    def _reading(self, name: str, constant: SampleFit, is_monotone: bool) -> InferredColumn:
         holds_dates = any(i.reads_dates and name in i.columns for t in self.request.terms for i in t.everything())
         holds_dates |= name not in self.request.plain and folded(name) == folded(self.findings.options.time_col or "")
         reading = read_column(name, self.fitter.sample, self.findings, constant.learning, holds_dates)
         return replace(reading, meaning=columns.NUMBER) if is_monotone and not holds_dates else reading
 
-    def _warn_of_leaks(self, readings: Sequence[Reading], constant: Trial) -> None:
+    def _warn_of_leaks(self, readings: Sequence[InferredColumn], constant: SampleFit) -> None:
         for reading in (reading for reading in readings if not reading.is_left_out):
             if (share := share_explained(reading, self.fitter.sample, constant)) > _LEAKING_SHARE:
                 self.reporter.warn(
@@ -80,8 +80,12 @@ class Chooser:
                 )
 
     def _required(
-        self, terms: Sequence[Term], readings: dict[str, Reading], offered: dict[str, list[Variable]], constant: Trial
-    ) -> tuple[list[Part], set[str]]:
+        self,
+        terms: Sequence[Term],
+        readings: dict[str, InferredColumn],
+        offered: dict[str, list[Variable]],
+        constant: SampleFit,
+    ) -> tuple[list[Component], set[str]]:
         """The parts that stay whatever the evidence, and the columns whose main effect the user has settled."""
         asked = {term.spelling for term in self.request.terms}
         users = [term for term in terms if term.spelling in asked or term.penalty_factor != 1]
@@ -100,17 +104,17 @@ class Chooser:
         parts = [self._common(common, constant)] if common else []
         return parts + [self._part([term], constant) for term in apart], settled
 
-    def _part(self, terms: Sequence[Term], constant: Trial) -> Part:
-        part = Part.required(terms, self.fitter.sample, self.standardization)
+    def _part(self, terms: Sequence[Term], constant: SampleFit) -> Component:
+        part = Component.required(terms, self.fitter.sample, self.standardization)
         axes = part.axes(constant.learning)
-        found = evidence_for(axes.pulls, axes.curvatures, constant.learning.noise)
+        found = evidence_for(axes.gradients, axes.curvatures, constant.learning.noise)
         return replace(part, strength=min(found.strength, 1e6))
 
-    def _common(self, terms: Sequence[Term], constant: Trial) -> Part:
+    def _common(self, terms: Sequence[Term], constant: SampleFit) -> Component:
         part = replace(self._part(terms, constant), is_common=True)
         return part if self.strength is None else replace(part, strength=self.strength, is_pinned=True)
 
-    def _started(self, parts: Sequence[Part], constant: Trial) -> Trial:
+    def _started(self, parts: Sequence[Component], constant: SampleFit) -> SampleFit:
         if not parts:
             return constant
         first = self.fitter.fit(parts, constant.intercepts)

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mlsgd_cli.auto.evidence import Residuals, evidence_for, sums_by
-from mlsgd_cli.auto.sample import Sample
+from mlsgd_cli.auto.sample import SearchSample
 from mlsgd_cli.columns.census import Census, Seen
 from mlsgd_cli.columns.date_order import audit_dates, settled_format
 from mlsgd_cli.columns.words import words_of
@@ -27,7 +27,7 @@ _LEAST_LONG_CODE = 1000
 
 
 @dataclass(frozen=True)
-class Reading:
+class InferredColumn:
     column: str
     meaning: str
     distinct: int = 0
@@ -39,22 +39,26 @@ class Reading:
         return self.meaning in (ROW_NAME, UNCLEAR_DATE, EMPTY)
 
 
-def read_column(name: str, sample: Sample, findings: Findings, residuals: Residuals, holds_dates: bool) -> Reading:
+def read_column(
+    name: str, sample: SearchSample, findings: Findings, residuals: Residuals, holds_dates: bool
+) -> InferredColumn:
     """`residuals` are those of a constant."""
     if holds_dates:
-        return Reading(name, DATE, date_format=findings.read.date_format or settled_format(name, findings.census))
+        return InferredColumn(
+            name, DATE, date_format=findings.read.date_format or settled_format(name, findings.census)
+        )
     kind = findings.columns[name].kind if name in findings.columns else Kind.TEXT
     if kind is Kind.VECTOR:
-        return Reading(name, VECTOR)
+        return InferredColumn(name, VECTOR)
     return _of_numbers(name, sample, residuals) if kind is Kind.NUMBER else _of_text(name, sample, findings)
 
 
-def _of_numbers(name: str, sample: Sample, residuals: Residuals) -> Reading:
+def _of_numbers(name: str, sample: SearchSample, residuals: Residuals) -> InferredColumn:
     numbers = sample.frame.numbers(name)
     is_known = ~np.isnan(numbers)
     values, codes = np.unique(numbers[is_known], return_inverse=True)
     is_whole, rows, counts = not (values % 1).any(), len(codes), np.bincount(codes)
-    reading = Reading(name, NUMBER, len(values), is_whole and 200 * int((counts == 1).sum()) <= rows)
+    reading = InferredColumn(name, NUMBER, len(values), is_whole and 200 * int((counts == 1).sum()) <= rows)
     if len(values) + (not is_known.all()) < 2:
         return replace(reading, meaning=EMPTY)
     if not is_whole or len(values) < 3:
@@ -70,24 +74,24 @@ def _of_numbers(name: str, sample: Sample, residuals: Residuals) -> Reading:
     is_mostly_zero = 2 * np.count_nonzero(numbers == 0) > rows
     if is_mostly_zero or (len(values) < _FEW_TO_SHOW_ORDER and values[0] < _LEAST_LONG_CODE):
         return reading
-    pulls, curvatures = (sums_by(codes, part[:, is_known]) for part in (residuals.slopes, residuals.bends))
+    gradients, curvatures = (sums_by(codes, part[:, is_known]) for part in (residuals.slopes, residuals.curvatures))
     usual = counts.argmax()  # Such as 0 or -1 for none, which stands apart in a number too.
-    pulls, curvatures = np.delete(pulls, usual, axis=1), np.delete(curvatures, usual, axis=1)
-    pulls -= curvatures * (pulls.sum(axis=1) / curvatures.sum(axis=1))[:, None]
-    found = evidence_for(pulls, curvatures, residuals.noise)
-    is_code = found.nats > 5 and not _has_order(pulls, curvatures + found.strength)
+    gradients, curvatures = np.delete(gradients, usual, axis=1), np.delete(curvatures, usual, axis=1)
+    gradients -= curvatures * (gradients.sum(axis=1) / curvatures.sum(axis=1))[:, None]
+    found = evidence_for(gradients, curvatures, residuals.noise)
+    is_code = found.log_evidence > 5 and not _has_order(gradients, curvatures + found.strength)
     return replace(reading, meaning=CODES) if is_code else reading
 
 
-def _numbers_the_rows(values: Floats, numbers: Floats, sample: Sample) -> bool:
+def _numbers_the_rows(values: Floats, numbers: Floats, sample: SearchSample) -> bool:
     """Whole numbers, each once, that rise down the file or leave few holes. A price or an income does neither."""
     span, rises = values[-1] - values[0], (np.diff(numbers[: sample.learning]) > 0).all()
     return bool(rises or span <= 3 * sample.training_rows)
 
 
-def _has_order(pulls: Floats, curvatures: Floats) -> bool:
+def _has_order(gradients: Floats, curvatures: Floats) -> bool:
     """Whether values that are near each other have like effects, by more than chance would give."""
-    scores = pulls / np.sqrt(curvatures)
+    scores = gradients / np.sqrt(curvatures)
     scores = np.clip(scores / (scores.std() or 1), -2, 2)
     scores = (scores - scores.mean(axis=1, keepdims=True)) / (scores.std() or 1)
     ranks = np.linspace(-(3**0.5), 3**0.5, scores.shape[1])
@@ -95,10 +99,10 @@ def _has_order(pulls: Floats, curvatures: Floats) -> bool:
     return bool(neighbours > 2.5 or np.abs(scores @ ranks).max() > 2.8 * np.sqrt(len(ranks)))
 
 
-def _of_text(name: str, sample: Sample, findings: Findings) -> Reading:
+def _of_text(name: str, sample: SearchSample, findings: Findings) -> InferredColumn:
     coded, census = sample.frame.coded(name), findings.census
     distinct, filled = int(coded.is_filled.sum()), int(coded.counts()[coded.is_filled].sum())
-    reading = Reading(name, LEVELS, distinct)
+    reading = InferredColumn(name, LEVELS, distinct)
     if len(coded.values) < 2 or not census.filled(name):
         return replace(reading, meaning=EMPTY)
     if name not in findings.undecided:
@@ -114,7 +118,7 @@ def _of_text(name: str, sample: Sample, findings: Findings) -> Reading:
     return replace(reading, meaning=ROW_NAME) if is_name else reading
 
 
-def _date_format(name: str, sample: Sample, given: str | None) -> str | None:
+def _date_format(name: str, sample: SearchSample, given: str | None) -> str | None:
     """What the column's dates need in order to be read, if anything. Empty if they are not dates."""
     coded, census = sample.frame.coded(name), Census()
     try:

@@ -20,13 +20,13 @@ class Residuals:
 
     losses: Floats
     slopes: Floats
-    bends: Floats
+    curvatures: Floats
     noise: float  # The variance of a sum of slopes, for each unit of its curvature.
 
 
 @dataclass(frozen=True)
 class Evidence:
-    nats: float  # The logarithm of how much likelier the residuals are with the term.
+    log_evidence: float  # The logarithm of how much likelier the residuals are with the term.
     strength: float
 
 
@@ -35,18 +35,18 @@ def sums_by(cells: Ints, values: Floats) -> Floats:
     return np.array([np.bincount(cells, row[: len(cells)]) for row in values], np.float64)
 
 
-def evidence_for(pulls: Floats, curvatures: Floats, noise: float) -> Evidence:
-    """`pulls` are the sums of slopes along each feature, as they would be without the term."""
+def evidence_for(gradients: Floats, curvatures: Floats, noise: float) -> Evidence:
+    """`gradients` are the sums of slopes along each feature, as they would be without the term."""
     is_used = curvatures > 0
-    bends, squares = curvatures[is_used], pulls[is_used] ** 2
-    if not (len(bends) and noise > 0):
+    used, squares = curvatures[is_used], gradients[is_used] ** 2
+    if not (len(used) and noise > 0):
         return Evidence(0.0, np.inf)
-    counts: Floats = np.ones(len(bends))
-    typical = float(bends @ bends / bends.sum())
-    if len(bends) > _MOST_EXACT:  # Features of about the same curvature count as one.
-        groups = (3 * np.log2(np.maximum(bends / bends.max(), 1e-12)) + 120).astype(np.intp)
-        counts, bends, squares = sums_by(groups, np.array([counts, bends, squares]))
-        bends = bends / np.maximum(counts, 1)
+    counts: Floats = np.ones(len(used))
+    typical = float(used @ used / used.sum())
+    if len(used) > _MOST_EXACT:  # Features of about the same curvature count as one.
+        groups = (3 * np.log2(np.maximum(used / used.max(), 1e-12)) + 120).astype(np.intp)
+        counts, used, squares = sums_by(groups, np.array([counts, used, squares]))
+        used = used / np.maximum(counts, 1)
     strengths = typical * _STRENGTHS[:, None]
-    nats = (squares / (noise * (bends + strengths)) - counts * np.log1p(bends / strengths)).sum(axis=1) / 2
-    return Evidence(float(nats.max()), float(strengths[nats.argmax(), 0]))
+    log_evidence = (squares / (noise * (used + strengths)) - counts * np.log1p(used / strengths)).sum(axis=1) / 2
+    return Evidence(float(log_evidence.max()), float(strengths[log_evidence.argmax(), 0]))

@@ -7,8 +7,8 @@ from itertools import pairwise
 import numpy as np
 
 from mlsgd_cli.auto.evidence import Residuals
-from mlsgd_cli.auto.parts import Part
-from mlsgd_cli.auto.sample import Sample
+from mlsgd_cli.auto.parts import Component
+from mlsgd_cli.auto.sample import SearchSample
 from mlsgd_cli.core.array_types import Floats
 from mlsgd_cli.core.block import Block, csr
 from mlsgd_cli.core.dataset import Summable
@@ -25,8 +25,8 @@ _MOST_SURPRISE = 6.0
 
 
 @dataclass(frozen=True)
-class Trial:
-    parts: tuple[Part, ...]
+class SampleFit:
+    parts: tuple[Component, ...]
     intercepts: Floats
     margins: Floats  # K x n, with any offset.
     learning: Residuals  # Zero on the checking rows,
@@ -36,16 +36,16 @@ class Trial:
     def loss(self) -> float:
         return float(self.checking.losses.sum())
 
-    def gain_over(self, other: "Trial") -> float:
+    def gain_over(self, other: "SampleFit") -> float:
         """On the checking rows, in standard errors."""
-        gains = (other.checking.losses - self.checking.losses)[self.checking.bends.any(axis=0)]
+        gains = (other.checking.losses - self.checking.losses)[self.checking.curvatures.any(axis=0)]
         return float(gains.sum() / (np.sqrt(len(gains) * gains.var()) or 1.0)) if len(gains) else 0.0
 
 
 class Fitter:
     def __init__(
         self,
-        sample: Sample,
+        sample: SearchSample,
         params: FitParams,
         family: Family,
         classes: int,
@@ -53,14 +53,14 @@ class Fitter:
     ) -> None:
         """`hold` puts blocks where threads can work on them."""
         self.sample, self._params, self._family, self._classes, self._hold = sample, params, family, classes, hold
-        self._trainer: tuple[list[int], Trainer, list[Part]] | None = None
+        self._trainer: tuple[list[int], Trainer, list[Component]] | None = None
         self.work = 0  # Entries times classes, summed over the fits.
 
-    def constant(self) -> Trial:
+    def constant(self) -> SampleFit:
         nothing = csr(np.empty(0), np.empty(0, int), np.zeros(self.sample.frame.rows + 1, int), 1)
-        return replace(self.fit([Part((), np.zeros(0, int), nothing, strength=1.0)]), parts=())
+        return replace(self.fit([Component((), np.zeros(0, int), nothing, strength=1.0)]), parts=())
 
-    def fit(self, parts: Sequence[Part], intercepts: Floats | None = None) -> Trial:
+    def fit(self, parts: Sequence[Component], intercepts: Floats | None = None) -> SampleFit:
         trainer, widths = self._trainer_for(parts), [part.x.shape[1] for part in parts]
         rules, start = _rules(parts), None
         if intercepts is not None:
@@ -77,11 +77,11 @@ class Fitter:
             fitted, fit.intercepts, margins if self.sample.rows.offset is None else margins + self.sample.rows.offset
         )
 
-    def measured(self, parts: tuple[Part, ...], intercepts: Floats, margins: Floats) -> Trial:
+    def measured(self, parts: tuple[Component, ...], intercepts: Floats, margins: Floats) -> SampleFit:
         rows, is_learning = self.sample.rows, np.arange(len(self.sample.rows.y)) < self.sample.learning
         with np.errstate(over="ignore", invalid="ignore"):
             losses, slopes = self._family.value_and_slope(margins.copy(), rows.y)
-            bends = self._family.bend(margins, rows.y)
+            curvatures = self._family.curvature(margins, rows.y)
         # A fit has soaked up some of its own rows' noise, so all rows are asked, and those for checking alone.
         size = float(rows.weight[is_learning] @ rows.weight[is_learning])
         noises = [
@@ -90,20 +90,20 @@ class Fitter:
                 (slopes**2).sum(axis=0)
                 @ weights**2
                 / (weights @ weights)
-                / max(bends.sum(axis=0) @ weights / weights.sum(), 1e-300)
+                / max(curvatures.sum(axis=0) @ weights / weights.sum(), 1e-300)
             )
             for weights in (rows.weight, rows.weight * ~is_learning)
         ]
         noise = max(noises) if self.sample.is_random else noises[0]
         # A row that the model is sure of, and wrong about, has a large slope and no curvature. It would pass for proof.
-        bends = np.maximum(bends, slopes**2 * size / (_MOST_SURPRISE * noise or 1.0))
+        curvatures = np.maximum(curvatures, slopes**2 * size / (_MOST_SURPRISE * noise or 1.0))
         learning, checking = (
-            Residuals(np.where(weights > 0, losses, 0) * weights, slopes * weights, bends * weights, noise)
+            Residuals(np.where(weights > 0, losses, 0) * weights, slopes * weights, curvatures * weights, noise)
             for weights in (rows.weight * is_learning, rows.weight * ~is_learning)
         )
-        return Trial(parts, intercepts, margins, learning, checking)
+        return SampleFit(parts, intercepts, margins, learning, checking)
 
-    def _trainer_for(self, parts: Sequence[Part]) -> Trainer:
+    def _trainer_for(self, parts: Sequence[Component]) -> Trainer:
         from scipy.sparse import hstack
 
         key = [id(part.x) for part in parts]
@@ -121,7 +121,7 @@ class Fitter:
         return self._trainer[1]
 
 
-def _rules(parts: Sequence[Part]) -> SlotRules:
+def _rules(parts: Sequence[Component]) -> SlotRules:
     rules = [Design(part.terms).slot_rules(part.slots) if part.terms else SlotRules.plain(1) for part in parts]
     return SlotRules(
         np.concatenate([own.is_scaled for own in rules]),

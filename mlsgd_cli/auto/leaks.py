@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from mlsgd_cli.auto.columns import NUMBER, VECTOR, Reading
-from mlsgd_cli.auto.fits import Trial
-from mlsgd_cli.auto.sample import Sample
+from mlsgd_cli.auto.columns import NUMBER, VECTOR, InferredColumn
+from mlsgd_cli.auto.fits import SampleFit
+from mlsgd_cli.auto.sample import SearchSample
 from mlsgd_cli.core.array_types import Ints
 
 _RANGES = 64
 _LEAST_CHECKED = 20
 
 
-def share_explained(reading: Reading, sample: Sample, constant: Trial) -> float:
+def share_explained(reading: InferredColumn, sample: SearchSample, constant: SampleFit) -> float:
     """Of the checking rows' squared residuals, by the mean residual of each of the column's levels or ranges."""
     if reading.meaning == VECTOR or sample.frame.rows - sample.learning < _LEAST_CHECKED:
         return 0.0
@@ -25,7 +25,7 @@ def share_explained(reading: Reading, sample: Sample, constant: Trial) -> float:
     return float(1 - left / whole) if whole else 0.0
 
 
-def _cells(reading: Reading, sample: Sample) -> Ints:
+def _cells(reading: InferredColumn, sample: SearchSample) -> Ints:
     if reading.meaning != NUMBER or reading.distinct <= _RANGES:
         return sample.frame.coded(reading.column).codes.astype(np.intp)
     numbers = sample.frame.numbers(reading.column)

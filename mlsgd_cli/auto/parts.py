@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mlsgd_cli.auto.evidence import Evidence, Residuals, evidence_for
-from mlsgd_cli.auto.sample import Sample
+from mlsgd_cli.auto.sample import SearchSample
 from mlsgd_cli.core.array_types import Floats, Ints
 from mlsgd_cli.core.block import Matrix, column_sums, csr, is_dense, squared, take_columns
 from mlsgd_cli.core.moments import moments_of
@@ -14,7 +14,7 @@ from mlsgd_cli.terms.design import Design
 from mlsgd_cli.terms.entries import Entries, as_matrix
 from mlsgd_cli.terms.term import Term
 
-_MOST_TURNED = 256
+_MOST_ROTATED = 256
 _STRONGEST = 100.0  # Times the curvature. All the rows may yet find a use for what the sample cannot.
 _MOST_CHANGE = 5.0  # Terms that overlap each look needless beside the others, so strengths move in steps.
 
@@ -23,13 +23,13 @@ _MOST_CHANGE = 5.0  # Terms that overlap each look needless beside the others, s
 class Axes:
     """K x d sums of slopes and of curvatures, in the units that the penalty sees."""
 
-    pulls: Floats
+    gradients: Floats
     curvatures: Floats
-    turn: Floats | None  # From the features to the axes.
+    rotation: Floats | None  # From the features to the axes.
 
 
 @dataclass(frozen=True)
-class Part:
+class Component:
     terms: tuple[Term, ...]
     slots: Ints  # Those of the terms' features that the sample fills.
     x: Matrix  # CSR.
@@ -41,7 +41,7 @@ class Part:
     is_pinned: bool = False  # The user has set its strength.
 
     @classmethod
-    def offered(cls, term: Term, sample: Sample) -> "Part":
+    def offered(cls, term: Term, sample: SearchSample) -> "Component":
         entries, rows = term.encode(sample.frame), sample.frame.rows
         assert isinstance(entries, Entries)
         if entries.rows is None:
@@ -52,7 +52,7 @@ class Part:
         return cls((term,), np.arange(term.size), x)
 
     @classmethod
-    def required(cls, terms: Sequence[Term], sample: Sample, standardization: bool) -> "Part":
+    def required(cls, terms: Sequence[Term], sample: SearchSample, standardization: bool) -> "Component":
         from scipy.sparse import csr_array
 
         design = Design(tuple(terms))
@@ -69,39 +69,39 @@ class Part:
 
     def axes(self, residuals: Residuals) -> "Axes":
         """Features that overlap are turned into directions that do not, if they are few."""
-        x, bends = self.x, residuals.bends
+        x, by_row = self.x, residuals.curvatures
         inverse = np.ones(x.shape[1]) if self.scale is None else 1 / np.where(self.scale > 0, self.scale, np.inf)
-        pulls, totals = -column_sums(x, residuals.slopes) * inverse, bends.sum(axis=1, keepdims=True)
-        if x.shape[1] <= _MOST_TURNED and x.nnz > x.shape[0]:
-            scatter = moments_of(x, bends.sum(axis=0), True).scatter * np.outer(inverse, inverse)
-            values, turn = np.linalg.eigh(scatter)
-            return Axes(pulls @ turn, totals / totals.sum() * values * (values > 1e-10 * values[-1]), turn)
-        curvatures = column_sums(squared(x), bends)
+        gradients, totals = -column_sums(x, residuals.slopes) * inverse, by_row.sum(axis=1, keepdims=True)
+        if x.shape[1] <= _MOST_ROTATED and x.nnz > x.shape[0]:
+            scatter = moments_of(x, by_row.sum(axis=0), True).scatter * np.outer(inverse, inverse)
+            values, rotation = np.linalg.eigh(scatter)
+            return Axes(gradients @ rotation, totals / totals.sum() * values * (values > 1e-10 * values[-1]), rotation)
+        curvatures = column_sums(squared(x), by_row)
         if self.scale is not None:
-            curvatures = np.maximum(curvatures - column_sums(x, bends) ** 2 / totals, 0) * inverse**2
-        return Axes(pulls, curvatures, None)
+            curvatures = np.maximum(curvatures - column_sums(x, by_row) ** 2 / totals, 0) * inverse**2
+        return Axes(gradients, curvatures, None)
 
-    def proposed(self, residuals: Residuals) -> tuple["Part", Evidence]:
+    def proposed(self, residuals: Residuals) -> tuple["Component", Evidence]:
         """With the strength that the residuals ask for, and a first step towards them."""
         axes = self.axes(residuals)
-        found = evidence_for(axes.pulls, axes.curvatures, residuals.noise)
-        if axes.turn is None:  # Row sums bound the joint curvature from above, so the step cannot overshoot.
-            joint = column_sums(self.x, residuals.bends * (self.x @ np.ones(self.x.shape[1])))
-            step = axes.pulls / (joint + found.strength)
+        found = evidence_for(axes.gradients, axes.curvatures, residuals.noise)
+        if axes.rotation is None:  # Row sums bound the joint curvature from above, so the step cannot overshoot.
+            joint = column_sums(self.x, residuals.curvatures * (self.x @ np.ones(self.x.shape[1])))
+            step = axes.gradients / (joint + found.strength)
         else:
-            step = (axes.pulls / (axes.curvatures + found.strength)) @ axes.turn.T
+            step = (axes.gradients / (axes.curvatures + found.strength)) @ axes.rotation.T
         return replace(self, strength=found.strength, coefficients=step), found
 
-    def reviewed(self, residuals: Residuals) -> tuple["Part", float]:
+    def reviewed(self, residuals: Residuals) -> tuple["Component", float]:
         """With a strength nearer to what its fitted coefficients call for, and the evidence for keeping it."""
         assert self.coefficients is not None
         axes = self.axes(residuals)
         sizes = self.coefficients if self.scale is None else self.coefficients * self.scale
-        sizes, curvatures = sizes if axes.turn is None else sizes @ axes.turn, axes.curvatures
+        sizes, curvatures = sizes if axes.rotation is None else sizes @ axes.rotation, axes.curvatures
         found = evidence_for((curvatures + self.strength) * sizes, curvatures, residuals.noise)
         if self.is_pinned or not sizes.any():
-            return self, found.nats
+            return self, found.log_evidence
         freedom = float((curvatures / (curvatures + self.strength)).sum())
         wanted = min(residuals.noise * freedom / float((sizes**2).sum()), _STRONGEST * float(curvatures.max()))
         strength = float(np.clip(wanted, self.strength / _MOST_CHANGE, self.strength * _MOST_CHANGE))
-        return replace(self, strength=strength), found.nats
+        return replace(self, strength=strength), found.log_evidence

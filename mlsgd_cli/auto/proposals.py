@@ -9,9 +9,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from mlsgd_cli.auto.evidence import Residuals, evidence_for, sums_by
-from mlsgd_cli.auto.fits import Fitter, Trial
-from mlsgd_cli.auto.parts import Part
-from mlsgd_cli.auto.sample import Sample
+from mlsgd_cli.auto.fits import Fitter, SampleFit
+from mlsgd_cli.auto.parts import Component
+from mlsgd_cli.auto.sample import SearchSample
 from mlsgd_cli.auto.variables import Variable
 from mlsgd_cli.core.limits import MAX_COMBINATIONS
 from mlsgd_cli.core.reporter import Reporter
@@ -27,8 +27,8 @@ _MOST_EXTENDED = 8
 @dataclass(frozen=True)
 class Proposal:
     group: Group
-    part: Part
-    nats: float
+    part: Component
+    log_evidence: float
 
 
 def promising_crosses(
@@ -55,40 +55,44 @@ def _coarse_evidence(group: Sequence[Variable], residuals: Residuals) -> float:
     cells: Any = 0
     for variable in group:
         cells = cells * variable.values + variable.codes
-    return evidence_for(sums_by(cells, residuals.slopes), sums_by(cells, residuals.bends), residuals.noise).nats
+    return evidence_for(
+        sums_by(cells, residuals.slopes), sums_by(cells, residuals.curvatures), residuals.noise
+    ).log_evidence
 
 
 class Proposer:
     def __init__(self, fitter: Fitter) -> None:
         self._fitter, self._sample = fitter, fitter.sample
 
-    def extend(self, trial: Trial, groups: Sequence[Group], least: float, most: int) -> tuple[Trial, list[Proposal]]:
+    def extend(
+        self, trial: SampleFit, groups: Sequence[Group], least: float, most: int
+    ) -> tuple[SampleFit, list[Proposal]]:
         """The trial with up to `most` more parts, not yet fitted together."""
         taken: list[Proposal] = []
-        waiting = [best for group in groups if (best := self._best(group, trial)) and best.nats > least]
+        waiting = [best for group in groups if (best := self._best(group, trial)) and best.log_evidence > least]
         while waiting and len(taken) < most:
-            waiting.sort(key=lambda proposal: proposal.nats)
+            waiting.sort(key=lambda proposal: proposal.log_evidence)
             stale = waiting.pop()
             part, found = stale.part.proposed(trial.learning)
-            if found.nats <= least:
+            if found.log_evidence <= least:
                 continue
-            if waiting and found.nats < 0.9 * waiting[-1].nats:
-                waiting.append(Proposal(stale.group, part, found.nats))
+            if waiting and found.log_evidence < 0.9 * waiting[-1].log_evidence:
+                waiting.append(Proposal(stale.group, part, found.log_evidence))
                 continue
             longer = self._stepped(trial, part)
             if not longer.gain_over(trial) > (-1 if self._sample.is_random else 0):
                 continue
             trial = longer
-            taken.append(Proposal(stale.group, part, found.nats))
-            if len(stale.group) == 1 and (again := self._best(stale.group, trial)) and again.nats > least:
+            taken.append(Proposal(stale.group, part, found.log_evidence))
+            if len(stale.group) == 1 and (again := self._best(stale.group, trial)) and again.log_evidence > least:
                 waiting.append(again)
         return trial, taken
 
-    def _stepped(self, trial: Trial, part: Part) -> Trial:
+    def _stepped(self, trial: SampleFit, part: Component) -> SampleFit:
         """Where the curvature changes fast, as near a corner, the first step is too long."""
         assert part.coefficients is not None
-        step, bends = (part.x @ part.coefficients.T).T, trial.learning.bends
-        step -= ((step * bends).sum(axis=1) / bends.sum(axis=1))[:, None]
+        step, curvatures = (part.x @ part.coefficients.T).T, trial.learning.curvatures
+        step -= ((step * curvatures).sum(axis=1) / curvatures.sum(axis=1))[:, None]
         for length in 1, 0.4, 0.15:
             shortened = replace(part, coefficients=length * part.coefficients)
             longer = self._fitter.measured((*trial.parts, shortened), trial.intercepts, trial.margins + length * step)
@@ -97,19 +101,19 @@ class Proposer:
                 break
         return longer
 
-    def _best(self, group: Group, trial: Trial) -> Proposal | None:
+    def _best(self, group: Group, trial: SampleFit) -> Proposal | None:
         used = {part.name for part in trial.parts if len(part.terms) == 1}
         if len(group) == 1:
             proposals = [self._proposal(group, term, trial) for term in group[0].alone if term.spelling not in used]
         else:
             proposals = [found for found in self._refined(group, trial) if found.part.name not in used]
-        return max(proposals, key=lambda proposal: proposal.nats, default=None)
+        return max(proposals, key=lambda proposal: proposal.log_evidence, default=None)
 
-    def _proposal(self, group: Group, term: Term, trial: Trial) -> Proposal:
-        part, found = Part.offered(term, self._sample).proposed(trial.learning)
-        return Proposal(group, part, found.nats)
+    def _proposal(self, group: Group, term: Term, trial: SampleFit) -> Proposal:
+        part, found = Component.offered(term, self._sample).proposed(trial.learning)
+        return Proposal(group, part, found.log_evidence)
 
-    def _refined(self, group: Group, trial: Trial) -> Iterator[Proposal]:
+    def _refined(self, group: Group, trial: SampleFit) -> Iterator[Proposal]:
         """From the coarsest cross, make all of its parts finer together, and then each alone, while that pays."""
         tried: dict[tuple[int, ...], float] = {}
 
@@ -119,7 +123,7 @@ class Proposer:
                 tried[steps] = -np.inf
                 if cross := _cross([v.crossed[step] for v, step in zip(group, steps, strict=True)], self._sample):
                     yield (found := self._proposal(group, cross, trial))
-                    tried[steps] = found.nats
+                    tried[steps] = found.log_evidence
 
         for step in range(max(len(variable.crossed) for variable in group)):
             yield from attempt([step] * len(group))
@@ -132,7 +136,7 @@ class Proposer:
                     yield from attempt([step + change * (at == position) for at, step in enumerate(best)])
 
 
-def _cross(parts: Sequence[Term], sample: Sample) -> Term | None:
+def _cross(parts: Sequence[Term], sample: SearchSample) -> Term | None:
     """None if all the training rows might hold more combinations than a cross may."""
     cross, possible = Cross(parts=tuple(parts)), math.prod(part.size for part in parts)
     if possible <= 4096:

@@ -17,7 +17,7 @@ _CELLS = 2_000_000
 
 
 @dataclass(frozen=True)
-class Sample:
+class SearchSample:
     frame: Frame  # The checking rows have no weight in it, so terms do not learn from them.
     rows: Block  # Without features. The learning rows come first, and their weights sum to 1, as do the others'.
     learning: int

@@ -3,9 +3,9 @@
 import math
 from dataclasses import replace
 
-from mlsgd_cli.auto.fits import Trial
-from mlsgd_cli.auto.parts import Part
-from mlsgd_cli.auto.sample import Sample
+from mlsgd_cli.auto.fits import SampleFit
+from mlsgd_cli.auto.parts import Component
+from mlsgd_cli.auto.sample import SearchSample
 from mlsgd_cli.core.names import matching_names
 from mlsgd_cli.core.settings.columns import ColumnOptions
 from mlsgd_cli.core.settings.jobs import TrainJob
@@ -16,12 +16,12 @@ from mlsgd_cli.terms.term import Term, spelled
 MOST_LEVELS = 100_000
 
 
-def as_settings(job: TrainJob, request: Request, trial: Trial, sample: Sample, l2_divisor: float) -> TrainJob:
+def as_settings(job: TrainJob, request: Request, trial: SampleFit, sample: SearchSample, l2_divisor: float) -> TrainJob:
     """`l2_divisor` is what the job's solver divides the L2 term by."""
     options, share = job.columns, job.params.elastic_net_param
     noise = trial.learning.noise * sample.noise_ratio(trial.learning)
 
-    def strength_of(part: Part) -> float:
+    def strength_of(part: Component) -> float:
         """Under L1, that of a Laplace prior with the same variance."""
         ridge = part.strength * sample.noise_ratio(trial.learning)
         return 1 / ((1 - share) / (ridge * l2_divisor) + (share and share / math.sqrt(2 * ridge * noise)))
@@ -50,6 +50,6 @@ def _rounded(value: float) -> float:
     return float(f"{value:.2g}")
 
 
-def _levels_kept(terms: list[Term], sample: Sample) -> int:
+def _levels_kept(terms: list[Term], sample: SearchSample) -> int:
     sizes = [inner.size for term in terms for inner in term.everything() if isinstance(inner, Levels)]
     return MOST_LEVELS if 2 * max(sizes, default=0) > ColumnOptions.max_categories else ColumnOptions.max_categories

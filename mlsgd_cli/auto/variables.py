@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from mlsgd_cli.auto import columns
-from mlsgd_cli.auto.columns import Reading
-from mlsgd_cli.auto.sample import Sample
+from mlsgd_cli.auto.columns import InferredColumn
+from mlsgd_cli.auto.sample import SearchSample
 from mlsgd_cli.core.array_types import Ints
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.terms.bins import Bins
@@ -45,11 +45,11 @@ class Variable:
 
 @dataclass(frozen=True)
 class Offers:
-    sample: Sample
+    sample: SearchSample
     most_levels: int
     most_words: int
 
-    def variables(self, reading: Reading, direction: int) -> list[Variable]:
+    def variables(self, reading: InferredColumn, direction: int) -> list[Variable]:
         name = reading.column
         if reading.meaning == columns.NUMBER:
             return [self._number(reading, direction)]
@@ -85,7 +85,7 @@ class Offers:
         most = min(max(self.sample.learning // 20, 8), 4 * distinct if distinct <= _FEW_VALUES else 1000)
         return [Spline.along([subject], asked=count) for count in knots if count <= most]
 
-    def _number(self, reading: Reading, direction: int) -> Variable:
+    def _number(self, reading: InferredColumn, direction: int) -> Variable:
         name, subject, distinct = reading.column, Plain(reading.column), reading.distinct
         gaps = [Missing(name, True)] * bool(np.isnan(self.sample.frame.numbers(name)).any())
         if direction:  # A cross, or a level for each value, would undo the direction.

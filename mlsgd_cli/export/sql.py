@@ -12,7 +12,7 @@ from mlsgd_cli.core.settings.scoring import ScoreOptions
 from mlsgd_cli.export.dialects.dialect import Dialect
 from mlsgd_cli.export.margins import products, total, with_offset
 from mlsgd_cli.export.names import output_names
-from mlsgd_cli.export.steps import Sql, Steps, case, sql
+from mlsgd_cli.export.steps import QueryPlan, Sql, case, sql
 from mlsgd_cli.export.translation import Translator
 from mlsgd_cli.families.links import LARGEST_EXPONENT, Link
 from mlsgd_cli.model import Model
@@ -31,7 +31,7 @@ def scoring_sql(model: Model, dialect: Dialect, table: str, options: ScoreOption
 def select(dialect: Dialect, table: str, columns: Sequence[tuple[str, Sql]]) -> str:
     aliases, outputs = zip(*columns, strict=True)
     for names_arrays in dialect.shares_arrays, False:
-        steps = Steps(outputs, names_arrays)
+        steps = QueryPlan(outputs, names_arrays)
         if dialect.most_columns is None or steps.width <= dialect.most_columns:
             return steps.statement(table, aliases, dialect.fence)
     raise UsageError(

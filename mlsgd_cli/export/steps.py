@@ -58,7 +58,7 @@ def case(branches: Sequence[tuple[Sql, Sql]], otherwise: Sql, subject: Sql | Non
 NULL = Sql("NULL")
 
 
-class Steps:
+class QueryPlan:
     """Each step selects what it can compute from the one before, and passes on what later ones need."""
 
     def __init__(self, outputs: Sequence[Sql], names_arrays: bool) -> None:

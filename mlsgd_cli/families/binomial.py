@@ -9,7 +9,7 @@ from mlsgd_cli.core.block import Block
 from mlsgd_cli.core.settings.fitting import FitParams
 from mlsgd_cli.families.family import Family, Misfit
 from mlsgd_cli.families.multinomial import Multinomial
-from mlsgd_cli.families.softplus import softplus_and_slope, softplus_bend
+from mlsgd_cli.families.softplus import softplus_and_slope, softplus_curvature
 
 
 @dataclass(frozen=True)
@@ -31,8 +31,8 @@ class Binomial(Family):
         value, slope = softplus_and_slope(against * margins)
         return value[0], against * slope
 
-    def bend(self, margins: Floats, y: Floats) -> Floats:
-        return softplus_bend(margins)
+    def curvature(self, margins: Floats, y: Floats) -> Floats:
+        return softplus_curvature(margins)
 
     def label_sums(self, block: Block, classes: int) -> Floats:
         y, weight = block.y, block.weight
@@ -43,7 +43,7 @@ class Binomial(Family):
         with np.errstate(divide="ignore"):
             return np.array([np.log(sums[1] / sums[0]) - sums[2] / (sums[0] + sums[1])])
 
-    def typical_bend(self, intercepts: Floats, label_mean: float) -> Floats:
+    def typical_curvature(self, intercepts: Floats, label_mean: float) -> Floats:
         return np.array([label_mean * (1 - label_mean) if intercepts.any() else 0.25])
 
     def log_likelihoods(self, means: Floats, y: Floats, weight: Floats, misfit: Misfit) -> Floats:

@@ -6,8 +6,8 @@ from mlsgd_cli.core.errors import UsageError
 from mlsgd_cli.core.settings.columns import Offset
 from mlsgd_cli.core.settings.fitting import ClassWeights, FitParams
 from mlsgd_cli.core.settings.jobs import StreamJob, TrainJob
-from mlsgd_cli.families import ALGORITHMS, family_of
 from mlsgd_cli.families.family import Family
+from mlsgd_cli.families.registry import ALGORITHMS, family_of
 
 NO_ORDER = "--increasing and --decreasing need two classes or a number: many classes have no order."
 

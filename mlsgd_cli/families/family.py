@@ -66,12 +66,12 @@ class Family:
         """Each row's loss, and its K x n derivative. `margins` may be overwritten."""
         raise NotImplementedError
 
-    def bend(self, margins: Floats, y: Floats) -> Floats:
+    def curvature(self, margins: Floats, y: Floats) -> Floats:
         """The K x n diagonal of each row's second derivative."""
         raise NotImplementedError
 
-    def bend_times(self, margins: Floats, y: Floats, change: Floats) -> Floats:
-        return self.bend(margins, y) * change
+    def curvature_times(self, margins: Floats, y: Floats, change: Floats) -> Floats:
+        return self.curvature(margins, y) * change
 
     def label_sums(self, block: Block, classes: int) -> Floats:
         """What `best_constant` needs to know of some rows. The sums of two blocks add up."""
@@ -85,9 +85,9 @@ class Family:
         """The intercepts that a fit starts from."""
         return self.best_constant(sums)
 
-    def typical_bend(self, intercepts: Floats, label_mean: float) -> Floats:
+    def typical_curvature(self, intercepts: Floats, label_mean: float) -> Floats:
         """For each class, one second derivative to stand for all rows while the coefficients are zero."""
-        return self.bend(intercepts[:, None], np.array([label_mean]))[:, 0]
+        return self.curvature(intercepts[:, None], np.array([label_mean]))[:, 0]
 
     def label_unit(self, label_spread: float) -> float:
         """The unit of the margins."""

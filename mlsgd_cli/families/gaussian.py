@@ -19,7 +19,7 @@ class Gaussian(Family):
         margins -= y
         return margins[0] ** 2 / 2, margins
 
-    def bend(self, margins: Floats, y: Floats) -> Floats:
+    def curvature(self, margins: Floats, y: Floats) -> Floats:
         return np.ones_like(margins)
 
     def best_constant(self, sums: Floats) -> Floats:

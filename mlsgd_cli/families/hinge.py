@@ -7,7 +7,7 @@ import numpy as np
 from mlsgd_cli.core.array_types import Floats
 from mlsgd_cli.core.block import Block
 from mlsgd_cli.families.kinked import Kinked
-from mlsgd_cli.families.softplus import softplus_and_slope, softplus_bend
+from mlsgd_cli.families.softplus import softplus_and_slope, softplus_curvature
 
 
 @dataclass(frozen=True)
@@ -25,9 +25,9 @@ class Hinge(Kinked):
         value, slope = softplus_and_slope(shortfall / self.width)
         return self.width * value[0], against * slope
 
-    def bend(self, margins: Floats, y: Floats) -> Floats:
+    def curvature(self, margins: Floats, y: Floats) -> Floats:
         width = self.width or 1.0
-        return softplus_bend((1 + (1 - 2 * y) * margins) / width) / width
+        return softplus_curvature((1 + (1 - 2 * y) * margins) / width) / width
 
     def true_value_and_gap(self, margins: Floats, y: Floats) -> tuple[Floats, Floats]:
         shortfall = 1 + (1 - 2 * y) * margins[0]

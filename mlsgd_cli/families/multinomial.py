@@ -29,11 +29,11 @@ class Multinomial(Family):
         shares.put(true_class, shares.take(true_class) - 1)
         return np.log(totals) - true_margins, shares
 
-    def bend(self, margins: Floats, y: Floats) -> Floats:
+    def curvature(self, margins: Floats, y: Floats) -> Floats:
         shares = _softmax(margins)
         return shares * (1 - shares)
 
-    def bend_times(self, margins: Floats, y: Floats, change: Floats) -> Floats:
+    def curvature_times(self, margins: Floats, y: Floats, change: Floats) -> Floats:
         shares = _softmax(margins)
         product: Floats = shares * (change - (shares * change).sum(axis=0))
         return product
@@ -48,7 +48,7 @@ class Multinomial(Family):
             logs = np.log(sums / sums.sum())
         return np.asarray(logs - logs[sums > 0].mean())
 
-    def typical_bend(self, intercepts: Floats, label_mean: float) -> Floats:
+    def typical_curvature(self, intercepts: Floats, label_mean: float) -> Floats:
         """The shares themselves: for steps that sum to zero over the classes, they stand for the whole Hessian."""
         return _softmax(intercepts)
 

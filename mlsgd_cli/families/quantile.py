@@ -9,7 +9,7 @@ from mlsgd_cli.core.block import Block
 from mlsgd_cli.core.settings.fitting import FitParams
 from mlsgd_cli.families.family import Family
 from mlsgd_cli.families.kinked import Kinked
-from mlsgd_cli.families.softplus import softplus_and_slope, softplus_bend
+from mlsgd_cli.families.softplus import softplus_and_slope, softplus_curvature
 from mlsgd_cli.metrics.assessment import REGRESSION
 
 
@@ -35,9 +35,9 @@ class Quantile(Kinked):
         value, slope = softplus_and_slope(excess / self.width)
         return self.width * value[0] - self.level * excess[0], slope - self.level
 
-    def bend(self, margins: Floats, y: Floats) -> Floats:
+    def curvature(self, margins: Floats, y: Floats) -> Floats:
         width = self.width or 1.0
-        return softplus_bend((margins - y) / width) / width
+        return softplus_curvature((margins - y) / width) / width
 
     def true_value_and_gap(self, margins: Floats, y: Floats) -> tuple[Floats, Floats]:
         excess = margins[0] - y
@@ -53,7 +53,7 @@ class Quantile(Kinked):
         """The mean of the blocks' quantiles, which for several blocks is only near the best."""
         return np.array([sums[1] / sums[0]])
 
-    def typical_bend(self, intercepts: Floats, label_mean: float) -> Floats:
+    def typical_curvature(self, intercepts: Floats, label_mean: float) -> Floats:
         return np.array([0.25])
 
     def label_unit(self, label_spread: float) -> float:

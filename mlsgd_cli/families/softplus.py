@@ -10,7 +10,7 @@ def softplus_and_slope(z: Floats) -> tuple[Floats, Floats]:
     return np.log1p(small) + np.maximum(z, 0), np.maximum(small, z > 0) / (1 + small)
 
 
-def softplus_bend(z: Floats) -> Floats:
+def softplus_curvature(z: Floats) -> Floats:
     small = np.exp(-np.abs(z))
-    bend: Floats = small / (1 + small) ** 2
-    return bend
+    curvature: Floats = small / (1 + small) ** 2
+    return curvature

@@ -71,7 +71,7 @@ class Tweedie(Family):
             value = rising / (2 - power) + (falling - y ** (2 - power) / (2 - power)) / (power - 1)
         return value[0], slope
 
-    def bend(self, margins: Floats, y: Floats) -> Floats:
+    def curvature(self, margins: Floats, y: Floats) -> Floats:
         rising, falling = self._parts(margins, y)
         return (2 - self.power) * rising + (self.power - 1) * falling
 
@@ -82,7 +82,7 @@ class Tweedie(Family):
     def best_constant(self, sums: Floats) -> Floats:
         return np.array([np.log(sums[1] / sums[0] or _LEAST_MEAN)])
 
-    def typical_bend(self, intercepts: Floats, label_mean: float) -> Floats:
+    def typical_curvature(self, intercepts: Floats, label_mean: float) -> Floats:
         return np.array([(label_mean or 1.0) ** (2 - self.power)])
 
     @property

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from mlsgd_cli.auto.choice import Choice, Chooser
-from mlsgd_cli.auto.columns import LEVELS, NUMBER, VECTOR, Reading
-from mlsgd_cli.auto.fits import Fitter, Trial
-from mlsgd_cli.auto.sample import Sample
+from mlsgd_cli.auto.columns import LEVELS, NUMBER, VECTOR, InferredColumn
+from mlsgd_cli.auto.fits import Fitter, SampleFit
+from mlsgd_cli.auto.sample import SearchSample
 from mlsgd_cli.auto.search import kind_of
 from mlsgd_cli.auto.settings import MOST_LEVELS, as_settings
 from mlsgd_cli.columns.labels import Labels
@@ -21,8 +21,8 @@ from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.settings.jobs import TrainJob
 from mlsgd_cli.engine.held import Held
 from mlsgd_cli.engine.resources import usable_cores
-from mlsgd_cli.families import family_of
 from mlsgd_cli.families.family import Family
+from mlsgd_cli.families.registry import family_of
 from mlsgd_cli.model import Model, Weights
 from mlsgd_cli.prepare.sampling import FOLDS, draw_sample
 from mlsgd_cli.prepare.splits import TooFewRowsError
@@ -38,7 +38,7 @@ _SEARCH_TOLERANCE, _SEARCH_ITERATIONS = 1e-4, 30
 class Searched:
     """What is told of a search."""
 
-    readings: list[Reading]
+    readings: list[InferredColumn]
     terms: dict[str, list[str]]  # Those that were added: levels, curves, words and crosses.
     rows: int
     checking_rows: int
@@ -115,13 +115,13 @@ def _usable_columns(dealt: Dealt, schema: Schema, job: TrainJob) -> list[str]:
 
 
 def _told(
-    choice: Choice, terms: dict[str, list[str]], sample: Sample, family: Family, labels: Labels | None
+    choice: Choice, terms: dict[str, list[str]], sample: SearchSample, family: Family, labels: Labels | None
 ) -> Searched:
     classes = len(labels.names) if labels else 0
     metric = "logLoss" if family.has_probabilities else family.tuning_metric(classes)
     checking = np.arange(sample.learning, sample.frame.rows)
 
-    def score(trial: Trial) -> float | None:
+    def score(trial: SampleFit) -> float | None:
         """The trial's margins stand for its features."""
         count = len(trial.intercepts)
         model = Model(family, Design(()), Weights(np.arange(count), np.eye(count), np.zeros(count)), labels)

@@ -1,6 +1,6 @@
 """What `export` writes, and for which engine."""
 
-from mlsgd_cli.export.dialects import DIALECTS
+from mlsgd_cli.export.dialects.registry import DIALECTS
 from mlsgd_cli.flags import values
 from mlsgd_cli.flags.flag import Flag
 from mlsgd_cli.flags.scoring import NO_IDS, SCORE_COLUMNS

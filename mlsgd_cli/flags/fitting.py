@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from mlsgd_cli.core.limits import MAX_FOLDS
 from mlsgd_cli.core.settings.fitting import FitParams, Search
-from mlsgd_cli.families import ALGORITHMS
+from mlsgd_cli.families.registry import ALGORITHMS
 from mlsgd_cli.flags import values
 from mlsgd_cli.flags.flag import Flag, switch
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from mlsgd_cli.core.array_types import Floats
 from mlsgd_cli.core.settings.deciding import Gate
 from mlsgd_cli.metrics.deciles import Decile
-from mlsgd_cli.metrics.ranking import Curve
+from mlsgd_cli.metrics.ranking import ThresholdCurve
 
 RATIO = "predictedOverActual"
 BINARY = (
@@ -55,6 +55,6 @@ class Assessment:
     metrics: dict[str, float | None]  # None where a metric is undefined.
     confusion: Floats | None = None  # Rows are the truth.
     by_label: dict[str, dict[str, float | None]] = field(default_factory=dict)
-    curve: Curve | None = None
+    curve: ThresholdCurve | None = None
     sample: Floats | None = None  # Regression: some rows' labels and predictions, as two columns.
     deciles: Sequence[Decile] = ()

@@ -7,7 +7,7 @@ import numpy as np
 
 from mlsgd_cli.core.array_types import Floats
 from mlsgd_cli.metrics.assessment import RATIO, Assessment, metric_names
-from mlsgd_cli.metrics.ranking import Curve, Scores
+from mlsgd_cli.metrics.ranking import Scores, ThresholdCurve
 from mlsgd_cli.metrics.scored import Scored, added
 
 _MOST_CONFUSION_CLASSES = 500
@@ -59,7 +59,7 @@ class ClassTally:
         }
         metrics: dict[str, float | None] = {metric: value / total for metric, value in self.sums.items()}
         metrics["accuracy"] = float(hits.sum()) / total  # Exactly 1 when every row is right.
-        curve = Curve.of(*self.ranked).binned(bins) if self.ranked else None
+        curve = ThresholdCurve.of(*self.ranked).binned(bins) if self.ranked else None
         if len(names) == 2:
             metrics |= by_label[names[1]] | (curve.areas() if curve else {})
             metrics[RATIO] = self.sums[RATIO] / float(true[1]) if RATIO in self.sums and true[1] else None

@@ -13,7 +13,7 @@ import numpy as np
 from mlsgd_cli.core.array_types import Floats
 from mlsgd_cli.core.moments import Moments, moments_of
 from mlsgd_cli.metrics.assessment import LOWER_IS_BETTER, Assessment, merit
-from mlsgd_cli.metrics.sample import Sample
+from mlsgd_cli.metrics.reservoir import Reservoir
 from mlsgd_cli.metrics.scored import Scored
 from mlsgd_cli.metrics.tally import Tally
 
@@ -47,7 +47,7 @@ class Pairs:
     metrics: tuple[str, ...]
     gains: Moments  # Of the rows' gains in those metrics, under squared weights.
     ideals: Mapping[str, float]
-    ranked: tuple[Sample, ...]  # Negatives and positives, each row as its two scores and its weight.
+    ranked: tuple[Reservoir, ...]  # Negatives and positives, each row as its two scores and its weight.
 
     @classmethod
     def of(cls, ours: Scored, theirs: Scored, ideals: Mapping[str, float], in_detail: bool) -> "Pairs":
@@ -59,7 +59,7 @@ class Pairs:
         ranked = []
         if ours.scores is not None and theirs.scores is not None:
             rows = np.column_stack([ours.scores, theirs.scores, weights])
-            ranked = [Sample.of(rows[(ours.y == side) & (weights > 0)], _MOST_PAIRS) for side in (0, 1)]
+            ranked = [Reservoir.of(rows[(ours.y == side) & (weights > 0)], _MOST_PAIRS) for side in (0, 1)]
         return cls(Tally.of(theirs, in_detail, False), float(weights.sum()), metrics, moments, ideals, tuple(ranked))
 
     def __add__(self, other: "Pairs") -> "Pairs":
@@ -103,7 +103,7 @@ def _with_interval(value: float | None, error: float) -> Gain:
     return Gain(value, value - _Z_95 * error, value + _Z_95 * error)
 
 
-def _error_of_area(negatives: Sample, positives: Sample) -> float:
+def _error_of_area(negatives: Reservoir, positives: Reservoir) -> float:
     variance = 0.0
     for own, other in (negatives, positives), (positives, negatives):
         ours, theirs = (_share_below(own.rows[:, at], other.rows[:, at], other.rows[:, 2]) for at in (0, 1))

@@ -73,7 +73,7 @@ def _share(part: Floats, whole: Floats | float, otherwise: float) -> Floats:
 
 
 @dataclass(frozen=True)
-class Curve:
+class ThresholdCurve:
     """For each distinct score, highest first, the weight of the positives and negatives at or above it."""
 
     thresholds: Floats
@@ -81,7 +81,7 @@ class Curve:
     false_alarms: Floats
 
     @classmethod
-    def of(cls, negatives: Scores, positives: Scores) -> "Curve":
+    def of(cls, negatives: Scores, positives: Scores) -> "ThresholdCurve":
         negative, positive = negatives.ascending(), positives.ascending()
         merged = np.concatenate([negative[0], positive[0]])
         merged.sort(kind="stable")  # It finds the two runs, so this is one merge.
@@ -91,13 +91,13 @@ class Curve:
             thresholds[::-1], _weight_from(thresholds, *positive)[::-1], _weight_from(thresholds, *negative)[::-1]
         )
 
-    def binned(self, bins: int) -> "Curve":
+    def binned(self, bins: int) -> "ThresholdCurve":
         """Spark's downsampling: each run of scores merges under its lowest."""
         count = len(self.thresholds)
         if not bins or (run := count // bins) < 2:
             return self
         ends = np.append(np.arange(run - 1, count - 1, run), count - 1)
-        return Curve(self.thresholds[ends], self.hits[ends], self.false_alarms[ends])
+        return ThresholdCurve(self.thresholds[ends], self.hits[ends], self.false_alarms[ends])
 
     @cached_property
     def precision(self) -> Floats:
@@ -131,14 +131,14 @@ class Curve:
             "gini": 2 * area - 1,
         }
 
-    def thinned(self, most: int) -> "Curve":
+    def thinned(self, most: int) -> "ThresholdCurve":
         """Points spread evenly along each axis, so that a rare class keeps its detail."""
         if len(self.thresholds) <= most:
             return self
         steps, last = np.linspace(0, 1, most // 2), len(self.thresholds) - 1
         picks = [np.searchsorted(counts, steps * counts[-1]) for counts in (self.hits, self.false_alarms)]
         kept = np.unique(np.concatenate([*picks, [last]]).clip(max=last))
-        return Curve(self.thresholds[kept], self.hits[kept], self.false_alarms[kept])
+        return ThresholdCurve(self.thresholds[kept], self.hits[kept], self.false_alarms[kept])
 
 
 def _area_and_gap(x: Floats, y: Floats) -> tuple[float, float]:
@@ -153,7 +153,7 @@ def _trapezoid(x: Floats, y: Floats) -> float:
     return min(float(widths @ y[1:] + widths @ y[:-1]) / 2, 1.0)
 
 
-def choose_threshold(goal: ThresholdGoal, curve: Curve, lowest: float | None) -> float:
+def choose_threshold(goal: ThresholdGoal, curve: ThresholdCurve, lowest: float | None) -> float:
     """The best F; or the most recall at a precision; or the most precision at a recall.
 
     A row is positive when its score is above the cut, so the cut lies halfway down to the next score.

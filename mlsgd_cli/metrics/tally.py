@@ -10,7 +10,7 @@ from mlsgd_cli.metrics.assessment import Assessment
 from mlsgd_cli.metrics.classification import ClassTally
 from mlsgd_cli.metrics.deciles import Bands
 from mlsgd_cli.metrics.regression import ErrorTally
-from mlsgd_cli.metrics.sample import Sample
+from mlsgd_cli.metrics.reservoir import Reservoir
 from mlsgd_cli.metrics.scored import Scored
 
 _ROWS_DRAWN = 2000
@@ -20,7 +20,7 @@ _ROWS_DRAWN = 2000
 class Tally:
     sums: ClassTally | ErrorTally
     bands: Bands | None = None
-    sample: Sample | None = None
+    sample: Reservoir | None = None
 
     @classmethod
     def of(cls, scored: Scored, in_detail: bool = False, with_confusion: bool = True) -> "Tally":
@@ -28,7 +28,7 @@ class Tally:
         sums = ClassTally.of(scored, with_confusion) if scored.classes else ErrorTally.of(scored)
         if not in_detail:
             return cls(sums)
-        sample = None if scored.classes else Sample.of(np.column_stack([scored.y, scored.predicted]), _ROWS_DRAWN)
+        sample = None if scored.classes else Reservoir.of(np.column_stack([scored.y, scored.predicted]), _ROWS_DRAWN)
         return cls(sums, Bands.of(*scored.score_and_outcome(), scored.weights, scored.exposure), sample)
 
     def __add__(self, other: "Tally") -> "Tally":

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from mlsgd_cli.auto.sample import Sample, drawn, quotas
+from mlsgd_cli.auto.sample import SearchSample, drawn, quotas
 from mlsgd_cli.columns.cells import Cells
 from mlsgd_cli.columns.census import Census, Seen
 from mlsgd_cli.columns.levels import Coded
@@ -19,7 +19,7 @@ from mlsgd_cli.terms.frame import Frame
 FOLDS = 5  # The last one checks. With --time-col it holds the latest rows.
 
 
-def draw_sample(rows: Dataset[Rows], classes: int, columns: int, seed: int, is_random: bool) -> Sample:
+def draw_sample(rows: Dataset[Rows], classes: int, columns: int, seed: int, is_random: bool) -> SearchSample:
     by_block = rows.collect(_class_sizes, classes)
     sizes = np.sum(by_block, axis=0)
     wanted = quotas(sizes, columns)
@@ -35,7 +35,7 @@ def draw_sample(rows: Dataset[Rows], classes: int, columns: int, seed: int, is_r
         stands_for[side] *= sizes.sum() / stands_for[side].sum()
     frame = Frame(replace(_joined_cells(cells, order), weight=weights * ~is_checking))
     learning = int(np.count_nonzero(~is_checking))
-    return Sample(frame, replace(whole, weight=weights), learning, stands_for, int(sizes.sum()), is_random)
+    return SearchSample(frame, replace(whole, weight=weights), learning, stands_for, int(sizes.sum()), is_random)
 
 
 def _strata(y: Floats, classes: int) -> Ints:

@@ -21,7 +21,7 @@ from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.settings.columns import ColumnOptions
 from mlsgd_cli.core.settings.fitting import FitParams
 from mlsgd_cli.core.settings.reading import ReadOptions
-from mlsgd_cli.families import family_of
+from mlsgd_cli.families.registry import family_of
 from mlsgd_cli.prepare.folds import Rows, deal, frames_of
 from mlsgd_cli.prepare.splits import SplitKeys
 from mlsgd_cli.runtime import Input, Runtime

@@ -17,8 +17,8 @@ from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.settings.fitting import FitParams
 from mlsgd_cli.core.settings.jobs import TrainJob
 from mlsgd_cli.core.settings.reading import Data
-from mlsgd_cli.families import family_of
 from mlsgd_cli.families.checks import check_offset
+from mlsgd_cli.families.registry import family_of
 from mlsgd_cli.model import Model, Weights
 from mlsgd_cli.monitoring.profiling import profile_columns
 from mlsgd_cli.prepare.folds import Rows

@@ -17,7 +17,7 @@ from mlsgd_cli.core.array_types import Floats
 from mlsgd_cli.core.scopes import Shared
 from mlsgd_cli.metrics.deciles import Decile
 from mlsgd_cli.metrics.profile import Distribution
-from mlsgd_cli.metrics.ranking import Curve
+from mlsgd_cli.metrics.ranking import ThresholdCurve
 from mlsgd_cli.workflows.tune import CoefficientPath, Tuned
 
 Drawn = TypeVar("Drawn")
@@ -90,7 +90,7 @@ class _Canvas:
         return Chart(title, re.sub(r' xmlns(:xlink)?="[^"]*"', "", svg[svg.index("<svg") :]), self._legend, note)
 
 
-def ranking_charts(curve: Curve, threshold: float | None, champion: Curve | None) -> list[Chart]:
+def ranking_charts(curve: ThresholdCurve, threshold: float | None, champion: ThresholdCurve | None) -> list[Chart]:
     thin, base_rate = curve.thinned(_MOST_POINTS), float(curve.precision[-1])
     roc = _Canvas("false positive rate", "true positive rate")
     roc.guide((0, 0), (1, 1))

@@ -5,7 +5,7 @@ import pyarrow as pa
 from mlsgd_cli.core.locations import Location
 from mlsgd_cli.io.atomic import Output
 from mlsgd_cli.io.writers import TableWriter
-from mlsgd_cli.metrics.ranking import Curve
+from mlsgd_cli.metrics.ranking import ThresholdCurve
 
 _CURVE_FILES = ("roc.csv", "pr.csv", "thresholds.csv")
 
@@ -14,7 +14,7 @@ def curves_output(path: Location, overwrite: bool) -> Output:
     return Output(path, overwrite, lambda folder: all(entry.name in _CURVE_FILES for entry in folder.iterdir()))
 
 
-def write_curves(curve: Curve, output: Output) -> None:
+def write_curves(curve: ThresholdCurve, output: Output) -> None:
     tables = (
         pa.table(list(curve.roc()), ["fpr", "tpr"]),
         pa.table(list(curve.pr()), ["recall", "precision"]),

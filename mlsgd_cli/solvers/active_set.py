@@ -10,7 +10,7 @@ _DAMPING = 1e-12  # Of each diagonal entry. One-hot columns make a Hessian singu
 _ROUNDING = 1e-12  # A round that adds this share to the gain is the last.
 
 
-def least_between_walls(start: Floats, gradient: Floats, hessian: Floats, penalty: Penalty) -> tuple[Floats, float]:
+def minimise_quadratic(start: Floats, gradient: Floats, hessian: Floats, penalty: Penalty) -> tuple[Floats, float]:
     """The minimum and the fall to it. `gradient` and `hessian` hold all but L1, as measured at `start`.
 
     Each round frees the coefficients that are pulled off their walls, and goes downhill with all that are free.
@@ -18,16 +18,16 @@ def least_between_walls(start: Floats, gradient: Floats, hessian: Floats, penalt
     x, gain = start, 0.0
     for _ in range(_MOST_ROUNDS):
         slope = penalty.pseudo_gradient(x, gradient)
-        free = ~penalty.at_wall(x) | (slope != 0)
-        low, high = penalty.nearest_walls(x, slope)
+        free = ~penalty.at_breakpoint(x) | (slope != 0)
+        low, high = penalty.nearest_breakpoints(x, slope)
         moved = x.copy()
         moved[free] = _downhill(x[free], slope[free], hessian[np.ix_(free, free)], low[free], high[free])
-        bent = hessian @ (moved - x)
-        fall = -float((moved - x) @ (slope + bent / 2))
+        product = hessian @ (moved - x)
+        fall = -float((moved - x) @ (slope + product / 2))
         if not fall > _ROUNDING * gain:
             break
-        x, gradient, gain = moved, gradient + bent, gain + fall
-        if not penalty.pseudo_gradient(x, gradient)[penalty.at_wall(x)].any():
+        x, gradient, gain = moved, gradient + product, gain + fall
+        if not penalty.pseudo_gradient(x, gradient)[penalty.at_breakpoint(x)].any():
             break
     return x, gain
 
@@ -43,13 +43,13 @@ def _downhill(x: Floats, slope: Floats, hessian: Floats, low: Floats, high: Floa
     barred, count = np.empty_like(axes), 0  # Orthonormal rows: the directions that would move a held coefficient.
     while count < len(x):
         move = np.where(is_held, 0.0, axes @ step)
-        wall = np.where(move > 0, high, low)
-        shares = np.divide(wall - x, move, out=np.full_like(x, np.inf), where=move != 0)
+        limit = np.where(move > 0, high, low)
+        shares = np.divide(limit - x, move, out=np.full_like(x, np.inf), where=move != 0)
         first = int(shares.argmin())
         if not shares[first] < 1:
             return np.clip(x + move, low, high)
         x = np.clip(x + shares[first] * move, low, high)
-        x[first], is_held[first] = wall[first], True
+        x[first], is_held[first] = limit[first], True
         direction = axes[first]
         for _ in range(2):  # Once is not enough where columns are nearly one.
             direction = direction - (barred[:count] @ direction) @ barred[:count]

@@ -32,17 +32,17 @@ class Curvature:
         return np.maximum(by_class, 0).ravel()
 
     def times(self, vector: Floats, by_pass: bool = False) -> Floats:
-        bent: Floats = self.blocks[0] @ vector if self.is_whole and not by_pass else self.product(vector)
-        return bent + self.floor * vector
+        product: Floats = self.blocks[0] @ vector if self.is_whole and not by_pass else self.product(vector)
+        return product + self.floor * vector
 
     def preconditioner(self, penalty: Penalty) -> Preconditioner:
         ridge = penalty.l2.reshape(len(self.blocks), -1) + self.floor
         inverse: Preconditioner
         if self.blocks.ndim == 3:
-            inverse = Blocks(self.blocks, ridge, 1e-5 if penalty.has_walls else 1e-11)
+            inverse = Blocks(self.blocks, ridge, 1e-5 if penalty.is_nonsmooth else 1e-11)
         else:
             inverse = Diagonal(self.blocks + ridge)
-        return Centred(inverse, len(ridge)) if len(ridge) > 1 and not penalty.has_walls else inverse
+        return Centred(inverse, len(ridge)) if len(ridge) > 1 and not penalty.is_nonsmooth else inverse
 
 
 class Diagonal:

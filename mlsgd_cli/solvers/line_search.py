@@ -38,7 +38,7 @@ def follow_slope(problem: Problem, start: Point, end: Floats) -> Point | None:
     def trial(step: float) -> tuple[Point, float]:
         x = end if step == 1 else start.x + step * move
         point = problem.at(penalty.within_bounds(x) if step <= 1 else penalty.confined(x, end, -move))
-        slope = float(problem.slope(point) @ (move * ~penalty.at_wall(point.x)))
+        slope = float(problem.slope(point) @ (move * ~penalty.at_breakpoint(point.x)))
         is_higher = not point.value <= start.value + 1e3 * _ROUNDING * abs(start.value)
         return point, math.inf if is_higher or math.isnan(slope) else slope
 

@@ -7,7 +7,7 @@ away it is, so neither is a sign of having arrived. These measures go by the slo
 import numpy as np
 
 from mlsgd_cli.core.array_types import Floats, Ints
-from mlsgd_cli.solvers.active_set import least_between_walls
+from mlsgd_cli.solvers.active_set import minimise_quadratic
 from mlsgd_cli.solvers.curvature import Curvature, Preconditioner, centred
 from mlsgd_cli.solvers.penalty import Penalty
 from mlsgd_cli.solvers.problem import Loss, Point
@@ -24,7 +24,7 @@ def exact_model_minimum(
 
     None if the Hessian of the coefficients that can move is too large, or costs more than so many `passes`.
     """
-    if curvature.is_whole and not penalty.has_walls:  # The preconditioner is then the inverse itself.
+    if curvature.is_whole and not penalty.is_nonsmooth:  # The preconditioner is then the inverse itself.
         move = -preconditioner.solve(point.gradient, None)
         return point.x + move, abs(float(move @ point.gradient)) / 2
     working: Ints = np.flatnonzero((curvature.diagonal > 0) | (point.gradient != 0) | (point.x != 0))
@@ -37,8 +37,8 @@ def exact_model_minimum(
         return None
     np.fill_diagonal(hessian, np.abs(hessian.diagonal()) + penalty.l2[working] + curvature.floor)
     target = point.x.copy()
-    target[working], gain = least_between_walls(target[working], point.gradient[working], hessian, penalty.of(working))
-    if (classes := len(curvature.blocks)) > 1 and not penalty.has_walls:
+    target[working], gain = minimise_quadratic(target[working], point.gradient[working], hessian, penalty.of(working))
+    if (classes := len(curvature.blocks)) > 1 and not penalty.is_nonsmooth:
         target = centred(target, classes)
     return target, gain
 

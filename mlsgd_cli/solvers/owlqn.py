@@ -19,8 +19,8 @@ class QuasiNewton:
 
     def step(self, point: Point) -> Point | None:
         penalty, slope = self._problem.penalty, self._problem.slope(point)
-        if penalty.has_walls:
-            direction = self._free_direction(slope, penalty.at_wall(point.x))
+        if penalty.is_nonsmooth:
+            direction = self._free_direction(slope, penalty.at_breakpoint(point.x))
         else:
             direction = -self._inverse_hessian_times(slope, None)
         found = backtrack(
@@ -33,16 +33,16 @@ class QuasiNewton:
             self._pairs.append((found.x - point.x, found.gradient - point.gradient))
         return found
 
-    def _free_direction(self, slope: Floats, at_wall: Bools) -> Floats:
+    def _free_direction(self, slope: Floats, at_breakpoint: Bools) -> Floats:
         """Textbook OWL-QN drops every component that disagrees with the slope, and so crawls on correlated columns.
 
         Here only coefficients at a wall are held back, and the others are solved for again without them.
         """
-        free = ~at_wall | (slope != 0)
+        free = ~at_breakpoint | (slope != 0)
         for _ in range(2):
             direction = np.zeros_like(slope)
             direction[free] = -self._inverse_hessian_times(slope[free], free)
-            uphill = at_wall & (direction * slope > 0)
+            uphill = at_breakpoint & (direction * slope > 0)
             if not uphill.any():
                 break
             direction[uphill] = 0
@@ -53,16 +53,16 @@ class QuasiNewton:
         """The two-loop recursion."""
         chosen = slice(None) if free is None else np.flatnonzero(free)
         restricted = ((move[chosen], change[chosen]) for move, change in self._pairs)
-        pairs = [(move, change, bend) for move, change in restricted if (bend := float(move @ change)) > 0]
+        pairs = [(move, change, curvature) for move, change in restricted if (curvature := float(move @ change)) > 0]
         result, shares = vector.copy(), []
-        for move, change, bend in reversed(pairs):
-            shares.append(float(move @ result) / bend)
+        for move, change, curvature in reversed(pairs):
+            shares.append(float(move @ result) / curvature)
             result -= shares[-1] * change
         result = self._preconditioner.solve(result, free)
         if pairs:
-            _, change, bend = pairs[-1]
+            _, change, curvature = pairs[-1]
             if (expected := float(change @ self._preconditioner.solve(change, free))) > 0:
-                result *= bend / expected
-        for (move, change, bend), share in zip(pairs, reversed(shares), strict=True):
-            result += (share - float(change @ result) / bend) * move
+                result *= curvature / expected
+        for (move, change, curvature), share in zip(pairs, reversed(shares), strict=True):
+            result += (share - float(change @ result) / curvature) * move
         return result

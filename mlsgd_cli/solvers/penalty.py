@@ -19,7 +19,7 @@ class Penalty:
     bounds: tuple[Floats, Floats] | None = None
 
     @property
-    def has_walls(self) -> bool:
+    def is_nonsmooth(self) -> bool:
         return self.l1 is not None or self.bounds is not None
 
     @property
@@ -49,9 +49,9 @@ class Penalty:
         """The proximal step of L1 and the bounds."""
         return self.within_bounds(x if self.l1 is None else _soft_threshold(x, rate * self.l1))
 
-    def at_wall(self, x: Floats) -> Bools:
-        walled: Bools = np.zeros(len(x), bool) if self.l1 is None else (x == 0) & (self.l1 > 0)
-        return walled if self.bounds is None else walled | (x == self.bounds[0]) | (x == self.bounds[1])
+    def at_breakpoint(self, x: Floats) -> Bools:
+        is_at: Bools = np.zeros(len(x), bool) if self.l1 is None else (x == 0) & (self.l1 > 0)
+        return is_at if self.bounds is None else is_at | (x == self.bounds[0]) | (x == self.bounds[1])
 
     def pseudo_gradient(self, x: Floats, gradient: Floats) -> Floats:
         """The subgradient of least norm, given the gradient of all but L1. It is zero at the optimum."""
@@ -69,7 +69,7 @@ class Penalty:
         cost_of_falling = np.where(x == low, np.inf, np.where(x > 0, -l1, l1) - gradient)
         return np.maximum(np.minimum(cost_of_rising, cost_of_falling), 0)
 
-    def nearest_walls(self, x: Floats, slope: Floats) -> tuple[Floats, Floats]:
+    def nearest_breakpoints(self, x: Floats, slope: Floats) -> tuple[Floats, Floats]:
         """The walls below and above each coefficient. One that is at zero takes the side that is downhill."""
         side = np.zeros_like(x) if self.l1 is None else np.where(x == 0, -slope, x) * (self.l1 > 0)
         return self.within_bounds(np.where(side > 0, 0, -np.inf)), self.within_bounds(np.where(side < 0, 0, np.inf))

@@ -94,7 +94,7 @@ class Stopping:
     progress: Callable[[int, float], None] = unwatched
     # A few huge cells can own a coefficient's curvature. Steps along it then gain next to nothing, however far away
     # the optimum is. For such coefficients this is the inverse of the other rows' curvature, and for the rest 0.
-    give: Floats | None = None
+    bulk_inverse_curvature: Floats | None = None
     largest_objective: float = float("inf")  # The tolerance is a share of the objective, or of this if it is less.
     constant_loss: float = float("inf")  # Of the best constant model, if the fit starts from another.
     low_enough: float = -float("inf")  # An objective at which the solver gives up its search for the optimum.
@@ -114,7 +114,7 @@ class Stopping:
 
     def hidden_gain(self, slope: Floats) -> float:
         """What the slope would be worth if no huge cell stood in the way."""
-        return 0.0 if self.give is None else float((self.give * slope) @ slope) / 2
+        return 0.0 if self.bulk_inverse_curvature is None else float((self.bulk_inverse_curvature * slope) @ slope) / 2
 
     def is_level(self, slope: Floats, history: list[float], tol: float | None = None) -> bool:
         return self.hidden_gain(slope) <= self.allowed(history, tol)

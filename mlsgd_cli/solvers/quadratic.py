@@ -36,7 +36,7 @@ def model_minimum(
     def times(move: Floats) -> Floats:
         return curvature.times(move, by_pass) + penalty.l2 * move
 
-    steps = _between_walls if penalty.has_walls else _conjugate_gradients
+    steps = _owlqn_steps if penalty.is_nonsmooth else _conjugate_gradients
     most = _MOST_PRODUCTS_IN_MEMORY if curvature.is_whole and not by_pass else MOST_PASSES
     hidden = hidden_gain(penalty.pseudo_gradient(point.x, point.gradient)) if hidden_gain else 0.0
     target, gains = point.x, [0.0]
@@ -57,11 +57,11 @@ def _conjugate_gradients(
     direction = -preconditioner.solve(slope, None)
     size = -float(slope @ direction)
     while size > 1e-24 * gain:
-        bent = times(direction)
-        if not (bend := float(direction @ bent)) > 0:
+        product = times(direction)
+        if not (curvature := float(direction @ product)) > 0:
             return
-        length = size / bend
-        move, gain, slope = move + length * direction, gain + length * size / 2, slope + length * bent
+        length = size / curvature
+        move, gain, slope = move + length * direction, gain + length * size / 2, slope + length * product
         yield point.x + move, gain, slope
         solved, previous = preconditioner.solve(slope, None), size
         size = float(slope @ solved)
@@ -75,8 +75,8 @@ class _Model:
 
     def smooth(self, x: Floats) -> tuple[float, Floats]:
         move = x - self.around.x
-        bent = self.times(move)
-        return float(move @ (self.around.gradient + bent / 2)), self.around.gradient + bent
+        product = self.times(move)
+        return float(move @ (self.around.gradient + product / 2)), self.around.gradient + product
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ class _FromStart(Problem):
         return Point(x, value if l1 is None else value + float(l1 @ (np.abs(x) - np.abs(self.start))), gradient)
 
 
-def _between_walls(
+def _owlqn_steps(
     point: Point, penalty: Penalty, times: Callable[[Floats], Floats], preconditioner: Preconditioner
 ) -> Iterator[Step]:
     problem = _FromStart(_Model(point, times), penalty, point.x)

@@ -25,7 +25,7 @@ class MiniBatches:
             here, there = (loss.sampled(where, self.fraction, self.seed, draw) for where in (x, anchor.x))
             if here and there:
                 slope = penalty.pseudo_gradient(x, anchor.gradient + here[1] - there[1] + penalty.l2 * (x - anchor.x))
-                free, move = ~penalty.at_wall(x) | (slope != 0), np.zeros_like(x)
+                free, move = ~penalty.at_breakpoint(x) | (slope != 0), np.zeros_like(x)
                 move[free] = preconditioner.solve(slope[free], free)
                 x = penalty.confined(x - rate * move, x, slope)
         trial = Problem(loss, penalty).at(x)

@@ -12,8 +12,8 @@ from mlsgd_cli.core.errors import DataError, quoted
 from mlsgd_cli.core.record import Record
 from mlsgd_cli.core.settings.columns import Offset
 from mlsgd_cli.core.settings.fitting import FitParams
-from mlsgd_cli.families import family_of
 from mlsgd_cli.families.family import Family
+from mlsgd_cli.families.registry import family_of
 from mlsgd_cli.model import Model, Weights
 from mlsgd_cli.store.inference import described_inference, restored_inference
 from mlsgd_cli.store.migrations import migrated

@@ -14,7 +14,7 @@ from mlsgd_cli.core.errors import DataError, listing
 from mlsgd_cli.core.limits import MAX_CLASSES
 from mlsgd_cli.core.settings.jobs import StreamJob
 from mlsgd_cli.diagnostics.huge_cells import warn_about_huge_cells
-from mlsgd_cli.families import family_of
+from mlsgd_cli.families.registry import family_of
 from mlsgd_cli.metrics.assessment import Assessment
 from mlsgd_cli.model import Model, Weights
 from mlsgd_cli.prepare.survey import survey

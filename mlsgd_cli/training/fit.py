@@ -12,9 +12,9 @@ from mlsgd_cli.core.moments import Moments, moments_of
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.settings.fitting import FitParams
 from mlsgd_cli.core.slots import SlotRules
-from mlsgd_cli.families import family_of
 from mlsgd_cli.families.family import Family
 from mlsgd_cli.families.kinked import Kinked
+from mlsgd_cli.families.registry import family_of
 from mlsgd_cli.solvers.owlqn import MEMORY
 from mlsgd_cli.solvers.penalty import Penalty
 from mlsgd_cli.solvers.problem import Problem, Stop, Stopping
@@ -87,10 +87,10 @@ class Trainer:
         )
         if len(self._fitted_rows) < self._rows:
             data = View(data, partial(_renumbered, np.maximum(np.cumsum(present) - 1, 0)))
-        self._blank, bends = self._without_coefficients()
-        self._objective = Objective(data, self.summary, self.scaling, family, len(bends))
-        self._curvature = self._objective.even_curvature(self._blank, bends)  # Each fit starts from the last one's.
-        self._give = self.scaling.give(self.tails, bends)
+        self._blank, typical = self._without_coefficients()
+        self._objective = Objective(data, self.summary, self.scaling, family, len(typical))
+        self._curvature = self._objective.even_curvature(self._blank, typical)  # Each fit starts from the last one's.
+        self._bulk_inverse_curvature = self.scaling.bulk_inverse_curvature(self.tails, typical)
 
     def _without_coefficients(self) -> tuple[Floats, Floats]:
         """The best point whose coefficients are all zero, and the loss's second derivative there."""
@@ -98,9 +98,9 @@ class Trainer:
         intercepts = np.zeros(rows)
         if params.fit_intercept and self.method.seeks_optimum and not self._is_constant:
             intercepts = self._family.start(self.summary.label_sums)[self._fitted_rows]
-        bends = self._family.typical_bend(intercepts, float(self.summary.label.mean[0]))
-        bends = bends / self._margin_unit if isinstance(self._family, Kinked) else bends
-        return np.column_stack([np.zeros((rows, len(self.scaling.factor))), intercepts]).ravel(), bends
+        typical = self._family.typical_curvature(intercepts, float(self.summary.label.mean[0]))
+        typical = typical / self._margin_unit if isinstance(self._family, Kinked) else typical
+        return np.column_stack([np.zeros((rows, len(self.scaling.factor))), intercepts]).ravel(), typical
 
     def _penalty(self, params: FitParams, rules: SlotRules, l2_divisor: float = 1) -> Penalty:
         spreads = self.summary.deviation(self.summary.features) if len(self.tails.columns) else None
@@ -139,7 +139,7 @@ class Trainer:
         # A huge label adds a constant to a loss of straight pieces, which must not loosen the tolerance.
         largest = self._margin_unit if isinstance(self._family, Kinked) else np.inf
         start = self._start(initial, penalty)
-        stopping = Stopping(params.max_iter, params.tol, progress, self._give, largest)
+        stopping = Stopping(params.max_iter, params.tol, progress, self._bulk_inverse_curvature, largest)
         if not (params.fit_intercept and self.method.seeks_optimum and np.array_equal(start, self._blank)):
             # Nor must a start that is far worse than a constant.
             stopping = replace(stopping, constant_loss=self._objective.constant_loss)
@@ -174,7 +174,7 @@ class Trainer:
         if initial is None or not np.isfinite(initial[1][self._fitted_rows]).all():
             return penalty.within_bounds(self._blank)
         start = self.scaling.from_model(*(part[self._fitted_rows] for part in initial))
-        if self.multinomial and not penalty.has_walls:
+        if self.multinomial and not penalty.is_nonsmooth:
             rows = start.reshape(self._objective.rows, -1)
             rows -= rows.mean(axis=0)
         return self._objective.better_start(penalty.within_bounds(start), penalty.within_bounds(self._blank))

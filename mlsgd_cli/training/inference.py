@@ -77,10 +77,10 @@ class Optimum:
         has_intercept = self.scaling.fit_intercept
         constant = float(self.family.best_constant(self.summary.label_sums)[0]) if has_intercept else 0.0
         for _ in range(_MOST_NULL_STEPS):
-            loss, slope, bend = self.data.aggregate(_constant_sums, self.family, constant)
-            if not has_intercept or slope * slope <= TOLERANCE * loss * bend:
+            loss, slope, curvature = self.data.aggregate(_constant_sums, self.family, constant)
+            if not has_intercept or slope * slope <= TOLERANCE * loss * curvature:
                 break
-            constant -= float(np.clip(slope / bend, -2, 2))
+            constant -= float(np.clip(slope / curvature, -2, 2))
         return float(2 * loss)
 
     def _aic(self, misfit: Misfit, parameters: int) -> float | None:
@@ -113,7 +113,7 @@ def _means(family: Family, margins: Floats) -> Floats:
 
 def _sums(block: Block, family: Family, at: Coefficients) -> tuple[Any, ...]:
     margins, weight = block.margins(*at), block.weight
-    expected = family.bend(margins, _means(family, margins))[0]  # The curvature is linear in the label.
+    expected = family.curvature(margins, _means(family, margins))[0]  # The curvature is linear in the label.
     losses, slopes = family.value_and_slope(margins, block.y)
     pearson = np.divide(slopes[0] ** 2, expected, out=np.zeros_like(expected), where=expected > 0)
     return (
@@ -131,9 +131,9 @@ def _scores(block: Block, family: Family, at: Coefficients) -> Any:
 
 def _constant_sums(block: Block, family: Family, constant: float) -> Floats:
     margins = np.full((1, len(block.y)), constant) + (0 if block.offset is None else block.offset)
-    bends = family.bend(margins, block.y)[0]
+    curvatures = family.curvature(margins, block.y)[0]
     losses, slopes = family.value_and_slope(margins, block.y)
-    return np.array([losses, slopes[0], bends]) @ block.weight
+    return np.array([losses, slopes[0], curvatures]) @ block.weight
 
 
 def _log_likelihood(block: Block, family: Family, at: Coefficients, misfit: Misfit) -> float:

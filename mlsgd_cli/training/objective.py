@@ -95,11 +95,11 @@ class Objective:
         if self.family.is_quadratic:
             return self.even_curvature(x, np.ones(1))
         at = self.scaling.to_model(x)
-        return self._curvature(x, self._sum(_bends, self.family, self.summary.has_gram, at))
+        return self._curvature(x, self._sum(_curvature_moments, self.family, self.summary.has_gram, at))
 
-    def even_curvature(self, x: Floats, bends: Floats) -> Curvature:
+    def even_curvature(self, x: Floats, curvatures: Floats) -> Curvature:
         """Where all rows have the same second derivative, one for each class. It costs no pass."""
-        return self._curvature(x, tuple(self.summary.features.times(bend) for bend in bends))
+        return self._curvature(x, tuple(self.summary.features.times(curvature) for curvature in curvatures))
 
     def _curvature(self, x: Floats, by_class: tuple[Moments, ...]) -> Curvature:
         blocks = np.array([self.scaling.second_moments(moments) for moments in by_class]) / self.summary.weight
@@ -116,20 +116,20 @@ class Objective:
         too_long = cost > max(_QUICK_HESSIAN, passes * 2 * summary.entries * self.rows)
         if too_long or not has_gram(len(columns), len(pairs)):
             return None
-        by_pair = self._sum(_pair_bends, self.family, self.scaling.to_model(x), columns, pairs)
+        by_pair = self._sum(_pair_moments, self.family, self.scaling.to_model(x), columns, pairs)
         scaling, places = self.scaling.of_columns(columns), np.searchsorted(columns, places)
         hessian = np.zeros((len(chosen), len(chosen)))
         for (first, second), moments in zip(pairs, by_pair, strict=True):
-            # A softmax bends only along differences between two classes.
+            # A softmax has curvature only along differences between two classes.
             signs = np.select([classes == first, classes == second], [1.0, -1.0])
             hessian += np.outer(signs, signs) * scaling.second_moments(moments)[np.ix_(places, places)]
         hessian /= summary.weight
         return hessian + self.prior.hessian_of(chosen) if self.prior else hessian
 
     def _hessian_times(self, x: Floats, vector: Floats) -> Floats:
-        sums = self._sum(_bent_sums, self.family, self.scaling.to_model(x), self.scaling.to_model(vector))
-        bent = self.scaling.gradient(*sums) / self.summary.weight
-        return bent + self.prior.bent(vector) if self.prior else bent
+        sums = self._sum(_hessian_product_sums, self.family, self.scaling.to_model(x), self.scaling.to_model(vector))
+        product = self.scaling.gradient(*sums) / self.summary.weight
+        return product + self.prior.hessian_times(vector) if self.prior else product
 
 
 def _by_parts(block: Block, classes: int, function: Callable[..., Any], *args: Any) -> Any:
@@ -156,21 +156,21 @@ def _kinked_sums(block: Block, family: Kinked, at: Coefficients) -> tuple[float,
     return float(values @ block.weight), float(gaps @ block.weight)
 
 
-def _bends(block: Block, family: Family, full: bool, at: Coefficients) -> tuple[Moments, ...]:
-    bends = family.bend(block.margins(*at), block.y) * block.weight
-    return tuple(moments_of(block.x, bend, full) for bend in bends)
+def _curvature_moments(block: Block, family: Family, full: bool, at: Coefficients) -> tuple[Moments, ...]:
+    curvatures = family.curvature(block.margins(*at), block.y) * block.weight
+    return tuple(moments_of(block.x, curvature, full) for curvature in curvatures)
 
 
-def _pair_bends(
+def _pair_moments(
     block: Block, family: Family, at: Coefficients, columns: Ints, pairs: list[tuple[int, int]]
 ) -> tuple[Moments, ...]:
     x = block.x.take_columns(columns) if isinstance(block.x, Mixed) else take_columns(block.x, columns)
     if not isinstance(family, Multinomial):
-        return (moments_of(x, family.bend(block.margins(*at), block.y)[0] * block.weight, True),)
+        return (moments_of(x, family.curvature(block.margins(*at), block.y)[0] * block.weight, True),)
     shares = family.probabilities(block.margins(*at))
     return tuple(moments_of(x, shares[first] * shares[second] * block.weight, True) for first, second in pairs)
 
 
-def _bent_sums(block: Block, family: Family, at: Coefficients, along: Coefficients) -> tuple[Floats, Floats]:
-    bent = family.bend_times(block.margins(*at), block.y, margins(block.x, *along)) * block.weight
-    return column_sums(block.x, bent), bent.sum(axis=1)
+def _hessian_product_sums(block: Block, family: Family, at: Coefficients, along: Coefficients) -> tuple[Floats, Floats]:
+    product = family.curvature_times(block.margins(*at), block.y, margins(block.x, *along)) * block.weight
+    return column_sums(block.x, product), product.sum(axis=1)

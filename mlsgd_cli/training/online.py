@@ -16,8 +16,8 @@ from mlsgd_cli.core.moments import Moments
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.settings.fitting import FitParams
 from mlsgd_cli.core.slots import SlotRules
-from mlsgd_cli.families import family_of
 from mlsgd_cli.families.kinked import STAND_IN_WIDTH, Kinked
+from mlsgd_cli.families.registry import family_of
 from mlsgd_cli.solvers.problem import Solution, Stopping
 from mlsgd_cli.training.fit import Fit
 from mlsgd_cli.training.methods import method_of, warn_about_fixed_steps
@@ -108,11 +108,11 @@ class Lesson:
         objective = Objective(self._data, self.summary, learner.scaling, self._loss, prior=prior)
         return objective if learner.unit == 1 else objective.rounded(STAND_IN_WIDTH * learner.unit)
 
-    def _bend(self, learner: Learner) -> float:
+    def _typical_curvature(self, learner: Learner) -> float:
         """The size of a row's second derivative."""
         if not self._loss.grows_exponentially:
             return 1 / learner.unit
-        return float(self._loss.typical_bend(learner.origin[-1:], float(self.summary.label.mean[0]))[0])
+        return float(self._loss.typical_curvature(learner.origin[-1:], float(self.summary.label.mean[0]))[0])
 
     def _fixed_scaling(self, head: Head | None) -> Scaling:
         """As in `train`, except that a column that is constant today must be free to matter tomorrow."""
@@ -134,14 +134,14 @@ class Lesson:
         slope = -penalty.l2 * start - (0 if penalty.l1 is None else penalty.l1 * np.sign(start))
         # A small batch says nothing about most directions, so it is blended with independent columns.
         trust = summary.rows / (summary.rows + len(start))
-        bend = 1.0 if self._loss.is_quadratic else 0.1 * self._bend(learner)
-        spread = Quadratic(start, 0, np.zeros_like(start), np.full_like(start, bend * (1 - trust)))
+        typical = 1.0 if self._loss.is_quadratic else 0.1 * self._typical_curvature(learner)
+        spread = Quadratic(start, 0, np.zeros_like(start), np.full_like(start, typical * (1 - trust)))
         weight = summary.weight / summary.rows * (head.rows or summary.rows)
         past = (Quadratic(start, loss.value, slope, loss.hessian * trust) + spread).times(weight)
         return replace(learner, past=past, past_weight=weight)
 
     def _mean_loss(self, learner: Learner, x: Floats, huge: Tails) -> Quadratic:
-        """A row with a huge cell bends its loss steeply but briefly. Kept as a quadratic, it would pin the weight."""
+        """A row with a huge cell curves its loss steeply but briefly. Kept as a quadratic, it would pin the weight."""
         objective = ordinary = self._objective(learner)
         if len(huge.columns) and not self._loss.is_quadratic:
             ordinary = replace(objective, data=View(self._data, huge.without_far_rows))
@@ -164,7 +164,9 @@ class Lesson:
         stopping = Stopping(
             params.max_iter,
             params.tol,
-            give=learner.scaling.give(tails, np.array([rows_per_row * self._bend(learner) / 4])),
+            bulk_inverse_curvature=learner.scaling.bulk_inverse_curvature(
+                tails, np.array([rows_per_row * self._typical_curvature(learner) / 4])
+            ),
         )
         if penalty.bounds:  # They can force a start so poor that its loss would loosen the tolerance.
             stopping = replace(stopping, constant_loss=objective.constant_loss)
@@ -220,7 +222,10 @@ class Lesson:
         is_exact = self._loss.is_quadratic and learner.past.hessian.ndim == 2
         strength = (_EXACT_PRIOR_ROWS if is_exact else _PRIOR_ROWS) * self.summary.weight / self.summary.rows
         return Quadratic(
-            learner.origin, 0, np.zeros_like(learner.origin), strength * self._bend(learner) * learner.sizes
+            learner.origin,
+            0,
+            np.zeros_like(learner.origin),
+            strength * self._typical_curvature(learner) * learner.sizes,
         )
 
 

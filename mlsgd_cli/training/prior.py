@@ -14,7 +14,7 @@ class Quadratic:
     gradient: Floats
     hessian: Floats  # Square, or only the diagonal.
 
-    def bent(self, move: Floats) -> Floats:
+    def hessian_times(self, move: Floats) -> Floats:
         return self.hessian @ move if self.hessian.ndim == 2 else self.hessian * move
 
     def hessian_of(self, chosen: Ints) -> Floats:
@@ -23,8 +23,10 @@ class Quadratic:
     def moved(self, x: Floats) -> "Quadratic":
         """The same function, described at another point."""
         move = x - self.at
-        bent = self.bent(move)
-        return Quadratic(x, self.value + float(move @ (self.gradient + bent / 2)), self.gradient + bent, self.hessian)
+        product = self.hessian_times(move)
+        return Quadratic(
+            x, self.value + float(move @ (self.gradient + product / 2)), self.gradient + product, self.hessian
+        )
 
     def times(self, factor: float) -> "Quadratic":
         return Quadratic(self.at, self.value * factor, self.gradient * factor, self.hessian * factor)

@@ -43,14 +43,14 @@ class Scaling:
     def of_columns(self, columns: Ints) -> "Scaling":
         return replace(self, centre=self.centre[columns], factor=self.factor[columns])
 
-    def give(self, tails: Tails, bends: Floats) -> Floats | None:
+    def bulk_inverse_curvature(self, tails: Tails, curvatures: Floats) -> Floats | None:
         """For `Stopping`, given the typical second derivative of each class."""
         if not len(tails.columns):
             return None
-        give = np.zeros((len(bends), len(self.factor) + 1))
+        bulk_inverse_curvature = np.zeros((len(curvatures), len(self.factor) + 1))
         squares = tails.spread**2 + (0 if self.fit_intercept else tails.centre**2)
-        give[:, tails.columns] = 1 / np.outer(bends, squares * self.factor[tails.columns] ** 2)
-        return give.ravel()
+        bulk_inverse_curvature[:, tails.columns] = 1 / np.outer(curvatures, squares * self.factor[tails.columns] ** 2)
+        return bulk_inverse_curvature.ravel()
 
     def to_model(self, point: Floats) -> Coefficients:
         rows = point.reshape(-1, len(self.factor) + 1)

@@ -13,7 +13,7 @@ from mlsgd_cli.core.locations import Location
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.settings.scoring import ScoreOptions
 from mlsgd_cli.diagnostics.idle_flags import warn_of_idle_flags
-from mlsgd_cli.export.dialects import DIALECTS, dialect_named
+from mlsgd_cli.export.dialects.registry import DIALECTS, dialect_named
 from mlsgd_cli.export.spark_pipeline import pipeline_files
 from mlsgd_cli.export.sql import scoring_sql
 from mlsgd_cli.flags.exporting import SQL

@@ -17,8 +17,8 @@ from mlsgd_cli.core.settings.fitting import FitParams
 from mlsgd_cli.core.settings.jobs import StreamJob
 from mlsgd_cli.core.settings.reading import ReadOptions
 from mlsgd_cli.core.settings.scoring import ScoreOptions
-from mlsgd_cli.families import ALGORITHMS, family_of
 from mlsgd_cli.families.checks import check_offset, check_stream
+from mlsgd_cli.families.registry import ALGORITHMS, family_of
 from mlsgd_cli.fitting.warm_start import check_same_kind
 from mlsgd_cli.io.atomic import Output
 from mlsgd_cli.io.landing import DIGEST_BYTES, Arrival, Landing

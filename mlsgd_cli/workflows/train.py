@@ -9,8 +9,8 @@ from mlsgd_cli.core.settings.fitting import FitParams
 from mlsgd_cli.core.settings.jobs import TrainJob
 from mlsgd_cli.diagnostics.eventless import warn_of_eventless_levels
 from mlsgd_cli.diagnostics.fit_notices import warn_about_fit
-from mlsgd_cli.families import family_of
 from mlsgd_cli.families.checks import settled
+from mlsgd_cli.families.registry import family_of
 from mlsgd_cli.fitting.holdout import Part, champion_of, held_out_part, judge_model, training_blocks
 from mlsgd_cli.fitting.warm_start import starting_point
 from mlsgd_cli.metrics.assessment import Assessment

@@ -1,15 +1,1 @@
-"""The engines that a model can be written for. One is a file here, and a line in DIALECTS."""
-
-from importlib import import_module
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from mlsgd_cli.export.dialects.dialect import Dialect
-
-# Classes are named, not imported, so that --help can list the choices without loading numpy.
-DIALECTS = {"duckdb": "DuckDb", "postgres": "Postgres", "spark": "Spark", "sqlite": "Sqlite"}
-
-
-def dialect_named(name: str) -> "Dialect":
-    dialect: Dialect = getattr(import_module(f"{__name__}.{name}"), DIALECTS[name])()
-    return dialect
+"""The SQL engines that a model can be written for. Each is one file here and an entry in the registry."""

@@ -9,7 +9,7 @@ from mlsgd_cli.core.array_types import Floats
 
 
 @dataclass(frozen=True)
-class Sample:
+class Reservoir:
     """Each row draws a random rank, and the lowest ranks are kept."""
 
     rows: Floats
@@ -18,16 +18,16 @@ class Sample:
     seen: int  # The rows that it stands for.
 
     @classmethod
-    def of(cls, rows: Floats, most: int) -> "Sample":
+    def of(cls, rows: Floats, most: int) -> "Reservoir":
         """The draw is seeded by the rows, so that it repeats under any number of threads."""
         ranks = np.random.default_rng(zlib.crc32(rows.tobytes())).random(len(rows))
         return _lowest(rows, ranks, most, len(rows))
 
-    def __add__(self, other: "Sample") -> "Sample":
+    def __add__(self, other: "Reservoir") -> "Reservoir":
         rows, ranks = np.concatenate([self.rows, other.rows]), np.append(self.ranks, other.ranks)
         return _lowest(rows, ranks, self.most, self.seen + other.seen)
 
 
-def _lowest(rows: Floats, ranks: Floats, most: int, seen: int) -> Sample:
+def _lowest(rows: Floats, ranks: Floats, most: int, seen: int) -> Reservoir:
     kept = np.argpartition(ranks, most)[:most] if len(ranks) > most else slice(None)
-    return Sample(rows[kept], ranks[kept], most, seen)
+    return Reservoir(rows[kept], ranks[kept], most, seen)

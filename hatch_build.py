@@ -1,4 +1,4 @@
-"""Compiles the readers in mlsgd_cli/io/compiled, if there is a C compiler. mlsgd works without them."""
+"""Compiles the C in mlsgd_cli/kernels, if there is a C compiler. mlsgd works without it."""
 
 import compileall
 import os
@@ -12,21 +12,21 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 
-class CompiledReaders(BuildHookInterface):
+class Kernels(BuildHookInterface):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         if version == "editable":  # As pip does for a wheel. Under PYTHONDONTWRITEBYTECODE each run would compile.
             compileall.compile_dir(Path(self.root, "mlsgd_cli"), quiet=1)
-        folder = Path(self.root, "mlsgd_cli/io/compiled")
+        folder = Path(self.root, "mlsgd_cli/kernels")
         source = b"".join(path.read_bytes() for path in sorted(folder.glob("*.[ch]")))
-        library = folder / f"clean-{zlib.crc32(source):08x}.so"
+        library = folder / f"kernels-{zlib.crc32(source):08x}.so"
         fresh = library.with_name(f"fresh-{os.getpid()}.so")  # A run in progress may have the library mapped.
         compiler = shlex.split(os.environ.get("CC") or "cc")
         try:
-            subprocess.run([*compiler, "-O3", "-fPIC", "-shared", "-o", fresh, folder / "clean.c"], check=True)
+            subprocess.run([*compiler, "-O3", "-fPIC", "-shared", "-o", fresh, *folder.glob("*.c")], check=True)
         except (OSError, subprocess.CalledProcessError) as error:
             self.app.display_warning(f"mlsgd will read text with Arrow alone, which is slower: {error}")
             return
-        for older in folder.glob("clean-*.so"):
+        for older in folder.glob("kernels-*.so"):
             older.unlink()
         fresh.replace(library)
         if version != "editable":

@@ -15,7 +15,7 @@ import scipy.linalg  # noqa: F401 (it has a BLAS of its own, which must be loade
 from mlsgd._errors import DataError, GateError, Notice, UsageError, as_keywords
 from mlsgd_cli.core import errors
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.core.scopes import Shared, variables_restored
+from mlsgd_cli.core.scopes import SharedContext, variables_restored
 from mlsgd_cli.core.strict_json import json_line
 
 with variables_restored(["KMP_DUPLICATE_LIB_OK"]):
@@ -36,7 +36,7 @@ class Call(Reporter):
         return result
 
 
-@Shared
+@SharedContext
 def _one_blas_thread() -> Iterator[None]:
     """Our threads each take a block. Threads inside BLAS would fight them, and make sums depend on their number.
 

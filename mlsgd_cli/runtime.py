@@ -18,12 +18,12 @@ from mlsgd_cli.flags.jobs import filled
 from mlsgd_cli.io.listing import find_sources
 from mlsgd_cli.io.opening import EmptyInputError, open_tables
 from mlsgd_cli.io.sources import Source
-from mlsgd_cli.io.table import Opening, Table
+from mlsgd_cli.io.table import InputTable, ReadContext
 
 
 @dataclass(frozen=True)
 class Input:
-    tables: Sequence[Table]
+    tables: Sequence[InputTable]
     options: ReadOptions
     rereadable: bool
     stamps: Mapping[str, Mapping[str, object]] = field(default_factory=dict)  # By source: its size and version.
@@ -56,7 +56,7 @@ class Runtime:
             raise UsageError(f"Workers cannot read {name}. With --engine dask, give files that they can open.")
         self.engine.check_files({source.path: source.size for source in files if source.path})
         names = [name for name in expected if name]
-        opening = Opening(self.read, names, self.reporter, self.engine_options.spill_dir, self.engine)
+        opening = ReadContext(self.read, names, self.reporter, self.engine_options.spill_dir, self.engine)
         tables = open_tables(sources, opening)
         rereadable = all(source.rereadable for source in sources if isinstance(source, Source))
         return Input(tables, self.read, rereadable, {source.name: source.stamp() for source in files})

@@ -3,7 +3,7 @@
 
 #include <assert.h>
 
-#include "clean.c"
+#include "readers.c"
 
 static uint64_t state;
 static char text[1 << 24];

@@ -16,13 +16,13 @@ from mlsgd_cli.core.batch import Selection
 from mlsgd_cli.core.errors import DataError
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.settings.reading import ReadOptions
-from mlsgd_cli.io import compiled
 from mlsgd_cli.io.chunks import Chunk
 from mlsgd_cli.io.opening import open_text
 from mlsgd_cli.io.sources import Source
-from mlsgd_cli.io.table import Opening
+from mlsgd_cli.io.table import ReadContext
+from mlsgd_cli.kernels import library, readers
 
-pytestmark = pytest.mark.skipif(compiled._built() is None, reason="the compiled readers were not built")
+pytestmark = pytest.mark.skipif(library.load() is None, reason="the compiled readers were not built")
 
 
 def spelled(seed):
@@ -56,7 +56,9 @@ LIBSVM_COLUMNS = Selection({"label": 0}, vectors={"features": 1})
 
 
 def opened(head, **options):
-    return open_text(Source(os.devnull), head.encode(), Opening(ReadOptions(predicts=True, **options), (), Reporter()))
+    return open_text(
+        Source(os.devnull), head.encode(), ReadContext(ReadOptions(predicts=True, **options), (), Reporter())
+    )
 
 
 def outcome(table, selection, data, reader):
@@ -131,7 +133,7 @@ def test_numbers_beside_a_tie_round_as_python_rounds_them(monkeypatch):
     lower = rng.uniform(1, 10, 3000) * 10.0 ** rng.integers(-12, 20, 3000)
     ties = [(Decimal(a) + Decimal(b)) / 2 for a, b in zip(lower, np.nextafter(lower, np.inf), strict=True)]
     cells = [f"{tie:.{digits}e}" for tie in ties for digits in (15, 16, 17, 18, 19, 26)] + [f"{tie:f}" for tie in ties]
-    table = compiled.read_csv("\n".join(cells).encode(), ",", ".", [], 1, {0: pa.float64()})
+    table = readers.read_csv("\n".join(cells).encode(), ",", ".", [], 1, {0: pa.float64()})
     assert table["0"].to_pylist() == list(map(float, cells))
 
 

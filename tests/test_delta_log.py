@@ -14,8 +14,8 @@ import pytest
 from deltalake import DeltaTable, write_deltalake
 from support import TIGHT, coefficients, refusal, result, run, train, write
 
-from mlsgd_cli.io.delta import open_snapshot
-from mlsgd_cli.io.tree import Disk
+from mlsgd_cli.io.delta.snapshot import open_snapshot
+from mlsgd_cli.io.storage import LocalDisk
 
 FLAGS = ("--algorithm", "linear", "--reg-param", 0.01, *TIGHT)
 STREAM = ("stream", "t", "-o", "model", "--algorithm", "linear")
@@ -73,7 +73,7 @@ def test_each_version_of_a_random_history_has_the_files_that_deltalake_finds(see
         [opened.optimize.compact, opened.create_checkpoint, lambda: opened.delete("x > 1")][rng.integers(3)]()  # noqa: B023
     for version in range(DeltaTable("t").version() + 1):
         expected = pa.table(DeltaTable("t", version).scan()).to_pandas()
-        files = open_snapshot(Disk(), "t", "t/_delta_log", version).files
+        files = open_snapshot(LocalDisk(), "t", "t/_delta_log", version).files
         found = pd.concat(pd.read_parquet(f"t/{path}", partitioning=None).assign(**own) for path, own in files.items())
         assert sorted(zip(found.x, found.town, strict=True)) == sorted(zip(expected.x, expected.town, strict=True))
 

@@ -13,7 +13,7 @@ from support import TIGHT, coefficients, fit, predictions, refusal, result, run,
 
 import mlsgd
 from mlsgd_cli.io.formats import jsonl
-from mlsgd_cli.io.json_text import with_scalars_quoted, without_python_constants
+from mlsgd_cli.io.json_lines.respelling import with_scalars_quoted, without_python_constants
 
 FLAGS = ("--algorithm", "linear", "--reg-param", 0.01, *TIGHT)
 ROWS = 3000  # Past the head of the file.

@@ -12,8 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import predictions, refusal, result, run, train, write
 
+from mlsgd_cli.io.delimited.quotes import without_escapes
 from mlsgd_cli.io.formats import csv
-from mlsgd_cli.io.quotes import without_escapes
 
 FLAGS = ("--algorithm", "linear", "--id-cols", "note")
 

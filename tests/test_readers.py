@@ -21,7 +21,7 @@ from support import fit, frame, make_data, predictions, refusal, result, run, tr
 
 from mlsgd_cli.columns.numerals import read_numbers
 from mlsgd_cli.core.batch import NumberStyle, Selection
-from mlsgd_cli.io.chunks import Chunk, Records
+from mlsgd_cli.io.chunks import Chunk, RecordSplitter
 from mlsgd_cli.io.formats import libsvm
 
 TABLE = frame(*make_data(rows=60, columns=3)).round(2)
@@ -194,7 +194,7 @@ def test_a_cut_falls_where_the_csv_module_ends_a_record(rows, data):
         ends.append(ends[-1] + csv.writer(file, lineterminator="\n").writerow(row))
     offset = data.draw(st.integers(0, ends[-1] - 1))
     expected = next(end for start, end in pairwise(ends) if start <= offset < end)
-    assert Records(b",").end_after(file.getvalue().encode(), offset) == expected
+    assert RecordSplitter(b",").end_after(file.getvalue().encode(), offset) == expected
 
 
 @given(st.integers(-(10**12), 10**12), st.sampled_from([",.", ".,", " ,", "'."]))

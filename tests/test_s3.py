@@ -319,7 +319,7 @@ def test_a_credential_in_an_address_is_refused_and_not_repeated(address, local):
 
 @pytest.mark.usefixtures("server")
 def test_a_chosen_endpoint_takes_its_keys_from_this_machine_alone(monkeypatch):
-    chosen = store.Store.of(Address("lake"))
+    chosen = store.ObjectStore.of(Address("lake"))
     monkeypatch.delenv("AWS_ACCESS_KEY_ID")
     monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", "keys")
     assert chosen.keys == {}

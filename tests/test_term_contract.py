@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from mlsgd_cli.columns.cells import Cells
-from mlsgd_cli.columns.census import Census, Seen
+from mlsgd_cli.columns.census import Census, Finding
 from mlsgd_cli.columns.levels import Coded
 from mlsgd_cli.core.batch import Column, Kind, NumberStyle
 from mlsgd_cli.core.block import is_dense
@@ -60,7 +60,7 @@ def frame(rows=slice(None)):
     table = TABLE[rows]
     texts = {name: Coded.of(table[name].combine_chunks(), ()) for name in ("town", "note", "when")}
     numbers, census = table["x"].to_numpy()[:, None], Census()
-    census.note(Seen.GAP, "x", np.isnan(numbers).sum())
+    census.note(Finding.GAP, "x", np.isnan(numbers).sum())
     return Frame(
         Cells(numbers, ("x",), texts, {"v": VECTORS[rows]}, None, WEIGHTS[rows], NumberStyle(), census, "", {})
     )

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from mlsgd_cli.auto.evidence import Residuals, evidence_for, sums_by
 from mlsgd_cli.auto.sample import SearchSample
-from mlsgd_cli.columns.census import Census, Seen
+from mlsgd_cli.columns.census import Census, Finding
 from mlsgd_cli.columns.date_order import audit_dates, settled_format
 from mlsgd_cli.columns.words import words_of
 from mlsgd_cli.core.array_types import Floats
@@ -107,7 +107,7 @@ def _of_text(name: str, sample: SearchSample, findings: Findings) -> InferredCol
         return replace(reading, meaning=EMPTY)
     if name not in findings.undecided:
         return reading
-    date_format, share = _date_format(name, sample, findings.read.date_format), census.share(Seen.DATE, name)
+    date_format, share = _date_format(name, sample, findings.read.date_format), census.share(Finding.DATE, name)
     if date_format != "" and share in (0, 1):
         return replace(reading, meaning=DATE, date_format=date_format)
     if share >= 0.9:

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from mlsgd_cli.columns.numerals import as_digits
 from mlsgd_cli.core.array_types import Bools
-from mlsgd_cli.core.arrays import flags
+from mlsgd_cli.core.arrays import to_bools
 from mlsgd_cli.core.float32 import WRITTEN_DIGITS
 
 NAN_SPELLINGS = ("NaN", "nan", "-nan")  # Nan is a name, and NAN an airport.
@@ -55,7 +55,7 @@ def are_rounded_ids(trimmed: pa.Array) -> Bools:
     characters = characters_of(trimmed)
     if b"+" not in characters and not (b"E" in characters and b"." in characters):
         return np.zeros(len(trimmed), bool)
-    return flags(pc.match_substring_regex(trimmed, _ROUNDED_ID))
+    return to_bools(pc.match_substring_regex(trimmed, _ROUNDED_ID))
 
 
 def characters_of(texts: pa.Array) -> bytes:

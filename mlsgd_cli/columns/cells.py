@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mlsgd_cli.columns.canonical import are_rounded_ids
-from mlsgd_cli.columns.census import Census, Seen
+from mlsgd_cli.columns.census import Census, Finding
 from mlsgd_cli.columns.labels import class_factors
 from mlsgd_cli.columns.levels import Coded
 from mlsgd_cli.columns.numerals import (
@@ -18,7 +18,7 @@ from mlsgd_cli.columns.numerals import (
     LIKELY_MARKERS,
     NOT_A_NUMBER,
     NOT_SURELY_A_WORD,
-    Reading,
+    ParsedNumbers,
     are_plain_words,
     as_digits,
     is_one_of,
@@ -27,7 +27,7 @@ from mlsgd_cli.columns.numerals import (
 from mlsgd_cli.columns.roles import Roles
 from mlsgd_cli.columns.units import PERCENT, disagreement
 from mlsgd_cli.core.array_types import Bools, Floats
-from mlsgd_cli.core.arrays import flags
+from mlsgd_cli.core.arrays import to_bools
 from mlsgd_cli.core.batch import Batch, Fault, Kind, NumberStyle
 from mlsgd_cli.core.block import Matrix
 from mlsgd_cli.core.float32 import with_float32_twins
@@ -59,7 +59,7 @@ class Cells:
         return _read(as_digits(coded.trimmed), self.style).values[coded.codes]
 
 
-def _read(text: pa.Array, style: NumberStyle) -> Reading:
+def _read(text: pa.Array, style: NumberStyle) -> ParsedNumbers:
     reading = read_numbers(text, style)
     return replace(reading, values=_without_null_values(reading.values, style))
 
@@ -82,7 +82,7 @@ def read_cells(roles: Roles, batch: Batch) -> Cells:
     for (name, coded), is_doubtful in zip(undecided.items(), _doubtful(list(undecided.values())), strict=True):
         reader.survey(name, coded, is_doubtful)
     for name in texts.keys() - undecided.keys():
-        reader.count(Seen.ROUNDED_ID, name, are_rounded_ids(texts[name].trimmed), texts[name])
+        reader.count(Finding.ROUNDED_ID, name, are_rounded_ids(texts[name].trimmed), texts[name])
     for name, x in batch.vectors.items():
         reader.measure(name, x)
     label = reader.label()
@@ -106,7 +106,7 @@ def _doubtful(columns: list[Coded]) -> list[Bools]:
     values = pa.concat_arrays([coded.trimmed for coded in columns])
     found = ~are_plain_words(values)
     if found.any():
-        found[found] = flags(
+        found[found] = to_bools(
             pc.match_substring_regex(values.filter(found), f"{NOT_SURELY_A_WORD}|{_DATE}|{_WITH_UNIT}")
         )
     return np.split(found, np.cumsum([len(coded.values) for coded in columns[:-1]], dtype=int))
@@ -115,20 +115,20 @@ def _doubtful(columns: list[Coded]) -> list[Bools]:
 class _Reader:
     def __init__(self, roles: Roles, batch: Batch) -> None:
         self._roles, self._batch, self._census = roles, batch, Census()
-        self._faults: list[tuple[int, Seen | str, str, str, str]] = []  # A unit stands for its first cell.
-        self._census.note(Seen.ROW, "", batch.rows)
-        self._census.note(Seen.COMPILED_ROW, "", batch.rows * batch.compiled)
-        self._census.note(Seen.BLANK_ROW, "", batch.blank_rows)
-        self._census.note(Seen.BLANK_LINE, "", batch.blank_lines)
-        self._census.note(Seen.SHORT_ROW, "", batch.short_rows)
-        self._census.note(Seen.HEADER_ROW, "", batch.header_rows)
-        self._census.note(Seen.SUM_ROW, "", batch.sum_rows)
+        self._faults: list[tuple[int, Finding | str, str, str, str]] = []  # A unit stands for its first cell.
+        self._census.note(Finding.ROW, "", batch.rows)
+        self._census.note(Finding.COMPILED_ROW, "", batch.rows * batch.compiled)
+        self._census.note(Finding.BLANK_ROW, "", batch.blank_rows)
+        self._census.note(Finding.BLANK_LINE, "", batch.blank_lines)
+        self._census.note(Finding.SHORT_ROW, "", batch.short_rows)
+        self._census.note(Finding.HEADER_ROW, "", batch.header_rows)
+        self._census.note(Finding.SUM_ROW, "", batch.sum_rows)
 
     def finish(self) -> Census:
         locate = cache(self._batch.locate)
         for row, seen, column, value, reason in sorted(self._faults, key=lambda fault: fault[0]):
             fault = Fault(locate(row), column, value, reason)
-            if isinstance(seen, Seen):
+            if isinstance(seen, Finding):
                 self._census.faults.setdefault((seen, column), fault)
             else:
                 self._census.units.setdefault(column, {})[seen] = fault
@@ -158,41 +158,41 @@ class _Reader:
             values = _without_null_values(cells.to_numpy(zero_copy_only=False), batch.style)
             if not np.isfinite(values).all() or (self._roles.units or {}).get(name) == PERCENT:
                 nothing = np.zeros(len(values), bool)
-                self._record_numbers(name, cells, Reading(values, nothing, nothing))
+                self._record_numbers(name, cells, ParsedNumbers(values, nothing, nothing))
             return values
         text = pc.utf8_trim_whitespace(cells.cast(pa.string())).fill_null("")
         reading = _read(as_digits(text), batch.style)
         self._record_numbers(name, text, reading)
         return reading.values
 
-    def _record(self, name: str, cells: pa.Array, reading: Reading, coded: Coded | None = None) -> None:
+    def _record(self, name: str, cells: pa.Array, reading: ParsedNumbers, coded: Coded | None = None) -> None:
         """`cells` and `reading` are by row, or by distinct value of `coded`."""
         is_gap = np.isnan(reading.values) & ~reading.is_word
-        self.count(Seen.GAP, name, is_gap, coded)
-        self.count(Seen.WORD, name, reading.is_word, coded)
-        self._mark(Seen.WORD, name, cells, reading.is_faulty, coded, reading.fault)
+        self.count(Finding.GAP, name, is_gap, coded)
+        self.count(Finding.WORD, name, reading.is_word, coded)
+        self._mark(Finding.WORD, name, cells, reading.is_faulty, coded, reading.fault)
         if name in self._roles.complete:
-            self._mark(Seen.GAP, name, cells, is_gap, coded, _gap_reason(name == self._roles.label))
+            self._mark(Finding.GAP, name, cells, is_gap, coded, _gap_reason(name == self._roles.label))
 
-    def _record_numbers(self, name: str, cells: pa.Array, reading: Reading, coded: Coded | None = None) -> None:
+    def _record_numbers(self, name: str, cells: pa.Array, reading: ParsedNumbers, coded: Coded | None = None) -> None:
         """As `_record`, and the units too."""
         self._record(name, cells, reading, coded)
         has_size = np.abs(reading.values) > 0  # Zero is zero in any unit.
         is_bare = has_size & ~reading.in_units(bool)
-        self.count(Seen.NOT_BARE, name, ~is_bare & ~np.isnan(reading.values), coded)
+        self.count(Finding.NOT_BARE, name, ~is_bare & ~np.isnan(reading.values), coded)
         for unit, chosen in reading.units.items():
             self._mark(unit, name, cells, chosen, coded, "")
         if self._roles.units is not None:
             for unit, chosen in (reading.units | {"": is_bare}).items():
                 if reason := disagreement(unit, self._roles.units.get(name, "")):
-                    self._mark(Seen.WORD, name, cells, chosen & has_size, coded, reason)
+                    self._mark(Finding.WORD, name, cells, chosen & has_size, coded, reason)
 
-    def count(self, seen: Seen, name: str, chosen: Bools, coded: Coded | None) -> None:
+    def count(self, seen: Finding, name: str, chosen: Bools, coded: Coded | None) -> None:
         if chosen.any():
             self._census.note(seen, name, coded.counts()[chosen].sum() if coded else chosen.sum())
 
     def _mark(
-        self, seen: Seen | str, name: str, cells: pa.Array, chosen: Bools, coded: Coded | None, why: str | Reason
+        self, seen: Finding | str, name: str, cells: pa.Array, chosen: Bools, coded: Coded | None, why: str | Reason
     ) -> None:
         """Remember the first of the chosen cells."""
         if chosen.any():
@@ -203,28 +203,28 @@ class _Reader:
 
     def survey(self, name: str, coded: Coded, is_doubtful: Bools) -> None:
         if len(is_doubtful) and not is_doubtful.any():
-            self._census.note(Seen.WORD, name, self._batch.rows)
-            self._faults.append((0, Seen.WORD, name, coded.trimmed[int(coded.codes[0])].as_py(), NOT_A_NUMBER))
+            self._census.note(Finding.WORD, name, self._batch.rows)
+            self._faults.append((0, Finding.WORD, name, coded.trimmed[int(coded.codes[0])].as_py(), NOT_A_NUMBER))
             return
         text = coded.trimmed.filter(is_doubtful)
         reading = _read(as_digits(text), self._batch.style)
         self._record_numbers(name, coded.trimmed, reading.among_words(is_doubtful), coded)
-        found = {Seen.BOOLEAN: is_one_of(text, BOOLEANS) & ~np.isnan(reading.values)}
-        found[Seen.GAP_WORD] = is_one_of(text, LIKELY_MARKERS)
+        found = {Finding.BOOLEAN: is_one_of(text, BOOLEANS) & ~np.isnan(reading.values)}
+        found[Finding.GAP_WORD] = is_one_of(text, LIKELY_MARKERS)
         if reading.is_word.any():
-            for seen, pattern in (Seen.DATE, _DATE), (Seen.UNIT, _WITH_UNIT):
-                found[seen] = reading.is_word & flags(pc.match_substring_regex(text, pattern))
+            for seen, pattern in (Finding.DATE, _DATE), (Finding.UNIT, _WITH_UNIT):
+                found[seen] = reading.is_word & to_bools(pc.match_substring_regex(text, pattern))
         counts = coded.counts()[is_doubtful]
         for seen, chosen in found.items():
             self._census.note(seen, name, counts[chosen].sum())
 
     def measure(self, name: str, x: Matrix) -> None:
-        self._census.note(Seen.ENTRY, name, x.size)
+        self._census.note(Finding.ENTRY, name, x.size)
         self._census.widths[name] = {x.shape[1]: "" if self._batch.indexed else str(self._batch.locate(0))}
         if self._batch.indexed and x.nnz and x.indices.min() == 0:
             row = int(np.searchsorted(x.indptr, x.indices.argmin(), "right")) - 1
             reason = "is an index, but indices start at 1. If this file is zero-based, give --index-base 0"
-            self._faults.append((row, Seen.INDEX_ZERO, name, "0", reason))
+            self._faults.append((row, Finding.INDEX_ZERO, name, "0", reason))
 
     def label(self) -> Floats | Coded | None:
         name, batch = self._roles.label, self._batch
@@ -243,7 +243,7 @@ class _Reader:
         earlier = len(self._faults)
         values = self.numbers(name)
         for row, seen, _, value, reason in self._faults[earlier:]:
-            if isinstance(seen, Seen):
+            if isinstance(seen, Finding):
                 raise Fault(self._batch.locate(row), name, value, reason).error()
         return values
 
@@ -280,7 +280,7 @@ class _Reader:
 
 def _has_label(label: Floats | Coded | None) -> Bools | bool:
     if isinstance(label, Coded):
-        return flags(pc.not_equal(label.trimmed, ""))[label.codes]
+        return to_bools(pc.not_equal(label.trimmed, ""))[label.codes]
     return label is None or ~np.isnan(label)
 
 

@@ -16,7 +16,7 @@ _ONE_UNIT = "Write the column in one unit, or name it in --categorical-cols or -
 Key = TypeVar("Key")
 
 
-class Seen(Enum):
+class Finding(Enum):
     ROW = auto()
     COMPILED_ROW = auto()
     BLANK_ROW = auto()
@@ -47,8 +47,8 @@ class Seen(Enum):
 
 @dataclass(frozen=True)
 class Census:
-    counts: Counter[tuple[Seen, str]] = field(default_factory=Counter)  # By column; "" for whole rows.
-    faults: dict[tuple[Seen, str], Fault] = field(default_factory=dict)  # In the order of the input.
+    counts: Counter[tuple[Finding, str]] = field(default_factory=Counter)  # By column; "" for whole rows.
+    faults: dict[tuple[Finding, str], Fault] = field(default_factory=dict)  # In the order of the input.
     widths: dict[str, dict[int, str]] = field(default_factory=dict)  # Vector sizes, each with a source that has it.
     units: dict[str, dict[str, Fault]] = field(default_factory=dict)  # By column, the first cell in each unit.
 
@@ -57,24 +57,24 @@ class Census:
         units = {name: _first(self.units.get(name, {}), other.units.get(name, {})) for name in self.units | other.units}
         return Census(self.counts + other.counts, _first(self.faults, other.faults), widths, units)
 
-    def note(self, seen: Seen, column: str, count: int) -> None:
+    def note(self, seen: Finding, column: str, count: int) -> None:
         if count:
             self.counts[seen, column] += int(count)
 
     def filled(self, column: str) -> int:
-        return self.counts[Seen.ROW, ""] - self.counts[Seen.GAP, column]
+        return self.counts[Finding.ROW, ""] - self.counts[Finding.GAP, column]
 
-    def share(self, seen: Seen, column: str) -> float:
+    def share(self, seen: Finding, column: str) -> float:
         """Among the column's filled cells."""
         return self.counts[seen, column] / max(self.filled(column), 1)
 
     def is_numeric(self, column: str) -> bool:
         """True and false are numbers, but they do not outvote a third word."""
-        return 10 * self.counts[Seen.WORD, column] <= self.filled(column) - self.counts[Seen.BOOLEAN, column]
+        return 10 * self.counts[Finding.WORD, column] <= self.filled(column) - self.counts[Finding.BOOLEAN, column]
 
     def refuse_faults(self, numbers: Collection[str]) -> None:
         for (seen, column), fault in self.faults.items():
-            if column in numbers and seen in (Seen.WORD, Seen.GAP):
+            if column in numbers and seen in (Finding.WORD, Finding.GAP):
                 raise fault.error()
         self.refuse_mixed_units(numbers)
 
@@ -84,7 +84,7 @@ class Census:
             if column in numbers and others:
                 reason = f"is in {others[0][0]}, but {quoted(first.value)} ({first.place}) is in {unit}. {_ONE_UNIT}"
                 raise replace(others[0][1], reason=reason).error()
-            if column in numbers and unit == PERCENT and self.share(Seen.NOT_BARE, column) < 1:
+            if column in numbers and unit == PERCENT and self.share(Finding.NOT_BARE, column) < 1:
                 reason = f"is a percentage, but other numbers in the column have no percent sign. {_ONE_UNIT}"
                 raise replace(first, reason=reason).error()
 
@@ -94,27 +94,31 @@ class Census:
 
     def announce(self, reporter: Reporter, filled_columns: Collection[str], prefix: str = "") -> None:
         """Tell what was skipped, filled in or ignored."""
-        reporter.note_rows(self.counts[Seen.ROW, ""], self.counts[Seen.COMPILED_ROW, ""])
+        reporter.note_rows(self.counts[Finding.ROW, ""], self.counts[Finding.COMPILED_ROW, ""])
         for seen, noun, template in (
-            (Seen.BLANK_ROW, "row", "Skipped {} of bare delimiters."),
-            (Seen.BLANK_LINE, "blank line", 'Skipped {}. In a table of one column, write "" for a row with no value.'),
-            (Seen.SHORT_ROW, "short row", "Read {} as ending in empty cells."),
-            (Seen.HEADER_ROW, "row", "Skipped {} repeating the header."),
-            (Seen.SUM_ROW, "row", "Skipped {} of totals, as being sums of the other rows."),
-            (Seen.UNLABELLED, "row", "Skipped {} without a label. --missing error refuses them."),
-            (Seen.BEYOND_MODEL, "value", "Ignored {} at feature indices beyond the model's."),
+            (Finding.BLANK_ROW, "row", "Skipped {} of bare delimiters."),
+            (
+                Finding.BLANK_LINE,
+                "blank line",
+                'Skipped {}. In a table of one column, write "" for a row with no value.',
+            ),
+            (Finding.SHORT_ROW, "short row", "Read {} as ending in empty cells."),
+            (Finding.HEADER_ROW, "row", "Skipped {} repeating the header."),
+            (Finding.SUM_ROW, "row", "Skipped {} of totals, as being sums of the other rows."),
+            (Finding.UNLABELLED, "row", "Skipped {} without a label. --missing error refuses them."),
+            (Finding.BEYOND_MODEL, "value", "Ignored {} at feature indices beyond the model's."),
         ):
             if count := self.counts[seen, ""]:
                 reporter.warn(prefix + template.format(counted(count, noun)))
         for seen, noun, template in (
-            (Seen.GAP, "missing number", "Filled {} with the training mean ({}). --missing error refuses them."),
-            (Seen.UNSEEN, "cell", "{} had a level that the model lacks ({}). --unseen error refuses them."),
-            (Seen.ROUNDED_ID, "code", "{} in scientific notation may have lost digits ({}). Save long ids as text."),
+            (Finding.GAP, "missing number", "Filled {} with the training mean ({}). --missing error refuses them."),
+            (Finding.UNSEEN, "cell", "{} had a level that the model lacks ({}). --unseen error refuses them."),
+            (Finding.ROUNDED_ID, "code", "{} in scientific notation may have lost digits ({}). Save long ids as text."),
         ):
             by_column = {
                 column: count
                 for (kind, column), count in self.counts.items()
-                if kind is seen and (seen is not Seen.GAP or column in filled_columns)
+                if kind is seen and (seen is not Finding.GAP or column in filled_columns)
             }
             if by_column:
                 shown = [f"{quoted(column)}: {count:,}" for column, count in sorted(by_column.items())]

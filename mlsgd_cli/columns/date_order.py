@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from mlsgd_cli.columns.census import Census, Seen
+from mlsgd_cli.columns.census import Census, Finding
 from mlsgd_cli.columns.date_layouts import ORDERS
 from mlsgd_cli.columns.dates import read_dates
 from mlsgd_cli.columns.levels import Coded
@@ -12,7 +12,7 @@ from mlsgd_cli.core.array_types import Bools
 from mlsgd_cli.core.batch import Fault, Place
 
 _ADVICE = "Give its layout with --date-format, such as '%d/%m/%Y'"
-_RULED_OUT = dict(zip((Seen.NOT_DAY_FIRST, Seen.NOT_MONTH_FIRST, Seen.NOT_YEAR_FIRST), ORDERS, strict=True))
+_RULED_OUT = dict(zip((Finding.NOT_DAY_FIRST, Finding.NOT_MONTH_FIRST, Finding.NOT_YEAR_FIRST), ORDERS, strict=True))
 
 
 def audit_dates(
@@ -39,7 +39,7 @@ def audit_dates(
     misfits = {seen: read_dates(texts, order).is_unreadable for seen, order in _RULED_OUT.items()}
     if (is_no_date := np.logical_and.reduce(list(misfits.values()))).any():
         raise fault(is_no_date, f"is not a date. {_ADVICE}").error()
-    census.faults[Seen.ORDERLESS_DATE, column] = fault(is_open, f"can be read in more than one order. {_ADVICE}")
+    census.faults[Finding.ORDERLESS_DATE, column] = fault(is_open, f"can be read in more than one order. {_ADVICE}")
     for seen in sorted((seen for seen in misfits if misfits[seen].any()), key=lambda seen: first(misfits[seen])):
         census.faults[seen, column] = fault(
             misfits[seen], "has its day and month in another order than the dates above"
@@ -48,10 +48,10 @@ def audit_dates(
 
 def settled_format(column: str, census: Census) -> str | None:
     """The one order that reads every date, or None if no date depends on it."""
-    if (Seen.ORDERLESS_DATE, column) not in census.faults:
+    if (Finding.ORDERLESS_DATE, column) not in census.faults:
         return None
     ruled_out = [seen for seen, name in census.faults if name == column and seen in _RULED_OUT]
     possible = [order for seen, order in _RULED_OUT.items() if seen not in ruled_out]
     if len(possible) != 1:
-        raise census.faults[Seen.ORDERLESS_DATE if possible else ruled_out[-1], column].error()
+        raise census.faults[Finding.ORDERLESS_DATE if possible else ruled_out[-1], column].error()
     return possible[0]

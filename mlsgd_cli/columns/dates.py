@@ -11,7 +11,7 @@ from mlsgd_cli.columns.date_layouts import MONTH_NAMES, UNMISTAKABLE, layout_of
 from mlsgd_cli.columns.numerals import read_numbers
 from mlsgd_cli.columns.zones import DAY, offset_of, offsets_at
 from mlsgd_cli.core.array_types import Bools, Floats
-from mlsgd_cli.core.arrays import flags, to_numpy
+from mlsgd_cli.core.arrays import to_bools, to_numpy
 from mlsgd_cli.core.batch import NumberStyle
 
 USUAL_FIRST_YEAR = 1969  # As in POSIX.
@@ -61,7 +61,7 @@ class Dates:
 def read_dates(texts: pa.Array, date_format: str | None, first_year: int = USUAL_FIRST_YEAR) -> Dates:
     """Trimmed strings that are not null. Beside `date_format`, the layouts with only one reading are always taken."""
     dates = Dates(*np.full((2, len(texts)), np.nan), *np.zeros((3, len(texts)), bool))
-    left = np.flatnonzero(flags(pc.not_equal(texts, "")))
+    left = np.flatnonzero(to_bools(pc.not_equal(texts, "")))
     for layout in (*([layout_of(date_format)] if date_format else []), None, *UNMISTAKABLE):
         if not len(left):
             break
@@ -76,7 +76,7 @@ def read_dates(texts: pa.Array, date_format: str | None, first_year: int = USUAL
         left = left[np.isnan(dates.seconds[left])]
     if len(left):
         reading = read_numbers(texts.take(left), NumberStyle())
-        is_gap = (np.isnan(reading.values) & ~reading.is_word) | flags(pc.equal(texts.take(left), "NaT"))
+        is_gap = (np.isnan(reading.values) & ~reading.is_word) | to_bools(pc.equal(texts.take(left), "NaT"))
         dates.is_unreadable[left] = ~is_gap
     return dates
 
@@ -97,7 +97,7 @@ class _Fields:
     def __init__(self, texts: pa.Array, layout: str) -> None:
         found = pc.extract_regex(texts, f"^{layout}$")
         self._fields = dict(zip((field.name for field in found.type), found.flatten(), strict=True))
-        self.fits = flags(found.is_valid())
+        self.fits = to_bools(found.is_valid())
         self.is_clock = not {"year", "epoch"} & set(self._fields)
 
     def _text(self, name: str) -> pa.Array:

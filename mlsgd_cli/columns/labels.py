@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from mlsgd_cli.columns.numerals import BOOLEANS, LIKELY_MARKERS, MISSING_MARKERS, as_digits, read_numbers
 from mlsgd_cli.columns.units import PERCENT
 from mlsgd_cli.core.array_types import Floats
-from mlsgd_cli.core.arrays import flags, to_numpy
+from mlsgd_cli.core.arrays import to_bools, to_numpy
 from mlsgd_cli.core.batch import NumberStyle
 from mlsgd_cli.core.errors import DataError, UsageError, listing, quoted
 from mlsgd_cli.core.limits import MAX_CLASSES, MAX_CLASSES_UNASKED
@@ -31,7 +31,7 @@ def _keys(spellings: pa.Array) -> tuple[pa.Array, Floats]:
     reading = read_numbers(spellings, NumberStyle())
     is_name = reading.is_faulty
     if reading.units:  # Classes such as 10% and USD 5 are names.
-        is_name |= reading.in_units(bool) & flags(pc.match_substring_regex(spellings, rf"[{PERCENT}\pL]"))
+        is_name |= reading.in_units(bool) & to_bools(pc.match_substring_regex(spellings, rf"[{PERCENT}\pL]"))
     values = np.where(is_name, np.nan, reading.values) + 0.0
     is_exact = np.abs(values) < 2**53  # Longer codes would run together as doubles.
     return pc.if_else(is_exact, pa.array(values).cast(pa.string()), pc.utf8_lower(spellings)), values
@@ -79,7 +79,7 @@ class Labels:
         keys = _keys(spellings)[0]
         alike, as_digit = pc.index_in(keys, self._keyed[0]), pc.index_in(as_digits(keys), as_digits(self._keyed[0]))
         numbers = to_numpy(pc.coalesce(exact, alike, as_digit).fill_null(UNKNOWN))
-        return np.where((numbers == UNKNOWN) & flags(pc.is_in(keys, pa.array(MISSING_MARKERS))), np.nan, numbers)
+        return np.where((numbers == UNKNOWN) & to_bools(pc.is_in(keys, pa.array(MISSING_MARKERS))), np.nan, numbers)
 
 
 def class_factors(class_weights: ClassWeights, spellings: pa.Array) -> Floats:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from mlsgd_cli.columns.canonical import canonical, is_nan, rewritten
 from mlsgd_cli.core.array_types import Bools, Floats, Ints
-from mlsgd_cli.core.arrays import flags
+from mlsgd_cli.core.arrays import to_bools
 
 _MOST_COUNTED = 100_000
 _LEAST_WORTH_GROUPING = 4096
@@ -56,7 +56,7 @@ class Coded:
 
     @property
     def is_filled(self) -> Bools:
-        return flags(pc.not_equal(self.spelled, ""))
+        return to_bools(pc.not_equal(self.spelled, ""))
 
     def counts(self, rows: Bools | None = None) -> Ints:
         return np.bincount(self.codes if rows is None or rows.all() else self.codes[rows], minlength=len(self.values))

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from mlsgd_cli.columns.units import PERCENT, UNIT, has_no_third_decimal, may_group_with_points, unit_name
 from mlsgd_cli.core.array_types import Bools, Floats
-from mlsgd_cli.core.arrays import flags, to_numpy
+from mlsgd_cli.core.arrays import to_bools, to_numpy
 from mlsgd_cli.core.batch import NumberStyle
 
 _LIKELY_GAPS = (  # With no number beside them, these are as likely to be levels.
@@ -46,7 +46,7 @@ def are_plain_words(texts: pa.Array) -> Bools:
     if not is_worded.true_count:
         return np.zeros(len(texts), bool)
     may_be_named = pc.is_in(pc.ascii_lower(texts), pa.array([*MISSING_MARKERS, *BOOLEANS, "inf", "infinity"]))
-    return flags(pc.and_not(is_worded, pc.or_(may_be_named, pc.starts_with(texts, "nan", ignore_case=True))))
+    return to_bools(pc.and_not(is_worded, pc.or_(may_be_named, pc.starts_with(texts, "nan", ignore_case=True))))
 
 
 def _numeral(decimal: str, group: str) -> str:
@@ -59,7 +59,7 @@ _WITH_POINT, _WITH_COMMA = _numeral(".", ","), _numeral(",", ".")
 
 
 @dataclass(frozen=True)
-class Reading:
+class ParsedNumbers:
     values: Floats  # NaN for gaps and words
     is_word: Bools
     is_ambiguous: Bools
@@ -77,7 +77,7 @@ class Reading:
             return NOT_A_NUMBER
         return "is not finite. To treat it as missing, add it with --null-value"
 
-    def among_words(self, is_here: Bools) -> "Reading":
+    def among_words(self, is_here: Bools) -> "ParsedNumbers":
         """The reading of a longer array, whose other cells are words."""
 
         def spread(part: Any, otherwise: float | bool) -> Any:
@@ -86,7 +86,9 @@ class Reading:
             return whole
 
         units = {unit: spread(cells, False) for unit, cells in self.units.items()}
-        return Reading(spread(self.values, np.nan), spread(self.is_word, True), spread(self.is_ambiguous, False), units)
+        return ParsedNumbers(
+            spread(self.values, np.nan), spread(self.is_word, True), spread(self.is_ambiguous, False), units
+        )
 
     def in_units(self, test: Callable[[str], bool]) -> Bools:
         return _in_units(self.units, test, len(self.values))
@@ -102,11 +104,11 @@ def _floats(text: pa.Array, usable: Bools) -> Floats:
 
 
 def _matches(text: pa.Array, pattern: str) -> Bools:
-    return flags(pc.match_substring_regex(text, pattern))
+    return to_bools(pc.match_substring_regex(text, pattern))
 
 
 def is_one_of(text: pa.Array, lower_case: tuple[str, ...]) -> Bools:
-    return flags(pc.is_in(pc.ascii_lower(text), pa.array(lower_case)))
+    return to_bools(pc.is_in(pc.ascii_lower(text), pa.array(lower_case)))
 
 
 def as_digits(text: pa.Array) -> pa.Array:
@@ -114,17 +116,17 @@ def as_digits(text: pa.Array) -> pa.Array:
     return pc.coalesce(pc.index_in(pc.ascii_lower(text), pa.array(BOOLEANS)).cast(pa.string()), text)
 
 
-def read_numbers(text: pa.Array, style: NumberStyle) -> Reading:
+def read_numbers(text: pa.Array, style: NumberStyle) -> ParsedNumbers:
     """Read trimmed, non-null strings as numbers. 12% is 0.12."""
-    filled = ~is_one_of(text, MISSING_MARKERS) & ~flags(pc.is_in(text, pa.array(style.null_values, pa.string())))
+    filled = ~is_one_of(text, MISSING_MARKERS) & ~to_bools(pc.is_in(text, pa.array(style.null_values, pa.string())))
     if style.decimal != ",":
         try:
-            return Reading(_floats(text, filled), np.zeros_like(filled), np.zeros_like(filled))
+            return ParsedNumbers(_floats(text, filled), np.zeros_like(filled), np.zeros_like(filled))
         except pa.ArrowInvalid:
             pass
     text, units = _undressed(text, filled)
     by_point, by_comma = _matches(text, _WITH_POINT) & filled, _matches(text, _WITH_COMMA) & filled
-    has_comma, has_point = (flags(pc.match_substring(text, mark)) for mark in ",.")
+    has_comma, has_point = (to_bools(pc.match_substring(text, mark)) for mark in ",.")
     decimal = style.decimal or _mark_shown(
         bool((by_comma & ~by_point & has_comma).any()), bool((by_point & ~by_comma & has_comma).any())
     )
@@ -144,7 +146,7 @@ def read_numbers(text: pa.Array, style: NumberStyle) -> Reading:
         values[units[PERCENT]] /= 100
     is_number = by_point | by_comma
     units = {unit: cells & is_number for unit, cells in units.items() if (cells & is_number).any()}
-    return Reading(values, filled & ~is_number, ambiguous, units)
+    return ParsedNumbers(values, filled & ~is_number, ambiguous, units)
 
 
 def _undressed(text: pa.Array, filled: Bools) -> tuple[pa.Array, dict[str, Bools]]:

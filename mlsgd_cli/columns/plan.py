@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from mlsgd_cli.columns.census import Census, Seen
+from mlsgd_cli.columns.census import Census, Finding
 from mlsgd_cli.columns.roles import HOLD_DATES, Roles
 from mlsgd_cli.core.batch import Column, Kind
 from mlsgd_cli.core.errors import listing, quoted
@@ -16,29 +16,33 @@ def misread_as_numbers(roles: Roles, census: Census) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Plan:
+class ColumnPlan:
     columns: tuple[Column, ...]
     booleans: frozenset[str]
 
 
-def make_plan(roles: Roles, census: Census, options: ColumnOptions, reporter: Reporter) -> Plan:
+def make_plan(roles: Roles, census: Census, options: ColumnOptions, reporter: Reporter) -> ColumnPlan:
     columns, booleans, left_out = [], set(), dict[str, list[str]]()
     for column in roles.features:
         name, is_open = column.name, column.name in roles.undecided
-        if is_open and not census.filled(name) and census.counts[Seen.GAP_WORD, name]:
+        if is_open and not census.filled(name) and census.counts[Finding.GAP_WORD, name]:
             columns.append(column)
         elif (is_open or column.kind is Kind.NUMBER) and not census.filled(name):
             left_out.setdefault("have no values", []).append(name)
-        elif is_open and census.share(Seen.DATE, name) >= 0.9 and not options.feature_cols:
+        elif is_open and census.share(Finding.DATE, name) >= 0.9 and not options.feature_cols:
             left_out.setdefault(HOLD_DATES, []).append(name)
         elif is_open and census.is_numeric(name):
             columns.append(Column(name, Kind.NUMBER))
-            booleans |= {name} if census.share(Seen.BOOLEAN, name) == 1 else set()
+            booleans |= {name} if census.share(Finding.BOOLEAN, name) == 1 else set()
         else:
             columns.append(column)
-            words = census.share(Seen.WORD, name) + census.share(Seen.BOOLEAN, name) - census.share(Seen.UNIT, name)
+            words = (
+                census.share(Finding.WORD, name)
+                + census.share(Finding.BOOLEAN, name)
+                - census.share(Finding.UNIT, name)
+            )
             if is_open and words < 0.5:
-                fault = census.faults[Seen.WORD, name]
+                fault = census.faults[Finding.WORD, name]
                 reporter.warn(
                     f"Column {quoted(name)} looks like numbers, but is taken as text because of cells such as "
                     f"{quoted(fault.value)} ({fault.place}). See --null-value and --categorical-cols."
@@ -48,4 +52,4 @@ def make_plan(roles: Roles, census: Census, options: ColumnOptions, reporter: Re
     numbers = [column.name for column in columns if column.kind is Kind.NUMBER]
     census.refuse_faults(set(numbers))
     census.refuse_mixed_units([roles.label, roles.weight, roles.offset_column])
-    return Plan(tuple(columns), frozenset(booleans))
+    return ColumnPlan(tuple(columns), frozenset(booleans))

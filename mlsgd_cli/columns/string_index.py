@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from mlsgd_cli.columns.murmur import hash_texts
 from mlsgd_cli.core.array_types import Ints
-from mlsgd_cli.core.arrays import flags, to_numpy
+from mlsgd_cli.core.arrays import to_bools, to_numpy
 
 _FEW_KEYS = 8192
 _SLOTS_PER_KEY = 4
@@ -42,6 +42,6 @@ class StringIndex:
             return to_numpy(pc.index_in(texts, self._keys, skip_nulls=True).fill_null(len(self._keys))).astype(np.int32)
         table, others, rest = self._table
         places = table.take(self._slots(texts))
-        is_elsewhere = ~flags(pc.equal(self._keys.take(places), texts).fill_null(False))
+        is_elsewhere = ~to_bools(pc.equal(self._keys.take(places), texts).fill_null(False))
         places[is_elsewhere] = others[rest.places(texts.filter(is_elsewhere))]
         return places

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mlsgd_cli.core.array_types import Ints
-from mlsgd_cli.core.arrays import flags
+from mlsgd_cli.core.arrays import to_bools
 
 _RUN_BYTES = 1 << 20
 # By their blocks, so that the words do not change with the version of Unicode that a library knows.
@@ -56,7 +56,7 @@ def words_of(texts: pa.Array, with_pairs: bool, rules: WordRules = TODAYS_RULES)
     lists = pc.ascii_split_whitespace(_spaced(texts, rules))
     tokens, owners = lists.flatten(), pc.list_parent_indices(lists).to_numpy()
     is_word = pc.not_equal(tokens, "")
-    encoded, owners = tokens.filter(is_word).dictionary_encode(), owners[flags(is_word)]
+    encoded, owners = tokens.filter(is_word).dictionary_encode(), owners[to_bools(is_word)]
     spellings, codes = encoded.dictionary, encoded.indices.to_numpy()
     if not with_pairs or not len(codes):
         return Words(spellings, codes, owners)

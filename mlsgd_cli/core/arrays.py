@@ -10,5 +10,5 @@ def to_numpy(array: pa.Array) -> NDArray[np.generic]:
     return values
 
 
-def flags(array: pa.Array) -> NDArray[np.bool_]:
+def to_bools(array: pa.Array) -> NDArray[np.bool_]:
     return to_numpy(array).astype(bool, copy=False)

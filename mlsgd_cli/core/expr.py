@@ -24,7 +24,7 @@ class Number:
 
 
 @dataclass(frozen=True)
-class Text:
+class TextCell:
     """A cell as trimmed text. A gap is the empty text, unless `keeps_null`."""
 
     column: str
@@ -154,7 +154,7 @@ class Element:
     values: tuple[float, ...]
 
 
-Cell: TypeAlias = Number | Text | Numeral | Instant | HoldsIntegers | DatePart
+Cell: TypeAlias = Number | TextCell | Numeral | Instant | HoldsIntegers | DatePart
 Check: TypeAlias = Log | Required | Finite | Retyped
 Expr: TypeAlias = Cell | Check | Constant | Arithmetic | Clip | Coalesce | IsNull | Bucket | Lookup | Element
 

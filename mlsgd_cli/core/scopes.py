@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 
-class Shared:
+class SharedContext:
     """A change that the first thread to enter makes, and the last to leave undoes."""
 
     def __init__(self, change: Callable[[], Iterator[None]]) -> None:

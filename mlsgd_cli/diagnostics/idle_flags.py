@@ -8,7 +8,7 @@ from mlsgd_cli.flags.columns import COLUMNS
 from mlsgd_cli.flags.commands import flags_of
 from mlsgd_cli.flags.flag import Flags
 from mlsgd_cli.flags.terms import TERMS
-from mlsgd_cli.io.formats import FORMATS
+from mlsgd_cli.io.formats.registry import FORMATS
 from mlsgd_cli.model import Model
 from mlsgd_cli.terms.levels import Levels
 from mlsgd_cli.terms.text import Text

@@ -22,10 +22,10 @@ from mlsgd_cli.core.errors import ResourceError
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.settings.running import EngineOptions
 from mlsgd_cli.core.sums import add_all
-from mlsgd_cli.engine.cluster_session import Session, version_mismatch
+from mlsgd_cli.engine.block_store import StoredItem
+from mlsgd_cli.engine.cluster_session import ClusterSession, version_mismatch
 from mlsgd_cli.engine.merging import merge_tree, partition_numbers
-from mlsgd_cli.engine.resources import Needs, default_memory_limit, plan_memory
-from mlsgd_cli.engine.store import Slot
+from mlsgd_cli.engine.resources import MemoryNeeds, default_memory_limit, plan_memory
 
 
 class ClusterEngine:
@@ -33,13 +33,13 @@ class ClusterEngine:
         if options.scheduler and (options.threads or options.spill_dir):
             reporter.warn("Running workers keep their own settings: --threads and --spill-dir do not reach them.")
         self._options, self._reporter = options, reporter
-        self.session = Session(options)
+        self.session = ClusterSession(options)
 
     def close(self) -> None:
         self.session.close()
 
     def reserve(self, solver_bytes: int, sum_bytes: int) -> None:
-        plan_memory(self._options.memory_limit or default_memory_limit(), 1, Needs(solver_bytes, sum_bytes))
+        plan_memory(self._options.memory_limit or default_memory_limit(), 1, MemoryNeeds(solver_bytes, sum_bytes))
 
     def check_files(self, sizes: Mapping[Path, int]) -> None:
         for address, path in self.session.on_each_worker(_first_different, dict(sizes)).items():
@@ -141,7 +141,7 @@ class _Graph:
         self._nodes[key] = Task(key, function, *args)
         return TaskRef(key)
 
-    def start(self, session: Session, wanted: Sequence[TaskRef]) -> list[Future[Any]]:
+    def start(self, session: ClusterSession, wanted: Sequence[TaskRef]) -> list[Future[Any]]:
         return list(session.client.get(self._nodes, [task.key for task in wanted], sync=False)) if wanted else []
 
 
@@ -157,7 +157,7 @@ class _Partition:
 
     def __sizeof__(self) -> int:
         """Dask goes by this when it places tasks and when it spills."""
-        return sum(Slot(item).size for item in self.items)
+        return sum(StoredItem(item).size for item in self.items)
 
 
 def _first_different(sizes: Mapping[Path, int]) -> Path | None:

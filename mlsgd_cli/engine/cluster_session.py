@@ -16,7 +16,7 @@ from distributed.comm.core import CommClosedError
 
 from mlsgd_cli import __version__
 from mlsgd_cli.core.errors import ResourceError, UsageError
-from mlsgd_cli.core.scopes import Shared, variables_restored
+from mlsgd_cli.core.scopes import SharedContext, variables_restored
 from mlsgd_cli.core.settings.running import EngineOptions
 from mlsgd_cli.engine.resources import usable_cores
 
@@ -26,7 +26,7 @@ _POLL_SECONDS = 1
 _LOOPBACK = "127.0.0.1"
 
 
-class Session:
+class ClusterSession:
     def __init__(self, options: EngineOptions) -> None:
         with ExitStack() as stack:
             target = options.scheduler or stack.enter_context(_local_cluster(options))
@@ -114,7 +114,7 @@ def _joined(target: str | LocalCluster) -> Client:
         raise UsageError(f"Cannot use --scheduler {target}: {error}") from error
 
 
-@Shared
+@SharedContext
 def _local_settings() -> Iterator[None]:
     settings = {
         "distributed.scheduler.work-stealing": False,  # A stolen task would drag its blocks along.

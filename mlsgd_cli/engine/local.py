@@ -16,9 +16,9 @@ from mlsgd_cli.core.dataset import Dataset, Item, Piece, Result, Split
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.settings.running import EngineOptions
 from mlsgd_cli.core.sums import add_all
+from mlsgd_cli.engine.block_store import BlockStore, StoredItem
 from mlsgd_cli.engine.merging import merge_tree, partition_numbers
-from mlsgd_cli.engine.resources import Needs, default_memory_limit, plan_memory, usable_cores
-from mlsgd_cli.engine.store import Slot, Store
+from mlsgd_cli.engine.resources import MemoryNeeds, default_memory_limit, plan_memory, usable_cores
 
 Task = TypeVar("Task")
 _LARGEST_BUFFERED_PIECE = 32 << 20
@@ -30,9 +30,9 @@ class LocalEngine:
     def __init__(self, options: EngineOptions, reporter: Reporter) -> None:
         self.depth, self._reporter = options.aggregation_depth, reporter
         self._limit = options.memory_limit or default_memory_limit()
-        self._needs, self._most_threads = Needs(), options.threads or usable_cores()
+        self._needs, self._most_threads = MemoryNeeds(), options.threads or usable_cores()
         self._plan = plan_memory(self._limit, self._most_threads, self._needs)
-        self.store = Store(self._plan.block_bytes, options.spill_dir)
+        self.store = BlockStore(self._plan.block_bytes, options.spill_dir)
         self._pool = ThreadPoolExecutor(self._plan.threads)
         self._sum_bytes = _SUM_BYTES_PER_TASK
 
@@ -46,7 +46,7 @@ class LocalEngine:
         self._sum_bytes = sum_bytes
         self._replan(replace(self._needs, solver_bytes=solver_bytes, sum_bytes=sum_bytes, open_pages=0))
 
-    def _replan(self, needs: Needs) -> None:
+    def _replan(self, needs: MemoryNeeds) -> None:
         before, self._needs, self._plan = self._plan, needs, plan_memory(self._limit, self._most_threads, needs)
         self.store.resize(self._plan.block_bytes)
         if self._plan.threads != before.threads:
@@ -112,11 +112,11 @@ class LocalEngine:
 
 
 class LocalDataset(Generic[Item]):
-    def __init__(self, engine: LocalEngine, slots: list[Slot], partition_sizes: list[int]) -> None:
+    def __init__(self, engine: LocalEngine, slots: list[StoredItem], partition_sizes: list[int]) -> None:
         self._engine, self._slots, self._partition_sizes = engine, slots, partition_sizes
 
     def _results(self, function: Callable[..., Result], args: tuple[Any, ...]) -> Iterator[Result]:
-        def run(slots: list[Slot]) -> list[Result]:
+        def run(slots: list[StoredItem]) -> list[Result]:
             return [function(slot.get(), *args) for slot in slots]
 
         if len(self._slots) == 1:
@@ -141,7 +141,7 @@ class LocalDataset(Generic[Item]):
         self._slots = self._slots if keep else []
         store.start_new_file()
 
-        def convert(task: tuple[Slot, Any]) -> Slot:
+        def convert(task: tuple[StoredItem, Any]) -> StoredItem:
             slot, own = task
             return store.replace(slot, lambda item: function(item, own, *args), keep)
 

@@ -39,14 +39,14 @@ class MemoryPlan:
 
 
 @dataclass(frozen=True)
-class Needs:
+class MemoryNeeds:
     solver_bytes: int = 0
     sum_bytes: int = 0  # Of one block's results.
     columns: int = 0
     open_pages: int = 0
 
 
-def plan_memory(limit: int, threads: int, needs: Needs) -> MemoryPlan:
+def plan_memory(limit: int, threads: int, needs: MemoryNeeds) -> MemoryPlan:
     """Divide a limit between the solver, the threads and the blocks. Threads are given up before the run is."""
     fixed = _INTERPRETER_BYTES + needs.solver_bytes + needs.columns * _COLUMN_BYTES
     reading = max(_THREAD_BYTES, needs.open_pages + _BATCH_BYTES) + needs.columns * _COLUMN_BYTES

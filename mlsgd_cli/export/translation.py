@@ -81,7 +81,7 @@ class Translator:
                 ]:
                     number = sql("nullif({0}, {1})", number, self(marker))
                 return number
-            case expr.Text(_, keeps_null, keeps_padding):
+            case expr.TextCell(_, keeps_null, keeps_padding):
                 return self._text(sql(dialect.as_text, cell), keeps_null, keeps_padding)
             case expr.Numeral(_, is_lenient):
                 return dialect.numeral(cell, self._text(sql(dialect.as_text, cell)), is_lenient)

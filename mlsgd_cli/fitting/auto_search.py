@@ -19,7 +19,7 @@ from mlsgd_cli.core.errors import UsageError
 from mlsgd_cli.core.moments import moments_of
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.settings.jobs import TrainJob
-from mlsgd_cli.engine.held import Held
+from mlsgd_cli.engine.resident import ResidentBlocks
 from mlsgd_cli.engine.resources import usable_cores
 from mlsgd_cli.families.family import Family
 from mlsgd_cli.families.registry import family_of
@@ -84,7 +84,7 @@ def search(runtime: Runtime, source: Input, job: TrainJob) -> tuple[TrainJob, Se
     quick = replace(params, solver=family.solvers[0], reg_param=1.0, elastic_net_param=0.0, mini_batch_fraction=1.0)
     quick = replace(quick, tol=_SEARCH_TOLERANCE, max_iter=_SEARCH_ITERATIONS)
     with ThreadPoolExecutor(runtime.engine_options.threads or usable_cores()) as pool:
-        fitter = Fitter(sample, quick, family.smoothed(spread), classes, partial(Held, pool))
+        fitter = Fitter(sample, quick, family.smoothed(spread), classes, partial(ResidentBlocks, pool))
         most_levels = options.max_categories if "max_categories" in job.given else MOST_LEVELS
         strength = params.reg_param / l2_divisor or None
         chooser = Chooser(

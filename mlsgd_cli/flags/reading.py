@@ -3,7 +3,7 @@
 from mlsgd_cli.core.settings.reading import ReadOptions
 from mlsgd_cli.flags import values
 from mlsgd_cli.flags.flag import Flag, switch
-from mlsgd_cli.io.formats import FORMATS
+from mlsgd_cli.io.formats.registry import FORMATS
 
 READING = [
     Flag("format", values.choice(*sorted(FORMATS)), "Override the guess from name and content."),

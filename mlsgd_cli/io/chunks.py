@@ -13,7 +13,7 @@ from functools import partial
 from mlsgd_cli.core.batch import Batch, Place, Schema, Selection
 from mlsgd_cli.core.dataset import Piece, Split
 from mlsgd_cli.core.limits import MAX_LINE_BYTES
-from mlsgd_cli.io.quotes import OFTEN_UNQUOTED, full_line
+from mlsgd_cli.io.delimited.quotes import OFTEN_UNQUOTED, full_line
 from mlsgd_cli.io.sources import ReadAt, Source, count_lines, line_too_long
 
 # A quoted cell longer than this cannot be told from rows. If a cut falls in one, the unclosed quote is refused.
@@ -36,7 +36,7 @@ class Chunk:
         return self.place(count_lines(self.data[:offset]) + 1)
 
 
-class Records:
+class RecordSplitter:
     """Finds record ends. A quote opens a cell only at a line's start or after one of `before_quote`; None: never.
 
     The first of `before_quote` is the delimiter. With `escapes`, a backslash keeps a quote from closing its cell.
@@ -86,7 +86,7 @@ class TextInput:
     source: Source
     start: int
     lines_before: int
-    records: Records
+    records: RecordSplitter
     chunk_bytes: int
 
     def splits(self, parse: Callable[[Chunk], Batch]) -> list[Split]:

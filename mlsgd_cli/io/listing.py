@@ -11,13 +11,13 @@ from mlsgd_cli.core.errors import DataError, UsageError, counted, listing
 from mlsgd_cli.core.locations import Address, location
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.settings.reading import Data, InMemory, ReadOptions
-from mlsgd_cli.io.folders import FolderValues, folder_values, is_partition
-from mlsgd_cli.io.lakes import Lakes
+from mlsgd_cli.io.partitions import FolderValues, folder_values, is_partition
 from mlsgd_cli.io.sources import Source, is_hidden
-from mlsgd_cli.io.tree import Disk, Tree
+from mlsgd_cli.io.storage import LocalDisk, Storage
+from mlsgd_cli.io.table_logs import TableLogs
 
 if TYPE_CHECKING:
-    from mlsgd_cli.io.delta import Snapshot
+    from mlsgd_cli.io.delta.snapshot import Snapshot
 
 UNFINISHED = re.compile(r"(?i)(~|\.(te?mp|part|partial|filepart|crdownload|download|inprogress|swp|_copying_))$")
 _NEVER_DATA = re.compile(
@@ -27,8 +27,8 @@ _ALSO_FINISHED = (".part", ".tmp", ".temp")  # Dask calls its CSV files 0.part, 
 
 
 @dataclass(frozen=True)
-class Listed:
-    tree: Tree
+class ListedFile:
+    tree: Storage
     name: str
     within: str  # Its path inside the folder that was asked for, or else its own name.
     values: FolderValues = field(default_factory=dict)
@@ -46,7 +46,7 @@ def find_sources(
     if list(arguments).count("-") > 1:
         raise UsageError("Standard input (-) can be read only once.")
     names = [argument for argument in arguments if isinstance(argument, str)]
-    lister = Lister(names, options.delta_version)
+    lister = FileLister(names, options.delta_version)
     sources: list[Source | InMemory] = []
     for argument in arguments:
         if isinstance(argument, str):
@@ -62,11 +62,11 @@ def find_sources(
     return sources
 
 
-class Lister:
+class FileLister:
     def __init__(self, arguments: Sequence[str], delta_version: int | None = None) -> None:
         self._is_alone, self._delta_version = len(arguments) == 1, delta_version
-        self._disk, self._buckets = Disk(), dict[str, Tree]()
-        self._lakes = Lakes(delta_version)
+        self._disk, self._buckets = LocalDisk(), dict[str, Storage]()
+        self._lakes = TableLogs(delta_version)
         self._unfinished: list[str] = []
         self._also_prefixes: list[str] = []
         self._whole_snapshots: set[Snapshot] = set()
@@ -81,16 +81,16 @@ class Lister:
         tree, name = self._located(argument)
         return tree.is_folder(name)
 
-    def _located(self, argument: str) -> tuple[Tree, str]:
+    def _located(self, argument: str) -> tuple[Storage, str]:
         if not isinstance(address := location(argument), Address):
             return self._disk, argument
-        from mlsgd_cli.io.s3.reading import Bucket
+        from mlsgd_cli.io.s3.reading import S3Bucket
 
         if address.bucket not in self._buckets:
-            self._buckets[address.bucket] = Bucket(address)
+            self._buckets[address.bucket] = S3Bucket(address)
         return self._buckets[address.bucket], str(address)
 
-    def finished_files(self, argument: str) -> list[Listed]:
+    def finished_files(self, argument: str) -> list[ListedFile]:
         if not self._is_alone and _NEVER_DATA.search(argument):  # A shell's * put it there.
             self._unfinished += [argument] if re.search("(?i)_(copying_|temporary)/?$", argument) else []
             return []
@@ -103,7 +103,7 @@ class Lister:
             raise DataError(f"{self._located(argument)[1]}: the folder holds no data files.")
         return files
 
-    def files(self, argument: str) -> list[Listed]:
+    def files(self, argument: str) -> list[ListedFile]:
         """All that a name, a glob or a folder stands for, in order of name."""
         tree, name = self._located(argument)
         is_named, matches, top = tree.exists(name), [name], name.rstrip("/")
@@ -114,7 +114,7 @@ class Lister:
             raise DataError(
                 f"{name}: no such {'file or folder' if tree is self._disk else 'object, prefix or bucket'}."
             )
-        files: dict[str, Listed] = {}
+        files: dict[str, ListedFile] = {}
         for match in matches:
             is_folder = tree.is_folder(match)
             is_file = not is_folder or (tree.is_file(match) and not argument.endswith("/"))
@@ -122,7 +122,7 @@ class Lister:
                 self._also_prefixes.append(match)
                 is_folder = False
             if is_named and is_file and self._is_alone:
-                return [Listed(tree, match, Path(match).name)]
+                return [ListedFile(tree, match, Path(match).name)]
             found = self._under(tree, match, False) if is_file else []
             found += self._under(tree, match.rstrip("/") or match, True) if is_folder else []
             for file in found:
@@ -135,7 +135,7 @@ class Lister:
             self._check_not_vacuumed(files.values())
         return list(files.values())
 
-    def _values(self, file: Listed, below: FolderValues) -> FolderValues:
+    def _values(self, file: ListedFile, below: FolderValues) -> FolderValues:
         """`below` is from the folders under the argument. Inside a Delta table, its log speaks for the folders."""
         values = {key: value for key, value in folder_values(file.name).items() if key in self._telling} | dict(below)
         if not file.snapshot:
@@ -151,9 +151,9 @@ class Lister:
         self._unfinished += [match] if "_temporary" in hidden else []
         return not hidden and not is_hidden(name) and not name.endswith("_$folder$")
 
-    def _under(self, tree: Tree, match: str, is_folder: bool) -> list[Listed]:
+    def _under(self, tree: Storage, match: str, is_folder: bool) -> list[ListedFile]:
         """A table's Parquet files may lie in any folder below it: Delta can name those at random."""
-        found = list(self._walk(tree, match, "")) if is_folder else [Listed(tree, match, Path(match).name)]
+        found = list(self._walk(tree, match, "")) if is_folder else [ListedFile(tree, match, Path(match).name)]
         has_loose_parquet = any(file.name.endswith(".parquet") and not file.snapshot for file in found)
         may_be_dead = has_loose_parquet or not found or (is_folder and is_partition(Path(match).name))
         if may_be_dead and (snapshot := self._lakes.around(tree, match, at_any_depth=True)):
@@ -164,7 +164,7 @@ class Lister:
             self._lakes.around(tree, match, at_any_depth=False)  # It refuses a Spark stream's text files.
         return found
 
-    def _check_not_vacuumed(self, files: Iterable[Listed]) -> None:
+    def _check_not_vacuumed(self, files: Iterable[ListedFile]) -> None:
         """A glob cannot match the files that an earlier version has lost."""
         for file in files:
             if file.snapshot and file.snapshot not in self._whole_snapshots:
@@ -172,7 +172,7 @@ class Lister:
                 for path in file.snapshot.files:
                     self._listed(file.tree, file.snapshot, path)
 
-    def _walk(self, tree: Tree, folder: str, within: str) -> Iterator[Listed]:
+    def _walk(self, tree: Storage, folder: str, within: str) -> Iterator[ListedFile]:
         entries = tree.entries(folder)
         if snapshot := self._lakes.at(tree, folder, entries):
             yield from (self._listed(tree, snapshot, path) for path in snapshot.files)
@@ -183,16 +183,16 @@ class Lister:
                 self._unfinished.append(path)
             elif not is_hidden(name) and not name.endswith("_$folder$"):
                 if not is_folder or tree.is_file(path):
-                    yield Listed(tree, path, within + name)
+                    yield ListedFile(tree, path, within + name)
                 if is_folder:
                     yield from self._walk(tree, path, f"{within}{name}/")
 
-    def _listed(self, tree: Tree, snapshot: "Snapshot", path: str) -> Listed:
+    def _listed(self, tree: Storage, snapshot: "Snapshot", path: str) -> ListedFile:
         if not tree.is_file(name := f"{snapshot.name}/{path}"):
             raise DataError(
                 f"{name} is gone, and version {snapshot.version} of the Delta table needs it. Was it vacuumed?"
             )
-        return Listed(tree, name, path, snapshot.files[path], snapshot)
+        return ListedFile(tree, name, path, snapshot.files[path], snapshot)
 
     def announce(self, reporter: Reporter) -> None:
         if self._delta_version is not None and not self._lakes.has_delta:

@@ -12,10 +12,10 @@ from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.settings.reading import InMemory, ReadOptions
 from mlsgd_cli.io.arrow import MemoryTable
 from mlsgd_cli.io.chunks import TextTable
-from mlsgd_cli.io.formats import FORMATS
+from mlsgd_cli.io.formats.registry import FORMATS
 from mlsgd_cli.io.outer_columns import values_in_path, with_outer_columns
 from mlsgd_cli.io.sources import Source
-from mlsgd_cli.io.table import Opening, Table
+from mlsgd_cli.io.table import InputTable, ReadContext
 
 _OTHER_FORMATS = {b"PK\x03\x04": "a zip archive or a workbook", b"\xfd7zXZ": "xz-compressed"}
 _REQUESTS_AT_ONCE = 8
@@ -27,9 +27,9 @@ class EmptyInputError(DataError):
         super().__init__(f"{names[0]}{more}: the input has no rows.")
 
 
-def open_tables(sources: Sequence[Source | InMemory], opening: Opening) -> list[Table]:
+def open_tables(sources: Sequence[Source | InMemory], opening: ReadContext) -> list[InputTable]:
     """A table for each source that is not empty. Spark leaves empty part files among the others."""
-    opened: list[tuple[Source | InMemory, Table]] = []
+    opened: list[tuple[Source | InMemory, InputTable]] = []
     for source in sources:
         if isinstance(source, Source):
             source.values = {**values_in_path(source, opening.expected), **source.values}
@@ -49,8 +49,8 @@ def open_tables(sources: Sequence[Source | InMemory], opening: Opening) -> list[
     return with_outer_columns(opened, opening)
 
 
-def _open_each(sources: Sequence[Source | InMemory], opening: Opening) -> Iterator[Table | None]:
-    def opened(source: Source | InMemory, reporter: Reporter) -> Table | None:
+def _open_each(sources: Sequence[Source | InMemory], opening: ReadContext) -> Iterator[InputTable | None]:
+    def opened(source: Source | InMemory, reporter: Reporter) -> InputTable | None:
         if isinstance(source, InMemory):
             return MemoryTable(source, opening.typed_style)
         return _open(source, replace(opening, reporter=reporter))
@@ -68,19 +68,19 @@ def _open_each(sources: Sequence[Source | InMemory], opening: Opening) -> Iterat
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def _open(source: Source, opening: Opening) -> Table | None:
+def _open(source: Source, opening: ReadContext) -> InputTable | None:
     if not source.magic:
         return None
     name = "parquet" if source.snapshot else opening.options.format
     name = name or binary_format(source) or _named_format(source)
     if name and not FORMATS[name].is_text:
-        table: Table = _reader(name).open_table(source, source.magic, opening)
+        table: InputTable = _reader(name).open_table(source, source.magic, opening)
         return table
     head = source.head()
     return open_text(source, head, opening) if head.removeprefix(b"\xef\xbb\xbf").strip() else None
 
 
-def open_text(source: Source, head: bytes, opening: Opening) -> TextTable:
+def open_text(source: Source, head: bytes, opening: ReadContext) -> TextTable:
     if opening.options.format is None:
         for magic, description in _OTHER_FORMATS.items():
             if head.startswith(magic):

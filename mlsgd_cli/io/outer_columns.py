@@ -14,9 +14,9 @@ from mlsgd_cli.core.errors import listing
 from mlsgd_cli.core.names import folded
 from mlsgd_cli.core.settings.reading import InMemory
 from mlsgd_cli.io.arrow import describe, to_batch
-from mlsgd_cli.io.folders import FolderValues, folder_values
+from mlsgd_cli.io.partitions import FolderValues, folder_values
 from mlsgd_cli.io.sources import Source
-from mlsgd_cli.io.table import Opening, Table
+from mlsgd_cli.io.table import InputTable, ReadContext
 
 _ROLES = ("numbers", "texts", "vectors", "verbatim")
 
@@ -28,7 +28,9 @@ def values_in_path(source: Source, expected: Collection[str]) -> FolderValues:
     return {key: value for key, value in values.items() if folded(key) in wanted}
 
 
-def with_outer_columns(opened: Sequence[tuple[Source | InMemory, Table]], opening: Opening) -> list[Table]:
+def with_outer_columns(
+    opened: Sequence[tuple[Source | InMemory, InputTable]], opening: ReadContext
+) -> list[InputTable]:
     """A file's own column wins over a folder of the same name. A file outside such folders has gaps."""
     tables = [_as_declared(source, table) for source, table in opened]
     values = [source.values if isinstance(source, Source) else {} for source, _ in opened]
@@ -45,16 +47,16 @@ def with_outer_columns(opened: Sequence[tuple[Source | InMemory, Table]], openin
     return [_with_folders(table, types, own) for table, own in zip(tables, values, strict=True)] if types else tables
 
 
-def _with_folders(table: Table, types: Mapping[str, pa.DataType], values: FolderValues) -> Table:
+def _with_folders(table: InputTable, types: Mapping[str, pa.DataType], values: FolderValues) -> InputTable:
     fields = pa.schema([(key, kind) for key, kind in types.items() if table.schema.find(key) is None])
     added = [
         (replace(column, origin=Origin.FOLDER), pa.scalar(values.get(field.name), pa.string()).cast(field.type))
         for column, field in zip(describe(fields, None), fields, strict=True)
     ]
-    return Widened(table, [*((column, at) for at, column in enumerate(table.schema.columns)), *added])
+    return WidenedTable(table, [*((column, at) for at, column in enumerate(table.schema.columns)), *added])
 
 
-def _as_declared(source: Source | InMemory, table: Table) -> Table:
+def _as_declared(source: Source | InMemory, table: InputTable) -> InputTable:
     """A file of a Delta table, under the table's columns: it may be older than some of them."""
     if not isinstance(source, Source) or not (snapshot := source.snapshot):
         return table
@@ -68,7 +70,7 @@ def _as_declared(source: Source | InMemory, table: Table) -> Table:
         else:
             own = table.schema.columns[at]
             columns.append((replace(own, name=field.name, slot_names=column.slot_names or own.slot_names), at))
-    return Widened(table, columns)
+    return WidenedTable(table, columns)
 
 
 def _folder_type(values: Iterable[str | None]) -> pa.DataType:
@@ -81,10 +83,10 @@ def _folder_type(values: Iterable[str | None]) -> pa.DataType:
     return pa.string()
 
 
-class Widened:
+class WidenedTable:
     """A table under other columns. Each is one of its own, by position, or has one value in every row."""
 
-    def __init__(self, table: Table, columns: Iterable[tuple[Column, int | pa.Scalar]]) -> None:
+    def __init__(self, table: InputTable, columns: Iterable[tuple[Column, int | pa.Scalar]]) -> None:
         self._table = table
         described, self._contents = zip(*columns, strict=True)
         self.schema = replace(table.schema, columns=described)

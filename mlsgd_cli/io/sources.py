@@ -18,7 +18,7 @@ from mlsgd_cli.core.errors import DataError, MlsgdError, quoted
 from mlsgd_cli.core.limits import MAX_LINE_BYTES
 
 if TYPE_CHECKING:
-    from mlsgd_cli.io.delta import Snapshot
+    from mlsgd_cli.io.delta.snapshot import Snapshot
 
 ReadAt: TypeAlias = Callable[[int, int], bytes]  # So many bytes, from an offset.
 HEAD_BYTES = 1 << 17

@@ -11,7 +11,7 @@ from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.settings.reading import ReadOptions
 
 
-class Table(Protocol):
+class InputTable(Protocol):
     schema: Schema
 
     def splits(self, selection: Selection) -> list[Split]:
@@ -19,7 +19,7 @@ class Table(Protocol):
 
 
 @dataclass(frozen=True)
-class Opening:
+class ReadContext:
     """What a format may need in order to open a source."""
 
     options: ReadOptions

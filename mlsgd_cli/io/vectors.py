@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mlsgd_cli.core.array_types import Bools, Ints
-from mlsgd_cli.core.arrays import flags
+from mlsgd_cli.core.arrays import to_bools
 from mlsgd_cli.core.batch import Place
 from mlsgd_cli.core.block import Matrix, csr, is_dense
 from mlsgd_cli.core.errors import DataError, quoted
@@ -34,7 +34,7 @@ def read_vectors(name: str, column: pa.Array, locate: Callable[[int], Place]) ->
             row = bad.argmax() if row_starts is None else np.searchsorted(row_starts, bad.argmax(), "right") - 1
             raise DataError(f"{locate(int(row))}, column {quoted(name)}: {reason}.")
 
-    refuse(flags(column.is_null()), "the vector is null")
+    refuse(to_bools(column.is_null()), "the vector is null")
     is_struct = pa.types.is_struct(column.type)
     lists = column.field("values") if is_struct else column
     lengths = _lengths(lists)
@@ -42,7 +42,7 @@ def read_vectors(name: str, column: pa.Array, locate: Callable[[int], Place]) ->
     values = lists.flatten().cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     refuse(~np.isfinite(values), _NOT_FINITE, starts)
 
-    is_sparse = flags(pc.equal(column.field("type"), 0)) if is_struct else np.zeros(len(column), bool)
+    is_sparse = to_bools(pc.equal(column.field("type"), 0)) if is_struct else np.zeros(len(column), bool)
     sizes = np.where(is_sparse, column.field("size").fill_null(-1).to_numpy(), lengths) if is_struct else lengths
     refuse(sizes != sizes[0], f"the vector's size differs from the {sizes[0]:,} of the rows before it")
     refuse(sizes < 1, "the vector is empty")

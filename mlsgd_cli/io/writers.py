@@ -17,7 +17,7 @@ _ROW_GROUP_ROWS = 1 << 17
 
 
 @dataclass(frozen=True)
-class Rendered:
+class RenderedRows:
     schema: pa.Schema
     body: pa.Buffer | pa.Table
 
@@ -34,16 +34,16 @@ class TableWriter:
             self.compression or "", ""
         )
 
-    def render(self, table: pa.Table) -> Rendered:
+    def render(self, table: pa.Table) -> RenderedRows:
         if self.escape_formulas:
             inert = [_inert(column) if _is_text(column.type) else column for column in table.columns]
             table = pa.table(inert, _inert(pa.array(table.column_names)).to_pylist())
         if self.format == "parquet":
-            return Rendered(table.schema, table)
+            return RenderedRows(table.schema, table)
         columns = {name: table[name].combine_chunks() for name in table.column_names}
-        return Rendered(table.schema, _csv_lines(columns) if self.format == "csv" else _json_lines(columns))
+        return RenderedRows(table.schema, _csv_lines(columns) if self.format == "csv" else _json_lines(columns))
 
-    def write(self, parts: Iterable[Rendered], sink: BinaryIO) -> None:
+    def write(self, parts: Iterable[RenderedRows], sink: BinaryIO) -> None:
         if self.format == "parquet":
             _write_parquet(parts, sink)
             return
@@ -62,7 +62,7 @@ class TableWriter:
         return member.getvalue()
 
 
-def _write_parquet(parts: Iterable[Rendered], sink: BinaryIO) -> None:
+def _write_parquet(parts: Iterable[RenderedRows], sink: BinaryIO) -> None:
     writer, pending = None, []
     try:
         for part in parts:

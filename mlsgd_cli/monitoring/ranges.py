@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mlsgd_cli.columns.cells import Cells
-from mlsgd_cli.columns.census import Census, Seen
+from mlsgd_cli.columns.census import Census, Finding
 from mlsgd_cli.core.block import Flags, Floats, Matrix, is_dense, positions_in
 from mlsgd_cli.core.errors import quoted
 from mlsgd_cli.core.reporter import Reporter
@@ -39,11 +39,14 @@ class _Limits:
         if is_dense(x):
             lowest, highest = (extreme.reduce(x, axis=0, initial=np.nan) for extreme in (np.fmin, np.fmax))
             for at in np.flatnonzero((lowest < self.ends[0]) | (highest > self.ends[1])).tolist():
-                for seen, bounds in (Seen.OUTSIDE, self.ends), (Seen.FAR, self.limits):
+                for seen, bounds in (Finding.OUTSIDE, self.ends), (Finding.FAR, self.limits):
                     census.note(seen, self.names[at], _are_beyond(x[:, at], *bounds[:, at]).sum())
             return
         values, places = x.data, x.indices
-        for seen, (lows, highs) in (Seen.OUTSIDE, self.ends), (Seen.FAR, self.limits):  # The far are among the outside.
+        for seen, (lows, highs) in (
+            (Finding.OUTSIDE, self.ends),
+            (Finding.FAR, self.limits),
+        ):  # The far are among the outside.
             is_beyond = _are_beyond(values, lows[places], highs[places])
             values, places = values[is_beyond], places[is_beyond]
             for at, count in zip(*np.unique(places, return_counts=True), strict=True):
@@ -78,14 +81,14 @@ class RangeCheck:
 
 
 def warn_of_ranges(model: Model, census: Census, reporter: Reporter, prefix: str) -> None:
-    rows, far, outside = census.counts[Seen.ROW, ""], [], []
+    rows, far, outside = census.counts[Finding.ROW, ""], [], []
     for found in model.profile.columns if model.profile else ():
         if found.range is None:
             continue
-        if (count := census.counts[Seen.FAR, found.name]) > _FAR_SHARE * rows:
+        if (count := census.counts[Finding.FAR, found.name]) > _FAR_SHARE * rows:
             far.append((count / rows, found.name, found.range))
         elif _is_often_outside(found, census):
-            outside.append((census.share(Seen.OUTSIDE, found.name), found.name, found.range))
+            outside.append((census.share(Finding.OUTSIDE, found.name), found.name, found.range))
     for where, columns in ("far outside", far), ("outside", outside):
         if columns:
             reporter.warn(
@@ -95,8 +98,8 @@ def warn_of_ranges(model: Model, census: Census, reporter: Reporter, prefix: str
 
 
 def _is_often_outside(found: Distribution, census: Census) -> bool:
-    can_tell = census.counts[Seen.OUTSIDE, found.name] >= _LEAST_OUTSIDE and sum(found.counts[:-1]) >= _LEAST_TRAINED
-    return can_tell and census.share(Seen.OUTSIDE, found.name) > _OUTSIDE_SHARE
+    can_tell = census.counts[Finding.OUTSIDE, found.name] >= _LEAST_OUTSIDE and sum(found.counts[:-1]) >= _LEAST_TRAINED
+    return can_tell and census.share(Finding.OUTSIDE, found.name) > _OUTSIDE_SHARE
 
 
 def _described(columns: list[tuple[float, str, Range]]) -> str:

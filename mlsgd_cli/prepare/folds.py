@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mlsgd_cli.columns.cells import Cells
-from mlsgd_cli.columns.census import Seen
+from mlsgd_cli.columns.census import Finding
 from mlsgd_cli.columns.labels import Labels
 from mlsgd_cli.columns.targets import targets
 from mlsgd_cli.core.block import Block, Floats, Ints, Matrix
@@ -53,7 +53,7 @@ def deal(
 ) -> tuple[Dataset[Rows], int]:
     """Also returns the number of rows that are held out. Unlabelled rows go into the census."""
     by_block = cells.collect(_class_sizes, labels)
-    findings.census.note(Seen.UNLABELLED, "", sum(unlabelled for _, unlabelled in by_block))
+    findings.census.note(Finding.UNLABELLED, "", sum(unlabelled for _, unlabelled in by_block))
     before = np.cumsum([np.zeros_like(by_block[0][0]), *(sizes for sizes, _ in by_block)], axis=0)
     if not (total := int(before[-1].sum())):
         raise DataError("No training row has both a label and a weight above zero.")

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from mlsgd_cli.auto.sample import SearchSample, drawn, quotas
 from mlsgd_cli.columns.cells import Cells
-from mlsgd_cli.columns.census import Census, Seen
+from mlsgd_cli.columns.census import Census, Finding
 from mlsgd_cli.columns.levels import Coded
 from mlsgd_cli.core.block import Block, Floats, Ints, Matrix, csr, is_dense
 from mlsgd_cli.core.dataset import Dataset
@@ -77,7 +77,7 @@ def _joined_cells(parts: Sequence[Cells], order: Ints) -> Cells:
     vectors = {name: _stacked([cells.vectors[name] for cells in parts])[order] for name in first.vectors}
     census = Census()
     for name, gaps in zip(first.number_names, np.isnan(numbers).sum(axis=0), strict=True):
-        census.note(Seen.GAP, name, gaps)
+        census.note(Finding.GAP, name, gaps)
     return replace(first, numbers=numbers, texts=texts, vectors=vectors, census=census)
 
 

@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from mlsgd_cli.columns.cells import Cells, read_cells
-from mlsgd_cli.columns.census import Census, Seen
+from mlsgd_cli.columns.census import Census, Finding
 from mlsgd_cli.columns.labels import Labels, choose_labels, weighted_classes
 from mlsgd_cli.columns.levels import Coded, LevelCounts
 from mlsgd_cli.columns.plan import make_plan, misread_as_numbers
@@ -151,7 +151,7 @@ def read_all(runtime: Runtime, source: Input, roles: Roles, audits: Sequence[Aud
     splits = source.splits(roles)
     cells = runtime.engine.load(splits, partial(_audited, roles, audits, source.options)) if splits else None
     census, label_counts = (cells and cells.aggregate(_census)) or (Census(), None)
-    if cells is None or not census.counts[Seen.ROW, ""]:
+    if cells is None or not census.counts[Finding.ROW, ""]:
         raise source.empty_error()
     return cells, census, label_counts
 
@@ -177,6 +177,6 @@ def settle_labels(
     if census.is_numeric(roles.label):
         census.refuse_faults([roles.label])
     labels = choose_labels(counts.most_frequent(), positive, many_allowed, reporter)
-    if np.isnan(labels.numbers(counts.values)).any() and (gap := census.faults.get((Seen.GAP, roles.label))):
+    if np.isnan(labels.numbers(counts.values)).any() and (gap := census.faults.get((Finding.GAP, roles.label))):
         raise gap.error()
     return labels

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 
 from mlsgd_cli.core.array_types import Floats
-from mlsgd_cli.core.scopes import Shared
+from mlsgd_cli.core.scopes import SharedContext
 from mlsgd_cli.metrics.deciles import Decile
 from mlsgd_cli.metrics.profile import Distribution
 from mlsgd_cli.metrics.ranking import ThresholdCurve
@@ -38,7 +38,7 @@ _STYLE: dict[Any, object] = {
 }
 
 
-@Shared
+@SharedContext
 def house_style() -> Iterator[None]:
     """Charts are drawn inside this. matplotlib's settings are the whole process's, which may be a user's notebook."""
     with matplotlib.rc_context():

@@ -22,7 +22,7 @@ from mlsgd_cli.core.locations import Location
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.settings.reading import ReadOptions
 from mlsgd_cli.families.family import Family
-from mlsgd_cli.io.table import Table
+from mlsgd_cli.io.table import InputTable
 from mlsgd_cli.metrics.comparison import Pairs
 from mlsgd_cli.metrics.scored import Scored
 from mlsgd_cli.model import Model
@@ -110,7 +110,7 @@ class _OwnReading:
 
 
 class _Scored:
-    def __init__(self, table: Table, reading: _OwnReading) -> None:
+    def __init__(self, table: InputTable, reading: _OwnReading) -> None:
         self._table, self._selection = table, reading.selection(table.schema)
         self._score = partial(_carrying_margins, reading, self._selection)
         self.schema: Schema = table.schema

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import numpy as np
 import pyarrow as pa
 
-from mlsgd_cli.columns.census import Census, Seen
+from mlsgd_cli.columns.census import Census, Finding
 from mlsgd_cli.core.batch import Batch
 from mlsgd_cli.core.block import Floats, Ints, Matrix
 from mlsgd_cli.core.errors import DataError, UsageError, listing
@@ -17,7 +17,7 @@ from mlsgd_cli.core.settings.reading import Data
 from mlsgd_cli.core.settings.scoring import ScoreOptions
 from mlsgd_cli.engine.local import LocalEngine
 from mlsgd_cli.io.sources import Source
-from mlsgd_cli.io.writers import Rendered, TableWriter
+from mlsgd_cli.io.writers import RenderedRows, TableWriter
 from mlsgd_cli.model import Model
 from mlsgd_cli.runtime import Input, Runtime
 from mlsgd_cli.scoring.reader import ModelReader, Wanted, open_for
@@ -33,15 +33,15 @@ class Predictor:
     options: ScoreOptions
     explainer: "Explainer | None"
 
-    def convert(self, batch: Batch) -> tuple[Rendered, Census]:
+    def convert(self, batch: Batch) -> tuple[RenderedRows, Census]:
         x, cells = self.reader.read(batch)
         kept = [batch.verbatim[name] for name in self.reader.roles.kept]
         return self._rendered(kept, x, cells.offset), Census(cells.census.counts)
 
-    def write(self, converted: Iterable[tuple[Rendered, Census]], file: BinaryIO) -> Census:
+    def write(self, converted: Iterable[tuple[RenderedRows, Census]], file: BinaryIO) -> Census:
         total = Census()
 
-        def parts() -> Iterator[Rendered]:
+        def parts() -> Iterator[RenderedRows]:
             nonlocal total
             for rendered, census in converted:
                 total += census
@@ -52,12 +52,12 @@ class Predictor:
         self.writer.write(parts(), file)
         return total
 
-    def no_rows(self) -> Rendered:
+    def no_rows(self) -> RenderedRows:
         kept = [pa.array([], pa.string())] * len(self.reader.roles.kept)
         x = np.empty((0, len(self.reader.model.weights.columns)))
         return self._rendered(kept, x, np.empty(0) if self.reader.roles.offset else None)
 
-    def _rendered(self, kept: list[pa.Array], x: Matrix, offset: Floats | None) -> Rendered:
+    def _rendered(self, kept: list[pa.Array], x: Matrix, offset: Floats | None) -> RenderedRows:
         model = self.reader.model
         margins = model.margins(x, offset)
         probabilities = model.family.probabilities(margins)
@@ -140,6 +140,6 @@ def predict_to_table(runtime: Runtime, source: Input, predictor: Predictor) -> p
 
 def announce_rows(runtime: Runtime, source: Input, predictor: Predictor, census: Census) -> int:
     predictor.reader.announce(census, runtime.reporter)
-    if not census.counts[Seen.ROW, ""]:
+    if not census.counts[Finding.ROW, ""]:
         runtime.reporter.warn(str(source.empty_error()))
-    return census.counts[Seen.ROW, ""]
+    return census.counts[Finding.ROW, ""]

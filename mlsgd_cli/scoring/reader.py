@@ -7,7 +7,7 @@ from operator import itemgetter
 import numpy as np
 
 from mlsgd_cli.columns.cells import Cells, read_cells
-from mlsgd_cli.columns.census import Census, Seen
+from mlsgd_cli.columns.census import Census, Finding
 from mlsgd_cli.columns.matching import Leniency
 from mlsgd_cli.columns.roles import DEFAULT_LABEL, Roles
 from mlsgd_cli.columns.targets import refuse_unknown_labels, targets
@@ -96,9 +96,9 @@ class ModelReader:
         y = targets(cells, labels)
         if labels:
             refuse_unknown_labels(cells, y, labels, label, batch.locate)
-        if np.isnan(y).any() and (gap := cells.census.faults.get((Seen.GAP, label))):
+        if np.isnan(y).any() and (gap := cells.census.faults.get((Finding.GAP, label))):
             raise gap.error()
-        cells.census.note(Seen.UNLABELLED, "", np.isnan(y).sum())
+        cells.census.note(Finding.UNLABELLED, "", np.isnan(y).sum())
         # As in Spark, a row without weight still gives the curves a threshold.
         block = Block(x, y, cells.weight, offset=cells.offset, beside=cells.beside)
         is_known = y >= 0 if labels else ~np.isnan(y)
@@ -111,10 +111,10 @@ class ModelReader:
         loaded = runtime.engine.load(splits, self.block)
         censuses = loaded.collect(itemgetter(1))
         census = sum(censuses, Census())
-        if not census.counts[Seen.ROW, ""]:
+        if not census.counts[Finding.ROW, ""]:
             raise source.empty_error()
         self.announce(census, runtime.reporter, prefix)
-        return loaded.transform(_numbered, range(len(censuses))), census.counts[Seen.ROW, ""]
+        return loaded.transform(_numbered, range(len(censuses))), census.counts[Finding.ROW, ""]
 
     def announce(self, census: Census, reporter: Reporter, prefix: str = "") -> None:
         census.announce(reporter, self.design.filled_columns, prefix)

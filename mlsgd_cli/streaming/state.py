@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from mlsgd_cli.core.record import Record
-from mlsgd_cli.io.landing import DIGEST_BYTES
+from mlsgd_cli.io.streams.landing import DIGEST_BYTES
 from mlsgd_cli.model import Model
 from mlsgd_cli.store.folder import model_files, read_model, reading
 from mlsgd_cli.store.spark.stage import Files

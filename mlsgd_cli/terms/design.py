@@ -7,7 +7,7 @@ from itertools import accumulate, groupby
 
 import numpy as np
 
-from mlsgd_cli.columns.census import Seen
+from mlsgd_cli.columns.census import Finding
 from mlsgd_cli.core.array_types import Ints
 from mlsgd_cli.core.batch import Column
 from mlsgd_cli.core.block import Matrix
@@ -115,7 +115,9 @@ class Design:
     def _is_ready_made(self, frame: Frame) -> bool:
         """Clean numbers are the matrix already, so nothing is copied."""
         names, counts = frame.cells.number_names, frame.cells.census.counts
-        return self._untouched_numbers == names and not any(seen is Seen.GAP and name in names for seen, name in counts)
+        return self._untouched_numbers == names and not any(
+            seen is Finding.GAP and name in names for seen, name in counts
+        )
 
 
 def _is_regular(encoded: Entries | Matrix) -> bool:

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from mlsgd_cli.columns.census import Seen
+from mlsgd_cli.columns.census import Finding
 from mlsgd_cli.columns.levels import LevelCounts
 from mlsgd_cli.columns.matching import Leniency, Vocabulary
 from mlsgd_cli.core import expr
@@ -139,7 +139,7 @@ class Levels(ColumnTerm):
         if frame.locate and (is_unseen := numbers == len(self.levels)).any():
             if self.strict:
                 frame.refuse(is_unseen[coded.codes], self.column, _UNSEEN)
-            frame.census.note(Seen.UNSEEN, self.column, coded.counts()[is_unseen].sum())
+            frame.census.note(Finding.UNSEEN, self.column, coded.counts()[is_unseen].sum())
         if self.ordinal:
             return Entries.of_number(numbers[coded.codes].astype(np.float64))
         if (has_slot := numbers < self.width).all():

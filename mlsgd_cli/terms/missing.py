@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from mlsgd_cli.columns.canonical import NAN_SPELLINGS
 from mlsgd_cli.core import expr
-from mlsgd_cli.core.arrays import flags
+from mlsgd_cli.core.arrays import to_bools
 from mlsgd_cli.core.batch import Column, Kind
 from mlsgd_cli.core.record import Record
 from mlsgd_cli.terms.entries import Entries
@@ -55,7 +55,7 @@ class Missing(ColumnTerm):
         if self.of_numbers:
             return Entries.of_number(np.isnan(frame.numbers(self.column)).astype(float))
         coded = frame.coded(self.column)
-        is_gap = flags(pc.equal(coded.spelled if self.is_canonical else coded.trimmed, ""))
+        is_gap = to_bools(pc.equal(coded.spelled if self.is_canonical else coded.trimmed, ""))
         return Entries.of_number(is_gap.astype(float)[coded.codes])
 
     def expressions(self) -> list[expr.Entry]:
@@ -63,7 +63,7 @@ class Missing(ColumnTerm):
             number = expr.Finite(expr.Number(self.column, boolean=True), self.column)
             return [expr.Entry(expr.Constant(0), expr.IsNull(number))]
         gaps = ("", *NAN_SPELLINGS) if self.is_canonical else ("",)
-        is_gap = expr.Lookup(expr.Text(self.column), gaps, (1.0,) * len(gaps))
+        is_gap = expr.Lookup(expr.TextCell(self.column), gaps, (1.0,) * len(gaps))
         return [expr.Entry(expr.Constant(0), expr.Coalesce(is_gap, 0.0))]
 
     def saved(self) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from mlsgd_cli.columns.census import Seen
+from mlsgd_cli.columns.census import Finding
 from mlsgd_cli.core import expr
 from mlsgd_cli.core.batch import Schema
 from mlsgd_cli.core.errors import quoted
@@ -50,7 +50,7 @@ class Numeric(ColumnTerm):
         return self.column
 
     def settled(self, findings: Findings) -> Term:
-        is_clean = self.column not in findings.undecided and not findings.census.counts[Seen.GAP, self.column]
+        is_clean = self.column not in findings.undecided and not findings.census.counts[Finding.GAP, self.column]
         return replace(self, boolean=self.column in findings.booleans, is_clean=is_clean)
 
     def summarise(self, frame: Frame) -> Moments | tuple[float, float]:

@@ -49,8 +49,8 @@ class Spellings:
         }
         padded = self._matched(self.levels) if self._trimmed != list(self.levels) else {}
         tried: list[tuple[expr.Expr, dict[str, int] | dict[float, int]]] = [
-            (expr.Text(self.column, not self.null_is_level, True), padded),
-            (expr.Text(self.column, not self.null_is_level), by_text),
+            (expr.TextCell(self.column, not self.null_is_level, True), padded),
+            (expr.TextCell(self.column, not self.null_is_level), by_text),
             (expr.Numeral(self.column, False), whole),
             (expr.Numeral(self.column, True), loose),
             (expr.Retyped(expr.Instant(self.column), self.column, ("timestamp",)), self._by_instant()),

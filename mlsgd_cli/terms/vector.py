@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from mlsgd_cli.columns.census import Seen
+from mlsgd_cli.columns.census import Finding
 from mlsgd_cli.core.batch import Kind
 from mlsgd_cli.core.block import Matrix, csr, keep_entries
 from mlsgd_cli.core.errors import DataError, quoted
@@ -46,7 +46,7 @@ class Vector(ColumnTerm):
 
     def _of_libsvm(self, findings: Findings) -> Term:
         census, base, asked = findings.census, findings.read.index_base, findings.options.num_features
-        base = int((Seen.INDEX_ZERO, self.column) not in census.faults) if base is None else base
+        base = int((Finding.INDEX_ZERO, self.column) not in census.faults) if base is None else base
         size = max(max(census.widths[self.column]) - base, 1)
         if size > MAX_FEATURES:
             raise DataError(f"The indices make {size:,} features; the limit is {MAX_FEATURES:,}.")
@@ -55,7 +55,7 @@ class Vector(ColumnTerm):
         return replace(self, width=asked or size, index_base=base)
 
     def has_empty_slots(self, findings: Findings) -> bool:
-        return findings.census.counts[Seen.ENTRY, self.column] < _ENTRIES_PER_COLUMN * self.width
+        return findings.census.counts[Finding.ENTRY, self.column] < _ENTRIES_PER_COLUMN * self.width
 
     def encode(self, frame: Frame) -> Matrix:
         x = frame.cells.vectors[self.column]
@@ -66,13 +66,13 @@ class Vector(ColumnTerm):
                     f"and the model has {self.width:,} features."
                 )
             return x
-        if self.index_base and (zero := frame.cells.census.faults.get((Seen.INDEX_ZERO, self.column))):
+        if self.index_base and (zero := frame.cells.census.faults.get((Finding.INDEX_ZERO, self.column))):
             raise zero.error()
         indices = x.indices - self.index_base if self.index_base else x.indices
         if x.shape[1] - self.index_base <= self.width:
             return csr(x.data, indices, x.indptr, self.width)
         known = keep_entries(x, indices < self.width, indices, self.width)
-        frame.census.note(Seen.BEYOND_MODEL, "", x.nnz - known.nnz)
+        frame.census.note(Finding.BEYOND_MODEL, "", x.nnz - known.nnz)
         return known
 
     def saved(self) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlsgd_cli.columns.census import Seen
+from mlsgd_cli.columns.census import Finding
 from mlsgd_cli.core.batch import Schema
 from mlsgd_cli.core.block import Ints
 from mlsgd_cli.core.errors import DataError, counted, quoted
@@ -68,13 +68,13 @@ def drift(flags: Flags, reporter: Reporter) -> Drift:
         wanted = Wanted(False, flags["label_col"], kept=kept, drop_cols=dropped, with_offset=False)
         counter = Counter(ModelReader.of(model, source, wanted, reporter), watched, by, weight)
         found = runtime.engine.scan(source.splits(counter.reader.roles), counter.count)
-    if found is None or not found[2].counts[Seen.ROW, ""]:
+    if found is None or not found[2].counts[Finding.ROW, ""]:
         raise source.empty_error()
     of_all, of_weighted, census = found
     census.announce(reporter, ())
     counts, by_segment = of_weighted or of_all
     whole = _shifts(counter, counts)
-    if skipped := census.counts[Seen.ROW, ""] - whole.rows:
+    if skipped := census.counts[Finding.ROW, ""] - whole.rows:
         reporter.warn(
             f"Left out {counted(skipped, 'row')} whose weight in {quoted(weight)} is 0, as training did. "
             "--drop-cols with that column keeps them."

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from mlsgd_cli.columns.census import Census, Seen
+from mlsgd_cli.columns.census import Census, Finding
 from mlsgd_cli.columns.labels import weighted_classes
 from mlsgd_cli.columns.levels import Coded
 from mlsgd_cli.core.batch import Batch
@@ -92,7 +92,7 @@ def _evaluate_model(
     champion = Champion.facing(model, rival, reporter) if rival else None
     source = with_champion(source, rival, replace(wanted, label_col=reader.roles.label), reporter, runtime.read)
     found = runtime.engine.scan(source.splits(reader.roles), partial(_measure, reader, champion, asked))
-    if found is None or not found[-1].counts[Seen.ROW, ""]:
+    if found is None or not found[-1].counts[Finding.ROW, ""]:
         raise source.empty_error()
     (total, by_segment, pairs, loss_sums), census = found
     reader.announce(census, reporter)

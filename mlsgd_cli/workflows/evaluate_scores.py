@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from mlsgd_cli.columns.cells import Cells
-from mlsgd_cli.columns.census import Seen
+from mlsgd_cli.columns.census import Finding
 from mlsgd_cli.columns.labels import Labels
 from mlsgd_cli.columns.levels import Coded
 from mlsgd_cli.columns.roles import DEFAULT_LABEL, Roles
@@ -44,7 +44,7 @@ def evaluate_scores(
             f"--scores needs two classes, and the labels make {len(labels.names)}: {listing(labels.names, 6)}."
         )
     unlabelled, outside_unit_range = cells.aggregate(_count_oddities, labels)
-    census.note(Seen.UNLABELLED, "", unlabelled)
+    census.note(Finding.UNLABELLED, "", unlabelled)
     census.announce(reporter, ())
     are_probabilities = not outside_unit_range
     if threshold is None:

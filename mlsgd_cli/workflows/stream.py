@@ -21,10 +21,10 @@ from mlsgd_cli.families.checks import check_offset, check_stream
 from mlsgd_cli.families.registry import ALGORITHMS, family_of
 from mlsgd_cli.fitting.warm_start import check_same_kind
 from mlsgd_cli.io.atomic import Output
-from mlsgd_cli.io.landing import DIGEST_BYTES, Arrival, Landing
 from mlsgd_cli.io.opening import EmptyInputError
-from mlsgd_cli.io.pipe_batches import PipeBatch, PipeCutter
 from mlsgd_cli.io.sources import Source
+from mlsgd_cli.io.streams.landing import DIGEST_BYTES, Arrival, LandingZone
+from mlsgd_cli.io.streams.pipes import PipeBatch, PipeCutter
 from mlsgd_cli.io.writers import TableWriter
 from mlsgd_cli.metrics.assessment import Assessment
 from mlsgd_cli.model import Model
@@ -140,7 +140,7 @@ class Stream:
         self._stopped = True
 
     def run(self, read: ReadOptions, scoring: Scoring | None) -> Iterator[Outcome]:
-        inbox = scoring and Landing(
+        inbox = scoring and LandingZone(
             [str(scoring.inbox)], self._job.settle_seconds, lambda: self._stopped, self._reporter
         )
         for batch in self._pipe_batches(read) if self._job.reads_pipe else self._arrivals(read):
@@ -159,7 +159,9 @@ class Stream:
     def _arrivals(self, read: ReadOptions) -> Iterator[Arrival | None]:
         """None marks a pause."""
         names = [*map(str, self._job.train.data)]
-        landing = Landing(names, self._job.settle_seconds, lambda: self._stopped, self._reporter, read.delta_version)
+        landing = LandingZone(
+            names, self._job.settle_seconds, lambda: self._stopped, self._reporter, read.delta_version
+        )
         while True:
             yield from landing.look()
             yield None

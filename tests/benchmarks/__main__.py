@@ -8,7 +8,7 @@ from pathlib import Path
 from benchmarks import accuracy, growth, monitoring, race, scaling, scoring, streaming, terms, tuning
 from benchmarks.measure import Bench
 from benchmarks.workloads import Workloads
-from mlsgd_cli.io import compiled
+from mlsgd_cli.kernels import library
 
 SECTIONS = {
     "race": race.against_peers,
@@ -39,7 +39,7 @@ if unknown := set(options.tasks) - {task.name for task in race.TASKS}:
     parser.error(f"no such task: {', '.join(unknown)}")
 
 workloads = Workloads(options.folder.resolve(), options.scale)
-reader = "compiled" if compiled.is_available() else "Arrow"
+reader = "compiled" if library.is_available() else "Arrow"
 print(f"{os.cpu_count()} cores, scale {options.scale:g}, median of {options.runs} runs, {reader} reader")
 for name in options.sections or SECTIONS:
     with tempfile.TemporaryDirectory(dir=workloads.folder) as scratch:

@@ -14,19 +14,25 @@ from pyarrow import csv as arrow_csv
 
 from mlsgd_cli.columns.numerals import GAP_SPELLINGS
 from mlsgd_cli.core.array_types import Ints
-from mlsgd_cli.core.arrays import flags
+from mlsgd_cli.core.arrays import to_bools
 from mlsgd_cli.core.batch import Batch, Place, Schema, Selection
 from mlsgd_cli.core.errors import DataError, counted
 from mlsgd_cli.core.settings.reading import ReadOptions
-from mlsgd_cli.io import compiled
 from mlsgd_cli.io.arrow import plain, whole
-from mlsgd_cli.io.chunks import Chunk, Records, TextInput, TextTable
-from mlsgd_cli.io.dialect import ALIGNED, Dialect, detect_dialect, read_records
-from mlsgd_cli.io.extra_rows import ExtraRows
-from mlsgd_cli.io.quotes import QUOTED_CELL, has_escapes, runaway_quote, with_stray_quotes_quoted, without_escapes
-from mlsgd_cli.io.short_rows import Rows, ShortRows
+from mlsgd_cli.io.chunks import Chunk, RecordSplitter, TextInput, TextTable
+from mlsgd_cli.io.delimited.dialect import ALIGNED, CsvDialect, detect_dialect, read_records
+from mlsgd_cli.io.delimited.extra_rows import ExtraRows
+from mlsgd_cli.io.delimited.quotes import (
+    QUOTED_CELL,
+    has_escapes,
+    runaway_quote,
+    with_stray_quotes_quoted,
+    without_escapes,
+)
+from mlsgd_cli.io.delimited.short_rows import RowBounds, ShortRows
 from mlsgd_cli.io.sources import Source, decode
-from mlsgd_cli.io.table import Opening, Table
+from mlsgd_cli.io.table import InputTable, ReadContext
+from mlsgd_cli.kernels import readers as compiled
 
 CHUNK_BYTES = 8 << 20
 
@@ -35,13 +41,13 @@ def recognises(head: bytes) -> bool:
     return True  # Any text may be a table of one column.
 
 
-def open_table(source: Source, head: bytes, opening: Opening) -> Table:
+def open_table(source: Source, head: bytes, opening: ReadContext) -> InputTable:
     dialect = detect_dialect(source.name, head, opening.options, opening.expected, opening.reporter)
     return CsvTable(source, dialect, opening.options)
 
 
 class CsvTable(TextTable):
-    def __init__(self, source: Source, dialect: Dialect, options: ReadOptions) -> None:
+    def __init__(self, source: Source, dialect: CsvDialect, options: ReadOptions) -> None:
         self.schema = Schema(source.name, "csv", dialect.columns)
         self._dialect, self._gaps = dialect, [*GAP_SPELLINGS, *dialect.style.null_values]
         self._extra_rows = ExtraRows(dialect, options.header, skips_totals=not options.predicts)
@@ -49,8 +55,8 @@ class CsvTable(TextTable):
         # Scores must line up with the rows, and in a lone column an empty cell is the only way to write a gap.
         self._keeps_empty_rows = options.scores_empty_rows or len(dialect.columns) == 1
         padding = b" \t" if dialect.padded_quotes or dialect.delimiter == ALIGNED else b""
-        records = Records(dialect.delimiter.encode() + padding, dialect.escapes, len(dialect.columns))
-        self._standard = Records(dialect.delimiter.encode() + padding)
+        records = RecordSplitter(dialect.delimiter.encode() + padding, dialect.escapes, len(dialect.columns))
+        self._standard = RecordSplitter(dialect.delimiter.encode() + padding)
         self.text = TextInput(source, dialect.data_start, dialect.lines_before, records, CHUNK_BYTES)
 
     def parse(self, selection: Selection, chunk: Chunk) -> Batch:
@@ -128,7 +134,7 @@ class CsvTable(TextTable):
         delimiter, width = self._dialect.delimiter, len(self.schema.columns)
         if delimiter == ALIGNED:  # Any of its cells might be the blank one.
             return None
-        short = ShortRows(chunk, self._dialect, Rows.of(chunk.data, delimiter, width))
+        short = ShortRows(chunk, self._dialect, RowBounds.of(chunk.data, delimiter, width))
         if not short.count or short.rows.cells.max() > width:
             return None
         self._decoded(chunk)
@@ -249,7 +255,7 @@ def _blank_cells(column: pa.ChunkedArray) -> pa.Array:
 
 
 def _blank_rows(table: pa.Table) -> np.ndarray:
-    return flags(reduce(pc.and_, map(_blank_cells, table.itercolumns())))
+    return to_bools(reduce(pc.and_, map(_blank_cells, table.itercolumns())))
 
 
 def _single_spaced(data: bytes) -> bytes:

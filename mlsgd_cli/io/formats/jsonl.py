@@ -20,16 +20,16 @@ from mlsgd_cli.core.batch import Batch, Column, Kind, Place, Schema, Selection
 from mlsgd_cli.core.errors import DataError, listing, quoted
 from mlsgd_cli.core.names import folded
 from mlsgd_cli.io.arrow import to_batch, whole
-from mlsgd_cli.io.chunks import Chunk, Records, TextInput, TextTable
-from mlsgd_cli.io.json_shapes import EXACT_INTEGERS, ITEM, KeyPath, Shape, filled_lines, shape_of
-from mlsgd_cli.io.json_text import (
+from mlsgd_cli.io.chunks import Chunk, RecordSplitter, TextInput, TextTable
+from mlsgd_cli.io.json_lines.respelling import (
     STAND_IN_FOR_INFINITY,
     has_long_integer,
     with_scalars_quoted,
     without_python_constants,
 )
+from mlsgd_cli.io.json_lines.shapes import EXACT_INTEGERS, ITEM, JsonShape, KeyPath, filled_lines, shape_of
 from mlsgd_cli.io.sources import HEAD_BYTES, Source, count_lines
-from mlsgd_cli.io.table import Opening, Table
+from mlsgd_cli.io.table import InputTable, ReadContext
 
 CHUNK_BYTES = 4 << 20
 _CHUNK_CELLS = 1 << 21  # An absent key takes no bytes in the file, and a cell in memory.
@@ -41,7 +41,7 @@ def recognises(head: bytes) -> bool:
     return re.match(rb'\s*(\[\s*)?\{\s*"(?:[^"\\]|\\.)*+"\s*:', head.removeprefix(codecs.BOM_UTF8)) is not None
 
 
-def open_table(source: Source, head: bytes, opening: Opening) -> Table:
+def open_table(source: Source, head: bytes, opening: ReadContext) -> InputTable:
     start = len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
     if head[start:].lstrip().startswith(b"["):
         raise DataError(f"{source.name} is a JSON array. Save it as JSON lines, as jq -c '.[]' does.")
@@ -50,20 +50,20 @@ def open_table(source: Source, head: bytes, opening: Opening) -> Table:
     sample = lines if is_whole or len(lines) == 1 else lines[:-1]  # The last may be cut short.
     shape = shape_of(sample, partial(Place, source.name, "line"))
     return JsonTable(
-        TextInput(source, start, 0, Records(), CHUNK_BYTES), shape, len(head) // len(lines), is_whole, opening
+        TextInput(source, start, 0, RecordSplitter(), CHUNK_BYTES), shape, len(head) // len(lines), is_whole, opening
     )
 
 
-def unite(tables: Sequence["JsonTable"], opening: Opening) -> None:
+def unite(tables: Sequence["JsonTable"], opening: ReadContext) -> None:
     """Give the tables of one run the keys and types of them all."""
-    shape = sum((table.shape for table in tables), Shape())
+    shape = sum((table.shape for table in tables), JsonShape())
     for table in tables:
         table.learn(shape, opening)
     # To predict, the model's keys are enough, and a pipe need not be stored.
     unseen = [t for t in tables if not t.is_known and (t.text.source.rereadable or not opening.options.predicts)]
     splits = [split for table in unseen for split in table.rereadable(opening).splits(partial(_surveyed, shape))]
     if splits and opening.engine:
-        shape += opening.engine.scan(splits, attrgetter("shape")) or Shape()
+        shape += opening.engine.scan(splits, attrgetter("shape")) or JsonShape()
     if not shape.columns:
         raise DataError(f"{tables[0].schema.source}: no line has a key.")
     for table in tables:
@@ -73,10 +73,10 @@ def unite(tables: Sequence["JsonTable"], opening: Opening) -> None:
 
 @dataclass(frozen=True)
 class _Survey(Batch):
-    shape: Shape = Shape()  # noqa: RUF009 (it is frozen)
+    shape: JsonShape = JsonShape()  # noqa: RUF009 (it is frozen)
 
 
-def _surveyed(known: Shape, chunk: Chunk) -> Batch:
+def _surveyed(known: JsonShape, chunk: Chunk) -> Batch:
     """Arrow checks the chunk against what is known. Only if that fails is each line looked at."""
     shape = known + shape_of(
         islice(filled_lines(chunk.data[:HEAD_BYTES].rpartition(b"\n")[0]), _SAMPLE_LINES), chunk.place
@@ -90,7 +90,7 @@ def _surveyed(known: Shape, chunk: Chunk) -> Batch:
     return _Survey(0, chunk.place, shape=shape)
 
 
-def _long_integers(table: pa.Table, paths: Iterable[KeyPath], data: bytes) -> Shape:
+def _long_integers(table: pa.Table, paths: Iterable[KeyPath], data: bytes) -> JsonShape:
     """Arrow takes such an integer for a double without a word, so it is looked for among the values."""
 
     def is_large(cells: pa.Array) -> bool:
@@ -99,10 +99,10 @@ def _long_integers(table: pa.Table, paths: Iterable[KeyPath], data: bytes) -> Sh
         return any(abs(end or 0) >= EXACT_INTEGERS for end in pc.min_max(cells).as_py().values())
 
     large = (path for path in paths if is_large(_at(table, path)))
-    return Shape(long_integers=frozenset(path for path in large if has_long_integer(data, path[-1])))
+    return JsonShape(long_integers=frozenset(path for path in large if has_long_integer(data, path[-1])))
 
 
-def _read(data: bytes, shape: Shape, paths: Iterable[KeyPath], other_keys: str) -> pa.Table | None:
+def _read(data: bytes, shape: JsonShape, paths: Iterable[KeyPath], other_keys: str) -> pa.Table | None:
     """None unless each line is one object that fits the shape."""
     from pyarrow import json as arrow_json  # Every run asks this module whether it recognises a file.
 
@@ -111,7 +111,7 @@ def _read(data: bytes, shape: Shape, paths: Iterable[KeyPath], other_keys: str) 
         return None
     paths = list(paths)
     mixed = {path[-1] for path in paths if shape.is_mixed(path)}
-    shape = Shape(
+    shape = JsonShape(
         shape.types
         | {p: frozenset([str]) for p in paths if p[-1] in mixed and not shape.types.get(p, set()) & {dict, list}}
     )
@@ -130,12 +130,14 @@ def _read(data: bytes, shape: Shape, paths: Iterable[KeyPath], other_keys: str) 
 
 
 class JsonTable(TextTable):
-    def __init__(self, text: TextInput, shape: Shape, line_bytes: int, is_known: bool, opening: Opening) -> None:
+    def __init__(
+        self, text: TextInput, shape: JsonShape, line_bytes: int, is_known: bool, opening: ReadContext
+    ) -> None:
         self.text, self.is_known, self._line_bytes, self._style = text, is_known, line_bytes, opening.typed_style
         self._copy = None
         self.learn(shape, opening)
 
-    def learn(self, shape: Shape, opening: Opening) -> None:
+    def learn(self, shape: JsonShape, opening: ReadContext) -> None:
         self.shape, self._paths = shape, shape.columns
         found = {folded(name) for name in [*self._paths, *self.text.source.values]}
         wanted = opening.options.model_columns
@@ -153,14 +155,14 @@ class JsonTable(TextTable):
         kind = kinds.pop() if len(kinds) == 1 else Kind.NESTED if kinds - {Kind.NUMBER, Kind.TEXT} else Kind.TEXT
         return Column(name, kind, integer=all(self.shape.types.get(path) == frozenset([int]) for path in paths))
 
-    def announce_absent(self, opening: Opening) -> None:
+    def announce_absent(self, opening: ReadContext) -> None:
         if self._absent:
             lines = "line" if self.text.source.rereadable or self.is_known else "early line"
             opening.reporter.warn(
                 f"{self.schema.source}: no {lines} has {listing(self._absent)}. An absent key is a gap."
             )
 
-    def rereadable(self, opening: Opening) -> TextInput:
+    def rereadable(self, opening: ReadContext) -> TextInput:
         source = self.text.source
         if not source.rereadable:
             copy = tempfile.TemporaryFile(dir=opening.spill_dir)  # noqa: SIM115 (it lives as long as the table)
@@ -210,7 +212,7 @@ def _with_infinities(cells: pa.Array) -> pa.Array:
     return pc.if_else(pc.equal(pc.abs(cells), STAND_IN_FOR_INFINITY), pc.multiply(cells, math.inf), cells)
 
 
-def _with_items(shape: Shape, paths: list[KeyPath]) -> list[KeyPath]:
+def _with_items(shape: JsonShape, paths: list[KeyPath]) -> list[KeyPath]:
     lists = {path for path in paths if (*path, ITEM) in shape.types}
     inside = [path for path in shape.types if ITEM in path and path[: path.index(ITEM)] in lists] if lists else []
     return [*paths, *inside]
@@ -227,7 +229,7 @@ def _locate(chunk: Chunk, row: int) -> Place:
     return chunk.place(next(islice(filled_lines(chunk.data), row, None))[0])
 
 
-def _misfit(chunk: Chunk, shape: Shape, wanted: list[KeyPath]) -> DataError:
+def _misfit(chunk: Chunk, shape: JsonShape, wanted: list[KeyPath]) -> DataError:
     """The first line that Arrow refuses, found by halving."""
     lines = list(filled_lines(chunk.data))
     while len(lines) > 1:

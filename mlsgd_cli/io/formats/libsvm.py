@@ -15,10 +15,10 @@ from mlsgd_cli.core.batch import Batch, Column, Kind, Place, Schema, Selection
 from mlsgd_cli.core.block import Matrix, csr
 from mlsgd_cli.core.errors import DataError, quoted
 from mlsgd_cli.core.limits import MAX_FEATURES
-from mlsgd_cli.io import compiled
-from mlsgd_cli.io.chunks import Chunk, Records, TextInput, TextTable
+from mlsgd_cli.io.chunks import Chunk, RecordSplitter, TextInput, TextTable
 from mlsgd_cli.io.sources import Source, decode
-from mlsgd_cli.io.table import Opening, Table
+from mlsgd_cli.io.table import InputTable, ReadContext
+from mlsgd_cli.kernels import readers as compiled
 
 CHUNK_BYTES = 8 << 20  # Every block costs a full-width gradient, so sparse blocks are large.
 _SLICE_BYTES = 1 << 19  # They are parsed in slices that stay in cache.
@@ -36,7 +36,7 @@ class _MalformedError(Exception):
     """Something in a slice is wrong. `_explain` finds out what."""
 
 
-def open_table(source: Source, head: bytes, opening: Opening) -> Table:
+def open_table(source: Source, head: bytes, opening: ReadContext) -> InputTable:
     return LibsvmTable(source, head)
 
 
@@ -44,7 +44,7 @@ class LibsvmTable(TextTable):
     def __init__(self, source: Source, head: bytes) -> None:
         self.schema = Schema(source.name, "libsvm", (Column("label", Kind.NUMBER), Column("features", Kind.VECTOR)))
         start = len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
-        self.text = TextInput(source, start, 0, Records(), CHUNK_BYTES)
+        self.text = TextInput(source, start, 0, RecordSplitter(), CHUNK_BYTES)
 
     def parse(self, selection: Selection, chunk: Chunk) -> Batch:
         return _parse_chunk(selection, chunk)
@@ -87,7 +87,7 @@ def _parse_chunk(selection: Selection, chunk: Chunk) -> Batch:
     data = _COMMENT.sub(b"", chunk.data) if b"#" in chunk.data else chunk.data
     data = _QUERY_ID.sub(b"", data) if b"q" in data else data
     clean = compiled.read_libsvm(data)
-    labels, x = clean or _read_any(data, chunk)
+    labels, x = (clean[0], _matrix(*clean[1:])) if clean else _read_any(data, chunk)
     return Batch(
         len(labels),
         partial(_locate, chunk),
@@ -100,6 +100,10 @@ def _parse_chunk(selection: Selection, chunk: Chunk) -> Batch:
     )
 
 
+def _matrix(values: Floats, indices: Ints, row_starts: Ints) -> Matrix:
+    return csr(values, indices, row_starts, int(indices.max(initial=0)) + 1)
+
+
 def _read_any(data: bytes, chunk: Chunk) -> tuple[pa.Array, Matrix]:
     try:
         if b"x" in data or b"X" in data:  # Arrow would read 0x10 as sixteen.
@@ -108,7 +112,7 @@ def _read_any(data: bytes, chunk: Chunk) -> tuple[pa.Array, Matrix]:
         indices = np.concatenate([part.indices for part in parts])
         row_starts = np.concatenate([[0], *(part.lengths for part in parts)]).cumsum()
         values = np.concatenate([part.values for part in parts])
-        x = csr(values, indices, row_starts, int(indices.max(initial=0)) + 1)
+        x = _matrix(values, indices, row_starts)
         if not x.has_canonical_format:
             x.sum_duplicates()
             if x.nnz != row_starts[-1]:

@@ -17,7 +17,7 @@ from mlsgd_cli.core.dataset import Piece, Split
 from mlsgd_cli.core.errors import DataError
 from mlsgd_cli.io.arrow import batch_rows, describe, locate_row, to_batch
 from mlsgd_cli.io.sources import Source
-from mlsgd_cli.io.table import Opening, Table
+from mlsgd_cli.io.table import InputTable, ReadContext
 
 _SMALL_GROUP_BYTES = 56 << 20  # About what the memory plan allows a thread.
 _PAGE_AND_DICTIONARY_BYTES = 2 << 20
@@ -28,7 +28,7 @@ def recognises(head: bytes) -> bool:
     return head == b"PAR1"
 
 
-def open_table(source: Source, head: bytes, opening: Opening) -> Table:
+def open_table(source: Source, head: bytes, opening: ReadContext) -> InputTable:
     return ParquetTable(source, opening.typed_style, opening.spill_dir)
 
 

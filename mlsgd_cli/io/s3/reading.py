@@ -13,13 +13,13 @@ from pyarrow import fs
 
 from mlsgd_cli.core.errors import DataError, MlsgdError, ResourceError
 from mlsgd_cli.core.locations import Address
-from mlsgd_cli.io.s3.store import Store, explained, failures
+from mlsgd_cli.io.s3.store import ObjectStore, explained, failures
 from mlsgd_cli.io.sources import HEAD_BYTES, ReadAt, Source
 
 _LONGEST_READ = 8 << 20
 
 
-def objects_under(store: Store, prefix: Address) -> dict[str, Any]:
+def objects_under(store: ObjectStore, prefix: Address) -> dict[str, Any]:
     """Arrow's FileInfo, by the rest of the key."""
     with failures(prefix):
         found = store.files.get_file_info(fs.FileSelector(prefix.path, allow_not_found=True, recursive=True))
@@ -28,7 +28,7 @@ def objects_under(store: Store, prefix: Address) -> dict[str, Any]:
 
 def read_prefix(prefix: Address, subfolders: Collection[str]) -> dict[str, bytes]:
     """As `read_folder`. A prefix is written once, so it has no versions to mix."""
-    store, files = Store.of(prefix), {}
+    store, files = ObjectStore.of(prefix), {}
     for name, info in sorted(objects_under(store, prefix).items()):
         if name.partition("/")[0] in subfolders and "/" in name and not info.base_name.startswith((".", "_")):
             with failures(prefix / name), store.files.open_input_file(info.path) as file:
@@ -40,11 +40,11 @@ def _address(name: str) -> Address:
     return Address(name.removeprefix("s3://"))
 
 
-class Bucket:
+class S3Bucket:
     """A `Tree` of keys. A prefix is listed once, to its full depth, and walked in memory."""
 
     def __init__(self, address: Address) -> None:
-        self.store = Store.of(address)
+        self.store = ObjectStore.of(address)
         self._folders: dict[str, dict[str, bool]] = {}
         self._objects: dict[str, Any] = {}
         self._other_answers: dict[str, Any] = {}  # About names that are prefixes, or nothing.
@@ -114,15 +114,15 @@ class Bucket:
 
     def source(self, name: str, encoding: str) -> Source:
         info = self._info(name)
-        return StoredSource(name, encoding, self.store, info.size, info.mtime)
+        return S3Source(name, encoding, self.store, info.size, info.mtime)
 
     def stamp(self, name: str) -> tuple[int, int, int]:
         info = self._info(name)
         return 0, info.size, info.mtime_ns
 
 
-class StoredSource(Source):
-    def __init__(self, name: str, encoding: str, store: Store, size: int, modified: datetime) -> None:
+class S3Source(Source):
+    def __init__(self, name: str, encoding: str, store: ObjectStore, size: int, modified: datetime) -> None:
         super().__init__("-", encoding)
         self.name, self.size, self.rereadable, self.is_remote = name, size, True, True
         self._store, self._modified = store, modified

@@ -16,7 +16,7 @@ from pyarrow import fs
 
 from mlsgd_cli.core.errors import DataError, MlsgdError, ResourceError, UsageError
 from mlsgd_cli.core.locations import Address
-from mlsgd_cli.core.scopes import Shared, variables_restored
+from mlsgd_cli.core.scopes import SharedContext, variables_restored
 
 PATIENCE_SECONDS = 10  # For a connection, and for a transfer that stands still.
 ATTEMPTS = 3
@@ -25,14 +25,14 @@ _NO_METADATA = "AWS_EC2_METADATA_DISABLED"
 
 
 @dataclass(frozen=True)
-class Store:
+class ObjectStore:
     """It travels to a cluster's workers, so it holds no keys: each process takes its own."""
 
     endpoint: str | None
     region: str
 
     @classmethod
-    def of(cls, address: Address) -> "Store":
+    def of(cls, address: Address) -> "ObjectStore":
         endpoint = os.getenv("AWS_ENDPOINT_URL_S3") or os.getenv("AWS_ENDPOINT_URL") or None
         region = os.getenv("AWS_REGION") or os.getenv("AWS_DEFAULT_REGION")
         if endpoint and not re.fullmatch(r"https?://[^@?#\s/][^@?#\s]*", endpoint):
@@ -69,7 +69,7 @@ def _region_of(bucket: str) -> str:
     return str(fs.resolve_s3_region(bucket))
 
 
-@Shared
+@SharedContext
 def _without_instance_metadata() -> Iterator[None]:
     """The AWS library may ask EC2's metadata service for a region while it makes a client, even if given one."""
     with variables_restored([_NO_METADATA]):
@@ -78,7 +78,7 @@ def _without_instance_metadata() -> Iterator[None]:
 
 
 @lru_cache(maxsize=4)
-def _connected(store: Store, keys: tuple[str | None, ...] | None, seconds: float) -> Any:
+def _connected(store: ObjectStore, keys: tuple[str | None, ...] | None, seconds: float) -> Any:
     settings: dict[str, Any] = {
         "region": store.region,
         "connect_timeout": seconds,

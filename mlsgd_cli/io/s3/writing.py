@@ -14,7 +14,7 @@ from pyarrow import fs
 from mlsgd_cli.core.errors import DataError, MlsgdError, ResourceError, UsageError
 from mlsgd_cli.core.locations import Address
 from mlsgd_cli.io.s3.reading import objects_under
-from mlsgd_cli.io.s3.store import Store, failures
+from mlsgd_cli.io.s3.store import ObjectStore, failures
 
 _BYTES_IN_FLIGHT = 20 << 20
 _LAST = ("metadata/", "_SUCCESS")
@@ -22,7 +22,7 @@ _UNFINISHED = "_temporary"
 
 
 def check_writable(address: Address, overwrite: bool, is_folder: bool) -> None:
-    store = Store.of(address)
+    store = ObjectStore.of(address)
     with failures(address):
         if store.files.get_file_info(address.bucket).type == fs.FileType.NotFound:
             raise UsageError(f"Cannot write {address}: the bucket does not exist.")
@@ -41,7 +41,7 @@ def check_writable(address: Address, overwrite: bool, is_folder: bool) -> None:
 @contextmanager
 def staged(address: Address, overwrite: bool, is_folder: bool) -> Iterator[Path]:
     """The output is built on local disk, since Arrow cannot give up an object that it has begun."""
-    store = Store.of(address)
+    store = ObjectStore.of(address)
     with tempfile.TemporaryDirectory(prefix="mlsgd-") as staging:
         yield (new := Path(staging, "new"))
         check_writable(address, overwrite, is_folder)  # Another run may have finished meanwhile.
@@ -58,7 +58,7 @@ def staged(address: Address, overwrite: bool, is_folder: bool) -> Iterator[Path]
 @contextmanager
 def gathered(prefix: Address, marker: str, text: bytes) -> Iterator[Callable[[str], AbstractContextManager[BinaryIO]]]:
     """A way for other machines to write objects. These wait where readers pass them by, and are then moved up."""
-    store, unfinished = Store.of(prefix), prefix / _UNFINISHED
+    store, unfinished = ObjectStore.of(prefix), prefix / _UNFINISHED
     with _removed_on_failure(store, prefix) as written:
         yield partial(_opened, store, unfinished)
         with _writing(prefix):
@@ -71,7 +71,7 @@ def gathered(prefix: Address, marker: str, text: bytes) -> Iterator[Callable[[st
 
 
 @contextmanager
-def _opened(store: Store, prefix: Address, name: str) -> Iterator[BinaryIO]:
+def _opened(store: ObjectStore, prefix: Address, name: str) -> Iterator[BinaryIO]:
     with tempfile.TemporaryDirectory(prefix="mlsgd-") as staging:
         with (path := Path(staging, "new")).open("wb") as file:
             yield file
@@ -79,7 +79,7 @@ def _opened(store: Store, prefix: Address, name: str) -> Iterator[BinaryIO]:
 
 
 @contextmanager
-def _removed_on_failure(store: Store, prefix: Address) -> Iterator[set[str]]:
+def _removed_on_failure(store: ObjectStore, prefix: Address) -> Iterator[set[str]]:
     """What the caller adds to the set goes again, if the store still answers, so that the prefix is free."""
     written: set[str] = set()
     try:
@@ -101,7 +101,7 @@ def _writing(address: Address) -> Iterator[None]:
         raise ResourceError(f"Cannot write {error}") from None
 
 
-def upload(store: Store, path: Path, address: Address) -> None:
+def upload(store: ObjectStore, path: Path, address: Address) -> None:
     """On a thread that no signal interrupts: a stream that is dropped midway would be closed as a whole object."""
     done: Future[None] = Future()
 

@@ -14,11 +14,11 @@ from mlsgd_cli.core.errors import DataError, counted, quoted
 from mlsgd_cli.core.limits import MAX_COLUMNS, MAX_LINE_BYTES
 from mlsgd_cli.core.names import folded
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.core.scopes import Shared
+from mlsgd_cli.core.scopes import SharedContext
 from mlsgd_cli.core.settings.reading import ReadOptions
-from mlsgd_cli.io.quotes import OFTEN_UNQUOTED, has_escapes, with_stray_quotes_quoted, without_escapes
+from mlsgd_cli.io.delimited.quotes import OFTEN_UNQUOTED, has_escapes, with_stray_quotes_quoted, without_escapes
+from mlsgd_cli.io.delimited.subheaders import count_subheaders
 from mlsgd_cli.io.sources import HEAD_BYTES, decode, line_too_long
-from mlsgd_cli.io.subheaders import count_subheaders
 
 ALIGNED = " "
 _DELIMITERS = ("\t", ";", "|", ",", "\x01")  # A comma comes late because it also occurs inside numbers.
@@ -29,7 +29,7 @@ _ID = re.compile(r"(?i:(^|[_ .])id)$|[a-z]I[dD]$")
 
 
 @dataclass(frozen=True)
-class Record:
+class CsvRecord:
     line: int
     last_line: int
     cells: list[str]
@@ -44,7 +44,7 @@ class Record:
 
 
 @dataclass(frozen=True)
-class Dialect:
+class CsvDialect:
     delimiter: str
     columns: tuple[Column, ...]
     style: NumberStyle
@@ -56,7 +56,7 @@ class Dialect:
     row_lengths: tuple[int, ...]  # How many cells each of the first rows has.
 
 
-@Shared
+@SharedContext
 def _long_cells() -> Iterator[None]:
     usual = csv.field_size_limit(MAX_LINE_BYTES)
     yield
@@ -65,7 +65,7 @@ def _long_cells() -> Iterator[None]:
 
 def read_records(
     text: str | Iterator[str], delimiter: str, first_line: int = 1, empty_width: int | None = None
-) -> Iterator[Record]:
+) -> Iterator[CsvRecord]:
     """Rows with trimmed cells and their physical lines. For samples and messages only.
 
     A row that holds nothing is passed over, unless it has `empty_width` cells.
@@ -80,7 +80,7 @@ def read_records(
                 last_line = first_line - 1 + reader.line_num
                 cells = [cell.strip() for cell in cells]
                 if any(cells) or len(cells) == empty_width:
-                    yield Record(line, last_line, cells)
+                    yield CsvRecord(line, last_line, cells)
                 line = last_line + 1
         except csv.Error:
             raise line_too_long(f"Line {line} or below") from None
@@ -88,7 +88,7 @@ def read_records(
 
 def detect_dialect(
     source: str, head: bytes, options: ReadOptions, expected: Collection[str], reporter: Reporter
-) -> Dialect:
+) -> CsvDialect:
     """`expected` holds column names that the caller will look for. They tell a header from a title."""
     lines = head.splitlines(keepends=True)
     if len(head) >= HEAD_BYTES and len(lines) > 1:
@@ -110,7 +110,7 @@ def detect_dialect(
     if first:
         titles = counted(records[first].line - 1 - skipped, "line")
         reporter.warn(f"{source}: skipped {titles} above the table. --skip-rows sets this.")
-    subheaders: list[Record] = []
+    subheaders: list[CsvRecord] = []
     if options.header:
         rows = records[first + 1 :]
         names, lines_before = _header_names(source, records[first], rows, expected), records[first].last_line
@@ -144,7 +144,7 @@ def detect_dialect(
     padded_quotes = delimiter != ALIGNED and re.search(rf'(?m)(^|{re.escape(delimiter)}) +"', text) is not None
     data_start = sum(map(len, lines[:lines_before])) or 3 * head.startswith(b"\xef\xbb\xbf")
     further = tuple(row.cells for row in subheaders)
-    return Dialect(delimiter, columns, style, padded_quotes, escapes, data_start, lines_before, further, row_lengths)
+    return CsvDialect(delimiter, columns, style, padded_quotes, escapes, data_start, lines_before, further, row_lengths)
 
 
 def _with_usual_quotes(text: str, delimiter: str | None, options: ReadOptions) -> tuple[str, bool]:
@@ -161,7 +161,7 @@ def _with_usual_quotes(text: str, delimiter: str | None, options: ReadOptions) -
     return data.decode(), escapes
 
 
-def _usual_width(records: list[Record]) -> int:
+def _usual_width(records: list[CsvRecord]) -> int:
     """The cell count of the table proper. Later rows count for more, since titles come first."""
     votes: Counter[int] = Counter()
     for position, record in enumerate(records):
@@ -169,7 +169,7 @@ def _usual_width(records: list[Record]) -> int:
     return votes.most_common(1)[0][0]
 
 
-def _heads_short_rows(records: list[Record]) -> bool:
+def _heads_short_rows(records: list[CsvRecord]) -> bool:
     """Whether the first line holds names, some row is as long, and none is longer."""
     header, *rows = records
     return not header.numbers and max((len(row.cells) for row in rows), default=0) == len(header.cells) > 1
@@ -199,7 +199,7 @@ def _likeliest_delimiter(text: str) -> str:
     return best if regularity else ","
 
 
-def _first_table_row(records: list[Record], has_header: bool, expected: Collection[str]) -> int:
+def _first_table_row(records: list[CsvRecord], has_header: bool, expected: Collection[str]) -> int:
     width, top = _usual_width(records), records[:_MOST_TITLE_ROWS]
     if not has_header:
         # A short row of numbers is a damaged row, to be refused, and not junk.
@@ -219,7 +219,7 @@ def _first_table_row(records: list[Record], has_header: bool, expected: Collecti
     return next((i for i, row in enumerate(top) if row.filled >= max(fullest - 1, min(2, fullest))), 0)
 
 
-def _header_names(source: str, header: Record, rows: list[Record], expected: Collection[str]) -> list[str]:
+def _header_names(source: str, header: CsvRecord, rows: list[CsvRecord], expected: Collection[str]) -> list[str]:
     names = header.cells
     if header.numbers == header.filled and not set(names) & set(expected):
         raise DataError(f"{source}, line {header.line}: the header holds only numbers. If it is data, use --no-header.")
@@ -230,7 +230,7 @@ def _header_names(source: str, header: Record, rows: list[Record], expected: Col
     return names
 
 
-def _has_row_names(names: list[str], rows: list[Record]) -> bool:
+def _has_row_names(names: list[str], rows: list[CsvRecord]) -> bool:
     """R names each row once. If the header begins with an id, it is some other cell that lacks a name."""
     if not rows or any(len(row.cells) != len(names) + 1 for row in rows):
         return False
@@ -250,7 +250,7 @@ def _guess_kind(cells: list[str], null_values: tuple[str, ...]) -> Kind:
     return Kind.NUMBER if filled and numbers >= 0.9 * len(filled) else Kind.TEXT
 
 
-def _refuse_possible_thousands_points(source: str, rows: list[Record], numeric: set[str]) -> None:
+def _refuse_possible_thousands_points(source: str, rows: list[CsvRecord], numeric: set[str]) -> None:
     """Semicolons come from places where 1.234 is over a thousand, so there a point needs proof too."""
     pointed = {cell for cell in numeric if "." in cell and marks_that_fit(cell)}
     if pointed and all(marks_that_fit(cell) == ".," for cell in pointed):

@@ -15,11 +15,11 @@ import pyarrow.compute as pc
 
 from mlsgd_cli.columns.numerals import marks_that_fit, read_numbers
 from mlsgd_cli.core.array_types import Bools, Floats
-from mlsgd_cli.core.arrays import flags
+from mlsgd_cli.core.arrays import to_bools
 from mlsgd_cli.core.batch import Kind, Place
 from mlsgd_cli.core.errors import DataError
 from mlsgd_cli.io.chunks import Chunk
-from mlsgd_cli.io.dialect import Dialect, read_records
+from mlsgd_cli.io.delimited.dialect import CsvDialect, read_records
 
 _TOTAL = (
     r"(?i)^(?:(?:.*\s|sub-?)?(?:totals?|totaal|totale|totalt|totaux|totales)(?:\s.*)?|sum|somme|suma|soma|all|overall|"
@@ -35,7 +35,7 @@ _ROUNDING = 0.005  # A sum of rounded cells is not the rounded sum.
 
 @dataclass(frozen=True)
 class ExtraRows:
-    dialect: Dialect
+    dialect: CsvDialect
     has_header: bool
     skips_totals: bool
 
@@ -90,8 +90,8 @@ class ExtraRows:
         if not (names := self._names):
             return np.zeros(len(columns[0]), bool)
         firsts = columns[:_MOST_COLUMNS]
-        is_header = flags(reduce(pc.and_, map(pc.equal, firsts, names)))
-        holds_names = flags(reduce(pc.and_, (pc.is_in(cells, pa.array(names)) for cells in firsts)))
+        is_header = to_bools(reduce(pc.and_, map(pc.equal, firsts, names)))
+        holds_names = to_bools(reduce(pc.and_, (pc.is_in(cells, pa.array(names)) for cells in firsts)))
         for row in np.flatnonzero(holds_names & ~is_header)[:_GLANCED_ROWS].tolist():
             if sorted(cells[row].as_py() for cells in columns) == sorted(names):
                 raise DataError(
@@ -99,7 +99,7 @@ class ExtraRows:
                     "Give the files apart, and their columns are matched by name."
                 )
         for line in self.dialect.subheaders:
-            is_header |= flags(reduce(pc.and_, map(pc.equal, firsts, (cell.strip(_AROUND_NAME) for cell in line))))
+            is_header |= to_bools(reduce(pc.and_, map(pc.equal, firsts, (cell.strip(_AROUND_NAME) for cell in line))))
         return is_header
 
     def _may_sum(self, chunk: Chunk) -> bool:
@@ -143,7 +143,7 @@ def _is_near(values: Floats, sums: Floats, tolerance: float = _ROUNDING) -> Bool
 
 
 def _rows_matching(columns: Sequence[pa.Array], pattern: str) -> Bools:
-    return flags(reduce(pc.or_, (pc.match_substring_regex(cells, pattern) for cells in columns)))
+    return to_bools(reduce(pc.or_, (pc.match_substring_regex(cells, pattern) for cells in columns)))
 
 
 def _totals(columns: Sequence[pa.Array], values: Floats, is_whole: bool) -> Bools:

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mlsgd_cli.core.errors import DataError, ResourceError
-from mlsgd_cli.io.folders import is_partition
-from mlsgd_cli.io.tree import Tree
+from mlsgd_cli.io.partitions import is_partition
+from mlsgd_cli.io.storage import Storage
 
 if TYPE_CHECKING:
-    from mlsgd_cli.io.delta import Snapshot
+    from mlsgd_cli.io.delta.snapshot import Snapshot
 
 _DELTA_LOG, _ICEBERG_LOG = "_delta_log", "metadata"
 _OTHER_LOGS = {
@@ -19,7 +19,7 @@ _OTHER_LOGS = {
 }
 
 
-class Lakes:
+class TableLogs:
     """Opens each Delta table once, and refuses the other layouts."""
 
     def __init__(self, delta_version: int | None) -> None:
@@ -29,10 +29,10 @@ class Lakes:
     def has_delta(self) -> bool:
         return any(self._snapshots.values())
 
-    def at(self, tree: Tree, folder: str, entries: Mapping[str, bool]) -> "Snapshot | None":
+    def at(self, tree: Storage, folder: str, entries: Mapping[str, bool]) -> "Snapshot | None":
         return self._table_at(tree, folder) if any(map(entries.get, (_DELTA_LOG, *_OTHER_LOGS))) else None
 
-    def around(self, tree: Tree, name: str, at_any_depth: bool) -> "Snapshot | None":
+    def around(self, tree: Storage, name: str, at_any_depth: bool) -> "Snapshot | None":
         """The nearest table above a file or a folder. Unless `at_any_depth`, only partitions may lie between."""
         folder = tree.parent(name)
         while folder:
@@ -41,7 +41,7 @@ class Lakes:
             folder = tree.parent(folder) if at_any_depth or is_partition(Path(folder).name) else None
         return None
 
-    def _table_above(self, tree: Tree, folder: str) -> "Snapshot | None":
+    def _table_above(self, tree: Storage, folder: str) -> "Snapshot | None":
         """The user may have no right to look at a folder that they did not name."""
         if folder not in self._snapshots:
             try:
@@ -53,9 +53,9 @@ class Lakes:
             self._snapshots[folder] = self._table_at(tree, folder) if has_log else None
         return self._snapshots[folder]
 
-    def _table_at(self, tree: Tree, folder: str) -> "Snapshot | None":
+    def _table_at(self, tree: Storage, folder: str) -> "Snapshot | None":
         if tree.is_folder(log := f"{folder}/{_DELTA_LOG}"):
-            from mlsgd_cli.io.delta import open_snapshot
+            from mlsgd_cli.io.delta.snapshot import open_snapshot
 
             if not self._snapshots.get(folder):
                 self._snapshots[folder] = open_snapshot(tree, folder, log, self._delta_version)

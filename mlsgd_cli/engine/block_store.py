@@ -75,7 +75,7 @@ def _rounded_up(size: int, unit: int) -> int:
     return -(-size // unit) * unit
 
 
-class Slot:
+class StoredItem:
     """One item. Spilling sends its arrays to the file; the little that describes them never leaves memory."""
 
     def __init__(self, item: Any) -> None:
@@ -99,25 +99,25 @@ class Slot:
         self._spans = [spans[identity] for identity, _ in buffers]
         self._item, self._buffers = None, []
 
-    def converted_on_disk(self, function: Callable[[Any], Any], file: _SpillFile) -> "Slot":
+    def converted_on_disk(self, function: Callable[[Any], Any], file: _SpillFile) -> "StoredItem":
         """`function(item)`, spilled. Arrays that it passes through are not written again."""
         assert self._spans is not None
         views = _mapped(self._spans)
-        result = Slot(function(pickle.loads(self._outline, buffers=views)))
+        result = StoredItem(function(pickle.loads(self._outline, buffers=views)))
         result.spill(file, dict(zip(map(_identity, views), self._spans, strict=True)))
         return result
 
 
-class Store:
+class BlockStore:
     def __init__(self, room: int, folder: Path | None) -> None:
         self._room, self._folder = room, folder
         self._file = _SpillFile(folder)
-        self._resident: set[Slot] = set()
+        self._resident: set[StoredItem] = set()
         self._used = 0
         self._lock = threading.Lock()
 
-    def put(self, item: Any) -> Slot:
-        slot = Slot(item)
+    def put(self, item: Any) -> StoredItem:
+        slot = StoredItem(item)
         with self._lock:
             if self._used + slot.size <= self._room:
                 self._used += slot.size
@@ -126,7 +126,7 @@ class Store:
         slot.spill(self._file, {})
         return slot
 
-    def replace(self, slot: Slot, function: Callable[[Any], Any], keep: bool) -> Slot:
+    def replace(self, slot: StoredItem, function: Callable[[Any], Any], keep: bool) -> StoredItem:
         """A slot of `function(item)`. What was on disk stays there, since the result may be a view of mapped pages."""
         if not slot.resident:
             return slot.converted_on_disk(function, self._file)
@@ -135,7 +135,7 @@ class Store:
             self.forget(slot)
         return self.put(result)
 
-    def forget(self, slot: Slot) -> None:
+    def forget(self, slot: StoredItem) -> None:
         with self._lock:
             if slot in self._resident:
                 self._resident.remove(slot)

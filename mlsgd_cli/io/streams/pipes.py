@@ -16,7 +16,7 @@ from mlsgd_cli.core.settings.reading import ReadOptions
 from mlsgd_cli.io.chunks import TextTable
 from mlsgd_cli.io.opening import binary_format, open_text
 from mlsgd_cli.io.sources import Source, count_lines, line_too_long
-from mlsgd_cli.io.table import Opening
+from mlsgd_cli.io.table import ReadContext
 
 _TICK_SECONDS = 0.1
 _FEED, _RETURN = b"\n\r"
@@ -41,7 +41,7 @@ class _Held(Source):
 
 class PipeCutter:
     def __init__(self, source: Source, options: ReadOptions, expected: Collection[str], reporter: Reporter) -> None:
-        self._source, self._opening = source, Opening(options, expected, reporter)
+        self._source, self._opening = source, ReadContext(options, expected, reporter)
         self._pending, self._lines_pending, self._lines_before = bytearray(), 0, 0
         self._unended = 0  # Bytes since the last line end.
         self._added_line_end = False  # To the pipe's last line, which lacked one.

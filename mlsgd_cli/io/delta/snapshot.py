@@ -11,10 +11,10 @@ from itertools import islice, takewhile
 import pyarrow as pa
 
 from mlsgd_cli.core.errors import DataError, listing
-from mlsgd_cli.io.delta_log import Log, State
-from mlsgd_cli.io.delta_types import arrow_schema, partition_values
-from mlsgd_cli.io.folders import FolderValues
-from mlsgd_cli.io.tree import Tree
+from mlsgd_cli.io.delta.log import DeltaLog, TableState
+from mlsgd_cli.io.delta.schema import arrow_schema, partition_values
+from mlsgd_cli.io.partitions import FolderValues
+from mlsgd_cli.io.storage import Storage
 
 # The last two change nothing until a table uses them, which is checked apart.
 _HONOURED = {"timestampNtz", "v2Checkpoint", "vacuumProtocolCheck", "variantType", "deletionVectors", "columnMapping"}
@@ -44,8 +44,8 @@ class Snapshot:
         return [within] if within in self.files else list(takewhile(lambda path: path.startswith(f"{within}/"), rest))
 
 
-def open_snapshot(tree: Tree, name: str, log_folder: str, version: int | None) -> Snapshot:
-    log = Log(tree, log_folder)
+def open_snapshot(tree: Storage, name: str, log_folder: str, version: int | None) -> Snapshot:
+    log = DeltaLog(tree, log_folder)
     if version is not None and version > log.latest:
         raise DataError(f"The Delta table {name} has no version {version}. Its latest is {log.latest}.")
     version = log.latest if version is None else version
@@ -64,14 +64,14 @@ def open_snapshot(tree: Tree, name: str, log_folder: str, version: int | None) -
     return Snapshot(name, version, identity, fields, tuple(partitioning), files, partial(log.last_removal, version))
 
 
-def _live_files(state: State, partitioning: list[pa.Field]) -> dict[str, FolderValues]:
+def _live_files(state: TableState, partitioning: list[pa.Field]) -> dict[str, FolderValues]:
     paths = sorted(state.files, key=lambda path: (state.files[path]["modificationTime"], state.files[path]["path"]))
     written = [state.files[path]["partitionValues"] for path in paths]
     values = {key.name: partition_values([own.get(key.name) for own in written], key.type) for key in partitioning}
     return {path: {key: column[at] for key, column in values.items()} for at, path in enumerate(paths)}
 
 
-def _refuse_features(name: str, state: State) -> None:
+def _refuse_features(name: str, state: TableState) -> None:
     features = set(state.protocol.get("readerFeatures") or ())
     used = [f"the feature {listing([feature])}" for feature in sorted(features - _HONOURED)]
     if (reader_version := state.protocol["minReaderVersion"]) > _NEWEST_READER_VERSION:

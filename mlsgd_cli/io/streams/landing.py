@@ -11,8 +11,8 @@ from pathlib import Path
 
 from mlsgd_cli.core.locations import Address, location
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.io.listing import UNFINISHED, Listed, Lister
-from mlsgd_cli.io.tree import Disk
+from mlsgd_cli.io.listing import UNFINISHED, FileLister, ListedFile
+from mlsgd_cli.io.storage import LocalDisk
 
 DIGEST_BYTES = 16
 POLL_SECONDS = 0.25
@@ -20,7 +20,7 @@ POLL_SECONDS = 0.25
 
 @dataclass(frozen=True)
 class Arrival:
-    file: Listed
+    file: ListedFile
     stamp: tuple[int, int, int] | None
 
     @property
@@ -35,14 +35,14 @@ class Arrival:
         """What a ledger must hold to notice that a Delta table's old rows have come again in new files."""
         if not (snapshot := self.file.snapshot):
             return {}
-        from mlsgd_cli.io.delta_marks import marks_to_add
+        from mlsgd_cli.io.delta.marks import marks_to_add
 
         live = (replace(self.file, name=f"{snapshot.name}/{path}") for path in snapshot.files)
         digests = (digest for file in live for digest in _digests(file, _endings(file.name)))
         return dict.fromkeys(marks_to_add(snapshot, self.file.name, ledger, digests))
 
 
-def _digests(file: Listed, names: Sequence[str]) -> list[bytes]:
+def _digests(file: ListedFile, names: Sequence[str]) -> list[bytes]:
     with file.source("utf-8").open_raw() as raw:
         content = hashlib.file_digest(raw, "sha256").digest()  # type: ignore[call-overload]
     return [hashlib.sha256(os.fsencode(name) + content).digest()[:DIGEST_BYTES] for name in names]
@@ -54,7 +54,7 @@ def _endings(path: str) -> list[str]:
     return ["/".join(parts[start:]) for start in range(len(parts))]
 
 
-class Landing:
+class LandingZone:
     """Hands out each version of each file once, when it has stopped changing."""
 
     def __init__(
@@ -96,17 +96,17 @@ class Landing:
                 self.unfinished.append(file.name)
 
     def _listing(self) -> Iterator[Arrival]:
-        lister = Lister(self._arguments, self._delta_version)
+        lister = FileLister(self._arguments, self._delta_version)
         for argument in self._arguments:
             for file in lister.files(argument):
-                is_regular = not isinstance(file.tree, Disk) or Path(file.name).is_file()
+                is_regular = not isinstance(file.tree, LocalDisk) or Path(file.name).is_file()
                 if file.name == argument or (is_regular and not UNFINISHED.search(file.within)):
                     yield Arrival(file, file.tree.stamp(file.name))
         lister.announce(Reporter())  # A stream expects unfinished files, and says nothing of them.
         lister.announce_prefixes(self._reporter)
 
     def _is_finished(self, arrival: Arrival, seen_at: float) -> bool:
-        if arrival.file.snapshot or not isinstance(arrival.file.tree, Disk):
+        if arrival.file.snapshot or not isinstance(arrival.file.tree, LocalDisk):
             return True  # A commit or an object appears whole.
         if arrival.stamp is None:
             return not arrival.has_changed  # It is gone, which whoever opens it will report.

@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from mlsgd_cli.core.errors import DataError
-from mlsgd_cli.io.tree import Tree
+from mlsgd_cli.io.storage import Storage
 
 Action: TypeAlias = dict[str, Any]
 _COMMIT = re.compile(r"(\d{20})\.json")
@@ -27,7 +27,7 @@ _REQUESTS_AT_ONCE = 8
 
 
 @dataclass
-class State:
+class TableState:
     """What the actions up to one version add up to."""
 
     protocol: Action = field(default_factory=dict)
@@ -47,8 +47,8 @@ def _of_kind(actions: Sequence[Action], kind: str) -> Iterator[Action]:
     return (action[kind] for action in actions if action.get(kind))
 
 
-class Log:
-    def __init__(self, tree: Tree, folder: str) -> None:
+class DeltaLog:
+    def __init__(self, tree: Storage, folder: str) -> None:
         self._tree, self._folder = tree, folder
         names = tree.entries(folder)
         self._commits = {int(match[1]): name for name in names if (match := _COMMIT.fullmatch(name))}
@@ -57,7 +57,7 @@ class Log:
             raise DataError(f"{folder} holds no version of the Delta table.")
         self.latest = max([*self._commits, *self._checkpoints])
 
-    def state_at(self, version: int) -> State:
+    def state_at(self, version: int) -> TableState:
         start = max((saved for saved in self._checkpoints if saved <= version), default=-1)
         later = range(start + 1, version + 1)
         if (absent := next((step for step in later if step not in self._commits), None)) is not None:
@@ -65,7 +65,7 @@ class Log:
                 f"Version {version} of the Delta table needs commit {absent}, which is gone from {self._folder}. "
                 "Was the log cleaned up?"
             )
-        state, sidecars = State(), []
+        state, sidecars = TableState(), []
         for actions in self._read_each(self._checkpoints.get(start, [])):
             state.apply(actions)
             sidecars += [unquote(sidecar["path"]).rpartition("/")[2] for sidecar in _of_kind(actions, "sidecar")]

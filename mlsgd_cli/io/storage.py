@@ -9,7 +9,7 @@ from typing import Protocol
 from mlsgd_cli.io.sources import Source
 
 
-class Tree(Protocol):
+class Storage(Protocol):
     """Names are those that messages show."""
 
     def exists(self, name: str) -> bool: ...
@@ -28,7 +28,7 @@ class Tree(Protocol):
         """An identity, the size and the time of the last change in nanoseconds. None if it is gone."""
 
 
-class Disk:
+class LocalDisk:
     def exists(self, name: str) -> bool:
         return name == "-" or Path(name).exists()
 

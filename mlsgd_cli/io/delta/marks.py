@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterable
 from functools import lru_cache
 
 from mlsgd_cli.core.errors import DataError
-from mlsgd_cli.io.delta import Snapshot
+from mlsgd_cli.io.delta.snapshot import Snapshot
 
 _HALF = 8  # Bytes, of the 16 that each entry of a ledger has.
 

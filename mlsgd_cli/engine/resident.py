@@ -10,7 +10,7 @@ from mlsgd_cli.core.sums import add_all
 
 
 @dataclass(frozen=True)
-class Held(Generic[Item]):
+class ResidentBlocks(Generic[Item]):
     pool: Executor
     items: Sequence[Item]
 

@@ -26,16 +26,16 @@ class _BigInt:
 
 
 @dataclass(frozen=True)
-class Shape:
+class JsonShape:
     types: dict[KeyPath, frozenset[type]] = field(default_factory=dict)  # In order of first appearance.
     long_integers: frozenset[KeyPath] = frozenset()  # Where there is an integer that a double would round.
 
-    def __add__(self, other: "Shape") -> "Shape":
+    def __add__(self, other: "JsonShape") -> "JsonShape":
         empty = frozenset[type]()
         paths = self.types | other.types
         _check_count(paths)
         types = {path: self.types.get(path, empty) | other.types.get(path, empty) for path in paths}
-        return Shape(types, self.long_integers | other.long_integers)
+        return JsonShape(types, self.long_integers | other.long_integers)
 
     @property
     def columns(self) -> dict[str, list[KeyPath]]:
@@ -88,7 +88,7 @@ def filled_lines(data: bytes) -> Iterator[tuple[int, bytes]]:
     return ((number, line) for number, line in enumerate(data.splitlines(), 1) if line.strip())
 
 
-def shape_of(lines: Iterable[tuple[int, bytes]], place: Callable[[int], Place]) -> Shape:
+def shape_of(lines: Iterable[tuple[int, bytes]], place: Callable[[int], Place]) -> JsonShape:
     """Line by line, so it is for samples and for chunks that Arrow has refused. It names a malformed line."""
     types: dict[KeyPath, set[type]] = {}
     long_integers: set[KeyPath] = set()
@@ -109,7 +109,7 @@ def shape_of(lines: Iterable[tuple[int, bytes]], place: Callable[[int], Place]) 
             raise DataError(f"{place(number)}: values are nested over {MAX_JSON_DEPTH} deep.") from None
         except (ValueError, DataError) as error:
             raise DataError(f"{place(number)}: {str(error).rstrip('.')}.") from None
-    return Shape({path: frozenset(found) for path, found in types.items()}, frozenset(long_integers))
+    return JsonShape({path: frozenset(found) for path, found in types.items()}, frozenset(long_integers))
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

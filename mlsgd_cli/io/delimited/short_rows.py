@@ -14,12 +14,12 @@ import pyarrow.compute as pc
 
 from mlsgd_cli.columns.numerals import read_numbers
 from mlsgd_cli.core.array_types import Bools, Ints
-from mlsgd_cli.core.arrays import flags
+from mlsgd_cli.core.arrays import to_bools
 from mlsgd_cli.core.batch import NumberStyle
 from mlsgd_cli.core.errors import DataError, counted
 from mlsgd_cli.io.chunks import Chunk
-from mlsgd_cli.io.dialect import Dialect
-from mlsgd_cli.io.quotes import QUOTED_CELL
+from mlsgd_cli.io.delimited.dialect import CsvDialect
+from mlsgd_cli.io.delimited.quotes import QUOTED_CELL
 
 # How well a cell suits a column: no cell there is of its kind (number or word), some are, or it occurs there.
 _FOREIGN, _ALIKE, _KNOWN = range(3)
@@ -28,14 +28,14 @@ _ALONE = "If its last cells are empty, write their delimiters."
 
 
 @dataclass(frozen=True)
-class Rows:
+class RowBounds:
     """The rows of some text, as Arrow finds them. An empty one counts if it has every cell, or is just ""."""
 
     cells: Ints
     ends: Ints  # Where each row's line end is.
 
     @classmethod
-    def of(cls, data: bytes, delimiter: str, width: int) -> "Rows":
+    def of(cls, data: bytes, delimiter: str, width: int) -> "RowBounds":
         text = np.frombuffer(data + b"\n", np.uint8)
         marks = np.flatnonzero(_is_among(text, f"{delimiter}\r\n"))
         if b'"' in data:
@@ -63,8 +63,8 @@ def _are_quoted(data: bytes, delimiter: str) -> Bools:
 @dataclass(frozen=True)
 class ShortRows:
     chunk: Chunk
-    dialect: Dialect
-    rows: Rows
+    dialect: CsvDialect
+    rows: RowBounds
 
     @property
     def _width(self) -> int:
@@ -100,7 +100,7 @@ class ShortRows:
         for length in np.unique(cells[is_short]).tolist():
             rows, column = np.flatnonzero(cells == length), columns[length - 1]
             if length == 1:  # A line that holds only "" has no cell that could be out of place.
-                rows = rows[flags(pc.not_equal(column.take(rows), ""))]
+                rows = rows[to_bools(pc.not_equal(column.take(rows), ""))]
             ends = column.take(rows)
             here, last = (_fit(ends, some, self.dialect.style) for some in (column.filter(cells > length), last_cells))
             is_shifted = last > here
@@ -108,7 +108,7 @@ class ShortRows:
                 raise self._error(rows[is_plain][0], _SHIFTED)
             if is_shifted.any() and 2 * is_shifted.sum() >= len(rows):
                 raise self._error(rows[is_shifted][0], _SHIFTED)
-            is_doubtful = flags(pc.match_substring(ends, " ")) & (here != _KNOWN) & (length == 1)  # A line of prose.
+            is_doubtful = to_bools(pc.match_substring(ends, " ")) & (here != _KNOWN) & (length == 1)  # A line of prose.
             if not is_habit:
                 may_be_cut = is_short[-1] and self.count == 1  # A cut leaves just one short row, the last.
                 is_doubtful |= (here <= last) | (length < self._width - 1) | may_be_cut
@@ -134,4 +134,4 @@ def _fit(cells: pa.Array, column: pa.Array, style: NumberStyle) -> Ints:
     has_words, has_numbers = theirs.is_word.any(), not np.isnan(theirs.values).all()
     is_gap = np.isnan(ours.values) & ~ours.is_word
     is_foreign = np.where(ours.is_word, has_numbers and not has_words, has_words and not has_numbers)
-    return np.select([is_gap, flags(pc.is_in(cells, known)), is_foreign], [_ALIKE, _KNOWN, _FOREIGN], _ALIKE)
+    return np.select([is_gap, to_bools(pc.is_in(cells, known)), is_foreign], [_ALIKE, _KNOWN, _FOREIGN], _ALIKE)

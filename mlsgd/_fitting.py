@@ -9,7 +9,8 @@ from mlsgd._model import Model
 from mlsgd._settings import checked, showing_keywords
 from mlsgd_cli.flags.commands import flags_of
 from mlsgd_cli.report.fields import trained_fields, tuned_fields
-from mlsgd_cli.report.runs import run_train, run_tune
+from mlsgd_cli.workflows.train import run_train
+from mlsgd_cli.workflows.tune import run_tune
 
 
 @showing_keywords(flags_of("train"))
@@ -24,5 +25,5 @@ def train(data: Data, **keywords: Unpack[TrainKeywords]) -> Model:
 def tune(data: Data, **keywords: Unpack[TuneKeywords]) -> Model:
     """Choose the penalty by cross-validation, as `mlsgd tune` does. The model's `result` holds the search."""
     with call() as user, checked("tune", data, keywords) as flags:
-        tuned = run_tune(flags, user)
-        return Model(tuned.trained.model, user.result(tuned_fields(tuned), tuned.trained.failures))
+        trained, grid = run_tune(flags, user)
+        return Model(trained.model, user.result(tuned_fields(trained, grid), trained.failures))

@@ -20,10 +20,11 @@ from mlsgd_cli.flags.commands import flags_of
 from mlsgd_cli.metrics.gates import failures
 from mlsgd_cli.report.coefficients import inference_table, largest_coefficients, listed_columns
 from mlsgd_cli.report.fields import drift_fields, evaluation_fields, inspected_fields, model_fields
-from mlsgd_cli.report.runs import run_drift, run_evaluate
 from mlsgd_cli.saving.folders import load_model, model_output, save_model
 from mlsgd_cli.saving.settings import explicit_settings
 from mlsgd_cli.store.folder import model_files, read_model
+from mlsgd_cli.workflows.drift import run_drift
+from mlsgd_cli.workflows.evaluate import run_evaluate
 from mlsgd_cli.workflows.export import as_pipeline, as_sql
 from mlsgd_cli.workflows.predict import predictions
 

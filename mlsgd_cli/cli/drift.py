@@ -8,7 +8,7 @@ from mlsgd_cli.core.errors import fail_gates
 from mlsgd_cli.flags.flag import Flags
 
 if TYPE_CHECKING:
-    from mlsgd_cli.workflows.drift import Drift
+    from mlsgd_cli.monitoring.drift import Drift
 
 _MOST_COLUMNS_SHOWN = 30
 
@@ -27,7 +27,7 @@ def drift(flags: Flags) -> None:
         from mlsgd_cli.cli.results import gate_sections
         from mlsgd_cli.metrics.gates import failures
         from mlsgd_cli.report.fields import drift_fields
-        from mlsgd_cli.report.runs import run_drift
+        from mlsgd_cli.workflows.drift import run_drift
 
         found = run_drift(flags, user)
         user.result(lambda: drift_fields(found), lambda: [*_sections(found), *gate_sections(found.verdicts)])

@@ -21,7 +21,7 @@ def evaluate(flags: Flags) -> None:
     with terminal(flags) as user:
         from mlsgd_cli.cli import results
         from mlsgd_cli.report.fields import evaluation_fields
-        from mlsgd_cli.report.runs import run_evaluate
+        from mlsgd_cli.workflows.evaluate import run_evaluate
 
         found = run_evaluate(flags, user)
         user.result(

@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING
 from mlsgd_cli.cli.terminal import Section
 from mlsgd_cli.core.wording import shown
 from mlsgd_cli.metrics.assessment import headline_metrics
-from mlsgd_cli.report.fields import model_fields, trial_fields
+from mlsgd_cli.report.fields import grid_point_fields, model_fields
 
 if TYPE_CHECKING:
-    from mlsgd_cli.fitting.auto_search import Searched
+    from mlsgd_cli.fitting.auto_search import AutoSummary
+    from mlsgd_cli.fitting.cross_validation import GridResult
+    from mlsgd_cli.fitting.final_fit import TrainResult
     from mlsgd_cli.metrics.assessment import Assessment
     from mlsgd_cli.metrics.comparison import Comparison
     from mlsgd_cli.metrics.gates import Verdict
     from mlsgd_cli.model import Model
-    from mlsgd_cli.workflows.evaluate import Evaluation
-    from mlsgd_cli.workflows.train import Trained
-    from mlsgd_cli.workflows.tune import Tuned
+    from mlsgd_cli.scoring.evaluation import Evaluation
 
 
 _MOST_CLASSES_SHOWN = 12
@@ -85,22 +85,22 @@ def class_sections(assessment: Assessment) -> list[Section]:
     return [Section("Confusion", rows, ("true \\ predicted", *by_label, "precision", "recall"))]
 
 
-def auto_section(searched: Searched) -> Section:
+def auto_section(auto: AutoSummary) -> Section:
     def few(names: Sequence[str]) -> str:
         return ", ".join(names[:_MOST_NAMES_SHOWN]) + f" and {len(names) - _MOST_NAMES_SHOWN} more" * (
             len(names) > _MOST_NAMES_SHOWN
         )
 
-    rows = [(f"read as {meaning}", few(names)) for meaning, names in searched.columns.items()]
-    rows += [(kind, few(terms)) for kind, terms in searched.terms.items() if terms]
-    scores = f"{shown(searched.chosen)}, against {shown(searched.plain)} for the plain model"
-    return Section("Auto", [*rows, (searched.metric, f"{scores}, on {searched.checking_rows:,} checking rows")])
+    rows = [(f"read as {meaning}", few(names)) for meaning, names in auto.columns.items()]
+    rows += [(kind, few(terms)) for kind, terms in auto.terms.items() if terms]
+    scores = f"{shown(auto.chosen)}, against {shown(auto.plain)} for the plain model"
+    return Section("Auto", [*rows, (auto.metric, f"{scores}, on {auto.checking_rows:,} checking rows")])
 
 
-def trained_sections(trained: Trained) -> list[Section]:
+def trained_sections(trained: TrainResult) -> list[Section]:
     assessments = {"training": trained.training} | ({"validation": trained.validation} if trained.validation else {})
     return [
-        *([auto_section(trained.searched)] if trained.searched else []),
+        *([auto_section(trained.auto)] if trained.auto else []),
         model_section(trained.model),
         metrics_section(assessments),
         *champion_sections(trained.comparison),
@@ -108,7 +108,7 @@ def trained_sections(trained: Trained) -> list[Section]:
     ]
 
 
-def search_section(tuned: Tuned) -> Section:
+def search_section(grid: GridResult) -> Section:
     keys = "regParam", "elasticNetParam", "mean", "std", "nonZero"
-    rows = [(*map(trial_fields(trial).get, keys), "chosen" if trial is tuned.best else "") for trial in tuned.trials]
-    return Section("Search", rows, (*keys[:2], f"mean {tuned.metric}", *keys[3:], ""))
+    rows = [(*map(grid_point_fields(point).get, keys), "chosen" if point is grid.best else "") for point in grid.points]
+    return Section("Search", rows, (*keys[:2], f"mean {grid.metric}", *keys[3:], ""))

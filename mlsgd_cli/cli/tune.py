@@ -2,7 +2,7 @@
 
 from mlsgd_cli.cli import options
 from mlsgd_cli.cli.terminal import terminal
-from mlsgd_cli.cli.train import publish
+from mlsgd_cli.core.errors import fail_gates
 from mlsgd_cli.flags.flag import Flags
 
 
@@ -20,15 +20,8 @@ def tune(flags: Flags) -> None:
     with terminal(flags) as user:
         from mlsgd_cli.cli.results import search_section, trained_sections
         from mlsgd_cli.report.fields import tuned_fields
-        from mlsgd_cli.report.runs import run_tune
-        from mlsgd_cli.saving.folders import model_output
+        from mlsgd_cli.workflows.tune import run_tune
 
-        output = model_output(flags["output"], flags["overwrite"])
-        tuned = run_tune(flags, user)
-        publish(
-            tuned.trained,
-            output,
-            user,
-            lambda: tuned_fields(tuned),
-            lambda: [search_section(tuned), *trained_sections(tuned.trained)],
-        )
+        result, grid = run_tune(flags, user)
+        user.result(lambda: tuned_fields(result, grid), lambda: [search_section(grid), *trained_sections(result)])
+        fail_gates(result.failures, f" {flags['output']} was not written.")

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from mlsgd_cli.core.block import Block, Floats
+from mlsgd_cli.core.array_types import Floats
+from mlsgd_cli.core.block import Block
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.model import Model
 

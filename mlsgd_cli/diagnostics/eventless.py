@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from mlsgd_cli.core.block import Block, Flags, Floats, Ints, column_sums, is_dense, take_columns
+from mlsgd_cli.core.array_types import Floats, Ints
+from mlsgd_cli.core.block import Block, Flags, column_sums, is_dense, take_columns
 from mlsgd_cli.core.dataset import Summable
 from mlsgd_cli.core.errors import listing
 from mlsgd_cli.core.reporter import Reporter
@@ -18,7 +19,7 @@ _ROUND_OFF = 1e-9
 
 
 def warn_of_eventless_levels(
-    model: Model, data: Summable[Block], summary: Summary, is_penalised: bool, reporter: Reporter
+    model: Model, data: Summable[Block], summary: Summary, reporter: Reporter, *, is_penalised: bool
 ) -> None:
     """A penalty is the cure, so under one only the levels that are still predicted nearly nothing are named."""
     floor = model.family.label_floor

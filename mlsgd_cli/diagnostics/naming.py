@@ -1,6 +1,6 @@
 """Features as a notice names them."""
 
-from mlsgd_cli.core.block import Ints
+from mlsgd_cli.core.array_types import Ints
 from mlsgd_cli.terms.design import Design
 from mlsgd_cli.terms.hashed import Hashed
 from mlsgd_cli.terms.spline import Spline

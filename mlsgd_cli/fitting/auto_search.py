@@ -26,7 +26,7 @@ from mlsgd_cli.families.registry import family_of
 from mlsgd_cli.model import Model, Weights
 from mlsgd_cli.prepare.sampling import FOLDS, draw_sample
 from mlsgd_cli.prepare.splits import TooFewRowsError
-from mlsgd_cli.prepare.survey import Dealt, read_and_deal
+from mlsgd_cli.prepare.survey import Survey, survey_input
 from mlsgd_cli.runtime import Input, Runtime
 from mlsgd_cli.scoring.measuring import assess, tally
 from mlsgd_cli.terms.design import Design
@@ -35,7 +35,7 @@ _SEARCH_TOLERANCE, _SEARCH_ITERATIONS = 1e-4, 30
 
 
 @dataclass(frozen=True)
-class Searched:
+class AutoSummary:
     """What is told of a search."""
 
     readings: list[InferredColumn]
@@ -64,19 +64,21 @@ class Searched:
         }
 
 
-def search(runtime: Runtime, source: Input, job: TrainJob) -> tuple[TrainJob, Searched]:
+def choose_terms(runtime: Runtime, source: Input, job: TrainJob) -> tuple[TrainJob, AutoSummary]:
+    """Returns the job with the chosen terms and penalties written out, and what to tell the user of the search."""
     if not source.rereadable:
         raise UsageError("--auto reads its input twice, which a pipe does not allow. Give it a file.")
-    options, params, fraction = job.columns, job.params, job.hold_out.validation_fraction or 0
-    try:  # The fit that follows gives the notices that still hold.
-        dealt = read_and_deal(
-            replace(runtime, reporter=Reporter()), source, options, params, fraction, FOLDS, dates=True
-        )
+    options, params = job.columns, job.params
+    try:
+        quiet = replace(runtime, reporter=Reporter())  # The fit that follows gives the notices that still hold.
+        survey = survey_input(quiet, source, job, FOLDS, dates_as_text=True)
     except TooFewRowsError as error:
         raise UsageError(f"--auto checks its choices on a fifth of the training rows, and so {error.need}.") from error
-    classes, names = len(dealt.labels.names) if dealt.labels else 0, _usable_columns(dealt, source.schemas[0], job)
-    sample = draw_sample(dealt.rows, classes, len(names) or 1, params.seed, not (options.time_col or options.group_col))
-    dealt.rows.discard()
+    classes, names = len(survey.labels.names) if survey.labels else 0, _usable_columns(survey, source.schemas[0], job)
+    sample = draw_sample(
+        survey.rows, classes, len(names) or 1, params.seed, not (options.time_col or options.group_col)
+    )
+    survey.rows.discard()
 
     family = family_of(params, classes)
     spread = float(np.sqrt(moments_of(sample.rows.y[:, None], sample.frame.cells.weight, False).squares[0]))
@@ -88,21 +90,21 @@ def search(runtime: Runtime, source: Input, job: TrainJob) -> tuple[TrainJob, Se
         most_levels = options.max_categories if "max_categories" in job.given else MOST_LEVELS
         strength = params.reg_param / l2_divisor or None
         chooser = Chooser(
-            fitter, dealt.request, dealt.findings, params.standardization, strength, most_levels, runtime.reporter
+            fitter, survey.request, survey.findings, params.standardization, strength, most_levels, runtime.reporter
         )
         choice = chooser.choose(names, [feature for feature, _ in params.bound])
-    chosen = as_settings(job, dealt.request, choice.chosen, sample, l2_divisor) if choice.chosen.parts else job
+    chosen = as_settings(job, survey.request, choice.chosen, sample, l2_divisor) if choice.chosen.parts else job
     runtime.reporter.finished("searching")
     added: dict[str, list[str]] = {"levels": [], "curves": [], "words": [], "crosses": []}
     for term in (part.terms[0] for part in choice.chosen.parts if not part.is_common):
         if term.spelling in chosen.columns.term[len(options.term) :]:
             added[kind_of(term)].append(term.spelling)
-    return chosen, _told(choice, added, sample, family, dealt.labels)
+    return chosen, _told(choice, added, sample, family, survey.labels)
 
 
-def _usable_columns(dealt: Dealt, schema: Schema, job: TrainJob) -> list[str]:
+def _usable_columns(survey: Survey, schema: Schema, job: TrainJob) -> list[str]:
     """The features, those that a term has taken over, and the --time-col if it holds dates."""
-    options, request = job.columns, dealt.request
+    options, request = job.columns, survey.request
     set_aside = [*options.drop_cols, *options.id_cols, *filter(None, [options.group_col])]
     barred = {column.name for name in set_aside for column in schema.matching(name, "")}
     named = [term.columns[0] for term in request.terms if term.replaces_plain]
@@ -116,7 +118,7 @@ def _usable_columns(dealt: Dealt, schema: Schema, job: TrainJob) -> list[str]:
 
 def _told(
     choice: Choice, terms: dict[str, list[str]], sample: SearchSample, family: Family, labels: Labels | None
-) -> Searched:
+) -> AutoSummary:
     classes = len(labels.names) if labels else 0
     metric = "logLoss" if family.has_probabilities else family.tuning_metric(classes)
     checking = np.arange(sample.learning, sample.frame.rows)
@@ -128,6 +130,6 @@ def _told(
         block = replace(sample.rows, x=trial.margins.T, offset=None).take(checking)
         return assess(tally(block, model), model, "The search").metrics[metric]
 
-    return Searched(
+    return AutoSummary(
         choice.readings, terms, sample.frame.rows, len(checking), metric, score(choice.plain), score(choice.chosen)
     )

@@ -11,8 +11,9 @@ from mlsgd_cli.columns.census import Census
 from mlsgd_cli.columns.levels import Coded
 from mlsgd_cli.columns.matching import Leniency, Vocabulary
 from mlsgd_cli.columns.numerals import as_digits, read_numbers
+from mlsgd_cli.core.array_types import Ints
 from mlsgd_cli.core.batch import Batch
-from mlsgd_cli.core.block import Flags, Ints, Matrix
+from mlsgd_cli.core.block import Flags, Matrix
 from mlsgd_cli.metrics.profile import Aspect, Distribution
 from mlsgd_cli.monitoring.profiling import (
     Observed,
@@ -32,7 +33,7 @@ Counts: TypeAlias = tuple[Ints, BySegment[Ints]]
 
 
 @dataclass(frozen=True)
-class Counter:
+class BinCounter:
     """Counts are one vector. Each bin of each distribution has four places: unseen or not, and out of range or not."""
 
     reader: ModelReader

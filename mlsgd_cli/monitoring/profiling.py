@@ -12,14 +12,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mlsgd_cli.columns.levels import Coded, LevelCounts
+from mlsgd_cli.core.array_types import Floats, Ints
 from mlsgd_cli.core.batch import Kind
-from mlsgd_cli.core.block import Block, Flags, Floats, Ints, Matrix, is_dense, positions_in, row_ranges, take_columns
+from mlsgd_cli.core.block import Block, Flags, Matrix, is_dense, positions_in, row_ranges, take_columns
 from mlsgd_cli.core.dataset import Dataset
+from mlsgd_cli.loading import LabelledCells
 from mlsgd_cli.metrics.profile import Aspect, Distribution, Profile, Range
 from mlsgd_cli.metrics.scored import without_round_off
 from mlsgd_cli.metrics.seen import SeenValues
 from mlsgd_cli.model import Model
-from mlsgd_cli.prepare.folds import Rows
 from mlsgd_cli.terms.design import Design
 from mlsgd_cli.terms.frame import Frame
 from mlsgd_cli.terms.hashed import HashKey
@@ -36,14 +37,16 @@ _MOST_SLOTS = 100
 _SURE_MARGIN = 40.0  # In place of an infinite intercept.
 
 
-def profile_columns(rows: Dataset[Rows], design: Design) -> Profile:
+def profile_columns(rows: Dataset[LabelledCells], design: Design) -> Profile:
     aspects = _aspects(design)
     if not aspects:
         return Profile(())
     numeric = [name for name, aspect in aspects.items() if aspect is Aspect.NUMBERS]
     textual = [name for name, aspect in aspects.items() if aspect is not Aspect.NUMBERS]
     size = min(max(_SAMPLE_CELLS // len(aspects), _LEAST_SAMPLE_ROWS), _SAMPLE_ROWS)
-    samples, lows, highs, texts = zip(*_sampled(rows, _is_training, size, _cells_of, numeric, textual), strict=True)
+    samples, lows, highs, texts = zip(
+        *_sampled(rows, LabelledCells.is_training, size, _cells_of, numeric, textual), strict=True
+    )
     columns, extremes = {}, (np.fmin.reduce(lows).tolist(), np.fmax.reduce(highs).tolist())
     for name, values, lowest, highest in zip(numeric, np.hstack(samples), *extremes, strict=True):
         found = Distribution.of_numbers(name, values)
@@ -160,7 +163,7 @@ def _sampled(
     return data.collect(_taken, counts, picks, take, args)
 
 
-def _numbered_count(item: Rows | Block, counts: Callable[[Any], Flags]) -> tuple[int, int]:
+def _numbered_count(item: LabelledCells | Block, counts: Callable[[Any], Flags]) -> tuple[int, int]:
     return item.number, int(np.count_nonzero(counts(item)))
 
 
@@ -171,15 +174,13 @@ def _taken(
     return take(item, is_counted, np.flatnonzero(is_counted)[picks[item.number]], *args)
 
 
-def _is_training(rows: Rows) -> Flags:
-    return np.asarray(~np.isnan(rows.y) & (rows.fold != HELD_OUT))
-
-
 def _is_fitted(block: Block) -> Flags:
     return np.ones(len(block.y), bool) if block.fold is None else block.fold != HELD_OUT
 
 
-def _cells_of(rows: Rows, is_training: Flags, picked: Ints, numeric: list[str], textual: list[str]) -> tuple[Any, ...]:
+def _cells_of(
+    rows: LabelledCells, is_training: Flags, picked: Ints, numeric: list[str], textual: list[str]
+) -> tuple[Any, ...]:
     """The picked numbers, the extremes of all training rows, and the picked texts."""
     frame = Frame(rows.cells)
     if tuple(numeric) == rows.cells.number_names:
@@ -192,9 +193,9 @@ def _cells_of(rows: Rows, is_training: Flags, picked: Ints, numeric: list[str], 
     return numbers.take(picked, axis=1), *extremes, texts
 
 
-def _seen_values(rows: Rows, keys: list[HashKey]) -> tuple[tuple[SeenValues, int], ...]:
+def _seen_values(rows: LabelledCells, keys: list[HashKey]) -> tuple[tuple[SeenValues, int], ...]:
     """Each with the number of cells that it is of."""
-    frame, is_training = Frame(rows.cells), _is_training(rows)
+    frame, is_training = Frame(rows.cells), rows.is_training()
     counted = (hashes[is_filled & is_training] for hashes, is_filled in (hashes_of(key, frame) for key in keys))
     return tuple((SeenValues.of(hashes), len(hashes)) for hashes in counted)
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from mlsgd_cli.core.block import Flags, Ints
+from mlsgd_cli.core.array_types import Ints
+from mlsgd_cli.core.block import Flags
 
 _FINEST = 100_000  # Sums are tracked to this share of the wanted one.
 _NEAR_ENOUGH = 0.02

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mlsgd_cli.columns.quantiles import Quantiles
-from mlsgd_cli.core.block import Floats, Ints
+from mlsgd_cli.core.array_types import Floats, Ints
 from mlsgd_cli.core.dataset import Summable
 from mlsgd_cli.core.errors import DataError, counted
 from mlsgd_cli.core.reporter import Reporter

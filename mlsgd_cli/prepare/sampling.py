@@ -11,15 +11,16 @@ from mlsgd_cli.auto.sample import SearchSample, drawn, quotas
 from mlsgd_cli.columns.cells import Cells
 from mlsgd_cli.columns.census import Census, Finding
 from mlsgd_cli.columns.levels import Coded
-from mlsgd_cli.core.block import Block, Floats, Ints, Matrix, csr, is_dense
+from mlsgd_cli.core.array_types import Floats, Ints
+from mlsgd_cli.core.block import Block, Matrix, csr, is_dense
 from mlsgd_cli.core.dataset import Dataset
-from mlsgd_cli.prepare.folds import Rows
+from mlsgd_cli.loading import LabelledCells
 from mlsgd_cli.terms.frame import Frame
 
 FOLDS = 5  # The last one checks. With --time-col it holds the latest rows.
 
 
-def draw_sample(rows: Dataset[Rows], classes: int, columns: int, seed: int, is_random: bool) -> SearchSample:
+def draw_sample(rows: Dataset[LabelledCells], classes: int, columns: int, seed: int, is_random: bool) -> SearchSample:
     by_block = rows.collect(_class_sizes, classes)
     sizes = np.sum(by_block, axis=0)
     wanted = quotas(sizes, columns)
@@ -42,12 +43,12 @@ def _strata(y: Floats, classes: int) -> Ints:
     return y.astype(np.intp) if classes else np.zeros(len(y), np.intp)
 
 
-def _class_sizes(rows: Rows, classes: int) -> Ints:
-    return np.bincount(_strata(rows.y[rows.frame().is_counted], classes), minlength=max(classes, 1))
+def _class_sizes(rows: LabelledCells, classes: int) -> Ints:
+    return np.bincount(_strata(rows.y[rows.training_frame().is_counted], classes), minlength=max(classes, 1))
 
 
-def _taken(rows: Rows, classes: int, ranks: Sequence[Sequence[Ints]]) -> tuple[Cells, Block]:
-    training, cells = np.flatnonzero(rows.frame().is_counted), rows.cells
+def _taken(rows: LabelledCells, classes: int, ranks: Sequence[Sequence[Ints]]) -> tuple[Cells, Block]:
+    training, cells = np.flatnonzero(rows.training_frame().is_counted), rows.cells
     strata = _strata(rows.y[training], classes)
     chosen = np.sort(np.concatenate([training[strata == at][own] for at, own in enumerate(ranks[rows.number])]))
     texts = {

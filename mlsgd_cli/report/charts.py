@@ -15,10 +15,11 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 
 from mlsgd_cli.core.array_types import Floats
 from mlsgd_cli.core.scopes import SharedContext
+from mlsgd_cli.fitting.cross_validation import GridResult
 from mlsgd_cli.metrics.deciles import Decile
 from mlsgd_cli.metrics.profile import Distribution
 from mlsgd_cli.metrics.ranking import ThresholdCurve
-from mlsgd_cli.workflows.tune import CoefficientPath, Tuned
+from mlsgd_cli.report.coefficients import CoefficientPath
 
 Drawn = TypeVar("Drawn")
 _COLOURS = "#2563eb #d97706 #059669 #dc2626 #7c3aed #0891b2 #db2777 #65a30d #78350f #475569".split()  # noqa: SIM905
@@ -107,7 +108,7 @@ def ranking_charts(curve: ThresholdCurve, threshold: float | None, champion: Thr
         cuts.mark(threshold)
     return [
         roc.chart("ROC curve", "The dashed line is a random guess."),
-        pr.chart("Precision and recall", "The dashed line is the share of positives."),
+        pr.chart("Precision and recall", "The dashed line is the mix of positives."),
         cuts.chart(
             "Against the threshold", "The dashed line is the threshold in use." if threshold is not None else ""
         ),
@@ -176,15 +177,15 @@ def objective_chart(history: Sequence[float]) -> Chart:
     return canvas.chart("Objective by iteration")
 
 
-def validation_chart(tuned: Tuned) -> Chart:
-    canvas = _Canvas("regParam", f"mean {tuned.metric}")
-    canvas.penalty_axis([trial.params.reg_param for trial in tuned.trials])
-    for share in dict.fromkeys(trial.params.elastic_net_param for trial in tuned.trials):
-        path = [trial for trial in tuned.trials if trial.params.elastic_net_param == share]
-        x, mean, error = np.array([(t.params.reg_param, t.mean, t.standard_error) for t in path]).T
-        colour = canvas.line(x, mean, f"elasticNetParam {share:g}", marker="o" if len(path) < 10 else "")
+def validation_chart(grid: GridResult) -> Chart:
+    canvas = _Canvas("regParam", f"mean {grid.metric}")
+    canvas.penalty_axis([point.params.reg_param for point in grid.points])
+    for mix in dict.fromkeys(point.params.elastic_net_param for point in grid.points):
+        path = grid.path(mix)
+        x, mean, error = np.array([(point.params.reg_param, point.mean, point.standard_error) for point in path]).T
+        colour = canvas.line(x, mean, f"elasticNetParam {mix:g}", marker="o" if len(path) < 10 else "")
         canvas.axes.fill_between(x, mean - error, mean + error, color=colour, alpha=0.15, linewidth=0)
-    canvas.mark(tuned.best.params.reg_param)
+    canvas.mark(grid.best.params.reg_param)
     return canvas.chart("Validation curve", "Bands are one standard error. The dashed line is the chosen regParam.")
 
 

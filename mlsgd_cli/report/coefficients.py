@@ -1,15 +1,18 @@
 """A model's coefficients by name and by term, for `inspect` and reports."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from mlsgd_cli.core.block import Floats, Ints
+from mlsgd_cli.core.array_types import Floats, Ints
+from mlsgd_cli.core.settings.fitting import FitParams
 from mlsgd_cli.families.links import Link
 from mlsgd_cli.metrics.inference import Inference, Uncertainty
 from mlsgd_cli.model import Model
 
 _MOST_LISTED = 5_000_000
+_MOST_TRACED = 10
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,22 @@ class Coefficient:
     value: float
     size: float  # Standardised.
     place: int  # In the flattened coefficients.
+
+
+@dataclass(frozen=True)
+class CoefficientPath:
+    """How a tuned model's largest coefficients move with regParam, on all the training rows."""
+
+    reg_params: list[float]
+    terms: list[Coefficient]
+    sizes: Floats  # Penalties x terms.
+
+    @classmethod
+    def of(cls, chosen: Model, penalties: Sequence[FitParams], fitted: Iterable[Model]) -> "CoefficientPath":
+        terms = largest_coefficients(chosen, _MOST_TRACED)
+        places = [term.place for term in terms]
+        sizes = [model.weights.standardised.ravel()[places] for model in fitted]
+        return cls([params.reg_param for params in penalties], terms, np.array(sizes))
 
 
 def largest_coefficients(model: Model, count: int) -> list[Coefficient]:

@@ -10,8 +10,8 @@ import pyarrow as pa
 from mlsgd_cli.columns.cells import Cells
 from mlsgd_cli.columns.census import Census
 from mlsgd_cli.columns.levels import Coded
+from mlsgd_cli.core.array_types import Floats, Ints
 from mlsgd_cli.core.batch import NumberStyle
-from mlsgd_cli.core.block import Floats, Ints
 from mlsgd_cli.metrics.profile import Distribution
 from mlsgd_cli.model import Model
 from mlsgd_cli.report import charts

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 from mlsgd_cli.report.coefficients import listed_columns
 
 if TYPE_CHECKING:
+    from mlsgd_cli.fitting.cross_validation import GridPoint, GridResult
+    from mlsgd_cli.fitting.final_fit import TrainResult
     from mlsgd_cli.metrics.comparison import Comparison
     from mlsgd_cli.metrics.gates import Verdict
     from mlsgd_cli.metrics.inference import Inference
     from mlsgd_cli.model import Model
-    from mlsgd_cli.workflows.drift import Drift, Shifts
-    from mlsgd_cli.workflows.evaluate import Evaluation
-    from mlsgd_cli.workflows.train import Trained
-    from mlsgd_cli.workflows.tune import Trial, Tuned
+    from mlsgd_cli.monitoring.drift import Drift, Shifts
+    from mlsgd_cli.scoring.evaluation import Evaluation
 
 
 def model_fields(model: Model) -> dict[str, Any]:
@@ -47,7 +47,7 @@ def champion_fields(comparison: Comparison | None) -> dict[str, Any] | None:
     }
 
 
-def trained_fields(trained: Trained) -> dict[str, Any]:
+def trained_fields(trained: TrainResult) -> dict[str, Any]:
     validation = trained.validation
     return {
         **model_fields(trained.model),
@@ -56,28 +56,28 @@ def trained_fields(trained: Trained) -> dict[str, Any]:
         "validation": validation and validation.metrics,
         "validationRows": validation and validation.rows,
         "champion": champion_fields(trained.comparison),
-        **({"auto": trained.searched.fields()} if trained.searched else {}),
+        **({"auto": trained.auto.fields()} if trained.auto else {}),
         "gates": gate_fields(trained.verdicts),
         "saved": not trained.failures,
     }
 
 
-def trial_fields(trial: Trial) -> dict[str, Any]:
+def grid_point_fields(point: GridPoint) -> dict[str, Any]:
     return {
-        "regParam": trial.params.reg_param,
-        "elasticNetParam": trial.params.elastic_net_param,
-        "mean": trial.mean,
-        "std": trial.std,
-        "nonZero": trial.non_zero,
-        "scores": trial.scores,
+        "regParam": point.params.reg_param,
+        "elasticNetParam": point.params.elastic_net_param,
+        "mean": point.mean,
+        "std": point.std,
+        "nonZero": point.non_zero,
+        "scores": point.scores,
     }
 
 
-def tuned_fields(tuned: Tuned) -> dict[str, Any]:
-    return trained_fields(tuned.trained) | {
-        "metric": tuned.metric,
-        "best": trial_fields(tuned.best),
-        "results": [*map(trial_fields, tuned.trials)],
+def tuned_fields(trained: TrainResult, grid: GridResult) -> dict[str, Any]:
+    return trained_fields(trained) | {
+        "metric": grid.metric,
+        "best": grid_point_fields(grid.best),
+        "results": [*map(grid_point_fields, grid.points)],
     }
 
 

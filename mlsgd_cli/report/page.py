@@ -10,19 +10,19 @@ import jinja2
 from mlsgd_cli import __version__
 from mlsgd_cli.core.settings.reading import Data
 from mlsgd_cli.core.wording import shown
+from mlsgd_cli.fitting.cross_validation import GridResult
+from mlsgd_cli.fitting.final_fit import TrainResult
 from mlsgd_cli.io.atomic import Output
 from mlsgd_cli.metrics.assessment import Assessment, headline_metrics
 from mlsgd_cli.metrics.comparison import Comparison
 from mlsgd_cli.metrics.gates import Verdict
 from mlsgd_cli.report import charts
-from mlsgd_cli.report.coefficients import Coefficient, inference_table, largest_coefficients
+from mlsgd_cli.report.coefficients import Coefficient, CoefficientPath, inference_table, largest_coefficients
 from mlsgd_cli.report.effects import effects_of
 from mlsgd_cli.report.fields import inference_summary
 from mlsgd_cli.saving.provenance import without_secrets
+from mlsgd_cli.scoring.evaluation import Evaluation
 from mlsgd_cli.scoring.segments import Segment
-from mlsgd_cli.workflows.evaluate import Evaluation
-from mlsgd_cli.workflows.train import Trained
-from mlsgd_cli.workflows.tune import Tuned
 
 _MOST_TERMS = 20
 _MOST_CLASSES = 30
@@ -119,7 +119,7 @@ def evaluation_page(found: Evaluation, data: Sequence[Data], notices: Sequence[s
     )
 
 
-def training_page(trained: Trained, data: Sequence[Data], notices: Sequence[str]) -> Page:
+def training_page(trained: TrainResult, data: Sequence[Data], notices: Sequence[str]) -> Page:
     model = trained.model
     found = Evaluation(
         trained.validation or trained.training,
@@ -141,11 +141,14 @@ def training_page(trained: Trained, data: Sequence[Data], notices: Sequence[str]
     )
 
 
-def tuning_page(tuned: Tuned, data: Sequence[Data], notices: Sequence[str]) -> Page:
-    page, best = training_page(tuned.trained, data, notices), tuned.best
-    path = [charts.path_chart(tuned.path, best.params.reg_param)] if tuned.path and tuned.path.terms else []
-    search = {"folds": len(best.scores), "settings tried": len(tuned.trials), f"mean {tuned.metric}": best.mean}
-    drawn = [*page.charts, charts.validation_chart(tuned), *path]
+def tuning_page(
+    result: TrainResult, grid: GridResult, path: CoefficientPath, data: Sequence[Data], notices: Sequence[str]
+) -> Page:
+    page, best = training_page(result, data, notices), grid.best
+    drawn = [*page.charts, charts.validation_chart(grid)]
+    if path.terms:
+        drawn.append(charts.path_chart(path, best.params.reg_param))
+    search = {"folds": len(best.scores), "settings tried": len(grid.points), f"mean {grid.metric}": best.mean}
     return replace(page, title="Tuning", charts=drawn, settings={**page.settings, **search})
 
 

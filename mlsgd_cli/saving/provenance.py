@@ -8,10 +8,10 @@ from typing import Any
 
 from mlsgd_cli.core.dataset import Dataset
 from mlsgd_cli.core.strict_json import strict
+from mlsgd_cli.loading import LabelledCells
 from mlsgd_cli.metrics.assessment import Assessment
 from mlsgd_cli.metrics.gates import Verdict
 from mlsgd_cli.model import Model
-from mlsgd_cli.prepare.folds import Rows
 from mlsgd_cli.runtime import Input
 
 _ADDRESS = re.compile(
@@ -24,7 +24,7 @@ def without_secrets(text: str) -> str:
     return _ADDRESS.sub(r"\1\2", text)
 
 
-def inputs_of(source: Input, rows: Dataset[Rows]) -> list[dict[str, Any]]:
+def inputs_of(source: Input, rows: Dataset[LabelledCells]) -> list[dict[str, Any]]:
     read = Counter[str]()
     for name, count in rows.collect(_source_and_count):
         read[name] += count
@@ -34,7 +34,7 @@ def inputs_of(source: Input, rows: Dataset[Rows]) -> list[dict[str, Any]]:
     ]
 
 
-def _source_and_count(rows: Rows) -> tuple[str, int]:
+def _source_and_count(rows: LabelledCells) -> tuple[str, int]:
     return rows.cells.source, len(rows.y)
 
 

@@ -14,8 +14,9 @@ import pyarrow.compute as pc
 
 from mlsgd_cli.columns.labels import Labels
 from mlsgd_cli.columns.numerals import read_numbers
+from mlsgd_cli.core.array_types import Floats, Ints
 from mlsgd_cli.core.batch import Batch, Schema, Selection
-from mlsgd_cli.core.block import Block, Floats, Ints
+from mlsgd_cli.core.block import Block
 from mlsgd_cli.core.dataset import Piece, Split
 from mlsgd_cli.core.errors import DataError, UsageError, listing, quoted
 from mlsgd_cli.core.locations import Location
@@ -23,13 +24,14 @@ from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.settings.reading import ReadOptions
 from mlsgd_cli.families.family import Family
 from mlsgd_cli.io.table import InputTable
-from mlsgd_cli.metrics.comparison import Pairs
+from mlsgd_cli.metrics.assessment import Assessment
+from mlsgd_cli.metrics.comparison import Comparison, Pairs
 from mlsgd_cli.metrics.scored import Scored
 from mlsgd_cli.model import Model
 from mlsgd_cli.runtime import Input
 from mlsgd_cli.saving.folders import load_model
-from mlsgd_cli.scoring.measuring import counted_rows, scored, scored_means
-from mlsgd_cli.scoring.reader import ModelReader, Wanted
+from mlsgd_cli.scoring.measuring import EvaluationSet, counted_rows, scored, scored_means, sum_over_parts
+from mlsgd_cli.scoring.reader import ExtraColumns, ModelReader
 
 _KEY = "champion"
 _ROUND_OFF = 1e-12
@@ -43,7 +45,7 @@ def load_champion(path: Location, family: Family) -> Model:
 
 
 def with_champion(
-    source: Input, champion: Model | None, wanted: Wanted, reporter: Reporter, shared: ReadOptions | None = None
+    source: Input, champion: Model | None, extra: ExtraColumns, reporter: Reporter, shared: ReadOptions | None = None
 ) -> Input:
     """The same input, whose batches carry the champion's margins. `shared` holds flags given for both models."""
     if champion is None:
@@ -52,7 +54,7 @@ def with_champion(
     options = options.with_null_values(champion.design.null_values)
     foreign = tuple(value for value in source.options.null_values if value not in options.null_values)
     try:
-        reader = ModelReader.of(champion, replace(source, options=options), replace(wanted, labelled=False), reporter)
+        reader = ModelReader.of(champion, replace(source, options=options), replace(extra, labelled=False), reporter)
         reading = _OwnReading(replace(reader, roles=replace(reader.roles, weight=None, kept=())), options, foreign)
         return replace(source, tables=[_Scored(table, reading) for table in source.tables])
     except DataError as error:
@@ -145,6 +147,11 @@ class Champion:
         if challenger.labels is None or champion.labels is None:
             return cls(champion, None)
         return cls(champion, _places(champion.labels, challenger.labels))
+
+    def compare(self, challenger: Model, ours: Assessment, rows: EvaluationSet, *, in_detail: bool) -> Comparison:
+        """Measures the champion on the rows on which the challenger was assessed, and the gain over it."""
+        pairs: Pairs = rows.blocks.aggregate(sum_over_parts, challenger, self.pairs, rows.centre(challenger), in_detail)
+        return pairs.compare(ours, pairs.assess_champion(challenger.labels.names if challenger.labels else ()))
 
     def pairs(
         self, challenger: Model, margins: Floats, block: Block, centre: float | None = None, in_detail: bool = False

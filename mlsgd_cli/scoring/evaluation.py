@@ -1,23 +1,40 @@
-"""What `evaluate` is asked to measure, and what it finds."""
+"""What `evaluate` is options to measure, and what it finds."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from mlsgd_cli.columns.labels import Labels
+from mlsgd_cli.columns.census import Census, Finding
+from mlsgd_cli.columns.labels import Labels, weighted_classes
 from mlsgd_cli.columns.levels import Coded
+from mlsgd_cli.core.batch import Batch
+from mlsgd_cli.core.block import Block
+from mlsgd_cli.core.errors import counted, listing, quoted
+from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core.settings.columns import ColumnOptions
+from mlsgd_cli.core.settings.fitting import ClassWeights
+from mlsgd_cli.core.settings.reading import Data
+from mlsgd_cli.core.sums import add_all
+from mlsgd_cli.diagnostics.baseline import losses, warn_if_worse
+from mlsgd_cli.families.checks import check_class_weights
 from mlsgd_cli.metrics.assessment import Assessment
 from mlsgd_cli.metrics.comparison import Comparison
 from mlsgd_cli.metrics.gates import Verdict, failures
 from mlsgd_cli.metrics.scored import Scored
 from mlsgd_cli.metrics.tally import Tally
 from mlsgd_cli.model import Model
-from mlsgd_cli.scoring.segments import BySegment, Segment
+from mlsgd_cli.runtime import Runtime
+from mlsgd_cli.scoring.champion import Champion, with_champion
+from mlsgd_cli.scoring.measuring import assess, scored
+from mlsgd_cli.scoring.reader import ExtraColumns, ModelReader, open_for
+from mlsgd_cli.scoring.segments import BySegment, Segment, segment_columns
 
 
 @dataclass(frozen=True)
-class Asked:
+class MetricOptions:
     by: tuple[str, ...]
     in_detail: bool
     bins: int
@@ -53,3 +70,77 @@ class Evaluation:
     @property
     def failures(self) -> list[str]:
         return failures(self.verdicts)
+
+
+def evaluate_model(
+    runtime: Runtime,
+    model: Model,
+    rival: Model | None,
+    data: Sequence[Data],
+    columns: ColumnOptions,
+    class_weights: ClassWeights,
+    options: MetricOptions,
+) -> Evaluation:
+    reporter, classes = runtime.reporter, model.labels.names if model.labels else ()
+    check_class_weights(class_weights, model.family)
+    if model.labels:
+        weighted_classes(class_weights, model.labels)
+    extra = ExtraColumns(
+        labelled=True,
+        label_col=columns.label_col,
+        weight_col=columns.weight_col,
+        drop_cols=columns.drop_cols,
+        class_weights=class_weights,
+    )
+    source = open_for(runtime, model, data, replace(extra, kept=(*options.by, *(rival.input_columns if rival else ()))))
+    extra = replace(extra, kept=segment_columns(options.by, source.schemas[0]))
+    reader = ModelReader.of(model, source, extra, reporter)
+    champion = Champion.facing(model, rival, reporter) if rival else None
+    source = with_champion(source, rival, replace(extra, label_col=reader.roles.label), reporter, runtime.read)
+    found = runtime.engine.scan(source.splits(reader.roles), partial(_measure, reader, champion, options))
+    if found is None or not found[-1].counts[Finding.ROW, ""]:
+        raise source.empty_error()
+    (total, by_segment, pairs, loss_sums), census = found
+    reader.announce(census, reporter)
+    if model.weight_col and not columns.weight_col:
+        reporter.warn(
+            f"The model was trained with the weights in {quoted(model.weight_col)}, and here all rows count equally. "
+            "--weight-col weighs them."
+        )
+    elif model.class_weights and not class_weights:
+        reporter.warn("The model was trained with --class-weights, and here the classes count as they occur.")
+    else:
+        warn_if_worse(loss_sums, model, "these rows", reporter)
+    segments = options.assess_segments(by_segment, classes)
+    theirs = pairs.assess_champion(classes, options.bins) if pairs and total.rows else None
+    ours = assess(total, model, source.schemas[0].source, options.bins)
+    threshold = model.threshold if model.classes == 2 else None
+    return Evaluation(ours, model.labels, threshold, model, segments, pairs and pairs.compare(ours, theirs))
+
+
+def _measure(
+    reader: ModelReader, champion: Champion | None, options: MetricOptions, batch: Batch
+) -> tuple[Any, Census]:
+    by = {name: Coded.of(batch.verbatim[name], batch.style.null_values) for name in reader.roles.kept}
+    block, census = reader.block(replace(batch, beside={**batch.beside, **{("by", n): c.codes for n, c in by.items()}}))
+    model = reader.model
+
+    def measure(part: Block) -> tuple[Any, ...]:
+        margins = model.margins(part.x, part.offset)
+        own = {name: Coded(cells.values, part.beside["by", name]) for name, cells in by.items()}
+        pairs = champion and champion.pairs(model, margins, part, None, options.in_detail)
+        return *options.tallies(scored(model, margins, part), own), pairs, losses(model, margins, part)
+
+    return add_all(map(measure, block.parts(len(model.weights.intercepts)))), census
+
+
+def warn_of_one_class(found: Evaluation, reporter: Reporter) -> None:
+    if found.assessment.curve is None:
+        return
+    if found.assessment.metrics["areaUnderROC"] is None:
+        reporter.warn("Every row has the same label, so the areas under the curves are undefined.")
+    elif lacking := [segment for segment, own in found.segments if own.metrics["areaUnderROC"] is None]:
+        reporter.warn(
+            f"In {counted(len(lacking), 'segment')} every row has the same label, so the areas under the curves are "
+            f"undefined: {listing((f'{segment.column}={segment.shown}' for segment in lacking), 6)}."
+        )

@@ -1,8 +1,14 @@
 """Measuring a model on labelled blocks."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
 import numpy as np
 
-from mlsgd_cli.core.block import Block, Floats
+from mlsgd_cli.core.array_types import Floats
+from mlsgd_cli.core.block import Block
+from mlsgd_cli.core.dataset import Summable
 from mlsgd_cli.core.errors import DataError
 from mlsgd_cli.core.sums import add_all
 from mlsgd_cli.families.family import Family
@@ -10,12 +16,14 @@ from mlsgd_cli.families.links import Link
 from mlsgd_cli.metrics.assessment import Assessment
 from mlsgd_cli.metrics.ranking import coarsened
 from mlsgd_cli.metrics.scored import Scored
-from mlsgd_cli.metrics.tally import Tally as Tally
+from mlsgd_cli.metrics.tally import Tally
 from mlsgd_cli.model import Model
+
+MOST_EXACT_SCORES = 1_000_000
 
 
 def scored(model: Model, margins: Floats, block: Block, centre: float | None = None) -> Scored:
-    """With a `centre`, scores are coarsened about that margin before they are ranked."""
+    """Returns the rows' labels beside what is predicted for them. With a `centre`, scores are coarsened about it."""
     if model.labels is None:
         return scored_means(model.family, model.family.mean(margins), block)
     probabilities = model.family.probabilities(margins)
@@ -30,29 +38,56 @@ def scored(model: Model, margins: Floats, block: Block, centre: float | None = N
 
 
 def scored_means(family: Family, predicted: Floats, block: Block) -> Scored:
-    """A regression's predictions, under the metrics of `family`."""
+    """Returns a regression's predictions, to be measured by the metrics of `family`."""
     own = family.row_metrics(block.y, predicted)
     exposure = Link("log").mean(block.offset) if family.link.name == "log" and block.offset is not None else None
     return Scored(block.y, block.weight, predicted, family_means=own, deviance=family.deviance, exposure=exposure)
 
 
 def counted_rows(rows: Scored, block: Block) -> Scored:
-    """Without the rows that belong to another fold."""
+    """Leaves out the rows that belong to another fold."""
     return rows if block.fold is None or block.weight.all() else rows.take(np.flatnonzero(block.weight))
 
 
-def tally(block: Block, model: Model, centre: float | None = None, sampled: bool = False) -> Tally:
+def sum_over_parts(block: Block, model: Model, measure: Callable[..., Any], *args: Any) -> Any:
+    """Adds up `measure(model, margins, part, *args)` over parts of a block, so that many classes need little memory."""
     parts = block.parts(len(model.weights.intercepts))
-    rows = (counted_rows(scored(model, model.margins(part.x, part.offset), part, centre), part) for part in parts)
-    total: Tally = add_all(Tally.of(some, sampled) for some in rows)
+    return add_all(measure(model, model.margins(part.x, part.offset), part, *args) for part in parts)
+
+
+def tally(block: Block, model: Model, centre: float | None = None, in_detail: bool = False) -> Tally:
+    total: Tally = sum_over_parts(block, model, _tally, centre, in_detail)
     return total
 
 
+def _tally(model: Model, margins: Floats, part: Block, centre: float | None, in_detail: bool) -> Tally:
+    return Tally.of(counted_rows(scored(model, margins, part, centre), part), in_detail)
+
+
 def assess(total: Tally | None, model: Model, name: str, bins: int = 0) -> Assessment:
-    return assessed(total, model.labels.names if model.labels else (), name, bins)
-
-
-def assessed(total: Tally | None, classes: tuple[str, ...], name: str, bins: int = 0) -> Assessment:
+    """Turns a tally into metrics. `name` says in an error which rows these are."""
     if total is None or not total.rows:
         raise DataError(f"{name}: no row has both a label and a weight above zero.")
-    return total.assess(classes, bins)
+    return total.assess(model.labels.names if model.labels else (), bins)
+
+
+@dataclass(frozen=True)
+class EvaluationSet:
+    """Encoded, labelled rows that a newly fitted model can be measured on."""
+
+    name: str
+    blocks: Summable[Block]
+    rows: int
+
+    def assess(self, model: Model, *, in_detail: bool) -> Assessment:
+        """Measures the model. With `in_detail`, what a report draws is kept too."""
+        return assess(self.blocks.aggregate(tally, model, self.centre(model), in_detail), model, self.name)
+
+    def centre(self, model: Model) -> float | None:
+        """Returns the margin of the mean training row, if the scores are too many to be ranked exactly."""
+        if self.rows <= MOST_EXACT_SCORES:
+            return None
+        weights = model.weights
+        assert weights.means is not None
+        margins = weights.coefficients @ weights.means + np.nan_to_num(weights.intercepts, posinf=0, neginf=0)
+        return float(margins[-1] - margins[0] if model.multinomial else margins[0])

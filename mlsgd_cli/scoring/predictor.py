@@ -10,8 +10,9 @@ import numpy as np
 import pyarrow as pa
 
 from mlsgd_cli.columns.census import Census, Finding
+from mlsgd_cli.core.array_types import Floats, Ints
 from mlsgd_cli.core.batch import Batch
-from mlsgd_cli.core.block import Floats, Ints, Matrix
+from mlsgd_cli.core.block import Matrix
 from mlsgd_cli.core.errors import DataError, UsageError, listing
 from mlsgd_cli.core.settings.reading import Data
 from mlsgd_cli.core.settings.scoring import ScoreOptions
@@ -20,7 +21,7 @@ from mlsgd_cli.io.sources import Source
 from mlsgd_cli.io.writers import RenderedRows, TableWriter
 from mlsgd_cli.model import Model
 from mlsgd_cli.runtime import Input, Runtime
-from mlsgd_cli.scoring.reader import ModelReader, Wanted, open_for
+from mlsgd_cli.scoring.reader import ExtraColumns, ModelReader, open_for
 
 if TYPE_CHECKING:
     from mlsgd_cli.scoring.reasons import Explainer
@@ -107,11 +108,13 @@ def open_predictor(
     runtime: Runtime, model: Model, data: Sequence[Data | Source], options: ScoreOptions, writer: TableWriter
 ) -> tuple[Input, Predictor]:
     kept, explainer = options.kept(model.id_cols), _explainer(model, options)
-    wanted = Wanted(False, options.label_col, kept=kept, drop_cols=options.drop_cols, with_offset=not options.no_offset)
+    extra = ExtraColumns(
+        label_col=options.label_col, kept=kept, drop_cols=options.drop_cols, with_offset=not options.no_offset
+    )
     needs_a_cell = (model.id_cols and not options.no_ids) or (model.offset and not options.no_offset)
     read = replace(runtime.read, predicts=True, scores_empty_rows=not needs_a_cell)
-    source = open_for(replace(runtime, read=read), model, data, wanted)
-    predictor = Predictor(ModelReader.of(model, source, wanted, runtime.reporter), writer, options, explainer)
+    source = open_for(replace(runtime, read=read), model, data, extra)
+    predictor = Predictor(ModelReader.of(model, source, extra, runtime.reporter), writer, options, explainer)
     predictor.no_rows()  # Refuses clashing names before any row is read.
     return source, predictor
 

@@ -11,15 +11,16 @@ from mlsgd_cli.columns.census import Census, Finding
 from mlsgd_cli.columns.matching import Leniency
 from mlsgd_cli.columns.roles import DEFAULT_LABEL, Roles
 from mlsgd_cli.columns.targets import refuse_unknown_labels, targets
+from mlsgd_cli.core.array_types import Floats
 from mlsgd_cli.core.batch import Batch, Kind
-from mlsgd_cli.core.block import Block, Floats, Matrix
+from mlsgd_cli.core.block import Block, Matrix
 from mlsgd_cli.core.dataset import Dataset
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.settings.fitting import ClassWeights
 from mlsgd_cli.core.settings.reading import Data, ReadOptions
+from mlsgd_cli.diagnostics.ranges import RangeCheck, warn_of_ranges
 from mlsgd_cli.io.sources import Source
 from mlsgd_cli.model import Model
-from mlsgd_cli.monitoring.ranges import RangeCheck, warn_of_ranges
 from mlsgd_cli.runtime import Input, Runtime
 from mlsgd_cli.terms.binding import bind, scoring_roles
 from mlsgd_cli.terms.design import Design
@@ -27,11 +28,11 @@ from mlsgd_cli.terms.frame import Frame
 from mlsgd_cli.terms.levels import Levels
 
 
-@dataclass(frozen=True)
-class Wanted:
+@dataclass(frozen=True, kw_only=True)
+class ExtraColumns:
     """The columns that a command reads, or steps over, beside the features."""
 
-    labelled: bool
+    labelled: bool = False
     label_col: str | None = None
     weight_col: str | None = None
     kept: tuple[str, ...] = ()
@@ -40,8 +41,8 @@ class Wanted:
     class_weights: ClassWeights = ()
 
 
-def open_for(runtime: Runtime, model: Model, arguments: Sequence[Data | Source], wanted: Wanted) -> Input:
-    names = [wanted.label_col or model.label_col, *wanted.kept, *model.input_columns]
+def open_for(runtime: Runtime, model: Model, arguments: Sequence[Data | Source], extra: ExtraColumns) -> Input:
+    names = [extra.label_col or model.label_col, *extra.kept, *model.input_columns]
     return replace(runtime, read=as_trained(runtime.read, model)).open(arguments, names)
 
 
@@ -65,15 +66,15 @@ class ModelReader:
     ranges: RangeCheck
 
     @classmethod
-    def of(cls, model: Model, source: Input, wanted: Wanted, reporter: Reporter) -> "ModelReader":
-        label = wanted.label_col or (DEFAULT_LABEL if source.schemas[0].format == "libsvm" else model.label_col)
-        dropped = [c.name for name in wanted.drop_cols for c in source.schemas[0].matching(name, "Check --drop-cols.")]
-        others = [name for name in (wanted.weight_col or model.weight_col, *wanted.kept, *dropped) if name]
+    def of(cls, model: Model, source: Input, extra: ExtraColumns, reporter: Reporter) -> "ModelReader":
+        label = extra.label_col or (DEFAULT_LABEL if source.schemas[0].format == "libsvm" else model.label_col)
+        dropped = [c.name for name in extra.drop_cols for c in source.schemas[0].matching(name, "Check --drop-cols.")]
+        others = [name for name in (extra.weight_col or model.weight_col, *extra.kept, *dropped) if name]
         others += [model.offset.column] if model.offset else []
         design = bind(model.design, source.schemas, source.options, label, others, reporter)
-        base = Roles((), label if wanted.labelled else None, model.labels is not None, wanted.weight_col, wanted.kept)
-        offset, floor = model.offset if wanted.with_offset else None, model.family.label_floor
-        base = replace(base, offset=offset, label_floor=floor, class_weights=wanted.class_weights)
+        base = Roles((), label if extra.labelled else None, model.labels is not None, extra.weight_col, extra.kept)
+        offset, floor = model.offset if extra.with_offset else None, model.family.label_floor
+        base = replace(base, offset=offset, label_floor=floor, class_weights=extra.class_weights)
         roles = scoring_roles(design, base, source.options.missing == "error")
         return cls(model, design, roles, RangeCheck.of(model, roles.named(Kind.NUMBER)))
 

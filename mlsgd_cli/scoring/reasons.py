@@ -8,8 +8,9 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
+from mlsgd_cli.core.array_types import Floats, Ints
 from mlsgd_cli.core.batch import Kind
-from mlsgd_cli.core.block import Floats, Ints, Matrix, csr, is_dense, row_ranges, take_columns
+from mlsgd_cli.core.block import Matrix, csr, is_dense, row_ranges, take_columns
 from mlsgd_cli.core.errors import DataError, UsageError
 from mlsgd_cli.core.limits import MAX_CONTRIBUTIONS
 from mlsgd_cli.core.settings.scoring import ScoreOptions

@@ -11,8 +11,8 @@ import pyarrow as pa
 from mlsgd_cli.columns.canonical import canonical
 from mlsgd_cli.columns.levels import Coded, first_spellings
 from mlsgd_cli.columns.matching import by_value
+from mlsgd_cli.core.array_types import Ints
 from mlsgd_cli.core.batch import Kind, Schema
-from mlsgd_cli.core.block import Ints
 from mlsgd_cli.core.errors import DataError, quoted
 from mlsgd_cli.core.limits import MAX_SEGMENTS
 from mlsgd_cli.core.sums import add

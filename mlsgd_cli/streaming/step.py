@@ -15,18 +15,18 @@ from mlsgd_cli.core.limits import MAX_CLASSES
 from mlsgd_cli.core.settings.jobs import StreamJob
 from mlsgd_cli.diagnostics.huge_cells import warn_about_huge_cells
 from mlsgd_cli.families.registry import family_of
+from mlsgd_cli.fitting.fitted import fit_record
 from mlsgd_cli.metrics.assessment import Assessment
 from mlsgd_cli.model import Model, Weights
-from mlsgd_cli.prepare.survey import survey
-from mlsgd_cli.prepare.training_set import blank_model, check_coefficient_count
+from mlsgd_cli.prepare.survey import learn_design, survey_input
+from mlsgd_cli.prepare.unfitted import check_coefficient_count, unfitted_model
 from mlsgd_cli.runtime import Input, Runtime
 from mlsgd_cli.scoring.measuring import assess, tally
-from mlsgd_cli.scoring.reader import ModelReader, Wanted
+from mlsgd_cli.scoring.reader import ExtraColumns, ModelReader
 from mlsgd_cli.streaming.state import StreamState
 from mlsgd_cli.training.fit import memory_needed
 from mlsgd_cli.training.online import Head, Lesson
 from mlsgd_cli.training.summary import Summary
-from mlsgd_cli.workflows.train import fit_record
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,8 @@ def learn(runtime: Runtime, source: Input, job: StreamJob, state: StreamState | 
     model = _at_full_width(state.model, job)
     if model.labels and state.only_label is None:
         weighted_classes(params.class_weights, model.labels)
-    wanted = Wanted(True, weight_col=model.weight_col, class_weights=params.class_weights)
-    reader = ModelReader.of(model, source, wanted, runtime.reporter)
+    extra = ExtraColumns(labelled=True, weight_col=model.weight_col, class_weights=params.class_weights)
+    reader = ModelReader.of(model, source, extra, runtime.reporter)
     blocks, _ = reader.load(runtime, source)
     total = blocks.aggregate(tally, model)
     if total is None or not total.rows:
@@ -105,9 +105,10 @@ def _first_state(runtime: Runtime, source: Input, job: StreamJob) -> StreamState
         labels = declared_labels(job.classes, train.columns.positive_label, runtime.reporter)
     elif family_of(train.params).classifies:
         labels, only_label = _labels(runtime, source, job, train.columns.label_col or DEFAULT_LABEL, {})
-    found = survey(runtime, source, train.columns, train.params, labels=labels)
-    found.rows.discard()
-    return StreamState(blank_model(found, source, train, None, runtime.reporter), None, only_label)
+    survey = survey_input(runtime, source, train, labels=labels)
+    design = learn_design(survey, source, runtime.reporter)
+    survey.rows.discard()
+    return StreamState(unfitted_model(survey, design, source, train, runtime.reporter), None, only_label)
 
 
 def _with_labels_seen(runtime: Runtime, source: Input, job: StreamJob, state: StreamState) -> StreamState:

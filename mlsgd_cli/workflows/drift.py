@@ -1,153 +1,29 @@
 """`drift`: how far some rows have moved from those that a model was trained on."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-
-import numpy as np
-
-from mlsgd_cli.columns.census import Finding
-from mlsgd_cli.core.batch import Schema
-from mlsgd_cli.core.block import Ints
-from mlsgd_cli.core.errors import DataError, counted, quoted
-from mlsgd_cli.core.names import folded, matching_names
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.core.settings.deciding import Gate
+from mlsgd_cli.core.settings.columns import ColumnOptions
+from mlsgd_cli.diagnostics.idle_flags import warn_of_idle_flags
 from mlsgd_cli.flags.flag import Flags
-from mlsgd_cli.flags.jobs import gates
-from mlsgd_cli.metrics.gates import Metrics, Verdict, check_metric_names, worst_verdict
-from mlsgd_cli.metrics.profile import Distribution, Profile, stability_index
-from mlsgd_cli.model import Model
-from mlsgd_cli.monitoring.bin_counts import Counter
+from mlsgd_cli.flags.jobs import filled, gates
+from mlsgd_cli.metrics.gates import check_metric_names
+from mlsgd_cli.monitoring.drift import MEASURES, Drift, measure_drift, profile_of
+from mlsgd_cli.report.output import report_output
 from mlsgd_cli.runtime import started
 from mlsgd_cli.saving.folders import model_to_apply
-from mlsgd_cli.scoring.reader import ModelReader, Wanted, open_for
-from mlsgd_cli.scoring.segments import Segment, segment_columns
-
-MEASURES = ("psi", "missingShare", "unseenShare", "outOfRangeShare")
-_NOTABLE_CHANCE = 0.05
 
 
-@dataclass(frozen=True)
-class Shift:
-    before: Distribution
-    counts: Ints  # In the same bins.
-    metrics: dict[str, float]
-
-
-@dataclass(frozen=True)
-class Shifts:
-    rows: int
-    columns: list[Shift]  # Worst first.
-    score: Shift
-
-    def places(self, within: str = "") -> list[tuple[str, Metrics]]:
-        named = [(repr(shift.before.name), shift.metrics) for shift in self.columns]
-        return [(name + within, metrics) for name, metrics in [*named, ("the score", self.score.metrics)]]
-
-
-@dataclass(frozen=True)
-class Drift:
-    model: Model
-    whole: Shifts
-    segments: list[tuple[Segment, Shifts]]
-    verdicts: list[Verdict]
-
-
-def drift(flags: Flags, reporter: Reporter) -> Drift:
+def run_drift(flags: Flags, reporter: Reporter) -> Drift:
+    report = report_output(flags, flags["model"])
     limits = gates(flags)
     check_metric_names((gate.metric for gate in limits), MEASURES)
     model = model_to_apply(flags)
-    profile = _profile_of(model)
+    profile = profile_of(model)
     with started(flags, reporter) as runtime:
-        source = open_for(runtime, model, flags["data"], Wanted(False, flags["label_col"], kept=flags["by"]))
-        by = segment_columns(flags["by"], source.schemas[0])
-        watched, dropped = _without(flags["drop_cols"], profile, model, source.schemas[0])
-        weight = model.weight_col
-        weight = weight if weight and _can_weigh(weight, dropped, source.schemas) else None
-        kept = tuple(dict.fromkeys([*by, weight] if weight else by))
-        wanted = Wanted(False, flags["label_col"], kept=kept, drop_cols=dropped, with_offset=False)
-        counter = Counter(ModelReader.of(model, source, wanted, reporter), watched, by, weight)
-        found = runtime.engine.scan(source.splits(counter.reader.roles), counter.count)
-    if found is None or not found[2].counts[Finding.ROW, ""]:
-        raise source.empty_error()
-    of_all, of_weighted, census = found
-    census.announce(reporter, ())
-    counts, by_segment = of_weighted or of_all
-    whole = _shifts(counter, counts)
-    if skipped := census.counts[Finding.ROW, ""] - whole.rows:
-        reporter.warn(
-            f"Left out {counted(skipped, 'row')} whose weight in {quoted(weight)} is 0, as training did. "
-            "--drop-cols with that column keeps them."
-        )
-    segments = [(segment, _shifts(counter, own, segment.column)) for segment, own in by_segment.in_order()]
-    _warn_of_chance(whole, reporter)
-    return Drift(model, whole, segments, [_verdict(gate, whole, segments) for gate in limits])
+        drift = measure_drift(runtime, model, profile, flags["data"], filled(ColumnOptions, flags), flags["by"], limits)
+    warn_of_idle_flags("drift", flags, model, reporter)
+    if report:
+        from mlsgd_cli.report.drift import drift_page
+        from mlsgd_cli.report.page import write_page
 
-
-def _profile_of(model: Model) -> Profile:
-    if model.profile:
-        return model.profile
-    if not model.training:
-        reason = "Spark saves none"
-    else:
-        reason = "stream keeps none" if "batches" in model.training else "the mlsgd that saved it kept none"
-    raise DataError(f"drift needs a summary of the model's training rows, and {reason}. train and tune save one.")
-
-
-def _without(
-    names: Sequence[str], profile: Profile, model: Model, schema: Schema
-) -> tuple[tuple[Distribution, ...], tuple[str, ...]]:
-    """What is left to watch after --drop-cols, with the score last; and the file's own columns that it names."""
-    assert profile.score is not None
-    watched, in_file = [found.name for found in profile.columns], list[str]()
-    dropped = {own for name in names for own in matching_names(name, watched)}
-    for name in names:  # A vector's features are not columns of the file.
-        if matching_names(name, (column.name for column in schema.columns)) or not matching_names(name, watched):
-            in_file += [column.name for column in schema.matching(name, "Check --drop-cols.")]
-    vectors, design = set(map(folded, in_file)), model.design
-
-    def is_kept(found: Distribution) -> bool:
-        if found.name in dropped or found.slot is None:
-            return found.name not in dropped
-        return folded(design.terms[design.owners(np.array([found.slot]))[0]].columns[0]) not in vectors
-
-    columns = sorted(filter(is_kept, profile.columns), key=lambda found: -1 if found.slot is None else found.slot)
-    return (*columns, profile.score), tuple(in_file)
-
-
-def _can_weigh(column: str, dropped: Sequence[str], schemas: Sequence[Schema]) -> bool:
-    return folded(column) not in map(folded, dropped) and all(schema.find(column) is not None for schema in schemas)
-
-
-def _verdict(gate: Gate, whole: Shifts, segments: Sequence[tuple[Segment, Shifts]]) -> Verdict:
-    if gate.on != "segments":
-        return worst_verdict(gate, whole.places())
-    return worst_verdict(gate, [place for segment, shifts in segments for place in shifts.places(f" in {segment}")])
-
-
-def _warn_of_chance(shifts: Shifts, reporter: Reporter) -> None:
-    """Between two samples of one population, PSI is near a chi-squared variable times the sum of 1 / rows."""
-    before = max((shift.before for shift in [*shifts.columns, shifts.score]), key=lambda d: np.count_nonzero(d.counts))
-    trained = sum(before.counts)
-    chance = (np.count_nonzero(before.counts) - 1) * (1 / shifts.rows + 1 / trained)
-    if chance > _NOTABLE_CHANCE:
-        reporter.warn(
-            f"With {counted(shifts.rows, 'row')} here and {trained:,} in the model's summary, chance alone gives a PSI "
-            f"of about {chance:.2f}."
-        )
-
-
-def _shifts(counter: Counter, counts: Ints, left_out: str | None = None) -> Shifts:
-    """A segment differs from the whole in its own column by construction, so that one is left out."""
-    *columns, score = map(_shift, counter.watched, counter.by_distribution(counts))
-    columns = [shift for shift in columns if left_out is None or folded(shift.before.name) != folded(left_out)]
-    return Shifts(int(score.counts.sum()), sorted(columns, key=lambda shift: -shift.metrics["psi"]), score)
-
-
-def _shift(before: Distribution, counts: Ints) -> Shift:
-    by_bin = counts.sum(axis=(1, 2))
-    missing, unseen, outside = np.array([by_bin[-1], counts[:, 1].sum(), counts[:, :, 1].sum()]) / by_bin.sum()
-    if before.seen:  # Some new values hide behind the bits of old ones.
-        unseen = min(unseen / before.seen.empty_share, 1 - missing)
-    psi = stability_index(np.array(before.counts), by_bin)
-    return Shift(before, by_bin, dict(zip(MEASURES, map(float, [psi, missing, unseen, outside]), strict=True)))
+        write_page(lambda: drift_page(drift, flags["data"], reporter.warnings), report)
+    return drift

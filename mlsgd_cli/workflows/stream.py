@@ -19,7 +19,6 @@ from mlsgd_cli.core.settings.reading import ReadOptions
 from mlsgd_cli.core.settings.scoring import ScoreOptions
 from mlsgd_cli.families.checks import check_offset, check_stream
 from mlsgd_cli.families.registry import ALGORITHMS, family_of
-from mlsgd_cli.fitting.warm_start import check_same_kind
 from mlsgd_cli.io.atomic import Output
 from mlsgd_cli.io.opening import EmptyInputError
 from mlsgd_cli.io.sources import Source
@@ -28,6 +27,7 @@ from mlsgd_cli.io.streams.pipes import PipeBatch, PipeCutter
 from mlsgd_cli.io.writers import TableWriter
 from mlsgd_cli.metrics.assessment import Assessment
 from mlsgd_cli.model import Model
+from mlsgd_cli.prepare.warm_start import check_same_kind
 from mlsgd_cli.runtime import Input, Runtime
 from mlsgd_cli.saving.folders import load_model, read_model_files
 from mlsgd_cli.scoring.predictor import open_predictor, predict_to_file

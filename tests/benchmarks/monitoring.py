@@ -15,8 +15,8 @@ _WATCHED = """
 import sys, time
 from mlsgd_cli.cli import main, process
 process.configure_process()
-from mlsgd_cli.workflows import train
-from mlsgd_cli.prepare import training_set
+from mlsgd_cli.fitting import final_fit
+from mlsgd_cli.prepare import build
 
 def watch(module, name):
     work = getattr(module, name)
@@ -26,8 +26,8 @@ def watch(module, name):
         return result
     setattr(module, name, watched)
 
-watch(training_set, "profile_columns")
-watch(train, "with_scores")
+watch(build, "profile_columns")
+watch(final_fit, "with_scores")
 main.main()
 """
 

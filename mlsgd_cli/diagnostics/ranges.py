@@ -7,7 +7,8 @@ import numpy as np
 
 from mlsgd_cli.columns.cells import Cells
 from mlsgd_cli.columns.census import Census, Finding
-from mlsgd_cli.core.block import Flags, Floats, Matrix, is_dense, positions_in
+from mlsgd_cli.core.array_types import Floats
+from mlsgd_cli.core.block import Flags, Matrix, is_dense, positions_in
 from mlsgd_cli.core.errors import quoted
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.metrics.profile import Distribution, Range

@@ -7,30 +7,30 @@ from mlsgd_cli.core.errors import DataError, counted, listing
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.families.family import Family
 from mlsgd_cli.model import Model
-from mlsgd_cli.training.fit import Coefficients
+from mlsgd_cli.training.scaling import Coefficients
 
 
-def starting_point(initial: Model, blank: Model, reporter: Reporter) -> Coefficients:
-    check_same_kind(initial, blank.family)
-    columns = blank.weights.columns
-    coefficients, matched = initial.coefficients_for(blank.design, columns)
+def starting_point(initial: Model, unfitted: Model, reporter: Reporter) -> Coefficients:
+    check_same_kind(initial, unfitted.family)
+    columns = unfitted.weights.columns
+    coefficients, matched = initial.coefficients_for(unfitted.design, columns)
     if not matched:
         raise DataError("The initial model has no feature in common with the data.")
     if matched < len(columns):
         reporter.warn(f"{counted(len(columns) - matched, 'feature')} not in the initial model will start from zero.")
     intercepts = initial.weights.intercepts
-    if not (initial.labels and blank.labels):
+    if not (initial.labels and unfitted.labels):
         return coefficients, intercepts
-    known = initial.labels.numbers(pa.array(blank.labels.names))
-    if initial.labels.are_class_numbers and not initial.training and initial.classes == blank.classes:
-        known = np.arange(blank.classes, dtype=float)  # A bare Spark model knows its classes by number only.
+    known = initial.labels.numbers(pa.array(unfitted.labels.names))
+    if initial.labels.are_class_numbers and not initial.training and initial.classes == unfitted.classes:
+        known = np.arange(unfitted.classes, dtype=float)  # A bare Spark model knows its classes by number only.
     is_known = known >= 0
-    if not (is_known.any() if blank.multinomial else is_known.all()):
+    if not (is_known.any() if unfitted.multinomial else is_known.all()):
         raise DataError(
             f"The initial model's labels are {listing(initial.labels.names)}, and the data's are "
-            f"{listing(blank.labels.names)}."
+            f"{listing(unfitted.labels.names)}."
         )
-    if not blank.multinomial:
+    if not unfitted.multinomial:
         sign = known[1] - known[0]
         return sign * coefficients, sign * intercepts
     rows = np.where(is_known, known, 0).astype(np.intp)

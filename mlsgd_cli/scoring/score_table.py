@@ -14,11 +14,11 @@ from mlsgd_cli.core.batch import Column, Kind
 from mlsgd_cli.core.errors import DataError, listing
 from mlsgd_cli.core.settings.columns import ColumnOptions
 from mlsgd_cli.core.settings.reading import Data
+from mlsgd_cli.loading import load_cells, settle_labels
 from mlsgd_cli.metrics.scored import Scored
 from mlsgd_cli.metrics.tally import Tally
-from mlsgd_cli.prepare.survey import read_all, settle_labels
 from mlsgd_cli.runtime import Runtime
-from mlsgd_cli.scoring.evaluation import Asked, Evaluation
+from mlsgd_cli.scoring.evaluation import Evaluation, MetricOptions
 from mlsgd_cli.scoring.segments import BySegment, segment_columns
 
 
@@ -28,17 +28,17 @@ def evaluate_scores(
     score_col: str,
     columns: ColumnOptions,
     threshold: float | None,
-    asked: Asked,
+    options: MetricOptions,
 ) -> Evaluation:
     label, reporter = columns.label_col or DEFAULT_LABEL, runtime.reporter
     source = runtime.open(data, [label, score_col])
     source.schemas[0].require(score_col, "Name the column of scores with --score-col.")
     complete = frozenset([score_col, label] if runtime.read.missing == "error" else [score_col])
-    by = (Column(name, Kind.TEXT) for name in segment_columns(asked.by, source.schemas[0]))
+    by = (Column(name, Kind.TEXT) for name in segment_columns(options.by, source.schemas[0]))
     roles = Roles((Column(score_col, Kind.NUMBER), *by), label, True, columns.weight_col, complete=complete)
-    cells, census, label_counts = read_all(runtime, source, roles)
+    cells, census, label_counts = load_cells(runtime, source, roles)
     census.refuse_faults([score_col])
-    labels = settle_labels(roles, census, label_counts, columns.positive_label, False, reporter)
+    labels = settle_labels(roles, census, label_counts, columns.positive_label, reporter, many_allowed=False)
     if len(labels.names) != 2:
         raise DataError(
             f"--scores needs two classes, and the labels make {len(labels.names)}: {listing(labels.names, 6)}."
@@ -51,24 +51,24 @@ def evaluate_scores(
         threshold = 0.5 if are_probabilities else 0.0
         if not are_probabilities:
             reporter.warn("Some scores lie outside [0, 1], so they are taken as margins and cut at 0. See --threshold.")
-    total, by_segment = cells.aggregate(_tallies, labels, threshold, are_probabilities, asked)
-    segments = asked.assess_segments(by_segment, labels.names)
-    return Evaluation(total.assess(labels.names, asked.bins), labels, threshold, segments=segments)
+    total, by_segment = cells.aggregate(_tallies, labels, threshold, are_probabilities, options)
+    segments = options.assess_segments(by_segment, labels.names)
+    return Evaluation(total.assess(labels.names, options.bins), labels, threshold, segments=segments)
 
 
 def _count_oddities(cells: Cells, labels: Labels) -> tuple[int, int]:
-    """Rows without a label, and scores outside [0, 1]."""
+    """LabelledCells without a label, and scores outside [0, 1]."""
     y = targets(cells, labels)
     scores = cells.numbers[y >= 0, 0]
     return int(np.isnan(y).sum()), int(((scores < 0) | (scores > 1)).sum())
 
 
 def _tallies(
-    cells: Cells, labels: Labels, threshold: float, are_probabilities: bool, asked: Asked
+    cells: Cells, labels: Labels, threshold: float, are_probabilities: bool, options: MetricOptions
 ) -> tuple[Tally, BySegment[Tally]]:
     y = targets(cells, labels)
     usable = y >= 0
     scores = cells.numbers[usable, 0]
     probabilities = np.array([1 - scores, scores]) if are_probabilities else None
     rows = Scored(y[usable], cells.weight[usable], (scores > threshold).astype(np.intp), 2, probabilities, scores)
-    return asked.tallies(rows, {name: Coded(by.values, by.codes[usable]) for name, by in cells.texts.items()})
+    return options.tallies(rows, {name: Coded(by.values, by.codes[usable]) for name, by in cells.texts.items()})

@@ -1,0 +1,166 @@
+"""Choosing a penalty from a grid by cross-validation, on rows that were read once."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
+from operator import methodcaller
+
+import numpy as np
+
+from mlsgd_cli.core.block import Block
+from mlsgd_cli.core.dataset import View
+from mlsgd_cli.core.errors import DataError
+from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core.settings.fitting import FitParams, Search
+from mlsgd_cli.fitting.fitted import fitted_model
+from mlsgd_cli.metrics.assessment import merit
+from mlsgd_cli.metrics.gates import check_metric_names
+from mlsgd_cli.metrics.tally import Tally
+from mlsgd_cli.model import Model
+from mlsgd_cli.prepare.splits import is_trained_on
+from mlsgd_cli.prepare.training_set import TrainingSet
+from mlsgd_cli.scoring.measuring import EvaluationSet, assess, tally
+from mlsgd_cli.solvers.problem import Stop
+from mlsgd_cli.training.fit import Trainer
+
+_PATH_LENGTH = 30
+_NUMBERS_HELD = 2_000_000  # Scores and coefficients of the models that share one pass over a fold.
+
+
+@dataclass(frozen=True)
+class GridPoint:
+    """One penalty of the grid, and how it did."""
+
+    params: FitParams
+    scores: list[float]  # One for each fold.
+    non_zero: float  # Coefficients, as a mean over the folds.
+
+    @property
+    def mean(self) -> float:
+        return float(np.mean(self.scores))
+
+    @property
+    def std(self) -> float:
+        return float(np.std(self.scores))
+
+    @property
+    def standard_error(self) -> float:
+        return self.std / math.sqrt(len(self.scores) - 1)
+
+
+@dataclass(frozen=True)
+class GridResult:
+    """Every penalty that was tried, and the one that was chosen."""
+
+    metric: str
+    points: list[GridPoint]
+    best: GridPoint
+
+    def path(self, elastic_net_param: float) -> list[GridPoint]:
+        """Returns the points of one mix of L1 and L2, from the strongest penalty down."""
+        return [point for point in self.points if point.params.elastic_net_param == elastic_net_param]
+
+
+def cross_validate(data: TrainingSet, trainer: Trainer, search: Search, reporter: Reporter) -> GridResult:
+    """Scores each penalty on each fold and chooses one. A tie goes to the stronger penalty."""
+    model = data.unfitted
+    metric = search.metric or model.family.tuning_metric(model.classes)
+    check_metric_names([metric], model.metric_names)
+    grid = _grid(data.job.params, trainer, search)
+    outcomes = []
+    for fold in range(search.folds):
+        for outcome in _try_fold(data, grid, fold, metric, reporter):
+            outcomes.append(outcome)
+            reporter.progress("Tuning", len(outcomes), search.folds * len(grid), f"fold {fold + 1}")
+    scores, non_zero = np.array(outcomes).reshape(search.folds, len(grid), 2).T
+    points = [GridPoint(params, scores[at].tolist(), float(non_zero[at].mean())) for at, params in enumerate(grid)]
+
+    def merit_of(point: GridPoint) -> float:
+        return merit(metric, point.mean, ideals=model.family.ideal_metrics)
+
+    best = min(points, key=lambda point: (-merit_of(point), -point.params.reg_param))
+    result = GridResult(metric, points, best)
+    _warn_of_end_of_path(result, reporter)
+    if search.one_standard_error:
+        as_good = (point for point in points if merit_of(best) - merit_of(point) <= best.standard_error)
+        result = replace(result, best=min(as_good, key=lambda point: (point.non_zero, -point.params.reg_param)))
+    reporter.finished("tuning")
+    return result
+
+
+def fit_each(data: TrainingSet, trainer: Trainer, grid: Iterable[FitParams]) -> Iterator[Model]:
+    """Fits the penalties in turn. Along a path, each fit starts from the one before."""
+    start = mix = None
+    for params in grid:
+        # Fixed steps do not reach an optimum, so where they start is part of the answer.
+        if params.elastic_net_param != mix or not trainer.method.seeks_optimum:
+            start, mix = data.start, params.elastic_net_param
+        fit = trainer.fit(params, start)
+        start = fit.coefficients, fit.intercepts
+        yield fitted_model(data.unfitted, fit, params, trainer)
+
+
+def _grid(params: FitParams, trainer: Trainer, search: Search) -> list[FitParams]:
+    """Lists each elasticNetParam in turn, from its strongest penalty down."""
+    grid = []
+    for mix in dict.fromkeys(search.elastic_net_param):
+        strengths = search.reg_param
+        if not strengths:
+            highest, lowest = trainer.useful_penalties(mix)
+            strengths = tuple(np.geomspace(highest, lowest, _PATH_LENGTH).tolist()) if lowest else (0.0,)
+        grid += [
+            replace(params, reg_param=value, elastic_net_param=mix) for value in sorted(set(strengths), reverse=True)
+        ]
+    return grid
+
+
+def _try_fold(
+    data: TrainingSet, grid: Sequence[FitParams], fold: int, metric: str, reporter: Reporter
+) -> Iterator[tuple[float, int]]:
+    """Fits each penalty to the other folds, and yields its score on this one and its count of non-zero coefficients."""
+    learns_from = partial(is_trained_on, fold, is_by_time=bool(data.job.columns.time_col))
+    if data.survey:
+        data = data.with_terms_from(learns_from)
+    quiet = Reporter()
+    fitted = fit_each(data, data.trainer(quiet, learns_from), grid)
+    rows = data.blocks.aggregate(_rows_in, fold)
+    held = EvaluationSet(f"Fold {fold + 1}", View(data.blocks, methodcaller("only_fold", fold)), rows)
+    while models := list(islice(fitted, 1 + _NUMBERS_HELD // (rows + data.unfitted.weights.coefficients.size))):
+        tallies = held.blocks.aggregate(_tallies, models, [held.centre(model) for model in models])
+        for model, total in zip(models, tallies, strict=True):
+            score = assess(total, model, held.name).metrics[metric]
+            if score is None or not math.isfinite(score):
+                raise DataError(
+                    f"{metric} is undefined on fold {fold + 1}, which has {rows:,} of the rows. "
+                    "Lower --folds so that every fold holds different labels, or choose another --metric."
+                )
+            if model.training["stopReason"] == Stop.MAX_ITER.value:
+                quiet.warn(f"Some fits stopped at --max-iter {data.job.params.max_iter} before they converged.")
+            elif not model.training["converged"]:
+                quiet.warn("Some fits stalled before they converged.")
+            yield score, int(np.count_nonzero(model.weights.coefficients))
+    for message in quiet.warnings:
+        reporter.warn(f"In the folds: {message}")
+    if data.survey:
+        data.blocks.discard()
+
+
+def _rows_in(block: Block, fold: int) -> int:
+    return int(np.count_nonzero(block.fold == fold))
+
+
+def _tallies(block: Block, models: Sequence[Model], centres: Sequence[float | None]) -> tuple[Tally, ...]:
+    return tuple(tally(block, model, centre) for model, centre in zip(models, centres, strict=True))
+
+
+def _warn_of_end_of_path(result: GridResult, reporter: Reporter) -> None:
+    best = result.best
+    path, strength = result.path(best.params.elastic_net_param), best.params.reg_param
+    if len(path) > 1 and strength and (best is path[0] or best is path[-1]):
+        end, beyond = ("largest", "larger") if best is path[0] else ("smallest", "smaller")
+        reporter.warn(
+            f"The best regParam, {strength:.4g}, is the {end} one tried: it lies at an end of the path. "
+            f"Give --reg-param {beyond} values to look past it."
+        )

@@ -1,0 +1,98 @@
+"""The fit to all training rows with which `train` and `tune` end, and the checks that decide whether it is saved."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from mlsgd_cli.core.errors import GateError
+from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core.settings.deciding import Thresholds
+from mlsgd_cli.core.settings.fitting import FitParams
+from mlsgd_cli.diagnostics.baseline import losses, warn_if_worse
+from mlsgd_cli.diagnostics.eventless import warn_of_eventless_levels
+from mlsgd_cli.diagnostics.fit_notices import warn_about_fit
+from mlsgd_cli.fitting.fitted import fitted_model
+from mlsgd_cli.metrics.assessment import Assessment
+from mlsgd_cli.metrics.comparison import Comparison
+from mlsgd_cli.metrics.gates import Verdict, failures, judge
+from mlsgd_cli.metrics.ranking import choose_threshold
+from mlsgd_cli.model import Model
+from mlsgd_cli.monitoring.profiling import with_scores
+from mlsgd_cli.prepare.training_set import TrainingSet
+from mlsgd_cli.saving.provenance import with_outcome
+from mlsgd_cli.scoring.measuring import EvaluationSet, sum_over_parts
+from mlsgd_cli.training.fit import Fit, Trainer
+
+if TYPE_CHECKING:
+    from mlsgd_cli.fitting.auto_search import AutoSummary
+
+
+@dataclass(frozen=True)
+class TrainResult:
+    """A fitted model, its metrics, and the verdicts of its gates."""
+
+    model: Model
+    training: Assessment
+    validation: Assessment | None
+    verdicts: list[Verdict]
+    threshold_failure: str | None  # Why --choose-threshold found none.
+    comparison: Comparison | None
+    auto: "AutoSummary | None" = None
+
+    @property
+    def failures(self) -> list[str]:
+        """The reasons why the model must not be saved."""
+        missed = failures(self.verdicts)
+        return [self.threshold_failure, *missed] if self.threshold_failure else missed
+
+
+def fit_and_judge(
+    data: TrainingSet, trainer: Trainer, params: FitParams, reporter: Reporter, *, in_detail: bool
+) -> TrainResult:
+    """Fits the model, measures it, and holds it to its gates. With `in_detail`, what a report draws is kept too."""
+    fit, model = _fit(data, trainer, params, reporter)
+    reporter.finished("fitting")
+    model = with_scores(model, data.blocks, model.family.best_constant(trainer.summary.label_sums))
+
+    settings, hold_out = data.job.hold_out, data.hold_out
+    validation = threshold_failure = comparison = None
+    if hold_out:
+        validation = hold_out.assess(model, in_detail=in_detail)
+        if settings.choose_threshold and validation.curve:
+            floor = 0.0 if model.family.has_probabilities else None
+            try:
+                threshold = choose_threshold(settings.choose_threshold, validation.curve, floor)
+            except GateError as error:
+                threshold_failure = str(error).rstrip(".")
+            else:
+                model = replace(model, rule=Thresholds(threshold))
+                validation = hold_out.assess(model, in_detail=in_detail)
+        warn_if_worse(hold_out.blocks.aggregate(sum_over_parts, model, losses), model, "the hold-out", reporter)
+
+    training_rows = EvaluationSet("The input", data.training_blocks, trainer.summary.rows)
+    training = training_rows.assess(model, in_detail=in_detail)
+    warn_about_fit(fit, model, params, trainer, training, reporter)
+    if not model.inference:  # The notice of separation has named them already.
+        warn_of_eventless_levels(
+            model, data.training_blocks, trainer.summary, reporter, is_penalised=params.reg_param > 0
+        )
+
+    judged = validation or training
+    if data.champion:
+        comparison = data.champion.compare(model, judged, hold_out or training_rows, in_detail=in_detail)
+    verdicts = judge(settings.gates, judged.metrics, comparison.values if comparison else None)
+    reporter.finished("measuring")
+    if data.dropped:
+        model = data.dropped.restored_to(model)
+    model = with_outcome(model, validation, verdicts, settings.tag)
+    return TrainResult(model, training, validation, verdicts, threshold_failure, comparison)
+
+
+def _fit(data: TrainingSet, trainer: Trainer, params: FitParams, reporter: Reporter) -> tuple[Fit, Model]:
+    if not data.job.standard_errors:
+        fit = trainer.fit(params, data.start)
+        return fit, fitted_model(data.unfitted, fit, params, trainer)
+    from mlsgd_cli.fitting.standard_errors import with_inference
+    from mlsgd_cli.training.inference import TOLERANCE
+
+    fit = trainer.fit(replace(params, tol=min(params.tol, TOLERANCE)), data.start)
+    return fit, with_inference(fitted_model(data.unfitted, fit, params, trainer), data, trainer, reporter)

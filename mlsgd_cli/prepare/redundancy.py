@@ -1,0 +1,83 @@
+"""--standard-errors needs a design of full rank, so the features that others determine are left out of the fit."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from mlsgd_cli.core.array_types import Floats
+from mlsgd_cli.core.block import Flags
+from mlsgd_cli.core.dataset import View
+from mlsgd_cli.core.errors import DataError, UsageError, listing, quoted
+from mlsgd_cli.core.limits import MAX_STANDARD_ERRORS
+from mlsgd_cli.core.names import folded, nearest
+from mlsgd_cli.diagnostics.naming import recognisable_names
+from mlsgd_cli.families.checks import check_inference
+from mlsgd_cli.model import Model, Weights
+from mlsgd_cli.prepare.encoding import narrowed
+from mlsgd_cli.prepare.training_set import DroppedFeatures, TrainingSet
+from mlsgd_cli.runtime import Runtime
+from mlsgd_cli.training.redundancy import are_redundant, row_moments
+from mlsgd_cli.training.summary import summarise
+
+
+def without_redundant(runtime: Runtime, data: TrainingSet) -> TrainingSet:
+    """Drops the reference level of each column of levels, and the features that duplicate earlier ones."""
+    job, model, blocks = data.job, data.unfitted, data.training_blocks
+    positions = model.weights.columns
+    check_inference(job, model.family)
+    if len(positions) > MAX_STANDARD_ERRORS:
+        raise DataError(
+            f"--standard-errors takes up to {MAX_STANDARD_ERRORS:,} coefficients, and there are {len(positions):,}."
+        )
+    square = 8 * (len(positions) + 1) ** 2
+    runtime.engine.reserve(8 * square + (4 << 20), 3 * square)
+    rows = blocks.aggregate(row_moments)
+    names = model.design.names(positions.tolist())
+    requested = [_feature(column, level, names) for column, level in job.reference]
+    is_reference = _references(model, rows.mean, names, requested)
+    order = np.lexsort([is_reference, model.design.owners(positions)])  # A reference is the last of its term.
+    is_dropped = are_redundant(rows, order, job.params.fit_intercept)
+    summary = summarise(blocks, len(positions), model.family, model.classes, gram=False)
+    if (is_dropped & ~is_reference).any() and (tails := summary.tails(blocks)).huge.any():
+        # Two columns with a huge cell in one row look alike, whatever their other rows hold.
+        ordinary = View(blocks, tails.only(tails.huge > 0).without_far_rows)
+        is_dropped &= are_redundant(ordinary.aggregate(row_moments), order, job.params.fit_intercept)
+    is_aliased = is_dropped & ~is_reference & ((rows.squares > 0) | (rows.mean != 0))
+    references, aliased = (
+        tuple(names[at] for at in np.flatnonzero(f)) for f in (is_dropped & is_reference, is_aliased)
+    )
+    if unmet := [name for name in requested if name not in references]:
+        runtime.reporter.warn(f"No intercept or other feature stands for {listing(unmet)}, so it is no reference.")
+    if aliased:
+        shown = dict.fromkeys(recognisable_names(model.design, positions[is_aliased]))
+        runtime.reporter.warn(f"These features duplicate earlier ones, and get the coefficient 0: {listing(shown)}.")
+    kept = np.arange(1) if is_dropped.all() else np.flatnonzero(~is_dropped)
+    weights = Weights(positions[kept], model.weights.coefficients[:, kept], model.weights.intercepts)
+    return replace(
+        data,
+        unfitted=replace(model, weights=weights),
+        blocks=data.blocks.transform(narrowed, None, kept),
+        dropped=DroppedFeatures(references, aliased, positions, summary.features.mean),
+    )
+
+
+def _feature(column: str, level: str, names: Sequence[str]) -> str:
+    own = {name[len(column) + 1 :]: name for name in names if folded(name[: len(column) + 1]) == f"{folded(column)}="}
+    if level not in own:
+        levels = f"Its levels are {listing(own)}." if own else "That is no column of levels."
+        raise UsageError(f"--reference: {quoted(column)} has no level {quoted(level)}.{nearest(level, own)} {levels}")
+    return own[level]
+
+
+def _references(model: Model, shares: Floats, names: Sequence[str], requested: Sequence[str]) -> Flags:
+    """The commonest or the requested feature of each one-hot term, and those of crosses that hold such a one."""
+    design, positions, chosen = model.design, model.weights.columns, set(requested)
+    owners = design.owners(positions)
+    for number, term in enumerate(design.terms):
+        own = np.flatnonzero(owners == number)
+        factors = {factor for at in own for factor in term.factor_names(int(positions[at]) - design.starts[number])}
+        if term.is_one_hot and len(own) and not factors & chosen:
+            chosen.add(names[own[shares[own].argmax()]])
+    slots = zip(owners.tolist(), (positions - np.array(design.starts)[owners]).tolist(), names, strict=True)
+    return np.array([not chosen.isdisjoint([name, *design.terms[at].factor_names(slot)]) for at, slot, name in slots])

@@ -2,11 +2,12 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 COMPILED := mlsgd_cli/io/compiled
+IN_PARALLEL := -n auto --dist loadgroup
 LOWEST := build/lowest
 LOWEST_TESTS := canonical dates delta delta_log folders json_lines levels loaded_tables memory_tables \
 	numerals readers s3 tables term_contract terms words
 
-.PHONY: demo test test-arrow test-lowest fuzz lint keywords wheel-check bench clean
+.PHONY: demo test test-all test-arrow test-lowest fuzz lint keywords wheel-check bench clean
 
 demo: $(VENV)/.has-report
 	mkdir -p out
@@ -17,15 +18,19 @@ demo: $(VENV)/.has-report
 	head -n 5 out/scores.csv
 
 test: $(VENV)/.has-test
-	$(BIN)/pytest -n auto --dist loadgroup
+	$(BIN)/pytest $(IN_PARALLEL) -m "not spark and not postgres" $(ARGS)
+
+# With the tests that need Spark or PostgreSQL.
+test-all: $(VENV)/.has-test
+	$(BIN)/pytest $(IN_PARALLEL) $(ARGS)
 
 # The tests of reading once more, as on a machine with no compiler.
 test-arrow: $(VENV)/.has-test
-	MLSGD_READER=arrow $(BIN)/pytest -n auto --dist loadgroup tests/test_readers.py tests/test_tables.py tests/test_numerals.py
+	MLSGD_READER=arrow $(BIN)/pytest $(IN_PARALLEL) tests/test_readers.py tests/test_tables.py tests/test_numerals.py
 
 # The tests of reading and terms once more, on the lowest versions that pyproject.toml allows.
 test-lowest: $(LOWEST)/.installed
-	$(LOWEST)/bin/pytest -n auto --dist loadgroup $(LOWEST_TESTS:%=tests/test_%.py)
+	$(LOWEST)/bin/pytest $(IN_PARALLEL) $(LOWEST_TESTS:%=tests/test_%.py)
 
 fuzz:
 	mkdir -p build

@@ -1,5 +1,6 @@
+import compileall
+import gc
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -8,21 +9,44 @@ from importlib.util import find_spec
 import pytest
 import scipy.linalg  # noqa: F401 (it has a BLAS of its own, which must be loaded to be limited)
 from hypothesis import settings
-from support import CHURN, train
+from support import CHURN, ROOT, train
 from threadpoolctl import threadpool_limits
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 threadpool_limits(1)  # As in the command's own process.
 
+FIXTURES_THAT_CHOOSE_A_SERVER = {"score", "engine", "where"}
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "spark: needs Java and pyspark, so `make test` leaves it out")
+    config.addinivalue_line("markers", "postgres: needs PostgreSQL's server, so `make test` leaves it out")
+    if not hasattr(config, "workerinput"):
+        # As an install does. Where Python may not write bytecode, each command would otherwise compile the source.
+        for package in "mlsgd", "mlsgd_cli":
+            compileall.compile_dir(ROOT / package, quiet=2)
+
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Tests that share a server go to one of xdist's processes, so that it starts once."""
+    """Marks each test with the servers that it needs, which it names as a fixture or as a fixture's parameter."""
     for item in items:
-        wanted = [*item.fixturenames, *re.findall(r"\w+", item.name.partition("[")[2])]
-        if server := next((name for name in ("spark", "cluster", "postgres") if name in wanted), None):
-            item.add_marker(pytest.mark.xdist_group(server))
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        needs = {*item.fixturenames}
+        for name, value in parameters.items():
+            if name in FIXTURES_THAT_CHOOSE_A_SERVER:
+                needs.add(value.partition("-")[0])
+        for server in needs & {"spark", "postgres"}:
+            item.add_marker(server)
+        if "cluster" in needs:  # These go to one of xdist's processes, so that the cluster starts once.
+            item.add_marker(pytest.mark.xdist_group("cluster"))
+
+
+def pytest_collection_finish():
+    """Spares the garbage collector from searching the libraries, which are loaded by now, again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(autouse=True)

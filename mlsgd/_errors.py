@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from mlsgd_cli.flags.commands import COMMANDS, flags_of
-from mlsgd_cli.flags.values import TRUTH
+from mlsgd_cli.settings.values import TRUTH
 
 _FLAGS = {flag.name: flag for command in reversed(COMMANDS) for flag in flags_of(command)}
 _QUOTED = r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""

@@ -10,14 +10,15 @@ from typing import Any, TypeVar
 from mlsgd._data import sources
 from mlsgd_cli.core.errors import UsageError, quoted
 from mlsgd_cli.core.names import nearest
-from mlsgd_cli.flags import values
 from mlsgd_cli.flags.commands import completed, flags_of
-from mlsgd_cli.flags.flag import Flag, Flags
+from mlsgd_cli.flags.flag import Flags
+from mlsgd_cli.settings import values
+from mlsgd_cli.settings.setting import Setting
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def showing_keywords(flags: Iterable[Flag]) -> Callable[[Function], Function]:
+def showing_keywords(flags: Iterable[Setting]) -> Callable[[Function], Function]:
     """Lists the flags in a function's signature in place of its ** parameter, for help() and scikit-learn."""
 
     def decorate(function: Function) -> Function:

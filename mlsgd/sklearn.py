@@ -28,7 +28,6 @@ from mlsgd._errors import DataError, UsageError
 from mlsgd._fitting import train
 from mlsgd._keywords import EstimatorKeywords
 from mlsgd._model import Model
-from mlsgd._parameters import estimator_flags
 from mlsgd._settings import showing_keywords
 from mlsgd_cli.columns.labels import Labels, class_numbers, weighted_classes
 from mlsgd_cli.columns.roles import DEFAULT_LABEL
@@ -36,14 +35,15 @@ from mlsgd_cli.core.array_types import Floats
 from mlsgd_cli.core.settings.fitting import FitParams
 from mlsgd_cli.families.registry import ALGORITHMS, family_of
 from mlsgd_cli.flags.commands import flags_of
-from mlsgd_cli.flags.fitting import CLASS_WEIGHTS
+from mlsgd_cli.settings.setting import pick
 
 if TYPE_CHECKING:
     import pandas as pd
 
 __all__ = ["Classifier", "Regressor"]
 
-_FLAGS = estimator_flags()
+[_CLASS_WEIGHTS] = pick(FitParams, "class_weights")
+_FLAGS = [flag for flag in flags_of("train") if flag.in_python and flag.in_estimators]
 _REGRESSOR_FLAGS = [replace(flag, default="linear") if flag.name == "algorithm" else flag for flag in _FLAGS]
 _ALSO_WHEN_SCORING = {flag.keyword for flag in flags_of("predict")} - {
     "label_col",
@@ -174,13 +174,13 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
             raise UsageError(f"positive_label={positive!r} is not the second of two classes, as scikit-learn needs.")
         if keywords.get("class_weights") is not None:
             with call():
-                named = CLASS_WEIGHTS.read(keywords["class_weights"])
+                named = _CLASS_WEIGHTS.read(keywords["class_weights"])
                 by_number = dict(zip(weighted_classes(named, names), (weight for _, weight in named), strict=True))
             keywords["class_weights"], by_name = by_number, {"classWeights": named}
         fitted = self._trained(X, getattr(y, "name", None), numbers, weights, keywords)._model
         settings = {**(fitted.settings or {})}
         if by_name:
-            settings[CLASS_WEIGHTS.name] = [*map(CLASS_WEIGHTS.value.spell, named)]
+            settings[_CLASS_WEIGHTS.name] = [*map(_CLASS_WEIGHTS.value.spell, named)]
         renamed = replace(fitted, labels=names, params={**fitted.params, **by_name}, settings=settings)
         self.classes_, self.model_ = classes, Model(renamed)
         return self

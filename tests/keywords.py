@@ -1,6 +1,5 @@
 """Writes mlsgd/_keywords.py from the flags, for editors and type checkers. Run: make keywords"""
 
-import runpy
 import subprocess
 import sys
 from collections import defaultdict
@@ -35,7 +34,7 @@ def annotation(flag):
 def source():
     """Keywords that several calls share are declared once, in a base class named for those calls."""
     calls = {name.title(): flags_of(name) for name in ("train", "tune", "predict", "evaluate", "drift", "export")}
-    calls["Estimator"] = runpy.run_path(PACKAGE / "_parameters.py")["estimator_flags"]()
+    calls["Estimator"] = [flag for flag in calls["Train"] if flag.in_estimators]
     users, bodies = defaultdict(list), defaultdict(list)
     for name, flags in calls.items():
         for flag in filter(lambda flag: flag.in_python, flags):

@@ -15,8 +15,8 @@ import pytest
 from support import _in_this_process, command, contents, refusal, run, train, write
 
 from mlsgd_cli import runtime
-from mlsgd_cli.flags import values
 from mlsgd_cli.flags.commands import COMMANDS, flags_of
+from mlsgd_cli.settings import values
 
 PENALISED = "--reg-param 0.1"
 RUNS = {

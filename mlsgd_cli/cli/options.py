@@ -8,9 +8,11 @@ from click.core import ParameterSource
 
 from mlsgd_cli.cli.process import prepare_for_dask
 from mlsgd_cli.core.errors import UsageError
-from mlsgd_cli.flags import values
-from mlsgd_cli.flags.commands import common_flags, completed, flags_of, sections_of, why_not
-from mlsgd_cli.flags.flag import Flag, Flags
+from mlsgd_cli.flags.commands import completed, flags_of
+from mlsgd_cli.flags.flag import Flags
+from mlsgd_cli.settings import values
+from mlsgd_cli.settings.commands import most_needed, sections_of, why_not
+from mlsgd_cli.settings.setting import Setting
 
 DATA = click.Argument(["data"], nargs=-1, required=True)
 
@@ -46,7 +48,7 @@ class Command(click.Command):
     def invoke(self, ctx: click.Context) -> None:
         try:
             given = {
-                flag.key: flag.read(ctx.params[flag.key], typed=True)
+                flag.key: flag.read(ctx.params[flag.key], from_command_line=True)
                 for flag in flags_of(self._command)
                 if ctx.get_parameter_source(flag.key) is ParameterSource.COMMANDLINE
             }
@@ -60,7 +62,7 @@ class Command(click.Command):
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         """The common flags come first, and the others under their headings."""
-        common = common_flags(self._command)
+        common = most_needed(self._command)
         _write_flags("Most runs need", common, formatter)
         for title, flags in sections_of(self._command).items():
             if others := [flag for flag in flags if flag not in common]:
@@ -72,7 +74,7 @@ class Command(click.Command):
         formatter = ctx.make_formatter()
         self.format_usage(ctx, formatter)
         self.format_help_text(ctx, formatter)
-        _write_flags("Most runs need", common_flags(self._command), formatter)
+        _write_flags("Most runs need", most_needed(self._command), formatter)
         formatter.write_paragraph()
         formatter.write_text(f"mlsgd {self._command} --help lists every flag.")
         click.echo(formatter.getvalue(), nl=False)
@@ -84,24 +86,24 @@ def command(*arguments: click.Argument) -> Callable[[Callable[[Flags], None]], C
     return lambda function: Command(function, arguments)
 
 
-def _write_flags(title: str, flags: list[Flag], formatter: click.HelpFormatter) -> None:
+def _write_flags(title: str, flags: list[Setting], formatter: click.HelpFormatter) -> None:
     with formatter.section(title):
         formatter.write_dl([*map(_help_row, flags)], col_max=28)
 
 
-def _spellings(flag: Flag) -> list[str]:
+def _spellings(flag: Setting) -> list[str]:
     long = f"--{flag.name} / --no-{flag.name}" if flag.default is True else f"--{flag.name}"
     return [f"-{flag.short}", long] if flag.short else [long]
 
 
-def _option(flag: Flag) -> click.Option:
+def _option(flag: Setting) -> click.Option:
     settings: dict[str, Any] = {"is_flag": False, "flag_value": flag.bare} if flag.bare else {}
     if flag.value is values.TRUTH:
         settings = {"is_flag": True}
     return click.Option([*_spellings(flag), flag.key], multiple=flag.repeats, **settings)
 
 
-def _help_row(flag: Flag) -> tuple[str, str]:
+def _help_row(flag: Setting) -> tuple[str, str]:
     default = flag.name if flag.default is True else flag.default
     note = "  [required]" if flag.required else "" if default is None or default is False else f"  [default: {default}]"
     return f"{', '.join(_spellings(flag))} {flag.metavar or flag.value.metavar}".strip(), flag.help + note

@@ -19,7 +19,7 @@ from mlsgd_cli.core.settings.reading import ReadOptions
 from mlsgd_cli.core.settings.scoring import ScoreOptions
 from mlsgd_cli.flags.flag import Flags
 from mlsgd_cli.flags.jobs import filled, train_job
-from mlsgd_cli.flags.scoring import SCORE_COLUMNS
+from mlsgd_cli.settings.commands import STREAM_SCORE_COLUMNS as SCORE_COLUMNS
 
 if TYPE_CHECKING:
     from mlsgd_cli.workflows.stream import Scoring

@@ -1,12 +1,15 @@
-"""The families by their --algorithm names."""
+"""The families by their --algorithm names, and the settings that belong to one of them."""
 
+from dataclasses import dataclass
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from mlsgd_cli.core.settings.fitting import FitParams
+from mlsgd_cli.settings.setting import setting
+from mlsgd_cli.settings.values import PROPER_FRACTION, choice, number
 
 if TYPE_CHECKING:
     from mlsgd_cli.families.family import Family
+    from mlsgd_cli.settings.fitting import FitParams
 
 # Classes are named, not imported, so that --help can list the choices without loading numpy.
 ALGORITHMS = {
@@ -20,7 +23,24 @@ ALGORITHMS = {
 }
 
 
-def family_of(params: FitParams, classes: int = 0) -> "Family":
+@dataclass(frozen=True)
+class AlgorithmParams:
+    """The part of `FitParams` that chooses the loss. A family names the fields that it takes in `own_settings`."""
+
+    algorithm: str = setting(
+        "logistic", choice(*ALGORITHMS), "The loss: for classes, numbers, counts, amounts or quantiles."
+    )
+    variance_power: float = setting(
+        1.5,
+        number("between 1 and 2", lambda value: 1 < value < 2),
+        "Of tweedie: near 1 it is like poisson, and near 2 like gamma.",
+    )
+    quantile: float = setting(
+        0.5, PROPER_FRACTION, "Of quantile: the share of the labels that should lie below the prediction."
+    )
+
+
+def family_of(params: "FitParams", classes: int = 0) -> "Family":
     """`classes` is 0 until the labels have been read."""
     module, name = ALGORITHMS[params.algorithm].split(".")
     kind: type[Family] = getattr(import_module(f"{__package__}.{module}"), name)

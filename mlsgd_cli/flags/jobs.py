@@ -3,19 +3,17 @@
 from dataclasses import fields
 from typing import TYPE_CHECKING, TypeVar
 
-from mlsgd_cli.core.errors import UsageError
 from mlsgd_cli.core.locations import Location, lies_within
-from mlsgd_cli.core.settings.columns import ColumnOptions
-from mlsgd_cli.core.settings.deciding import Gate, HoldOut, Thresholds
-from mlsgd_cli.core.settings.fitting import FitParams, Search
-from mlsgd_cli.core.settings.jobs import TrainJob
 from mlsgd_cli.flags.flag import Flags
+from mlsgd_cli.settings.columns import ColumnOptions
+from mlsgd_cli.settings.deciding import Gate, GateOptions, HoldOut, Thresholds
+from mlsgd_cli.settings.fitting import FitParams, TuneOptions
+from mlsgd_cli.settings.jobs import TrainJob
 
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance
 
 Group = TypeVar("Group", bound="DataclassInstance")
-_GATES = {"min": "all", "max": "all", "min_each": "segments", "max_each": "segments", "min_gain": "gain"}
 
 
 def filled(group: type[Group], flags: Flags) -> Group:
@@ -24,11 +22,7 @@ def filled(group: type[Group], flags: Flags) -> Group:
 
 
 def gates(flags: Flags) -> tuple[Gate, ...]:
-    if flags.get("min_gain") and not flags["champion"]:
-        raise UsageError("--min-gain needs a --champion.")
-    if (flags.get("min_each") or flags.get("max_each")) and not flags["by"]:
-        raise UsageError("--min-each and --max-each gate segments: add --by.")
-    return tuple(Gate(metric, key[:3], limit, on) for key, on in _GATES.items() for metric, limit in flags.get(key, ()))
+    return filled(GateOptions, flags).gates
 
 
 def _is_output(path: Location | None, flags: Flags) -> bool:
@@ -48,5 +42,5 @@ def train_job(flags: Flags) -> TrainJob:
     return filled(TrainJob, flags | groups)
 
 
-def tune_job(flags: Flags) -> tuple[TrainJob, Search]:
-    return train_job(flags | {"reg_param": None, "elastic_net_param": None}), filled(Search, flags)
+def tune_job(flags: Flags) -> tuple[TrainJob, TuneOptions]:
+    return train_job(flags | {"reg_param": None, "elastic_net_param": None}), filled(TuneOptions, flags)

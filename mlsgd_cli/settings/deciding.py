@@ -1,0 +1,129 @@
+"""The settings that decide: which class is predicted, which rows are held out, and whether a model passes."""
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from mlsgd_cli.core.errors import UsageError
+from mlsgd_cli.core.locations import Location
+from mlsgd_cli.settings import values
+from mlsgd_cli.settings.setting import repeatable, setting
+from mlsgd_cli.settings.values import Data
+
+Limits: TypeAlias = tuple[tuple[str, float], ...]
+_LIMIT = values.pair("METRIC=VALUE", values.NUMBER)
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    """The decision rule: a cut for two classes, or Spark's one divisor per class."""
+
+    threshold: float | None = setting(
+        None, values.NUMBER, "Predict the positive class above this probability (svm: margin)."
+    )
+    thresholds: tuple[float, ...] | None = setting(
+        None, values.NON_NEGATIVE.listed(), "Predict the class with the largest probability/threshold."
+    )
+
+    def __post_init__(self) -> None:
+        if self.threshold is not None and self.thresholds:
+            raise UsageError("Give --threshold or --thresholds, not both.")
+        if self.thresholds and (min(self.thresholds) < 0 or self.thresholds.count(0) > 1):
+            raise UsageError("--thresholds must be positive; at most one may be 0.")
+
+    def __bool__(self) -> bool:
+        return self.threshold is not None or self.thresholds is not None
+
+
+@dataclass(frozen=True)
+class Gate:
+    """A limit that a metric must keep to."""
+
+    metric: str
+    bound: str  # min or max
+    limit: float
+    on: str = "all"  # Or segments, or gain.
+
+
+@dataclass(frozen=True)
+class GateOptions:
+    """The limits on metrics: of all the rows, against a champion, and in each segment."""
+
+    min: Limits = repeatable(_LIMIT, "Exit 3 if a metric is below this. Repeatable.")
+    max: Limits = repeatable(_LIMIT, "Exit 3 if a metric is above this. Repeatable.")
+    champion: Location | None = setting(
+        None, values.SAVED_MODEL, "Score this model on the same rows, and show the gain over it.", in_estimators=False
+    )
+    min_gain: Limits = repeatable(
+        _LIMIT, "Exit 3 if the gain in a metric is below this. Repeatable.", in_estimators=False
+    )
+    by: tuple[str, ...] = repeatable(values.NAMES, "Also measure the rows of each value of these columns.")
+    min_each: Limits = repeatable(_LIMIT, "As --min, in every segment.")
+    max_each: Limits = repeatable(_LIMIT, "As --max, in every segment.")
+
+    def __post_init__(self) -> None:
+        if self.min_gain and not self.champion:
+            raise UsageError("--min-gain needs a --champion.")
+        if (self.min_each or self.max_each) and not self.by:
+            raise UsageError("--min-each and --max-each gate segments: add --by.")
+
+    @property
+    def gates(self) -> tuple[Gate, ...]:
+        kinds = [
+            (self.min, "min", "all"),
+            (self.max, "max", "all"),
+            (self.min_each, "min", "segments"),
+            (self.max_each, "max", "segments"),
+            (self.min_gain, "min", "gain"),
+        ]
+        return tuple(Gate(metric, bound, limit, on) for limits, bound, on in kinds for metric, limit in limits)
+
+
+@dataclass(frozen=True)
+class ThresholdGoal:
+    """What a chosen threshold is to reach."""
+
+    metric: str  # f1, precision or recall
+    least: float = 0.0
+
+    def __str__(self) -> str:
+        return "f1" if self.metric == "f1" else f"{self.metric}={self.least}"
+
+
+def _parse_goal(text: str) -> ThresholdGoal:
+    metric, mark, least = text.partition("=")
+    if (metric, mark) not in (("f1", ""), ("precision", "="), ("recall", "=")):
+        raise ValueError(f"{text!r} is not f1, precision=P or recall=R.")
+    return ThresholdGoal(metric, values.SHARE.parse(least or "0"))
+
+
+GOAL = values.ValueKind("GOAL", _parse_goal)
+
+
+@dataclass(frozen=True)
+class HoldOut:
+    """The rows that a fit is measured on, and what is decided there."""
+
+    validation: tuple[Data, ...] = repeatable(
+        values.DATA, "Labelled data to measure the model on. Repeatable.", in_estimators=False
+    )
+    validation_fraction: float | None = setting(
+        None, values.PROPER_FRACTION, "Hold out this share of the rows, stratified by class."
+    )
+    choose_threshold: ThresholdGoal | None = setting(
+        None, GOAL, "Pick the threshold on the hold-out: f1, precision=P or recall=R."
+    )
+    tag: tuple[tuple[str, str], ...] = repeatable(
+        values.pair("KEY=VALUE", values.TEXT), "A note to save with the model. Repeatable."
+    )
+    gates: tuple[Gate, ...] = ()
+    champion: Location | None = None
+    champion_is_output: bool = False
+
+    def __post_init__(self) -> None:
+        if self.validation and self.validation_fraction:
+            raise UsageError("Give --validation or --validation-fraction, not both.")
+        if (self.gates or self.choose_threshold) and not (self.validation or self.validation_fraction):
+            raise UsageError(
+                "--min, --max, --min-gain and --choose-threshold need a hold-out: add --validation or "
+                "--validation-fraction."
+            )

@@ -1,0 +1,76 @@
+"""The settings of the commands that apply a model or show it."""
+
+from dataclasses import dataclass
+
+from mlsgd_cli.core.limits import MAX_CLASSES, MAX_REASONS
+from mlsgd_cli.core.locations import Location
+from mlsgd_cli.export.dialects.registry import DIALECTS
+from mlsgd_cli.settings.setting import repeatable, setting, switch
+from mlsgd_cli.settings.values import DATA, NAME, NAMES, OUTPUT, Data, choice, integer
+
+
+@dataclass(frozen=True)
+class ScoreOptions:
+    """What is written for each row that is scored."""
+
+    output_format: str | None = setting(
+        None, choice("csv", "parquet", "jsonl"), "[default: by extension, else csv]", in_python=False
+    )
+    keep_cols: tuple[str, ...] = repeatable(NAMES, "Columns to copy to the output, after the model's --id-cols.")
+    raw: bool = switch("Add the margin, or one for each class.")
+    reasons: int = setting(
+        0, integer(1, MAX_REASONS), "Add this many columns that raise each row's margin most.", shows_default=False
+    )
+    contributions: bool = switch("Add each column's part of the margin, measured from the training mean.")
+    top_k: int = setting(
+        0, integer(1, MAX_CLASSES), "Add this many likeliest classes, with their probabilities.", shows_default=False
+    )
+    no_offset: bool = switch("Score without the model's offset: for one unit of exposure.")
+    escape_formulas: bool = switch("Make text cells inert for a spreadsheet.")
+    no_ids: bool = switch("Leave out the model's --id-cols.")
+
+    # The columns that a model without names steps over. `ColumnOptions` declares their settings.
+    label_col: str | None = None
+    drop_cols: tuple[str, ...] = ()
+
+    def kept(self, id_cols: tuple[str, ...]) -> tuple[str, ...]:
+        """Return the columns that are copied to the output, given the model's ids."""
+        ids = () if self.no_ids else id_cols
+        return tuple(dict.fromkeys([*ids, *self.keep_cols]))
+
+
+@dataclass(frozen=True)
+class EvaluateOptions:
+    """What `evaluate` measures besides the metrics, and the scores that it may take in place of a model."""
+
+    deciles: bool = switch("Add predicted and actual means, and lift, for each tenth of the rows by score.")
+    curves: Location | None = setting(None, OUTPUT, "Write roc.csv, pr.csv and thresholds.csv.", metavar="DIR")
+    num_bins: int = setting(0, integer(0), "Bin the curves as Spark does.  [default: exact]", shows_default=False)
+    scores: tuple[Data, ...] = repeatable(
+        DATA, "A table of binary scores, in place of MODEL and DATA.", in_python=False
+    )
+    score_col: str | None = setting(None, NAME, "Its column of scores.  [default: probability]", in_python=False)
+
+
+@dataclass(frozen=True)
+class InspectOptions:
+    """What `inspect` prints."""
+
+    top: int = setting(20, integer(1), "Coefficients to show; --json has all.")
+    as_config: bool = switch("Print the settings that train this model again, as --config reads them.")
+
+
+@dataclass(frozen=True)
+class ExportOptions:
+    """What `export` writes, and for which engine."""
+
+    export_format: str | None = setting(
+        None,
+        choice("pipeline", "sql"),
+        "[default: sql for an output that ends in .sql, else pipeline]",
+        name="format",
+        in_python=False,
+        is_namesake=True,
+    )
+    dialect: str | None = setting(None, choice(*DIALECTS), "The engine that will run it (extra 'sql').")
+    table: str | None = setting(None, NAME, "The table or view to score, perhaps as schema.name.")

@@ -10,7 +10,7 @@ from sklearn.utils.validation import validate_data
 
 from mlsgd._data import arrow_table, is_table
 from mlsgd_cli.columns.roles import DEFAULT_VECTOR
-from mlsgd_cli.core.settings.reading import InMemory
+from mlsgd_cli.settings.values import InMemory
 
 _WIDEST_TABLE = 1000  # Each column has a cost of its own, so a wider array is read as one vector.
 

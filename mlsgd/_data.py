@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Protocol, TypeAlias
 import pyarrow as pa
 
 from mlsgd_cli.core.errors import DataError, UsageError, quoted
-from mlsgd_cli.core.settings.reading import InMemory
+from mlsgd_cli.settings.values import InMemory
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -32,9 +32,9 @@ from mlsgd._settings import showing_keywords
 from mlsgd_cli.columns.labels import Labels, class_numbers, weighted_classes
 from mlsgd_cli.columns.roles import DEFAULT_LABEL
 from mlsgd_cli.core.array_types import Floats
-from mlsgd_cli.core.settings.fitting import FitParams
 from mlsgd_cli.families.registry import ALGORITHMS, family_of
 from mlsgd_cli.flags.commands import flags_of
+from mlsgd_cli.settings.fitting import FitParams
 from mlsgd_cli.settings.setting import pick
 
 if TYPE_CHECKING:

@@ -18,8 +18,8 @@ from mlsgd_cli.core.block import Block, Matrix
 from mlsgd_cli.core.dataset import Dataset
 from mlsgd_cli.core.limits import MAX_CLASSES
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.core.settings.reading import ReadOptions
 from mlsgd_cli.runtime import Input, Runtime
+from mlsgd_cli.settings.reading import ReadOptions
 from mlsgd_cli.terms.frame import Frame
 from mlsgd_cli.training.folds import HELD_OUT
 

@@ -11,13 +11,13 @@ from mlsgd_cli.columns.roles import DEFAULT_LABEL
 from mlsgd_cli.core.array_types import Floats, Ints
 from mlsgd_cli.core.block import Matrix, margins, positions_in, take_columns
 from mlsgd_cli.core.errors import DataError, counted
-from mlsgd_cli.core.settings.columns import Offset
-from mlsgd_cli.core.settings.deciding import Thresholds
-from mlsgd_cli.core.settings.fitting import ClassWeights, FitParams
 from mlsgd_cli.core.slots import SlotRules
 from mlsgd_cli.families.family import Family
 from mlsgd_cli.metrics.inference import Inference
 from mlsgd_cli.metrics.profile import Profile
+from mlsgd_cli.settings.columns import Offset
+from mlsgd_cli.settings.deciding import Thresholds
+from mlsgd_cli.settings.fitting import ClassWeights, FitParams
 from mlsgd_cli.terms.bounds import bounded
 from mlsgd_cli.terms.design import Design
 

@@ -10,8 +10,6 @@ from mlsgd_cli.core.dataset import Engine, Split
 from mlsgd_cli.core.errors import UsageError
 from mlsgd_cli.core.extras import require_extra
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.core.settings.reading import Data, ReadOptions
-from mlsgd_cli.core.settings.running import EngineOptions
 from mlsgd_cli.engine.local import LocalEngine
 from mlsgd_cli.flags.flag import Flags
 from mlsgd_cli.flags.jobs import filled
@@ -19,6 +17,9 @@ from mlsgd_cli.io.listing import find_sources
 from mlsgd_cli.io.opening import EmptyInputError, open_tables
 from mlsgd_cli.io.sources import Source
 from mlsgd_cli.io.table import InputTable, ReadContext
+from mlsgd_cli.settings.reading import ReadOptions
+from mlsgd_cli.settings.running import EngineOptions
+from mlsgd_cli.settings.values import Data
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,8 @@ from truth import spreads
 from mlsgd_cli.core.block import Block
 from mlsgd_cli.core.errors import DataError
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.core.settings.fitting import FitParams
 from mlsgd_cli.core.slots import SlotRules
+from mlsgd_cli.settings.fitting import FitParams
 from mlsgd_cli.training.fit import Trainer
 
 LOSSES = "linear", "logistic", "poisson", "gamma", "tweedie", "multinomial", "svm", "quantile"

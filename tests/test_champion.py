@@ -21,9 +21,9 @@ from support import (
     write_csv,
 )
 
-from mlsgd_cli.core.settings.deciding import Gate
 from mlsgd_cli.metrics import comparison
 from mlsgd_cli.metrics.gates import Verdict
+from mlsgd_cli.settings.deciding import Gate
 
 Z = stats.norm.ppf(0.975)
 WEAK = "--drop-cols", "x0"

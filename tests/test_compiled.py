@@ -15,12 +15,12 @@ from support import CHURN, SAMPLES, result, train, weights
 from mlsgd_cli.core.batch import Selection
 from mlsgd_cli.core.errors import DataError
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.core.settings.reading import ReadOptions
 from mlsgd_cli.io.chunks import Chunk
 from mlsgd_cli.io.opening import open_text
 from mlsgd_cli.io.sources import Source
 from mlsgd_cli.io.table import ReadContext
 from mlsgd_cli.kernels import library, readers
+from mlsgd_cli.settings.reading import ReadOptions
 
 pytestmark = pytest.mark.skipif(library.load() is None, reason="the compiled readers were not built")
 

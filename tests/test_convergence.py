@@ -13,8 +13,8 @@ from support import SAMPLES, make_data, train, weights, write_csv
 from mlsgd_cli.core.block import Block
 from mlsgd_cli.core.mixed import Mixed
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.core.settings.fitting import FitParams
 from mlsgd_cli.families.registry import family_of
+from mlsgd_cli.settings.fitting import FitParams
 from mlsgd_cli.solvers.active_set import minimise_quadratic
 from mlsgd_cli.solvers.penalty import Penalty
 from mlsgd_cli.training import objective as training_objective

@@ -12,9 +12,9 @@ from support import TIGHT, fit, predictions, result, run, train, weights, write_
 
 import mlsgd
 from mlsgd_cli.core.block import Block
-from mlsgd_cli.core.settings.fitting import FitParams
 from mlsgd_cli.families.kinked import Kinked
 from mlsgd_cli.families.registry import ALGORITHMS, family_of
+from mlsgd_cli.settings.fitting import FitParams
 
 OWN = {"variance_power": 1.3, "quantile": 0.8}
 CASES = [(algorithm, 2) for algorithm in ALGORITHMS] + [("logistic", 3)]

@@ -14,9 +14,9 @@ from mlsgd_cli.columns.roles import training_roles
 from mlsgd_cli.core.batch import Kind, NumberStyle, Selection
 from mlsgd_cli.core.errors import DataError
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.core.settings.columns import ColumnOptions
-from mlsgd_cli.core.settings.reading import InMemory
 from mlsgd_cli.io.arrow import MemoryTable
+from mlsgd_cli.settings.columns import ColumnOptions
+from mlsgd_cli.settings.values import InMemory
 
 
 def opened(*parts):

@@ -36,11 +36,11 @@ from support import (
 import mlsgd
 from mlsgd_cli.core.locations import Address
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.core.settings.reading import ReadOptions
 from mlsgd_cli.io.atomic import Output
 from mlsgd_cli.io.formats import csv
 from mlsgd_cli.io.listing import find_sources
 from mlsgd_cli.io.s3 import store
+from mlsgd_cli.settings.reading import ReadOptions
 
 FLAGS = ("--reg-param", 0.01, *TIGHT)
 TABLE = frame(*make_data(rows=6000, columns=4), town=["a b", "c", "d"] * 2000)

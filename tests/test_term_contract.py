@@ -19,9 +19,9 @@ from mlsgd_cli.core.block import is_dense
 from mlsgd_cli.core.expr import Inexpressible
 from mlsgd_cli.core.record import Record
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.core.settings.columns import ColumnOptions
-from mlsgd_cli.core.settings.reading import ReadOptions
 from mlsgd_cli.core.sums import add_all
+from mlsgd_cli.settings.columns import ColumnOptions
+from mlsgd_cli.settings.reading import ReadOptions
 from mlsgd_cli.store.schema import described_term, restored_term
 from mlsgd_cli.terms.design import Design
 from mlsgd_cli.terms.entries import Entries, as_matrix

@@ -14,12 +14,12 @@ from mlsgd_cli.cli import options
 from mlsgd_cli.cli.stream_view import StreamView
 from mlsgd_cli.core.errors import UsageError
 from mlsgd_cli.core.locations import lies_within, location
-from mlsgd_cli.core.settings.jobs import StreamJob
-from mlsgd_cli.core.settings.reading import ReadOptions
-from mlsgd_cli.core.settings.scoring import ScoreOptions
 from mlsgd_cli.flags.flag import Flags
 from mlsgd_cli.flags.jobs import filled, train_job
 from mlsgd_cli.settings.commands import STREAM_SCORE_COLUMNS as SCORE_COLUMNS
+from mlsgd_cli.settings.jobs import StreamJob
+from mlsgd_cli.settings.reading import ReadOptions
+from mlsgd_cli.settings.scoring import ScoreOptions
 
 if TYPE_CHECKING:
     from mlsgd_cli.workflows.stream import Scoring

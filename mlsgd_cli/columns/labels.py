@@ -17,7 +17,7 @@ from mlsgd_cli.core.batch import NumberStyle
 from mlsgd_cli.core.errors import DataError, UsageError, listing, quoted
 from mlsgd_cli.core.limits import MAX_CLASSES, MAX_CLASSES_UNASKED
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.core.settings.fitting import ClassWeights
+from mlsgd_cli.settings.fitting import ClassWeights
 
 UNKNOWN = -1
 _OPPOSITES = (("no", "yes"), ("false", "true"), ("n", "y"), ("f", "t"), ("-1", "1"))

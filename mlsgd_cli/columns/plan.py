@@ -7,7 +7,7 @@ from mlsgd_cli.columns.roles import HOLD_DATES, Roles
 from mlsgd_cli.core.batch import Column, Kind
 from mlsgd_cli.core.errors import listing, quoted
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.core.settings.columns import ColumnOptions
+from mlsgd_cli.settings.columns import ColumnOptions
 
 
 def misread_as_numbers(roles: Roles, census: Census) -> list[str]:

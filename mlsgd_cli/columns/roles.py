@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from mlsgd_cli.core.batch import Column, Kind, Origin, Schema, Selection
 from mlsgd_cli.core.errors import DataError, UsageError, listing, quoted
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.core.settings.columns import ColumnOptions, Offset
-from mlsgd_cli.core.settings.fitting import ClassWeights
+from mlsgd_cli.settings.columns import ColumnOptions, Offset
+from mlsgd_cli.settings.fitting import ClassWeights
 
 DEFAULT_LABEL, DEFAULT_VECTOR = "label", "features"
 # What pandas, Dask and readr call a column that came without a name.

@@ -4,12 +4,12 @@ import numpy as np
 
 from mlsgd_cli.core.errors import listing
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.core.settings.fitting import FitParams
 from mlsgd_cli.diagnostics.huge_cells import warn_about_huge_cells, warn_about_huge_labels
 from mlsgd_cli.diagnostics.naming import recognisable_names
 from mlsgd_cli.families.kinked import Kinked
 from mlsgd_cli.metrics.assessment import RATIO, Assessment
 from mlsgd_cli.model import Model
+from mlsgd_cli.settings.fitting import FitParams
 from mlsgd_cli.solvers.problem import Stop
 from mlsgd_cli.training.dependence import Dependence
 from mlsgd_cli.training.fit import Fit, Trainer

@@ -20,12 +20,12 @@ from mlsgd_cli.core.batch import Batch
 from mlsgd_cli.core.dataset import Dataset, Item, Result, Split
 from mlsgd_cli.core.errors import ResourceError
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.core.settings.running import EngineOptions
 from mlsgd_cli.core.sums import add_all
 from mlsgd_cli.engine.block_store import StoredItem
 from mlsgd_cli.engine.cluster_session import ClusterSession, version_mismatch
 from mlsgd_cli.engine.merging import merge_tree, partition_numbers
 from mlsgd_cli.engine.resources import MemoryNeeds, default_memory_limit, plan_memory
+from mlsgd_cli.settings.running import EngineOptions
 
 
 class ClusterEngine:

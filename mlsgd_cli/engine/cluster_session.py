@@ -17,8 +17,8 @@ from distributed.comm.core import CommClosedError
 from mlsgd_cli import __version__
 from mlsgd_cli.core.errors import ResourceError, UsageError
 from mlsgd_cli.core.scopes import SharedContext, variables_restored
-from mlsgd_cli.core.settings.running import EngineOptions
 from mlsgd_cli.engine.resources import usable_cores
+from mlsgd_cli.settings.running import EngineOptions
 
 _CONNECT_SECONDS = 5
 _NO_WORKER_SECONDS = 10  # Long enough for a nanny to restart the only worker.

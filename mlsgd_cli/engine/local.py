@@ -14,11 +14,11 @@ import pyarrow as pa
 from mlsgd_cli.core.batch import Batch
 from mlsgd_cli.core.dataset import Dataset, Item, Piece, Result, Split
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.core.settings.running import EngineOptions
 from mlsgd_cli.core.sums import add_all
 from mlsgd_cli.engine.block_store import BlockStore, StoredItem
 from mlsgd_cli.engine.merging import merge_tree, partition_numbers
 from mlsgd_cli.engine.resources import MemoryNeeds, default_memory_limit, plan_memory, usable_cores
+from mlsgd_cli.settings.running import EngineOptions
 
 Task = TypeVar("Task")
 _LARGEST_BUFFERED_PIECE = 32 << 20

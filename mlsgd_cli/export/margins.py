@@ -7,10 +7,10 @@ import numpy as np
 
 from mlsgd_cli.core import expr
 from mlsgd_cli.core.errors import UsageError, quoted
-from mlsgd_cli.core.settings.columns import Offset
 from mlsgd_cli.export.steps import Sql, joined, named, sql
 from mlsgd_cli.export.translation import Translator
 from mlsgd_cli.model import Model
+from mlsgd_cli.settings.columns import Offset
 
 _MOST_SUMMANDS = 40  # In one pair of brackets. Engines limit an expression's depth, and a sum is as deep as it is long.
 _ZEROS_PER_COEFFICIENT = 8  # With more, an array gives way to a search.

@@ -8,7 +8,6 @@ from mlsgd_cli import __version__
 from mlsgd_cli.core.errors import UsageError
 from mlsgd_cli.core.expr import Inexpressible
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.core.settings.scoring import ScoreOptions
 from mlsgd_cli.export.dialects.dialect import Dialect
 from mlsgd_cli.export.margins import products, total, with_offset
 from mlsgd_cli.export.names import output_names
@@ -16,6 +15,7 @@ from mlsgd_cli.export.steps import QueryPlan, Sql, case, sql
 from mlsgd_cli.export.translation import Translator
 from mlsgd_cli.families.links import LARGEST_EXPONENT, Link
 from mlsgd_cli.model import Model
+from mlsgd_cli.settings.scoring import ScoreOptions
 
 _MOST_EXPONENT = 690.0  # PostgreSQL refuses a result that overflows, and one that underflows.
 

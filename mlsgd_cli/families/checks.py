@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from mlsgd_cli.core.errors import UsageError
-from mlsgd_cli.core.settings.columns import Offset
-from mlsgd_cli.core.settings.fitting import ClassWeights, FitParams
-from mlsgd_cli.core.settings.jobs import StreamJob, TrainJob
 from mlsgd_cli.families.family import Family
 from mlsgd_cli.families.registry import ALGORITHMS, family_of
+from mlsgd_cli.settings.columns import Offset
+from mlsgd_cli.settings.fitting import ClassWeights, FitParams
+from mlsgd_cli.settings.jobs import StreamJob, TrainJob
 
 NO_ORDER = "--increasing and --decreasing need two classes or a number: many classes have no order."
 

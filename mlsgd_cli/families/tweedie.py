@@ -8,11 +8,11 @@ import numpy as np
 from mlsgd_cli.columns.roles import LabelFloor
 from mlsgd_cli.core.array_types import Floats
 from mlsgd_cli.core.block import Block
-from mlsgd_cli.core.settings.fitting import FitParams
 from mlsgd_cli.families.family import SPARK_GLM, Family, Misfit
 from mlsgd_cli.families.links import Link
 from mlsgd_cli.metrics.assessment import REGRESSION
 from mlsgd_cli.metrics.deviance import Deviance
+from mlsgd_cli.settings.fitting import FitParams
 
 _LEAST_MEAN = 1e-16  # What is predicted if every label is zero, as in Spark.
 _LARGEST_EXPONENT = 300.0  # Far worse than any fit, yet finite, so that a row without weight counts for nothing.

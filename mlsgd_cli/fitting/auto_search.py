@@ -18,7 +18,6 @@ from mlsgd_cli.core.batch import Kind, Schema
 from mlsgd_cli.core.errors import UsageError
 from mlsgd_cli.core.moments import moments_of
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.core.settings.jobs import TrainJob
 from mlsgd_cli.engine.resident import ResidentBlocks
 from mlsgd_cli.engine.resources import usable_cores
 from mlsgd_cli.families.family import Family
@@ -29,6 +28,7 @@ from mlsgd_cli.prepare.splits import TooFewRowsError
 from mlsgd_cli.prepare.survey import Survey, survey_input
 from mlsgd_cli.runtime import Input, Runtime
 from mlsgd_cli.scoring.measuring import assess, tally
+from mlsgd_cli.settings.jobs import TrainJob
 from mlsgd_cli.terms.design import Design
 
 _SEARCH_TOLERANCE, _SEARCH_ITERATIONS = 1e-4, 30

@@ -13,7 +13,6 @@ from mlsgd_cli.core.block import Block
 from mlsgd_cli.core.dataset import View
 from mlsgd_cli.core.errors import DataError
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.core.settings.fitting import FitParams, Search
 from mlsgd_cli.fitting.fitted import fitted_model
 from mlsgd_cli.metrics.assessment import merit
 from mlsgd_cli.metrics.gates import check_metric_names
@@ -22,6 +21,7 @@ from mlsgd_cli.model import Model
 from mlsgd_cli.prepare.splits import is_trained_on
 from mlsgd_cli.prepare.training_set import TrainingSet
 from mlsgd_cli.scoring.measuring import EvaluationSet, assess, tally
+from mlsgd_cli.settings.fitting import FitParams, TuneOptions
 from mlsgd_cli.solvers.problem import Stop
 from mlsgd_cli.training.fit import Trainer
 
@@ -63,7 +63,7 @@ class GridResult:
         return [point for point in self.points if point.params.elastic_net_param == elastic_net_param]
 
 
-def cross_validate(data: TrainingSet, trainer: Trainer, search: Search, reporter: Reporter) -> GridResult:
+def cross_validate(data: TrainingSet, trainer: Trainer, search: TuneOptions, reporter: Reporter) -> GridResult:
     """Scores each penalty on each fold and chooses one. A tie goes to the stronger penalty."""
     model = data.unfitted
     metric = search.metric or model.family.tuning_metric(model.classes)
@@ -102,7 +102,7 @@ def fit_each(data: TrainingSet, trainer: Trainer, grid: Iterable[FitParams]) -> 
         yield fitted_model(data.unfitted, fit, params, trainer)
 
 
-def _grid(params: FitParams, trainer: Trainer, search: Search) -> list[FitParams]:
+def _grid(params: FitParams, trainer: Trainer, search: TuneOptions) -> list[FitParams]:
     """Lists each elasticNetParam in turn, from its strongest penalty down."""
     grid = []
     for mix in dict.fromkeys(search.elastic_net_param):

@@ -5,8 +5,6 @@ from typing import TYPE_CHECKING
 
 from mlsgd_cli.core.errors import GateError
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.core.settings.deciding import Thresholds
-from mlsgd_cli.core.settings.fitting import FitParams
 from mlsgd_cli.diagnostics.baseline import losses, warn_if_worse
 from mlsgd_cli.diagnostics.eventless import warn_of_eventless_levels
 from mlsgd_cli.diagnostics.fit_notices import warn_about_fit
@@ -20,6 +18,8 @@ from mlsgd_cli.monitoring.profiling import with_scores
 from mlsgd_cli.prepare.training_set import TrainingSet
 from mlsgd_cli.saving.provenance import with_outcome
 from mlsgd_cli.scoring.measuring import EvaluationSet, sum_over_parts
+from mlsgd_cli.settings.deciding import Thresholds
+from mlsgd_cli.settings.fitting import FitParams
 from mlsgd_cli.training.fit import Fit, Trainer
 
 if TYPE_CHECKING:

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
-from mlsgd_cli.core.settings.fitting import FitParams
 from mlsgd_cli.model import Model
+from mlsgd_cli.settings.fitting import FitParams
 from mlsgd_cli.training.fit import Fit, Trainer
 
 

@@ -12,8 +12,8 @@ from mlsgd_cli.core.batch import Batch, Column, Kind, NumberStyle, Origin, Place
 from mlsgd_cli.core.block import is_dense
 from mlsgd_cli.core.dataset import Piece, Split
 from mlsgd_cli.core.errors import DataError, counted, quoted
-from mlsgd_cli.core.settings.reading import InMemory
 from mlsgd_cli.io.vectors import is_vector_type, read_matrix, read_vectors
+from mlsgd_cli.settings.values import InMemory
 
 _BATCH_VALUES = 1 << 20  # From 4 MB up, numpy asks for huge pages, which cost far less to touch.
 _SPARK_SCHEMA_KEY = b"org.apache.spark.sql.parquet.row.metadata"

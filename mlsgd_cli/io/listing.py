@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING
 from mlsgd_cli.core.errors import DataError, UsageError, counted, listing
 from mlsgd_cli.core.locations import Address, location
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.core.settings.reading import Data, InMemory, ReadOptions
 from mlsgd_cli.io.partitions import FolderValues, folder_values, is_partition
 from mlsgd_cli.io.sources import Source, is_hidden
 from mlsgd_cli.io.storage import LocalDisk, Storage
 from mlsgd_cli.io.table_logs import TableLogs
+from mlsgd_cli.settings.reading import ReadOptions
+from mlsgd_cli.settings.values import Data, InMemory
 
 if TYPE_CHECKING:
     from mlsgd_cli.io.delta.snapshot import Snapshot

@@ -9,13 +9,14 @@ from typing import Any
 
 from mlsgd_cli.core.errors import DataError, UsageError
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.core.settings.reading import InMemory, ReadOptions
 from mlsgd_cli.io.arrow import MemoryTable
 from mlsgd_cli.io.chunks import TextTable
 from mlsgd_cli.io.formats.registry import FORMATS
 from mlsgd_cli.io.outer_columns import values_in_path, with_outer_columns
 from mlsgd_cli.io.sources import Source
 from mlsgd_cli.io.table import InputTable, ReadContext
+from mlsgd_cli.settings.reading import ReadOptions
+from mlsgd_cli.settings.values import InMemory
 
 _OTHER_FORMATS = {b"PK\x03\x04": "a zip archive or a workbook", b"\xfd7zXZ": "xz-compressed"}
 _REQUESTS_AT_ONCE = 8

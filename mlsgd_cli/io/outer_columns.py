@@ -12,11 +12,11 @@ from mlsgd_cli.core.batch import Batch, Column, Origin, Selection
 from mlsgd_cli.core.dataset import Piece, Split
 from mlsgd_cli.core.errors import listing
 from mlsgd_cli.core.names import folded
-from mlsgd_cli.core.settings.reading import InMemory
 from mlsgd_cli.io.arrow import describe, to_batch
 from mlsgd_cli.io.partitions import FolderValues, folder_values
 from mlsgd_cli.io.sources import Source
 from mlsgd_cli.io.table import InputTable, ReadContext
+from mlsgd_cli.settings.values import InMemory
 
 _ROLES = ("numbers", "texts", "vectors", "verbatim")
 

@@ -8,7 +8,7 @@ from typing import Protocol
 from mlsgd_cli.core.batch import NumberStyle, Schema, Selection
 from mlsgd_cli.core.dataset import Engine, Split
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.core.settings.reading import ReadOptions
+from mlsgd_cli.settings.reading import ReadOptions
 
 
 class InputTable(Protocol):

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from mlsgd_cli.core.array_types import Floats
-from mlsgd_cli.core.settings.deciding import Gate
 from mlsgd_cli.metrics.deciles import Decile
 from mlsgd_cli.metrics.ranking import ThresholdCurve
+from mlsgd_cli.settings.deciding import Gate
 
 RATIO = "predictedOverActual"
 BINARY = (

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from mlsgd_cli.core.errors import UsageError, quoted
-from mlsgd_cli.core.settings.deciding import Gate
+from mlsgd_cli.settings.deciding import Gate
 
 Metrics: TypeAlias = Mapping[str, float | None]
 _ROUND_OFF = 1e-12  # In floating point, 0.3 - 0.2 is less than 0.1.

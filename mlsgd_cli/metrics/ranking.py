@@ -7,7 +7,7 @@ import numpy as np
 
 from mlsgd_cli.core.array_types import Floats
 from mlsgd_cli.core.errors import GateError
-from mlsgd_cli.core.settings.deciding import ThresholdGoal
+from mlsgd_cli.settings.deciding import ThresholdGoal
 
 _LEAST_WORTH_COMPACTING = 1 << 18
 _COARSE_BITS = 12

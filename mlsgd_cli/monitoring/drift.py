@@ -11,9 +11,6 @@ from mlsgd_cli.core.batch import Schema
 from mlsgd_cli.core.errors import DataError, counted, quoted
 from mlsgd_cli.core.names import folded, matching_names
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.core.settings.columns import ColumnOptions
-from mlsgd_cli.core.settings.deciding import Gate
-from mlsgd_cli.core.settings.reading import Data
 from mlsgd_cli.metrics.gates import Metrics, Verdict, worst_verdict
 from mlsgd_cli.metrics.profile import Distribution, Profile, stability_index
 from mlsgd_cli.model import Model
@@ -21,6 +18,9 @@ from mlsgd_cli.monitoring.bin_counts import BinCounter
 from mlsgd_cli.runtime import Runtime
 from mlsgd_cli.scoring.reader import ExtraColumns, ModelReader, open_for
 from mlsgd_cli.scoring.segments import Segment, segment_columns
+from mlsgd_cli.settings.columns import ColumnOptions
+from mlsgd_cli.settings.deciding import Gate
+from mlsgd_cli.settings.values import Data
 
 MEASURES = ("psi", "missingShare", "unseenShare", "outOfRangeShare")
 _NOTABLE_CHANCE = 0.05

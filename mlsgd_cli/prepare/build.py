@@ -5,8 +5,6 @@ from dataclasses import replace
 from mlsgd_cli.core.array_types import Ints
 from mlsgd_cli.core.errors import UsageError, quoted
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.core.settings.columns import ColumnOptions
-from mlsgd_cli.core.settings.jobs import TrainJob
 from mlsgd_cli.metrics.gates import check_metric_names
 from mlsgd_cli.model import Model
 from mlsgd_cli.monitoring.profiling import profile_columns
@@ -21,6 +19,8 @@ from mlsgd_cli.saving.provenance import inputs_of
 from mlsgd_cli.scoring.champion import Champion, with_champion
 from mlsgd_cli.scoring.measuring import EvaluationSet
 from mlsgd_cli.scoring.reader import ExtraColumns, ModelReader
+from mlsgd_cli.settings.columns import ColumnOptions
+from mlsgd_cli.settings.jobs import TrainJob
 from mlsgd_cli.training.fit import memory_needed
 
 

@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 from mlsgd_cli.columns.roles import DEFAULT_LABEL
 from mlsgd_cli.core.batch import Origin
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.core.settings.columns import ColumnOptions
-from mlsgd_cli.core.settings.jobs import TrainJob
-from mlsgd_cli.core.settings.reading import Data
 from mlsgd_cli.families.registry import family_of
 from mlsgd_cli.metrics.gates import check_metric_names
 from mlsgd_cli.model import Model
 from mlsgd_cli.runtime import Input, Runtime
 from mlsgd_cli.saving.folders import is_absent, load_model
 from mlsgd_cli.scoring.champion import load_champion
+from mlsgd_cli.settings.columns import ColumnOptions
+from mlsgd_cli.settings.jobs import TrainJob
+from mlsgd_cli.settings.values import Data
 from mlsgd_cli.terms.request import named_columns
 
 

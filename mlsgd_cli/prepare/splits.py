@@ -12,8 +12,8 @@ from mlsgd_cli.core.block import Flags
 from mlsgd_cli.core.dataset import Summable
 from mlsgd_cli.core.errors import UsageError, quoted
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.core.settings.columns import ColumnOptions
-from mlsgd_cli.core.settings.reading import ReadOptions
+from mlsgd_cli.settings.columns import ColumnOptions
+from mlsgd_cli.settings.reading import ReadOptions
 from mlsgd_cli.terms.date import Trend
 from mlsgd_cli.terms.frame import Frame
 from mlsgd_cli.terms.term import Findings

@@ -10,13 +10,13 @@ from mlsgd_cli.core.dataset import Dataset, View
 from mlsgd_cli.core.errors import DataError, UsageError, listing
 from mlsgd_cli.core.limits import MAX_FEATURES
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.core.settings.columns import ColumnOptions
-from mlsgd_cli.core.settings.jobs import TrainJob
 from mlsgd_cli.families.registry import family_of
 from mlsgd_cli.loading import Audit, LabelledCells, load_cells, settle_labels
 from mlsgd_cli.prepare.folds import assign_folds
 from mlsgd_cli.prepare.splits import SplitKeys
 from mlsgd_cli.runtime import Input, Runtime
+from mlsgd_cli.settings.columns import ColumnOptions
+from mlsgd_cli.settings.jobs import TrainJob
 from mlsgd_cli.terms.binding import own_columns
 from mlsgd_cli.terms.design import Design
 from mlsgd_cli.terms.learn import learn_terms

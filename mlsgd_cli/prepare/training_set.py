@@ -10,7 +10,6 @@ from mlsgd_cli.core.array_types import Bools, Floats, Ints
 from mlsgd_cli.core.block import Block
 from mlsgd_cli.core.dataset import Dataset, Summable, View
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.core.settings.jobs import TrainJob
 from mlsgd_cli.loading import LabelledCells
 from mlsgd_cli.model import Model, Weights
 from mlsgd_cli.prepare.encoding import encode
@@ -18,6 +17,7 @@ from mlsgd_cli.prepare.survey import Survey
 from mlsgd_cli.prepare.unfitted import zero_weights
 from mlsgd_cli.scoring.champion import Champion
 from mlsgd_cli.scoring.measuring import EvaluationSet
+from mlsgd_cli.settings.jobs import TrainJob
 from mlsgd_cli.terms.frame import Frame
 from mlsgd_cli.terms.learn import learn_terms
 from mlsgd_cli.training.fit import Trainer

@@ -7,14 +7,14 @@ from mlsgd_cli.core.array_types import Ints
 from mlsgd_cli.core.errors import DataError, listing, quoted
 from mlsgd_cli.core.limits import MAX_COEFFICIENTS
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.core.settings.fitting import FitParams
-from mlsgd_cli.core.settings.jobs import TrainJob
 from mlsgd_cli.families.checks import check_offset
 from mlsgd_cli.families.registry import family_of
 from mlsgd_cli.model import Model, Weights
 from mlsgd_cli.prepare.survey import Survey
 from mlsgd_cli.runtime import Input
 from mlsgd_cli.saving.settings import settings_of
+from mlsgd_cli.settings.fitting import FitParams
+from mlsgd_cli.settings.jobs import TrainJob
 from mlsgd_cli.terms.design import Design
 
 

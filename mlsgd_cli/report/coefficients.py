@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from mlsgd_cli.core.array_types import Floats, Ints
-from mlsgd_cli.core.settings.fitting import FitParams
 from mlsgd_cli.families.links import Link
 from mlsgd_cli.metrics.inference import Inference, Uncertainty
 from mlsgd_cli.model import Model
+from mlsgd_cli.settings.fitting import FitParams
 
 _MOST_LISTED = 5_000_000
 _MOST_TRACED = 10

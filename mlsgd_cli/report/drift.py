@@ -6,10 +6,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from mlsgd_cli.core.settings.reading import Data
 from mlsgd_cli.metrics.profile import Aspect
 from mlsgd_cli.monitoring.drift import Drift, Shift
 from mlsgd_cli.report.page import sources_named
+from mlsgd_cli.settings.values import Data
 
 _MOST_HISTOGRAMS = 11
 _NOTES = {Aspect.LENGTHS: "Free text, by its length in characters.", Aspect.GAPS: "Of dates, only gaps are compared."}

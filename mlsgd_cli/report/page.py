@@ -8,7 +8,6 @@ from typing import Any, ClassVar, Protocol
 import jinja2
 
 from mlsgd_cli import __version__
-from mlsgd_cli.core.settings.reading import Data
 from mlsgd_cli.core.wording import shown
 from mlsgd_cli.fitting.cross_validation import GridResult
 from mlsgd_cli.fitting.final_fit import TrainResult
@@ -23,6 +22,7 @@ from mlsgd_cli.report.fields import inference_summary
 from mlsgd_cli.saving.provenance import without_secrets
 from mlsgd_cli.scoring.evaluation import Evaluation
 from mlsgd_cli.scoring.segments import Segment
+from mlsgd_cli.settings.values import Data
 
 _MOST_TERMS = 20
 _MOST_CLASSES = 30

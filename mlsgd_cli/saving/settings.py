@@ -6,12 +6,12 @@ from typing import Any
 
 from mlsgd_cli.core.errors import DataError
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.core.settings.fitting import FitParams
-from mlsgd_cli.core.settings.jobs import TrainJob
-from mlsgd_cli.core.settings.reading import ReadOptions
 from mlsgd_cli.flags.commands import flags_of
 from mlsgd_cli.flags.reading import READING
 from mlsgd_cli.model import Model
+from mlsgd_cli.settings.fitting import FitParams
+from mlsgd_cli.settings.jobs import TrainJob
+from mlsgd_cli.settings.reading import ReadOptions
 from mlsgd_cli.terms.levels import Levels
 
 

@@ -21,7 +21,6 @@ from mlsgd_cli.core.dataset import Piece, Split
 from mlsgd_cli.core.errors import DataError, UsageError, listing, quoted
 from mlsgd_cli.core.locations import Location
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.core.settings.reading import ReadOptions
 from mlsgd_cli.families.family import Family
 from mlsgd_cli.io.table import InputTable
 from mlsgd_cli.metrics.assessment import Assessment
@@ -32,6 +31,7 @@ from mlsgd_cli.runtime import Input
 from mlsgd_cli.saving.folders import load_model
 from mlsgd_cli.scoring.measuring import EvaluationSet, counted_rows, scored, scored_means, sum_over_parts
 from mlsgd_cli.scoring.reader import ExtraColumns, ModelReader
+from mlsgd_cli.settings.reading import ReadOptions
 
 _KEY = "champion"
 _ROUND_OFF = 1e-12

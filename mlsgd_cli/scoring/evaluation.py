@@ -14,9 +14,6 @@ from mlsgd_cli.core.batch import Batch
 from mlsgd_cli.core.block import Block
 from mlsgd_cli.core.errors import counted, listing, quoted
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.core.settings.columns import ColumnOptions
-from mlsgd_cli.core.settings.fitting import ClassWeights
-from mlsgd_cli.core.settings.reading import Data
 from mlsgd_cli.core.sums import add_all
 from mlsgd_cli.diagnostics.baseline import losses, warn_if_worse
 from mlsgd_cli.families.checks import check_class_weights
@@ -31,6 +28,9 @@ from mlsgd_cli.scoring.champion import Champion, with_champion
 from mlsgd_cli.scoring.measuring import assess, scored
 from mlsgd_cli.scoring.reader import ExtraColumns, ModelReader, open_for
 from mlsgd_cli.scoring.segments import BySegment, Segment, segment_columns
+from mlsgd_cli.settings.columns import ColumnOptions
+from mlsgd_cli.settings.fitting import ClassWeights
+from mlsgd_cli.settings.values import Data
 
 
 @dataclass(frozen=True)

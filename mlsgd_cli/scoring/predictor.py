@@ -14,14 +14,14 @@ from mlsgd_cli.core.array_types import Floats, Ints
 from mlsgd_cli.core.batch import Batch
 from mlsgd_cli.core.block import Matrix
 from mlsgd_cli.core.errors import DataError, UsageError, listing
-from mlsgd_cli.core.settings.reading import Data
-from mlsgd_cli.core.settings.scoring import ScoreOptions
 from mlsgd_cli.engine.local import LocalEngine
 from mlsgd_cli.io.sources import Source
 from mlsgd_cli.io.writers import RenderedRows, TableWriter
 from mlsgd_cli.model import Model
 from mlsgd_cli.runtime import Input, Runtime
 from mlsgd_cli.scoring.reader import ExtraColumns, ModelReader, open_for
+from mlsgd_cli.settings.scoring import ScoreOptions
+from mlsgd_cli.settings.values import Data
 
 if TYPE_CHECKING:
     from mlsgd_cli.scoring.reasons import Explainer

@@ -16,12 +16,13 @@ from mlsgd_cli.core.batch import Batch, Kind
 from mlsgd_cli.core.block import Block, Matrix
 from mlsgd_cli.core.dataset import Dataset
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.core.settings.fitting import ClassWeights
-from mlsgd_cli.core.settings.reading import Data, ReadOptions
 from mlsgd_cli.diagnostics.ranges import RangeCheck, warn_of_ranges
 from mlsgd_cli.io.sources import Source
 from mlsgd_cli.model import Model
 from mlsgd_cli.runtime import Input, Runtime
+from mlsgd_cli.settings.fitting import ClassWeights
+from mlsgd_cli.settings.reading import ReadOptions
+from mlsgd_cli.settings.values import Data
 from mlsgd_cli.terms.binding import bind, scoring_roles
 from mlsgd_cli.terms.design import Design
 from mlsgd_cli.terms.frame import Frame

@@ -13,8 +13,8 @@ from mlsgd_cli.core.batch import Kind
 from mlsgd_cli.core.block import Matrix, csr, is_dense, row_ranges, take_columns
 from mlsgd_cli.core.errors import DataError, UsageError
 from mlsgd_cli.core.limits import MAX_CONTRIBUTIONS
-from mlsgd_cli.core.settings.scoring import ScoreOptions
 from mlsgd_cli.model import Model, Weights
+from mlsgd_cli.settings.scoring import ScoreOptions
 
 _ROUND_OFF = 1e-12  # A filled gap lies at the mean, and must not become a reason by the last bit.
 

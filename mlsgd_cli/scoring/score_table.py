@@ -12,14 +12,14 @@ from mlsgd_cli.columns.roles import DEFAULT_LABEL, Roles
 from mlsgd_cli.columns.targets import targets
 from mlsgd_cli.core.batch import Column, Kind
 from mlsgd_cli.core.errors import DataError, listing
-from mlsgd_cli.core.settings.columns import ColumnOptions
-from mlsgd_cli.core.settings.reading import Data
 from mlsgd_cli.loading import load_cells, settle_labels
 from mlsgd_cli.metrics.scored import Scored
 from mlsgd_cli.metrics.tally import Tally
 from mlsgd_cli.runtime import Runtime
 from mlsgd_cli.scoring.evaluation import Evaluation, MetricOptions
 from mlsgd_cli.scoring.segments import BySegment, segment_columns
+from mlsgd_cli.settings.columns import ColumnOptions
+from mlsgd_cli.settings.values import Data
 
 
 def evaluate_scores(

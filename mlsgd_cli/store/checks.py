@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import Any, get_args, get_type_hints
 
 from mlsgd_cli.core.record import Record
-from mlsgd_cli.core.settings.fitting import FitParams
 from mlsgd_cli.model import Model
+from mlsgd_cli.settings.fitting import FitParams
 
 _TRAINING: dict[str, type] = {"rows": int, "iterations": int, "converged": bool, "stopReason": str, "objective": float}
 

@@ -10,11 +10,11 @@ from mlsgd_cli import __version__
 from mlsgd_cli.columns.labels import Labels
 from mlsgd_cli.core.errors import DataError, quoted
 from mlsgd_cli.core.record import Record
-from mlsgd_cli.core.settings.columns import Offset
-from mlsgd_cli.core.settings.fitting import FitParams
 from mlsgd_cli.families.family import Family
 from mlsgd_cli.families.registry import family_of
 from mlsgd_cli.model import Model, Weights
+from mlsgd_cli.settings.columns import Offset
+from mlsgd_cli.settings.fitting import FitParams
 from mlsgd_cli.store.inference import described_inference, restored_inference
 from mlsgd_cli.store.migrations import migrated
 from mlsgd_cli.store.profile import described_profile, restored_profile

@@ -12,7 +12,6 @@ from mlsgd_cli.columns.roles import DEFAULT_LABEL, Roles
 from mlsgd_cli.core.batch import Batch
 from mlsgd_cli.core.errors import DataError, listing
 from mlsgd_cli.core.limits import MAX_CLASSES
-from mlsgd_cli.core.settings.jobs import StreamJob
 from mlsgd_cli.diagnostics.huge_cells import warn_about_huge_cells
 from mlsgd_cli.families.registry import family_of
 from mlsgd_cli.fitting.fitted import fit_record
@@ -23,6 +22,7 @@ from mlsgd_cli.prepare.unfitted import check_coefficient_count, unfitted_model
 from mlsgd_cli.runtime import Input, Runtime
 from mlsgd_cli.scoring.measuring import assess, tally
 from mlsgd_cli.scoring.reader import ExtraColumns, ModelReader
+from mlsgd_cli.settings.jobs import StreamJob
 from mlsgd_cli.streaming.state import StreamState
 from mlsgd_cli.training.fit import memory_needed
 from mlsgd_cli.training.online import Head, Lesson

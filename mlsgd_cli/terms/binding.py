@@ -7,7 +7,7 @@ from mlsgd_cli.columns.roles import DEFAULT_VECTOR, Roles, check_one_family
 from mlsgd_cli.core.batch import Kind, Origin, Schema
 from mlsgd_cli.core.errors import DataError, counted, listing, quoted
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.core.settings.reading import ReadOptions
+from mlsgd_cli.settings.reading import ReadOptions
 from mlsgd_cli.terms.date_columns import with_scoring_zone
 from mlsgd_cli.terms.design import Design
 from mlsgd_cli.terms.numeric import Numeric

@@ -7,8 +7,8 @@ import numpy as np
 
 from mlsgd_cli.core.errors import UsageError, listing, quoted
 from mlsgd_cli.core.names import matching_names, nearest
-from mlsgd_cli.core.settings.fitting import Bounds
 from mlsgd_cli.core.slots import SlotRules
+from mlsgd_cli.settings.fitting import Bounds
 
 
 def bounded(rules: SlotRules, names: Sequence[str], bounds: Bounds) -> SlotRules:

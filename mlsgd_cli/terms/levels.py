@@ -19,8 +19,8 @@ from mlsgd_cli.core.dataset import Summable
 from mlsgd_cli.core.errors import counted, listing, quoted
 from mlsgd_cli.core.record import Record
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.core.settings.columns import ColumnOptions
-from mlsgd_cli.core.settings.reading import ReadOptions
+from mlsgd_cli.settings.columns import ColumnOptions
+from mlsgd_cli.settings.reading import ReadOptions
 from mlsgd_cli.terms.commonest import recounted
 from mlsgd_cli.terms.entries import Entries
 from mlsgd_cli.terms.frame import Frame

@@ -13,7 +13,7 @@ from mlsgd_cli.core.errors import quoted
 from mlsgd_cli.core.moments import Moments
 from mlsgd_cli.core.record import Record
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.core.settings.reading import ReadOptions
+from mlsgd_cli.settings.reading import ReadOptions
 from mlsgd_cli.terms.entries import Entries
 from mlsgd_cli.terms.frame import Frame
 from mlsgd_cli.terms.term import ColumnTerm, Findings, Term, mean_of

@@ -9,8 +9,8 @@ from mlsgd_cli.core.batch import Column, Kind, Origin, Schema
 from mlsgd_cli.core.errors import UsageError, listing, quoted
 from mlsgd_cli.core.names import folded, matching_names
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.core.settings.columns import ColumnOptions
-from mlsgd_cli.core.settings.reading import ReadOptions
+from mlsgd_cli.settings.columns import ColumnOptions
+from mlsgd_cli.settings.reading import ReadOptions
 from mlsgd_cli.terms.date_columns import with_training_zone
 from mlsgd_cli.terms.syntax import parse_terms
 from mlsgd_cli.terms.term import Term

@@ -6,7 +6,7 @@ from typing import Any
 
 from mlsgd_cli.core.errors import UsageError, listing, quoted
 from mlsgd_cli.core.names import matching_names, nearest
-from mlsgd_cli.core.settings.columns import ColumnOptions
+from mlsgd_cli.settings.columns import ColumnOptions
 from mlsgd_cli.terms.syntax import parse_terms
 from mlsgd_cli.terms.term import Term
 

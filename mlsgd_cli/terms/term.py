@@ -20,8 +20,8 @@ from mlsgd_cli.core.expr import Entry, Expr, Inexpressible
 from mlsgd_cli.core.moments import Moments, moments_of
 from mlsgd_cli.core.record import Record
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.core.settings.columns import ColumnOptions
-from mlsgd_cli.core.settings.reading import ReadOptions
+from mlsgd_cli.settings.columns import ColumnOptions
+from mlsgd_cli.settings.reading import ReadOptions
 from mlsgd_cli.terms.entries import Entries
 from mlsgd_cli.terms.frame import Frame
 

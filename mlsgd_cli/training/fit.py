@@ -10,11 +10,11 @@ from mlsgd_cli.core.block import Block
 from mlsgd_cli.core.dataset import Summable, View
 from mlsgd_cli.core.moments import Moments, moments_of
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.core.settings.fitting import FitParams
 from mlsgd_cli.core.slots import SlotRules
 from mlsgd_cli.families.family import Family
 from mlsgd_cli.families.kinked import Kinked
 from mlsgd_cli.families.registry import family_of
+from mlsgd_cli.settings.fitting import FitParams
 from mlsgd_cli.solvers.owlqn import MEMORY
 from mlsgd_cli.solvers.penalty import Penalty
 from mlsgd_cli.solvers.problem import Problem, Stop, Stopping

@@ -5,9 +5,9 @@ from functools import partial
 
 from mlsgd_cli.core.errors import counted
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.core.settings.fitting import FitParams
 from mlsgd_cli.families.family import Family
 from mlsgd_cli.families.kinked import Kinked
+from mlsgd_cli.settings.fitting import FitParams
 from mlsgd_cli.solvers import lbfgs, newton, smoothing
 from mlsgd_cli.solvers.mllib import GradientDescent
 from mlsgd_cli.solvers.problem import Solution, Solver, Stop

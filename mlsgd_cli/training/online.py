@@ -14,10 +14,10 @@ from mlsgd_cli.core.dataset import Summable, View
 from mlsgd_cli.core.errors import DataError
 from mlsgd_cli.core.moments import Moments
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.core.settings.fitting import FitParams
 from mlsgd_cli.core.slots import SlotRules
 from mlsgd_cli.families.kinked import STAND_IN_WIDTH, Kinked
 from mlsgd_cli.families.registry import family_of
+from mlsgd_cli.settings.fitting import FitParams
 from mlsgd_cli.solvers.problem import Solution, Stopping
 from mlsgd_cli.training.fit import Fit
 from mlsgd_cli.training.methods import method_of, warn_about_fixed_steps

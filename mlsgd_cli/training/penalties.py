@@ -4,9 +4,9 @@ import numpy as np
 
 from mlsgd_cli.core.array_types import Floats
 from mlsgd_cli.core.errors import UsageError
-from mlsgd_cli.core.settings.fitting import FitParams
 from mlsgd_cli.core.slots import SlotRules
 from mlsgd_cli.families.checks import NO_ORDER
+from mlsgd_cli.settings.fitting import FitParams
 from mlsgd_cli.solvers.penalty import Penalty
 from mlsgd_cli.training.scaling import Coefficients, Scaling
 

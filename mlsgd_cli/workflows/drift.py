@@ -1,7 +1,6 @@
 """`drift`: how far some rows have moved from those that a model was trained on."""
 
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.core.settings.columns import ColumnOptions
 from mlsgd_cli.diagnostics.idle_flags import warn_of_idle_flags
 from mlsgd_cli.flags.flag import Flags
 from mlsgd_cli.flags.jobs import filled, gates
@@ -10,6 +9,7 @@ from mlsgd_cli.monitoring.drift import MEASURES, Drift, measure_drift, profile_o
 from mlsgd_cli.report.output import report_output
 from mlsgd_cli.runtime import started
 from mlsgd_cli.saving.folders import model_to_apply
+from mlsgd_cli.settings.columns import ColumnOptions
 
 
 def run_drift(flags: Flags, reporter: Reporter) -> Drift:

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from mlsgd_cli.core.errors import UsageError
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.core.settings.columns import ColumnOptions
 from mlsgd_cli.diagnostics.idle_flags import warn_of_idle_flags
 from mlsgd_cli.flags.flag import Flags
 from mlsgd_cli.flags.jobs import filled, gates
@@ -16,6 +15,7 @@ from mlsgd_cli.saving.folders import model_to_apply
 from mlsgd_cli.scoring.champion import load_champion
 from mlsgd_cli.scoring.curves import curves_output, write_curves
 from mlsgd_cli.scoring.evaluation import Evaluation, MetricOptions, evaluate_model, warn_of_one_class
+from mlsgd_cli.settings.columns import ColumnOptions
 
 
 def run_evaluate(flags: Flags, reporter: Reporter) -> Evaluation:

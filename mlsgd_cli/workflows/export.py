@@ -11,7 +11,6 @@ from mlsgd_cli.core.expr import Inexpressible
 from mlsgd_cli.core.extras import require_extra
 from mlsgd_cli.core.locations import Location
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.core.settings.scoring import ScoreOptions
 from mlsgd_cli.diagnostics.idle_flags import warn_of_idle_flags
 from mlsgd_cli.export.dialects.registry import DIALECTS, dialect_named
 from mlsgd_cli.export.spark_pipeline import pipeline_files
@@ -22,6 +21,7 @@ from mlsgd_cli.flags.jobs import filled
 from mlsgd_cli.io.atomic import Output
 from mlsgd_cli.model import Model
 from mlsgd_cli.saving.folders import model_output, model_to_apply
+from mlsgd_cli.settings.scoring import ScoreOptions
 from mlsgd_cli.terms.date import Dated
 from mlsgd_cli.terms.levels import Levels
 

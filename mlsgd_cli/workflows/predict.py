@@ -10,7 +10,6 @@ import pyarrow as pa
 from mlsgd_cli.core.errors import UsageError
 from mlsgd_cli.core.locations import Location
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.core.settings.scoring import ScoreOptions
 from mlsgd_cli.diagnostics.idle_flags import warn_of_idle_flags
 from mlsgd_cli.flags.flag import Flags
 from mlsgd_cli.flags.jobs import filled
@@ -20,6 +19,7 @@ from mlsgd_cli.runtime import started
 from mlsgd_cli.saving.folders import model_to_apply
 from mlsgd_cli.scoring.part_files import holds_only_parts, predict_in_parts
 from mlsgd_cli.scoring.predictor import open_predictor, predict_to_file, predict_to_table
+from mlsgd_cli.settings.scoring import ScoreOptions
 
 
 def predict(flags: Flags, reporter: Reporter, stdout: Callable[[TableWriter], AbstractContextManager[BinaryIO]]) -> int:

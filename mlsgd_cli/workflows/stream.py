@@ -13,10 +13,6 @@ from mlsgd_cli.columns.roles import DEFAULT_LABEL
 from mlsgd_cli.core.errors import DataError, UsageError, counted, listing
 from mlsgd_cli.core.locations import Location
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.core.settings.fitting import FitParams
-from mlsgd_cli.core.settings.jobs import StreamJob
-from mlsgd_cli.core.settings.reading import ReadOptions
-from mlsgd_cli.core.settings.scoring import ScoreOptions
 from mlsgd_cli.families.checks import check_offset, check_stream
 from mlsgd_cli.families.registry import ALGORITHMS, family_of
 from mlsgd_cli.io.atomic import Output
@@ -32,6 +28,10 @@ from mlsgd_cli.runtime import Input, Runtime
 from mlsgd_cli.saving.folders import load_model, read_model_files
 from mlsgd_cli.scoring.predictor import open_predictor, predict_to_file
 from mlsgd_cli.scoring.reader import as_trained
+from mlsgd_cli.settings.fitting import FitParams
+from mlsgd_cli.settings.jobs import StreamJob
+from mlsgd_cli.settings.reading import ReadOptions
+from mlsgd_cli.settings.scoring import ScoreOptions
 from mlsgd_cli.streaming.state import StreamState, read_state, state_files
 from mlsgd_cli.streaming.step import learn
 from mlsgd_cli.terms.request import named_columns

@@ -15,10 +15,10 @@ from mlsgd_cli.core.limits import MAX_COLUMNS, MAX_LINE_BYTES
 from mlsgd_cli.core.names import folded
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.scopes import SharedContext
-from mlsgd_cli.core.settings.reading import ReadOptions
 from mlsgd_cli.io.delimited.quotes import OFTEN_UNQUOTED, has_escapes, with_stray_quotes_quoted, without_escapes
 from mlsgd_cli.io.delimited.subheaders import count_subheaders
 from mlsgd_cli.io.sources import HEAD_BYTES, decode, line_too_long
+from mlsgd_cli.settings.reading import ReadOptions
 
 ALIGNED = " "
 _DELIMITERS = ("\t", ";", "|", ",", "\x01")  # A comma comes late because it also occurs inside numbers.

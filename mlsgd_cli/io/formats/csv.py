@@ -17,7 +17,6 @@ from mlsgd_cli.core.array_types import Ints
 from mlsgd_cli.core.arrays import to_bools
 from mlsgd_cli.core.batch import Batch, Place, Schema, Selection
 from mlsgd_cli.core.errors import DataError, counted
-from mlsgd_cli.core.settings.reading import ReadOptions
 from mlsgd_cli.io.arrow import plain, whole
 from mlsgd_cli.io.chunks import Chunk, RecordSplitter, TextInput, TextTable
 from mlsgd_cli.io.delimited.dialect import ALIGNED, CsvDialect, detect_dialect, read_records
@@ -33,6 +32,7 @@ from mlsgd_cli.io.delimited.short_rows import RowBounds, ShortRows
 from mlsgd_cli.io.sources import Source, decode
 from mlsgd_cli.io.table import InputTable, ReadContext
 from mlsgd_cli.kernels import readers as compiled
+from mlsgd_cli.settings.reading import ReadOptions
 
 CHUNK_BYTES = 8 << 20
 

@@ -12,11 +12,11 @@ import numpy as np
 from mlsgd_cli.core.errors import DataError
 from mlsgd_cli.core.limits import MAX_LINE_BYTES
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.core.settings.reading import ReadOptions
 from mlsgd_cli.io.chunks import TextTable
 from mlsgd_cli.io.opening import binary_format, open_text
 from mlsgd_cli.io.sources import Source, count_lines, line_too_long
 from mlsgd_cli.io.table import ReadContext
+from mlsgd_cli.settings.reading import ReadOptions
 
 _TICK_SECONDS = 0.1
 _FEED, _RETURN = b"\n\r"

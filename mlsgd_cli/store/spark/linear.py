@@ -12,8 +12,6 @@ from mlsgd_cli.core.array_types import Floats
 from mlsgd_cli.core.errors import DataError
 from mlsgd_cli.core.limits import MAX_CLASSES
 from mlsgd_cli.core.record import Record
-from mlsgd_cli.core.settings.columns import Offset
-from mlsgd_cli.core.settings.deciding import Thresholds
 from mlsgd_cli.families.binomial import Binomial
 from mlsgd_cli.families.family import SPARK_GLM, Family
 from mlsgd_cli.families.gaussian import Gaussian
@@ -21,6 +19,8 @@ from mlsgd_cli.families.hinge import Hinge
 from mlsgd_cli.families.multinomial import Multinomial
 from mlsgd_cli.families.spark_glm import glm_family
 from mlsgd_cli.model import Model, Weights
+from mlsgd_cli.settings.columns import Offset
+from mlsgd_cli.settings.deciding import Thresholds
 from mlsgd_cli.store.spark.stage import Stage, stage_files
 from mlsgd_cli.store.spark.structs import Columns, matrix_cell, read_matrix, read_vector, vector_cell
 from mlsgd_cli.terms.design import Design

@@ -1,1 +1,1 @@
-"""The search behind --auto: which terms a table deserves, and how hard each is to be shrunk."""
+"""The search behind --auto: which terms to give a table's columns, and how strongly to penalise each."""

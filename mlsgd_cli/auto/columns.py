@@ -1,4 +1,4 @@
-"""Reading each column as a person would: as a number, a code, a date, free text or a row's name."""
+"""Inferring what a column holds: numbers, codes, levels, dates, free text or the ids of rows."""
 
 import re
 from dataclasses import dataclass, replace
@@ -39,14 +39,8 @@ class InferredColumn:
         return self.meaning in (ROW_NAME, UNCLEAR_DATE, EMPTY)
 
 
-def read_column(
-    name: str, sample: SearchSample, findings: Findings, residuals: Residuals, holds_dates: bool
-) -> InferredColumn:
-    """`residuals` are those of a constant."""
-    if holds_dates:
-        return InferredColumn(
-            name, DATE, date_format=findings.read.date_format or settled_format(name, findings.census)
-        )
+def infer_column(name: str, sample: SearchSample, findings: Findings, residuals: Residuals) -> InferredColumn:
+    """Judge a column by its name, its values and how they relate to the `residuals` of a constant model."""
     kind = findings.columns[name].kind if name in findings.columns else Kind.TEXT
     if kind is Kind.VECTOR:
         return InferredColumn(name, VECTOR)
@@ -57,36 +51,37 @@ def _of_numbers(name: str, sample: SearchSample, residuals: Residuals) -> Inferr
     numbers = sample.frame.numbers(name)
     is_known = ~np.isnan(numbers)
     values, codes = np.unique(numbers[is_known], return_inverse=True)
-    is_whole, rows, counts = not (values % 1).any(), len(codes), np.bincount(codes)
-    reading = InferredColumn(name, NUMBER, len(values), is_whole and 200 * int((counts == 1).sum()) <= rows)
-    if len(values) + (not is_known.all()) < 2:
-        return replace(reading, meaning=EMPTY)
+    rows, counts = len(codes), np.bincount(codes)
+    is_whole = not (values % 1).any()
+    inferred = InferredColumn(name, NUMBER, len(values), is_whole and 200 * int((counts == 1).sum()) <= rows)
+    if len(values) < (2 if is_known.all() else 1):
+        return replace(inferred, meaning=EMPTY)
     if not is_whole or len(values) < 3:
-        return reading
+        return inferred
     if values[0] > 19000000 and values[-1] < 21010000 and _date_format(name, sample, None) is None:
-        return replace(reading, meaning=DATE)
+        return replace(inferred, meaning=DATE)
     is_named = _NAMED_AS_ID.search(name) is not None
     if len(values) == rows >= _LEAST_ROWS:
         is_name = is_named or _NAMED_AS_POSITION.fullmatch(name) or _numbers_the_rows(values, numbers, sample)
-        return replace(reading, meaning=ROW_NAME) if is_name else reading
+        return replace(inferred, meaning=ROW_NAME) if is_name else inferred
     if is_named:
-        return replace(reading, meaning=CODES)
+        return replace(inferred, meaning=CODES)
     is_mostly_zero = 2 * np.count_nonzero(numbers == 0) > rows
     if is_mostly_zero or (len(values) < _FEW_TO_SHOW_ORDER and values[0] < _LEAST_LONG_CODE):
-        return reading
+        return inferred
     gradients, curvatures = (sums_by(codes, part[:, is_known]) for part in (residuals.slopes, residuals.curvatures))
     usual = counts.argmax()  # Such as 0 or -1 for none, which stands apart in a number too.
     gradients, curvatures = np.delete(gradients, usual, axis=1), np.delete(curvatures, usual, axis=1)
     gradients -= curvatures * (gradients.sum(axis=1) / curvatures.sum(axis=1))[:, None]
     found = evidence_for(gradients, curvatures, residuals.noise)
     is_code = found.log_evidence > 5 and not _has_order(gradients, curvatures + found.strength)
-    return replace(reading, meaning=CODES) if is_code else reading
+    return replace(inferred, meaning=CODES) if is_code else inferred
 
 
 def _numbers_the_rows(values: Floats, numbers: Floats, sample: SearchSample) -> bool:
-    """Whole numbers, each once, that rise down the file or leave few holes. A price or an income does neither."""
-    span, rises = values[-1] - values[0], (np.diff(numbers[: sample.learning]) > 0).all()
-    return bool(rises or span <= 3 * sample.training_rows)
+    """Whether distinct whole numbers rise down the file or leave few holes. A price or an income does neither."""
+    rises = (np.diff(numbers[: sample.learning_rows]) > 0).all()
+    return bool(rises or values[-1] - values[0] <= 3 * sample.training_rows)
 
 
 def _has_order(gradients: Floats, curvatures: Floats) -> bool:
@@ -102,27 +97,29 @@ def _has_order(gradients: Floats, curvatures: Floats) -> bool:
 def _of_text(name: str, sample: SearchSample, findings: Findings) -> InferredColumn:
     coded, census = sample.frame.coded(name), findings.census
     distinct, filled = int(coded.is_filled.sum()), int(coded.counts()[coded.is_filled].sum())
-    reading = InferredColumn(name, LEVELS, distinct)
+    inferred = InferredColumn(name, LEVELS, distinct)
     if len(coded.values) < 2 or not census.filled(name):
-        return replace(reading, meaning=EMPTY)
+        return replace(inferred, meaning=EMPTY)
     if name not in findings.undecided:
-        return reading
-    date_format, share = _date_format(name, sample, findings.read.date_format), census.share(Finding.DATE, name)
+        return inferred
+    date_format = _date_format(name, sample, findings.read.date_format)
+    share = census.share(Finding.DATE, name)
     if date_format != "" and share in (0, 1):
-        return replace(reading, meaning=DATE, date_format=date_format)
+        return replace(inferred, meaning=DATE, date_format=date_format)
     if share >= 0.9:
-        return replace(reading, meaning=UNCLEAR_DATE)
+        return replace(inferred, meaning=UNCLEAR_DATE)
     if distinct >= _LEAST_ROWS and _is_prose(coded.trimmed[:2000], distinct / filled):
-        return replace(reading, meaning=WORDS)
+        return replace(inferred, meaning=WORDS)
     is_name = filled >= _LEAST_ROWS and distinct > 0.95 * filled
-    return replace(reading, meaning=ROW_NAME) if is_name else reading
+    return replace(inferred, meaning=ROW_NAME) if is_name else inferred
 
 
 def _date_format(name: str, sample: SearchSample, given: str | None) -> str | None:
-    """What the column's dates need in order to be read, if anything. Empty if they are not dates."""
+    """The format of the column's dates. It is None if they need none, and empty if they are not dates."""
     coded, census = sample.frame.coded(name), Census()
+    first_few = replace(coded, values=coded.values[:20], codes=np.arange(min(len(coded.values), 20)))
     try:
-        for some in replace(coded, values=coded.values[:20], codes=np.arange(min(len(coded.values), 20))), coded:
+        for some in first_few, coded:  # Most columns are not dates, and fail at once.
             audit_dates(name, some, given, census, lambda row: Place("", "row", row))
         return given or settled_format(name, census)
     except DataError:
@@ -130,7 +127,7 @@ def _date_format(name: str, sample: SearchSample, given: str | None) -> str | No
 
 
 def _is_prose(texts: pa.Array, distinct_share: float) -> bool:
-    """Several words to a cell, which recur. The pieces of a UUID do not."""
+    """Whether the cells hold several words each, and the words recur, as the pieces of a UUID do not."""
     spaced = pc.match_substring_regex(texts, r"\pL[\s,;|]+\pL|[\p{Han}\p{Thai}\p{Hiragana}]{3}").true_count
     found = words_of(texts, False)
     return bool(

@@ -1,7 +1,7 @@
-"""How much the residuals speak for a term, and the ridge strength that suits it.
+"""The Bayesian evidence for adding a term to a fit, and the ridge strength that maximises it.
 
-A term's coefficients are taken as independent draws from one normal distribution, whose width is chosen to make the
-residuals most likely (MacKay, "Bayesian interpolation", 1992). Width is paid for, so noise has no evidence.
+A term's coefficients are taken as independent draws from one normal distribution, whose variance is chosen to make the
+residuals most likely (MacKay, "Bayesian interpolation", 1992). A wider prior costs evidence, so noise earns none.
 """
 
 from dataclasses import dataclass
@@ -10,13 +10,13 @@ import numpy as np
 
 from mlsgd_cli.core.array_types import Floats, Ints
 
-_STRENGTHS = np.geomspace(1e-4, 1e3, 29)  # Times the typical curvature of a feature.
+_STRENGTHS = np.geomspace(1e-4, 1e3, 29)  # The grid that is searched, in units of a feature's typical curvature.
 _MOST_EXACT = 300
 
 
 @dataclass(frozen=True)
 class Residuals:
-    """Of one fit. Arrays are K x n, and hold the rows' weights."""
+    """Each row's loss (n) and its first two derivatives (K x n) under one fit, all times the row's weight."""
 
     losses: Floats
     slopes: Floats
@@ -31,22 +31,22 @@ class Evidence:
 
 
 def sums_by(cells: Ints, values: Floats) -> Floats:
-    """For each row of `values`, its sum in each cell. Values past the end of `cells` are left out."""
+    """Sum each row of `values` within each cell. Values past the end of `cells` are left out."""
     return np.array([np.bincount(cells, row[: len(cells)]) for row in values], np.float64)
 
 
 def evidence_for(gradients: Floats, curvatures: Floats, noise: float) -> Evidence:
-    """`gradients` are the sums of slopes along each feature, as they would be without the term."""
-    is_used = curvatures > 0
-    used, squares = curvatures[is_used], gradients[is_used] ** 2
-    if not (len(used) and noise > 0):
+    """The evidence for orthogonal features, from the loss's derivatives along each at a coefficient of zero."""
+    squares = gradients[curvatures > 0] ** 2
+    curvatures = curvatures[curvatures > 0]
+    if not (len(curvatures) and noise > 0):
         return Evidence(0.0, np.inf)
-    counts: Floats = np.ones(len(used))
-    typical = float(used @ used / used.sum())
-    if len(used) > _MOST_EXACT:  # Features of about the same curvature count as one.
-        groups = (3 * np.log2(np.maximum(used / used.max(), 1e-12)) + 120).astype(np.intp)
-        counts, used, squares = sums_by(groups, np.array([counts, used, squares]))
-        used = used / np.maximum(counts, 1)
-    strengths = typical * _STRENGTHS[:, None]
-    log_evidence = (squares / (noise * (used + strengths)) - counts * np.log1p(used / strengths)).sum(axis=1) / 2
+    counts: Floats = np.ones(len(curvatures))
+    strengths = float(curvatures @ curvatures / curvatures.sum()) * _STRENGTHS[:, None]
+    if len(curvatures) > _MOST_EXACT:  # For speed, features of about the same curvature are pooled.
+        pools = (3 * np.log2(np.maximum(curvatures / curvatures.max(), 1e-12)) + 120).astype(np.intp)
+        counts, curvatures, squares = sums_by(pools, np.array([counts, curvatures, squares]))
+        curvatures = curvatures / np.maximum(counts, 1)
+    by_feature = squares / (noise * (curvatures + strengths)) - counts * np.log1p(curvatures / strengths)
+    log_evidence = by_feature.sum(axis=1) / 2
     return Evidence(float(log_evidence.max()), float(strengths[log_evidence.argmax(), 0]))

@@ -1,4 +1,4 @@
-"""Fitting a set of parts to the sample, through the trainer that fits every other model."""
+"""Fitting a set of components to the search's sample, through the trainer that fits every other model."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -21,23 +21,27 @@ from mlsgd_cli.training.fit import Trainer
 
 _ENTRIES_PER_BLOCK = 400_000
 _MOST_BLOCKS = 4
-_MOST_SURPRISE = 6.0
+_MOST_SURPRISE = 6.0  # The most that a row's squared slope may exceed what its curvature leads one to expect.
 
 
 @dataclass(frozen=True)
 class SampleFit:
-    parts: tuple[Component, ...]
+    components: tuple[Component, ...]
     intercepts: Floats
     margins: Floats  # K x n, with any offset.
-    learning: Residuals  # Zero on the checking rows,
-    checking: Residuals  # and on the others.
+    learning: Residuals  # Zero on the checking rows.
+    checking: Residuals  # Zero on the learning rows.
+
+    @property
+    def parts(self) -> tuple[Component, ...]:
+        return self.components
 
     @property
     def loss(self) -> float:
         return float(self.checking.losses.sum())
 
     def gain_over(self, other: "SampleFit") -> float:
-        """On the checking rows, in standard errors."""
+        """How much lower the loss on the checking rows is than the other fit's, in standard errors."""
         gains = (other.checking.losses - self.checking.losses)[self.checking.curvatures.any(axis=0)]
         return float(gains.sum() / (np.sqrt(len(gains) * gains.var()) or 1.0)) if len(gains) else 0.0
 
@@ -49,82 +53,97 @@ class Fitter:
         params: FitParams,
         family: Family,
         classes: int,
-        hold: Callable[[list[Block]], Summable[Block]],
+        as_dataset: Callable[[list[Block]], Summable[Block]],
     ) -> None:
-        """`hold` puts blocks where threads can work on them."""
-        self.sample, self._params, self._family, self._classes, self._hold = sample, params, family, classes, hold
+        self.sample = sample
+        self._params, self._family, self._classes, self._as_dataset = params, family, classes, as_dataset
         self._trainer: tuple[list[int], Trainer, list[Component]] | None = None
         self.work = 0  # Entries times classes, summed over the fits.
 
     def constant(self) -> SampleFit:
+        """Fit the intercepts alone."""
         nothing = csr(np.empty(0), np.empty(0, int), np.zeros(self.sample.frame.rows + 1, int), 1)
-        return replace(self.fit([Component((), np.zeros(0, int), nothing, strength=1.0)]), parts=())
+        return replace(self.fit([Component((), np.zeros(0, int), nothing, strength=1.0)]), components=())
 
-    def fit(self, parts: Sequence[Component], intercepts: Floats | None = None) -> SampleFit:
-        trainer, widths = self._trainer_for(parts), [part.x.shape[1] for part in parts]
-        rules, start = _rules(parts), None
+    def fit(self, components: Sequence[Component], intercepts: Floats | None = None) -> SampleFit:
+        """Fit the components jointly. Given `intercepts`, it starts from those and the components' coefficients."""
+        widths = [component.x.shape[1] for component in components]
+        start = None
         if intercepts is not None:
-            blank = [np.zeros((len(intercepts), width)) for width in widths]
-            known = [zeros if p.coefficients is None else p.coefficients for p, zeros in zip(parts, blank, strict=True)]
+            known = [
+                np.zeros((len(intercepts), width)) if component.coefficients is None else component.coefficients
+                for component, width in zip(components, widths, strict=True)
+            ]
             start = np.hstack(known), intercepts
-        fit = trainer.fit(self._params, start, rules)
-        by_part = np.split(fit.coefficients, np.cumsum(widths)[:-1], axis=1)
-        fitted = tuple(replace(part, coefficients=own) for part, own in zip(parts, by_part, strict=True))
-        self.work += sum(part.x.nnz for part in parts) * len(fit.intercepts)
+        fit = self._trainer_for(components).fit(self._params, start, _rules(components))
+        self.work += sum(component.x.nnz for component in components) * len(fit.intercepts)
+        pairs = list(zip(components, np.split(fit.coefficients, np.cumsum(widths)[:-1], axis=1), strict=True))
         margins = np.zeros((len(fit.intercepts), self.sample.frame.rows)) + fit.intercepts[:, None]
-        margins += sum((part.x @ own.T).T for part, own in zip(parts, by_part, strict=True))
-        return self.measured(
-            fitted, fit.intercepts, margins if self.sample.rows.offset is None else margins + self.sample.rows.offset
-        )
+        margins += sum((component.x @ own.T).T for component, own in pairs)
+        if self.sample.rows.offset is not None:
+            margins += self.sample.rows.offset
+        fitted = tuple(replace(component, coefficients=own) for component, own in pairs)
+        return self.measure(fitted, fit.intercepts, margins)
 
-    def measured(self, parts: tuple[Component, ...], intercepts: Floats, margins: Floats) -> SampleFit:
-        rows, is_learning = self.sample.rows, np.arange(len(self.sample.rows.y)) < self.sample.learning
+    def retune(self, fit: SampleFit) -> SampleFit:
+        """Fit again, with each strength moved towards the one that its coefficients call for."""
+        return self.fit([component.reviewed(fit.learning)[0] for component in fit.components], fit.intercepts)
+
+    def measure(self, components: tuple[Component, ...], intercepts: Floats, margins: Floats) -> SampleFit:
+        """Work out the residuals at these margins."""
+        rows = self.sample.rows
+        is_learning = np.arange(len(rows.y)) < self.sample.learning_rows
         with np.errstate(over="ignore", invalid="ignore"):
             losses, slopes = self._family.value_and_slope(margins.copy(), rows.y)
             curvatures = self._family.curvature(margins, rows.y)
-        # A fit has soaked up some of its own rows' noise, so all rows are asked, and those for checking alone.
         size = float(rows.weight[is_learning] @ rows.weight[is_learning])
-        noises = [
-            size
-            * float(
-                (slopes**2).sum(axis=0)
-                @ weights**2
-                / (weights @ weights)
-                / max(curvatures.sum(axis=0) @ weights / weights.sum(), 1e-300)
-            )
-            for weights in (rows.weight, rows.weight * ~is_learning)
-        ]
-        noise = max(noises) if self.sample.is_random else noises[0]
+        noise = size * _dispersion(slopes, curvatures, rows.weight)
+        if self.sample.is_random:  # A fit has absorbed some of its own rows' noise, which the checking rows still show.
+            noise = max(noise, size * _dispersion(slopes, curvatures, rows.weight * ~is_learning))
         # A row that the model is sure of, and wrong about, has a large slope and no curvature. It would pass for proof.
         curvatures = np.maximum(curvatures, slopes**2 * size / (_MOST_SURPRISE * noise or 1.0))
         learning, checking = (
             Residuals(np.where(weights > 0, losses, 0) * weights, slopes * weights, curvatures * weights, noise)
             for weights in (rows.weight * is_learning, rows.weight * ~is_learning)
         )
-        return SampleFit(parts, intercepts, margins, learning, checking)
+        return SampleFit(components, intercepts, margins, learning, checking)
 
-    def _trainer_for(self, parts: Sequence[Component]) -> Trainer:
+    def _trainer_for(self, components: Sequence[Component]) -> Trainer:
+        """The last trainer is used again if the components have the same matrices."""
         from scipy.sparse import hstack
 
-        key = [id(part.x) for part in parts]
+        key = [id(component.x) for component in components]
         if self._trainer is None or self._trainer[0] != key:
             self._trainer = None
-            count = int(np.clip(sum(part.x.nnz for part in parts) // _ENTRIES_PER_BLOCK, 1, _MOST_BLOCKS))
+            count = int(
+                np.clip(sum(component.x.nnz for component in components) // _ENTRIES_PER_BLOCK, 1, _MOST_BLOCKS)
+            )
             blocks = []
-            for start, end in pairwise(np.linspace(0, self.sample.learning, count + 1).astype(int)):
-                x = hstack([part.x[start:end] for part in parts], format="csr")
+            for start, end in pairwise(np.linspace(0, self.sample.learning_rows, count + 1).astype(int)):
+                x = hstack([component.x[start:end] for component in components], format="csr")
                 x.eliminate_zeros()
                 blocks.append(replace(self.sample.rows.take(np.arange(start, end)), x=x))
-            width, data = blocks[0].x.shape[1], self._hold(blocks)
-            trainer = Trainer(data, width, self._classes, self._params, Reporter(), _rules(parts), self._family)
-            self._trainer = key, trainer, list(parts)  # The parts are kept so that their ids stay theirs.
+            width, data = blocks[0].x.shape[1], self._as_dataset(blocks)
+            trainer = Trainer(data, width, self._classes, self._params, Reporter(), _rules(components), self._family)
+            self._trainer = key, trainer, list(components)  # Kept alive, so that no id is reused.
         return self._trainer[1]
 
 
-def _rules(parts: Sequence[Component]) -> SlotRules:
-    rules = [Design(part.terms).slot_rules(part.slots) if part.terms else SlotRules.plain(1) for part in parts]
+def _dispersion(slopes: Floats, curvatures: Floats, weights: Floats) -> float:
+    """The mean squared slope over the mean curvature."""
+    mean_square = (slopes**2).sum(axis=0) @ weights**2 / (weights @ weights)
+    return float(mean_square / max(curvatures.sum(axis=0) @ weights / weights.sum(), 1e-300))
+
+
+def _rules(components: Sequence[Component]) -> SlotRules:
+    rules = [
+        Design(component.terms).slot_rules(component.slots) if component.terms else SlotRules.plain(1)
+        for component in components
+    ]
     return SlotRules(
         np.concatenate([own.is_scaled for own in rules]),
-        np.concatenate([own.penalty_factor * part.strength for own, part in zip(rules, parts, strict=True)]),
+        np.concatenate(
+            [own.penalty_factor * component.strength for own, component in zip(rules, components, strict=True)]
+        ),
         np.concatenate([own.direction for own in rules]),
     )

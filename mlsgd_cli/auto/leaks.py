@@ -1,4 +1,4 @@
-"""Columns that all but give the label away."""
+"""Finding leaks: columns that alone nearly determine the label."""
 
 import numpy as np
 
@@ -11,11 +11,12 @@ _RANGES = 64
 _LEAST_CHECKED = 20
 
 
-def share_explained(reading: InferredColumn, sample: SearchSample, constant: SampleFit) -> float:
-    """Of the checking rows' squared residuals, by the mean residual of each of the column's levels or ranges."""
-    if reading.meaning == VECTOR or sample.frame.rows - sample.learning < _LEAST_CHECKED:
+def share_explained(inferred: InferredColumn, sample: SearchSample, constant: SampleFit) -> float:
+    """The share of the checking rows' squared residuals that the means of the column's levels or ranges explain."""
+    split, weights = sample.learning_rows, sample.rows.weight
+    if inferred.is_left_out or inferred.meaning == VECTOR or sample.frame.rows - split < _LEAST_CHECKED:
         return 0.0
-    cells, weights, split = _cells(reading, sample), sample.rows.weight, sample.learning
+    cells = _cells(inferred, sample)
     residuals = (constant.learning.slopes + constant.checking.slopes) / weights
     totals = np.maximum(np.bincount(cells[:split], weights[:split], cells.max() + 1), 1e-300)
     means = np.array([np.bincount(cells, row) / totals for row in constant.learning.slopes])
@@ -25,11 +26,11 @@ def share_explained(reading: InferredColumn, sample: SearchSample, constant: Sam
     return float(1 - left / whole) if whole else 0.0
 
 
-def _cells(reading: InferredColumn, sample: SearchSample) -> Ints:
-    if reading.meaning != NUMBER or reading.distinct <= _RANGES:
-        return sample.frame.coded(reading.column).codes.astype(np.intp)
-    numbers = sample.frame.numbers(reading.column)
-    count = min(_RANGES, sample.learning // 10 + 2)
+def _cells(inferred: InferredColumn, sample: SearchSample) -> Ints:
+    if inferred.meaning != NUMBER or inferred.distinct <= _RANGES:
+        return sample.frame.coded(inferred.column).codes.astype(np.intp)
+    numbers = sample.frame.numbers(inferred.column)
+    count = min(_RANGES, sample.learning_rows // 10 + 2)
     edges = np.nanquantile(numbers, np.linspace(0, 1, count + 1)[1:-1])
     # Both sides of an edge are told apart, so that a mass of zeros has a range to itself.
     return np.where(

@@ -59,7 +59,9 @@ class Component:
         x = csr_array(encoded) if is_dense(encoded := design.encode(sample.frame)) else encoded.tocsr()
         slots = np.arange(design.width) if design.width <= x.nnz // 16 else np.unique(np.append(x.indices, 0))
         x, rules = take_columns(x, slots), design.slot_rules(slots)
-        spreads = np.sqrt(moments_of(x[: sample.learning], sample.rows.weight[: sample.learning], False).squares)
+        spreads = np.sqrt(
+            moments_of(x[: sample.learning_rows], sample.rows.weight[: sample.learning_rows], False).squares
+        )
         scale = np.where(rules.is_scaled & standardization & (spreads > 0), spreads, 1.0) * rules.penalty_factor**0.5
         return cls(tuple(terms), slots, x, None if (scale == 1).all() else scale, is_required=True)
 

@@ -1,7 +1,7 @@
-"""Which terms to try next: those that the residuals speak for, one at a time, each taking its share of them."""
+"""Choosing the terms to try next. They are taken greedily by evidence, each against the residuals left by the last."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any, TypeAlias
@@ -19,6 +19,7 @@ from mlsgd_cli.terms.cross import Cross
 from mlsgd_cli.terms.term import Term
 
 Group: TypeAlias = tuple[Variable, ...]  # One variable, or those of a cross.
+_EVIDENCE_TO_TRY = 0.05  # It is low because the terms in use hide part of a new one's worth until a joint fit.
 _MOST_CELLS = 1 << 20
 _MOST_CROSSED = 60
 _MOST_EXTENDED = 8
@@ -27,121 +28,124 @@ _MOST_EXTENDED = 8
 @dataclass(frozen=True)
 class Proposal:
     group: Group
-    part: Component
+    component: Component
     log_evidence: float
 
 
 def promising_crosses(
     variables: Sequence[Variable], in_use: Sequence[Group], residuals: Residuals, most: int
 ) -> tuple[list[Group], int]:
-    """The best of every pair, and of the crosses in use with one more variable; and how many were looked at."""
+    """Screen all pairs, and the pairs in use with a third variable. Returns the best, and how many were screened."""
     usable = [variable for variable in variables if variable.codes is not None][:_MOST_CROSSED]
-    order = {variable.name: number for number, variable in enumerate(usable)}
-    groups: set[tuple[int, ...]] = set(combinations(range(len(usable)), 2))
-    for group in [group for group in in_use if len(group) == 2][:_MOST_EXTENDED]:
-        pair = {order[variable.name] for variable in group}
-        groups |= {tuple(sorted(pair | {third})) for third in range(len(usable))}
-    scores = {numbers: _coarse_evidence([usable[n] for n in numbers], residuals) for numbers in sorted(groups)}
-    best = sorted((numbers for numbers in scores if scores[numbers] > 1), key=lambda numbers: -scores[numbers])
-    found = [tuple(usable[n] for n in numbers) for numbers in best[:most]]
-    # What a cross in use has left over may be too fine for the coarse look to see.
-    names = [[variable.name for variable in group] for group in found]
-    return found + [g for g in in_use if [v.name for v in g] not in names][:_MOST_EXTENDED], len(scores)
+    positions: set[tuple[int, ...]] = set(combinations(range(len(usable)), 2))
+    for pair in [group for group in in_use if len(group) == 2][:_MOST_EXTENDED]:
+        positions |= {tuple(sorted({*map(usable.index, pair), third})) for third in range(len(usable))}
+    groups = [tuple(usable[at] for at in group) for group in sorted(positions)]
+    scores = {group: _coarse_evidence(group, residuals) for group in groups}
+    best = sorted((group for group in groups if scores[group] > 1), key=lambda group: -scores[group])[:most]
+    # What a cross in use has left over may be too fine for the screening to see.
+    return best + [group for group in in_use if group not in best][:_MOST_EXTENDED], len(groups)
 
 
-def _coarse_evidence(group: Sequence[Variable], residuals: Residuals) -> float:
-    if math.prod(variable.values for variable in group) > _MOST_CELLS:
+def _coarse_evidence(group: Group, residuals: Residuals) -> float:
+    if math.prod(variable.code_count for variable in group) > _MOST_CELLS:
         return 0.0
     cells: Any = 0
     for variable in group:
-        cells = cells * variable.values + variable.codes
-    return evidence_for(
-        sums_by(cells, residuals.slopes), sums_by(cells, residuals.curvatures), residuals.noise
-    ).log_evidence
+        cells = cells * variable.code_count + variable.codes
+    gradients, curvatures = sums_by(cells, residuals.slopes), sums_by(cells, residuals.curvatures)
+    return evidence_for(gradients, curvatures, residuals.noise).log_evidence
 
 
-class Proposer:
-    def __init__(self, fitter: Fitter) -> None:
-        self._fitter, self._sample = fitter, fitter.sample
-
-    def extend(
-        self, trial: SampleFit, groups: Sequence[Group], least: float, most: int
-    ) -> tuple[SampleFit, list[Proposal]]:
-        """The trial with up to `most` more parts, not yet fitted together."""
-        taken: list[Proposal] = []
-        waiting = [best for group in groups if (best := self._best(group, trial)) and best.log_evidence > least]
-        while waiting and len(taken) < most:
-            waiting.sort(key=lambda proposal: proposal.log_evidence)
-            stale = waiting.pop()
-            part, found = stale.part.proposed(trial.learning)
-            if found.log_evidence <= least:
-                continue
-            if waiting and found.log_evidence < 0.9 * waiting[-1].log_evidence:
-                waiting.append(Proposal(stale.group, part, found.log_evidence))
-                continue
-            longer = self._stepped(trial, part)
-            if not longer.gain_over(trial) > (-1 if self._sample.is_random else 0):
-                continue
-            trial = longer
-            taken.append(Proposal(stale.group, part, found.log_evidence))
-            if len(stale.group) == 1 and (again := self._best(stale.group, trial)) and again.log_evidence > least:
-                waiting.append(again)
-        return trial, taken
-
-    def _stepped(self, trial: SampleFit, part: Component) -> SampleFit:
-        """Where the curvature changes fast, as near a corner, the first step is too long."""
-        assert part.coefficients is not None
-        step, curvatures = (part.x @ part.coefficients.T).T, trial.learning.curvatures
-        step -= ((step * curvatures).sum(axis=1) / curvatures.sum(axis=1))[:, None]
-        for length in 1, 0.4, 0.15:
-            shortened = replace(part, coefficients=length * part.coefficients)
-            longer = self._fitter.measured((*trial.parts, shortened), trial.intercepts, trial.margins + length * step)
-            change = longer.learning.losses.sum() - trial.learning.losses.sum()
-            if change <= 0.3 * length * (trial.learning.slopes * step).sum():
-                break
-        return longer
-
-    def _best(self, group: Group, trial: SampleFit) -> Proposal | None:
-        used = {part.name for part in trial.parts if len(part.terms) == 1}
-        if len(group) == 1:
-            proposals = [self._proposal(group, term, trial) for term in group[0].alone if term.spelling not in used]
-        else:
-            proposals = [found for found in self._refined(group, trial) if found.part.name not in used]
-        return max(proposals, key=lambda proposal: proposal.log_evidence, default=None)
-
-    def _proposal(self, group: Group, term: Term, trial: SampleFit) -> Proposal:
-        part, found = Component.offered(term, self._sample).proposed(trial.learning)
-        return Proposal(group, part, found.log_evidence)
-
-    def _refined(self, group: Group, trial: SampleFit) -> Iterator[Proposal]:
-        """From the coarsest cross, make all of its parts finer together, and then each alone, while that pays."""
-        tried: dict[tuple[int, ...], float] = {}
-
-        def attempt(steps: Sequence[int]) -> Iterator[Proposal]:
-            steps = tuple(int(np.clip(step, 0, len(v.crossed) - 1)) for v, step in zip(group, steps, strict=True))
-            if steps not in tried:
-                tried[steps] = -np.inf
-                if cross := _cross([v.crossed[step] for v, step in zip(group, steps, strict=True)], self._sample):
-                    yield (found := self._proposal(group, cross, trial))
-                    tried[steps] = found.log_evidence
-
-        for step in range(max(len(variable.crossed) for variable in group)):
-            yield from attempt([step] * len(group))
-            if step > 1 and max(list(tried.values())[-2:]) < max(tried.values()):
-                break
-        for position in range(len(group)):
-            for change in 1, -1:
-                best = None
-                while best != (best := max(tried, key=tried.__getitem__)):
-                    yield from attempt([step + change * (at == position) for at, step in enumerate(best)])
+def extend(fitter: Fitter, fit: SampleFit, groups: Sequence[Group], most: int) -> tuple[SampleFit, list[Proposal]]:
+    """Add up to `most` terms to the fit, each by one Newton step of its own. They are not yet fitted jointly."""
+    sample = fitter.sample
+    accepted: list[Proposal] = []
+    queue = [proposal for group in groups if (proposal := _best_proposal(group, fit, sample))]
+    while queue and len(accepted) < most:
+        queue.sort(key=lambda proposal: proposal.log_evidence)
+        stale = queue.pop()  # Its evidence dates from before the latest additions.
+        proposal = _propose(stale.group, stale.component, fit)
+        if proposal.log_evidence <= _EVIDENCE_TO_TRY:
+            continue
+        if queue and proposal.log_evidence < 0.9 * queue[-1].log_evidence:
+            queue.append(proposal)
+            continue
+        extended = _add_by_damped_step(fitter, fit, proposal.component)
+        if extended.gain_over(fit) > (-1 if sample.is_random else 0):
+            fit = extended
+            accepted.append(proposal)
+            if len(proposal.group) == 1 and (another := _best_proposal(proposal.group, fit, sample)):
+                queue.append(another)
+    return fit, accepted
 
 
-def _cross(parts: Sequence[Term], sample: SearchSample) -> Term | None:
-    """None if all the training rows might hold more combinations than a cross may."""
-    cross, possible = Cross(parts=tuple(parts)), math.prod(part.size for part in parts)
+def _add_by_damped_step(fitter: Fitter, fit: SampleFit, component: Component) -> SampleFit:
+    """Backtrack along the component's Newton step, which is too long where the curvature changes fast."""
+    assert component.coefficients is not None
+    curvatures = fit.learning.curvatures
+    step = (component.x @ component.coefficients.T).T
+    step -= ((step * curvatures).sum(axis=1) / curvatures.sum(axis=1))[:, None]
+    for length in 1, 0.4, 0.15:
+        shortened = replace(component, coefficients=length * component.coefficients)
+        extended = fitter.measure((*fit.components, shortened), fit.intercepts, fit.margins + length * step)
+        change = extended.learning.losses.sum() - fit.learning.losses.sum()
+        if change <= 0.3 * length * (fit.learning.slopes * step).sum():
+            break
+    return extended
+
+
+def _best_proposal(group: Group, fit: SampleFit, sample: SearchSample) -> Proposal | None:
+    """The group's unused term with the most evidence, if that is enough to try it."""
+    used = {component.name for component in fit.components if len(component.terms) == 1}
+    if len(group) == 1:
+        unused = [term for term in group[0].main_effects if term.spelling not in used]
+        proposals = [_propose(group, Component.offered(term, sample), fit) for term in unused]
+    else:
+        proposals = [cross for cross in _cross_proposals(group, fit, sample) if cross.component.name not in used]
+    best = max(proposals, key=lambda proposal: proposal.log_evidence, default=None)
+    return best if best and best.log_evidence > _EVIDENCE_TO_TRY else None
+
+
+def _propose(group: Group, component: Component, fit: SampleFit) -> Proposal:
+    component, evidence = component.proposed(fit.learning)
+    return Proposal(group, component, evidence.log_evidence)
+
+
+def _cross_proposals(group: Group, fit: SampleFit, sample: SearchSample) -> list[Proposal]:
+    """Search the resolutions of a cross: make all its factors finer together, then each alone, while that pays."""
+    proposals: list[Proposal] = []
+    evidence: dict[tuple[int, ...], float] = {}  # By each variable's position in its `factors`.
+
+    def attempt(wanted: Sequence[int]) -> None:
+        resolution = tuple(min(max(at, 0), len(v.factors) - 1) for v, at in zip(group, wanted, strict=True))
+        if resolution not in evidence:
+            evidence[resolution] = -np.inf
+            if cross := _cross([v.factors[at] for v, at in zip(group, resolution, strict=True)], sample):
+                proposals.append(_propose(group, Component.offered(cross, sample), fit))
+                evidence[resolution] = proposals[-1].log_evidence
+
+    for step in range(max(len(variable.factors) for variable in group)):
+        attempt([step] * len(group))
+        if step > 1 and max(list(evidence.values())[-2:]) < max(evidence.values()):
+            break
+    for position in range(len(group)):
+        for change in 1, -1:
+            while True:
+                best = max(evidence, key=evidence.__getitem__)
+                attempt([*best[:position], best[position] + change, *best[position + 1 :]])
+                if max(evidence, key=evidence.__getitem__) == best:
+                    break
+    return proposals
+
+
+def _cross(factors: Sequence[Term], sample: SearchSample) -> Term | None:
+    """The cross of these terms, or None if all the training rows might hold more combinations than a cross may."""
+    cross = Cross(parts=tuple(factors))
+    possible = math.prod(factor.size for factor in factors)
     if possible <= 4096:
         return replace(cross, keys=tuple(range(possible)))
     fitted = cross.fitted(cross.summarise(sample.frame), Reporter())
-    if not isinstance(fitted, Term) or 2 * fitted.size > sample.learning:
+    if not isinstance(fitted, Term) or 2 * fitted.size > sample.learning_rows:
         return None
-    return fitted if fitted.size * sample.training_rows / sample.learning <= MAX_COMBINATIONS / 2 else None
+    return fitted if fitted.size * sample.training_rows / sample.learning_rows <= MAX_COMBINATIONS / 2 else None

@@ -20,10 +20,14 @@ _CELLS = 2_000_000
 class SearchSample:
     frame: Frame  # The checking rows have no weight in it, so terms do not learn from them.
     rows: Block  # Without features. The learning rows come first, and their weights sum to 1, as do the others'.
-    learning: int
-    stands_for: Floats  # For each row, how many training rows.
+    learning_rows: int
+    stands_for: Floats  # How many training rows each row represents.
     training_rows: int
     is_random: bool  # False if the checking rows are later ones, or of other groups.
+
+    @property
+    def learning(self) -> int:
+        return self.learning_rows
 
     def noise_ratio(self, residuals: Residuals) -> float:
         """The noise in a mean of all the training rows' slopes, over that in the learning rows'."""
@@ -31,6 +35,7 @@ class SearchSample:
         return float(squares @ (1 / self.stands_for) / squares.sum()) if squares.any() else 1.0
 
     def aggregate(self, function: Callable[..., Result], *args: Any) -> Result:
+        """Let terms learn from the sample as from a dataset of one frame."""
         return function(self.frame, *args)
 
 
@@ -45,7 +50,8 @@ def quotas(class_sizes: Ints, columns: int) -> Ints:
 
 def drawn(by_block: Sequence[Ints], wanted: Ints, seed: int) -> list[list[Ints]]:
     """For each block and class, the ranks of the rows to take. How the input is cut into blocks plays no part."""
-    before, generator = np.cumsum([np.zeros_like(wanted), *by_block], axis=0), np.random.default_rng(seed)
+    before = np.cumsum([np.zeros_like(wanted), *by_block], axis=0)
+    generator = np.random.default_rng(seed)
     by_class = []
     for starts, count in zip(before.T, wanted, strict=True):
         ranks = np.sort(generator.choice(starts[-1], count, replace=False, shuffle=False))

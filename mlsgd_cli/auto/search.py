@@ -1,125 +1,139 @@
-"""Forward selection. Each round adds terms, fits them together, and moves each one's strength or drops it."""
+"""Forward selection. Each round adds terms, fits them together, and then retunes each one's strength or drops it."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from mlsgd_cli.auto.fits import Fitter, SampleFit
 from mlsgd_cli.auto.parts import Component
-from mlsgd_cli.auto.proposals import Group, Proposer, promising_crosses
+from mlsgd_cli.auto.proposals import Group, extend, promising_crosses
 from mlsgd_cli.auto.variables import Variable
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.terms.term import Term
 from mlsgd_cli.terms.text import Text
 
-_ROUNDS_ALONE, _ROUNDS_CROSSED = 2, 4
-_CROSSES_PER_ROUND = 10
-_MOST_ALONE = 100
+_MAIN_EFFECT_ROUNDS, _CROSS_ROUNDS = 2, 4
+_MAIN_EFFECTS_PER_ROUND, _CROSSES_PER_ROUND = 100, 10
 _REVIEWS = 3
-_EVIDENCE_TO_TRY = 0.05  # The terms in use hide part of a newcomer's worth, so it is judged after a joint fit.
-_SURE_EVIDENCE = 4  # Chance gives some round this much. With less, the checking rows must speak for it clearly:
+_SURE_EVIDENCE = 4  # Chance gives some round this much. With less, the checking rows must improve
 _DOUBTFUL_GAIN = 2  # by this many standard errors.
-_LEAST_SHARE = 0.002  # Of what the model gains over a constant: a round that adds less is the last.
+_LEAST_SHARE = 0.002  # A round that adds less than this share of the model's gain over a constant is the last.
 _MOST_WORK = 150_000_000
-_STEP = 3.0
+_STRENGTH_STEP = 3.0
+
+
+@dataclass(frozen=True)
+class _Addition:
+    """What is remembered of a term from the round that added it."""
+
+    group: Group
+    log_evidence: float
+    least_evidence: float  # With less than this after a joint fit, it is dropped.
 
 
 class ForwardSelection:
     def __init__(self, fitter: Fitter, variables: Sequence[Variable], reporter: Reporter) -> None:
-        self._fitter, self._variables, self._reporter = fitter, list(variables), reporter
-        self._proposer, self._groups, self._log_evidence = Proposer(fitter), dict[str, Group](), dict[str, float]()
-
-        self._least, self._reviewed = dict[str, float](), dict[str, float]()
+        self._fitter, self._variables, self._reporter = fitter, variables, reporter
+        self._added: dict[str, _Addition] = {}  # By the terms' spellings.
 
     def run(self, start: SampleFit, constant: SampleFit) -> SampleFit:
-        best, alone = start, [(variable,) for variable in self._variables]
-        for number in range(_ROUNDS_ALONE):
-            self._tell(number, best)
-            if (trial := self._round(best, alone, len(alone), _MOST_ALONE)) is best:
+        """Add main effects to `start`, then crosses, and finally tune the strengths on the checking rows."""
+        best = start
+        singles = [(variable,) for variable in self._variables]
+        for number in range(_MAIN_EFFECT_ROUNDS):
+            self._show_progress(number, best)
+            before = best
+            best = self._round(before, singles, len(singles), _MAIN_EFFECTS_PER_ROUND)
+            if best is before:
                 break
-            best = trial
-        self._variables.sort(key=lambda variable: -self._weight_of(variable))
-        for number in range(_ROUNDS_CROSSED):
-            self._tell(_ROUNDS_ALONE + number, best)
-            crosses, looked_at = promising_crosses(
-                self._variables, self._crosses(best), best.learning, 2 * _CROSSES_PER_ROUND
-            )
-            best, before = self._round(best, [*crosses, *alone * (number > 0)], looked_at, _CROSSES_PER_ROUND), best
+        ranked = sorted(self._variables, key=self._main_effect_evidence, reverse=True)
+        for number in range(_CROSS_ROUNDS):
+            self._show_progress(_MAIN_EFFECT_ROUNDS + number, best)
+            before = best
+            crosses, screened = promising_crosses(ranked, self._crosses(best), best.learning, 2 * _CROSSES_PER_ROUND)
+            best = self._round(before, [*crosses, *singles] if number else crosses, screened, _CROSSES_PER_ROUND)
             if before.loss - best.loss <= _LEAST_SHARE * (constant.loss - best.loss):
                 break
-        self._tell(_ROUNDS_ALONE + _ROUNDS_CROSSED, best)
-        return self.checked(best)
+        self._show_progress(_MAIN_EFFECT_ROUNDS + _CROSS_ROUNDS, best)
+        return self._tune_strengths(best)
 
-    def _tell(self, number: int, trial: SampleFit) -> None:
-        terms = sum(len(part.terms) for part in trial.parts)
-        self._reporter.progress("Searching", number, _ROUNDS_ALONE + _ROUNDS_CROSSED + 1, f"{terms} terms")
+    def _show_progress(self, number: int, fit: SampleFit) -> None:
+        terms = sum(len(component.terms) for component in fit.components)
+        self._reporter.progress("Searching", number, _MAIN_EFFECT_ROUNDS + _CROSS_ROUNDS + 1, f"{terms} terms")
 
-    def _weight_of(self, variable: Variable) -> float:
-        return sum(self._log_evidence.get(term.spelling, 0.0) for term in variable.alone)
+    def _main_effect_evidence(self, variable: Variable) -> float:
+        spellings = (term.spelling for term in variable.main_effects)
+        return sum(self._added[spelling].log_evidence for spelling in spellings if spelling in self._added)
 
-    def _crosses(self, trial: SampleFit) -> list[Group]:
-        """Those in use, the weightiest first."""
-        names = sorted(
-            (part.name for part in trial.parts if not part.is_required), key=lambda name: -self._log_evidence[name]
-        )
-        groups = {tuple(v.name for v in self._groups[name]): self._groups[name] for name in names}
-        return [group for group in groups.values() if len(group) > 1]
+    def _crosses(self, fit: SampleFit) -> list[Group]:
+        """The groups of variables that `fit` crosses, in falling order of evidence."""
+        added = [self._added[component.name] for component in fit.components if not component.is_required]
+        added.sort(key=lambda addition: -addition.log_evidence)
+        return list(dict.fromkeys(addition.group for addition in added if len(addition.group) > 1))
 
-    def _round(self, before: SampleFit, groups: Sequence[Group], looked_at: int, most: int) -> SampleFit:
-        """`before` itself, if nothing more is worth having."""
+    def _round(self, before: SampleFit, groups: Sequence[Group], screened: int, most: int) -> SampleFit:
+        """Add up to `most` terms of the groups. Returns `before` itself if they bring too little."""
         if self._fitter.work > _MOST_WORK:
             return before
-        least = 1 + math.log(max(looked_at, 1)) / 2  # The more are looked at, the better the best seems by chance.
-        trial, taken = self._proposer.extend(before, groups, _EVIDENCE_TO_TRY, most)
-        if not taken:
+        fit, accepted = extend(self._fitter, before, groups, most)
+        if not accepted:
             return before
-        for proposal in taken:
-            self._groups[proposal.part.name], self._log_evidence[proposal.part.name] = (
-                proposal.group,
-                proposal.log_evidence,
-            )
-            self._least[proposal.part.name] = least
-        trial = self._fitter.fit(trial.parts, trial.intercepts)
-        for number in range(_REVIEWS):
-            trial = self.reviewed(trial, number == _REVIEWS - 1)
-        known = {part.name for part in before.parts}
-        spare = sum(self._reviewed[p.name] - least for p in trial.parts if p.name not in known)
-        needed = _DOUBTFUL_GAIN if spare < _SURE_EVIDENCE else -1.5 if self._fitter.sample.is_random else 0
-        return trial if trial.gain_over(before) > needed else before
+        least = 1 + math.log(max(screened, 1)) / 2  # The more are screened, the better the best seems by chance.
+        self._added |= {new.component.name: _Addition(new.group, new.log_evidence, least) for new in accepted}
+        fit = self._fitter.fit(fit.components, fit.intercepts)
+        for _ in range(_REVIEWS - 1):
+            fit = self._fitter.retune(fit)
+        fit, evidence = self._prune(fit)
+        known = {component.name for component in before.components}
+        if sum(evidence[new.name] - least for new in fit.components if new.name not in known) < _SURE_EVIDENCE:
+            needed_gain: float = _DOUBTFUL_GAIN
+        else:
+            needed_gain = -1.5 if self._fitter.sample.is_random else 0
+        return fit if fit.gain_over(before) > needed_gain else before
 
-    def reviewed(self, trial: SampleFit, drops: bool) -> SampleFit:
-        kept: list[Component] = []
-        for part, log_evidence in (part.reviewed(trial.learning) for part in trial.parts):
-            self._reviewed[part.name] = log_evidence
-            if part.is_required or not drops or log_evidence > self._least[part.name]:
-                kept.append(part)
-        return self._fitter.fit(kept or trial.parts, trial.intercepts)
+    def _prune(self, fit: SampleFit) -> tuple[SampleFit, dict[str, float]]:
+        """Retune the strengths and refit without the terms that lack evidence. Also returns each term's evidence."""
+        reviews = [component.reviewed(fit.learning) for component in fit.components]
+        kept = [
+            component
+            for component, log_evidence in reviews
+            if component.is_required or log_evidence > self._added[component.name].least_evidence
+        ]
+        evidence = {component.name: log_evidence for component, log_evidence in reviews}
+        return self._fitter.fit(kept or fit.components, fit.intercepts), evidence
 
-    def checked(self, trial: SampleFit) -> SampleFit:
-        """The evidence takes rows and features as independent. The checking rows correct each kind's strengths."""
-        for kind in dict.fromkeys(_kind(part) for part in trial.parts if not part.is_pinned):
-            for factor in 1 / _STEP, _STEP:
-                start = trial
+    def _tune_strengths(self, fit: SampleFit) -> SampleFit:
+        """Scale the strengths of each kind of term up or down, for as long as the checking rows gain by it.
+
+        This corrects the evidence, which takes rows and features as independent.
+        """
+        for kind in dict.fromkeys(_tunable_kind(component) for component in fit.components if not component.is_pinned):
+            for factor in 1 / _STRENGTH_STEP, _STRENGTH_STEP:
+                start = fit
                 for _ in range(6):
                     if self._fitter.work > 2 * _MOST_WORK:
-                        return trial
-                    parts = [
-                        replace(part, strength=part.strength * factor) if _kind(part) == kind else part
-                        for part in trial.parts
+                        return fit
+                    components = [
+                        replace(old, strength=old.strength * factor) if _tunable_kind(old) == kind else old
+                        for old in fit.components
                     ]
-                    if (moved := self._fitter.fit(parts, trial.intercepts)).gain_over(trial) < 1:
+                    moved = self._fitter.fit(components, fit.intercepts)
+                    if moved.gain_over(fit) < 1:
                         break
-                    trial = moved
-                if trial is not start:
+                    fit = moved
+                if fit is not start:
                     break
-        return trial
+        return fit
 
 
 def kind_of(term: Term) -> str:
+    """The heading under which a chosen term is reported."""
     if len(term.parts) > 1:
         return "crosses"
-    return "words" if isinstance(term, Text) else "curves" if term.has_order else "levels"
+    if isinstance(term, Text):
+        return "words"
+    return "curves" if term.has_order else "levels"
 
 
-def _kind(part: Component) -> str | None:
-    return None if part.is_pinned else kind_of(part.terms[0])
+def _tunable_kind(component: Component) -> str | None:
+    return None if component.is_pinned else kind_of(component.terms[0])

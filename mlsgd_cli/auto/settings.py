@@ -1,4 +1,4 @@
-"""The chosen parts as the flags that a user could have given."""
+"""Writing the chosen model as the settings that a user could have given."""
 
 import math
 from dataclasses import replace
@@ -16,21 +16,28 @@ from mlsgd_cli.terms.term import Term, spelled
 MOST_LEVELS = 100_000
 
 
-def as_settings(job: TrainJob, request: Request, trial: SampleFit, sample: SearchSample, l2_divisor: float) -> TrainJob:
-    """`l2_divisor` is what the job's solver divides the L2 term by."""
-    options, share = job.columns, job.params.elastic_net_param
-    noise = trial.learning.noise * sample.noise_ratio(trial.learning)
+def as_settings(job: TrainJob, request: Request, fit: SampleFit, sample: SearchSample, l2_divisor: float) -> TrainJob:
+    """The job that trains this model without a search. Its solver divides the L2 term by `l2_divisor`."""
+    options, l1_share = job.columns, job.params.elastic_net_param
+    noise_ratio = sample.noise_ratio(fit.learning)
+    noise = fit.learning.noise * noise_ratio
 
-    def strength_of(part: Component) -> float:
-        """Under L1, that of a Laplace prior with the same variance."""
-        ridge = part.strength * sample.noise_ratio(trial.learning)
-        return 1 / ((1 - share) / (ridge * l2_divisor) + (share and share / math.sqrt(2 * ridge * noise)))
+    def strength_of(component: Component) -> float:
+        """The regParam for all the training rows. L1 takes that of a Laplace prior with the same variance."""
+        ridge = component.strength * noise_ratio
+        l1_part = l1_share / math.sqrt(2 * ridge * noise) if l1_share else 0.0
+        return 1 / ((1 - l1_share) / (ridge * l2_divisor) + l1_part)
 
-    terms = [term for part in trial.parts for term in part.terms]
-    reg_param = job.params.reg_param or _rounded(strength_of(trial.parts[0]))
-    factors = {part.name: _rounded(strength_of(part) / reg_param) for part in trial.parts if not part.is_common}
-    asked, lines = {term.spelling for term in request.terms}, [t for t in terms if t.spelling == spelled(t.columns[0])]
-    added = [term for term in terms if term.spelling not in asked and term not in lines]
+    terms = [term for component in fit.components for term in component.terms]
+    reg_param = job.params.reg_param or _rounded(strength_of(fit.components[0]))
+    factors = {
+        component.name: _rounded(strength_of(component) / reg_param)
+        for component in fit.components
+        if not component.is_common
+    }
+    requested = {term.spelling for term in request.terms}
+    lines = [term for term in terms if term.spelling == spelled(term.columns[0])]
+    added = [term for term in terms if term.spelling not in requested and term not in lines]
     displaced = {term.columns[0] for term in added if term.replaces_plain}
     # A column that is named here has its plain encoding, unless a term takes its place.
     features = [term.columns[0] for term in terms if term in lines or term.replaces_plain]
@@ -41,7 +48,7 @@ def as_settings(job: TrainJob, request: Request, trial: SampleFit, sample: Searc
         categorical_cols=tuple(name for text in options.categorical_cols for name in matching_names(text, features)),
         term=(*options.term, *(t.spelling for t in lines if t.columns[0] in displaced), *(t.spelling for t in added)),
         penalty_factor=(*options.penalty_factor, *((name, factor) for name, factor in factors.items() if factor != 1)),
-        max_categories=options.max_categories if "max_categories" in job.given else _levels_kept(added, sample),
+        max_categories=options.max_categories if "max_categories" in job.given else _max_categories(added),
     )
     return replace(job, columns=chosen, params=replace(job.params, reg_param=reg_param), auto=False)
 
@@ -50,6 +57,6 @@ def _rounded(value: float) -> float:
     return float(f"{value:.2g}")
 
 
-def _levels_kept(terms: list[Term], sample: SearchSample) -> int:
+def _max_categories(terms: list[Term]) -> int:
     sizes = [inner.size for term in terms for inner in term.everything() if isinstance(inner, Levels)]
     return MOST_LEVELS if 2 * max(sizes, default=0) > ColumnOptions.max_categories else ColumnOptions.max_categories

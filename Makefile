@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-COMPILED := mlsgd_cli/io/compiled
+KERNELS := mlsgd_cli/kernels
 IN_PARALLEL := -n auto --dist loadgroup
 LOWEST := build/lowest
 LOWEST_TESTS := canonical dates delta delta_log folders json_lines levels loaded_tables memory_tables \
@@ -34,7 +34,7 @@ test-lowest: $(LOWEST)/.installed
 
 fuzz:
 	mkdir -p build
-	$(CC) -O1 -g -Wall -Wextra -Werror -fsanitize=address,undefined -fno-sanitize-recover=all -I$(COMPILED) \
+	$(CC) -O1 -g -Wall -Wextra -Werror -fsanitize=address,undefined -fno-sanitize-recover=all -I$(KERNELS) \
 		-o build/fuzz tests/fuzz.c -lm
 	build/fuzz $(ARGS)
 
@@ -54,16 +54,16 @@ bench: $(VENV)/.has-bench
 	PYTHONPATH=tests $(BIN)/python -m benchmarks $(ARGS)
 
 clean:
-	rm -rf out build $(VENV) $(COMPILED)/*.so
+	rm -rf out build $(VENV) $(KERNELS)/*.so
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
-$(VENV)/.has-%: pyproject.toml $(wildcard $(COMPILED)/*.[ch]) | $(BIN)/python
+$(VENV)/.has-%: pyproject.toml $(wildcard $(KERNELS)/*.[ch]) | $(BIN)/python
 	$(BIN)/pip install --quiet --editable ".[$*]"
 	touch $@
 
-$(LOWEST)/.installed: pyproject.toml .ci/lowest_versions.py $(wildcard $(COMPILED)/*.[ch])
+$(LOWEST)/.installed: pyproject.toml .ci/lowest_versions.py $(wildcard $(KERNELS)/*.[ch])
 	$(PYTHON) -m venv --clear $(LOWEST)
 	$(PYTHON) .ci/lowest_versions.py > $(LOWEST)/constraints.txt
 	$(LOWEST)/bin/pip install --quiet --constraint $(LOWEST)/constraints.txt --editable ".[test-tools]"

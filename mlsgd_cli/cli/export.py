@@ -17,8 +17,8 @@ def export(flags: Flags) -> None:
       mlsgd export model --dialect postgres --table applications -o score.sql
     """
     with terminal(flags) as user:
-        from mlsgd_cli.workflows import export as workflow
+        from mlsgd_cli.workflows.export import run_export
 
-        fields = workflow.export(flags, user)
+        fields = run_export(flags, user)
         rows = [("output", fields["output"]), ("input columns", len(fields["inputCols"]))]
         user.result(lambda: fields, lambda: [Section("Query" if fields["format"] == "sql" else "Pipeline", rows)])

@@ -26,17 +26,13 @@ def inspect(flags: Flags) -> None:
       mlsgd inspect model --as-config > job.toml
     """
     with terminal(flags) as user:
-        from mlsgd_cli.diagnostics.idle_flags import warn_of_idle_flags
         from mlsgd_cli.report.fields import inspected_fields
-        from mlsgd_cli.saving.folders import load_model
+        from mlsgd_cli.workflows.inspect import run_inspect
 
-        model = load_model(flags["model"])
-        warn_of_idle_flags("inspect", flags, model, user)
+        model = run_inspect(flags, user)
         if flags["as_config"]:
             _print_settings(model, user)
             return
-        if model.weights.spreads is None and not user.as_json:
-            user.warn("This model does not hold its features' spreads, so coefficients are ranked by their raw size.")
         user.result(lambda: inspected_fields(model), lambda: _sections(model, flags["top"], "top" in flags["given"]))
 
 

@@ -30,10 +30,10 @@ def predict(flags: Flags) -> None:
     if path is None and (flags["json"] or flags["engine"] == "dask"):
         raise UsageError("With --json or --engine dask, the predictions need a place of their own: add -o.")
     with terminal(flags) as user:
-        from mlsgd_cli.workflows import predict as workflow
+        from mlsgd_cli.workflows.predict import run_predict
 
         user.draws_progress &= path is not None or not sys.stdout.isatty()
-        rows = workflow.predict(flags | {"output": path}, user, _stdout)
+        rows = run_predict(flags | {"output": path}, user, _stdout)
         user.result(lambda: {"rows": rows, "output": str(path)}, list)
 
 

@@ -14,7 +14,7 @@ from mlsgd_cli.core.strict_json import json_line
 if TYPE_CHECKING:
     from rich.live import Live
 
-    from mlsgd_cli.workflows.stream import Outcome
+    from mlsgd_cli.streaming.runner import BatchOutcome
 
 _ROWS_SHOWN = 10
 _TREND_LENGTH = 60
@@ -38,7 +38,7 @@ class StreamView(Terminal):
                 super().show_warning(message)
         del self.warnings[:-100]
 
-    def show(self, outcome: "Outcome") -> None:
+    def show(self, outcome: "BatchOutcome") -> None:
         if self.as_json:
             click.echo(json_line(_fields(outcome), self.warnings))
         elif outcome.before and outcome.model:
@@ -84,7 +84,7 @@ class StreamView(Terminal):
             self._live.stop()
 
 
-def _fields(outcome: "Outcome") -> dict[str, Any]:
+def _fields(outcome: "BatchOutcome") -> dict[str, Any]:
     training = outcome.model.training if outcome.model else {}
     fit = training if outcome.before else {}
     return {

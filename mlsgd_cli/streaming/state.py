@@ -1,6 +1,7 @@
 """What a stream needs in order to resume. It lies inside the model folder, so both are replaced in one step."""
 
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +17,7 @@ from mlsgd_cli.training.online import Learner
 from mlsgd_cli.training.prior import Quadratic
 from mlsgd_cli.training.scaling import Scaling
 
+Ledger: TypeAlias = dict[bytes, None]  # The digests of the files that are done with, in order.
 _STATE = "mlsgd/stream.parquet"
 _PLAIN = ("loss", "weight", "unit", "onlyLabel")
 _LARGEST_UNIT = 1e300
@@ -23,13 +25,15 @@ _LARGEST_UNIT = 1e300
 
 @dataclass(frozen=True)
 class StreamState:
+    """A model, and what the online learner remembers of the batches so far."""
+
     model: Model
     learner: Learner | None = None  # None until the first batch.
     only_label: str | None = None  # Set while every row has had this label, and the other class's name is a guess.
 
 
-def state_files(state: StreamState, ledger: dict[bytes, None]) -> dict[str, bytes]:
-    """`ledger` holds the digests of the files that are done with, in order."""
+def state_files(state: StreamState, ledger: Ledger) -> dict[str, bytes]:
+    """Returns the files of the model's folder, with the stream's state among them."""
     learner = state.learner
     assert learner is not None
     past = learner.past
@@ -57,7 +61,7 @@ def state_files(state: StreamState, ledger: dict[bytes, None]) -> dict[str, byte
     return model_files(state.model) | {_STATE: file.getvalue().to_pybytes()}
 
 
-def read_state(files: Files, name: str) -> tuple[StreamState, dict[bytes, None]]:
+def read_state(files: Files, name: str) -> tuple[StreamState, Ledger]:
     model = read_model(files, name)
     if "batches" not in model.training:
         return StreamState(model), {}
@@ -65,18 +69,19 @@ def read_state(files: Files, name: str) -> tuple[StreamState, dict[bytes, None]]
         table = read_table(files[_STATE])
         size = model.design.width + 1
 
-        def vector(column: str, *shapes: tuple[int, ...]) -> np.ndarray:
+        def vector(column: str, shape: int | tuple[int, int] = size) -> np.ndarray:
             values = np.array(table[column][0].values, np.float64)
             if np.isnan(values).any():
                 raise ValueError(f"{column} holds something that is not a number")
-            return values.reshape(max(shapes or [(size,)], key=lambda shape: np.prod(shape) == len(values)))
+            return values.reshape(shape)
 
         plain = Record({"unit": 1.0} | {name: table[name][0].as_py() for name in table.column_names if name in _PLAIN})
         if plain.one("weight", float) < 0 or not 0 < plain.one("unit", float) < _LARGEST_UNIT:
             raise ValueError("the stream's weight or unit cannot be")
-        hessian = vector("hessian", (size,), (size, size))
+        is_diagonal = len(table["hessian"][0].values) != size * size or size == 1
+        hessian = vector("hessian", size if is_diagonal else (size, size))
         learner = Learner(
-            Scaling(vector("centre", (size - 1,)), vector("factor", (size - 1,)), model.params["fitIntercept"]),
+            Scaling(vector("centre", size - 1), vector("factor", size - 1), model.params["fitIntercept"]),
             Quadratic(vector("point"), plain.one("loss", float), vector("gradient"), hessian),
             plain.one("weight", float),
             vector("origin"),
@@ -86,9 +91,7 @@ def read_state(files: Files, name: str) -> tuple[StreamState, dict[bytes, None]]
         )
         digests = table["ledger"][0].as_py()
         ledger = dict.fromkeys(digests[at : at + DIGEST_BYTES] for at in range(0, len(digests), DIGEST_BYTES))
-        if (only_label := plain.optional("onlyLabel", str)) not in (
-            None,
-            *(model.labels.names if model.labels else ()),
-        ):
+        only_label = plain.optional("onlyLabel", str)
+        if only_label is not None and not (model.labels and only_label in model.labels.names):
             raise ValueError("the stream's one label so far is none of its classes")
         return StreamState(model, learner, only_label), ledger

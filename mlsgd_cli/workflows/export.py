@@ -31,7 +31,7 @@ _FILE_ENDING = re.compile(
 )
 
 
-def export(flags: Flags, reporter: Reporter) -> dict[str, Any]:
+def run_export(flags: Flags, reporter: Reporter) -> dict[str, Any]:
     path: Location = flags["output"]
     if (export_format := flags["export_format"] or _implied_format(path)) == "sql":
         output = Output(path, flags["overwrite"])

@@ -22,22 +22,24 @@ from mlsgd_cli.scoring.predictor import open_predictor, predict_to_file, predict
 from mlsgd_cli.settings.scoring import ScoreOptions
 
 
-def predict(flags: Flags, reporter: Reporter, stdout: Callable[[TableWriter], AbstractContextManager[BinaryIO]]) -> int:
-    """Returns the number of rows. Without an output they go to `stdout`."""
+def run_predict(
+    flags: Flags, reporter: Reporter, stdout: Callable[[TableWriter], AbstractContextManager[BinaryIO]]
+) -> int:
+    """Runs the command, and returns the number of rows. Without an output they go to `stdout`."""
     path, in_parts = flags["output"], flags["engine"] == "dask"
     writer = table_writer(flags, path)
-    output = path and Output(path, flags["overwrite"], holds_only_parts if in_parts else None)
+    output = Output(path, flags["overwrite"], holds_only_parts if in_parts else None) if path else None
     model = model_to_apply(flags)
     with started(flags, reporter) as runtime:
         source, predictor = open_predictor(runtime, model, flags["data"], filled(ScoreOptions, flags), writer)
         warn_of_idle_flags("predict", flags, model, reporter)
-        if in_parts:
+        if output and in_parts:
             return predict_in_parts(runtime, source, predictor, output)
         return predict_to_file(runtime, source, predictor, output.open() if output else stdout(writer))
 
 
 def predictions(flags: Flags, reporter: Reporter) -> pa.Table:
-    """The table that `predict` would write as Parquet."""
+    """Returns the table that `predict` would write as Parquet."""
     model, writer = model_to_apply(flags), TableWriter("parquet", flags["escape_formulas"])
     with started(flags, reporter) as runtime:
         source, predictor = open_predictor(runtime, model, flags["data"], filled(ScoreOptions, flags), writer)

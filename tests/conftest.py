@@ -16,7 +16,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 threadpool_limits(1)  # As in the command's own process.
 
-FIXTURES_THAT_CHOOSE_A_SERVER = {"score", "engine", "where"}
+FIXTURES_THAT_CHOOSE_A_SERVER = {"score", "engine", "engine_flags"}
 
 
 def pytest_configure(config):
@@ -103,6 +103,12 @@ def cluster(tmp_path_factory):
     with Cluster(tmp_path_factory.mktemp("cluster")) as running:
         running.add_workers(2)
         yield running
+
+
+@pytest.fixture(params=["local", "cluster"])
+def engine_flags(request):
+    """The flags that run a command here, and then those that send it to the cluster."""
+    return request.getfixturevalue("cluster").flags if request.param == "cluster" else ()
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ import sqlite3
 import subprocess
 import tempfile
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 
 import duckdb
@@ -16,6 +17,7 @@ import pandas as pd
 import psycopg
 import pyarrow as pa
 import pyarrow.parquet as pq
+from support import run
 
 from mlsgd_cli.export.dialects.registry import dialect_named
 from mlsgd_cli.export.sql import select
@@ -43,8 +45,41 @@ def as_frame(cursor):
     return pd.DataFrame(cursor.fetchall(), columns=[column[0] for column in cursor.description])
 
 
+def duckdb_session(zone=None):
+    database = duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False})
+    if zone:
+        database.execute(f"SET TimeZone = '{zone}'")
+    return database
+
+
+@contextmanager
+def spark_in_zone(spark, zone):
+    before = spark.conf.get("spark.sql.session.timeZone")
+    spark.conf.set("spark.sql.session.timeZone", zone)
+    try:
+        yield
+    finally:
+        spark.conf.set("spark.sql.session.timeZone", before)
+
+
+def spark_query(spark, query):
+    found = spark.sql(query)
+    return pd.DataFrame(list(map(tuple, found.collect())), columns=found.columns)
+
+
+def connected(request, name, execute):
+    """An engine's function of a query and rows. That of a server gets the fixture of its name first."""
+    return partial(execute, request.getfixturevalue(name)) if name in ("postgres", "spark") else execute
+
+
+def exported_sql(dialect, *flags, model="model"):
+    """The query that scores the table `rows`."""
+    run("export", model, "--dialect", dialect, "--table", "rows", "-o", "score.sql", "--overwrite", *flags)
+    return Path("score.sql").read_text("utf-8")
+
+
 def on_duckdb(query, table):
-    with duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False}) as database:
+    with duckdb_session() as database:
         database.from_arrow(table).create("rows")
         return as_frame(database.execute(query))
 
@@ -65,8 +100,7 @@ def in_spark(spark, table):
 
 def on_spark(spark, query, table):
     in_spark(spark, table).createOrReplaceTempView("rows")
-    found = spark.sql(query)
-    return pd.DataFrame(list(map(tuple, found.collect())), columns=found.columns)
+    return spark_query(spark, query)
 
 
 def on_postgres(address, query, table):
@@ -83,14 +117,14 @@ def on_postgres(address, query, table):
 
 
 def postgres_programs():
-    """Debian keeps the server off the PATH."""
+    """The folder of PostgreSQL's server programs, which Debian keeps off the PATH."""
     found = [shutil.which("initdb"), *glob.glob("/usr/lib/postgresql/*/bin/initdb")]  # noqa: PTH207
     return next((Path(path).resolve().parent for path in found if path), None)
 
 
 @contextmanager
 def postgres_server(programs):
-    """Its address. The server refuses to run as root, and another user cannot enter pytest's folders."""
+    """Yields a new server's address. It refuses to run as root, and another user cannot enter pytest's folders."""
     user = "nobody" if os.geteuid() == 0 else None
     with tempfile.TemporaryDirectory(prefix="mlsgd-postgres-") as folder:
 

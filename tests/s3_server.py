@@ -16,12 +16,10 @@ class _Quiet(WSGIRequestHandler):
 
 class S3:
     def __init__(self):
-        self._moto, self.fault, self.fetched, self.written = (
-            DomainDispatcherApplication(create_backend_app),
-            None,
-            0,
-            [],
-        )
+        self._moto = DomainDispatcherApplication(create_backend_app)
+        self.fault = None
+        self.fetched = 0  # In bytes.
+        self.written = []
         self.released = threading.Event()
         self._server = make_server("127.0.0.1", 0, self._serve, threaded=True, request_handler=_Quiet)
         threading.Thread(target=self._server.serve_forever, daemon=True).start()
@@ -34,7 +32,7 @@ class S3:
         }
 
     def connect(self):
-        """Once the environment is set."""
+        """Makes the tests' own client. Call it once `environment` is in the process's environment."""
         self.client = boto3.client("s3", endpoint_url=self.environment["AWS_ENDPOINT_URL"], region_name="us-east-1")
 
     def stop(self):
@@ -55,6 +53,8 @@ class S3:
         if fault and method != "GET":
             raise ConnectionResetError
         body = b"".join(self._moto(request, respond))
-        self.fetched += len(body) * (method == "GET")
-        self.written += [path] * (method == "PUT")
+        if method == "GET":
+            self.fetched += len(body)
+        elif method == "PUT":
+            self.written.append(path)
         return [body[: len(body) // 2] if fault else body]

@@ -10,12 +10,13 @@ import sys
 import tempfile
 import time
 import warnings
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
+import pytest
 from scipy.special import expit
 
 from mlsgd_cli.cli import main
@@ -24,15 +25,28 @@ ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "sample_data"
 MLSGD = Path(sys.executable).with_name("mlsgd")
 CHURN = (SAMPLES / "churn.csv", "--label-col", "Churn", "--id-cols", "customerID")
-TIGHT = ("--tol", 1e-13, "--max-iter", 1000)
+HOLDOUT = SAMPLES / "churn_holdout.csv"
+SAVED_MODELS = ROOT / "tests/saved_models"
+METADATA = "metadata/part-00000"
+
+TIGHT = "--tol", 1e-13, "--max-iter", 1000
+LINEAR = "--algorithm", "linear"
+RIDGE = *LINEAR, "--reg-param", 0.01, *TIGHT
+EXACT = *LINEAR, "--reg-param", 1e-9, *TIGHT  # Gives the labels back wherever the features can.
+PROMPTLY = "--settle-seconds", 0  # A stream takes a new file without waiting to see whether it grows.
+
+
+def terms(*spellings):
+    return [part for spelling in spellings for part in ("--term", spelling)]
 
 
 def command(*args):
     return [str(MLSGD), *map(str, args)]
 
 
-def _in_this_process(arguments, stdin):
-    """The command without the second that Python takes to load it. Its channels are files, as it needs descriptors."""
+def run_in_process(*args, stdin=b""):
+    """Runs the command without starting Python, and checks nothing. Its channels are files, as it needs descriptors."""
+    arguments = command(*args)
     with ExitStack() as stack:
         files = [stack.enter_context(tempfile.TemporaryFile("w+", encoding="utf-8", newline="")) for _ in range(3)]
         files[0].buffer.write(stdin)
@@ -52,12 +66,15 @@ def _in_this_process(arguments, stdin):
 
 
 def run(*args, code=0, stdin=b"", process=False, **settings):
-    """`process`, any of Popen's settings or a name like /dev/stdout gives the command a process of its own."""
+    """Runs the command and checks its exit code.
+
+    `process`, any of Popen's settings or a name like /dev/stdout gives it a process of its own.
+    """
     arguments = command(*args)
     if process or settings or any(argument.startswith("/dev/") for argument in arguments):
         done = subprocess.run(arguments, input=stdin, capture_output=True, timeout=300, **settings)
     else:
-        done = _in_this_process(arguments, stdin)
+        done = run_in_process(*args, stdin=stdin)
     done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
     assert done.returncode == code, done.stderr
     assert "Traceback" not in done.stderr
@@ -65,6 +82,7 @@ def run(*args, code=0, stdin=b"", process=False, **settings):
 
 
 def refusal(*args, code=1, **settings):
+    """The message of a command that must fail."""
     return run(*args, code=code, **settings).stderr
 
 
@@ -76,6 +94,7 @@ def strict_json(text):
 
 
 def result(*args, **settings):
+    """What the command prints under --json."""
     return strict_json(run(*args, "--json", **settings).stdout)
 
 
@@ -83,18 +102,28 @@ def train(*args, model="model", **settings):
     return result("train", *args, "-o", model, "--overwrite", **settings)
 
 
+def notices(report):
+    """The notices of a command's result, as one text."""
+    return " ".join(report["warnings"])
+
+
 def weights(model="model"):
-    """K x (d + 1), with the intercepts last."""
+    """A model's K x (d + 1) coefficients, with the intercepts last."""
     saved = result("inspect", model)
     return np.column_stack([saved["coefficients"], np.array(saved["intercepts"], float)])
 
 
 def coefficients(model="model"):
-    """By feature name, for a model of one row."""
+    """The coefficients of a model with one margin, by feature name."""
     saved = result("inspect", model)
-    return dict(zip(saved["featureNames"], saved["coefficients"][0], strict=True)) | {
-        "(intercept)": saved["intercepts"][0]
-    }
+    named = dict(zip(saved["featureNames"], saved["coefficients"][0], strict=True))
+    return named | {"(intercept)": saved["intercepts"][0]}
+
+
+def ridge_of_csv(table):
+    """The coefficients that RIDGE gives on the table as flat.csv, for comparing with those of another source."""
+    train(write_table(table, "flat.csv"), *RIDGE, model="flat")
+    return pytest.approx(coefficients("flat"), abs=1e-6)
 
 
 def fit(*args, **settings):
@@ -105,6 +134,23 @@ def fit(*args, **settings):
 def predictions(*args, model="model", **settings):
     text = run("predict", model, *args, **settings).stdout
     return pd.read_csv(io.StringIO(text), dtype={"customerID": str})
+
+
+def config_of(model="model"):
+    """The path of a settings file that trains the model again."""
+    return write("job.toml", run("inspect", model, "--as-config").stdout)
+
+
+def metadata_of(model="model"):
+    return json.loads(Path(model, METADATA).read_text())
+
+
+@contextmanager
+def editing_metadata(model="model"):
+    """Yields a model's metadata, and saves what the block has made of it."""
+    metadata = metadata_of(model)
+    yield metadata
+    Path(model, METADATA).write_text(json.dumps(metadata))
 
 
 def contents(folder):
@@ -148,9 +194,15 @@ def frame(x, y, **more):
     return pd.DataFrame(x).add_prefix("x").assign(label=y, **more)
 
 
-def write_csv(x, y, path="data.csv", **more):
-    frame(x, y, **more).to_csv(path, index=False)
+def write_table(table, path="data.csv", **options):
+    """Saves a pandas table as CSV or Parquet, as its path says, and returns the path."""
+    save = table.to_csv if str(path).endswith("csv") else table.to_parquet
+    save(path, index=False, **options)
     return path
+
+
+def write_csv(x, y, path="data.csv", **more):
+    return write_table(frame(x, y, **more), path)
 
 
 def write(path, content):

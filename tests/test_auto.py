@@ -6,14 +6,24 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from support import SAMPLES, coefficients, contents, make_data, predictions, refusal, result, run, train, write_csv
+from support import (
+    LINEAR,
+    SAMPLES,
+    coefficients,
+    config_of,
+    contents,
+    make_data,
+    predictions,
+    refusal,
+    result,
+    train,
+    write_csv,
+)
 
 import mlsgd
 
-LINEAR = "--algorithm", "linear"
 
-
-def bent(rows=2000, seed=0, path="data.csv"):
+def curved(rows=2000, seed=0, path="data.csv"):
     """A curve, a cross and a column of noise. The best possible RMSE is 0.5."""
     rng = np.random.default_rng(seed)
     table = pd.DataFrame({name: rng.uniform(-2, 2, rows).round(3) for name in ("x", "z", "noise")})
@@ -23,18 +33,18 @@ def bent(rows=2000, seed=0, path="data.csv"):
     return table
 
 
-def terms():
+def chosen_terms():
     return result("inspect", "model")["terms"]
 
 
 def test_it_finds_the_curve_and_the_cross_and_its_settings_replay():
-    bent(), bent(seed=1, path="new.csv")
+    curved()
+    curved(seed=1, path="new.csv")
     found = train("data.csv", *LINEAR, "--auto", "--validation", "new.csv")
     assert found["validation"]["rmse"] < 0.53
     assert found["auto"]["chosen"] < 0.5 * found["auto"]["plain"]
-    assert [term for term in terms() if "noise" in term] == ["noise"]
-    Path("job.toml").write_text(run("inspect", "model", "--as-config").stdout)
-    assert "auto" not in train("data.csv", "--config", "job.toml", model="again")
+    assert [term for term in chosen_terms() if "noise" in term] == ["noise"]
+    assert "auto" not in train("data.csv", "--config", config_of(), model="again")
     assert contents("again/data") == contents("model/data")
 
 
@@ -45,7 +55,7 @@ def test_it_does_no_harm_where_the_truth_is_linear(kind, rows):
     flags, metric = ((*flags, *LINEAR), "rmse") if kind == "linear" else (flags, "logLoss")
     plain = train(*flags)["validation"][metric]
     assert train(*flags, "--auto")["validation"][metric] < 1.005 * plain
-    assert len(terms()) <= 6
+    assert len(chosen_terms()) <= 6
 
 
 def test_columns_are_read_as_a_person_would():
@@ -59,30 +69,30 @@ def test_columns_are_read_as_a_person_would():
     pd.DataFrame(columns).to_csv("data.csv", index=False)
     readings = train("data.csv", *LINEAR, "--auto")["auto"]["readings"]
     assert readings == {"row": "row ids", "shop": "codes", "when": "date", "message": "words"}
-    assert {"levels(shop)", "weekday(when)", "text(message, 2)"} <= set(terms())
+    assert {"levels(shop)", "weekday(when)", "text(message, 2)"} <= set(chosen_terms())
 
 
 def test_a_column_that_gives_the_label_away_is_named():
-    table = bent(600)
+    table = curved(600)
     table.assign(refund=(3 * table.label).round(1)).to_csv("data.csv", index=False)
     (warning,) = [said for said in train("data.csv", *LINEAR, "--auto")["warnings"] if "label away" in said]
     assert "'refund'" in warning
 
 
 def test_it_keeps_what_the_user_has_set():
-    table = bent()
+    table = curved()
     own = "--term", "bins(noise, 3)", "--increasing", "x", "--bound", "z=0.25:", "--reg-param", 0.02
     train("data.csv", *LINEAR, "--auto", *own)
     assert result("inspect", "model")["params"]["regParam"] == 0.02
-    assert [term for term in terms() if "z" in term] == ["z"]
-    assert "bins(noise, 3)" in terms()
+    assert [term for term in chosen_terms() if "z" in term] == ["z"]
+    assert "bins(noise, 3)" in chosen_terms()
     assert coefficients()["z"] == 0.25
     table.assign(x=np.sort(table.x), z=0, noise=0, town="a").to_csv("new.csv", index=False)
     assert np.diff(predictions("new.csv").prediction).min() >= -1e-12
 
 
 def test_the_hold_out_threads_and_workers_play_no_part(cluster):
-    table = bent().assign(t=range(2000))
+    table = curved().assign(t=range(2000))
     flags = *LINEAR, "--auto", "--time-col", "t", "--validation-fraction", 0.2
     table.to_csv("data.csv", index=False)
     train("data.csv", *flags, "--threads", 1, model="first")
@@ -97,15 +107,15 @@ def test_the_hold_out_threads_and_workers_play_no_part(cluster):
 def test_it_serves_counts_with_an_exposure_quantiles_and_libsvm():
     columns = "--label-col", "claims", "--feature-cols", "age,area,power,bonus", "--exposure-col", "years"
     train(SAMPLES / "policies.csv", "--algorithm", "poisson", *columns, "--auto")
-    assert any(term.startswith("spline(age") for term in terms())
-    bent()
+    assert any(term.startswith("spline(age") for term in chosen_terms())
+    curved()
     assert train("data.csv", "--algorithm", "quantile", "--quantile", 0.9, "--auto")["metrics"]["pinball"] < 0.1
     spam = SAMPLES / "spam.libsvm", "--validation-fraction", 0.3
     assert train(*spam, "--auto")["validation"]["logLoss"] < train(*spam, "--reg-param", 1e-3)["validation"]["logLoss"]
 
 
 def test_what_it_cannot_search_is_refused():
-    bent(3)
+    curved(3)
     assert "a fifth" in refusal("train", "data.csv", "-o", "model", *LINEAR, "--auto", code=2)
     assert "pipe" in refusal("train", "-", "-o", "model", "--auto", stdin=Path("data.csv").read_bytes(), code=2)
 
@@ -120,6 +130,6 @@ def test_a_penalty_that_is_chosen_on_a_sample_suits_all_the_rows(monkeypatch):
     pd.DataFrame({"shop": [f"s{n}" for n in shop], "label": label}).to_csv("data.csv", index=False)
     train("data.csv", *LINEAR, "--auto")
     model = mlsgd.load("model")
-    assert terms() == ["levels(shop)"]
+    assert chosen_terms() == ["levels(shop)"]
     factor = float(model.settings.get("penalty_factor", ["=1"])[0].partition("=")[2])
     assert 0.3 < model.settings["reg_param"] * factor / (4 / rows) < 3

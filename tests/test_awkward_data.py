@@ -9,10 +9,8 @@ from numpy.testing import assert_allclose
 from scipy.special import expit
 from sklearn.datasets import dump_svmlight_file
 from sklearn.linear_model import LogisticRegression
-from support import fit, peak_megabytes, predictions, run, train, weights, write_csv
+from support import LINEAR, PROMPTLY, fit, peak_megabytes, predictions, run, train, weights, write_csv
 from truth import objective
-
-LINEAR = "--algorithm", "linear"
 
 
 def strong_column(rows=1000):
@@ -80,7 +78,7 @@ def test_a_stream_gets_over_a_huge_cell(batch, size, label):
     x[batch * size + (y[batch * size :] == label).argmax(), 0] = 9999
     starts = [*range(0, (batch + 2) * size, size), 2000, 4000, 6000]
     files = [write_csv(x[a:b], y[a:b], f"{a}.csv") for a, b in pairwise(starts)]
-    assert "'x0' holds 9999" in run("stream", *files, "-o", "model", "--settle-seconds", 0).stderr
+    assert "'x0' holds 9999" in run("stream", *files, "-o", "model", *PROMPTLY).stderr
     assert weights()[0, 0] == pytest.approx(want[0, 0], rel=0.05 if label else 0.5)
 
 

@@ -1,8 +1,5 @@
 """Where the edges of bins lie, and which side a copy in another precision falls on."""
 
-import json
-from pathlib import Path
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -10,12 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from support import TIGHT, predictions, result, train
+from support import EXACT, editing_metadata, predictions, result, train
 
 from mlsgd_cli.columns.quantiles import Quantiles
 from mlsgd_cli.terms.bins import Bins
 
-EXACT = "--algorithm", "linear", "--reg-param", 1e-9, *TIGHT
 TENTHS = np.arange(1, 21) / 10
 
 
@@ -62,9 +58,7 @@ def test_other_numbers_just_below_an_edge_stay_below():
 
 def test_given_edges_of_format_2_keep_the_bins_that_they_learned_from():
     train(saved([0.0, 1.0], [0.0, 1]), *EXACT, "--term", "bins(x, [0.7])")
-    (path,) = Path("model/metadata").glob("part-*")
-    metadata = json.loads(path.read_text())
-    del metadata["mlsgd"]["terms"][0]["twins"]
-    metadata["mlsgd"]["formatVersion"] = 2
-    path.write_text(json.dumps(metadata))
+    with editing_metadata() as metadata:
+        del metadata["mlsgd"]["terms"][0]["twins"]
+        metadata["mlsgd"]["formatVersion"] = 2
     assert_allclose(predictions(saved([float(np.float32(0.7)), 0.7])).prediction, [0, 1], atol=1e-5)

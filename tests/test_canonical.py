@@ -13,13 +13,11 @@ import pytest
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from support import TIGHT, predictions, result, train, write
+from support import EXACT, predictions, result, train, write
 from typed_table import WRITERS, exact_fit, typed_table, written_by
 
 import mlsgd
 from mlsgd_cli.columns.canonical import canonical
-
-EXACT = "--algorithm", "linear", "--reg-param", 1e-9, *TIGHT
 
 
 def keys(*spellings):
@@ -173,13 +171,13 @@ def test_segments_merge_spellings_and_keep_a_name_from_the_file():
 
 @pytest.mark.parametrize("rounded", ["6.123456789012345e+17", "6.12346E+17", "4.00638E+12"])
 def test_ids_that_have_lost_digits_are_announced(rounded):
-    def notices(fields):
+    def lost_digits(fields):
         return [notice for notice in fields["warnings"] if "lost digits ('account': 20)" in notice]
 
     flags = *EXACT, "--term", "hash(account)"
-    assert notices(train(rows_of("account", [rounded, "7"], [0, 1], "rounded.csv"), *flags))
-    assert not notices(train(rows_of("account", ["612345678901234501", "3e+07"], [0, 1]), *flags))
-    assert notices(result("evaluate", "model", "rounded.csv"))
+    assert lost_digits(train(rows_of("account", [rounded, "7"], [0, 1], "rounded.csv"), *flags))
+    assert not lost_digits(train(rows_of("account", ["612345678901234501", "3e+07"], [0, 1]), *flags))
+    assert lost_digits(result("evaluate", "model", "rounded.csv"))
 
 
 def test_a_bare_exponent_is_hashed_as_its_number():

@@ -8,8 +8,9 @@ import pytest
 from scipy import stats
 from support import (
     CHURN,
-    ROOT,
+    LINEAR,
     SAMPLES,
+    SAVED_MODELS,
     contents,
     frame,
     make_data,
@@ -68,7 +69,7 @@ def test_weighted_regression_gains_agree_with_a_bootstrap():
     x, y = make_data("linear", 2000)
     rng = np.random.default_rng(0)
     w = rng.uniform(0, 3, len(y))
-    flags = write_csv(x, y, w=w), "--algorithm", "linear", "--weight-col", "w"
+    flags = write_csv(x, y, w=w), *LINEAR, "--weight-col", "w"
     train(*flags, "--reg-param", 0.1, model="old")
     train(*flags)
     errors = [(predictions(flags[0], model=name).prediction.to_numpy() - y) ** 2 for name in ("old", "model")]
@@ -209,7 +210,7 @@ def test_a_champion_that_lacks_a_class_never_predicts_it():
 
 
 def test_a_released_model_can_be_the_champion():
-    saved = ROOT / "tests/saved_models/v1"
+    saved = SAVED_MODELS / "v1"
     found = result("evaluate", saved / "binomial", saved / "rows.csv", "--champion", saved / "pipeline")
     assert found["champion"]["gain"]["areaUnderROC"]["value"] == 0
 
@@ -219,7 +220,7 @@ def test_what_cannot_be_compared_is_refused():
     job = "train", data, "-o", "model"
     assert "need a hold-out" in refusal(*job, "--champion", "old", "--min-gain", "f1=0", code=2)
     assert "needs a --champion" in refusal(*job, "--validation", data, "--min-gain", "f1=0", code=2)
-    assert "another job" in refusal(*job, "--champion", "old", "--algorithm", "linear", code=2)
+    assert "another job" in refusal(*job, "--champion", "old", *LINEAR, code=2)
     assert "does not exist" in refusal(*job, "--champion", "olf", "--validation", data, "--min-gain", "f1=0")
     gate = "--champion", "old", "--validation", data, "--min-gain", "logLoss=-9"
     assert "is undefined" in refusal(*job, "--algorithm", "svm", *gate, code=3)

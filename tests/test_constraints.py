@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import minimize
-from support import TIGHT, fit, frame, make_data, refusal, result, run, train, weights, write_csv
+from support import LINEAR, PROMPTLY, TIGHT, fit, frame, make_data, refusal, result, run, train, weights, write_csv
 from truth import objective, spreads
 
 from mlsgd.sklearn import Classifier
@@ -40,19 +40,8 @@ def test_bounds_hold_for_every_class_and_in_a_resumed_stream():
     x, y = make_data("multiclass")
     assert fit(write_csv(x, y), "--bound", "x*=0:", "--reg-param", 0.01)[:, :-1].min() == 0
     x, y = make_data("linear")
-    run(
-        "stream",
-        write_csv(x[:200], y[:200]),
-        "-o",
-        "s",
-        "--algorithm",
-        "linear",
-        "--bound",
-        "x1=3:4",
-        "--settle-seconds",
-        0,
-    )
-    run("stream", write_csv(x[200:], y[200:]), "-o", "s", "--settle-seconds", 0)
+    run("stream", write_csv(x[:200], y[:200]), "-o", "s", *LINEAR, "--bound", "x1=3:4", *PROMPTLY)
+    run("stream", write_csv(x[200:], y[200:]), "-o", "s", *PROMPTLY)
     assert weights("s")[0, 1] == 3
 
 
@@ -87,8 +76,8 @@ def test_class_weights_multiply_the_row_weights_everywhere():
         want["metrics"]
     )
     assert "--class-weights" in run("evaluate", "model", by_class, "--weight-col", "w").stderr
-    run("stream", by_row, "-o", "a", *flags, "--settle-seconds", 0)
-    run("stream", by_class, "-o", "b", *flags, *tenfold, "--settle-seconds", 0)
+    run("stream", by_row, "-o", "a", *flags, *PROMPTLY)
+    run("stream", by_class, "-o", "b", *flags, *tenfold, *PROMPTLY)
     assert_allclose(weights("a"), weights("b"))
     assert "'maybe'" in refusal("train", by_class, "-o", "other", "--class-weights", "maybe=2")
 

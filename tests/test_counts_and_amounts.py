@@ -1,8 +1,5 @@
 """The log-link families and offsets, against scikit-learn and the formulas."""
 
-import json
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,14 +8,27 @@ from scipy.optimize import minimize, minimize_scalar
 from scipy.special import expit
 from sklearn.linear_model import TweedieRegressor
 from sklearn.metrics import d2_tweedie_score, mean_tweedie_deviance
-from support import TIGHT, fit, predictions, refusal, result, run, train, weights, write, write_csv
+from support import (
+    LINEAR,
+    PROMPTLY,
+    TIGHT,
+    fit,
+    metadata_of,
+    predictions,
+    refusal,
+    result,
+    run,
+    train,
+    weights,
+    write,
+    write_csv,
+)
 
 import mlsgd
 
 POWERS = {"poisson": 1, "gamma": 2, "tweedie": 1.5}
 X = ["age", "density", "power"]
 EXPOSED = "--exposure-col", "years", "--weight-col", "w"
-AT_ONCE = "--settle-seconds", 0
 
 
 def policies(algorithm="poisson", rows=1500, path="data.csv"):
@@ -139,8 +149,8 @@ def test_scoring_needs_the_exposure_unless_told_otherwise():
 def test_an_offset_in_least_squares_is_taken_off_the_label():
     table = policies()
     table.assign(label=table.label - table.years).drop(columns="years").to_csv("less.csv", index=False)
-    want = fit("less.csv", "--algorithm", "linear", model="less")
-    assert_allclose(fit("data.csv", "--algorithm", "linear", "--offset-col", "years"), want)
+    want = fit("less.csv", *LINEAR, model="less")
+    assert_allclose(fit("data.csv", *LINEAR, "--offset-col", "years"), want)
     assert_allclose(predictions("data.csv").prediction, predictions("less.csv", model="less").prediction + table.years)
 
 
@@ -176,7 +186,7 @@ def test_a_value_outside_its_range_is_refused_by_line(algorithm, row, said):
 
 
 def test_a_gap_in_an_offset_is_refused_when_scoring():
-    train(write("good.csv", "x,o,label\n1,1,2\n2,0,3\n3,1,5\n"), "--algorithm", "linear", "--offset-col", "o")
+    train(write("good.csv", "x,o,label\n1,1,2\n2,0,3\n3,1,5\n"), *LINEAR, "--offset-col", "o")
     assert "line 3" in refusal("predict", "model", write("new.csv", "x,o\n1,1\n2,NA\n"))
 
 
@@ -203,7 +213,7 @@ def test_a_stream_ends_near_the_fit_to_all_rows_and_keeps_its_loss():
     best = train("data.csv", *flags, model="whole")["metrics"]["deviance"]
     for start in range(0, 6000, 1000):
         table[start : start + 1000].to_csv(f"{start}.csv", index=False)
-        run("stream", f"{start}.csv", "-o", "model", *AT_ONCE, *(() if start else flags))
+        run("stream", f"{start}.csv", "-o", "model", *PROMPTLY, *(() if start else flags))
     assert result("evaluate", "model", "data.csv", "--weight-col", "w")["metrics"]["deviance"] == pytest.approx(
         best, 1e-3
     )
@@ -297,5 +307,5 @@ def test_the_saved_baseline_is_the_best_constant_beside_an_offset(power):
     flags = "--algorithm", "tweedie", "--variance-power", power, "--exposure-col", "years"
     train(write_csv(rng.normal(size=(300, 1)), y, years=years), *flags)
     best = minimize_scalar(lambda constant: mean_tweedie_deviance(y, years * np.exp(constant), power=power)).x
-    saved = json.loads(Path("model/metadata/part-00000").read_text())["mlsgd"]
+    saved = metadata_of()["mlsgd"]
     assert saved["profile"]["baseline"] == pytest.approx([best], abs=1e-5)

@@ -16,12 +16,19 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from support import ROOT, _in_this_process, command, contents, refusal, run, write
+from support import (
+    METADATA,
+    SAVED_MODELS,
+    contents,
+    refusal,
+    run,
+    run_in_process,
+    write,
+)
 
 from mlsgd_cli.core.errors import DataError
 from mlsgd_cli.store.folder import read_model
 
-METADATA = "metadata/part-00000"
 TERMS = "spline(x,3) bins(w,2) log(w) missing(x) hash(plan,3) text(note) month(day) trend(day) plan:zone x:zone"
 MAKERS = {
     "terms": "train rows.csv --id-cols id --reg-param 0.1 --validation-fraction 0.3 --min accuracy=0 --tag a=b "
@@ -139,7 +146,7 @@ def write_model(files):
 def bugs(files, data):
     write_model(files)
     for line in COMMANDS:
-        done = _in_this_process(command(*line.replace("DATA", data).split()), b"")
+        done = run_in_process(*line.replace("DATA", data).split())
         if done.returncode not in (0, 1, 2):
             yield f"{line.split()[0]}: {done.stderr.decode().strip().splitlines()[-1][:150]}"
 
@@ -155,7 +162,7 @@ def test_no_change_to_a_model_is_taken_for_a_bug(name):
 
 
 def test_a_spark_pipeline_whose_indexer_has_lost_a_level_is_damaged():
-    files = contents(ROOT / "tests/saved_models/v1/pipeline")
+    files = contents(SAVED_MODELS / "v1/pipeline")
     metadata = json.loads(files[METADATA])
     del metadata["mlsgd"]  # Without it, the stages are read as Spark's own.
     files[METADATA] = json.dumps(metadata).encode()

@@ -11,6 +11,7 @@ from cluster import Cluster
 from numpy.testing import assert_allclose
 from support import (
     CHURN,
+    LINEAR,
     SAMPLES,
     command,
     fit,
@@ -48,7 +49,7 @@ def table(tmp_path_factory):
     [
         ("--reg-param", 0.01, "--elastic-net-param", 0.5, "--validation-fraction", 0.2, "--choose-threshold", "f1"),
         ("--label-col", "town", "--aggregation-depth", 3),
-        ("--algorithm", "linear", "--label-col", "x0"),
+        (*LINEAR, "--label-col", "x0"),
         ("--algorithm", "svm", "--reg-param", 0.01),
         ("--solver", "sgd", "--step-size", 1, "--mini-batch-fraction", 0.3, "--max-iter", 8),
     ],

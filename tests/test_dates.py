@@ -12,13 +12,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from support import TIGHT, predictions, refusal, result, run, train, write
+from support import LINEAR, METADATA, PROMPTLY, TIGHT, predictions, refusal, result, run, train, write, write_table
 
 import mlsgd
 from mlsgd_cli.columns.dates import read_dates
 from mlsgd_cli.columns.zones import offsets_at
 
-EXACT = "--algorithm", "linear", *TIGHT
+LEAST_SQUARES = *LINEAR, *TIGHT
 HOUR = "--term", "hour(t)"
 DENVER = "America/Denver"
 
@@ -36,11 +36,6 @@ def in_zone(instants, zone):
     return instants.dt.tz_convert(ZoneInfo(zone) if isinstance(zone, str) else zone)
 
 
-def stored(table, name="data.csv"):
-    (table.to_csv if name.endswith("csv") else table.to_parquet)(name, index=False)
-    return name
-
-
 def written(table, layout):
     return table.assign(t=table.t.dt.strftime(layout))
 
@@ -50,7 +45,7 @@ def moved(table, zone):
 
 
 def gives_labels(table, name="new.csv"):
-    assert_allclose(predictions(stored(table, name)).prediction, table.label, atol=1e-4)
+    assert_allclose(predictions(write_table(table, name)).prediction, table.label, atol=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -86,28 +81,28 @@ def test_a_cell_is_read_as_it_is_meant_or_not_at_all(cell, meaning):
 
 @pytest.mark.parametrize("layout", ["%d/%b/%Y:%H:%M:%S +0900", "%a, %d %b %Y %H:%M:%S GMT", "%H:%M:%S", "%-I:%M %p"])
 def test_hours_are_learned_from_logs_and_clocks(layout):
-    train(stored(table := written(visits(), layout)), *EXACT, *HOUR)
+    train(write_table(table := written(visits(), layout)), *LEAST_SQUARES, *HOUR)
     gives_labels(table)
 
 
 def test_a_clock_has_an_hour_and_a_trend_and_no_calendar():
     table = visits()
-    train(stored(table.assign(t=table.t.dt.time), "data.parquet"), *EXACT, "--term", "date(t)")
+    train(write_table(table.assign(t=table.t.dt.time), "data.parquet"), *LEAST_SQUARES, "--term", "date(t)")
     assert result("inspect", "model")["terms"] == ["hour(t)", "trend(t)"]
     gives_labels(written(table, "%I:%M:%S %p"))
     gives_labels(table)
-    assert "times of day" in refusal("train", "data.parquet", "-o", "other", *EXACT, "--term", "weekday(t)")
-    train(stored(written(table, "%-H%M")), *EXACT, *HOUR, "--date-format", "%H%M")
+    assert "times of day" in refusal("train", "data.parquet", "-o", "other", *LEAST_SQUARES, "--term", "weekday(t)")
+    train(write_table(written(table, "%-H%M")), *LEAST_SQUARES, *HOUR, "--date-format", "%H%M")
     gives_labels(written(table, "%-H%M"))
 
 
 def test_a_clock_does_not_pass_for_a_day_in_1970():
-    train(stored(visits()), *EXACT, "--term", "weekday(t)")
+    train(write_table(visits()), *LEAST_SQUARES, "--term", "weekday(t)")
     write("mixed.csv", "t,label\n2023-01-05 10:00,1\n17:05,2\n")
     assert "line 3" in refusal("predict", "model", "mixed.csv")
-    assert "line 3" in refusal("train", "mixed.csv", "-o", "other", *EXACT, *HOUR)
-    clocks = stored(written(visits(), "%H:%M"), "clocks.csv")
-    assert "both dates and times" in refusal("train", "data.csv", clocks, "-o", "other", *EXACT, *HOUR)
+    assert "line 3" in refusal("train", "mixed.csv", "-o", "other", *LEAST_SQUARES, *HOUR)
+    clocks = write_table(written(visits(), "%H:%M"), "clocks.csv")
+    assert "both dates and times" in refusal("train", "data.csv", clocks, "-o", "other", *LEAST_SQUARES, *HOUR)
 
 
 @pytest.mark.parametrize("way", ["piped", "headerless"])
@@ -118,9 +113,11 @@ def test_a_time_in_the_first_cell_is_not_libsvm(layout, mark, way):
     table = written(visits(), layout).assign(x=lambda table: 2 * table.label)
     text = table.to_csv(index=False, sep=mark, header=way == "piped")
     if way == "piped":
-        found = train("-", *EXACT, "--drop-cols", "t", stdin=text.encode())
+        found = train("-", *LEAST_SQUARES, "--drop-cols", "t", stdin=text.encode())
     else:
-        found = train(write("data.txt", text), *EXACT, "--no-header", "--label-col", "_c1", "--drop-cols", "_c0")
+        found = train(
+            write("data.txt", text), *LEAST_SQUARES, "--no-header", "--label-col", "_c1", "--drop-cols", "_c0"
+        )
     assert (found["rows"], found["features"]) == (600, 1)
 
 
@@ -139,7 +136,7 @@ def test_offsets_are_those_of_zoneinfo(zone):
 
 @pytest.mark.parametrize("zone", [DENVER, "UTC", timezone(timedelta(hours=5, minutes=30))], ids=str)
 def test_later_times_are_converted_to_the_zone_of_training(zone):
-    train(stored(visits(zone), "data.parquet"), *EXACT, *HOUR)
+    train(write_table(visits(zone), "data.parquet"), *LEAST_SQUARES, *HOUR)
     for table in visits(zone, 2024), visits(zone, 2041):
         gives_labels(table, "new.parquet")
         gives_labels(moved(table, "Asia/Tokyo"), "new.parquet")
@@ -154,28 +151,27 @@ def test_later_times_are_converted_to_the_zone_of_training(zone):
 
 @pytest.mark.parametrize("year", [1850, 2041])
 def test_a_zone_holds_in_far_years(year):
-    train(stored(table := visits(DENVER, year, 3000), "data.parquet"), *EXACT, *HOUR)
+    train(write_table(table := visits(DENVER, year, 3000), "data.parquet"), *LEAST_SQUARES, *HOUR)
     gives_labels(table, "new.parquet")
 
 
 def test_a_model_without_a_zone_reads_the_clock_as_written():
-    train(stored(visits()), *EXACT, *HOUR)
+    train(write_table(visits()), *LEAST_SQUARES, *HOUR)
     gives_labels(visits(DENVER))
     gives_labels(visits(DENVER, 2041), "new.parquet")
     assert "no time zone" in run("predict", "model", "new.parquet").stderr
 
 
 def test_a_typed_column_is_converted_to_the_one_offset_of_the_training_text():
-    train(stored(table := visits("UTC")), *EXACT, *HOUR)
+    train(write_table(table := visits("UTC")), *LEAST_SQUARES, *HOUR)
     gives_labels(moved(table, DENVER), "new.parquet")
     gives_labels(visits(DENVER))
 
 
-@pytest.mark.parametrize("where", ["here", "cluster"])
-def test_training_files_in_two_zones_share_the_first(where, request):
-    table, engine = visits(DENVER), request.getfixturevalue(where).flags if where == "cluster" else ()
-    files = stored(table[:300], "a.parquet"), stored(moved(table[300:], "UTC"), "b.parquet")
-    found = train(*files, *EXACT, *HOUR, *engine)
+def test_training_files_in_two_zones_share_the_first(engine_flags):
+    table = visits(DENVER)
+    files = write_table(table[:300], "a.parquet"), write_table(moved(table[300:], "UTC"), "b.parquet")
+    found = train(*files, *LEAST_SQUARES, *HOUR, *engine_flags)
     assert any("converted" in warning for warning in found["warnings"])
     gives_labels(table)
 
@@ -183,15 +179,15 @@ def test_training_files_in_two_zones_share_the_first(where, request):
 def test_a_stream_keeps_the_zone_of_its_first_batch():
     for folder, zone in ("same", DENVER), ("moved", "Asia/Tokyo"):
         Path(folder).mkdir()
-        stored(visits(DENVER), f"{folder}/1.parquet")
-        stored(moved(visits(DENVER, 2024), zone), f"{folder}/2.parquet")
-        run("stream", folder, "-o", f"{folder}-model", "--settle-seconds", 0, "--algorithm", "linear", *HOUR)
+        write_table(visits(DENVER), f"{folder}/1.parquet")
+        write_table(moved(visits(DENVER, 2024), zone), f"{folder}/2.parquet")
+        run("stream", folder, "-o", f"{folder}-model", *PROMPTLY, *LINEAR, *HOUR)
     assert result("inspect", "same-model")["coefficients"] == result("inspect", "moved-model")["coefficients"]
 
 
 def test_an_unknown_saved_zone_is_refused():
-    train(stored(visits(DENVER), "data.parquet"), *EXACT, *HOUR)
-    path = Path("model/metadata/part-00000")
+    train(write_table(visits(DENVER), "data.parquet"), *LEAST_SQUARES, *HOUR)
+    path = Path("model", METADATA)
     path.write_text(json.dumps(json.loads(path.read_text())).replace(DENVER, "Mars/Olympus"))
     assert "Mars/Olympus" in refusal("predict", "model", "data.parquet")
 
@@ -203,13 +199,13 @@ def births(first, last, rows=500):
     return pd.DataFrame({"t": when, "label": (when - pd.Timestamp(2000, 1, 1)).dt.days / 365})
 
 
-TREND = *EXACT, "--term", "trend(t)"
+TREND = *LEAST_SQUARES, "--term", "trend(t)"
 
 
 @pytest.mark.parametrize("layout", ["%-m/%-d/%y", "%d-%b-%y", "%b %d, %y"])
 @pytest.mark.parametrize(("first", "last"), [(1950, 2004), (1925, 1985), (1975, 2030), (2022, 2023)])
 def test_short_years_stay_together(layout, first, last):
-    found = train(stored(written(births(first, last), layout)), *TREND)
+    found = train(write_table(written(births(first, last), layout)), *TREND)
     assert any(f"{first} to {last}" in warning for warning in found["warnings"]) == (first < 1969)
     gives_labels(births(first, last))
     gives_labels(written(births(first - 5, last + 5), layout))
@@ -218,28 +214,28 @@ def test_short_years_stay_together(layout, first, last):
 
 
 def test_short_years_are_placed_by_the_full_years_of_training():
-    train(stored(table := births(1940, 2000)), *TREND)
+    train(write_table(table := births(1940, 2000)), *TREND)
     gives_labels(written(table, "%d-%b-%y"))
 
 
 def test_a_stray_1970_does_not_move_the_century():
     table = pd.concat([births(2020, 2024), births(1970, 1970, 3)])
-    train(stored(written(table, "%d-%b-%y")), *TREND)
+    train(write_table(written(table, "%d-%b-%y")), *TREND)
     gives_labels(table)
 
 
 def test_a_year_that_comes_first_does_not_pass_for_a_day():
     table = births(2022, 2023)
-    assert "--date-format" in refusal("train", stored(written(table, "%y-%b-%d")), "-o", "model", *TREND)
+    assert "--date-format" in refusal("train", write_table(written(table, "%y-%b-%d")), "-o", "model", *TREND)
     train("data.csv", *TREND, "--date-format", "%y-%b-%d")
     gives_labels(table)
     monthly = pd.DataFrame({"t": pd.date_range("2005-01-01", "2023-12-01", freq="MS")})
     monthly["label"] = (monthly.t - monthly.t[0]).dt.days / 365
-    train(stored(written(monthly, "%d-%b-%y")), *TREND)
+    train(write_table(written(monthly, "%d-%b-%y")), *TREND)
     gives_labels(monthly)
 
 
 def test_a_layout_is_not_applied_to_a_typed_column():
     table = births(2022, 2023)
-    train(stored(written(table, "%Y-%d-%m")), *TREND, "--date-format", "%Y-%d-%m")
+    train(write_table(written(table, "%Y-%d-%m")), *TREND, "--date-format", "%Y-%d-%m")
     gives_labels(table.assign(t=table.t.dt.date), "new.parquet")

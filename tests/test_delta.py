@@ -7,19 +7,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from deltalake import DeltaTable, write_deltalake
-from support import TIGHT, coefficients, predictions, refusal, result, run, train, write
+from support import LINEAR, RIDGE, coefficients, predictions, refusal, result, ridge_of_csv, run, train, write
 
 import mlsgd
 
-FLAGS = ("--algorithm", "linear", "--reg-param", 0.01, *TIGHT)
 _rng = np.random.default_rng(0)
 TABLE = pd.DataFrame({"x": _rng.normal(size=90), "town": ["a b", "x/y=1%", None] * 30, "year": [2023, 2024] * 45})
 TABLE["label"] = TABLE.x + TABLE.town.isna() + TABLE.year % 2 + _rng.normal(size=90)
-
-
-def of_csv(table):
-    train(write("flat.csv", table.to_csv(index=False)), *FLAGS, model="flat")
-    return pytest.approx(coefficients("flat"), abs=1e-6)
 
 
 @pytest.fixture
@@ -30,12 +24,12 @@ def rewritten():
 
 @pytest.mark.usefixtures("rewritten")
 def test_each_version_gives_the_model_of_its_rows(cluster):
-    train("t", *FLAGS)
-    assert coefficients() == of_csv(TABLE[:60])
-    train("t", *FLAGS, "--delta-version", 1, *cluster.flags)
-    assert coefficients() == of_csv(TABLE)
+    train("t", *RIDGE)
+    assert coefficients() == ridge_of_csv(TABLE[:60])
+    train("t", *RIDGE, "--delta-version", 1, *cluster.flags)
+    assert coefficients() == ridge_of_csv(TABLE)
     assert len(mlsgd.load("model").predict("t", delta_version=0)) == 30
-    assert train("t", *FLAGS, "--delta-version", 0, "--validation", "flat.csv")["rows"] == 30
+    assert train("t", *RIDGE, "--delta-version", 0, "--validation", "flat.csv")["rows"] == 30
     assert "no version 3. Its latest is 2" in refusal("evaluate", "model", "t", "--delta-version", 3)
     assert "Delta tables only" in refusal("evaluate", "model", "flat.csv", "--delta-version", 1, code=2)
 
@@ -43,14 +37,14 @@ def test_each_version_gives_the_model_of_its_rows(cluster):
 @pytest.mark.usefixtures("rewritten")
 def test_dead_files_are_not_read_through_a_glob_or_a_partition():
     for data in ["t/**/*.parquet"], sorted(Path("t").rglob("year*/*.parquet")), sorted(Path("t").iterdir()):
-        assert train(*data, *FLAGS)["rows"] == 60
-    assert train("t/town=__HIVE_DEFAULT_PARTITION__", *FLAGS)["rows"] == 20
+        assert train(*data, *RIDGE)["rows"] == 60
+    assert train("t/town=__HIVE_DEFAULT_PARTITION__", *RIDGE)["rows"] == 20
 
 
 @pytest.mark.usefixtures("rewritten")
 def test_a_vacuumed_version_is_refused():
     DeltaTable("t").vacuum(0, dry_run=False, enforce_retention_duration=False)
-    assert "vacuumed" in refusal("train", "t", "-o", "model", *FLAGS, "--delta-version", 1)
+    assert "vacuumed" in refusal("train", "t", "-o", "model", *RIDGE, "--delta-version", 1)
 
 
 def test_a_glob_over_a_partly_vacuumed_version_is_refused():
@@ -58,15 +52,15 @@ def test_a_glob_over_a_partly_vacuumed_version_is_refused():
         write_deltalake("t", rows, mode="append", partition_by=["year"])
     DeltaTable("t").delete("year = 2025")
     DeltaTable("t").vacuum(0, dry_run=False, enforce_retention_duration=False)
-    assert "vacuumed" in refusal("train", "t/*/*.parquet", "-o", "model", *FLAGS, "--delta-version", 1)
+    assert "vacuumed" in refusal("train", "t/*/*.parquet", "-o", "model", *RIDGE, "--delta-version", 1)
 
 
 def test_an_added_column_is_a_gap_in_older_files():
     later = TABLE[45:].assign(bonus=range(45), day=pd.Timestamp("2024-01-02", tz="UTC"))
     write_deltalake("t", TABLE[:45])
     write_deltalake("t", later, mode="append", schema_mode="merge")
-    train("t", *FLAGS)
-    assert coefficients() == of_csv(pd.concat([TABLE[:45], later]))
+    train("t", *RIDGE)
+    assert coefficients() == ridge_of_csv(pd.concat([TABLE[:45], later]))
     run("predict", "model", "t", "--keep-cols", "bonus", "-o", "scores.parquet")
     assert pd.read_parquet("scores.parquet").bonus.sum() == sum(range(45))
 
@@ -76,13 +70,13 @@ def test_an_added_column_is_a_gap_in_older_files():
 )
 def test_partitions_keep_their_type(value):
     write_deltalake("t", TABLE.assign(part=value), partition_by=["part"])
-    train("t", *FLAGS, "--id-cols", "part")
+    train("t", *RIDGE, "--id-cols", "part")
     assert str(predictions("t").part[0]).startswith(str(value)[:19])
 
 
 def test_what_cannot_be_honoured_is_refused_by_name():
     write_deltalake("t", TABLE, configuration={"delta.enableDeletionVectors": "true"})
-    assert train("t", *FLAGS)["rows"] == 90
+    assert train("t", *RIDGE)["rows"] == 90
     actions = [json.loads(line) for line in next(Path("t/_delta_log").glob("*.json")).read_text().splitlines()]
     add, described = (next(action[key] for action in actions if key in action) for key in ("add", "metaData"))
     vector = {
@@ -113,19 +107,19 @@ def test_what_cannot_be_honoured_is_refused_by_name():
     }
     for mention, commit in commits.items():
         write(f"t/_delta_log/{1:020}.json", "\n".join(map(json.dumps, commit)))
-        assert mention in refusal("train", "t", "-o", "other", *FLAGS)
+        assert mention in refusal("train", "t", "-o", "other", *RIDGE)
     write_deltalake("mapped", TABLE, configuration={"delta.columnMapping.mode": "name"})
-    assert "column mapping" in refusal("train", "mapped", "-o", "other", *FLAGS)
+    assert "column mapping" in refusal("train", "mapped", "-o", "other", *RIDGE)
 
 
 @pytest.mark.parametrize("name", ["my%20table", "at=2024-01-01 00%3A00", "top 5%"])
 def test_a_path_may_hold_a_percent_sign(name):
     write_deltalake("t", TABLE)
-    assert train(Path("t").rename(name), *FLAGS)["rows"] == 90
+    assert train(Path("t").rename(name), *RIDGE)["rows"] == 90
 
 
 def test_a_stream_follows_appends_and_refuses_rewritten_rows():
-    stream = ("stream", "t", "-o", "model", "--algorithm", "linear")
+    stream = ("stream", "t", "-o", "model", *LINEAR)
     for rows, mode, total in (TABLE, "error", None), (TABLE[:30], "overwrite", 30), (TABLE[30:], "append", 90):
         write_deltalake("t", rows, mode=mode, partition_by=["year"])
         if total:

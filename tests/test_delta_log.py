@@ -12,23 +12,17 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable, write_deltalake
-from support import TIGHT, coefficients, refusal, result, run, train, write
+from support import LINEAR, RIDGE, coefficients, notices, refusal, result, ridge_of_csv, run, train, write
 
 from mlsgd_cli.io.delta.snapshot import open_snapshot
 from mlsgd_cli.io.storage import LocalDisk
 
-FLAGS = ("--algorithm", "linear", "--reg-param", 0.01, *TIGHT)
-STREAM = ("stream", "t", "-o", "model", "--algorithm", "linear")
+STREAM = ("stream", "t", "-o", "model", *LINEAR)
 
 
 def rows(seed, count=30):
     x, noise = np.random.default_rng(seed).normal(size=(2, count))
     return pd.DataFrame({"x": x, "label": 2 * x + noise + seed})
-
-
-def of_csv(*tables):
-    train(write("flat.csv", pd.concat(tables).to_csv(index=False)), *FLAGS, model="flat")
-    return pytest.approx(coefficients("flat"), abs=1e-6)
 
 
 def field(name, kind, **metadata):
@@ -103,22 +97,22 @@ def test_each_kind_of_checkpoint_stands_for_the_commits_before_it(layout):
         else:
             column = pa.array([sidecar["sidecar"], *[None] * (len(actions) - 1)])
             pq.write_table(actions.select(["protocol", "metaData"]).append_column("sidecar", column), named)
-    train("t", *FLAGS)
-    assert coefficients() == of_csv(*(rows(seed).assign(part=seed) for seed in (1, 2, 3)))
-    assert "needs commit 0, which is gone" in refusal("train", "t", "-o", "other", *FLAGS, "--delta-version", 1)
+    train("t", *RIDGE)
+    assert coefficients() == ridge_of_csv(pd.concat(rows(seed).assign(part=seed) for seed in (1, 2, 3)))
+    assert "needs commit 0, which is gone" in refusal("train", "t", "-o", "other", *RIDGE, "--delta-version", 1)
 
 
 def test_a_damaged_log_is_named():
     commit(0, *creation(), added("a.parquet", rows(0)))
     commit(2, added("b.parquet", rows(1)))
-    assert "needs commit 1" in refusal("train", "t", "-o", "model", *FLAGS)
+    assert "needs commit 1" in refusal("train", "t", "-o", "model", *RIDGE)
     for text in '{"add": {"pa', "[1]", '{"add": {"size": 1}}', '{"add": 5}':
         write(f"t/_delta_log/{1:020}.json", text)
-        assert "is damaged" in refusal("train", "t", "-o", "model", *FLAGS)
+        assert "is damaged" in refusal("train", "t", "-o", "model", *RIDGE)
     write(f"t/_delta_log/{1:020}.checkpoint.parquet", "PAR1")
-    assert "checkpoint.parquet is damaged" in refusal("train", "t", "-o", "model", *FLAGS)
+    assert "checkpoint.parquet is damaged" in refusal("train", "t", "-o", "model", *RIDGE)
     Path("empty/_delta_log").mkdir(parents=True)
-    assert "holds no version" in refusal("train", "empty", "-o", "model", *FLAGS)
+    assert "holds no version" in refusal("train", "empty", "-o", "model", *RIDGE)
 
 
 @pytest.mark.parametrize(
@@ -135,7 +129,7 @@ def test_a_damaged_log_is_named():
 )
 def test_partition_values_are_read_as_spark_writes_them(kind, written, value):
     commit(0, *creation(field("part", kind), partitions=["part"]), added("a.parquet", rows(0), part=written))
-    train("t", *FLAGS, "--id-cols", "part")
+    train("t", *RIDGE, "--id-cols", "part")
     run("predict", "model", "t", "-o", "scores.parquet")
     assert pq.read_table("scores.parquet")["part"][0].as_py() == value
 
@@ -149,21 +143,22 @@ def test_dead_files_under_random_prefixes_are_not_read(pattern, by_shell):
     added("_change_data/cdc.parquet", rows(3))
     Path("t/7v").mkdir()  # As a vacuum leaves it.
     names = sorted(Path().glob(pattern.replace("./t/**", "t/*/*.parquet"))) if by_shell else [pattern]
-    assert "that the Delta table does not hold" in " ".join(train(*names, *FLAGS)["warnings"])
-    assert coefficients() == of_csv(rows(1).assign(town="b"), rows(2).assign(town="a"))
-    assert "'t/aB': the Delta table holds nothing" in refusal("train", "t/aB", "-o", "other", *FLAGS)
+    assert "that the Delta table does not hold" in notices(train(*names, *RIDGE))
+    live = pd.concat([rows(1).assign(town="b"), rows(2).assign(town="a")])
+    assert coefficients() == ridge_of_csv(live)
+    assert "'t/aB': the Delta table holds nothing" in refusal("train", "t/aB", "-o", "other", *RIDGE)
 
 
 def test_a_partition_that_hive_wrote_has_dead_files_of_any_name():
     files = [added(f"town=a/00000{seed}_0", rows(seed), town="a") for seed in range(2)]
     commit(0, *creation(field("town", "string"), partitions=["town"]), files[1])
-    assert train("t/town=a", *FLAGS)["rows"] == 30
+    assert train("t/town=a", *RIDGE)["rows"] == 30
 
 
 def test_text_files_that_lie_in_a_table_are_read_when_asked_for():
     commit(0, *creation(), added("a.parquet", rows(0)))
     write("t/exports/a.csv", rows(1, 11).to_csv(index=False))
-    assert [train(name, *FLAGS)["rows"] for name in ("t", "t/exports", "t/*/*.csv")] == [30, 11, 11]
+    assert [train(name, *RIDGE)["rows"] for name in ("t", "t/exports", "t/*/*.csv")] == [30, 11, 11]
 
 
 @pytest.mark.parametrize("pattern", ["lake", "lake/*", "lake/**/*.parquet", "shell:lake/*", "shell:lake/*/*/*.parquet"])
@@ -173,8 +168,9 @@ def test_folders_above_tables_give_columns(pattern):
         for version in rows(9).assign(year=2023), table:
             write_deltalake("t", version, mode="overwrite", partition_by=["year"])
         shutil.move("t", f"lake/region={region}")
-    train(*(sorted(Path().glob(pattern[6:])) if pattern.startswith("shell:") else [pattern]), *FLAGS)
-    assert coefficients() == of_csv(tables["EU"].assign(region="EU"), tables["a%2Fb"].assign(region="a/b"))
+    train(*(sorted(Path().glob(pattern[6:])) if pattern.startswith("shell:") else [pattern]), *RIDGE)
+    live = pd.concat([tables["EU"].assign(region="EU"), tables["a%2Fb"].assign(region="a/b")])
+    assert coefficients() == ridge_of_csv(live)
 
 
 def test_a_column_of_spark_vectors_is_read_with_the_names_of_its_slots(spark):
@@ -187,8 +183,8 @@ def test_a_column_of_spark_vectors_is_read_with_the_names_of_its_slots(spark):
     stored = pq.read_table("written").replace_schema_metadata()
     assert {vector["type"] for vector in stored["v"].to_pylist()} == {0, 1}  # Both sparse and dense.
     commit(0, *creation(vectors.schema["v"].jsonValue()), added("a.parquet", stored))
-    train("t", *FLAGS, "--feature-cols", "x,v")
-    assert coefficients() == of_csv(table)
+    train("t", *RIDGE, "--feature-cols", "x,v")
+    assert coefficients() == ridge_of_csv(table)
 
 
 def learned():

@@ -1,6 +1,5 @@
 """drift, the summary that it rests on, and the range warning."""
 
-import json
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +7,23 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import ROOT, SAMPLES, frame, make_data, predictions, refusal, result, run, train, write, write_csv
+from support import (
+    LINEAR,
+    SAMPLES,
+    SAVED_MODELS,
+    editing_metadata,
+    frame,
+    make_data,
+    metadata_of,
+    predictions,
+    refusal,
+    result,
+    run,
+    train,
+    write,
+    write_csv,
+    write_table,
+)
 
 import mlsgd
 from mlsgd_cli.metrics.profile import Distribution, stability_index
@@ -156,9 +171,10 @@ def test_the_parts_of_a_vector_are_watched(kind):
         )
         return write("data.libsvm", "".join(lines))
 
-    train(libsvm(x), *["--algorithm", "linear"] * (kind == "linear"))
+    flags = LINEAR if kind == "linear" else ()
+    train(libsvm(x), *flags)
     run("drift", "model", "data.libsvm", "--max", "psi=0")
-    train(write_csv(x, y), *["--algorithm", "linear"] * (kind == "linear"), model="of_table")
+    train(write_csv(x, y), *flags, model="of_table")
     found = result("drift", "model", libsvm(x * [1, 1, 1000, 1, 1]))
     assert (found["columns"][0]["column"], found["columns"][1]["psi"]) == ("features[3]", 0)
     assert found["score"]["psi"] > 0.25
@@ -167,8 +183,7 @@ def test_the_parts_of_a_vector_are_watched(kind):
 
 
 def drift_of(table, *flags, **settings):
-    table.to_csv("new.csv", index=False)
-    return result("drift", "model", "new.csv", *flags, **settings)
+    return result("drift", "model", write_table(table, "new.csv"), *flags, **settings)
 
 
 def train_on(table, *flags):
@@ -262,7 +277,7 @@ def test_a_vector_or_one_of_its_features_can_be_dropped():
 
 
 def saved_profile(model="model"):
-    return json.loads(Path(model, "metadata/part-00000").read_text())["mlsgd"]["profile"]
+    return metadata_of(model)["mlsgd"]["profile"]
 
 
 def test_the_summary_is_of_the_training_rows_however_they_arrive(cluster):
@@ -285,7 +300,7 @@ def test_the_summary_is_of_the_training_rows_however_they_arrive(cluster):
 
 
 def test_a_model_without_a_summary_is_refused_with_the_reason():
-    saved = ROOT / "tests/saved_models/v1"
+    saved = SAVED_MODELS / "v1"
     assert "the mlsgd that saved it kept none" in refusal("drift", saved / "binomial", saved / "rows.csv")
     run("stream", SAMPLES / "spam.libsvm", "-o", "model")
     assert "stream keeps none" in refusal("drift", "model", SAMPLES / "spam.libsvm")
@@ -303,9 +318,8 @@ def edits(value):
 
 
 def with_profile(profile):
-    metadata = json.loads((path := Path("model/metadata/part-00000")).read_text())
-    metadata["mlsgd"]["profile"] = profile
-    path.write_text(json.dumps(metadata))
+    with editing_metadata() as metadata:
+        metadata["mlsgd"]["profile"] = profile
 
 
 @pytest.mark.filterwarnings("ignore::mlsgd.Notice")
@@ -339,8 +353,8 @@ def test_no_edit_of_the_summary_is_an_internal_error(kind):
 )
 def test_a_damaged_summary_is_refused(edit):
     train(data := write_csv(*make_data()))
-    edit((profile := saved_profile())["columns"])
-    with_profile(profile)
+    with editing_metadata() as metadata:
+        edit(metadata["mlsgd"]["profile"]["columns"])
     assert "is damaged: the summary of" in refusal("drift", "model", data)
 
 
@@ -361,6 +375,6 @@ def test_the_summary_leaves_the_hold_out_out():
     table.loc[800:, "x"] += 10
     table.to_csv("data.csv", index=False)
     table[:800].to_csv("early.csv", index=False)
-    train("data.csv", "--algorithm", "linear", "--time-col", "day", "--validation-fraction", 0.2)
+    train("data.csv", *LINEAR, "--time-col", "day", "--validation-fraction", 0.2)
     (column,) = result("drift", "model", "early.csv")["columns"]
     assert column["psi"] == pytest.approx(0, abs=1e-3)

@@ -10,9 +10,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from engines import in_spark, on_duckdb, on_postgres, on_spark, on_sqlite
+from engines import connected, exported_sql, in_spark, on_duckdb, on_postgres, on_spark, on_sqlite
 from numpy.testing import assert_allclose
-from support import ROOT, SAMPLES, contents, refusal, result, run, train, write
+from support import LINEAR, SAMPLES, SAVED_MODELS, contents, refusal, result, run, terms, train, write
 
 import mlsgd
 
@@ -31,10 +31,6 @@ NUMBER, TEXT = "select", 'the "odd" `one`.{0}'
 CURVES = ["spline(select, 40)", "spline(select, 3)", "bins(amount, 30)", "log(size)", "log1p(size)", "missing(amount)"]
 CROSSES = ["spline(select, 5):spline(amount, 4):flag", "bins(size, [1, 2.5]):town:code", "size:town", "missing(town)"]
 DATES = ["date(when)", "weekday(day):hour(when)", "month(day)"]
-
-
-def terms(*spellings):
-    return [part for spelling in spellings for part in ("--term", spelling)]
 
 
 def made_up(rows, seed):
@@ -96,12 +92,11 @@ def expected(table, *flags, model="model"):
 
 
 def by_sql(dialect, execute, table, *flags, model="model"):
-    run("export", model, "--dialect", dialect, "--table", "rows", "-o", "score.sql", "--overwrite", *flags)
-    return execute(Path("score.sql").read_text(), table)
+    return execute(exported_sql(dialect, *flags, model=model), table)
 
 
 def by_pipeline(spark, table, *flags, model="model"):
-    """Under predict's names."""
+    """The scores of the exported pipeline in Spark, under the names that predict gives them."""
     from pyspark.ml import PipelineModel
 
     run("export", model, "-o", "pipeline", "--overwrite", *flags)
@@ -120,12 +115,11 @@ def by_pipeline(spark, table, *flags, model="model"):
 @pytest.fixture(params=["duckdb", "sqlite", "postgres", "spark", "spark-pipeline"])
 def score(request):
     """Exports the model, and scores a table with it."""
-    name, fixture = request.param, request.getfixturevalue
+    name = request.param
     if name == "spark-pipeline":
-        return partial(by_pipeline, fixture("spark"))
-    embedded = {"duckdb": on_duckdb, "sqlite": on_sqlite}
-    servers = {"postgres": on_postgres, "spark": on_spark}
-    return partial(by_sql, name, embedded.get(name) or partial(servers[name], fixture(name)))
+        return partial(by_pipeline, request.getfixturevalue("spark"))
+    engines = {"duckdb": on_duckdb, "sqlite": on_sqlite, "postgres": on_postgres, "spark": on_spark}
+    return partial(by_sql, name, connected(request, name, engines[name]))
 
 
 def check(score, table, *flags, model="model"):
@@ -144,7 +138,7 @@ def check(score, table, *flags, model="model"):
         ("yes", [*terms(*CURVES, *CROSSES, *DATES), "--threshold", 0.3, "--null-value", 0.5, "--null-value", "Z1"]),
         ("kind", [*terms("spline(amount, 20)", "spline(amount):town"), "--thresholds", "1,2,1,0.5"]),
         ("yes", ["--algorithm", "svm", "--elastic-net-param", 1]),
-        ("value", ["--algorithm", "linear", *terms("spline(amount)", "bins(size, 4)"), "--increasing", "amount,size"]),
+        ("value", [*LINEAR, *terms("spline(amount)", "bins(size, 4)"), "--increasing", "amount,size"]),
     ],
     ids=["terms", "classes", "svm", "monotone"],
 )
@@ -178,7 +172,7 @@ def test_a_code_matches_its_level_however_it_is_typed_or_spelled(score):
     }
     columns = {name: values * 10 for name, values in spellings.items()}
     table = pa.table(columns | {"id": range(40), "value": [1.0, 5.0, 2.0, 9.0] * 10})
-    fitted("value", "--algorithm", "linear", "--categorical-cols", ",".join(spellings), table=table)
+    fitted("value", *LINEAR, "--categorical-cols", ",".join(spellings), table=table)
     cells = [
         "1",
         "1.0",
@@ -210,7 +204,7 @@ def test_a_code_matches_its_level_however_it_is_typed_or_spelled(score):
 def test_dates_are_read_from_text_by_the_wall_clock(score):
     table = made_up(300, 0).select(["id", "when", "value"])
     written = pd.Series(table["when"].to_pandas()).dt.strftime("%d/%m/%Y %I:%M %p")
-    fitted("value", "--algorithm", "linear", "--term", "date(when)", table=changed(table, when=pa.array(written)))
+    fitted("value", *LINEAR, "--term", "date(when)", table=changed(table, when=pa.array(written)))
     cells = ["2024-03-31T23:30:15.25+02:00", "1969-12-31 23:59Z", " 2024-02-29 ", "", None, "NA"]
     if score.args[0] != "sqlite":
         cells += ["03/04/2024 12:05 AM", "3/4/69 1:05 pm", "5 Jan 2024", "March 3, 2021 17:00", "20240105", "2024/1/5"]
@@ -226,7 +220,7 @@ def test_dates_are_read_from_text_by_the_wall_clock(score):
     [("size", -1.0, "logarithm of size"), (NUMBER, "12 kg", "12 kg"), (NUMBER, np.inf, "overflows")],
 )
 def test_what_predict_refuses_is_an_error(column, cell, message, score):
-    fitted("value", "--algorithm", "linear", "--term", "log(size)")
+    fitted("value", *LINEAR, "--term", "log(size)")
     table = changed(later_rows()[20:21], **{column: [cell]})
     pq.write_table(table, "bad.parquet")
     refusal("predict", "model", "bad.parquet")
@@ -240,7 +234,7 @@ def test_a_wide_model_stays_inside_the_limits(score):
     columns = {f"x{number}": rng.integers(0, 9, 4000, np.int8) for number in range(width)}
     codes = {name: [f"{name}{n}" for n in rng.integers(0, 3000, 4000)] for name in "ab"}
     table = pa.table(columns | codes | {"id": range(4000), "value": rng.normal(size=4000)})
-    flags = "--algorithm", "linear", "--max-iter", 1, "--categorical-cols", "a,b", "--max-categories", 3000
+    flags = *LINEAR, "--max-iter", 1, "--categorical-cols", "a,b", "--max-categories", 3000
     fitted("value", *flags, *terms("a:b"), table=table)
     check(score, table[:50])
 
@@ -262,7 +256,7 @@ def test_the_scoring_flags_shape_the_query():
 
 @pytest.mark.parametrize("name", ["binomial", "multinomial", "pipeline"])
 def test_a_released_model_exports(name):
-    saved = ROOT / "tests/saved_models/v1"
+    saved = SAVED_MODELS / "v1"
     table = pa.Table.from_pandas(pd.read_csv(saved / "rows.csv"))
     check(partial(by_sql, "duckdb", on_duckdb), table, "--no-ids", model=saved / name)
 

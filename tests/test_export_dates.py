@@ -6,24 +6,23 @@ from datetime import timedelta, timezone
 from functools import partial
 from pathlib import Path
 
-import duckdb
 import numpy as np
 import pandas as pd
 import psycopg
 import pytest
+from engines import connected, duckdb_session, exported_sql, spark_in_zone
 from numpy.testing import assert_allclose
-from support import predictions, refusal, run, train
+from support import LINEAR, predictions, refusal, train, write_table
 
 SESSION, DENVER = "Asia/Tokyo", "America/Denver"
 
 
 def in_duckdb(query, path, kind):
-    with duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False}) as database:
-        database.execute(f"SET TimeZone = '{SESSION}'")
+    with duckdb_session(SESSION) as database:
         if path.endswith("parquet"):
-            database.read_parquet(path).create("visits")
+            database.read_parquet(path).create("rows")
         else:
-            database.read_csv(path, sep=",", header=True, all_varchar=kind == "text").create_view("visits")
+            database.read_csv(path, sep=",", header=True, all_varchar=kind == "text").create_view("rows")
         return database.execute(query).fetchall()
 
 
@@ -34,29 +33,26 @@ def as_text(path):
 
 def in_sqlite(query, path, kind):
     with closing(sqlite3.connect(":memory:")) as database:
-        database.execute("CREATE TABLE visits (id INTEGER, t TEXT)")
-        database.executemany("INSERT INTO visits VALUES (?, ?)", as_text(path))
+        database.execute('CREATE TABLE "rows" (id INTEGER, t TEXT)')
+        database.executemany('INSERT INTO "rows" VALUES (?, ?)', as_text(path))
         return database.execute(query).fetchall()
 
 
 def in_postgres(address, query, path, kind):
     with psycopg.connect(address) as database, database.cursor() as cursor:
-        cursor.execute(f"SET TimeZone = '{SESSION}'; CREATE TEMPORARY TABLE visits (id int, t {kind})")
-        with cursor.copy("COPY visits FROM STDIN") as copy:
+        cursor.execute(f"SET TimeZone = '{SESSION}'; CREATE TEMPORARY TABLE \"rows\" (id int, t {kind})")
+        with cursor.copy('COPY "rows" FROM STDIN') as copy:
             for row in as_text(path):
                 copy.write_row(row)
         return cursor.execute(query).fetchall()
 
 
 def in_spark(spark, query, path, kind):
-    before, path = spark.conf.get("spark.sql.session.timeZone"), str(Path(path).resolve())
-    spark.conf.set("spark.sql.session.timeZone", SESSION)
-    try:
+    path = str(Path(path).resolve())
+    with spark_in_zone(spark, SESSION):
         read_csv = partial(spark.read.csv, header=True, inferSchema=kind != "text")
-        (spark.read.parquet if path.endswith("parquet") else read_csv)(path).createOrReplaceTempView("visits")
+        (spark.read.parquet if path.endswith("parquet") else read_csv)(path).createOrReplaceTempView("rows")
         return spark.sql(query).collect()
-    finally:
-        spark.conf.set("spark.sql.session.timeZone", before)
 
 
 class Engine:
@@ -65,8 +61,7 @@ class Engine:
 
     def scores(self, path, kind):
         """`kind` is PostgreSQL's type for the column. The others choose their own, unless it is text."""
-        run("export", "model", "--dialect", self.name, "--table", "visits", "-o", "score.sql", "--overwrite")
-        rows = self.execute(Path("score.sql").read_text(), path, kind)
+        rows = self.execute(exported_sql(self.name), path, kind)
         return [score for _, score in sorted(rows, key=lambda row: int(row[0]))]
 
     def agrees(self, path, kind):
@@ -75,9 +70,8 @@ class Engine:
 
 @pytest.fixture(params=["duckdb", "sqlite", "postgres", "spark"])
 def engine(request):
-    name = request.param
-    embedded, servers = {"duckdb": in_duckdb, "sqlite": in_sqlite}, {"postgres": in_postgres, "spark": in_spark}
-    return Engine(name, embedded.get(name) or partial(servers[name], request.getfixturevalue(name)))
+    engines = {"duckdb": in_duckdb, "sqlite": in_sqlite, "postgres": in_postgres, "spark": in_spark}
+    return Engine(request.param, connected(request, request.param, engines[request.param]))
 
 
 def times(zone=None, first="2022-01-01", days=700):
@@ -89,12 +83,11 @@ def times(zone=None, first="2022-01-01", days=700):
 def stored(cells, name="new.csv", **options):
     table = pd.DataFrame({"id": range(len(cells)), "t": pd.Series(cells).reset_index(drop=True)})
     table["label"] = np.random.default_rng(1).normal(size=len(table))
-    (table.to_csv if name.endswith("csv") else table.to_parquet)(name, index=False, **options)
-    return name
+    return write_table(table, name, **options)
 
 
 def fit(path, *flags):
-    train(path, "--algorithm", "linear", "--reg-param", 0.01, "--id-cols", "id", "--term", "date(t)", *flags)
+    train(path, *LINEAR, "--reg-param", 0.01, "--id-cols", "id", "--term", "date(t)", *flags)
 
 
 @pytest.mark.parametrize("zone", [DENVER, timezone(timedelta(hours=5, minutes=30))], ids=str)

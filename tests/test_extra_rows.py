@@ -6,11 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from support import predictions, refusal, result, train, weights, write
+from support import LINEAR, notices, predictions, refusal, result, train, weights, write
 
 from mlsgd_cli.io.formats import csv
 
-LINEAR = ("--algorithm", "linear")
 _rng = np.random.default_rng(0)
 SHOPS = pd.DataFrame({"shop": [f"s{row // 10}" for row in range(40)], "units": _rng.permutation(40) + 101})
 SHOPS["label"] = (3 * SHOPS.units + _rng.normal(0, 9, 40)).round()
@@ -59,7 +58,7 @@ def test_they_are_left_out_with_a_notice(name, clean):
     text, notice = WITH_EXTRA_ROWS[name]
     report = train(write("data.csv", text), *LINEAR)
     assert report["rows"] == 40
-    assert notice in " ".join(report["warnings"])
+    assert notice in notices(report)
     assert_allclose(weights(), clean, rtol=1e-6, atol=1e-6)
 
 
@@ -124,7 +123,7 @@ def test_further_header_lines_are_neither_a_class_nor_scored(name):
     text = ANSWERS.to_csv(index=False).replace("\n", "\n" + SUBHEADERS[name], 1)
     report = train(write("data.csv", text), "--id-cols", "id")
     assert (report["rows"], report["classes"]) == (60, ["No", "Yes"])
-    assert "part of the header" in " ".join(report["warnings"])
+    assert "part of the header" in notices(report)
     shares = (ANSWERS.label == "Yes").groupby(ANSWERS.food).transform("mean")
     assert_allclose(predictions("data.csv").probability, shares, atol=1e-4)
     assert train(write("twice.csv", text * 2), "--id-cols", "id")["rows"] == 120

@@ -13,10 +13,14 @@ from pathlib import Path
 import pytest
 from support import (
     CHURN,
-    ROOT,
+    LINEAR,
+    METADATA,
+    PROMPTLY,
     SAMPLES,
+    SAVED_MODELS,
     command,
     contents,
+    editing_metadata,
     make_data,
     refusal,
     run,
@@ -124,19 +128,20 @@ def test_outputs_are_checked_before_the_input_is_read(churn_model):
     assert contents("notes") == {"thesis.txt": b"precious"}
 
 
-@pytest.mark.parametrize("part", ["metadata/part-00000", "data/part-00000.parquet"])
+@pytest.mark.parametrize("part", [METADATA, "data/part-00000.parquet"])
 @pytest.mark.parametrize("damage", ["cut", "removed"])
 def test_a_damaged_model_is_refused(part, damage, churn_model):
     path = shutil.copytree(churn_model, Path("model")) / part
-    path.write_bytes(path.read_bytes()[:200]) if damage == "cut" else path.unlink()
+    if damage == "cut":
+        path.write_bytes(path.read_bytes()[:200])
+    else:
+        path.unlink()
     assert "model model" in refusal("predict", "model", CHURN[0])
 
 
 def test_a_model_of_a_newer_format_is_refused(churn_model):
-    path = shutil.copytree(churn_model, Path("model")) / "metadata/part-00000"
-    metadata = json.loads(path.read_text())
-    metadata["mlsgd"]["formatVersion"] += 1
-    path.write_text(json.dumps(metadata))
+    with editing_metadata(shutil.copytree(churn_model, "model")) as metadata:
+        metadata["mlsgd"]["formatVersion"] += 1
     assert "Upgrade mlsgd" in refusal("inspect", "model")
 
 
@@ -145,7 +150,7 @@ def test_a_model_of_a_newer_format_is_refused(churn_model):
     [
         ("--step-size", 1),
         ("--algorithm", "svm", "--solver", "lbfgs"),
-        ("--algorithm", "linear", "--threshold", 0.5),
+        (*LINEAR, "--threshold", 0.5),
         ("--min", "areaUnderROC=0.5"),
         ("--validation-fraction", 0.2, "--min", "auc=0.5"),
         ("--reg-param", "nan"),
@@ -167,8 +172,8 @@ def paths_in(value, path=()):
 
 
 def test_metadata_of_the_wrong_type_is_damage_and_never_a_bug():
-    saved = ROOT / "tests/saved_models/v2"
-    file = shutil.copytree(saved / "poisson", Path("model")) / "metadata/part-00000"
+    saved = SAVED_MODELS / "v2"
+    file = shutil.copytree(saved / "poisson", Path("model")) / METADATA
     whole, refused = file.read_text(), 0
     for number, (*parents, key) in enumerate(paths_in(json.loads(whole))):
         changed = json.loads(whole)
@@ -184,7 +189,7 @@ def test_metadata_of_the_wrong_type_is_damage_and_never_a_bug():
 def test_train_and_a_second_stream_are_refused_the_model_of_a_live_stream(start):
     Path("in").mkdir()
     data = write_csv(*make_data(), "in/1.csv")
-    stream = start(command("stream", "in", "-o", "model", "--watch", "--settle-seconds", 0), stdout=subprocess.PIPE)
+    stream = start(command("stream", "in", "-o", "model", "--watch", *PROMPTLY), stdout=subprocess.PIPE)
     stream.stdout.readline()
     streamed = contents("model")
     for verb in "train", "stream":

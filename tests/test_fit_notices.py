@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from support import predictions, run, train
+from support import LINEAR, PROMPTLY, predictions, run, train
 
 POISSON = "--algorithm", "poisson", "--exposure-col", "years"
 
@@ -46,8 +46,8 @@ def test_the_advice_on_the_total_works():
 @pytest.mark.parametrize(
     ("label", "flags", "is_warned"),
     [
-        (lambda t: t.x + 5, ("--algorithm", "linear", "--no-fit-intercept"), True),
-        (lambda t: t.x + t.z, ("--algorithm", "linear", "--no-fit-intercept"), False),
+        (lambda t: t.x + 5, (*LINEAR, "--no-fit-intercept"), True),
+        (lambda t: t.x + t.z, (*LINEAR, "--no-fit-intercept"), False),
         (lambda t: 1 * (t.x + t.z > 2), ("--no-fit-intercept",), True),
         (lambda t: 1 * (t.x + t.z > 2), (), False),
         (lambda t: np.exp(t.z), ("--algorithm", "quantile"), False),
@@ -115,17 +115,17 @@ def incomes(rows=2000):
 
 @pytest.mark.parametrize("term", ["spline(income)", "hash(spline(income):town, 16)", "income:town", "income:age"])
 def test_a_far_value_is_named_by_its_column(term):
-    said = notice("Far beyond", incomes(), "--algorithm", "linear", "--term", term, "--reg-param", 1e-3)
+    said = notice("Far beyond", incomes(), *LINEAR, "--term", term, "--reg-param", 1e-3)
     assert "the column, 'income' holds 99999999. It was" in said
 
 
 def test_a_stream_names_the_column_too():
     incomes().to_csv("data.csv", index=False)
-    flags = "--algorithm", "linear", "--term", "spline(income)", "--settle-seconds", 0
+    flags = *LINEAR, "--term", "spline(income)", *PROMPTLY
     assert "the column, 'income' holds" in run("stream", "data.csv", "-o", "model", *flags).stderr
 
 
 def test_standard_errors_name_a_spline_and_not_its_knots():
     table = incomes().drop(index=17).assign(copy=lambda t: t.age)
-    flags = "--algorithm", "linear", "--standard-errors", "--term", "spline(age)", "--term", "spline(copy)"
+    flags = *LINEAR, "--standard-errors", "--term", "spline(age)", "--term", "spline(copy)"
     assert notice("duplicate", table, *flags).endswith(": 'part of spline(copy)'.")

@@ -9,7 +9,21 @@ from scipy.optimize import linprog
 from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 from sklearn.linear_model import ElasticNet, LogisticRegression
 from sklearn.svm import SVC
-from support import SAMPLES, TIGHT, contents, fit, make_data, predictions, refusal, result, train, write, write_csv
+from support import (
+    LINEAR,
+    SAMPLES,
+    TIGHT,
+    contents,
+    fit,
+    make_data,
+    notices,
+    predictions,
+    refusal,
+    result,
+    train,
+    write,
+    write_csv,
+)
 from truth import kkt_residual, objective, spreads
 
 
@@ -80,12 +94,12 @@ def test_linear_regression_reaches_least_squares_on_raw_columns(flags):
     x, y = make_data("linear", rows=2000, columns=12)
     design = np.column_stack([x, np.ones(len(y))])
     exact = np.sqrt(np.mean((design @ np.linalg.lstsq(design, y)[0] - y) ** 2))
-    assert train(write_csv(x, y), "--algorithm", "linear", *flags)["metrics"]["rmse"] == pytest.approx(exact, rel=1e-4)
+    assert train(write_csv(x, y), *LINEAR, *flags)["metrics"]["rmse"] == pytest.approx(exact, rel=1e-4)
 
 
 def test_linear_elastic_net_equals_scikit_learn():
     x, y = make_data("linear")
-    fitted = fit(write_csv(x, y), "--algorithm", "linear", *penalty(0.3, 0.7), *TIGHT)
+    fitted = fit(write_csv(x, y), *LINEAR, *penalty(0.3, 0.7), *TIGHT)
     peer = ElasticNet(alpha=0.3, l1_ratio=0.7, tol=1e-13, max_iter=100_000).fit(x / spreads(x), y)
     assert_allclose(fitted[0], [*peer.coef_ / spreads(x), peer.intercept_], rtol=1e-5)
 
@@ -109,7 +123,7 @@ def test_plain_hinge_is_within_a_percent_of_a_linear_programme():
 
 def test_a_diverging_step_size_saves_nothing(tmp_path):
     data = write_csv(*make_data("linear"))
-    message = refusal("train", data, "-o", "model", "--algorithm", "linear", "--step-size", 1, "--no-standardization")
+    message = refusal("train", data, "-o", "model", *LINEAR, "--step-size", 1, "--no-standardization")
     assert "--step-size" in message
     assert not (tmp_path / "model").exists()
 
@@ -147,7 +161,7 @@ def test_a_constant_label_is_predicted_with_certainty(label):
 
 def test_separable_classes_and_an_early_stop_are_warnings():
     x, y = make_data()
-    assert "separable" in " ".join(train(write_csv(x, (x[:, 0] > np.median(x[:, 0])) * 1))["warnings"])
+    assert "separable" in notices(train(write_csv(x, (x[:, 0] > np.median(x[:, 0])) * 1)))
     report = train(write_csv(x, y), "--max-iter", 1)
     assert (report["converged"], report["stopReason"]) == (False, "maxIter")
     assert "--max-iter" in report["warnings"][0]

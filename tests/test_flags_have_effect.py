@@ -12,7 +12,7 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 import pytest
-from support import _in_this_process, command, contents, refusal, run, train, write
+from support import METADATA, contents, notices, refusal, run, run_in_process, train, write
 
 from mlsgd_cli import runtime
 from mlsgd_cli.flags.commands import COMMANDS, flags_of
@@ -156,7 +156,7 @@ def folder(tmp_path_factory):
 
 
 def without_echo(name, content):
-    if not name.endswith("metadata/part-00000") or "mlsgd" not in (metadata := json.loads(content)):
+    if not name.endswith(METADATA) or "mlsgd" not in (metadata := json.loads(content)):
         return content
     rule = {key: value for key, value in metadata["paramMap"].items() if key.startswith("threshold")}
     return rule | {key: value for key, value in metadata["mlsgd"].items() if key not in ("params", "settings")}
@@ -172,7 +172,7 @@ def outcome(folder, name, *more):
     with patch.object(runtime, "LocalEngine", wraps=runtime.LocalEngine) as engine:
         if name.endswith("again"):
             shutil.copytree(folder / "streamed", work / "out")
-        done = _in_this_process(command(*arguments, *more), (folder / "rich.csv").read_bytes())
+        done = run_in_process(*arguments, *more, stdin=(folder / "rich.csv").read_bytes())
     assert done.returncode != 70, done.stderr
     files = {path: without_echo(path, content) for path, content in contents(work).items()}
     return done.returncode, done.stdout, done.stderr, files, {call.args[0] for call in engine.call_args_list}
@@ -224,5 +224,5 @@ def test_a_pipeline_is_not_written_with_an_offset_that_was_to_be_left_out(folder
 def test_a_hold_out_by_time_draws_nothing_at_random():
     rows = write("days.csv", "day,x,label\n" + "".join(f"{day},{day % 3},{day % 2}\n" for day in range(20)))
     flags = rows, "--validation-fraction", 0.3, "--seed", 7
-    assert "--seed has no effect" in " ".join(train(*flags, "--time-col", "day")["warnings"])
-    assert "--seed" not in " ".join(train(*flags)["warnings"])
+    assert "--seed has no effect" in notices(train(*flags, "--time-col", "day"))
+    assert "--seed" not in notices(train(*flags))

@@ -7,12 +7,23 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from support import TIGHT, coefficients, predictions, refusal, run, train, write
+from support import (
+    LINEAR,
+    PROMPTLY,
+    RIDGE,
+    coefficients,
+    notices,
+    predictions,
+    refusal,
+    ridge_of_csv,
+    run,
+    train,
+    write,
+)
 
 from mlsgd_cli.core.errors import UsageError
 from mlsgd_cli.io.atomic import Output, sole_writer
 
-FLAGS = ("--algorithm", "linear", "--reg-param", 0.01, *TIGHT)
 _rng = np.random.default_rng(0)
 TABLE = pd.DataFrame(
     {"x": _rng.normal(size=60).round(3), "town": ["a b", "x/y=1%", None] * 20, "year": [2023, 2024] * 30}
@@ -25,15 +36,14 @@ FOLDERS = {"a b": "a b", "x/y=1%": "x%2Fy%3D1%25", "": "__HIVE_DEFAULT_PARTITION
 def flat():
     for (town, year), rows in TABLE.fillna({"town": ""}).groupby(["town", "year"]):
         write(f"t/town={FOLDERS[town]}/year={year}/part.csv", rows[["x", "label"]].to_csv(index=False))
-    train(write("flat.csv", TABLE.to_csv(index=False)), *FLAGS, model="flat")
-    return coefficients("flat")
+    return ridge_of_csv(TABLE)
 
 
 @pytest.mark.parametrize("data", ["t", "./t/", "t/*/*/part.csv", "t/**/*.csv", "t/town=*", "shell"])
 def test_folders_give_columns(data, flat):
-    report = train(*(sorted(Path("t").rglob("*.csv")) if data == "shell" else [data]), *FLAGS)
-    assert coefficients() == pytest.approx(flat, abs=1e-6)
-    assert "key=value folders: 'town', 'year'" in " ".join(report["warnings"])
+    report = train(*(sorted(Path("t").rglob("*.csv")) if data == "shell" else [data]), *RIDGE)
+    assert coefficients() == flat
+    assert "key=value folders: 'town', 'year'" in notices(report)
 
 
 def test_what_spark_partitions_reads_back(flat, spark):
@@ -41,14 +51,14 @@ def test_what_spark_partitions_reads_back(flat, spark):
         TABLE.replace({np.nan: None}).to_numpy().tolist(), "x double, town string, year int, label double"
     )
     rows.coalesce(1).write.partitionBy("town", "year").parquet(str(Path.cwd() / "by_spark"))
-    train("by_spark", *FLAGS)
-    assert coefficients() == pytest.approx(flat, abs=1e-6)
+    train("by_spark", *RIDGE)
+    assert coefficients() == flat
 
 
 def test_folders_above_the_one_given_are_columns_only_for_scoring(flat):
-    train("t/town=a b", *FLAGS)
+    train("t/town=a b", *RIDGE)
     assert set(coefficients()) == {"x", "year", "(intercept)"}
-    train("t", *FLAGS)
+    train("t", *RIDGE)
     expected = predictions("flat.csv").prediction[(TABLE.town == "a b") & (TABLE.year == 2024)]
     scored = predictions("t/town=a b/year=2024/part.csv", "--keep-cols", "year")
     assert_allclose(scored.prediction, expected)
@@ -56,7 +66,7 @@ def test_folders_above_the_one_given_are_columns_only_for_scoring(flat):
 
 
 def test_a_folder_column_that_is_absent_is_missing(flat):
-    train("t", *FLAGS)
+    train("t", *RIDGE)
     done = run("predict", "model", write("bare.csv", "x\n1\n"))
     assert "'town' came from key=value folders" in done.stderr
     assert done.stdout == run("predict", "model", write("gaps.csv", "x,town,year\n1,,\n")).stdout
@@ -70,15 +80,15 @@ def test_the_label_may_be_a_folder_and_a_files_own_column_wins():
 
 
 def test_a_model_without_names_does_not_count_folders():
-    train(write("data.libsvm", "1 1:1\n2 1:2\n"), "--algorithm", "linear")
+    train(write("data.libsvm", "1 1:1\n2 1:2\n"), *LINEAR)
     write("t/day=7/a.csv", "x\n3\n")
     assert_allclose(predictions("t").prediction, [3], rtol=1e-6)
 
 
 def test_a_stream_and_a_cluster_see_the_columns(flat, cluster):
-    train("t", *FLAGS, *cluster.flags)
-    assert coefficients() == pytest.approx(flat, abs=1e-6)
-    run("stream", "t", "-o", "streamed", "--algorithm", "linear", "--settle-seconds", 0)
+    train("t", *RIDGE, *cluster.flags)
+    assert coefficients() == flat
+    run("stream", "t", "-o", "streamed", *LINEAR, *PROMPTLY)
     assert "year" in coefficients("streamed")
 
 
@@ -89,15 +99,15 @@ def test_unfinished_parts_are_skipped_with_a_notice(name, how):
     write("t/a.csv", text)
     write(f"t/{name}", "" if name == "empty.csv" else text)
     is_asked_for = how == "shell" and name.endswith((".tmp", ".part"))
-    report = train(*{"folder": ["t"], "glob": ["t/**/*.csv*"], "shell": sorted(Path("t").iterdir())}[how], *FLAGS)
+    report = train(*{"folder": ["t"], "glob": ["t/**/*.csv*"], "shell": sorted(Path("t").iterdir())}[how], *RIDGE)
     assert report["rows"] == (120 if is_asked_for else 60)
-    assert is_asked_for or name.partition("/")[0] in " ".join(report["warnings"])
+    assert is_asked_for or name.partition("/")[0] in notices(report)
 
 
 def test_the_part_files_of_dask_are_finished():
     for number in range(2):
         write(f"t/{number}.part", TABLE.to_csv(index=False))
-    assert train("t", *FLAGS)["rows"] == 120
+    assert train("t", *RIDGE)["rows"] == 120
 
 
 @pytest.mark.parametrize(
@@ -113,15 +123,15 @@ def test_a_table_with_a_log_that_we_do_not_read_is_refused_by_name(log, layout):
     folder = "lake/t/data/day=1" if layout == "Iceberg" else "lake/t/day=1"
     files = [write(f"{folder}/{name}.parquet", TABLE.to_parquet()) for name in "ab"]
     for data in ["lake/t"], ["lake"], [folder], ["lake/**/*.parquet"], files:
-        assert layout in refusal("train", *data, "-o", "model", *FLAGS)
+        assert layout in refusal("train", *data, "-o", "model", *RIDGE)
     assert layout in refusal("stream", "lake/t", "-o", "model")
-    assert train(files[0], *FLAGS)["rows"] == 60
+    assert train(files[0], *RIDGE)["rows"] == 60
 
 
 def test_a_glob_over_the_text_files_of_a_spark_stream_is_refused():
     write("t/_spark_metadata/0", "v1")
     write("t/day=1/a.csv", TABLE.to_csv(index=False))
-    assert "Spark stream" in refusal("train", "t/*/*.csv", "-o", "model", *FLAGS)
+    assert "Spark stream" in refusal("train", "t/*/*.csv", "-o", "model", *RIDGE)
 
 
 def test_a_run_that_began_before_a_stream_cannot_publish_under_it():

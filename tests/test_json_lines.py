@@ -9,13 +9,27 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from support import TIGHT, coefficients, fit, predictions, refusal, result, run, train, write
+from support import (
+    LINEAR,
+    PROMPTLY,
+    RIDGE,
+    TIGHT,
+    coefficients,
+    fit,
+    notices,
+    predictions,
+    refusal,
+    result,
+    ridge_of_csv,
+    run,
+    train,
+    write,
+)
 
 import mlsgd
 from mlsgd_cli.io.formats import jsonl
 from mlsgd_cli.io.json_lines.respelling import with_scalars_quoted, without_python_constants
 
-FLAGS = ("--algorithm", "linear", "--reg-param", 0.01, *TIGHT)
 ROWS = 3000  # Past the head of the file.
 _rng = np.random.default_rng(0)
 TABLE = pd.DataFrame(
@@ -39,11 +53,6 @@ def nested(record):
     return rest | {"user": {"plan": record["user.plan"], "seats": record["user.seats"]}}
 
 
-def of_csv(records):
-    train(write("flat.csv", pd.DataFrame(records).to_csv(index=False)), *FLAGS, model="flat")
-    return pytest.approx(coefficients("flat"), abs=1e-6)
-
-
 @pytest.fixture(autouse=True)
 def small_chunks(monkeypatch):
     monkeypatch.setattr(jsonl, "CHUNK_BYTES", 50_000)
@@ -64,8 +73,8 @@ FORMS = {
 
 @pytest.mark.parametrize("name", FORMS)
 def test_each_form_gives_the_model_of_the_csv(name):
-    train(write(name, FORMS[name]), *FLAGS)
-    assert coefficients() == of_csv(RECORDS)
+    train(write(name, FORMS[name]), *RIDGE)
+    assert coefficients() == ridge_of_csv(pd.DataFrame(RECORDS))
     assert_allclose(predictions(name).prediction, predictions("flat.csv").prediction)
 
 
@@ -75,8 +84,8 @@ def test_a_key_or_a_type_may_first_come_late(late, piped):
     records = [*RECORDS[:-9], *(record | late for record in RECORDS[-9:])]
     records[-1] = records[-1] | {key: 1 for key in late if key == "bonus"}
     data, stdin = ("-", lines(records).encode()) if piped else (write("data.jsonl", lines(records)), b"")
-    train(data, *FLAGS, stdin=stdin)
-    assert coefficients() == of_csv(records)
+    train(data, *RIDGE, stdin=stdin)
+    assert coefficients() == ridge_of_csv(pd.DataFrame(records))
     assert_allclose(predictions(data, stdin=stdin).prediction, predictions("flat.csv").prediction)
 
 
@@ -86,12 +95,12 @@ def test_part_files_share_their_keys_on_a_cluster_too(cluster):
     ]
     write("t/a.jsonl", lines(records[:50]))
     write("t/b.jsonl", lines(records[50:]))
-    train("t", *FLAGS, *cluster.flags)
-    assert coefficients() == of_csv(records)
+    train("t", *RIDGE, *cluster.flags)
+    assert coefficients() == ridge_of_csv(pd.DataFrame(records))
 
 
 def test_a_key_absent_from_all_lines_is_a_gap_when_scoring():
-    train(write("data.jsonl", TEXT), *FLAGS)
+    train(write("data.jsonl", TEXT), *RIDGE)
     done = run("predict", "model", "-", stdin=b'{"x": 1, "on": true}\n')
     assert "no line has 'user.plan', 'user.seats'" in done.stderr
     assert done.stdout == run("predict", "model", write("gaps.csv", "x,on,user.plan,user.seats\n1,true,,\n")).stdout
@@ -100,7 +109,7 @@ def test_a_key_absent_from_all_lines_is_a_gap_when_scoring():
 
 def test_dates_and_long_ids_keep_their_spelling():
     extra = [{"id": 2**70 + at, "small": at, "day": "2024-01-01"} for at in range(50)]
-    train(write("data.jsonl", lines(map(dict.__or__, RECORDS, extra))), *FLAGS, "--id-cols", "id,small,day")
+    train(write("data.jsonl", lines(map(dict.__or__, RECORDS, extra))), *RIDGE, "--id-cols", "id,small,day")
     first = json.loads(run("predict", "model", "data.jsonl", "--output-format", "jsonl").stdout.splitlines()[1])
     assert (first["id"], first["small"], first["day"]) == (str(2**70 + 1), 1, "2024-01-01")
 
@@ -112,8 +121,8 @@ def test_the_nan_of_python_is_a_gap(key, first):
         spelled = (record | {"user.plan": 'NaN \\", NaN'} if record["x"] > 1 else record for record in RECORDS)
         return [record | {key: gap} if at >= first and at % 7 == 0 else record for at, record in enumerate(spelled)]
 
-    train(write("data.jsonl", lines(map(nested, with_gaps(np.nan)))), *FLAGS)
-    train(write("nulls.jsonl", lines(with_gaps(None))), *FLAGS, model="nulls")
+    train(write("data.jsonl", lines(map(nested, with_gaps(np.nan)))), *RIDGE)
+    train(write("nulls.jsonl", lines(with_gaps(None))), *RIDGE, model="nulls")
     assert coefficients() == pytest.approx(coefficients("nulls"), abs=1e-6)
     assert 'user.plan=NaN \\", NaN' in coefficients()
     piped = predictions("-", stdin=lines(with_gaps(np.nan)).encode())
@@ -125,12 +134,12 @@ def test_the_infinity_of_python_is_infinite():
         return [*RECORDS[:-9], *(record | {"x": value} for record in RECORDS[-9:])]
 
     data = write("data.jsonl", lines(with_x(np.inf)))
-    train(data, *FLAGS, "--null-value", "inf")
-    assert coefficients() == of_csv(with_x(None))
-    train(data, *FLAGS, "--id-cols", "x")
+    train(data, *RIDGE, "--null-value", "inf")
+    assert coefficients() == ridge_of_csv(pd.DataFrame(with_x(None)))
+    train(data, *RIDGE, "--id-cols", "x")
     assert list(predictions(data).x) == [record["x"] for record in with_x(np.inf)]
     vectors = lines({"features": [1.5, row["x"]], "label": row["label"]} for row in with_x(-np.inf))
-    assert "line 2992, column 'features'" in refusal("train", write("vectors.jsonl", vectors), "-o", "other", *FLAGS)
+    assert "line 2992, column 'features'" in refusal("train", write("vectors.jsonl", vectors), "-o", "other", *RIDGE)
 
 
 LONG_IDS = [612345678901234500 + at % 3 for at in range(1500)]
@@ -143,7 +152,7 @@ def test_long_ids_keep_their_digits_beside_other_values(other, start):
     ids = orders[start]
     labels = [10 * (value % 3) if isinstance(value, int) else -5 for value in ids]
     text = lines({"pad": "-" * 99, "shop": {"id": id_}, "label": y} for id_, y in zip(ids, labels, strict=True))
-    train(write("data.jsonl", text), "--algorithm", "linear", "--categorical-cols", "shop.id", *TIGHT)
+    train(write("data.jsonl", text), *LINEAR, "--categorical-cols", "shop.id", *TIGHT)
     assert_allclose(predictions("data.jsonl").prediction, labels, atol=1e-4)
     assert_allclose(predictions("-", stdin=text.encode()).prediction, labels, atol=1e-4)
     run("predict", "model", "data.jsonl", "--keep-cols", "shop.id", "-o", "scores.csv")
@@ -153,7 +162,7 @@ def test_long_ids_keep_their_digits_beside_other_values(other, start):
 
 def test_a_large_double_stays_a_number():
     extra = [{"mass": 1e20 * at, "id": LONG_IDS[at]} for at in range(50)]
-    train(write("data.jsonl", lines(map(dict.__or__, RECORDS * 2, extra * 99))), *FLAGS, "--id-cols", "mass,id")
+    train(write("data.jsonl", lines(map(dict.__or__, RECORDS * 2, extra * 99))), *RIDGE, "--id-cols", "mass,id")
     first = json.loads(run("predict", "model", "data.jsonl", "--output-format", "jsonl").stdout.splitlines()[1])
     assert (first["mass"], first["id"]) == (1e20, LONG_IDS[1])
 
@@ -162,22 +171,22 @@ def test_a_large_double_stays_a_number():
 def test_half_a_surrogate_pair_in_utf16_is_refused_by_number(number):
     text = lines(RECORDS[: number - 1]) + '{"user.plan": "\ud83d"}\n' + lines(RECORDS[number:])
     data = write("data.jsonl", text.replace("\n", "\r\n").encode("utf-16", "surrogatepass"))
-    assert f"line {number} is not utf-16" in refusal("train", data, "-o", "model", *FLAGS, "--encoding", "utf-16")
+    assert f"line {number} is not utf-16" in refusal("train", data, "-o", "model", *RIDGE, "--encoding", "utf-16")
 
 
 def test_lists_of_numbers_are_vectors_and_other_lists_are_left_out():
     vectors = lines({"features": [row["x"], row["user.seats"]], "label": row["label"]} for row in RECORDS)
     plain = write("plain.csv", TABLE[["x", "user.seats", "label"]].to_csv(index=False))
-    assert_allclose(fit(write("vectors.jsonl", vectors), *FLAGS), fit(plain, *FLAGS), atol=1e-7)
+    assert_allclose(fit(write("vectors.jsonl", vectors), *RIDGE), fit(plain, *RIDGE), atol=1e-7)
     odd = lines(record | {"tags": [1, "a", {"b": []}] if record["on"] else 5} for record in RECORDS)
-    assert "nested or binary: 'tags'" in " ".join(train(write("odd.jsonl", odd), *FLAGS)["warnings"])
-    assert coefficients() == of_csv(RECORDS)
+    assert "nested or binary: 'tags'" in notices(train(write("odd.jsonl", odd), *RIDGE))
+    assert coefficients() == ridge_of_csv(pd.DataFrame(RECORDS))
 
 
 def test_a_key_may_hold_an_object_early_and_lists_later():
     text = lines(record | {"tags": [1] if at else {"b": 2}} for at, record in enumerate(RECORDS))
-    train(write("data.jsonl", text), *FLAGS, "--drop-cols", "tags*")
-    assert coefficients() == of_csv(RECORDS)
+    train(write("data.jsonl", text), *RIDGE, "--drop-cols", "tags*")
+    assert coefficients() == ridge_of_csv(pd.DataFrame(RECORDS))
 
 
 FAULTS = {
@@ -205,7 +214,7 @@ FAULTS = {
 def test_a_malformed_line_is_refused_by_number(line, number):
     text = lines(RECORDS[: number - 1]) + line + "\n" + lines(RECORDS[number:])
     data = write("data.jsonl", text.encode(errors="surrogateescape"))
-    assert FAULTS[line].format(number) in refusal("train", data, "-o", "model", *FLAGS)
+    assert FAULTS[line].format(number) in refusal("train", data, "-o", "model", *RIDGE)
 
 
 def test_other_json_is_refused_with_the_fix():
@@ -216,11 +225,11 @@ def test_other_json_is_refused_with_the_fix():
 def test_every_command_and_python_read_it():
     write("landing/a.jsonl", lines(RECORDS[:2000]))
     write("landing/b.jsonl", lines({"x": row["x"], "label": row["label"]} for row in RECORDS[2000:]))
-    run("stream", "landing", "-o", "from_files", "--algorithm", "linear", "--settle-seconds", 0)
-    run("stream", "-", "-o", "from_pipe", "--algorithm", "linear", stdin=TEXT.encode())
+    run("stream", "landing", "-o", "from_files", *LINEAR, *PROMPTLY)
+    run("stream", "-", "-o", "from_pipe", *LINEAR, stdin=TEXT.encode())
     assert [result("inspect", model)["rows"] for model in ("from_files", "from_pipe")] == [ROWS, ROWS]
     assert result("evaluate", "from_pipe", "landing/a.jsonl")["metrics"]["rmse"] < 1.1
-    assert result("tune", "landing", "-o", "tuned", "--algorithm", "linear", "--folds", 2)["rows"] == ROWS
+    assert result("tune", "landing", "-o", "tuned", *LINEAR, "--folds", 2)["rows"] == ROWS
     assert len(mlsgd.train("landing", algorithm="linear").predict("landing")) == ROWS
 
 

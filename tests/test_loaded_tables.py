@@ -7,21 +7,19 @@ from functools import partial
 from pathlib import Path
 
 import duckdb
-import pandas as pd
 import psycopg
 import pytest
-from engines import as_frame, quoted
+from engines import as_frame, connected, duckdb_session, exported_sql, quoted, spark_in_zone, spark_query
 from numpy.testing import assert_allclose
-from support import CHURN, SAMPLES, TIGHT, predictions, refusal, result, train, write
+from support import CHURN, EXACT, SAMPLES, predictions, refusal, result, train, write
 from typed_table import exact_fit, typed_table, written_by
 
-EXACT = "--algorithm", "linear", "--reg-param", 1e-9, *TIGHT, "--id-cols", "id"
+FLAGS = *EXACT, "--id-cols", "id"
 ZONE = "Australia/Adelaide"  # Of the sessions. Both instants of the typed table are half past two there.
 
 
 def in_duckdb(query, path, make="create_view"):
-    with duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False}) as database:
-        database.execute(f"SET TimeZone = '{ZONE}'")
+    with duckdb_session(ZONE) as database:
         read = database.read_csv if Path(path).suffix == ".csv" else database.read_parquet
         getattr(read(str(path)), make)("rows")
         return as_frame(database.execute(query))
@@ -49,29 +47,27 @@ def in_postgres(address, query, path):
 
 
 def in_spark(spark, query, path):
-    zone = spark.conf.get("spark.sql.session.timeZone")
-    spark.conf.set("spark.sql.session.timeZone", ZONE)
-    try:
+    with spark_in_zone(spark, ZONE):
         spark.read.csv(str(Path(path).resolve()), header=True, inferSchema=True).createOrReplaceTempView("rows")
-        found = spark.sql(query)
-        return pd.DataFrame(list(map(tuple, found.collect())), columns=found.columns)
-    finally:
-        spark.conf.set("spark.sql.session.timeZone", zone)
+        return spark_query(spark, query)
 
 
 def queried(dialect, execute, path, *flags):
-    result("export", "model", "--dialect", dialect, "--table", "rows", "-o", "score.sql", "--overwrite", *flags)
-    return execute(Path("score.sql").read_text("utf-8"), path)
+    return execute(exported_sql(dialect, *flags), path)
 
 
 @pytest.fixture(params=["duckdb-view", "duckdb-table", "sqlite", "postgres", "spark"])
 def score(request):
     """Exports the model, and scores a file with it."""
     dialect = request.param.partition("-")[0]
-    embedded = {"duckdb-view": in_duckdb, "duckdb-table": partial(in_duckdb, make="create"), "sqlite": in_sqlite}
-    servers = {"postgres": in_postgres, "spark": in_spark}
-    execute = embedded.get(request.param) or partial(servers[dialect], request.getfixturevalue(dialect))
-    return partial(queried, dialect, execute)
+    engines = {
+        "duckdb-view": in_duckdb,
+        "duckdb-table": partial(in_duckdb, make="create"),
+        "sqlite": in_sqlite,
+        "postgres": in_postgres,
+        "spark": in_spark,
+    }
+    return partial(queried, dialect, connected(request, dialect, engines[request.param]))
 
 
 def coded(cells):
@@ -115,7 +111,7 @@ def test_a_typed_table_scores_the_same_from_parquet():
 
 @pytest.mark.parametrize("cells", [["Yes", "No"], ["t", "f"], ["1.50", "2", "NaN"], ["cafe\u0301", "piñata"]], ids=str)
 def test_levels_are_found_in_the_type_that_the_engine_picks(cells, score):
-    train(coded(cells), *EXACT, "--term", "levels(code)")
+    train(coded(cells), *FLAGS, "--term", "levels(code)")
     assert_allclose(score("data.csv").prediction, [n * n for n in range(len(cells))], atol=1e-5)
 
 
@@ -133,7 +129,7 @@ def test_levels_are_found_in_the_type_that_the_engine_picks(cells, score):
     ids=str,
 )
 def test_a_type_that_hides_the_levels_is_refused_by_name(cells, score):
-    train(coded(cells), *EXACT, "--term", "levels(code)")
+    train(coded(cells), *FLAGS, "--term", "levels(code)")
     try:
         got = score("data.csv").prediction
     except Exception as error:
@@ -153,35 +149,35 @@ def test_a_type_that_hides_the_levels_is_refused_by_name(cells, score):
 )
 def test_a_declared_type_that_hides_the_levels_is_refused_by_name(cells, kind):
     def in_typed_table(query, path):
-        with duckdb.connect() as database:
+        with duckdb_session() as database:
             database.read_csv(path, dtype={"code": kind}).create("rows")
             return as_frame(database.execute(query))
 
-    train(coded(cells), *EXACT, "--term", "levels(code)")
+    train(coded(cells), *FLAGS, "--term", "levels(code)")
     with pytest.raises(duckdb.Error, match="code must be loaded as text"):
         queried("duckdb", in_typed_table, "data.csv")
 
 
 def test_dates_that_an_engine_may_guess_otherwise_get_a_notice():
-    train(coded(["6/22/55", "1/2/03", "5/5/85"]), *EXACT, "--term", "trend(code)")
+    train(coded(["6/22/55", "1/2/03", "5/5/85"]), *FLAGS, "--term", "trend(code)")
     (notice,) = result("export", "model", "-o", "pipeline")["warnings"]
     assert "as text: 'code'" in notice
 
 
 def test_a_flag_is_a_number(score):
-    train(write("data.csv", "id,x,flag,label\n0,0.5,true,3\n1,0.5,false,5\n2,1.5,true,4\n"), *EXACT)
+    train(write("data.csv", "id,x,flag,label\n0,0.5,true,3\n1,0.5,false,5\n2,1.5,true,4\n"), *FLAGS)
     assert_allclose(score("data.csv").prediction, [3, 5, 4], atol=1e-5)
 
 
 def test_levels_that_are_one_number_get_a_notice():
-    train(coded(["1", "01", "2"]), *EXACT, "--term", "levels(code)")
+    train(coded(["1", "01", "2"]), *FLAGS, "--term", "levels(code)")
     (notice,) = result("export", "model", "-o", "pipeline")["warnings"]
     assert "'01', '1' cannot be told apart" in notice
 
 
 @pytest.mark.parametrize("term", ["spline(code)", "bins(code, 2)", "bins(log(code), 2)"])
 def test_infinity_is_refused_as_in_predict(term, score):
-    train(coded([1, 2, 3]), *EXACT, "--term", term)
+    train(coded([1, 2, 3]), *FLAGS, "--term", term)
     refusal("predict", "model", coded([1.5, "Infinity"]))
     with pytest.raises(Exception, match=r"code is not (finite|a number)"):
         score("data.csv")
@@ -190,7 +186,7 @@ def test_infinity_is_refused_as_in_predict(term, score):
 def test_markers_of_gaps_among_numbers_are_gaps(score):
     if score.args[0] == "postgres":
         pytest.skip("its COPY takes one marker, and its numbers need a numeric type")
-    train(coded([1, 2, "NA", " ", "-", " 3 "]), *EXACT, "--term", "missing(code)")
+    train(coded([1, 2, "NA", " ", "-", " 3 "]), *FLAGS, "--term", "missing(code)")
     assert_allclose(score("data.csv").prediction, predictions("data.csv").prediction)
 
 

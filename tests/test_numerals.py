@@ -7,14 +7,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from support import fit, predictions, refusal, result, train
+from support import LINEAR, fit, notices, predictions, refusal, result, train
 
 from mlsgd_cli.columns.numerals import MISSING_MARKERS, are_plain_words, as_digits, marks_that_fit, read_numbers
 from mlsgd_cli.columns.units import UNIT
 from mlsgd_cli.core.batch import NumberStyle
 from mlsgd_cli.io.formats import csv
 
-LINEAR = "--algorithm", "linear"
 UNITS = np.random.default_rng(0).permutation(np.arange(101, 161))
 NUMBERS = {
     "12%": 0.12, "12.5 %": 0.125, "12,5\u00a0%": 0.125, "%12": 0.12, "(12%)": -0.12, "-0.5%": -0.005,
@@ -93,7 +92,7 @@ def test_spellings_of_one_currency_and_a_bare_zero_are_one_unit():
 
 @pytest.mark.parametrize("pattern", ["{} kg", "<{}", "${}k", "XYZ {}", "{} months"])
 def test_numbers_that_stay_text_are_named(pattern):
-    assert "looks like numbers" in " ".join(train(table(spelled(pattern)[:5] * 4), *LINEAR)["warnings"])
+    assert "looks like numbers" in notices(train(table(spelled(pattern)[:5] * 4), *LINEAR))
 
 
 def test_true_and_false_are_one_and_zero():

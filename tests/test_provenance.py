@@ -7,12 +7,26 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from support import CHURN, ROOT, SAMPLES, fit, frame, make_data, result, run, train, weights, write
+from support import (
+    CHURN,
+    HOLDOUT,
+    SAMPLES,
+    SAVED_MODELS,
+    config_of,
+    fit,
+    frame,
+    make_data,
+    result,
+    run,
+    train,
+    weights,
+    write,
+)
 
 import mlsgd
 from mlsgd_cli.saving.provenance import without_secrets
 
-V1 = ROOT / "tests/saved_models/v1"
+V1 = SAVED_MODELS / "v1"
 
 
 def test_inputs_outcome_and_tags_are_saved():
@@ -49,38 +63,14 @@ def test_addresses_lose_their_credentials(text, kept):
     assert without_secrets(text) == kept
 
 
-def config_of(model="model"):
-    return write("job.toml", run("inspect", model, "--as-config").stdout)
-
-
 @pytest.mark.parametrize(
     "job",
     [
         ["train", *CHURN, "--term", "spline(tenure, 4)", "--term", "Contract:tenure", "--penalty-factor", "tenure=0.5"],
         ["train", *CHURN, "--decreasing", "tenure", "--no-standardize-levels", "--reg-param", 1e-3, "--seed", 0],
         ["train", *CHURN, "--validation-fraction", 0.3, "--choose-threshold", "recall=0.8", "--positive-label", "No"],
-        [
-            "train",
-            *CHURN,
-            "--validation",
-            SAMPLES / "churn_holdout.csv",
-            "--choose-threshold",
-            "f1",
-            "--drop-cols",
-            "P*",
-        ],
-        [
-            "tune",
-            *CHURN,
-            "--folds",
-            2,
-            "--reg-param",
-            "1,0.01",
-            "--elastic-net-param",
-            "0.5",
-            "--validation-fraction",
-            0.2,
-        ],
+        ["train", *CHURN, "--validation", HOLDOUT, "--choose-threshold", "f1", "--drop-cols", "P*"],
+        ["tune", *CHURN, "--folds", 2, "--reg-param=1,0.01", "--elastic-net-param=0.5", "--validation-fraction", 0.2],
         ["train", SAMPLES / "spam.libsvm", "--algorithm", "svm", "--step-size", 0.5, "--max-iter", 5, "--threshold", 0],
     ],
     ids=range(6),

@@ -10,12 +10,12 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import predictions, refusal, result, run, train, write
+from support import LINEAR, editing_metadata, predictions, refusal, result, run, train, write
 
 from mlsgd_cli.io.delimited.quotes import without_escapes
 from mlsgd_cli.io.formats import csv
 
-FLAGS = ("--algorithm", "linear", "--id-cols", "note")
+FLAGS = (*LINEAR, "--id-cols", "note")
 
 
 def notes_read_from(path):
@@ -75,11 +75,9 @@ def test_a_backslash_may_end_a_quoted_cell():
 
 def test_a_model_of_format_1_keeps_the_levels_that_it_misread():
     pd.DataFrame({"c": ['say \\hi\\""', "b"] * 3, "label": [10, 20] * 3}).to_parquet("as_misread.parquet")
-    train("as_misread.parquet", "--algorithm", "linear")
-    metadata = Path("model/metadata/part-00000")
-    saved = json.loads(metadata.read_text())
-    saved["mlsgd"]["terms"][0]["matching"] = "whole_numbers"
-    metadata.write_text(json.dumps(saved))
+    train("as_misread.parquet", *LINEAR)
+    with editing_metadata() as metadata:
+        metadata["mlsgd"]["terms"][0]["matching"] = "whole_numbers"
     assert predictions(write("new.csv", 'c,x\n"say \\"hi\\"",1\nb,1\n')).prediction.round(6).tolist() == [10, 20]
     assert not result("predict", "model", "new.csv", "-o", "scores.csv")["warnings"]
 

@@ -6,7 +6,22 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.datasets import dump_svmlight_file
-from support import CHURN, ROOT, SAMPLES, coefficients, fit, make_data, predictions, refusal, run, train, write_csv
+from support import (
+    CHURN,
+    LINEAR,
+    PROMPTLY,
+    SAMPLES,
+    SAVED_MODELS,
+    coefficients,
+    fit,
+    make_data,
+    predictions,
+    refusal,
+    run,
+    terms,
+    train,
+    write_csv,
+)
 
 import mlsgd
 
@@ -24,8 +39,8 @@ def assert_reasons_are_the_largest(scores, parts, count):
 
 
 def test_a_columns_terms_add_up_and_a_cross_stands_apart():
-    terms = "spline(Tenure)", "Tenure", "missing(TotalCharges)", "hash(Payment, 6)", "bins(SupportCalls, 3):Internet"
-    train(*CHURN, "--reg-param", 0.01, *(part for term in terms for part in ("--term", term)))
+    own = terms("spline(Tenure)", "Tenure", "missing(TotalCharges)", "hash(Payment, 6)")
+    train(*CHURN, "--reg-param", 0.01, *own, "--term", "bins(SupportCalls, 3):Internet")
     scores, table = predictions(CHURN[0], "--raw", "--contributions", "--reasons", 12), pd.read_csv(CHURN[0])
     parts = contributions(scores)
     assert_allclose(parts.sum(axis=1), scores.margin, atol=1e-12)
@@ -78,13 +93,13 @@ def test_an_exposure_contributes_and_weights_set_the_mean():
 def test_a_stream_measures_from_the_mean_of_all_its_rows():
     x, y = make_data()
     for rows in slice(100), slice(100, None):
-        run("stream", write_csv(x[rows], y[rows]), "-o", "model", "--settle-seconds", 0)
+        run("stream", write_csv(x[rows], y[rows]), "-o", "model", *PROMPTLY)
     parts = contributions(predictions(write_csv(x, y), "--contributions"))
     assert_allclose(parts.drop(columns="base").mean(), 0, atol=1e-10)
 
 
 def test_a_released_model_gets_what_its_saved_data_allow():
-    saved = ROOT / "tests/saved_models/v1"
+    saved = SAVED_MODELS / "v1"
     scores = predictions(saved / "rows.csv", "--contributions", model=saved / "stream")
     assert_allclose(contributions(scores).sum(axis=1), scores.prediction)
     assert "kept none" in refusal("predict", saved / "binomial", saved / "rows.csv", "--reasons", 1)
@@ -96,7 +111,7 @@ def test_a_released_model_gets_what_its_saved_data_allow():
 )
 def test_what_cannot_be_written_is_refused(name, flag, said):
     pd.DataFrame({name: [1, 2, 4], "label": [1, 3, 2]}).to_csv("data.csv", index=False)
-    train("data.csv", "--algorithm", "linear")
+    train("data.csv", *LINEAR)
     assert said in refusal("predict", "model", "data.csv", flag, code=2)
 
 
@@ -105,6 +120,6 @@ def test_no_source_is_a_reason_twice_in_a_sparse_row():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(200, 300)) * (rng.random((200, 300)) < 0.03)
     dump_svmlight_file(sparse.csr_array(x), x.sum(axis=1), "data.libsvm", zero_based=False)
-    fitted = fit("data.libsvm", "--algorithm", "linear", "--reg-param", 0.1, "--num-features", 300)[0, :-1]
+    fitted = fit("data.libsvm", *LINEAR, "--reg-param", 0.1, "--num-features", 300)[0, :-1]
     parts = pd.DataFrame(fitted * (x - x.mean(axis=0)), columns=[f"features[{n + 1}]" for n in range(300)])
     assert_reasons_are_the_largest(predictions("data.libsvm", "--reasons", 3), parts, 3)

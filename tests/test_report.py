@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from support import CHURN, SAMPLES, result, run, train
+from support import CHURN, HOLDOUT, LINEAR, SAMPLES, result, run, train
 
 FLATS = SAMPLES / "flats.parquet"
 
@@ -31,7 +31,7 @@ class Page(HTMLParser):
     [
         (("train", *CHURN), ["ROC", "Calibration", "Confusion matrix", "Objective", "Contract=Monthly", "Notices"]),
         (("train", FLATS, "--label-col", "demand"), ["Confusion matrix", "weightedRecall", "medium"]),
-        (("train", FLATS, "--label-col", "rent", "--algorithm", "linear"), ["Residuals", "rmse"]),
+        (("train", FLATS, "--label-col", "rent", *LINEAR), ["Residuals", "rmse"]),
         (("tune", *CHURN, "--folds", 2), ["Validation curve", "Coefficient path"]),
     ],
 )
@@ -43,7 +43,7 @@ def test_each_kind_has_its_parts_and_needs_no_network(arguments, titles):
 
 
 def test_a_failed_gate_and_the_metrics_come_first(churn_model):
-    arguments = churn_model, SAMPLES / "churn_holdout.csv", "--min", "areaUnderROC=0.99", "--report", "report.html"
+    arguments = churn_model, HOLDOUT, "--min", "areaUnderROC=0.99", "--report", "report.html"
     area = result("evaluate", *arguments, code=3)["metrics"]["areaUnderROC"]
     text = Page().text
     assert text.index("Gate failed") < text.index(f"\n{area:.4g}\n") < text.index("Calibration")

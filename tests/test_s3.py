@@ -17,6 +17,7 @@ from deltalake import write_deltalake
 from numpy.testing import assert_allclose
 from s3_server import S3, SECRET
 from support import (
+    HOLDOUT,
     ROOT,
     SAMPLES,
     TIGHT,
@@ -25,6 +26,7 @@ from support import (
     contents,
     frame,
     make_data,
+    notices,
     predictions,
     refusal,
     result,
@@ -156,7 +158,7 @@ def test_an_object_does_not_hide_the_prefix_of_its_name(lake):
     assert {name: train(lake / name, *FLAGS)["rows"] for name in expected} == expected
     report = train(lake / "t", *FLAGS)
     assert report["rows"] == 10
-    assert f"for the prefix, give {lake / 't/'}" in " ".join(report["warnings"])
+    assert f"for the prefix, give {lake / 't/'}" in notices(report)
     assert "both an object and a prefix" in run("stream", lake / "t", "-o", "streamed").stderr
 
 
@@ -207,7 +209,7 @@ def test_models_and_outputs_go_there_and_come_back(lake, local):
 
 def test_the_example_in_the_manual_runs(server):
     server.client.create_bucket(Bucket="lake")
-    for rows in pd.read_csv(SAMPLES / "churn.csv"), pd.read_csv(SAMPLES / "churn_holdout.csv"):
+    for rows in pd.read_csv(SAMPLES / "churn.csv"), pd.read_csv(HOLDOUT):
         write_deltalake("customers", rows, mode="overwrite")
     for name, content in contents("customers").items():
         server.client.put_object(Bucket="lake", Key=f"customers/{name}", Body=content)

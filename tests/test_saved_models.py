@@ -5,11 +5,11 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-from support import ROOT, predictions, result, run, strict_json, weights
+from support import PROMPTLY, SAVED_MODELS, predictions, result, run, strict_json, weights
 
 from mlsgd_cli.store.schema import FORMAT_VERSION
 
-VERSIONS = [ROOT / "tests" / "saved_models" / f"v{version}" for version in range(1, FORMAT_VERSION + 1)]
+VERSIONS = [SAVED_MODELS / f"v{version}" for version in range(1, FORMAT_VERSION + 1)]
 MODELS = [(saved, path.name.partition(".")[0]) for saved in VERSIONS for path in sorted(saved.glob("*.scores.csv"))]
 
 
@@ -26,7 +26,7 @@ def test_a_saved_model_is_whole_and_scores_as_it_did(saved, name):
 def test_a_saved_stream_resumes_with_its_earlier_rows_and_its_list_of_files(saved):
     shutil.copytree(saved / "stream", "model")
     files = saved / "rows.csv", saved / "later_rows.csv"
-    (line,) = run("stream", *files, "-o", "model", "--settle-seconds", 0, "--json").stdout.splitlines()
+    (line,) = run("stream", *files, "-o", "model", *PROMPTLY, "--json").stdout.splitlines()
     rows = pd.concat(map(pd.read_csv, files))
     assert strict_json(line)["totalRows"] == len(rows)
     x = rows[["Tenure", "SupportCalls"]].assign(one=1)

@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.special import expit
 from sklearn import metrics
-from support import SAMPLES, fit, make_data, predictions, refusal, result, run, train, write, write_csv
+from support import LINEAR, SAMPLES, fit, make_data, predictions, refusal, result, run, train, write, write_csv
 
 TOMORROW = SAMPLES / "churn_tomorrow.csv"
 
@@ -104,7 +104,7 @@ def test_multiclass_metrics_equal_scikit_learn():
 
 def test_regression_metrics_equal_scikit_learn():
     data, y, weighted = weighted_data("linear")
-    train(data, "--drop-cols", "w", "--algorithm", "linear")
+    train(data, "--drop-cols", "w", *LINEAR)
     predicted, w = predictions(data).prediction, weighted["sample_weight"]
     assert result("evaluate", "model", data, "--weight-col", "w")["metrics"] == pytest.approx(
         {

@@ -9,11 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from sklearn import metrics
-from support import frame, make_data, predictions, refusal, result, run, train, write, write_csv
+from support import LINEAR, frame, make_data, predictions, refusal, result, run, train, write, write_csv
 
 from mlsgd_cli.metrics.deciles import Bands
 
-FLAGS = {"binary": [], "multiclass": [], "linear": ["--algorithm", "linear"], "svm": ["--algorithm", "svm"]}
+FLAGS = {"binary": [], "multiclass": [], "linear": LINEAR, "svm": ["--algorithm", "svm"]}
 
 
 def trained(kind, rows=600):
@@ -118,7 +118,7 @@ def test_a_model_that_loses_to_a_constant_is_warned_of(kind):
 
 
 def test_the_constant_is_the_training_mean():
-    train(write_csv(np.array([0.0, 1, 2]), [0.0, 1, 2]), "--algorithm", "linear")
+    train(write_csv(np.array([0.0, 1, 2]), [0.0, 1, 2]), *LINEAR)
     for label, is_worse in (1.49, True), (1.51, False):  # The model says 2, and the mean is 1.
         assert bool(result("evaluate", "model", write("new.csv", f"x0,label\n2,{label}\n"))["warnings"]) == is_worse
 

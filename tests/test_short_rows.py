@@ -10,12 +10,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from support import predictions, refusal, result, run, train, write
+from support import LINEAR, notices, predictions, refusal, result, run, train, write
 
 from mlsgd_cli.io.delimited.short_rows import RowBounds
 from mlsgd_cli.io.formats import csv
 
-LINEAR = ("--algorithm", "linear")
 _rng = np.random.default_rng(0)
 ORDERS = pd.DataFrame(
     {
@@ -57,7 +56,7 @@ def least_squares(table):
 def test_rows_without_their_empty_last_cells(table, layout, chunk_bytes, monkeypatch):
     monkeypatch.setattr(csv, "CHUNK_BYTES", chunk_bytes)
     report = train(write("data.csv", without_empty_ends(table.to_csv(index=False, **layout))), *LINEAR, "--tol", 1e-12)
-    assert f"Read {table.iloc[:, -1].replace('', None).isna().sum()} short rows" in " ".join(report["warnings"])
+    assert f"Read {table.iloc[:, -1].replace('', None).isna().sum()} short rows" in notices(report)
     assert_allclose(predictions("data.csv").prediction, least_squares(table), atol=1e-5)
 
 

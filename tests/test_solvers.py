@@ -77,7 +77,7 @@ def some_penalty(seed, l1=True, bounded=True):
     return Penalty(l2, l1s if l1 else None, (low, high) if bounded else None)
 
 
-def least_by_scipy(loss, penalty):
+def optimum_by_scipy(loss, penalty):
     """With each coefficient split into its positive and negative parts, L1 is smooth."""
     l1 = ZEROS if penalty.l1 is None else penalty.l1
     low, high = penalty.bounds or (ZEROS - np.inf, ZEROS + np.inf)
@@ -101,7 +101,7 @@ def test_solvers_reach_scipys_optimum(solver, is_diagonal, l1, bounded, seed):
     found = SOLVERS[solver](loss, penalty, penalty.within_bounds(ZEROS), TIGHT, None)
     assert found.stop.is_converged
     assert (found.x == penalty.within_bounds(found.x)).all()
-    assert loss.smooth(found.x)[0] + penalty.value(found.x) == pytest.approx(least_by_scipy(loss, penalty), rel=1e-8)
+    assert loss.smooth(found.x)[0] + penalty.value(found.x) == pytest.approx(optimum_by_scipy(loss, penalty), rel=1e-8)
     assert (np.diff(found.history) <= 0).all()
 
 

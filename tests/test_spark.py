@@ -11,7 +11,21 @@ from pyspark.ml.linalg import Vectors
 from pyspark.mllib import classification as old_classification
 from pyspark.mllib import regression as old_regression
 from pyspark.mllib.evaluation import BinaryClassificationMetrics
-from support import SAMPLES, TIGHT, fit, make_data, predictions, refusal, result, run, train, weights, write_csv
+from support import (
+    LINEAR,
+    PROMPTLY,
+    SAMPLES,
+    TIGHT,
+    fit,
+    make_data,
+    predictions,
+    refusal,
+    result,
+    run,
+    train,
+    weights,
+    write_csv,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
 RAW_STEPS = "--solver", "sgd", "--no-fit-intercept", "--no-standardization", "--max-iter", 12, "--tol", 0.001
@@ -82,19 +96,7 @@ def test_a_stream_with_a_step_size_has_mllibs_weights_after_every_batch(spark):
         points = labelled_points(spark, x[rows], y[rows])
         current = old_regression.LinearRegressionWithSGD.train(points, 12, 0.1, initialWeights=current).weights
         batch = write_csv(x[rows], y[rows], f"{number}.csv")
-        run(
-            "stream",
-            batch,
-            "-o",
-            "model",
-            "--algorithm",
-            "linear",
-            *RAW_STEPS,
-            "--step-size",
-            0.1,
-            "--settle-seconds",
-            0,
-        )
+        run("stream", batch, "-o", "model", *LINEAR, *RAW_STEPS, "--step-size", 0.1, *PROMPTLY)
         assert_allclose(weights()[0, :-1], current, atol=1e-12)
 
 
@@ -106,11 +108,7 @@ def test_a_stream_with_a_step_size_has_mllibs_weights_after_every_batch(spark):
         ("multiclass", ("--reg-param", 0.15, "--elastic-net-param", 1), classification.LogisticRegressionModel),
         ("multiclass", ("--thresholds", "1,2,1,0.5"), classification.LogisticRegressionModel),
         ("binary", ("--algorithm", "svm", "--threshold", 0.5), classification.LinearSVCModel),
-        (
-            "linear",
-            ("--algorithm", "linear", "--reg-param", 3, "--elastic-net-param", 1),
-            regression.LinearRegressionModel,
-        ),
+        ("linear", (*LINEAR, "--reg-param", 3, "--elastic-net-param", 1), regression.LinearRegressionModel),
     ],
 )
 def test_spark_loads_each_kind_of_model_and_scores_as_we_do(kind, flags, loader, spark):

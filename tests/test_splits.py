@@ -4,9 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from support import TIGHT, refusal, result, train, weights
+from support import RIDGE, refusal, result, train, weights
 
-LINEAR = "--algorithm", "linear", "--reg-param", 0.01, *TIGHT
 TERMS = "--term", "spline(x, 5)", "--term", "text(note)"
 
 
@@ -20,27 +19,26 @@ def made_up(rows=400):
     return table
 
 
-def on(old, new):
+def error_on(old, new):
     """The error on `new` of a model that never saw it."""
     old.drop(columns="t").to_csv("old.csv", index=False)
     new.to_csv("new.csv", index=False)
-    return train("old.csv", *LINEAR, *TERMS, "--validation", "new.csv", model="apart")["validation"]["rmse"]
+    return train("old.csv", *RIDGE, *TERMS, "--validation", "new.csv", model="apart")["validation"]["rmse"]
 
 
 def test_the_latest_rows_are_held_out_and_teach_the_terms_nothing():
     table = made_up()
-    found = train("data.csv", *LINEAR, *TERMS, "--time-col", "t", "--validation-fraction", 0.25)
-    assert found["validation"]["rmse"] == pytest.approx(on(table[:300], table[300:]))
+    found = train("data.csv", *RIDGE, *TERMS, "--time-col", "t", "--validation-fraction", 0.25)
+    assert found["validation"]["rmse"] == pytest.approx(error_on(table[:300], table[300:]))
     assert result("inspect", "model")["featureNames"] == result("inspect", "apart")["featureNames"]
     assert_allclose(weights(), weights("apart"), atol=1e-6)
 
 
-@pytest.mark.parametrize("where", ["here", "cluster"])
-def test_each_fold_trains_on_the_past_with_terms_of_its_own(where, request):
-    table, engine = made_up(), request.getfixturevalue(where).flags if where == "cluster" else ()
-    found = result("tune", "data.csv", "-o", "model", *LINEAR, *TERMS, "--time-col", "t", "--folds", 3, *engine)
+def test_each_fold_trains_on_the_past_with_terms_of_its_own(engine_flags):
+    table = made_up()
+    found = result("tune", "data.csv", "-o", "model", *RIDGE, *TERMS, "--time-col", "t", "--folds", 3, *engine_flags)
     assert_allclose(
-        found["best"]["scores"], [on(table[:at], table[at : at + 100]) for at in (100, 200, 300)], rtol=1e-6
+        found["best"]["scores"], [error_on(table[:at], table[at : at + 100]) for at in (100, 200, 300)], rtol=1e-6
     )
 
 
@@ -49,7 +47,7 @@ def test_a_group_stays_on_one_side_of_every_split():
     groups = np.arange(600) % 60
     table = pd.DataFrame({"g": groups, "name": [f"n{g}" for g in groups], "label": np.sin(groups * 7.0)})
     table.to_csv("data.csv", index=False)
-    flags = "data.csv", "-o", "model", "--overwrite", *LINEAR, "--validation-fraction", 0.3
+    flags = "data.csv", "-o", "model", "--overwrite", *RIDGE, "--validation-fraction", 0.3
     assert result("tune", *flags, "--drop-cols", "g")["best"]["mean"] < 0.2
     found = result("tune", *flags, "--group-col", "g")
     assert min(*found["best"]["scores"], found["validation"]["rmse"]) > 0.4
@@ -65,7 +63,7 @@ def test_a_row_without_a_time_is_refused_by_line():
 def held_out_mean(table, *flags):
     """Of the labels. They are all 0 or more, and so the mean is the error of a model that predicts 0."""
     table.assign(x=0.0).sample(frac=1, random_state=0).to_csv("data.csv", index=False)
-    found = train("data.csv", *LINEAR, "--no-fit-intercept", "--validation-fraction", 0.2, *flags)
+    found = train("data.csv", *RIDGE, "--no-fit-intercept", "--validation-fraction", 0.2, *flags)
     return found["validation"]["mae"]
 
 
@@ -85,7 +83,7 @@ def grouped(sizes):
     """A group's label is its size."""
     table = pd.DataFrame({"g": np.repeat(np.arange(len(sizes)), sizes), "label": np.repeat(sizes, sizes)})
     table.assign(x=0.0).to_csv("data.csv", index=False)
-    return "data.csv", *LINEAR, "--no-fit-intercept", "--group-col", "g"
+    return "data.csv", *RIDGE, "--no-fit-intercept", "--group-col", "g"
 
 
 @pytest.mark.parametrize("sizes", [[900, 660, 250, 120, 31, 20, 19], [5000, 3000, *[1] * 6000]], ids=["few", "many"])
@@ -123,4 +121,4 @@ def test_a_split_that_groups_do_not_allow_is_announced():
 def test_a_group_in_two_spellings_is_one():
     names = [f"{g}.0" if row % 2 else str(g) for g in range(5) for row in range(20)]
     pd.DataFrame({"g": names, "x": range(100), "label": range(100)}).to_csv("data.csv", index=False)
-    assert train("data.csv", *LINEAR, "--group-col", "g", "--validation-fraction", 0.1)["validationRows"] == 20
+    assert train("data.csv", *RIDGE, "--group-col", "g", "--validation-fraction", 0.1)["validationRows"] == 20

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
-from support import refusal, result, run, train, write_csv
+from support import LINEAR, config_of, refusal, result, run, train, write_csv
 
 import mlsgd
 
@@ -70,10 +70,8 @@ def test_the_aic_counts_a_dispersion_that_was_estimated(algorithm):
     if algorithm == "tweedie":
         assert aic is None
         return
-    peer, is_estimated = (
-        sm.GLM(table.label, design(table, "town=b"), FAMILIES[algorithm]).fit(),
-        algorithm in "linear gamma",
-    )
+    peer = sm.GLM(table.label, design(table, "town=b"), FAMILIES[algorithm]).fit()
+    is_estimated = algorithm in ("linear", "gamma")
     scale = peer.deviance / len(table) if is_estimated else 1.0
     assert aic == pytest.approx(2 * (5 + is_estimated - peer.family.loglike(table.label, peer.mu, scale=scale)))
 
@@ -111,7 +109,7 @@ def test_later_duplicates_are_named_and_a_cross_follows_the_reference():
 def test_a_wide_table_finds_a_duplicate_far_from_its_source():
     x = np.random.default_rng(0).normal(size=(400, 300))
     x[:, 290] = x[:, 3] - 2 * x[:, 150]
-    train(write_csv(x, x[:, 0] + np.sin(np.arange(400))), "--algorithm", "linear", "--standard-errors")
+    train(write_csv(x, x[:, 0] + np.sin(np.arange(400))), *LINEAR, "--standard-errors")
     assert result("inspect", "model")["inference"]["aliased"] == ["x290"]
 
 
@@ -143,8 +141,7 @@ def test_complete_separation_leaves_no_p_value():
 def test_inspect_and_the_report_show_the_table_and_the_settings_replay():
     inferred(made_up("logistic"), "logistic", "--reference", "town=c", "--report", "report.html")
     assert all("odds ratio" in text for text in (run("inspect", "model").stdout, Path("report.html").read_text()))
-    Path("job.toml").write_text(run("inspect", "model", "--as-config").stdout)
-    train("data.csv", "--config", "job.toml", model="again")
+    train("data.csv", "--config", config_of(), model="again")
     assert result("inspect", "again")["inference"] == result("inspect", "model")["inference"]
     arguments = "train", "data.csv", "-o", "other", "--standard-errors", "--reference", "town=x"
     assert "Its levels are 'a'" in refusal(*arguments, code=2)

@@ -11,7 +11,9 @@ import pytest
 from numpy.testing import assert_allclose
 from support import (
     CHURN,
-    SAMPLES,
+    HOLDOUT,
+    LINEAR,
+    PROMPTLY,
     command,
     contents,
     frame,
@@ -28,8 +30,6 @@ from support import (
     write,
     write_csv,
 )
-
-PROMPTLY = "--settle-seconds", 0
 
 
 def stream(*args, model="model", **settings):
@@ -120,9 +120,8 @@ def test_a_first_batch_of_one_class_does_no_harm(names, first):
 
 
 def test_an_initial_model_fixes_the_columns_and_is_not_forgotten(churn_model):
-    holdout = SAMPLES / "churn_holdout.csv"
-    stream(write("few.csv", "\n".join(holdout.read_text().splitlines()[:11])), "--initial-model", churn_model)
-    before, after = (predictions(holdout, model=model) for model in (churn_model, "model"))
+    stream(write("few.csv", "\n".join(HOLDOUT.read_text().splitlines()[:11])), "--initial-model", churn_model)
+    before, after = (predictions(HOLDOUT, model=model) for model in (churn_model, "model"))
     assert list(after) == list(before)
     assert 0 < (after.probability - before.probability).abs().max() < 0.1
 
@@ -202,7 +201,7 @@ def test_empty_batches_are_skipped_and_bad_ones_stop_or_are_passed_over():
 
 def test_a_diverging_batch_leaves_the_model_as_it_was():
     x, y = make_data("linear")
-    flags = "--algorithm", "linear", "--step-size", 0.1, *PROMPTLY
+    flags = *LINEAR, "--step-size", 0.1, *PROMPTLY
     stream(write_csv(x, y), *flags)
     before = contents("model")
     assert "--step-size" in refusal("stream", write_csv(x * 1e4, y, "wild.csv"), "-o", "model", *flags)

@@ -10,10 +10,12 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import precision_recall_curve
 from support import (
     CHURN,
+    HOLDOUT,
     SAMPLES,
     TIGHT,
     contents,
     fit,
+    notices,
     peak_megabytes,
     predictions,
     refusal,
@@ -21,9 +23,9 @@ from support import (
     run,
     train,
     write,
+    write_table,
 )
 
-HOLDOUT = SAMPLES / "churn_holdout.csv"
 LABELLED = *CHURN[1:], "--reg-param", 0.01
 
 
@@ -31,35 +33,30 @@ def raw(name="churn.csv"):
     return pd.read_csv(SAMPLES / name, dtype=str, keep_default_na=False)
 
 
-def saved(table, path="table.csv"):
-    table.to_csv(path, index=False)
-    return path
-
-
 def test_swapped_columns_score_the_same(churn_model):
-    swapped = saved(raw("churn_holdout.csv").iloc[:, ::-1].rename(columns=str.upper))
+    swapped = write_table(raw("churn_holdout.csv").iloc[:, ::-1].rename(columns=str.upper))
     assert result("evaluate", churn_model, swapped) == result("evaluate", churn_model, HOLDOUT)
 
 
 @pytest.mark.parametrize("top", ["Yes", "No"])
 def test_the_first_row_does_not_choose_the_positive_class(top, churn_model):
-    train(saved(raw().sort_values("Churn", ascending=top == "No")), *LABELLED)
+    train(write_table(raw().sort_values("Churn", ascending=top == "No")), *LABELLED)
     assert_allclose(predictions(HOLDOUT).probability, predictions(HOLDOUT, model=churn_model).probability, atol=1e-6)
 
 
 def test_case_and_padding_make_no_new_class():
     table = raw()
     table.loc[table.index[table.Churn == "Yes"][:2], "Churn"] = ["yes", " YES "]
-    assert train(saved(table), *LABELLED)["classes"] == ["No", "Yes"]
+    assert train(write_table(table), *LABELLED)["classes"] == ["No", "Yes"]
 
 
 def test_identifiers_come_back_as_written(churn_model):
     table = raw("churn_tomorrow.csv")[:3].assign(customerID=["0000001", "1e5", "1.50"])
-    assert predictions(saved(table), model=churn_model).customerID.tolist() == ["0000001", "1e5", "1.50"]
+    assert predictions(write_table(table), model=churn_model).customerID.tolist() == ["0000001", "1e5", "1.50"]
 
 
 def test_a_hold_out_of_one_class_fails_an_auc_gate():
-    loyal = saved(raw("churn_holdout.csv").query("Churn == 'No'"))
+    loyal = write_table(raw("churn_holdout.csv").query("Churn == 'No'"))
     report = train(*CHURN, "--validation", loyal, "--min", "areaUnderROC=0", code=3)
     assert report["validation"]["areaUnderROC"] is None
     assert not Path("model").exists()
@@ -84,15 +81,15 @@ def test_parquet_types_give_the_model_of_the_csv():
 
 def test_identifiers_and_dates_are_left_out_with_a_notice():
     table = raw().assign(customerID=lambda t: "C" + t.customerID, Joined=["2024-01-31", "2023-05-02"] * 1000)
-    notices = " ".join(train(saved(table), "--label-col", "Churn")["warnings"])
+    report = train(write_table(table), "--label-col", "Churn")
     names = " ".join(result("inspect", "model")["featureNames"])
     for column in "customerID", "Joined":
-        assert column in notices
+        assert column in notices(report)
         assert column not in names
 
 
 def test_an_unseen_level_scores_as_zeros_or_is_refused(churn_model):
-    data = saved(raw("churn_tomorrow.csv")[:1].loc[[0, 0]].assign(Region=["North", "Atlantis"]))
+    data = write_table(raw("churn_tomorrow.csv")[:1].loc[[0, 0]].assign(Region=["North", "Atlantis"]))
     model = result("inspect", churn_model)
     known, unseen = predictions(data, "--raw", model=churn_model).margin
     assert known - unseen == pytest.approx(model["coefficients"][0][model["featureNames"].index("Region=North")])
@@ -102,24 +99,24 @@ def test_an_unseen_level_scores_as_zeros_or_is_refused(churn_model):
 
 def test_levels_are_capped_by_frequency_and_na_is_a_country():
     countries = ["NA"] * 40 + [""] * 30 + ["DE"] * 20 + ["FR"] * 10
-    train(saved(pd.DataFrame({"country": countries, "label": [0, 1] * 50})), "--max-categories", 3)
+    train(write_table(pd.DataFrame({"country": countries, "label": [0, 1] * 50})), "--max-categories", 3)
     assert sorted(result("inspect", "model")["featureNames"]) == ["country=(missing)", "country=DE", "country=NA"]
 
 
 def test_missing_cells_are_counted_or_refused():
     table = raw()
     table.loc[5:7, "Churn"] = ""
-    report = train(saved(table), *LABELLED)
+    report = train(write_table(table), *LABELLED)
     assert report["rows"] == 1997
-    assert len(predictions("table.csv")) == 2000
+    assert len(predictions("data.csv")) == 2000
     assert "line 2, column 'TotalCharges'" in refusal("train", *CHURN, "-o", "other", "--missing", "error")
 
 
 def test_a_missing_column_and_an_unknown_label_are_refused(churn_model):
     table = raw("churn_holdout.csv")
-    assert "'Tenure'" in refusal("predict", churn_model, saved(table.drop(columns="Tenure")))
+    assert "'Tenure'" in refusal("predict", churn_model, write_table(table.drop(columns="Tenure")))
     table.loc[8, "Churn"] = "Maybe"
-    assert "line 10, column 'Churn': 'Maybe'" in refusal("evaluate", churn_model, saved(table))
+    assert "line 10, column 'Churn': 'Maybe'" in refusal("evaluate", churn_model, write_table(table))
 
 
 @pytest.mark.parametrize(
@@ -132,7 +129,7 @@ def test_a_missing_column_and_an_unknown_label_are_refused(churn_model):
     ],
 )
 def test_classes_are_ordered_by_rule_and_predicted_as_spelled(labels, flags, classes):
-    data = saved(pd.DataFrame({"x": list("abc"[: len(labels)]) * 20, "label": labels * 20}))
+    data = write_table(pd.DataFrame({"x": list("abc"[: len(labels)]) * 20, "label": labels * 20}))
     assert train(data, "--reg-param", 0.01, *flags)["classes"] == classes
     assert predictions(data).prediction.astype(str).tolist() == labels * 20
 
@@ -153,7 +150,7 @@ def test_a_validation_file_is_measured_and_not_learned(churn_model):
 
 def test_means_and_levels_come_from_the_training_part_alone():
     table = pd.DataFrame({"x": 2.0 ** np.arange(20), "row": [f"r{n}" for n in range(20)], "label": [0, 1] * 10})
-    train(saved(table), "--validation-fraction", 0.3, "--reg-param", 1, "--categorical-cols", "row")
+    train(write_table(table), "--validation-fraction", 0.3, "--reg-param", 1, "--categorical-cols", "row")
     trained_on = [int(name.removeprefix("row=r")) for name in result("inspect", "model")["featureNames"][1:]]
     assert len(trained_on) == 14
     gap, mean = predictions(write("new.csv", f"x,row\nNA,r0\n{table.x[trained_on].mean()},r0\n"), "--raw").margin

@@ -8,7 +8,7 @@ import sys
 from contextlib import suppress
 
 import pytest
-from support import CHURN, command, result, run, write
+from support import CHURN, HOLDOUT, PROMPTLY, command, result, run, write
 
 COMMANDS = ["train", "predict", "evaluate", "drift", "inspect", "export", "tune", "stream"]
 
@@ -66,7 +66,7 @@ def test_markup_and_escapes_in_names_stay_text():
 
 
 def test_a_stream_draws_a_table_with_its_trend():
-    shown = on_a_terminal("stream", *CHURN, CHURN[0].with_name("churn_holdout.csv"), "-o", "m", "--settle-seconds", 0)
+    shown = on_a_terminal("stream", *CHURN, HOLDOUT, "-o", "m", *PROMPTLY)
     assert "logLoss" in shown
     assert "█▁" in shown
 

@@ -12,15 +12,25 @@ from sklearn.isotonic import IsotonicRegression
 from sklearn.linear_model import Ridge
 from sklearn.preprocessing import SplineTransformer
 from sklearn.utils import murmurhash3_32
-from support import SAMPLES, TIGHT, coefficients, contents, fit, predictions, refusal, result, run, train, write
+from support import (
+    LINEAR,
+    PROMPTLY,
+    RIDGE,
+    SAMPLES,
+    TIGHT,
+    coefficients,
+    contents,
+    fit,
+    predictions,
+    refusal,
+    result,
+    run,
+    terms,
+    train,
+    write,
+)
 
 from mlsgd_cli.columns.murmur import SEED
-
-RIDGE = "--algorithm", "linear", "--reg-param", 0.01, *TIGHT
-
-
-def terms(*spellings):
-    return [part for spelling in spellings for part in ("--term", spelling)]
 
 
 def made_up(rows=701, seed=0, path="data.csv"):
@@ -82,7 +92,9 @@ def test_text_is_scikit_learns_tf_idf():
 def test_slots_are_murmur_hashes_and_a_stream_learns_a_late_level():
     first, later = "a,b,label\n" + "oslo,x,0\nrome,y,0\n" * 20, "a,b,label\n" + "łódź city,x,9\n" * 20
     files = write("1.csv", first), write("2.csv", later)
-    run("stream", *files, "-o", "model", *RIDGE[:4], *terms("hash(a, 10)", "hash(a:b, 12)"), "--settle-seconds", 0)
+    run(
+        "stream", *files, "-o", "model", *LINEAR, "--reg-param", 0.01, *terms("hash(a, 10)", "hash(a:b, 12)"), *PROMPTLY
+    )
     keys, found = [murmurhash3_32(text, SEED, positive=True) for text in ("łódź city", "x")], coefficients()
     assert found[f"hash(a, 10)[{keys[0] % 2**10}]"] > 1
     assert found[f"hash(a:b, 12)[{murmurhash3_32(struct.pack('<II', *keys), SEED, positive=True) % 2**12}]"] > 1
@@ -102,7 +114,7 @@ def test_a_term_replaces_its_column_unless_it_is_a_cross_or_missing():
 def test_monotone_bins_are_isotonic_regression_and_a_spline_never_turns():
     table = made_up().assign(x=lambda t: t.x.clip(0, 7).round())
     table[["x", "label"]].to_csv("data.csv", index=False)
-    train("data.csv", *RIDGE[:2], *TIGHT, "--term", "bins(x, [1, 2, 3, 4, 5, 6, 7])", "--increasing", "x")
+    train("data.csv", *LINEAR, *TIGHT, "--term", "bins(x, [1, 2, 3, 4, 5, 6, 7])", "--increasing", "x")
     assert_allclose(
         predictions("data.csv").prediction, IsotonicRegression().fit_transform(table.x, table.label), atol=1e-6
     )
@@ -169,9 +181,5 @@ def test_the_report_draws_curves_bars_and_heat_maps():
     run("evaluate", "model", "data.csv", "--report", "again.html")
     for page in "report.html", "again.html":
         effects = Path(page).read_text().partition(">Effects<")[2].partition("Largest coefficients")[0]
-        assert [effects.count(part) for part in ("<svg", 'class="histogram"', 'class="heat"', "<td title")] == [
-            2,
-            1,
-            1,
-            120,
-        ]
+        counts = [effects.count(part) for part in ("<svg", 'class="histogram"', 'class="heat"', "<td title")]
+        assert counts == [2, 1, 1, 120]

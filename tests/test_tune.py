@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.linear_model import ElasticNet, LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score, root_mean_squared_error
-from support import CHURN, contents, make_data, refusal, result, train, write_csv
+from support import CHURN, contents, make_data, notices, refusal, result, train, write_csv
 from truth import spreads
 
 from mlsgd_cli.training.folds import Folding
@@ -67,6 +67,6 @@ def test_one_standard_error_picks_the_sparsest_model_that_is_as_good():
 def test_an_end_of_the_path_is_a_warning_and_gates_apply():
     flags = "--reg-param", "10,5", "--metric", "logLoss", "--validation-fraction", 0.2, "--min", "areaUnderROC=0.99"
     report = tune(*CHURN, *flags, code=3)
-    assert "end of the path" in " ".join(report["warnings"])
+    assert "end of the path" in notices(report)
     assert not report["saved"]
     assert "rmse" in refusal("tune", *CHURN, "-o", "tuned", "--metric", "rmse", code=2)

@@ -1,17 +1,15 @@
 """What `text` takes for a word."""
 
-import json
 import unicodedata
-from pathlib import Path
 
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
-from support import TIGHT, predictions, train, write
+from support import EXACT, editing_metadata, predictions, train, write
 
 from mlsgd_cli.columns.words import words_of
 
-EXACT = "--algorithm", "linear", "--reg-param", 1e-9, *TIGHT, "--term", "text(note)"
+FLAGS = *EXACT, "--term", "text(note)"
 
 
 @pytest.mark.parametrize(
@@ -32,18 +30,16 @@ def test_words_of_any_script_and_emoji(text, words):
 
 
 def test_emoji_alone_can_tell_rows_apart():
-    train(write("data.csv", "note,label\n" + "it came 😀,1\nit came 😡,0\n" * 9), *EXACT)
+    train(write("data.csv", "note,label\n" + "it came 😀,1\nit came 😡,0\n" * 9), *FLAGS)
     assert_allclose(predictions("data.csv").prediction[:2], [1, 0], atol=1e-5)
 
 
 def test_a_model_that_learned_decomposed_words_keeps_finding_them():
     """Format version 2 saved them so under pyarrow 25 and earlier."""
-    train(write("data.csv", "note,label\n" + "réglé,1\n한국어,2\nlate,4\n" * 9), *EXACT)
-    (path,) = Path("model/metadata").glob("part-*")
-    metadata = json.loads(path.read_text())
-    (term,) = metadata["mlsgd"]["terms"]
-    term["words"] = [unicodedata.normalize("NFD", word) for word in term["words"]]
-    del term["emoji"], term["composed"]
-    metadata["mlsgd"]["formatVersion"] = 2
-    path.write_text(json.dumps(metadata))
+    train(write("data.csv", "note,label\n" + "réglé,1\n한국어,2\nlate,4\n" * 9), *FLAGS)
+    with editing_metadata() as metadata:
+        (term,) = metadata["mlsgd"]["terms"]
+        term["words"] = [unicodedata.normalize("NFD", word) for word in term["words"]]
+        del term["emoji"], term["composed"]
+        metadata["mlsgd"]["formatVersion"] = 2
     assert_allclose(predictions("data.csv").prediction[:3], [1, 2, 4], atol=1e-5)

@@ -25,6 +25,8 @@ from mlsgd_cli.settings.values import Data
 
 @dataclass(frozen=True)
 class Input:
+    """Tables that have been opened: their columns are known, and their rows are yet to be read."""
+
     tables: Sequence[InputTable]
     options: ReadOptions
     rereadable: bool
@@ -50,7 +52,7 @@ class Runtime:
     engine_options: EngineOptions
 
     def open(self, arguments: Sequence[Data | Source], expected: Collection[str | None]) -> Input:
-        """`expected` holds column names that will be looked for."""
+        """Opens files, folders or pipes. The `expected` column names help to tell a header from a title."""
         sources = find_sources(arguments, self.read, self.reporter)
         files = [source for source in sources if isinstance(source, Source) and source.rereadable]
         if self.engine_options.engine == "dask" and len(files) < len(sources):
@@ -69,6 +71,7 @@ RuntimeFactory: TypeAlias = Callable[[], AbstractContextManager[Runtime]]
 
 @contextmanager
 def started(flags: Flags, reporter: Reporter) -> Iterator[Runtime]:
+    """Starts the engine that the settings ask for, and closes it afterwards."""
     read, options = filled(ReadOptions, flags), filled(EngineOptions, flags)
     engine: Engine
     if options.engine == "dask":

@@ -18,36 +18,38 @@ _MOST_NAMED = 6
 _FAR = 10  # Times the distance between a column's first and last deciles.
 
 
-class _Huge(NamedTuple):
+class _HugeCells(NamedTuple):
     value: float | None  # The farthest, if it is known.
     cells: int = 1
 
 
 def warn_about_huge_cells(tails: Tails, model: Model, reporter: Reporter) -> None:
-    """`tails` are of features. A knot's or a cross's value is no cell of the file, so those lead to their columns."""
-    design, tails = model.design, tails.only(tails.huge > 0)
-    positions, found = model.weights.columns[tails.columns], dict[str, _Huge]()
+    """Names the columns with huge cells. A knot's or a cross's value is no cell, so it is traced to its columns."""
+    tails = tails.only(tails.huge > 0)
+    design, positions = model.design, model.weights.columns[tails.columns]
+    found: dict[str, _HugeCells] = {}
     features = zip(design.owners(positions), design.names(positions.tolist()), tails.farthest, tails.huge, strict=True)
     for owner, name, value, cells in features:
-        if isinstance(term := design.terms[owner], Numeric | Vector):
-            found[name] = _Huge(value, cells)
+        term = design.terms[owner]
+        if isinstance(term, Numeric | Vector):
+            found[name] = _HugeCells(value, cells)
         else:
-            found |= {column: huge for column, huge in _behind(term, model).items() if column not in found}
+            found |= {column: huge for column, huge in _columns_behind(term, model).items() if column not in found}
     _announce(found, reporter)
 
 
 def warn_about_huge_labels(tail: Tails, model: Model, reporter: Reporter) -> None:
     if tail.huge.any():
-        _announce({model.label_col: _Huge(tail.farthest[0], tail.huge[0])}, reporter)
+        _announce({model.label_col: _HugeCells(tail.farthest[0], tail.huge[0])}, reporter)
 
 
-def _behind(term: Term, model: Model) -> dict[str, _Huge]:
-    """Those of a term's columns whose training range reaches far. Failing that, all that it measures along."""
+def _columns_behind(term: Term, model: Model) -> dict[str, _HugeCells]:
+    """Finds the term's columns whose training range reaches far. Failing that, all its numbers and dates."""
     summaries = [found for found in (model.profile.columns if model.profile else ()) if found.name in term.columns]
-    far = {found.name: _Huge(value) for found in summaries if (value := _far_end(found)) is not None}
+    far = {found.name: _HugeCells(value) for found in summaries if (value := _far_end(found)) is not None}
     numbers = [column.name for column in term.inputs if column.kind is Kind.NUMBER]
     dates = [column for inner in term.everything() if inner.reads_dates for column in inner.columns]
-    return far or dict.fromkeys([*numbers, *dates] or term.columns, _Huge(None))
+    return far or dict.fromkeys([*numbers, *dates] or term.columns, _HugeCells(None))
 
 
 def _far_end(found: Distribution) -> float | None:
@@ -58,7 +60,7 @@ def _far_end(found: Distribution) -> float | None:
     return end if abs(end - centre) > _FAR * (found.edges[-1] - found.edges[0]) > 0 else None
 
 
-def _announce(found: dict[str, _Huge], reporter: Reporter) -> None:
+def _announce(found: dict[str, _HugeCells], reporter: Reporter) -> None:
     named = [
         f"{quoted(name)} holds {'a value' if value is None else format(value, '.12g')}"
         + (f" ({cells:,} such cells)" if cells > 1 else "")

@@ -28,6 +28,8 @@ _NOTABLE_CHANCE = 0.05
 
 @dataclass(frozen=True)
 class Shift:
+    """How one column, or the score, compares with its distribution in training."""
+
     before: Distribution
     counts: Ints  # In the same bins.
     metrics: dict[str, float]
@@ -40,6 +42,7 @@ class Shifts:
     score: Shift
 
     def places(self, within: str = "") -> list[tuple[str, Metrics]]:
+        """Lists the metrics of each column and of the score, under the names that a failed gate gives them."""
         named = [(repr(shift.before.name), shift.metrics) for shift in self.columns]
         return [(name + within, metrics) for name, metrics in [*named, ("the score", self.score.metrics)]]
 
@@ -65,7 +68,7 @@ def measure_drift(
     reporter = runtime.reporter
     source = open_for(runtime, model, data, ExtraColumns(label_col=columns.label_col, kept=by))
     by = segment_columns(by, source.schemas[0])
-    watched, dropped = _without(columns.drop_cols, profile, model, source.schemas[0])
+    watched, dropped = _watched(columns.drop_cols, profile, model, source.schemas[0])
     weight = model.weight_col if model.weight_col and _can_weigh(model.weight_col, dropped, source.schemas) else None
     kept = tuple(dict.fromkeys([*by, weight] if weight else by))
     extra = ExtraColumns(label_col=columns.label_col, kept=kept, drop_cols=dropped, with_offset=False)
@@ -90,29 +93,29 @@ def measure_drift(
 def profile_of(model: Model) -> Profile:
     if model.profile:
         return model.profile
-    if not model.training:
-        reason = "Spark saves none"
-    else:
-        reason = "stream keeps none" if "batches" in model.training else "the mlsgd that saved it kept none"
+    reason = "the mlsgd that saved it kept none" if model.training else "Spark saves none"
+    if "batches" in model.training:
+        reason = "stream keeps none"
     raise DataError(f"drift needs a summary of the model's training rows, and {reason}. train and tune save one.")
 
 
-def _without(
+def _watched(
     names: Sequence[str], profile: Profile, model: Model, schema: Schema
 ) -> tuple[tuple[Distribution, ...], tuple[str, ...]]:
-    """What is left to watch after --drop-cols, with the score last; and the file's own columns that it names."""
+    """Applies --drop-cols. Returns what is left to watch, with the score last, and the file's columns that it names."""
     assert profile.score is not None
-    watched, in_file = [found.name for found in profile.columns], list[str]()
+    watched = [found.name for found in profile.columns]
+    in_file: list[str] = []
     dropped = {own for name in names for own in matching_names(name, watched)}
     for name in names:  # A vector's features are not columns of the file.
         if matching_names(name, (column.name for column in schema.columns)) or not matching_names(name, watched):
             in_file += [column.name for column in schema.matching(name, "Check --drop-cols.")]
-    vectors, design = set(map(folded, in_file)), model.design
+    vectors = set(map(folded, in_file))
 
     def is_kept(found: Distribution) -> bool:
         if found.name in dropped or found.slot is None:
             return found.name not in dropped
-        return folded(design.terms[design.owners(np.array([found.slot]))[0]].columns[0]) not in vectors
+        return folded(model.design.terms[model.design.owners(np.array([found.slot]))[0]].columns[0]) not in vectors
 
     columns = sorted(filter(is_kept, profile.columns), key=lambda found: -1 if found.slot is None else found.slot)
     return (*columns, profile.score), tuple(in_file)
@@ -129,7 +132,8 @@ def _verdict(gate: Gate, whole: Shifts, segments: Sequence[tuple[Segment, Shifts
 
 
 def _warn_of_chance(shifts: Shifts, reporter: Reporter) -> None:
-    """Between two samples of one population, PSI is near a chi-squared variable times the sum of 1 / rows."""
+    """Warns if the rows are so few that sampling alone gives a notable PSI."""
+    # Between two samples of one population, PSI is near a chi-squared variable times the sum of 1 / rows.
     before = max((shift.before for shift in [*shifts.columns, shifts.score]), key=lambda d: np.count_nonzero(d.counts))
     trained = sum(before.counts)
     chance = (np.count_nonzero(before.counts) - 1) * (1 / shifts.rows + 1 / trained)
@@ -141,7 +145,7 @@ def _warn_of_chance(shifts: Shifts, reporter: Reporter) -> None:
 
 
 def _shifts(counter: BinCounter, counts: Ints, left_out: str | None = None) -> Shifts:
-    """A segment differs from the whole in its own column by construction, so that one is left out."""
+    """Compares the counts with training's. A segment leaves out its own column, which differs by construction."""
     *columns, score = map(_shift, counter.watched, counter.by_distribution(counts))
     columns = [shift for shift in columns if left_out is None or folded(shift.before.name) != folded(left_out)]
     return Shifts(int(score.counts.sum()), sorted(columns, key=lambda shift: -shift.metrics["psi"]), score)

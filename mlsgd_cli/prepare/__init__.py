@@ -1,1 +1,1 @@
-"""From training input to one `TrainingSet`: the survey of its columns, its splits and folds, and its blocks."""
+"""From training input to one `TrainingSet`. `build.py` lists the steps."""

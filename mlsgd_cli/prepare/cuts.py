@@ -21,6 +21,8 @@ _SLIGHT_MISS, _WIDE_MISS = 0.05, 0.25
 
 @dataclass(frozen=True)
 class Cuts:
+    """Ranges of the keys, each with its number of rows and its fold."""
+
     split: SplitKeys
     starts: Floats  # Of ranges of keys, ascending. Each reaches to the next.
     rows: Ints
@@ -35,20 +37,22 @@ class Cuts:
 
 
 def choose_cuts(split: SplitKeys, frames: Summable[Frame], fraction: float, folds: int, reporter: Reporter) -> Cuts:
-    """`fraction` of the rows is held out, and the rest is cut into `folds`."""
-    found = frames.aggregate(_between, split, -np.inf, np.inf)
-    starts, rows, is_held = found.lows, found.counts, np.zeros(len(found.lows), bool)
+    """Holds out about `fraction` of the rows and divides the rest into `folds`, keeping equal keys together."""
+    found = frames.aggregate(_keys_between, split, -np.inf, np.inf)
+    starts, rows = found.lows, found.counts
+    is_held = np.zeros(len(rows), bool)
     if fraction:
         first_held, held = _last_keys(split, frames, found, fraction)
         wanted = max(round(fraction * found.rows), 1)
-        if not split.time and _miss(held, wanted) > _SLIGHT_MISS:
+        if not split.time and _relative_error(held, wanted) > _SLIGHT_MISS:
             is_held = nearest_choice(rows[::-1], wanted)[::-1]
-        is_nearer = is_held.any() and _miss(rows[is_held].sum(), wanted) < _miss(held, wanted)
+        is_nearer = is_held.any() and _relative_error(rows[is_held].sum(), wanted) < _relative_error(held, wanted)
         if not is_nearer or np.count_nonzero(~is_held) < folds:
-            before = frames.aggregate(_between, split, -np.inf, first_held)
+            before = frames.aggregate(_keys_between, split, -np.inf, first_held)
             starts, rows = np.append(before.lows, first_held), np.append(before.counts, held)
             is_held = starts == first_held
-        if _miss(held := int(rows[is_held].sum()), wanted) > _WIDE_MISS:
+        held = int(rows[is_held].sum())
+        if _relative_error(held, wanted) > _WIDE_MISS:
             reporter.warn(
                 f"The hold-out has {counted(held, 'row')}, where --validation-fraction asks for {wanted:,}. "
                 f"It can come no nearer, since {split.kept_whole}."
@@ -58,17 +62,17 @@ def choose_cuts(split: SplitKeys, frames: Summable[Frame], fraction: float, fold
     return Cuts(split, starts, rows, numbers)
 
 
-def _miss(rows: Ints | int, wanted: float) -> float:
+def _relative_error(rows: Ints | int, wanted: float) -> float:
     return float(np.max(np.abs(rows / wanted - 1)))
 
 
-def _between(frame: Frame, split: SplitKeys, low: float, high: float) -> Quantiles:
+def _keys_between(frame: Frame, split: SplitKeys, low: float, high: float) -> Quantiles:
     keys = split.keys(frame)
     return Quantiles.of(keys[frame.is_counted & (keys >= low) & (keys < high)])
 
 
 def _last_keys(split: SplitKeys, frames: Summable[Frame], found: Quantiles, fraction: float) -> tuple[float, int]:
-    """The key from which on about that fraction of the rows lie, and their number.
+    """Finds the key at which the last `fraction` of the rows begins, and the number of those rows.
 
     A summary holds ranges of keys, so the range with the cut in it is summarised again until it is one key.
     """
@@ -80,7 +84,7 @@ def _last_keys(split: SplitKeys, frames: Summable[Frame], found: Quantiles, frac
         low, high = float(found.lows[group]), float(np.append(found.lows, high)[group + 1])
         if not found.dropped_bits:
             break
-        found = frames.aggregate(_between, split, low, high)
+        found = frames.aggregate(_keys_between, split, low, high)
     if ties == rows:
         raise DataError(f"--validation-fraction needs two different {split.units}, and there is one.")
     holds_ties = below > 0 and (2 * (rank - below) <= ties or high == np.inf)
@@ -88,24 +92,26 @@ def _last_keys(split: SplitKeys, frames: Summable[Frame], found: Quantiles, frac
 
 
 def _folds(split: SplitKeys, rows: Ints, folds: int, reporter: Reporter) -> Ints:
-    """Of each range of the training keys."""
+    """Gives each range of the training keys a fold. By time, an extra first slice is only ever trained on."""
     slices = folds + bool(split.time)
     if len(rows) < slices:
         raise TooFewRowsError(folds, f"needs {slices} different {split.units}, and there are {len(rows)}")
-    numbers, share = _consecutive(rows, slices), rows.sum() / slices
+    numbers = _consecutive(rows, slices)
+    share = rows.sum() / slices
 
     def sizes(numbers: Ints) -> Ints:
         return np.bincount(numbers, rows).astype(np.int64)
 
-    if not split.time and _miss(sizes(numbers), share) > _SLIGHT_MISS:
+    if not split.time and _relative_error(sizes(numbers), share) > _SLIGHT_MISS:
         numbers = min(numbers, even_folds(rows, slices), key=lambda numbers: sizes(numbers).std())
-    if _miss(found := sizes(numbers), share) > _WIDE_MISS:
+    found = sizes(numbers)
+    if _relative_error(found, share) > _WIDE_MISS:
         reporter.warn(f"The folds have from {found.min():,} to {found.max():,} rows, since {split.kept_whole}.")
     return np.where(numbers == 0, _EARLIEST, numbers - 1) if split.time else numbers
 
 
 def _consecutive(rows: Ints, slices: int) -> Ints:
-    """Each slice starts where it is nearest to its share of the rows, and none is empty."""
+    """Divides the ranges into consecutive slices of about equal rows, none of them empty."""
     steps, middles = np.arange(1, slices), np.cumsum(rows) - rows / 2
     spare = np.searchsorted(middles, steps * rows.sum() / slices) - steps
     firsts = np.maximum.accumulate(np.clip(spare, 0, len(rows) - slices)) + steps

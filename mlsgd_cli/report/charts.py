@@ -24,6 +24,7 @@ from mlsgd_cli.report.coefficients import CoefficientPath
 Drawn = TypeVar("Drawn")
 _COLOURS = "#2563eb #d97706 #059669 #dc2626 #7c3aed #0891b2 #db2777 #65a30d #78350f #475569".split()  # noqa: SIM905
 _GUIDE = "#94a3b8"
+_DASHED: dict[str, Any] = {"color": _GUIDE, "linestyle": "--", "linewidth": 1}
 _MOST_POINTS = 400
 _STYLE: dict[Any, object] = {
     "svg.fonttype": "none",
@@ -41,7 +42,7 @@ _STYLE: dict[Any, object] = {
 
 @SharedContext
 def house_style() -> Iterator[None]:
-    """Charts are drawn inside this. matplotlib's settings are the whole process's, which may be a user's notebook."""
+    """Applies the style for a while only, since matplotlib's settings are the whole process's, maybe a notebook's."""
     with matplotlib.rc_context():
         matplotlib.rcdefaults()
         matplotlib.rcParams.update(_STYLE)
@@ -66,14 +67,15 @@ class _Canvas:
     def line(self, x: Floats | Sequence[float], y: Floats | Sequence[float], name: str = "", marker: str = "") -> str:
         colour = _COLOURS[len(self._legend) % len(_COLOURS)]
         self.axes.plot(x, y, color=colour, linewidth=1.6, marker=marker, markersize=3.5)
-        self._legend += [(name, colour)] if name else []
+        if name:
+            self._legend.append((name, colour))
         return colour
 
     def guide(self, start: tuple[float, float], end: tuple[float, float]) -> None:
-        self.axes.plot(*zip(start, end, strict=True), color=_GUIDE, linestyle="--", linewidth=1)
+        self.axes.plot(*zip(start, end, strict=True), **_DASHED)
 
     def mark(self, x: float) -> None:
-        self.axes.axvline(x, color=_GUIDE, linestyle="--", linewidth=1)
+        self.axes.axvline(x, **_DASHED)
 
     def penalty_axis(self, reg_params: Sequence[float]) -> None:
         least = min((value for value in reg_params if value), default=1.0)
@@ -97,7 +99,7 @@ def ranking_charts(curve: ThresholdCurve, threshold: float | None, champion: Thr
     roc.guide((0, 0), (1, 1))
     pr = _Canvas("recall", "precision")
     pr.guide((0, base_rate), (1, base_rate))
-    for name, drawn in _beside(thin, champion):
+    for name, drawn in _with_champion(thin, champion):
         roc.line(*drawn.roc(), name)
         pr.line(*drawn.pr(), name)
     pr.axes.set_ylim(-0.03, 1.03)
@@ -106,35 +108,33 @@ def ranking_charts(curve: ThresholdCurve, threshold: float | None, champion: Thr
         cuts.line(thin.thresholds, values, name)
     if threshold is not None:
         cuts.mark(threshold)
+    in_use = "" if threshold is None else "The dashed line is the threshold in use."
     return [
         roc.chart("ROC curve", "The dashed line is a random guess."),
         pr.chart("Precision and recall", "The dashed line is the mix of positives."),
-        cuts.chart(
-            "Against the threshold", "The dashed line is the threshold in use." if threshold is not None else ""
-        ),
+        cuts.chart("Against the threshold", in_use),
     ]
 
 
-def _beside(ours: Drawn, champions: Drawn | None) -> list[tuple[str, Drawn]]:
+def _with_champion(ours: Drawn, champions: Drawn | None) -> list[tuple[str, Drawn]]:
     return [("this model", ours), ("champion", champions)] if champions else [("", ours)]
 
 
 def calibration_chart(deciles: Sequence[Decile], champions: Sequence[Decile] | None, x_name: str, y_name: str) -> Chart:
-    canvas, values = _Canvas(x_name, y_name), []
-    for name, drawn in _beside(deciles, champions):
+    canvas = _Canvas(x_name, y_name)
+    values = []
+    for name, drawn in _with_champion(deciles, champions):
         predicted, actual = [decile.predicted for decile in drawn], [decile.actual for decile in drawn]
         canvas.line(predicted, actual, name, marker="o")
         values += predicted + actual
     canvas.guide((min(values),) * 2, (max(values),) * 2)
-    return canvas.chart(
-        "Calibration",
-        "Each point is a tenth of the rows, or of their exposure, by score. On the dashed line, the two agree.",
-    )
+    note = "Each point is a tenth of the rows, or of their exposure, by score. On the dashed line, the two agree."
+    return canvas.chart("Calibration", note)
 
 
 def lift_chart(deciles: Sequence[Decile], champions: Sequence[Decile] | None) -> Chart:
     canvas = _Canvas("tenth, highest scores first", "lift")
-    for name, drawn in _beside(deciles, champions):
+    for name, drawn in _with_champion(deciles, champions):
         canvas.line(range(1, len(drawn) + 1), [decile.lift or 0 for decile in drawn], name, marker="o")
     canvas.guide((1, 1), (len(deciles), 1))
     canvas.axes.set_xticks(range(1, len(deciles) + 1))
@@ -146,7 +146,7 @@ def residual_charts(sample: Floats) -> list[Chart]:
     note = f"Drawn from {len(sample):,} rows, taken at random."
     scatter = _Canvas("prediction", "label − prediction")
     scatter.axes.plot(predicted, residuals, "o", markersize=2.5, markeredgewidth=0, alpha=0.45, color=_COLOURS[0])
-    scatter.axes.axhline(0, color=_GUIDE, linestyle="--", linewidth=1)
+    scatter.axes.axhline(0, **_DASHED)
     spread = _Canvas("label − prediction", "rows")
     reach = float(np.abs(residuals).max()) or 1.0
     spread.axes.hist(residuals, bins=41, range=(-reach, reach), color=_COLOURS[0])
@@ -154,6 +154,7 @@ def residual_charts(sample: Floats) -> list[Chart]:
 
 
 def effect_chart(column: str, grid: Any, effects: Mapping[str, Floats], rows: Distribution, note: str) -> Chart:
+    """Draws each class's effect along a grid of numbers or times, over a histogram of the training rows."""
     canvas = _Canvas("", "effect on the margin")
     if rows.range and len(grid) > 1:
         edges = np.array([min(grid[0], rows.edges[0]), *rows.edges, max(grid[-1], rows.edges[-1])])
@@ -163,7 +164,7 @@ def effect_chart(column: str, grid: Any, effects: Mapping[str, Floats], rows: Di
         note = f"Grey shows where the training rows lie. {note}"
     elif grid.dtype.kind == "M":
         canvas.axes.xaxis.set_major_formatter(ConciseDateFormatter(AutoDateLocator()))
-    canvas.axes.axhline(0, color=_GUIDE, linestyle="--", linewidth=1)
+    canvas.axes.axhline(0, **_DASHED)
     for name in sorted(effects, key=lambda name: -float(effects[name].std()))[: len(_COLOURS)]:
         canvas.line(grid, effects[name], name, marker="o" if len(grid) <= 32 else "")
     return canvas.chart(column, note)

@@ -55,7 +55,7 @@ def largest_coefficients(model: Model, count: int) -> list[Coefficient]:
 
 
 def grouped_by_term(model: Model, ranked: list[Coefficient]) -> list[Coefficient]:
-    """Each term follows its largest coefficient, in its own order. Plain columns stay as they are ranked."""
+    """Gathers each term's coefficients, in their own order, at the rank of its largest."""
     design, columns = model.design, model.weights.columns
     if all(term.is_scaled and not term.parts for term in design.terms):
         return ranked
@@ -65,20 +65,22 @@ def grouped_by_term(model: Model, ranked: list[Coefficient]) -> list[Coefficient
 
 
 def term_spreads(model: Model) -> Floats:
-    """Terms x classes: about how far each moves the margin, as a standard deviation over the training rows."""
+    """Estimates how far each term moves the margin, as a standard deviation over the training rows. Terms x classes."""
     weights, design = model.weights, model.design
-    bounds, spreads = np.searchsorted(weights.columns, design.starts), []
+    bounds = np.searchsorted(weights.columns, design.starts)
+    standardised = weights.standardised
+    variances = []
     for term, own in zip(design.terms, map(slice, bounds, bounds[1:]), strict=True):
         values = weights.coefficients[:, own]
         if weights.means is not None and term.is_one_hot:
-            spreads.append(np.maximum(values**2 @ weights.means[own] - (values @ weights.means[own]) ** 2, 0))
+            variances.append(np.maximum(values**2 @ weights.means[own] - (values @ weights.means[own]) ** 2, 0))
         else:
-            spreads.append(((values if weights.spreads is None else values * weights.spreads[own]) ** 2).sum(axis=1))
-    return np.asarray(np.sqrt(spreads))
+            variances.append((standardised[:, own] ** 2).sum(axis=1))
+    return np.asarray(np.sqrt(variances))
 
 
 def term_rows(model: Model, count: int) -> list[tuple[str, int, int, float]]:
-    """The weightiest terms: each one's spelling, features, non-zero coefficients and spread."""
+    """Lists the terms with the largest effects: each one's spelling, features, non-zero coefficients and spread."""
     design, weights, spreads = model.design, model.weights, term_spreads(model).max(axis=1)
     nonzero = np.bincount(design.owners(weights.columns), (weights.coefficients != 0).sum(axis=0), len(spreads))
     order = np.argsort(-spreads, kind="stable")[:count].tolist()
@@ -86,10 +88,13 @@ def term_rows(model: Model, count: int) -> list[tuple[str, int, int, float]]:
 
 
 def inference_table(model: Model, found: Inference) -> tuple[list[str], list[list[str | float | None]]]:
-    """A header, and a row for the intercept and for each feature that occurred in training."""
-    ratio = "odds ratio" if model.family.has_probabilities else "rate ratio" * (model.family.link.name == "log")
+    """Returns a header, and a row for the intercept and for each feature that occurred in training."""
+    ratio = "rate ratio" if model.family.link.name == "log" else None
+    if model.family.has_probabilities:
+        ratio = "odds ratio"
     header = ["feature", "coefficient", "error", "t" if found.freedom else "z", "p", "95% low", "95% high"]
-    header += [ratio, "its low", "its high"] * bool(ratio)
+    if ratio:
+        header += [ratio, "its low", "its high"]
     notes = dict.fromkeys(found.references, "reference") | dict.fromkeys(found.aliased, "aliased")
     notes |= dict.fromkeys(found.separated, "separated")
 
@@ -97,27 +102,19 @@ def inference_table(model: Model, found: Inference) -> tuple[list[str], list[lis
         if known is None:
             return [name, value, *[None] * (len(header) - 2), notes[name]]
         ends = [value - found.critical * known.error, value + found.critical * known.error]
-        ratios = Link("log").mean(np.array([value, *ends])).tolist() * bool(ratio)
-        return [
-            name,
-            value,
-            known.error,
-            value / known.error if known.error else None,
-            known.p_value,
-            *ends,
-            *ratios,
-            "",
-        ]
+        ratios = Link("log").mean(np.array([value, *ends])).tolist() if ratio else []
+        statistic = value / known.error if known.error else None
+        return [name, value, known.error, statistic, known.p_value, *ends, *ratios, ""]
 
     columns = listed_columns(model)
     features = zip(model.design.names(columns.tolist()), model.weights.at(columns)[0].tolist(), columns, strict=True)
     rows = [("(intercept)", float(model.weights.intercepts[0]), found.intercept)]
     rows += [(name, value, found.features.get(at)) for name, value, at in features]
-    return [*header, "note"], [row(*own) for own in rows if own[2] or own[0] in notes]
+    return [*header, "note"], [row(name, value, known) for name, value, known in rows if known or name in notes]
 
 
 def listed_columns(model: Model) -> Ints:
-    """Every feature, unless the model is too wide to write its zeros out."""
+    """Returns every feature, unless the model is too wide to write its zeros out."""
     weights = model.weights
     if model.design.width * len(weights.intercepts) <= _MOST_LISTED:
         return np.arange(model.design.width)

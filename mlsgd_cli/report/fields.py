@@ -34,17 +34,15 @@ def offset_fields(model: Model) -> dict[str, str]:
     return {"exposureCol" if model.offset.is_exposure else "offsetCol": model.offset.column} if model.offset else {}
 
 
-def gate_fields(verdicts: Sequence[Verdict]) -> list[dict[str, Any]]:
+def _gate_fields(verdicts: Sequence[Verdict]) -> list[dict[str, Any]]:
     return [verdict.fields() for verdict in verdicts]
 
 
-def champion_fields(comparison: Comparison | None) -> dict[str, Any] | None:
+def _champion_fields(comparison: Comparison | None) -> dict[str, Any] | None:
     if comparison is None:
         return None
-    return {
-        "metrics": comparison.champion.metrics,
-        "gain": {name: vars(gain) for name, gain in comparison.gains.items()},
-    }
+    gains = {name: vars(gain) for name, gain in comparison.gains.items()}
+    return {"metrics": comparison.champion.metrics, "gain": gains}
 
 
 def trained_fields(trained: TrainResult) -> dict[str, Any]:
@@ -53,11 +51,11 @@ def trained_fields(trained: TrainResult) -> dict[str, Any]:
         **model_fields(trained.model),
         **trained.model.training,
         "metrics": trained.training.metrics,
-        "validation": validation and validation.metrics,
-        "validationRows": validation and validation.rows,
-        "champion": champion_fields(trained.comparison),
+        "validation": validation.metrics if validation else None,
+        "validationRows": validation.rows if validation else None,
+        "champion": _champion_fields(trained.comparison),
         **({"auto": trained.auto.fields()} if trained.auto else {}),
-        "gates": gate_fields(trained.verdicts),
+        "gates": _gate_fields(trained.verdicts),
         "saved": not trained.failures,
     }
 
@@ -96,7 +94,7 @@ def inspected_fields(model: Model) -> dict[str, Any]:
         "coefficients": model.weights.at(columns).tolist(),
         "intercepts": model.weights.intercepts.tolist(),
         "provenance": model.provenance,
-        "inference": model.inference and _inference_fields(model.inference, columns.tolist()),
+        "inference": _inference_fields(model.inference, columns.tolist()) if model.inference else None,
     }
 
 
@@ -112,13 +110,14 @@ def inference_summary(found: Inference) -> dict[str, Any]:
 
 
 def _inference_fields(found: Inference, columns: Sequence[int]) -> dict[str, Any]:
-    known, intercept = [*map(found.features.get, columns)], found.intercept
+    known = [found.features.get(column) for column in columns]
+    intercept = found.intercept
     return {
         **inference_summary(found),
-        "standardErrors": [[own and own.error for own in known]],
-        "pValues": [[own and own.p_value for own in known]],
-        "interceptStandardErrors": [intercept and intercept.error],
-        "interceptPValues": [intercept and intercept.p_value],
+        "standardErrors": [[own.error if own else None for own in known]],
+        "pValues": [[own.p_value if own else None for own in known]],
+        "interceptStandardErrors": [intercept.error if intercept else None],
+        "interceptPValues": [intercept.p_value if intercept else None],
         "references": found.references,
         "aliased": found.aliased,
         "separated": found.separated,
@@ -139,14 +138,14 @@ def evaluation_fields(found: Evaluation) -> dict[str, Any]:
     return fields | {
         "segments": segments or None,
         "deciles": [*map(vars, assessment.deciles)] if found.shows_deciles else None,
-        "champion": champion_fields(found.comparison),
-        "gates": gate_fields(found.verdicts),
+        "champion": _champion_fields(found.comparison),
+        "gates": _gate_fields(found.verdicts),
     }
 
 
 def drift_fields(found: Drift) -> dict[str, Any]:
     segments = [{**segment._asdict(), **_shift_fields(shifts)} for segment, shifts in found.segments]
-    return {**_shift_fields(found.whole), "segments": segments or None, "gates": gate_fields(found.verdicts)}
+    return {**_shift_fields(found.whole), "segments": segments or None, "gates": _gate_fields(found.verdicts)}
 
 
 def _shift_fields(shifts: Shifts) -> dict[str, Any]:

@@ -20,11 +20,12 @@ _ADDRESS = re.compile(
 
 
 def without_secrets(text: str) -> str:
-    """An address may hold a password before its host, and a token or a signature in its query."""
+    """Strips from each address the password before its host and the query, which may hold a token or a signature."""
     return _ADDRESS.sub(r"\1\2", text)
 
 
 def inputs_of(source: Input, rows: Dataset[LabelledCells]) -> list[dict[str, Any]]:
+    """Describes each file that was read: its path, size, version and rows."""
     read = Counter[str]()
     for name, count in rows.collect(_source_and_count):
         read[name] += count
@@ -42,7 +43,7 @@ def with_outcome(
     model: Model, validation: Assessment | None, verdicts: Sequence[Verdict], tags: Sequence[tuple[str, str]]
 ) -> Model:
     outcome = {
-        "validation": validation and validation.metrics,
+        "validation": validation.metrics if validation else None,
         "gates": [verdict.fields() for verdict in verdicts],
         "tags": {without_secrets(key): without_secrets(value) for key, value in tags},
     }

@@ -21,6 +21,7 @@ _MARKER, _MARKER_TEXT = "_SUCCESS", b"mlsgd predictions\n"  # Spark's own marker
 
 
 def holds_only_parts(folder: Path) -> bool:
+    """Tells whether the folder is an earlier run's output and nothing else, and so may be replaced."""
     names = {entry.name for entry in folder.iterdir()}
     is_marked = _MARKER in names and (folder / _MARKER).read_bytes() == _MARKER_TEXT
     return is_marked and all(re.fullmatch(r"part-\d{5}\.[a-z0-9.]+", name) for name in names - {_MARKER})

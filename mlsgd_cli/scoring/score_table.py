@@ -30,7 +30,9 @@ def evaluate_scores(
     threshold: float | None,
     options: MetricOptions,
 ) -> Evaluation:
-    label, reporter = columns.label_col or DEFAULT_LABEL, runtime.reporter
+    """Measures a column of probabilities or margins against the labels beside it."""
+    label = columns.label_col or DEFAULT_LABEL
+    reporter = runtime.reporter
     source = runtime.open(data, [label, score_col])
     source.schemas[0].require(score_col, "Name the column of scores with --score-col.")
     complete = frozenset([score_col, label] if runtime.read.missing == "error" else [score_col])

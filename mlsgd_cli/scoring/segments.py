@@ -22,6 +22,8 @@ Sum = TypeVar("Sum")
 
 
 class Segment(NamedTuple):
+    """The rows that have one value in one column."""
+
     column: str
     value: str | None  # None for the gaps.
 
@@ -40,8 +42,8 @@ def segment_columns(names: Sequence[str], schema: Schema) -> tuple[str, ...]:
     return tuple(dict.fromkeys(column.name for column in columns))
 
 
-def members(column: str, coded: Coded) -> Iterator[tuple[Segment, Ints]]:
-    """Each segment that occurs, with its rows. 1 and 1.0 are one value."""
+def _members(column: str, coded: Coded) -> Iterator[tuple[Segment, Ints]]:
+    """Yields each segment that occurs, with its rows. 1 and 1.0 are one value."""
     spelled = by_value(coded.spelled).dictionary_encode()
     codes = spelled.indices.to_numpy()[coded.codes]
     counts = np.bincount(codes)
@@ -54,11 +56,13 @@ def members(column: str, coded: Coded) -> Iterator[tuple[Segment, Ints]]:
 
 @dataclass(frozen=True)
 class BySegment(Generic[Sum]):
+    """A sum for each segment, which can be added up over batches."""
+
     sums: dict[str, dict[Segment, Sum]]  # By column.
 
     @classmethod
     def of(cls, columns: Mapping[str, Coded], summarise: Callable[[Ints], Sum]) -> "BySegment[Sum]":
-        return cls({name: {at: summarise(rows) for at, rows in members(name, by)} for name, by in columns.items()})
+        return cls({name: {at: summarise(rows) for at, rows in _members(name, by)} for name, by in columns.items()})
 
     def __add__(self, other: "BySegment[Sum]") -> "BySegment[Sum]":
         sums = {}
@@ -73,7 +77,7 @@ class BySegment(Generic[Sum]):
 
 
 def _with_spellings_merged(sums: dict[Segment, Sum]) -> dict[Segment, Sum]:
-    """Only now that all rows have been seen can a value be named by the first of its spellings, such as True."""
+    """Merges the spellings of a value, such as True and true, under the first. That needs all rows to be seen."""
     values = pa.array([segment.value or "" for segment in sums], pa.string())
     merged: dict[Segment, Sum] = {}
     for (segment, own), name in zip(sums.items(), first_spellings(values, canonical(values)).to_pylist(), strict=True):

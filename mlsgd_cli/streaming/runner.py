@@ -22,7 +22,7 @@ from mlsgd_cli.settings.reading import ReadOptions
 from mlsgd_cli.streaming.inbox import Inbox
 from mlsgd_cli.streaming.start import StreamStart
 from mlsgd_cli.streaming.state import Ledger, state_files
-from mlsgd_cli.streaming.step import learn
+from mlsgd_cli.streaming.step import learn_batch
 
 
 @dataclass(frozen=True)
@@ -120,16 +120,17 @@ class Stream:
         try:
             with self._new_runtime() as runtime:
                 runtime = replace(runtime, read=self._read(runtime.read))
-                step = learn(runtime, self._opened(runtime, batch), self._job, self._state)
+                step = learn_batch(runtime, self._opened(runtime, batch), self._job, self._state)
         except DataError as error:
             failure = error
         if isinstance(batch, Arrival) and batch.has_changed:
             self._reporter.warn(f"{name} changed while it was being read, so it is left for later.")
         elif step:
+            state, before = step
             self._ledger |= if_learned
-            self._output.write_folder(state_files(step.state, self._ledger))
-            self._state = step.state
-            yield BatchOutcome(name, step.state.model, step.before)
+            self._output.write_folder(state_files(state, self._ledger))
+            self._state = state
+            yield BatchOutcome(name, state.model, before)
         elif isinstance(failure, EmptyInputError):
             self._reporter.warn(f"Skipped {name}, which has no labelled rows.")
         elif failure:

@@ -1,6 +1,6 @@
 """One step of a stream: score a batch, then learn from it. The state is never changed in place."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -29,13 +29,10 @@ from mlsgd_cli.training.online import Head, Lesson
 from mlsgd_cli.training.summary import Summary
 
 
-@dataclass(frozen=True)
-class Step:
-    state: StreamState
-    before: Assessment  # Of the model as it was when the batch arrived.
-
-
-def learn(runtime: Runtime, source: Input, job: StreamJob, state: StreamState | None) -> Step:
+def learn_batch(
+    runtime: Runtime, source: Input, job: StreamJob, state: StreamState | None
+) -> tuple[StreamState, Assessment]:
+    """Returns the state after the batch, and how the model did on the batch before it learned from it."""
     is_fitted = state is not None
     state = _with_labels_seen(runtime, source, job, state) if state else _first_state(runtime, source, job)
     params, width = job.train.params, state.model.design.width
@@ -60,11 +57,11 @@ def learn(runtime: Runtime, source: Input, job: StreamJob, state: StreamState | 
     weights = Weights(model.weights.columns, solution.coefficients, solution.intercepts, 1 / learner.scaling.factor)
     share = total.rows / training["rows"] if state.learner else 1.0
     learned = replace(model, weights=_with_means(weights, model.weights, lesson.summary, share), training=training)
-    return Step(StreamState(learned, learner, state.only_label), assess(total, model, source.schemas[0].source))
+    return StreamState(learned, learner, state.only_label), assess(total, model, source.schemas[0].source)
 
 
 def _with_means(weights: Weights, before: Weights, batch: Summary, share: float) -> Weights:
-    """`share` is the batch's, of all the rows so far."""
+    """Updates the running means of the features. `share` is the batch's part of all the rows so far."""
     means, mean_offset = batch.features.mean, batch.offset_sum / batch.weight
     if before.means is not None:
         means = before.means + share * (means - before.means)
@@ -81,7 +78,7 @@ def _head(model: Model) -> Head:
 
 
 def _at_full_width(model: Model, job: StreamJob) -> Model:
-    """Any feature may come to matter."""
+    """Returns the model under this run's settings, with a coefficient for every feature, as any may come to matter."""
     weights, options, columns = model.weights, job.train.columns, np.arange(model.design.width)
     spreads = np.zeros(len(weights.columns)) if weights.spreads is None else weights.spreads
     family = family_of(job.train.params)
@@ -100,7 +97,9 @@ def _at_full_width(model: Model, job: StreamJob) -> Model:
 
 
 def _first_state(runtime: Runtime, source: Input, job: StreamJob) -> StreamState:
-    train, labels, only_label = job.train, None, None
+    """Learns the classes and the terms from the first batch, by the same steps as `train`."""
+    train = job.train
+    labels = only_label = None
     if job.classes:
         labels = declared_labels(job.classes, train.columns.positive_label, runtime.reporter)
     elif family_of(train.params).classifies:
@@ -112,7 +111,7 @@ def _first_state(runtime: Runtime, source: Input, job: StreamJob) -> StreamState
 
 
 def _with_labels_seen(runtime: Runtime, source: Input, job: StreamJob, state: StreamState) -> StreamState:
-    """Give the second class its real name when it first occurs. That may make it the positive one."""
+    """Gives the second class its real name when it first occurs. That may make it the positive one."""
     model, first = state.model, state.only_label
     if first is None or model.labels is None or state.learner is None:
         return state
@@ -129,7 +128,8 @@ def _labels(
 ) -> tuple[Labels, str | None]:
     roles = Roles((), column, True, None, ())
     counts = runtime.engine.scan(source.splits(roles), partial(_label_counts, roles))
-    if counts is None or not (found := counts.most_frequent()):
+    found = counts.most_frequent() if counts is not None else {}
+    if not found:
         raise source.empty_error()
     labels, only_label = labels_so_far(earlier | found, job.train.columns.positive_label, runtime.reporter)
     if len(labels.names) > 2:

@@ -1,1 +1,1 @@
-"""One module per job. The only layer where files, engines, features and training meet."""
+"""One module for each command: its entry for the command line and for Python, and the list of its steps."""

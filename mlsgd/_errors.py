@@ -1,14 +1,12 @@
 """What a call raises and warns of, in Python's spelling."""
 
-import re
 from typing import Any
 
-from mlsgd_cli.flags.commands import COMMANDS, flags_of
+from mlsgd_cli.core.errors import spell_settings
+from mlsgd_cli.settings.commands import COMMANDS, settings_for
 from mlsgd_cli.settings.values import TRUTH
 
-_FLAGS = {flag.name: flag for command in reversed(COMMANDS) for flag in flags_of(command)}
-_QUOTED = r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
-_FLAG_OR_QUOTED = re.compile(rf"{_QUOTED}|(?<![\w/.-])--(?P<name>[a-z]+(?:-[a-z]+)*)(?P<gap> (?P<word>\w+(?:\.\d+)?))?")
+_SETTINGS = {setting.name: setting for command in COMMANDS for setting in settings_for(command)}
 
 
 class DataError(ValueError):
@@ -35,17 +33,15 @@ class Notice(UserWarning):
 
 
 def as_keywords(message: str) -> str:
-    """A message with its flags spelled as keywords. What it quotes is the user's text, and stays."""
-    return _FLAG_OR_QUOTED.sub(_keyword, message)
+    """Spell the settings that a message names as Python's keywords."""
+    return spell_settings(message, _keyword)
 
 
-def _keyword(match: re.Match[str]) -> str:
-    name, word, rest = match["name"] or "", match["word"] or "", match["gap"] or ""
-    flag = _FLAGS.get(name) or _FLAGS.get(name.removeprefix("no-"))
-    if flag is None:
-        return match[0]
-    if flag.value is TRUTH:
-        return f"{flag.keyword}={name == flag.name}{rest}"
-    if word[:1].isdigit() or word in flag.value.choices:
-        return f"{flag.keyword}={word if word.replace('.', '').isdigit() else repr(word)}"
-    return flag.keyword + rest
+def _keyword(name: str, value: str) -> str:
+    setting = _SETTINGS.get(name) or _SETTINGS[name.removeprefix("no-")]
+    if setting.kind is TRUTH:
+        return f"{setting.keyword}={name == setting.name}"
+    if not value:
+        return setting.keyword
+    is_number = value.replace(".", "").isdigit()
+    return f"{setting.keyword}={value if is_number else repr(value)}"

@@ -13,7 +13,7 @@ import click
 from mlsgd_cli import __version__
 from mlsgd_cli.cli import drift, evaluate, export, inspect, predict, stream, train, tune
 from mlsgd_cli.cli.process import configure_process
-from mlsgd_cli.core.errors import GateError, MlsgdError, ResourceError
+from mlsgd_cli.core.errors import GateError, MlsgdError, ResourceError, as_flags
 from mlsgd_cli.core.strict_json import json_failure
 from mlsgd_cli.core.wording import printable
 
@@ -82,7 +82,7 @@ def run(arguments: list[str]) -> int:
                 error.show()
             else:
                 if asked.debug:
-                    traceback.print_exc()
+                    click.echo(as_flags(traceback.format_exc()), err=True, nl=False)
                 click.echo(f"Error: {printable(message)}", err=True)
         # A failed gate has printed its result, and every line of a stream is a batch.
         if asked.as_json and not isinstance(error, GateError) and arguments[0] != "stream":
@@ -95,7 +95,7 @@ def _explained(error: Exception) -> tuple[str, int]:
     if isinstance(error, click.ClickException):
         return error.format_message(), error.exit_code
     if isinstance(error, MlsgdError):
-        return str(error), error.exit_code
+        return as_flags(str(error)), error.exit_code
     if isinstance(error, MemoryError):
         return "Out of memory. With a lower --memory-limit, more is kept on disk.", ResourceError.exit_code
     if isinstance(error, OSError):

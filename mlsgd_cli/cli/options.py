@@ -7,7 +7,7 @@ import click
 from click.core import ParameterSource
 
 from mlsgd_cli.cli.process import prepare_for_dask
-from mlsgd_cli.core.errors import UsageError
+from mlsgd_cli.core.errors import UsageError, as_flags
 from mlsgd_cli.flags.commands import completed, flags_of
 from mlsgd_cli.flags.flag import Flags
 from mlsgd_cli.settings import values
@@ -42,7 +42,7 @@ class Command(click.Command):
             return super().parse_args(ctx, args)
         except click.NoSuchOption as error:
             if reason := why_not(error.option_name.removeprefix("--")):
-                raise click.UsageError(reason, ctx) from error
+                raise click.UsageError(as_flags(reason), ctx) from error
             raise
 
     def invoke(self, ctx: click.Context) -> None:
@@ -54,7 +54,7 @@ class Command(click.Command):
             }
             flags = completed(self._command, given)
         except UsageError as error:
-            raise click.UsageError(str(error), ctx) from error
+            raise click.UsageError(as_flags(str(error)), ctx) from error
         ctx.obj.as_json, ctx.obj.debug = flags["json"], flags["debug"]
         if flags.get("engine") == "dask":
             prepare_for_dask()

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from mlsgd_cli.core.errors import as_flags
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.strict_json import json_line
 from mlsgd_cli.core.wording import printable, shown
@@ -36,6 +37,9 @@ class Terminal(Reporter):
         self._began = self._last_mark = time.perf_counter()
         self._progress: Progress | None = None
         self._stage = ""
+
+    def warn(self, message: str) -> None:
+        super().warn(as_flags(message))
 
     def show_warning(self, message: str) -> None:
         if not self.quiet:

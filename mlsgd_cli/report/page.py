@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Protocol
 import jinja2
 
 from mlsgd_cli import __version__
+from mlsgd_cli.core.errors import as_flags
 from mlsgd_cli.core.wording import shown
 from mlsgd_cli.fitting.cross_validation import GridResult
 from mlsgd_cli.fitting.final_fit import TrainResult
@@ -161,7 +162,7 @@ def write_page(drawn: Callable[[], Filling], output: Output) -> None:
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
     )
-    environment.filters["text"] = _text
+    environment.filters |= {"text": _text, "as_flags": as_flags}
     html = environment.get_template(page.template).render(
         page=page, version=__version__, most_classes=_MOST_CLASSES, most_notices=_MOST_NOTICES, most_rows=_MOST_ROWS
     )

@@ -115,7 +115,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         numbered = replace(model, labels=class_numbers(model.classes)) if model.labels else model
         keywords = {keyword: value for keyword, value in self._given().items() if keyword in _ALSO_WHEN_SCORING}
         data: Any = scoring_table(self, x, self._reads_vectors)
-        return Model(numbered).predict(data, raw=True, no_ids=bool(model.id_cols), **keywords)
+        keywords |= {"raw": True, "no_ids": bool(model.id_cols)}
+        return Model(numbered).predict(data, **keywords)
 
     @property
     def n_iter_(self) -> int:

@@ -6,8 +6,6 @@ import os
 import sys
 import warnings
 
-from mlsgd_cli.cli.start_up import shorten_imports
-
 
 class _WithoutPandas:
     """Arrow imports pandas, if it is installed, the first time that it sees a list. That outlasts a small fit."""
@@ -25,7 +23,6 @@ def configure_process() -> None:
     # Arrow's own allocator keeps what it frees to itself. With the system's, numpy reuses it.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     sys.meta_path.insert(0, _WithoutPandas())
-    shorten_imports()
     gc.set_threshold(100_000)  # Importing makes many objects and no garbage, and would be searched again and again.
     if sys.platform == "linux":
         _reuse_freed_memory()

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mlsgd_cli.cli.terminal import Section, Terminal, print_sections, rich_table
+from mlsgd_cli.core.errors import as_flags
 from mlsgd_cli.core.strict_json import json_line
 
 if TYPE_CHECKING:
@@ -95,5 +96,5 @@ def _fields(outcome: "BatchOutcome") -> dict[str, Any]:
         "metrics": outcome.before.metrics if outcome.before else None,
         "iterations": fit.get("iterations"),
         "objective": fit.get("objective"),
-        "error": outcome.error,
+        "error": as_flags(outcome.error) if outcome.error else None,
     }

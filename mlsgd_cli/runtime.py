@@ -8,7 +8,7 @@ from typing import TypeAlias
 from mlsgd_cli.columns.roles import Roles
 from mlsgd_cli.core.batch import Schema
 from mlsgd_cli.core.dataset import Engine, Split
-from mlsgd_cli.core.errors import UsageError
+from mlsgd_cli.core.errors import UsageError, flag
 from mlsgd_cli.core.extras import require_extra
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.engine.local import LocalEngine
@@ -57,7 +57,9 @@ class Runtime:
         files = [source for source in sources if isinstance(source, Source) and source.rereadable]
         if self.engine_options.engine == "dask" and len(files) < len(sources):
             name = next(source.name for source in sources if source not in files)
-            raise UsageError(f"Workers cannot read {name}. With --engine dask, give files that they can open.")
+            raise UsageError(
+                f"Workers cannot read {name}. With {flag('engine', 'dask')}, give files that they can open."
+            )
         self.engine.check_files({source.path: source.size for source in files if source.path})
         names = [name for name in expected if name]
         opening = ReadContext(self.read, names, self.reporter, self.engine_options.spill_dir, self.engine)
@@ -75,7 +77,7 @@ def started(flags: Flags, reporter: Reporter) -> Iterator[Runtime]:
     read, options = filled(ReadOptions, flags), filled(EngineOptions, flags)
     engine: Engine
     if options.engine == "dask":
-        require_extra("dask", "--engine dask", "distributed")
+        require_extra("dask", flag("engine", "dask"), "distributed")
         from mlsgd_cli.engine.cluster import ClusterEngine
 
         engine = ClusterEngine(options, reporter)

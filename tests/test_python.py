@@ -3,6 +3,7 @@
 import copy
 import inspect
 import pickle
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -18,7 +19,6 @@ from support import CHURN, SAMPLES, frame, make_data, predictions, result, weigh
 
 import mlsgd
 from mlsgd._data import arrow_table
-from mlsgd._errors import as_keywords
 
 pytestmark = pytest.mark.filterwarnings("ignore::mlsgd.Notice")
 HOLDOUT = SAMPLES / "churn_holdout.csv"
@@ -31,7 +31,10 @@ def churn():
 
 
 def spelled(printed):
-    return printed | {"warnings": [*map(as_keywords, printed["warnings"])]}
+    """The command's JSON, with the flags of these tests' notices as keywords."""
+    keywords = {"--missing error": "missing='error'", "--unseen error": "unseen='error'"}
+    warnings = [re.sub("|".join(keywords), lambda named: keywords[named[0]], text) for text in printed["warnings"]]
+    return printed | {"warnings": warnings}
 
 
 @pytest.mark.parametrize(
@@ -114,10 +117,6 @@ def test_errors_spell_settings_as_keywords(keywords, kind, said):
     with pytest.raises(ValueError, match=said.replace("()", r"\(\)")) as raised:
         mlsgd.train(frame(*make_data()), **keywords)
     assert raised.type is kind
-
-
-def test_flags_in_messages_become_keywords():
-    assert as_keywords("Add --no-header or --max-iter 5; see a--b.") == "Add header=False or max_iter=5; see a--b."
 
 
 def test_a_failed_gate_raises_with_the_result(churn):

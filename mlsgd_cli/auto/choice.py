@@ -12,7 +12,7 @@ from mlsgd_cli.auto.parts import Component
 from mlsgd_cli.auto.search import ForwardSelection
 from mlsgd_cli.auto.variables import Candidates, Variable
 from mlsgd_cli.columns.date_order import settled_format
-from mlsgd_cli.core.errors import listing, quoted
+from mlsgd_cli.core.errors import flag, listing, quoted
 from mlsgd_cli.core.names import folded, matching_names
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.terms.date import CalendarPart, Trend
@@ -81,11 +81,11 @@ class Chooser:
             if (share := share_explained(inferred, self.fitter.sample, constant)) > _LEAKING_SHARE:
                 self.reporter.warn(
                     f"Column {quoted(inferred.column)} all but gives the label away: alone it explains {share:.0%} of "
-                    "it. If it is not known at the time of scoring, it is a leak: name it in --drop-cols."
+                    f"it. If it is not known at the time of scoring, it is a leak: name it in {flag('drop-cols')}."
                 )
         if unclear := [inferred.column for inferred in inferred_columns if inferred.meaning == columns.UNCLEAR_DATE]:
             self.reporter.warn(
-                f"Left out dates that cannot all be read without doubt: {listing(unclear)}. See --date-format."
+                f"Left out dates that cannot all be read without doubt: {listing(unclear)}. See {flag('date-format')}."
             )
 
     def _set_by_user(self, terms: Sequence[Term]) -> list[Term]:

@@ -8,11 +8,11 @@ from typing import TypeVar
 
 from mlsgd_cli.columns.units import PERCENT
 from mlsgd_cli.core.batch import Fault
-from mlsgd_cli.core.errors import counted, quoted
+from mlsgd_cli.core.errors import counted, flag, quoted
 from mlsgd_cli.core.reporter import Reporter
 
 _MOST_COLUMNS_NAMED = 10
-_ONE_UNIT = "Write the column in one unit, or name it in --categorical-cols or --drop-cols"
+_ONE_UNIT = f"Write the column in one unit, or name it in {flag('categorical-cols')} or {flag('drop-cols')}"
 Key = TypeVar("Key")
 
 
@@ -105,14 +105,22 @@ class Census:
             (Finding.SHORT_ROW, "short row", "Read {} as ending in empty cells."),
             (Finding.HEADER_ROW, "row", "Skipped {} repeating the header."),
             (Finding.SUM_ROW, "row", "Skipped {} of totals, as being sums of the other rows."),
-            (Finding.UNLABELLED, "row", "Skipped {} without a label. --missing error refuses them."),
+            (Finding.UNLABELLED, "row", f"Skipped {{}} without a label. {flag('missing', 'error')} refuses them."),
             (Finding.BEYOND_MODEL, "value", "Ignored {} at feature indices beyond the model's."),
         ):
             if count := self.counts[seen, ""]:
                 reporter.warn(prefix + template.format(counted(count, noun)))
         for seen, noun, template in (
-            (Finding.GAP, "missing number", "Filled {} with the training mean ({}). --missing error refuses them."),
-            (Finding.UNSEEN, "cell", "{} had a level that the model lacks ({}). --unseen error refuses them."),
+            (
+                Finding.GAP,
+                "missing number",
+                f"Filled {{}} with the training mean ({{}}). {flag('missing', 'error')} refuses them.",
+            ),
+            (
+                Finding.UNSEEN,
+                "cell",
+                f"{{}} had a level that the model lacks ({{}}). {flag('unseen', 'error')} refuses them.",
+            ),
             (Finding.ROUNDED_ID, "code", "{} in scientific notation may have lost digits ({}). Save long ids as text."),
         ):
             by_column = {

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from mlsgd_cli.columns.dates import USUAL_FIRST_YEAR, Dates, DateStyle
 from mlsgd_cli.columns.zones import years_of
 from mlsgd_cli.core.array_types import Floats
-from mlsgd_cli.core.errors import DataError, quoted
+from mlsgd_cli.core.errors import DataError, flag, quoted
 from mlsgd_cli.core.reporter import Reporter
 
 FIRST_YEARS = range(1901, 2001)  # With any of them 00 is 2000, which had a 29 February.
@@ -50,7 +50,7 @@ class DateClues:
         if style.date_format is None and self._may_start_with_years():
             raise DataError(
                 f"Column {quoted(column)} has dates like 23-Nov-07, where the first number may be the year. Give "
-                "their layout with --date-format, such as '%y-%b-%d' or '%d-%b-%y'."
+                f"their layout with {flag('date-format')}, such as '%y-%b-%d' or '%d-%b-%y'."
             )
         offsets = (min(self.offsets), max(self.offsets)) if self.offsets and not style.zone else ()
         return replace(style, first_year=self._first_year(), offsets=offsets)

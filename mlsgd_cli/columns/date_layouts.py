@@ -2,7 +2,7 @@
 
 import re
 
-from mlsgd_cli.core.errors import UsageError, quoted
+from mlsgd_cli.core.errors import UsageError, flag, quoted
 
 MONTH_NAMES = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
 _MONTH_NAME = r"(?P<name>[A-Za-z]{3})[A-Za-z]{0,6}\.?"
@@ -69,7 +69,7 @@ def layout_of(date_format: str) -> str:
     if not is_known or not ("year" in fields or is_clock) or len(set(fields)) < len(fields):
         codes = " ".join(f"%{code}" for code in _FIELDS)
         raise UsageError(
-            f"--date-format {quoted(date_format)} needs a year, unless it is a time of day, and takes each of these "
-            f"at most once: {codes}. %s alone is seconds since 1970."
+            f"{flag('date-format')} {quoted(date_format)} needs a year, unless it is a time of day, and takes each of "
+            f"these at most once: {codes}. %s alone is seconds since 1970."
         )
     return layout.replace(_FIELDS["M"], _TWO_DIGIT_MINUTE) if is_clock else layout  # As %H%M, 130 is half past one.

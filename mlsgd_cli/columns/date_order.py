@@ -10,8 +10,9 @@ from mlsgd_cli.columns.dates import read_dates
 from mlsgd_cli.columns.levels import Coded
 from mlsgd_cli.core.array_types import Bools
 from mlsgd_cli.core.batch import Fault, Place
+from mlsgd_cli.core.errors import flag
 
-_ADVICE = "Give its layout with --date-format, such as '%d/%m/%Y'"
+_ADVICE = f"Give its layout with {flag('date-format')}, such as '%d/%m/%Y'"
 _RULED_OUT = dict(zip((Finding.NOT_DAY_FIRST, Finding.NOT_MONTH_FIRST, Finding.NOT_YEAR_FIRST), ORDERS, strict=True))
 
 

@@ -14,7 +14,7 @@ from mlsgd_cli.columns.units import PERCENT
 from mlsgd_cli.core.array_types import Floats
 from mlsgd_cli.core.arrays import to_bools, to_numpy
 from mlsgd_cli.core.batch import NumberStyle
-from mlsgd_cli.core.errors import DataError, UsageError, listing, quoted
+from mlsgd_cli.core.errors import DataError, UsageError, flag, listing, quoted
 from mlsgd_cli.core.limits import MAX_CLASSES, MAX_CLASSES_UNASKED
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.settings.fitting import ClassWeights
@@ -22,7 +22,7 @@ from mlsgd_cli.settings.fitting import ClassWeights
 UNKNOWN = -1
 _OPPOSITES = (("no", "yes"), ("false", "true"), ("n", "y"), ("f", "t"), ("-1", "1"))
 _TRUE, _FALSE = {"yes", "true"}, {"no", "false"}
-_USE_LINEAR = "To predict a number, use --algorithm linear."
+_USE_LINEAR = f"To predict a number, use {flag('algorithm', 'linear')}."
 
 
 def _keys(spellings: pa.Array) -> tuple[pa.Array, Floats]:
@@ -93,9 +93,11 @@ def weighted_classes(class_weights: ClassWeights, labels: Labels) -> list[int]:
     names = [name for name, _ in class_weights]
     numbers = labels.numbers(pa.array(names, pa.string()))
     if unknown := [name for name, number in zip(names, numbers, strict=True) if not number >= 0]:
-        raise DataError(f"--class-weights names {listing(unknown)}, and the labels are {listing(labels.names)}.")
+        raise DataError(
+            f"{flag('class-weights')} names {listing(unknown)}, and the labels are {listing(labels.names)}."
+        )
     if len(set(numbers)) < len(numbers):
-        raise UsageError("--class-weights names a class twice.")
+        raise UsageError(f"{flag('class-weights')} names a class twice.")
     return [*map(int, numbers)]
 
 
@@ -160,7 +162,7 @@ def _without_gaps(value_of: dict[str, float], spelling_of: dict[str, str], repor
     markers = [key for key in value_of if key and key not in plain]
     for key in markers:
         reporter.warn(
-            f"The label {quoted(spelling_of[key])} is a class. If it means no label, add it with --null-value."
+            f"The label {quoted(spelling_of[key])} is a class. If it means no label, add it with {flag('null-value')}."
         )
     return plain + markers
 
@@ -184,7 +186,8 @@ def _check_count(count: int, many_allowed: bool) -> None:
         raise DataError(f"The labels make over {MAX_CLASSES:,} classes, which is the limit. {_USE_LINEAR}")
     if count > MAX_CLASSES_UNASKED and not many_allowed:
         raise DataError(
-            f"The labels make {count:,} classes. {_USE_LINEAR} If they are classes, add --family multinomial."
+            f"The labels make {count:,} classes. {_USE_LINEAR} If they are classes, add "
+            f"{flag('family', 'multinomial')}."
         )
 
 
@@ -199,8 +202,10 @@ def _with_counterpart(name: str, positive: str | None) -> list[str]:
 
 def _positive_last(names: list[str], positive: str) -> list[str]:
     if len(names) != 2:
-        raise UsageError(f"--positive-label needs two classes, and the labels are {listing(names)}.")
+        raise UsageError(f"{flag('positive-label')} needs two classes, and the labels are {listing(names)}.")
     keys = [_key(name) for name in names]
     if _key(positive) not in keys:
-        raise DataError(f"--positive-label {quoted(positive)} is not among the labels, which are {listing(names)}.")
+        raise DataError(
+            f"{flag('positive-label')} {quoted(positive)} is not among the labels, which are {listing(names)}."
+        )
     return names if keys[1] == _key(positive) else names[::-1]

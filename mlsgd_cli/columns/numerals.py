@@ -13,6 +13,7 @@ from mlsgd_cli.columns.units import PERCENT, UNIT, has_no_third_decimal, may_gro
 from mlsgd_cli.core.array_types import Bools, Floats
 from mlsgd_cli.core.arrays import to_bools, to_numpy
 from mlsgd_cli.core.batch import NumberStyle
+from mlsgd_cli.core.errors import flag
 
 _LIKELY_GAPS = (  # With no number beside them, these are as likely to be levels.
     *(".", "..", "-", "--", "---", "\u2013", "\u2014", "None", "nil", "missing", "undefined", "n.a.", "-nan"),
@@ -23,7 +24,7 @@ GAP_SPELLINGS = ("", "NA", "N/A", "NaN", "null", "NULL", "?", *_LIKELY_GAPS)
 MISSING_MARKERS = tuple(dict.fromkeys(spelling.lower() for spelling in GAP_SPELLINGS))
 LIKELY_MARKERS = tuple(spelling.lower() for spelling in _LIKELY_GAPS)
 BOOLEANS = ("false", "true")
-NOT_A_NUMBER = "is not a number. If it marks a missing value, add it with --null-value"
+NOT_A_NUMBER = f"is not a number. If it marks a missing value, add it with {flag('null-value')}"
 
 _SPACERS = " \u00a0\u202f'’"
 _BLANKS = "[ \u00a0\u202f]*"
@@ -72,10 +73,10 @@ class ParsedNumbers:
     def fault(self, position: int) -> str:
         """Why a value cannot be used, worded to follow the value itself."""
         if self.is_ambiguous[position]:
-            return "could be a decimal or a thousands group. Say which mark is the decimal one with --decimal"
+            return f"could be a decimal or a thousands group. Say which mark is the decimal one with {flag('decimal')}"
         if self.is_word[position]:
             return NOT_A_NUMBER
-        return "is not finite. To treat it as missing, add it with --null-value"
+        return f"is not finite. To treat it as missing, add it with {flag('null-value')}"
 
     def among_words(self, is_here: Bools) -> "ParsedNumbers":
         """The reading of a longer array, whose other cells are words."""

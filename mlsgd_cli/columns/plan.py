@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from mlsgd_cli.columns.census import Census, Finding
 from mlsgd_cli.columns.roles import HOLD_DATES, Roles
 from mlsgd_cli.core.batch import Column, Kind
-from mlsgd_cli.core.errors import listing, quoted
+from mlsgd_cli.core.errors import flag, listing, quoted
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.settings.columns import ColumnOptions
 
@@ -45,7 +45,7 @@ def make_plan(roles: Roles, census: Census, options: ColumnOptions, reporter: Re
                 fault = census.faults[Finding.WORD, name]
                 reporter.warn(
                     f"Column {quoted(name)} looks like numbers, but is taken as text because of cells such as "
-                    f"{quoted(fault.value)} ({fault.place}). See --null-value and --categorical-cols."
+                    f"{quoted(fault.value)} ({fault.place}). See {flag('null-value')} and {flag('categorical-cols')}."
                 )
     for reason, names in left_out.items():
         reporter.warn(f"Left out columns that {reason}: {listing(names)}.")

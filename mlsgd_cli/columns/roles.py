@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from mlsgd_cli.core.batch import Column, Kind, Origin, Schema, Selection
-from mlsgd_cli.core.errors import DataError, UsageError, listing, quoted
+from mlsgd_cli.core.errors import DataError, UsageError, flag, listing, quoted
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.settings.columns import ColumnOptions, Offset
 from mlsgd_cli.settings.fitting import ClassWeights
@@ -13,7 +13,7 @@ from mlsgd_cli.settings.fitting import ClassWeights
 DEFAULT_LABEL, DEFAULT_VECTOR = "label", "features"
 # What pandas, Dask and readr call a column that came without a name.
 _INDEX_NAME = re.compile(r"Unnamed: \d+(\.\d+)*(_[xy])?|__index_level_\d+__|__null_dask_index__|\.\.\.\d+")
-HOLD_DATES = "hold dates (--term 'date(COLUMN)' uses one)"
+HOLD_DATES = f"hold dates ({flag('term')} 'date(COLUMN)' uses one)"
 _LEFT_OUT = {Kind.DATE: HOLD_DATES, Kind.NESTED: "are nested or binary", Kind.UNNAMED: "have no name"}
 
 
@@ -59,7 +59,7 @@ class Roles:
     def selection(self, schema: Schema) -> Selection:
         hint = "Every file needs the columns that the model uses."
         if self.features and self.features[0].name.startswith("_c"):
-            hint = "If the file has no header, add --no-header."
+            hint = f"If the file has no header, add {flag('no-header')}."
         numbers, texts, vectors = (
             {name: schema.require(name, hint) for name in self.named(kind)}
             for kind in (Kind.NUMBER, Kind.TEXT, Kind.VECTOR)
@@ -68,28 +68,31 @@ class Roles:
             if schema.columns[position].kind is not Kind.VECTOR:
                 raise DataError(f"{schema.source}: column {quoted(name)} does not hold vectors or lists of numbers.")
         texts |= {name: numbers.pop(name) for name in self.booleans}
-        verbatim = {name: schema.require(name, "It is one of the --id-cols or --keep-cols.") for name in self.kept}
+        verbatim = {
+            name: schema.require(name, f"It is one of the {flag('id-cols')} or {flag('keep-cols')}.")
+            for name in self.kept
+        }
         if self.label is not None:
             position = _label_position(schema, self.label)
             is_plain = schema.columns[position].kind not in (Kind.VECTOR, Kind.NESTED)
             (numbers if not self.classifies else verbatim if is_plain else texts)[self.label] = position
         if self.weight is not None:
-            numbers[self.weight] = schema.require(self.weight, "Check --weight-col.")
+            numbers[self.weight] = schema.require(self.weight, f"Check {flag('weight-col')}.")
         if self.offset:
-            hint = f"It is the model's {self.offset.flag}. predict --no-offset scores without it."
+            hint = f"It is the model's {self.offset.flag}. predict {flag('no-offset')} scores without it."
             numbers[self.offset.column] = schema.require(self.offset.column, hint)
         return Selection(numbers, texts, vectors, verbatim)
 
 
 def _label_position(schema: Schema, label: str) -> int:
-    return schema.require(label, "Name the label column with --label-col.")
+    return schema.require(label, f"Name the label column with {flag('label-col')}.")
 
 
 def check_one_family(schemas: Sequence[Schema]) -> None:
     if other := next((s for s in schemas if (s.format == "libsvm") != (schemas[0].format == "libsvm")), None):
         raise DataError(
             f"{schemas[0].source} is {schemas[0].format} and {other.source} is {other.format}. "
-            "libsvm cannot be read together with tables; if the guess is wrong, give --format."
+            f"libsvm cannot be read together with tables; if the guess is wrong, give {flag('format')}."
         )
 
 
@@ -105,30 +108,32 @@ def training_roles(
     check_one_family(schemas)
     schema = schemas[0]
     if options.num_features is not None and schema.format != "libsvm":
-        raise UsageError("--num-features applies to libsvm input only.")
+        raise UsageError(f"{flag('num-features')} applies to libsvm input only.")
 
-    def one(flag: str, name: str | None) -> list[Column]:
-        return [schema.columns[schema.require(name, f"Check {flag}.")]] if name else []
+    def one(option: str, name: str | None) -> list[Column]:
+        return [schema.columns[schema.require(name, f"Check {option}.")]] if name else []
 
-    def resolve(flag: str, names: Sequence[str], taken: Collection[Column] = ()) -> list[Column]:
+    def resolve(option: str, names: Sequence[str], taken: Collection[Column] = ()) -> list[Column]:
         """A pattern passes over the columns that are `taken`. A name does not."""
-        found = ((name, column) for name in names for column in schema.matching(name, f"Check {flag}."))
+        found = ((name, column) for name in names for column in schema.matching(name, f"Check {option}."))
         return list(dict.fromkeys(c for name, c in found if c not in taken or schema.find(name) is not None))
 
     label = schema.columns[_label_position(schema, options.label_col or DEFAULT_LABEL)]
-    weight, ids = one("--weight-col", options.weight_col), resolve("--id-cols", options.id_cols)
+    weight, ids = one(flag("weight-col"), options.weight_col), resolve(flag("id-cols"), options.id_cols)
     offset = options.offset
     offsets = one(offset.flag, offset.column) if offset else []
-    reserved = [label, *weight, *ids, *resolve("--drop-cols", options.drop_cols)]
-    categorical = resolve("--categorical-cols", options.categorical_cols, reserved)
-    vector = one("--vector-col", options.vector_col)
+    reserved = [label, *weight, *ids, *resolve(flag("drop-cols"), options.drop_cols)]
+    categorical = resolve(flag("categorical-cols"), options.categorical_cols, reserved)
+    vector = one(flag("vector-col"), options.vector_col)
     if vector and vector[0].kind is not Kind.VECTOR:
-        raise DataError(f"{schema.source}: --vector-col {quoted(vector[0].name)} does not hold vectors or lists.")
-    chosen = list(dict.fromkeys([*vector, *resolve("--feature-cols", options.feature_cols, reserved)]))
+        raise DataError(
+            f"{schema.source}: {flag('vector-col')} {quoted(vector[0].name)} does not hold vectors or lists."
+        )
+    chosen = list(dict.fromkeys([*vector, *resolve(flag("feature-cols"), options.feature_cols, reserved)]))
     if clash := [column.name for column in [*chosen, *categorical] if column in reserved]:
         raise UsageError(f"{listing(clash)} cannot be a feature and also the label, weight, an id or dropped.")
     if weight == [label]:
-        raise UsageError("--weight-col names the label column.")
+        raise UsageError(f"{flag('weight-col')} names the label column.")
     if offset and offsets == [label]:
         raise UsageError(f"{offset.flag} names the label column.")
 
@@ -136,7 +141,9 @@ def training_roles(
     columns = chosen or _default_features(schemas, reserved + elsewhere + offsets, categorical, reporter)
     columns, categorical = ([column for column in some if column not in elsewhere] for some in (columns, categorical))
     if stray := [column.name for column in categorical if column not in columns or column.kind is Kind.VECTOR]:
-        raise UsageError(f"--categorical-cols names {listing(stray)}, which is not among the plain feature columns.")
+        raise UsageError(
+            f"{flag('categorical-cols')} names {listing(stray)}, which is not among the plain feature columns."
+        )
     categorical += [column for column in columns if column.is_categorical]
     features = tuple(
         Column(column.name, Kind.TEXT) if column in categorical or column.kind in _LEFT_OUT else column
@@ -170,9 +177,11 @@ def _default_features(
         return [vector]
     index = [c for c in others if _is_index(c) and c.kind is not Kind.UNNAMED and c not in categorical]
     if index:
-        reporter.warn(f"Left out the saved index: {listing(c.name for c in index)}. --feature-cols can name it.")
+        reporter.warn(
+            f"Left out the saved index: {listing(c.name for c in index)}. {flag('feature-cols')} can name it."
+        )
         others = [column for column in others if column not in index]
-    for kind, reason in (_LEFT_OUT | {Kind.VECTOR: "hold lists (--vector-col uses one)"}).items():
+    for kind, reason in (_LEFT_OUT | {Kind.VECTOR: f"hold lists ({flag('vector-col')} uses one)"}).items():
         if names := [column.name for column in others if column.kind is kind and column not in categorical]:
             reporter.warn(f"Left out columns that {reason}: {listing(names)}.")
     for other in schemas[1:]:
@@ -184,6 +193,6 @@ def _default_features(
         if extra:
             raise DataError(
                 f"{other.source} has columns that {schema.source} lacks: {listing(extra)}. "
-                "Say which to use with --feature-cols."
+                f"Say which to use with {flag('feature-cols')}."
             )
     return [column for column in others if column.kind in (Kind.NUMBER, Kind.TEXT) or column in categorical]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mlsgd_cli.core.batch import Kind
-from mlsgd_cli.core.errors import quoted
+from mlsgd_cli.core.errors import flag, quoted
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.metrics.profile import Distribution
 from mlsgd_cli.model import Model
@@ -70,5 +70,5 @@ def _announce(found: dict[str, _HugeCells], reporter: Reporter) -> None:
         more = f" and so on in {len(named) - _MOST_NAMED:,} more" if len(named) > _MOST_NAMED else ""
         reporter.warn(
             f"Far beyond all other values of the column, {', '.join(named[:_MOST_NAMED])}{more}. "
-            "It was fitted as it is. If it stands for a gap, name it with --null-value."
+            f"It was fitted as it is. If it stands for a gap, name it with {flag('null-value')}."
         )

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from typing import TypeAlias
 
+from mlsgd_cli.core.errors import flag
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.flags.columns import COLUMNS
 from mlsgd_cli.flags.commands import flags_of
@@ -22,9 +23,9 @@ _CHANGEABLE_IN_A_STREAM = ("label-col", "weight-col", "offset-col", "exposure-co
 def warn_of_idle_flags(command: str, flags: Flags, model: Model | None, reporter: Reporter) -> None:
     """Call it once the input has been opened. A settings file serves many runs, so its flags are passed over."""
     typed = {
-        flag.name: f"--no-{flag.name}" if flag.default is True else f"--{flag.name}"
-        for flag in flags_of(command)
-        if flag.key in flags["typed"] and flags[flag.key] != flag.absent
+        setting.name: flag(f"no-{setting.name}" if setting.default is True else setting.name)
+        for setting in flags_of(command)
+        if setting.key in flags["typed"] and flags[setting.key] != setting.absent
     }
     for names, reason in _idle(command, flags, model, reporter.formats):
         for name in names.split():
@@ -84,9 +85,9 @@ def _by_terms(flags: Flags, model: Model) -> Idle:
 def _in_fitting(command: str, flags: Flags) -> Idle:
     is_searched = command == "tune" or flags.get("auto")
     if not (is_searched or flags["reg_param"]):
-        yield "elastic-net-param penalty-factor", "there is no penalty without --reg-param"
+        yield "elastic-net-param penalty-factor", f"there is no penalty without {flag('reg-param')}"
         if flags["step_size"] is None:
-            yield "standardization", "there is no penalty without --reg-param"
+            yield "standardization", f"there is no penalty without {flag('reg-param')}"
     holds_out_at_random = flags.get("validation_fraction") and not flags.get("time_col")
     if not (is_searched or holds_out_at_random or flags["mini_batch_fraction"] < 1):
         yield "seed", "nothing is drawn at random"
@@ -94,9 +95,9 @@ def _in_fitting(command: str, flags: Flags) -> Idle:
         from mlsgd_cli.training.inference import TOLERANCE
 
         if flags["tol"] > TOLERANCE:
-            yield "tol", f"--standard-errors fits to {TOLERANCE:g}"
+            yield "tol", f"{flag('standard-errors')} fits to {TOLERANCE:g}"
     if command != "stream" and not flags["validation"]:
-        yield "unseen", "it applies to --validation and to scoring"
+        yield "unseen", f"it applies to {flag('validation')} and to scoring"
     if command == "tune" and len(flags["reg_param"] or ()) == 1 and len(flags["elastic_net_param"] or ()) < 2:
         yield "one-standard-error", "there is one penalty to choose from"
 
@@ -105,7 +106,7 @@ def _in_scoring(command: str, flags: Flags, model: Model) -> Idle:
     if model.offset is None:
         yield "no-offset", "the model has no offset"
     if not model.id_cols:
-        yield "no-ids", "the model has no --id-cols"
+        yield "no-ids", f"the model has no {flag('id-cols')}"
     if not (model.design.is_nameless or model.design.headerless_columns or flags.get("champion")):
         yield _FOR_NAMELESS_MODELS.get(command, ""), "the model finds its columns by name"
 
@@ -118,8 +119,8 @@ def _in_a_stream(flags: Flags, model: Model) -> Idle:
     if flags["resumes"]:
         yield "initial-model", "the stream resumes its own model"
     # A job that is run again repeats its flags, so only those that differ from the model's are named.
-    for flag in *COLUMNS, *TERMS:
-        if flag.name not in _CHANGEABLE_IN_A_STREAM and flag.key in flags["typed"] and model.settings is not None:
-            saved = model.settings.get(flag.name)
-            if flags[flag.key] != (flag.absent if saved is None else flag.read(saved)):
-                yield flag.name, "the stream keeps the features that its model began with"
+    for setting in *COLUMNS, *TERMS:
+        if setting.name not in _CHANGEABLE_IN_A_STREAM and setting.key in flags["typed"] and model.settings is not None:
+            saved = model.settings.get(setting.name)
+            if flags[setting.key] != (setting.absent if saved is None else setting.read(saved)):
+                yield setting.name, "the stream keeps the features that its model began with"

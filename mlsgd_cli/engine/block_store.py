@@ -12,7 +12,7 @@ from typing import IO, Any
 
 import pyarrow as pa
 
-from mlsgd_cli.core.errors import ResourceError
+from mlsgd_cli.core.errors import ResourceError, flag
 
 _ALIGNMENT = 64
 
@@ -43,7 +43,7 @@ class _SpillFile:
         except OSError as error:
             raise ResourceError(
                 f"Cannot spill to {self._folder or tempfile.gettempdir()}: {error.strerror}. "
-                "Point --spill-dir at a disk with room, or raise --memory-limit."
+                f"Point {flag('spill-dir')} at a disk with room, or raise {flag('memory-limit')}."
             ) from error
         return [_Span(self._file, offset + start, len(buffer)) for start, buffer in zip(starts, buffers, strict=False)]
 

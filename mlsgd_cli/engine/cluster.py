@@ -18,7 +18,7 @@ from distributed import Future
 import mlsgd_cli
 from mlsgd_cli.core.batch import Batch
 from mlsgd_cli.core.dataset import Dataset, Item, Result, Split
-from mlsgd_cli.core.errors import ResourceError
+from mlsgd_cli.core.errors import ResourceError, flag
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.sums import add_all
 from mlsgd_cli.engine.block_store import StoredItem
@@ -31,7 +31,9 @@ from mlsgd_cli.settings.running import EngineOptions
 class ClusterEngine:
     def __init__(self, options: EngineOptions, reporter: Reporter) -> None:
         if options.scheduler and (options.threads or options.spill_dir):
-            reporter.warn("Running workers keep their own settings: --threads and --spill-dir do not reach them.")
+            reporter.warn(
+                f"Running workers keep their own settings: {flag('threads')} and {flag('spill-dir')} do not reach them."
+            )
         self._options, self._reporter = options, reporter
         self.session = ClusterSession(options)
 

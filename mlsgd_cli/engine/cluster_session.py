@@ -15,7 +15,7 @@ from distributed import Client, Future, KilledWorker, LocalCluster
 from distributed.comm.core import CommClosedError
 
 from mlsgd_cli import __version__
-from mlsgd_cli.core.errors import ResourceError, UsageError
+from mlsgd_cli.core.errors import ResourceError, UsageError, flag
 from mlsgd_cli.core.scopes import SharedContext, variables_restored
 from mlsgd_cli.engine.resources import usable_cores
 from mlsgd_cli.settings.running import EngineOptions
@@ -108,10 +108,10 @@ def _joined(target: str | LocalCluster) -> Client:
         return Client(target, timeout=_CONNECT_SECONDS, set_as_default=False)
     except OSError as error:
         raise ResourceError(
-            f"Cannot reach a Dask scheduler at {target} ({error}). Check --scheduler and Dask's TLS settings."
+            f"Cannot reach a Dask scheduler at {target} ({error}). Check {flag('scheduler')} and Dask's TLS settings."
         ) from error
     except (ValueError, TypeError, RuntimeError) as error:
-        raise UsageError(f"Cannot use --scheduler {target}: {error}") from error
+        raise UsageError(f"Cannot use {flag('scheduler')} {target}: {error}") from error
 
 
 @SharedContext

@@ -4,6 +4,7 @@ import re
 from typing import TypeAlias
 
 from mlsgd_cli.columns.date_layouts import EPOCH_SECONDS, UNMISTAKABLE, layout_of
+from mlsgd_cli.core.errors import flag
 from mlsgd_cli.core.expr import DatePart, Inexpressible
 from mlsgd_cli.export.calendars import CALENDARS
 from mlsgd_cli.export.dialects.dialect import Dialect
@@ -35,7 +36,7 @@ def _rewritten(dialect: Dialect, text: Sql, layout: str) -> tuple[Sql, Sql]:
     """Whether the text has this layout, and its fields in one order with bars between."""
     groups, mark = re.compile(layout).groupindex, CALENDARS[dialect.name].group_mark
     if len(groups) > _MOST_GROUPS:
-        raise Inexpressible(f"its --date-format has more than {_MOST_GROUPS} fields")
+        raise Inexpressible(f"its {flag('date-format')} has more than {_MOST_GROUPS} fields")
     pattern = dialect.literal("^" + re.sub(r"\(\?P<\w+>", "(", layout) + "$")
     fields = dialect.literal("|".join(f"{mark}{groups[name]}" if name in groups else "" for name in _FIELDS))
     return sql(dialect.matches, text, pattern), sql("regexp_replace({0}, {1}, {2})", text, pattern, fields)

@@ -8,7 +8,7 @@ import numpy as np
 from mlsgd_cli.columns.census import Finding
 from mlsgd_cli.core.array_types import Ints
 from mlsgd_cli.core.batch import Schema
-from mlsgd_cli.core.errors import DataError, counted, quoted
+from mlsgd_cli.core.errors import DataError, counted, flag, quoted
 from mlsgd_cli.core.names import folded, matching_names
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.metrics.gates import Metrics, Verdict, worst_verdict
@@ -83,7 +83,7 @@ def measure_drift(
     if skipped := census.counts[Finding.ROW, ""] - whole.rows:
         reporter.warn(
             f"Left out {counted(skipped, 'row')} whose weight in {quoted(weight)} is 0, as training did. "
-            "--drop-cols with that column keeps them."
+            f"{flag('drop-cols')} with that column keeps them."
         )
     segments = [(segment, _shifts(counter, own, segment.column)) for segment, own in by_segment.in_order()]
     _warn_of_chance(whole, reporter)
@@ -109,7 +109,7 @@ def _watched(
     dropped = {own for name in names for own in matching_names(name, watched)}
     for name in names:  # A vector's features are not columns of the file.
         if matching_names(name, (column.name for column in schema.columns)) or not matching_names(name, watched):
-            in_file += [column.name for column in schema.matching(name, "Check --drop-cols.")]
+            in_file += [column.name for column in schema.matching(name, f"Check {flag('drop-cols')}.")]
     vectors = set(map(folded, in_file))
 
     def is_kept(found: Distribution) -> bool:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from mlsgd_cli.core.array_types import Ints
-from mlsgd_cli.core.errors import UsageError, quoted
+from mlsgd_cli.core.errors import UsageError, flag, quoted
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.metrics.gates import check_metric_names
 from mlsgd_cli.model import Model
@@ -36,7 +36,7 @@ def build_training_set(runtime: Runtime, files: TrainingFiles, job: TrainJob, fo
     model = data.unfitted
     check_metric_names([gate.metric for gate in job.hold_out.gates], model.metric_names)
     if job.hold_out.choose_threshold and model.classes != 2:
-        raise UsageError(f"--choose-threshold needs two classes, and there are {model.classes}.")
+        raise UsageError(f"{flag('choose-threshold')} needs two classes, and there are {model.classes}.")
     data = replace(
         data,
         start=starting_point(files.initial_model, model, reporter) if files.initial_model else None,

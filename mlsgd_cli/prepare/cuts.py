@@ -7,7 +7,7 @@ import numpy as np
 from mlsgd_cli.columns.quantiles import Quantiles
 from mlsgd_cli.core.array_types import Floats, Ints
 from mlsgd_cli.core.dataset import Summable
-from mlsgd_cli.core.errors import DataError, counted
+from mlsgd_cli.core.errors import DataError, counted, flag
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.prepare.balancing import even_folds, nearest_choice
 from mlsgd_cli.prepare.splits import SplitKeys, TooFewRowsError
@@ -54,7 +54,7 @@ def choose_cuts(split: SplitKeys, frames: Summable[Frame], fraction: float, fold
         held = int(rows[is_held].sum())
         if _relative_error(held, wanted) > _WIDE_MISS:
             reporter.warn(
-                f"The hold-out has {counted(held, 'row')}, where --validation-fraction asks for {wanted:,}. "
+                f"The hold-out has {counted(held, 'row')}, where {flag('validation-fraction')} asks for {wanted:,}. "
                 f"It can come no nearer, since {split.kept_whole}."
             )
     numbers = np.full(len(rows), HELD_OUT)
@@ -86,7 +86,7 @@ def _last_keys(split: SplitKeys, frames: Summable[Frame], found: Quantiles, frac
             break
         found = frames.aggregate(_keys_between, split, low, high)
     if ties == rows:
-        raise DataError(f"--validation-fraction needs two different {split.units}, and there is one.")
+        raise DataError(f"{flag('validation-fraction')} needs two different {split.units}, and there is one.")
     holds_ties = below > 0 and (2 * (rank - below) <= ties or high == np.inf)
     return (low, rows - below) if holds_ties else (high, rows - below - ties)
 

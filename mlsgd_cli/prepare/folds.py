@@ -10,7 +10,7 @@ from mlsgd_cli.columns.labels import Labels
 from mlsgd_cli.columns.targets import targets
 from mlsgd_cli.core.array_types import Floats, Ints
 from mlsgd_cli.core.dataset import Dataset, View
-from mlsgd_cli.core.errors import DataError, counted
+from mlsgd_cli.core.errors import DataError, counted, flag
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.loading import LabelledCells
 from mlsgd_cli.prepare.cuts import Cuts, choose_cuts
@@ -45,7 +45,7 @@ def assign_folds(
     folding = Folding(before[-1], fraction, folds, split.seed) if is_split else None
     held_out = int(folding.held_out.sum()) if folding else 0
     if fraction and not held_out:
-        raise DataError(f"{counted(total, 'labelled row')} is too few for --validation-fraction.")
+        raise DataError(f"{counted(total, 'labelled row')} is too few for {flag('validation-fraction')}.")
     if total - held_out < folds:
         raise TooFewRowsError(folds, f"needs at least {folds} training rows, and there are {total - held_out}")
     return cells.transform(_labelled, places, labels, folding), held_out

@@ -7,7 +7,7 @@ from mlsgd_cli.columns.labels import Labels, weighted_classes
 from mlsgd_cli.columns.plan import make_plan, misread_as_numbers
 from mlsgd_cli.core.batch import Kind, Origin, Schema
 from mlsgd_cli.core.dataset import Dataset, View
-from mlsgd_cli.core.errors import DataError, UsageError, listing
+from mlsgd_cli.core.errors import DataError, UsageError, flag, listing
 from mlsgd_cli.core.limits import MAX_FEATURES
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.families.registry import family_of
@@ -63,7 +63,7 @@ def survey_input(
         if not source.rereadable:
             raise DataError(
                 f"{source.schemas[0].source}: {listing(misread)} began as numbers and proved to be text, and a pipe "
-                "cannot be read again. Name such columns in --categorical-cols."
+                f"cannot be read again. Name such columns in {flag('categorical-cols')}."
             )
         request = request.with_text(misread)
         cells.discard()

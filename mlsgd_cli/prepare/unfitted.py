@@ -4,7 +4,7 @@ import numpy as np
 
 from mlsgd_cli.columns.labels import Labels
 from mlsgd_cli.core.array_types import Ints
-from mlsgd_cli.core.errors import DataError, listing, quoted
+from mlsgd_cli.core.errors import DataError, flag, listing, quoted
 from mlsgd_cli.core.limits import MAX_COEFFICIENTS
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.families.checks import check_offset
@@ -64,8 +64,9 @@ def check_coefficient_count(rows: int, width: int) -> None:
 def _check_classes(labels: Labels, params: FitParams, reporter: Reporter) -> None:
     if len(labels.names) > 2 and (params.solver == "sgd" or params.family == "binomial"):
         raise DataError(
-            f"There are {len(labels.names)} classes ({listing(labels.names, 6)}), and these settings fit two. "
-            "Use --algorithm logistic with --solver lbfgs and --family auto, or --algorithm linear for a number."
+            f"There are {len(labels.names)} classes ({listing(labels.names, 6)}), and these settings fit two. Use "
+            f"{flag('algorithm', 'logistic')} with {flag('solver', 'lbfgs')} and {flag('family', 'auto')}, or "
+            f"{flag('algorithm', 'linear')} for a number."
         )
     if labels.values is not None and not labels.are_class_numbers:
         pairs = ", ".join(f"{quoted(name)} is {number}" for number, name in enumerate(labels.names[:6]))

@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from mlsgd_cli.core.errors import DataError, counted, listing
+from mlsgd_cli.core.errors import DataError, counted, flag, listing
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.families.family import Family
 from mlsgd_cli.model import Model
@@ -40,4 +40,4 @@ def starting_point(initial: Model, unfitted: Model, reporter: Reporter) -> Coeff
 
 def check_same_kind(initial: Model, family: Family) -> None:
     if initial.family.kind != family.kind:
-        raise DataError(f"--initial-model is a {initial.family.kind} model, and this is a {family.kind} fit.")
+        raise DataError(f"{flag('initial-model')} is a {initial.family.kind} model, and this is a {family.kind} fit.")

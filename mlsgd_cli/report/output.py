@@ -1,6 +1,6 @@
 """Where --report is written. This is checked before any work, and without loading the libraries that draw."""
 
-from mlsgd_cli.core.errors import UsageError
+from mlsgd_cli.core.errors import UsageError, flag
 from mlsgd_cli.core.extras import require_extra
 from mlsgd_cli.core.locations import lies_within
 from mlsgd_cli.flags.flag import Flags
@@ -11,7 +11,7 @@ def report_output(flags: Flags, *folders: object) -> Output | None:
     """Checks --report against the command's other `folders`. Each is replaced whole, and would lose a report in it."""
     if flags["report"] is None:
         return None
-    require_extra("report", "--report", "jinja2", "matplotlib")
+    require_extra("report", flag("report"), "jinja2", "matplotlib")
     if any(lies_within(flags["report"], path) for path in folders):
-        raise UsageError("--report must lie outside the command's other outputs.")
+        raise UsageError(f"{flag('report')} must lie outside the command's other outputs.")
     return Output(flags["report"], flags["overwrite"])

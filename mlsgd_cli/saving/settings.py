@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from mlsgd_cli.core.errors import DataError
+from mlsgd_cli.core.errors import DataError, flag
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.flags.commands import flags_of
 from mlsgd_cli.flags.reading import READING
@@ -40,7 +40,9 @@ def explicit_settings(model: Model, reporter: Reporter) -> dict[str, Any]:
     if not model.training:
         raise DataError("Spark saved this model, so it holds no settings of mlsgd's. inspect lists Spark's own.")
     if "batches" in model.training:
-        reporter.warn("This model was streamed. train fits the same features to all rows at once, with no --half-life.")
+        reporter.warn(
+            f"This model was streamed. train fits the same features to all rows at once, with no {flag('half-life')}."
+        )
     if model.settings is None:
         reporter.warn(
             "The mlsgd that saved this model kept neither its hold-out nor how its files were read. Add those flags."

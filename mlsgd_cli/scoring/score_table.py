@@ -11,7 +11,7 @@ from mlsgd_cli.columns.levels import Coded
 from mlsgd_cli.columns.roles import DEFAULT_LABEL, Roles
 from mlsgd_cli.columns.targets import targets
 from mlsgd_cli.core.batch import Column, Kind
-from mlsgd_cli.core.errors import DataError, listing
+from mlsgd_cli.core.errors import DataError, flag, listing
 from mlsgd_cli.loading import load_cells, settle_labels
 from mlsgd_cli.metrics.scored import Scored
 from mlsgd_cli.metrics.tally import Tally
@@ -34,7 +34,7 @@ def evaluate_scores(
     label = columns.label_col or DEFAULT_LABEL
     reporter = runtime.reporter
     source = runtime.open(data, [label, score_col])
-    source.schemas[0].require(score_col, "Name the column of scores with --score-col.")
+    source.schemas[0].require(score_col, f"Name the column of scores with {flag('score-col')}.")
     complete = frozenset([score_col, label] if runtime.read.missing == "error" else [score_col])
     by = (Column(name, Kind.TEXT) for name in segment_columns(options.by, source.schemas[0]))
     roles = Roles((Column(score_col, Kind.NUMBER), *by), label, True, columns.weight_col, complete=complete)
@@ -43,7 +43,7 @@ def evaluate_scores(
     labels = settle_labels(roles, census, label_counts, columns.positive_label, reporter, many_allowed=False)
     if len(labels.names) != 2:
         raise DataError(
-            f"--scores needs two classes, and the labels make {len(labels.names)}: {listing(labels.names, 6)}."
+            f"{flag('scores')} needs two classes, and the labels make {len(labels.names)}: {listing(labels.names, 6)}."
         )
     unlabelled, outside_unit_range = cells.aggregate(_count_oddities, labels)
     census.note(Finding.UNLABELLED, "", unlabelled)
@@ -52,7 +52,9 @@ def evaluate_scores(
     if threshold is None:
         threshold = 0.5 if are_probabilities else 0.0
         if not are_probabilities:
-            reporter.warn("Some scores lie outside [0, 1], so they are taken as margins and cut at 0. See --threshold.")
+            reporter.warn(
+                f"Some scores lie outside [0, 1], so they are taken as margins and cut at 0. See {flag('threshold')}."
+            )
     total, by_segment = cells.aggregate(_tallies, labels, threshold, are_probabilities, options)
     segments = options.assess_segments(by_segment, labels.names)
     return Evaluation(total.assess(labels.names, options.bins), labels, threshold, segments=segments)

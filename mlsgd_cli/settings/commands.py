@@ -2,6 +2,7 @@
 
 from itertools import chain
 
+from mlsgd_cli.core.errors import flag
 from mlsgd_cli.families.registry import AlgorithmParams
 from mlsgd_cli.settings.columns import ColumnOptions, TermOptions
 from mlsgd_cli.settings.deciding import GateOptions, HoldOut, Thresholds
@@ -152,7 +153,7 @@ _MOST_NEEDED = {  # What -h shows.
 }
 _REASONS = {
     "standard-errors": " They need one fit to all the rows, with no penalty.",
-    "auto": " It chooses the penalties itself, on all the rows. inspect --as-config prints what it chose.",
+    "auto": f" It chooses the penalties itself, on all the rows. inspect {flag('as-config')} prints what it chose.",
     "time-col": " They split rows, and a stream learns them all as they come.",
     "group-col": " They split rows, and a stream learns them all as they come.",
 }
@@ -175,4 +176,4 @@ def most_needed(command: str) -> list[Setting]:
 def why_not(name: str) -> str | None:
     """Explain a flag that a command lacks, if other commands have it."""
     owners = [command for command in COMMANDS if any(setting.name == name for setting in settings_for(command))]
-    return f"--{name} applies to {' and '.join(owners)} only.{_REASONS.get(name, '')}" if owners else None
+    return f"{flag(name)} applies to {' and '.join(owners)} only.{_REASONS.get(name, '')}" if owners else None

@@ -4,7 +4,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from mlsgd_cli.core.errors import UsageError, quoted
+from mlsgd_cli.core.errors import UsageError, flag, quoted
 from mlsgd_cli.core.names import nearest
 from mlsgd_cli.settings.commands import COMMANDS, settings_for
 from mlsgd_cli.settings.setting import Setting
@@ -34,7 +34,7 @@ def _read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(path.read_bytes().decode("utf-8-sig"))
     except OSError as error:
-        raise UsageError(f"Cannot read --config {path}: {error.strerror}.") from error
+        raise UsageError(f"Cannot read {flag('config')} {path}: {error.strerror}.") from error
     except (UnicodeDecodeError, tomllib.TOMLDecodeError, RecursionError) as error:
         raise UsageError(f"{path} is not TOML in UTF-8: {error}.") from error
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from mlsgd_cli.columns.labels import declared_labels
-from mlsgd_cli.core.errors import DataError, UsageError, listing
+from mlsgd_cli.core.errors import DataError, UsageError, flag, listing
 from mlsgd_cli.core.locations import Location
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.families.checks import check_offset, check_stream
@@ -35,7 +35,7 @@ def find_start(path: Path, initial: Location | None, *, afresh: bool) -> StreamS
     if not afresh and path.is_dir() and any(path.iterdir()):
         files = read_model_files(path)
         if any(name.startswith("stages/") for name in files):
-            raise UsageError(f"{path} is a pipeline. Give it as --initial-model, and choose another -o.")
+            raise UsageError(f"{path} is a pipeline. Give it as {flag('initial-model')}, and choose another -o.")
         state, ledger = read_state(files, str(path))
         model = state.model
         saved = FitParams.from_spark_names(model.params) if model.training else {}
@@ -74,7 +74,7 @@ def check_start(start: StreamStart, job: StreamJob, reporter: Reporter) -> None:
             then, now = start.settings[name], getattr(params, name)
             is_resized_step = name == "step_size" and then and now
             if then != now and not is_resized_step:
-                raise _changed(f"--{name.replace('_', '-')}")
+                raise _changed(flag(name.replace("_", "-")))
         if columns.offset and (model.offset is None or columns.offset.flag != model.offset.flag):
             raise _changed(columns.offset.flag)
     if model.labels and (job.classes or columns.positive_label) and start.state.only_label is None:
@@ -82,12 +82,12 @@ def check_start(start: StreamStart, job: StreamJob, reporter: Reporter) -> None:
         if not model.labels.are_the_same_as(declared):
             raise UsageError(
                 f"The model's classes are {listing(model.labels.names)}, the last being positive. "
-                "--classes and --positive-label cannot change that."
+                f"{flag('classes')} and {flag('positive-label')} cannot change that."
             )
 
 
-def _changed(flag: str) -> UsageError:
+def _changed(option: str) -> UsageError:
     return UsageError(
-        f"{flag} differs from what this stream began with. "
-        "To start again, add --overwrite; --initial-model keeps the weights."
+        f"{option} differs from what this stream began with. "
+        f"To start again, add {flag('overwrite')}; {flag('initial-model')} keeps the weights."
     )

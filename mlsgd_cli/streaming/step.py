@@ -10,7 +10,7 @@ from mlsgd_cli.columns.labels import Labels, declared_labels, labels_so_far, wei
 from mlsgd_cli.columns.levels import Coded, LevelCounts
 from mlsgd_cli.columns.roles import DEFAULT_LABEL, Roles
 from mlsgd_cli.core.batch import Batch
-from mlsgd_cli.core.errors import DataError, listing
+from mlsgd_cli.core.errors import DataError, flag, listing
 from mlsgd_cli.core.limits import MAX_CLASSES
 from mlsgd_cli.diagnostics.huge_cells import warn_about_huge_cells
 from mlsgd_cli.families.registry import family_of
@@ -135,7 +135,7 @@ def _labels(
     if len(labels.names) > 2:
         raise DataError(
             f"{source.schemas[0].source}: the labels are {listing(earlier | found, 6)}, and a stream fits two classes. "
-            "To predict a number, use --algorithm linear."
+            f"To predict a number, use {flag('algorithm', 'linear')}."
         )
     return labels, only_label
 

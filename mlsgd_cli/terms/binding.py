@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from mlsgd_cli.columns.roles import DEFAULT_VECTOR, Roles, check_one_family
 from mlsgd_cli.core.batch import Kind, Origin, Schema
-from mlsgd_cli.core.errors import DataError, counted, listing, quoted
+from mlsgd_cli.core.errors import DataError, counted, flag, listing, quoted
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.settings.reading import ReadOptions
 from mlsgd_cli.terms.date_columns import with_scoring_zone
@@ -92,7 +92,7 @@ def _as_table(
     raise DataError(
         f"{schema.source}: the model has {counted(vector.size, 'feature')} and no column names, so it needs that many "
         f"columns beside the label. There are {len(columns):,}: {listing(column.name for column in columns)}. "
-        "Set others aside with --label-col or --drop-cols."
+        f"Set others aside with {flag('label-col')} or {flag('drop-cols')}."
     )
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from mlsgd_cli.core.errors import UsageError, listing, quoted
+from mlsgd_cli.core.errors import UsageError, flag, listing, quoted
 from mlsgd_cli.core.names import matching_names, nearest
 from mlsgd_cli.core.slots import SlotRules
 from mlsgd_cli.settings.fitting import Bounds
@@ -17,7 +17,7 @@ def bounded(rules: SlotRules, names: Sequence[str], bounds: Bounds) -> SlotRules
     for pattern, (low, high) in bounds:
         if not (found := set(matching_names(pattern, names))):
             raise UsageError(
-                f"--bound {quoted(pattern)} matches no feature.{nearest(pattern, names[:10_000])} "
+                f"{flag('bound')} {quoted(pattern)} matches no feature.{nearest(pattern, names[:10_000])} "
                 f"The features are {listing(names)}."
             )
         places = [place for place, name in enumerate(names) if name in found]
@@ -26,5 +26,8 @@ def bounded(rules: SlotRules, names: Sequence[str], bounds: Bounds) -> SlotRules
     rules = replace(rules, bounds=(lows, highs))
     assert rules.limits is not None
     if clashes := [names[place] for place in np.flatnonzero(np.greater(*rules.limits)).tolist()]:
-        raise UsageError(f"--bound, --increasing and --decreasing leave no coefficient for {listing(clashes)}.")
+        raise UsageError(
+            f"{flag('bound')}, {flag('increasing')} and {flag('decreasing')} leave no coefficient for "
+            f"{listing(clashes)}."
+        )
     return rules

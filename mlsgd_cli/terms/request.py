@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from mlsgd_cli.columns.date_layouts import layout_of
 from mlsgd_cli.columns.roles import DEFAULT_LABEL, Roles, training_roles
 from mlsgd_cli.core.batch import Column, Kind, Origin, Schema
-from mlsgd_cli.core.errors import UsageError, listing, quoted
+from mlsgd_cli.core.errors import UsageError, flag, listing, quoted
 from mlsgd_cli.core.names import folded, matching_names
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.settings.columns import ColumnOptions
@@ -64,11 +64,11 @@ def make_request(
     schema = schemas[0]
 
     def names(pattern: str) -> list[str]:
-        columns = schema.matching(pattern, "Check --term.")
+        columns = schema.matching(pattern, f"Check {flag('term')}.")
         if schema.find(pattern) is None and not (columns := _open_to_patterns(columns, options)):
-            raise UsageError(f"In --term, {quoted(pattern)} matches only columns that are no features.")
+            raise UsageError(f"In {flag('term')}, {quoted(pattern)} matches only columns that are no features.")
         if odd := [column.name for column in columns if column.kind in (Kind.VECTOR, Kind.NESTED)]:
-            raise UsageError(f"--term takes columns of numbers, text or dates, and not {listing(odd)}.")
+            raise UsageError(f"{flag('term')} takes columns of numbers, text or dates, and not {listing(odd)}.")
         return [column.name for column in columns]
 
     terms = tuple(term for text in options.term for term in parse_terms(text, names))
@@ -79,10 +79,12 @@ def make_request(
     claimed |= {leaf.columns[0] for leaf in leaves if leaf.reads_dates} | {column.name for column in for_splits}
     roles = training_roles(schemas, options, classifies, refuse_gaps, reporter, claimed)
     if any(roles.label in leaf.columns for leaf in leaves):
-        raise UsageError(f"--term names the label column, {quoted(roles.label)}, which cannot be a feature.")
+        raise UsageError(f"{flag('term')} names the label column, {quoted(roles.label)}, which cannot be a feature.")
 
     if any(roles.label == column.name for column in for_splits):
-        raise UsageError(f"--time-col and --group-col cannot name the label column, {quoted(roles.label)}.")
+        raise UsageError(
+            f"{flag('time-col')} and {flag('group-col')} cannot name the label column, {quoted(roles.label)}."
+        )
 
     plain = tuple(column.name for column in roles.features)
     declared = {column.name for name in options.categorical_cols for column in schema.matching(name, "")}

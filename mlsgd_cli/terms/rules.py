@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from mlsgd_cli.core.errors import UsageError, listing, quoted
+from mlsgd_cli.core.errors import UsageError, flag, listing, quoted
 from mlsgd_cli.core.names import matching_names, nearest
 from mlsgd_cli.settings.columns import ColumnOptions
 from mlsgd_cli.terms.syntax import parse_terms
@@ -17,10 +17,15 @@ def rules_for(terms: Sequence[Term], options: ColumnOptions) -> list[dict[str, A
     for text, factor in options.penalty_factor:
         for number in _named(text, terms):
             rules[number]["penalty_factor"] = factor
-    for flag, names, direction in ("--increasing", options.increasing, 1), ("--decreasing", options.decreasing, -1):
-        for number in (number for name in names for number in _ordered(flag, name, terms)):
+    for option, names, direction in (
+        (flag("increasing"), options.increasing, 1),
+        (flag("decreasing"), options.decreasing, -1),
+    ):
+        for number in (number for name in names for number in _ordered(option, name, terms)):
             if rules[number].setdefault("direction", direction) != direction:
-                raise UsageError(f"{quoted(terms[number].columns[0])} cannot be both --increasing and --decreasing.")
+                raise UsageError(
+                    f"{quoted(terms[number].columns[0])} cannot be both {flag('increasing')} and {flag('decreasing')}."
+                )
     return rules
 
 
@@ -39,21 +44,25 @@ def _named(text: str, terms: Sequence[Term]) -> list[int]:
     numbers = {*_main_effects(text, terms), *(number for number, name in enumerate(spellings) if name in found)}
     if not numbers:
         raise UsageError(
-            f"--penalty-factor {quoted(text)} matches no term or column.{nearest(text, spellings)} "
+            f"{flag('penalty-factor')} {quoted(text)} matches no term or column.{nearest(text, spellings)} "
             f"The terms are {listing(spellings)}."
         )
     return sorted(numbers)
 
 
-def _ordered(flag: str, name: str, terms: Sequence[Term]) -> list[int]:
+def _ordered(option: str, name: str, terms: Sequence[Term]) -> list[int]:
     if not (numbers := _main_effects(name, terms)):
         columns = dict.fromkeys(term.columns[0] for term in terms if term.has_order)
         raise UsageError(
-            f"{flag} {quoted(name)} matches no feature column.{nearest(name, columns)} "
-            + (f"It takes {listing(columns)}." if columns else "For one feature of a vector, there is --bound.")
+            f"{option} {quoted(name)} matches no feature column.{nearest(name, columns)} "
+            + (
+                f"It takes {listing(columns)}."
+                if columns
+                else f"For one feature of a vector, there is {flag('bound')}."
+            )
         )
     if unordered := [terms[n].spelling for n in numbers if not terms[n].has_order and terms[n].replaces_plain]:
         raise UsageError(
-            f"{flag} needs a number, a spline or bins, and the features of {listing(unordered)} have no order."
+            f"{option} needs a number, a spline or bins, and the features of {listing(unordered)} have no order."
         )
     return [number for number in numbers if terms[number].has_order]

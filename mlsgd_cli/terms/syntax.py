@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from itertools import product
 from typing import NoReturn
 
-from mlsgd_cli.core.errors import UsageError, quoted
+from mlsgd_cli.core.errors import UsageError, flag, quoted
 from mlsgd_cli.core.limits import MAX_FACTORS, MAX_TERMS
 from mlsgd_cli.core.names import nearest
 from mlsgd_cli.terms.cross import Cross
@@ -40,7 +40,9 @@ class _Parser:
 
     def _fail(self, at: int, problem: str) -> NoReturn:
         place = f"after {quoted(self._text[:at][-30:])}" if self._text[:at].strip() else "its start"
-        raise UsageError(f"--term {quoted(self._text)}, at character {at + 1} ({place}): {problem.rstrip('.')}.")
+        raise UsageError(
+            f"{flag('term')} {quoted(self._text)}, at character {at + 1} ({place}): {problem.rstrip('.')}."
+        )
 
     def _take(self, pattern: str) -> str | None:
         if match := re.compile(rf"\s*({pattern})").match(self._text, self._at):

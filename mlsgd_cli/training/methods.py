@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import partial
 
-from mlsgd_cli.core.errors import counted
+from mlsgd_cli.core.errors import counted, flag
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.families.family import Family
 from mlsgd_cli.families.kinked import Kinked
@@ -37,9 +37,12 @@ def method_of(params: FitParams, family: Family, margin_unit: float = 1.0) -> Me
 def warn_about_fixed_steps(params: FitParams, solution: Solution, reporter: Reporter) -> None:
     if params.mini_batch_fraction < 1 and params.tol > 0:
         reporter.warn(
-            "With --mini-batch-fraction below 1, sampling noise can trip the stopping test. --tol 0 turns it off."
+            f"With {flag('mini-batch-fraction')} below 1, sampling noise can trip the stopping test. {flag('tol', 0)} "
+            "turns it off."
         )
     if params.max_iter * params.mini_batch_fraction < 1:
-        reporter.warn("--max-iter times --mini-batch-fraction is below 1, so some rows are never used.")
+        reporter.warn(
+            f"{flag('max-iter')} times {flag('mini-batch-fraction')} is below 1, so some rows are never used."
+        )
     if solution.stop is Stop.MAX_ITER and (empty := params.max_iter - solution.iterations):
-        reporter.warn(f"{counted(empty, 'iteration')} drew no rows. Raise --mini-batch-fraction.")
+        reporter.warn(f"{counted(empty, 'iteration')} drew no rows. Raise {flag('mini-batch-fraction')}.")

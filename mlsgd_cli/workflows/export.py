@@ -6,7 +6,7 @@ from typing import Any
 
 from mlsgd_cli.columns.date_layouts import ORDERS
 from mlsgd_cli.columns.units import PERCENT
-from mlsgd_cli.core.errors import UsageError, listing, quoted
+from mlsgd_cli.core.errors import UsageError, flag, listing, quoted
 from mlsgd_cli.core.expr import Inexpressible
 from mlsgd_cli.core.extras import require_extra
 from mlsgd_cli.core.locations import Location
@@ -49,24 +49,26 @@ def _implied_format(path: Location) -> str:
     if _FILE_ENDING.fullmatch(path.suffix):
         raise UsageError(
             f"{path} looks like a file, but export writes a query (.sql) or a Spark pipeline, which is a folder. "
-            "Say which with --format. For a table of the coefficients, there is inspect."
+            f"Say which with {flag('format')}. For a table of the coefficients, there is inspect."
         )
     return "sql" if path.suffix.lower() == ".sql" else "pipeline"
 
 
 def as_pipeline(flags: Flags, reporter: Reporter) -> Model:
-    if given := [flag.name for flag in SQL if flags[flag.key]]:
-        raise UsageError(f"--{given[0]} applies to --format sql only.")
+    if given := [setting.name for setting in SQL if flags[setting.key]]:
+        raise UsageError(f"{flag(given[0])} applies to {flag('format', 'sql')} only.")
     output, model = model_output(flags["output"], flags["overwrite"]), _model(flags, reporter)
     if model.offset and flags["no_offset"]:
-        raise UsageError("--no-offset applies to --format sql only: a pipeline always adds the model's offset.")
+        raise UsageError(
+            f"{flag('no-offset')} applies to {flag('format', 'sql')} only: a pipeline always adds the model's offset."
+        )
     output.write_folder(pipeline_files(model))
     return model
 
 
 def as_sql(flags: Flags, reporter: Reporter) -> tuple[Model, str]:
     if not (flags["dialect"] and flags["table"]):
-        raise UsageError(f"SQL needs --dialect, one of {listing(DIALECTS)}, and the --table to score.")
+        raise UsageError(f"SQL needs {flag('dialect')}, one of {listing(DIALECTS)}, and the {flag('table')} to score.")
     require_extra("sql", "SQL", "sqlglot")
     model, dialect = _model(flags, reporter), dialect_named(flags["dialect"])
     try:

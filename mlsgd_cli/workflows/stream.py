@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from mlsgd_cli.core.errors import UsageError
+from mlsgd_cli.core.errors import UsageError, flag
 from mlsgd_cli.core.locations import lies_within, location
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.diagnostics.idle_flags import warn_of_idle_flags
@@ -54,12 +54,12 @@ def run_stream(
 
 def _inbox(flags: Flags) -> Inbox | None:
     if bool(flags["predict"]) != bool(flags["predict_to"]):
-        raise UsageError("--predict and --predict-to go together.")
+        raise UsageError(f"{flag('predict')} and {flag('predict-to')} go together.")
     if flags["predict"]:
-        columns = filled(ScoreOptions, {flag.key: flags[flag.key] for flag in SCORE_COLUMNS})
+        columns = filled(ScoreOptions, {setting.key: flags[setting.key] for setting in SCORE_COLUMNS})
         return Inbox(flags["predict"], flags["predict_to"], table_writer(flags, None), columns)
-    if given := [flag.name for flag in SCORE_COLUMNS if flags[flag.key]]:
-        raise UsageError(f"--{given[0]} applies to --predict.")
+    if given := [setting.name for setting in SCORE_COLUMNS if flags[setting.key]]:
+        raise UsageError(f"{flag(given[0])} applies to {flag('predict')}.")
     return None
 
 

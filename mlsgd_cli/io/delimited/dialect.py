@@ -10,7 +10,7 @@ from itertools import islice
 
 from mlsgd_cli.columns.numerals import MISSING_MARKERS, decimal_mark, marks_that_fit
 from mlsgd_cli.core.batch import Column, Kind, NumberStyle
-from mlsgd_cli.core.errors import DataError, counted, quoted
+from mlsgd_cli.core.errors import DataError, counted, flag, quoted
 from mlsgd_cli.core.limits import MAX_COLUMNS, MAX_LINE_BYTES
 from mlsgd_cli.core.names import folded
 from mlsgd_cli.core.reporter import Reporter
@@ -96,7 +96,9 @@ def detect_dialect(
     skipped = options.skip_rows or 0
     text = decode(b"".join(lines[skipped:]), source, skipped).removeprefix("\ufeff")
     if "\0" in text.partition("\n")[0]:
-        raise DataError(f"{source} is not UTF-8 text. Check --format, or give --encoding (such as utf-16-le).")
+        raise DataError(
+            f"{source} is not UTF-8 text. Check {flag('format')}, or give {flag('encoding')} (such as utf-16-le)."
+        )
     delimiter = options.delimiter
     if declared := re.match(r'"?sep=(.)"?[,;]*(\r\n?|\n)', text):  # Excel's own hint.
         delimiter, text, skipped = delimiter or declared[1], text[declared.end() :], skipped + 1
@@ -109,7 +111,7 @@ def detect_dialect(
     first = 0 if options.skip_rows is not None else _first_table_row(records, options.header, expected)
     if first:
         titles = counted(records[first].line - 1 - skipped, "line")
-        reporter.warn(f"{source}: skipped {titles} above the table. --skip-rows sets this.")
+        reporter.warn(f"{source}: skipped {titles} above the table. {flag('skip-rows')} sets this.")
     subheaders: list[CsvRecord] = []
     if options.header:
         rows = records[first + 1 :]
@@ -222,7 +224,9 @@ def _first_table_row(records: list[CsvRecord], has_header: bool, expected: Colle
 def _header_names(source: str, header: CsvRecord, rows: list[CsvRecord], expected: Collection[str]) -> list[str]:
     names = header.cells
     if header.numbers == header.filled and not set(names) & set(expected):
-        raise DataError(f"{source}, line {header.line}: the header holds only numbers. If it is data, use --no-header.")
+        raise DataError(
+            f"{source}, line {header.line}: the header holds only numbers. If it is data, use {flag('no-header')}."
+        )
     if rows and all(len(row.cells) == len(names) + 1 and not row.cells[-1] for row in rows):
         return [*names, ""]
     if rows and not names[-1] and all(len(row.cells) == len(names) - 1 for row in rows):
@@ -257,5 +261,5 @@ def _refuse_possible_thousands_points(source: str, rows: list[CsvRecord], numeri
         line, value = next((row.line, cell) for row in rows for cell in row.cells if cell in pointed)
         raise DataError(
             f"{source}, line {line}: {quoted(value)} could be a decimal or a thousands group. "
-            "Say which mark is the decimal one with --decimal."
+            f"Say which mark is the decimal one with {flag('decimal')}."
         )

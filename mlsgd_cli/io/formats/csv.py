@@ -16,7 +16,7 @@ from mlsgd_cli.columns.numerals import GAP_SPELLINGS
 from mlsgd_cli.core.array_types import Ints
 from mlsgd_cli.core.arrays import to_bools
 from mlsgd_cli.core.batch import Batch, Place, Schema, Selection
-from mlsgd_cli.core.errors import DataError, counted
+from mlsgd_cli.core.errors import DataError, counted, flag
 from mlsgd_cli.io.arrow import plain, whole
 from mlsgd_cli.io.chunks import Chunk, RecordSplitter, TextInput, TextTable
 from mlsgd_cli.io.delimited.dialect import ALIGNED, CsvDialect, detect_dialect, read_records
@@ -210,8 +210,8 @@ class CsvTable(TextTable):
             record = next((record for record in chain([first], misfits) if len(record.cells) > width), first)
             return DataError(
                 f"{chunk.place(record.line)}: {counted(len(record.cells), 'cell')}, but the table has "
-                f"{counted(width, 'column')}. Quote cells that hold the delimiter, or check --delimiter and "
-                "--skip-rows."
+                f"{counted(width, 'column')}. Quote cells that hold the delimiter, or check {flag('delimiter')} and "
+                f"{flag('skip-rows')}."
             )
         return DataError(f"{chunk.place(1)} or below: {error}. Is there a blank between a delimiter and a quote?")
 

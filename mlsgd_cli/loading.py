@@ -14,10 +14,11 @@ from mlsgd_cli.columns.levels import Coded, LevelCounts
 from mlsgd_cli.columns.roles import Roles
 from mlsgd_cli.core.array_types import Bools, Floats, Ints
 from mlsgd_cli.core.batch import Batch
-from mlsgd_cli.core.block import Block, Matrix
 from mlsgd_cli.core.dataset import Dataset
 from mlsgd_cli.core.limits import MAX_CLASSES
 from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.matrix.block import Block
+from mlsgd_cli.matrix.matrix import Matrix
 from mlsgd_cli.runtime import Input, Runtime
 from mlsgd_cli.settings.reading import ReadOptions
 from mlsgd_cli.terms.frame import Frame

@@ -9,10 +9,11 @@ import numpy as np
 from mlsgd_cli.columns.labels import Labels
 from mlsgd_cli.columns.roles import DEFAULT_LABEL
 from mlsgd_cli.core.array_types import Floats, Ints
-from mlsgd_cli.core.block import Matrix, margins, positions_in, take_columns
 from mlsgd_cli.core.errors import DataError, counted
 from mlsgd_cli.core.slots import SlotRules
 from mlsgd_cli.families.family import Family
+from mlsgd_cli.matrix.indexing import positions_in
+from mlsgd_cli.matrix.matrix import Matrix
 from mlsgd_cli.metrics.inference import Inference
 from mlsgd_cli.metrics.profile import Profile
 from mlsgd_cli.settings.columns import Offset
@@ -114,11 +115,11 @@ class Model:
 
     def narrowed(self, x: Matrix) -> Matrix:
         """Encoded rows without the features that have no coefficient."""
-        return take_columns(x, self.weights.columns)
+        return x.take_columns(self.weights.columns)
 
     def margins(self, narrowed: Matrix, offset: Floats | None = None) -> Floats:
         with np.errstate(over="ignore", invalid="ignore"):
-            products = margins(narrowed, self.weights.coefficients, np.zeros(len(self.weights.intercepts)))
+            products = narrowed.matvec(self.weights.coefficients)
             is_finite = np.isfinite(products)
             if offset is not None:
                 products += offset

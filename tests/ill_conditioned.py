@@ -13,10 +13,12 @@ from scipy.sparse import csr_array
 from scipy.special import expit, logsumexp, softmax
 from truth import spreads
 
-from mlsgd_cli.core.block import Block
 from mlsgd_cli.core.errors import DataError
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.slots import SlotRules
+from mlsgd_cli.matrix.block import Block
+from mlsgd_cli.matrix.matrix import Matrix
+from mlsgd_cli.matrix.parts import Dense, Sparse
 from mlsgd_cli.settings.fitting import FitParams
 from mlsgd_cli.training.fit import Trainer
 
@@ -162,7 +164,11 @@ class Case:
         """The fit, its objective by the formulas here, and the passes over the data that it took."""
         x = np.pad(self.x, [(0, 0), (0, EMPTY_COLUMNS * is_wide)])
         data = CountedPasses(
-            Block(csr_array(x) if self.is_sparse or is_wide else np.asfortranarray(x), self.y, self.weight)
+            Block(
+                Matrix.of(Sparse.of_scipy(csr_array(x)) if self.is_sparse or is_wide else Dense(np.asfortranarray(x))),
+                self.y,
+                self.weight,
+            )
         )
         classes, width = {"multinomial": 3, "logistic": 2, "svm": 2}.get(self.loss, 0), x.shape[1]
         l1, l2 = self.reg * self.l1_share, self.reg * (1 - self.l1_share)

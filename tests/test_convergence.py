@@ -10,10 +10,12 @@ from sklearn.datasets import load_svmlight_file
 from sklearn.svm import SVC
 from support import SAMPLES, make_data, train, weights, write_csv
 
-from mlsgd_cli.core.block import Block
-from mlsgd_cli.core.mixed import Mixed
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.families.registry import family_of
+from mlsgd_cli.matrix.block import Block
+from mlsgd_cli.matrix.combine import side_by_side
+from mlsgd_cli.matrix.matrix import Matrix
+from mlsgd_cli.matrix.parts import Sparse
 from mlsgd_cli.settings.fitting import FitParams
 from mlsgd_cli.solvers.active_set import minimise_quadratic
 from mlsgd_cli.solvers.penalty import Penalty
@@ -122,9 +124,9 @@ def test_the_hessian_of_some_coefficients_is_the_slope_of_their_gradient(kind, f
     (x, y), rng = make_data(kind), np.random.default_rng(0)
     x[:, 3:] = rng.random((len(y), 2)) < 0.3
     matrix = {
-        "dense": np.asfortranarray(x),
-        "sparse": csr_array(x),
-        "mixed": Mixed(np.asfortranarray(x[:, :3]), np.arange(3), csr_array(x * (np.arange(5) >= 3))),
+        "dense": Matrix.dense(np.asfortranarray(x)),
+        "sparse": Matrix.of(Sparse.of_scipy(csr_array(x))),
+        "mixed": side_by_side([Matrix.dense(x[:, :3]), Matrix.indexed(np.tile([0, 1], (len(y), 1)), x[:, 3:], 2)]),
     }[form]
     data, classes = CountedPasses(Block(matrix, y.astype(float), rng.random(len(y)))), y.max() + 1
     params = FitParams(solver="lbfgs")

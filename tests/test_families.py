@@ -11,9 +11,10 @@ from sklearn.datasets import dump_svmlight_file
 from support import TIGHT, fit, predictions, result, run, train, weights, write_csv
 
 import mlsgd
-from mlsgd_cli.core.block import Block
 from mlsgd_cli.families.kinked import Kinked
 from mlsgd_cli.families.registry import ALGORITHMS, family_of
+from mlsgd_cli.matrix.block import Block
+from mlsgd_cli.matrix.matrix import Matrix
 from mlsgd_cli.settings.fitting import FitParams
 
 OWN = {"variance_power": 1.3, "quantile": 0.8}
@@ -73,7 +74,7 @@ def test_far_margins_give_no_nan(algorithm, classes):
 
 def test_no_constant_beats_the_best_constant(algorithm, classes):
     rng, loss = np.random.default_rng(0), family(algorithm, classes)
-    block = Block(np.empty((60, 0)), labels(loss, classes, rng, np.ones(60)) * 1.0, rng.uniform(0.1, 3, 60))
+    block = Block(Matrix(60, 0), labels(loss, classes, rng, np.ones(60)) * 1.0, rng.uniform(0.1, 3, 60))
     best = loss.best_constant(loss.label_sums(block, classes))
 
     def value(intercepts):

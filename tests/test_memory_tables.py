@@ -66,7 +66,7 @@ def test_the_index_is_left_out_and_categories_of_numbers_are_levels():
 def test_a_matrix_is_a_vector_column(form):
     x = np.array([[1, 0], [0, 2], [3, 4]], np.float32)
     read = batches(opened(pa.table({"label": [0, 1, 0]}), {"v": form(x)}), vectors={"v": 1})[0].vectors["v"]
-    assert_array_equal(read @ np.eye(2), x)
+    assert_array_equal(read.to_dense(), x)
     x[2, 0] = np.nan
     with pytest.raises(DataError, match="row 3"):
         batches(opened(None, {"v": form(x)}), vectors={"v": 0})

@@ -8,11 +8,12 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from mlsgd_cli.core.moments import moments_of
 from mlsgd_cli.core.sums import add_all
 from mlsgd_cli.engine.merging import merge_tree
 from mlsgd_cli.families.binomial import Binomial
 from mlsgd_cli.families.multinomial import Multinomial
+from mlsgd_cli.matrix.matrix import Matrix
+from mlsgd_cli.matrix.parts import Dense, Sparse
 from mlsgd_cli.metrics.ranking import Scores, ThresholdCurve
 from mlsgd_cli.training.folds import HELD_OUT, Folding
 
@@ -26,11 +27,15 @@ def test_log_losses_do_not_overflow(loss, rows, size):
     assert loss.value_and_slope(margins, np.array([0.0, 1.0]))[0].tolist() == [size, 0]
 
 
-@given(rng=generators, cut=st.integers(1, 59), full=st.booleans(), form=st.sampled_from([np.array, sparse.csr_array]))
+def as_sparse(x):
+    return Sparse.of_scipy(sparse.csr_array(x))
+
+
+@given(rng=generators, cut=st.integers(1, 59), full=st.booleans(), form=st.sampled_from([Dense, as_sparse]))
 def test_merged_moments_equal_those_of_the_whole(rng, cut, full, form):
     x, w = rng.normal(size=(60, 40)) * (rng.random((60, 40)) < rng.random()), rng.uniform(0.1, 2, 60)
     x[:, 0] = 1e6 + rng.normal(size=60)
-    merged = moments_of(form(x[:cut]), w[:cut], full) + moments_of(form(x[cut:]), w[cut:], full)
+    merged = Matrix.of(form(x[:cut])).gram(w[:cut], full=full) + Matrix.of(form(x[cut:])).gram(w[cut:], full=full)
     expected = np.cov(x, rowvar=False, aweights=w, bias=True) * w.sum()
     assert_allclose(merged.scatter, expected if full else expected.diagonal(), atol=1e-6)
 

@@ -184,7 +184,7 @@ def test_the_libsvm_parser_equals_scikit_learn(rows, blank):
     text = "".join(blank.join(["1", *(f"{i}:{row[i]!r}" for i in sorted(row))]) + "\n" for row in rows).encode()
     batch = libsvm._parse_chunk(Selection({}, {}, {"features": 1}, {}), Chunk(text, "text", int))
     expected = load_svmlight_file(io.BytesIO(text), zero_based=True)[0]
-    assert (batch.vectors["features"].toarray() == expected.toarray()).all()
+    assert (batch.vectors["features"].to_dense() == expected.toarray()).all()
 
 
 @given(st.lists(st.lists(st.text('ab",\n ', max_size=6), min_size=2, max_size=2), min_size=1), st.data())

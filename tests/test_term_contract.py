@@ -15,16 +15,15 @@ from mlsgd_cli.columns.cells import Cells
 from mlsgd_cli.columns.census import Census, Finding
 from mlsgd_cli.columns.levels import Coded
 from mlsgd_cli.core.batch import Column, Kind, NumberStyle
-from mlsgd_cli.core.block import is_dense
 from mlsgd_cli.core.expr import Inexpressible
 from mlsgd_cli.core.record import Record
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.sums import add_all
+from mlsgd_cli.matrix.matrix import Matrix
 from mlsgd_cli.settings.columns import ColumnOptions
 from mlsgd_cli.settings.reading import ReadOptions
 from mlsgd_cli.store.schema import described_term, restored_term
 from mlsgd_cli.terms.design import Design
-from mlsgd_cli.terms.entries import Entries, as_matrix
 from mlsgd_cli.terms.frame import Frame
 from mlsgd_cli.terms.kinds import KINDS
 from mlsgd_cli.terms.learn import learn_terms
@@ -62,7 +61,18 @@ def frame(rows=slice(None)):
     numbers, census = table["x"].to_numpy()[:, None], Census()
     census.note(Finding.GAP, "x", np.isnan(numbers).sum())
     return Frame(
-        Cells(numbers, ("x",), texts, {"v": VECTORS[rows]}, None, WEIGHTS[rows], NumberStyle(), census, "", {})
+        Cells(
+            numbers,
+            ("x",),
+            texts,
+            {"v": Matrix.dense(VECTORS[rows])},
+            None,
+            WEIGHTS[rows],
+            NumberStyle(),
+            census,
+            "",
+            {},
+        )
     )
 
 
@@ -84,8 +94,7 @@ def fitted(spelling, cuts=()):
 
 
 def encoded(term, rows=slice(None)):
-    x = term.encode(own := frame(rows))
-    return as_matrix(x, own.rows, term.size).toarray() if isinstance(x, Entries) else x
+    return term.encode(frame(rows)).to_dense()
 
 
 def test_every_kind_has_an_example():
@@ -103,9 +112,9 @@ def test_summaries_merge_in_any_split(spelling, cuts):
 def test_dense_and_sparse_blocks_hold_the_same(spelling):
     term, wide = fitted(spelling), fitted("hash(when, 12)")
     alone, beside = (Design(terms).encode(frame()) for terms in [(term,), (term, wide)])
-    assert not is_dense(beside)
-    assert_array_equal(beside.toarray()[:, : term.size], encoded(term))
-    assert_array_equal(alone if is_dense(alone) else alone.toarray(), encoded(term))
+    assert beside.size < beside.rows * beside.width
+    assert_array_equal(beside.to_dense()[:, : term.size], encoded(term))
+    assert_array_equal(alone.to_dense(), encoded(term))
     assert_array_equal(encoded(term, slice(40, 41)), encoded(term)[40:41])
 
 

@@ -10,12 +10,14 @@ from mlsgd_cli.auto.evidence import Residuals
 from mlsgd_cli.auto.parts import Component
 from mlsgd_cli.auto.sample import SearchSample
 from mlsgd_cli.core.array_types import Floats
-from mlsgd_cli.core.block import Block, csr
 from mlsgd_cli.core.dataset import Summable
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.settings.fitting import FitParams
 from mlsgd_cli.core.slots import SlotRules
 from mlsgd_cli.families.family import Family
+from mlsgd_cli.matrix.block import Block
+from mlsgd_cli.matrix.combine import packed, side_by_side
+from mlsgd_cli.matrix.matrix import Matrix
 from mlsgd_cli.terms.design import Design
 from mlsgd_cli.training.fit import Trainer
 
@@ -62,12 +64,12 @@ class Fitter:
 
     def constant(self) -> SampleFit:
         """Fit the intercepts alone."""
-        nothing = csr(np.empty(0), np.empty(0, int), np.zeros(self.sample.frame.rows + 1, int), 1)
-        return replace(self.fit([Component((), np.zeros(0, int), nothing, strength=1.0)]), components=())
+        nothing = Matrix(self.sample.frame.rows, 1)
+        return replace(self.fit([Component((), np.zeros(0, int), nothing, entries=0, strength=1.0)]), components=())
 
     def fit(self, components: Sequence[Component], intercepts: Floats | None = None) -> SampleFit:
         """Fit the components jointly. Given `intercepts`, it starts from those and the components' coefficients."""
-        widths = [component.x.shape[1] for component in components]
+        widths = [component.x.width for component in components]
         start = None
         if intercepts is not None:
             known = [
@@ -76,10 +78,10 @@ class Fitter:
             ]
             start = np.hstack(known), intercepts
         fit = self._trainer_for(components).fit(self._params, start, _rules(components))
-        self.work += sum(component.x.nnz for component in components) * len(fit.intercepts)
+        self.work += sum(component.entries for component in components) * len(fit.intercepts)
         pairs = list(zip(components, np.split(fit.coefficients, np.cumsum(widths)[:-1], axis=1), strict=True))
         margins = np.zeros((len(fit.intercepts), self.sample.frame.rows)) + fit.intercepts[:, None]
-        margins += sum((component.x @ own.T).T for component, own in pairs)
+        margins += sum(component.x.matvec(own) for component, own in pairs)
         if self.sample.rows.offset is not None:
             margins += self.sample.rows.offset
         fitted = tuple(replace(component, coefficients=own) for component, own in pairs)
@@ -110,20 +112,19 @@ class Fitter:
 
     def _trainer_for(self, components: Sequence[Component]) -> Trainer:
         """The last trainer is used again if the components have the same matrices."""
-        from scipy.sparse import hstack
-
         key = [id(component.x) for component in components]
         if self._trainer is None or self._trainer[0] != key:
             self._trainer = None
             count = int(
-                np.clip(sum(component.x.nnz for component in components) // _ENTRIES_PER_BLOCK, 1, _MOST_BLOCKS)
+                np.clip(sum(component.entries for component in components) // _ENTRIES_PER_BLOCK, 1, _MOST_BLOCKS)
             )
             blocks = []
             for start, end in pairwise(np.linspace(0, self.sample.learning_rows, count + 1).astype(int)):
-                x = hstack([component.x[start:end] for component in components], format="csr")
-                x.eliminate_zeros()
+                x = packed(
+                    side_by_side([component.x.take_rows(slice(start, end)) for component in components])
+                ).compacted()
                 blocks.append(replace(self.sample.rows.take(np.arange(start, end)), x=x))
-            width, data = blocks[0].x.shape[1], self._as_dataset(blocks)
+            width, data = blocks[0].x.width, self._as_dataset(blocks)
             trainer = Trainer(data, width, self._classes, self._params, Reporter(), _rules(components), self._family)
             self._trainer = key, trainer, list(components)  # Kept alive, so that no id is reused.
         return self._trainer[1]

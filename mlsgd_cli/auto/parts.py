@@ -8,10 +8,9 @@ import numpy as np
 from mlsgd_cli.auto.evidence import Evidence, Residuals, evidence_for
 from mlsgd_cli.auto.sample import SearchSample
 from mlsgd_cli.core.array_types import Floats, Ints
-from mlsgd_cli.core.block import Matrix, column_sums, csr, is_dense, squared, take_columns
-from mlsgd_cli.core.moments import moments_of
+from mlsgd_cli.matrix.combine import packed
+from mlsgd_cli.matrix.matrix import Matrix
 from mlsgd_cli.terms.design import Design
-from mlsgd_cli.terms.entries import Entries, as_matrix
 from mlsgd_cli.terms.term import Term
 
 _MOST_ROTATED = 256
@@ -32,7 +31,8 @@ class Axes:
 class Component:
     terms: tuple[Term, ...]
     slots: Ints  # Those of the terms' features that the sample fills.
-    x: Matrix  # CSR.
+    x: Matrix
+    entries: int  # How many of its cells count towards the search's work.
     scale: Floats | None = None  # What the penalty multiplies each coefficient by. None for indicators.
     strength: float = 0.0
     coefficients: Floats | None = None
@@ -42,28 +42,20 @@ class Component:
 
     @classmethod
     def offered(cls, term: Term, sample: SearchSample) -> "Component":
-        entries, rows = term.encode(sample.frame), sample.frame.rows
-        assert isinstance(entries, Entries)
-        if entries.rows is None:
-            slots, count = np.broadcast_to(entries.slots, entries.values.shape), len(entries.values)
-            x = csr(entries.values.T.flatten(), slots.T.flatten(), np.arange(rows + 1) * count, term.size)
-        else:
-            x = as_matrix(entries, rows, term.size)
-        return cls((term,), np.arange(term.size), x)
+        x = term.encode(sample.frame)
+        return cls((term,), np.arange(term.size), packed(x), x.rows * x.width if term.direction else x.size)
 
     @classmethod
     def required(cls, terms: Sequence[Term], sample: SearchSample, standardization: bool) -> "Component":
-        from scipy.sparse import csr_array
-
         design = Design(tuple(terms))
-        x = csr_array(encoded) if is_dense(encoded := design.encode(sample.frame)) else encoded.tocsr()
-        slots = np.arange(design.width) if design.width <= x.nnz // 16 else np.unique(np.append(x.indices, 0))
-        x, rules = take_columns(x, slots), design.slot_rules(slots)
-        spreads = np.sqrt(
-            moments_of(x[: sample.learning_rows], sample.rows.weight[: sample.learning_rows], False).squares
-        )
+        x = design.encode(sample.frame)
+        entries = x.count_nonzero()
+        slots = np.arange(design.width) if design.width <= entries // 16 else np.union1d(x.used_columns(), [0])
+        x, rules = x.take_columns(slots), design.slot_rules(slots)
+        learning = slice(sample.learning)
+        spreads = np.sqrt(x.take_rows(learning).gram(sample.rows.weight[learning], full=False).squares)
         scale = np.where(rules.is_scaled & standardization & (spreads > 0), spreads, 1.0) * rules.penalty_factor**0.5
-        return cls(tuple(terms), slots, x, None if (scale == 1).all() else scale, is_required=True)
+        return cls(tuple(terms), slots, x, entries, None if (scale == 1).all() else scale, is_required=True)
 
     @property
     def name(self) -> str:
@@ -72,15 +64,15 @@ class Component:
     def axes(self, residuals: Residuals) -> "Axes":
         """Features that overlap are turned into directions that do not, if they are few."""
         x, by_row = self.x, residuals.curvatures
-        inverse = np.ones(x.shape[1]) if self.scale is None else 1 / np.where(self.scale > 0, self.scale, np.inf)
-        gradients, totals = -column_sums(x, residuals.slopes) * inverse, by_row.sum(axis=1, keepdims=True)
-        if x.shape[1] <= _MOST_ROTATED and x.nnz > x.shape[0]:
-            scatter = moments_of(x, by_row.sum(axis=0), True).scatter * np.outer(inverse, inverse)
+        inverse = np.ones(x.width) if self.scale is None else 1 / np.where(self.scale > 0, self.scale, np.inf)
+        gradients, totals = -x.rmatvec(residuals.slopes) * inverse, by_row.sum(axis=1, keepdims=True)
+        if x.width <= _MOST_ROTATED and self.entries > x.rows:
+            scatter = x.gram(by_row.sum(axis=0)).scatter * np.outer(inverse, inverse)
             values, rotation = np.linalg.eigh(scatter)
             return Axes(gradients @ rotation, totals / totals.sum() * values * (values > 1e-10 * values[-1]), rotation)
-        curvatures = column_sums(squared(x), by_row)
+        curvatures = x.mapped(np.square).rmatvec(by_row)
         if self.scale is not None:
-            curvatures = np.maximum(curvatures - column_sums(x, by_row) ** 2 / totals, 0) * inverse**2
+            curvatures = np.maximum(curvatures - x.rmatvec(by_row) ** 2 / totals, 0) * inverse**2
         return Axes(gradients, curvatures, None)
 
     def proposed(self, residuals: Residuals) -> tuple["Component", Evidence]:
@@ -88,7 +80,7 @@ class Component:
         axes = self.axes(residuals)
         found = evidence_for(axes.gradients, axes.curvatures, residuals.noise)
         if axes.rotation is None:  # Row sums bound the joint curvature from above, so the step cannot overshoot.
-            joint = column_sums(self.x, residuals.curvatures * (self.x @ np.ones(self.x.shape[1])))
+            joint = self.x.rmatvec(residuals.curvatures * self.x.matvec(np.ones(self.x.width)))
             step = axes.gradients / (joint + found.strength)
         else:
             step = (axes.gradients / (axes.curvatures + found.strength)) @ axes.rotation.T

@@ -84,7 +84,7 @@ def _add_by_damped_step(fitter: Fitter, fit: SampleFit, component: Component) ->
     """Backtrack along the component's Newton step, which is too long where the curvature changes fast."""
     assert component.coefficients is not None
     curvatures = fit.learning.curvatures
-    step = (component.x @ component.coefficients.T).T
+    step = component.x.matvec(component.coefficients)
     step -= ((step * curvatures).sum(axis=1) / curvatures.sum(axis=1))[:, None]
     for length in 1, 0.4, 0.15:
         shortened = replace(component, coefficients=length * component.coefficients)

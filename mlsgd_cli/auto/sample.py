@@ -8,7 +8,7 @@ import numpy as np
 
 from mlsgd_cli.auto.evidence import Residuals
 from mlsgd_cli.core.array_types import Floats, Ints
-from mlsgd_cli.core.block import Block
+from mlsgd_cli.matrix.block import Block
 from mlsgd_cli.terms.frame import Frame
 
 Result = TypeVar("Result")

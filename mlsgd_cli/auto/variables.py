@@ -13,7 +13,6 @@ from mlsgd_cli.core.array_types import Ints
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.terms.bins import Bins
 from mlsgd_cli.terms.date import CalendarPart, Trend
-from mlsgd_cli.terms.entries import Entries
 from mlsgd_cli.terms.learn import fit_terms
 from mlsgd_cli.terms.levels import Levels
 from mlsgd_cli.terms.missing import Missing
@@ -78,9 +77,7 @@ class Candidates:
         return tuple(kept)
 
     def _codes(self, term: Term) -> Ints:
-        entries = term.encode(self.sample.frame)
-        assert isinstance(entries, Entries)
-        return entries.slots[0, : self.sample.learning_rows].astype(np.intp)
+        return term.encode(self.sample.frame).codes()[: self.sample.learning].astype(np.intp)
 
     def _one_hot(self, term: Term) -> list[Variable]:
         return [Variable((fitted,), (fitted,), self._codes(fitted)) for fitted in self._fitted([term])]

@@ -29,8 +29,8 @@ from mlsgd_cli.columns.units import PERCENT, disagreement
 from mlsgd_cli.core.array_types import Bools, Floats
 from mlsgd_cli.core.arrays import to_bools
 from mlsgd_cli.core.batch import Batch, Fault, Kind, NumberStyle
-from mlsgd_cli.core.block import Matrix
 from mlsgd_cli.core.float32 import with_float32_twins
+from mlsgd_cli.matrix.matrix import Matrix
 
 Reason: TypeAlias = Callable[[int], str]
 _DATE = r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.](\d\d?|[A-Za-z]{3})[-/.](\d\d){1,2})([T ]\d\d?:\d\d.*)?$"
@@ -220,9 +220,9 @@ class _Reader:
 
     def measure(self, name: str, x: Matrix) -> None:
         self._census.note(Finding.ENTRY, name, x.size)
-        self._census.widths[name] = {x.shape[1]: "" if self._batch.indexed else str(self._batch.locate(0))}
-        if self._batch.indexed and x.nnz and x.indices.min() == 0:
-            row = int(np.searchsorted(x.indptr, x.indices.argmin(), "right")) - 1
+        self._census.widths[name] = {x.width: "" if self._batch.indexed else str(self._batch.locate(0))}
+        row = x.first_row_with(0) if self._batch.indexed else None
+        if row is not None:
             reason = "is an index, but indices start at 1. If this file is zero-based, give --index-base 0"
             self._faults.append((row, Finding.INDEX_ZERO, name, "0", reason))
 

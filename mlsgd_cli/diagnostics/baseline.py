@@ -3,8 +3,8 @@
 import numpy as np
 
 from mlsgd_cli.core.array_types import Floats
-from mlsgd_cli.core.block import Block
 from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.matrix.block import Block
 from mlsgd_cli.model import Model
 
 _ROUND_OFF = 1e-6

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from mlsgd_cli.core.array_types import Floats, Ints
-from mlsgd_cli.core.block import Block, Flags, column_sums, is_dense, take_columns
+from mlsgd_cli.core.array_types import Bools, Floats, Ints
 from mlsgd_cli.core.dataset import Summable
 from mlsgd_cli.core.errors import listing
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.diagnostics.naming import recognisable_names
+from mlsgd_cli.matrix.block import Block
+from mlsgd_cli.matrix.matrix import Matrix
 from mlsgd_cli.model import Model
 from mlsgd_cli.terms.numeric import Numeric
 from mlsgd_cli.terms.vector import Vector
@@ -44,7 +45,7 @@ def warn_of_eventless_levels(
         )
 
 
-def _are_columns(model: Model) -> Flags:
+def _are_columns(model: Model) -> Bools:
     """Whether each feature is a column of numbers. A flag has two levels, and a feature for only one of them."""
     design = model.design
     is_column = np.array([isinstance(term, Numeric | Vector) for term in design.terms])
@@ -52,18 +53,20 @@ def _are_columns(model: Model) -> Flags:
 
 
 def _sums_over_events(block: Block) -> Floats:
-    return column_sums(block.x, block.weight * block.y)
+    return block.x.rmatvec(block.weight * block.y)
 
 
-def _sums_of_other_rows(block: Block, model: Model, places: Ints, is_one: Flags, constant: float) -> Floats:
+def _sums_of_other_rows(block: Block, model: Model, places: Ints, is_one: Bools, constant: float) -> Floats:
     """For each feature, over the rows in which it differs from its value among the events, which is 0 or 1."""
     predicted = model.family.mean(model.margins(block.x, block.offset))
     at_one_rate = np.exp(constant + (np.zeros(len(block.y)) if block.offset is None else block.offset))
     by_row = block.weight * np.array([block.y, predicted, at_one_rate])
     sums = np.zeros((5, len(places)))
     for chosen, usual in (~is_one, 0), (is_one, 1):
-        x = take_columns(block.x, places[chosen])
-        x = (x if is_dense(x) else x.toarray()) - usual if usual else x
-        above, below = (column_sums(side.astype(float), block.weight) for side in (x > 0, x < 0))
-        sums[:, chosen] = [above, below, *column_sums((x != 0).astype(float), by_row)]
+        x = block.x.take_columns(places[chosen])
+        if usual:
+            x = Matrix.dense(x.to_dense() - usual)
+        above = x.mapped(lambda values: values > 0).rmatvec(block.weight)
+        below = x.mapped(lambda values: values < 0).rmatvec(block.weight)
+        sums[:, chosen] = [above, below, *x.nonzero_weights(by_row)]
     return sums

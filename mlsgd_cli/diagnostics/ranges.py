@@ -8,9 +8,10 @@ import numpy as np
 from mlsgd_cli.columns.cells import Cells
 from mlsgd_cli.columns.census import Census, Finding
 from mlsgd_cli.core.array_types import Floats
-from mlsgd_cli.core.block import Flags, Matrix, is_dense, positions_in
 from mlsgd_cli.core.errors import quoted
 from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.matrix.indexing import positions_in
+from mlsgd_cli.matrix.matrix import Matrix
 from mlsgd_cli.metrics.profile import Distribution, Range
 from mlsgd_cli.model import Model
 
@@ -37,25 +38,12 @@ class _Limits:
         return cls([found.name if found else "" for found in columns], ends, limits)
 
     def note(self, x: Matrix, census: Census) -> None:
-        if is_dense(x):
-            lowest, highest = (extreme.reduce(x, axis=0, initial=np.nan) for extreme in (np.fmin, np.fmax))
-            for at in np.flatnonzero((lowest < self.ends[0]) | (highest > self.ends[1])).tolist():
-                for seen, bounds in (Finding.OUTSIDE, self.ends), (Finding.FAR, self.limits):
-                    census.note(seen, self.names[at], _are_beyond(x[:, at], *bounds[:, at]).sum())
-            return
-        values, places = x.data, x.indices
-        for seen, (lows, highs) in (
-            (Finding.OUTSIDE, self.ends),
-            (Finding.FAR, self.limits),
-        ):  # The far are among the outside.
-            is_beyond = _are_beyond(values, lows[places], highs[places])
-            values, places = values[is_beyond], places[is_beyond]
-            for at, count in zip(*np.unique(places, return_counts=True), strict=True):
-                census.note(seen, self.names[at], count)
-
-
-def _are_beyond(values: Floats, low: Floats, high: Floats) -> Flags:
-    return (values < low) | (values > high)
+        for finding, (lows, highs) in (Finding.OUTSIDE, self.ends), (Finding.FAR, self.limits):
+            counts = x.count_outside(lows, highs)
+            if not counts.any():  # The far are among the outside.
+                return
+            for at in np.flatnonzero(counts).tolist():
+                census.note(finding, self.names[at], counts[at])
 
 
 @dataclass(frozen=True)
@@ -76,7 +64,7 @@ class RangeCheck:
 
     def note(self, cells: Cells, x: Matrix) -> None:
         """`x` holds the columns of the model's weights."""
-        for limits, matrix in (self.of_cells, cells.numbers), (self.of_vectors, x):
+        for limits, matrix in (self.of_cells, Matrix.dense(cells.numbers)), (self.of_vectors, x):
             if limits:
                 limits.note(matrix, cells.census)
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from mlsgd_cli.core.array_types import Floats
-from mlsgd_cli.core.block import Block
 from mlsgd_cli.families.kinked import Kinked
 from mlsgd_cli.families.softplus import softplus_and_slope, softplus_curvature
+from mlsgd_cli.matrix.block import Block
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from mlsgd_cli.core.array_types import Floats
-from mlsgd_cli.core.block import Block
 from mlsgd_cli.families.family import Family
+from mlsgd_cli.matrix.block import Block
 
 
 @dataclass(frozen=True)

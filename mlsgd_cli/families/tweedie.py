@@ -7,9 +7,9 @@ import numpy as np
 
 from mlsgd_cli.columns.roles import LabelFloor
 from mlsgd_cli.core.array_types import Floats
-from mlsgd_cli.core.block import Block
 from mlsgd_cli.families.family import SPARK_GLM, Family, Misfit
 from mlsgd_cli.families.links import Link
+from mlsgd_cli.matrix.block import Block
 from mlsgd_cli.metrics.assessment import REGRESSION
 from mlsgd_cli.metrics.deviance import Deviance
 from mlsgd_cli.settings.fitting import FitParams

@@ -16,12 +16,13 @@ from mlsgd_cli.auto.settings import MOST_LEVELS, as_settings
 from mlsgd_cli.columns.labels import Labels
 from mlsgd_cli.core.batch import Kind, Schema
 from mlsgd_cli.core.errors import UsageError
-from mlsgd_cli.core.moments import moments_of
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.engine.resident import ResidentBlocks
 from mlsgd_cli.engine.resources import usable_cores
 from mlsgd_cli.families.family import Family
 from mlsgd_cli.families.registry import family_of
+from mlsgd_cli.matrix.matrix import Matrix
+from mlsgd_cli.matrix.moments import Moments
 from mlsgd_cli.model import Model, Weights
 from mlsgd_cli.prepare.sampling import FOLDS, draw_sample
 from mlsgd_cli.prepare.splits import TooFewRowsError
@@ -81,7 +82,7 @@ def choose_terms(runtime: Runtime, source: Input, job: TrainJob) -> tuple[TrainJ
     survey.rows.discard()
 
     family = family_of(params, classes)
-    spread = float(np.sqrt(moments_of(sample.rows.y[:, None], sample.frame.cells.weight, False).squares[0]))
+    spread = float(np.sqrt(Moments.of(sample.rows.y[:, None], sample.frame.cells.weight).squares[0]))
     l2_divisor = family.label_unit(spread) if params.solver == "lbfgs" else 1.0
     quick = replace(params, solver=family.solvers[0], reg_param=1.0, elastic_net_param=0.0, mini_batch_fraction=1.0)
     quick = replace(quick, tol=_SEARCH_TOLERANCE, max_iter=_SEARCH_ITERATIONS)
@@ -127,7 +128,7 @@ def _told(
         """The trial's margins stand for its features."""
         count = len(trial.intercepts)
         model = Model(family, Design(()), Weights(np.arange(count), np.eye(count), np.zeros(count)), labels)
-        block = replace(sample.rows, x=trial.margins.T, offset=None).take(checking)
+        block = replace(sample.rows, x=Matrix.dense(trial.margins.T), offset=None).take(checking)
         return assess(tally(block, model), model, "The search").metrics[metric]
 
     return AutoSummary(

@@ -9,11 +9,11 @@ from operator import methodcaller
 
 import numpy as np
 
-from mlsgd_cli.core.block import Block
 from mlsgd_cli.core.dataset import View
 from mlsgd_cli.core.errors import DataError
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.fitting.fitted import fitted_model
+from mlsgd_cli.matrix.block import Block
 from mlsgd_cli.metrics.assessment import merit
 from mlsgd_cli.metrics.gates import check_metric_names
 from mlsgd_cli.metrics.tally import Tally

@@ -9,7 +9,6 @@ import numpy as np
 import pyarrow as pa
 
 from mlsgd_cli.core.batch import Batch, Column, Kind, NumberStyle, Origin, Place, Schema, Selection
-from mlsgd_cli.core.block import is_dense
 from mlsgd_cli.core.dataset import Piece, Split
 from mlsgd_cli.core.errors import DataError, counted, quoted
 from mlsgd_cli.io.vectors import is_vector_type, read_matrix, read_vectors
@@ -81,7 +80,7 @@ class MemoryTable:
 
     def __init__(self, data: InMemory, style: NumberStyle) -> None:
         self._columns, self._style = pa.table({}) if data.columns is None else data.columns, style
-        self._matrices = [np.asarray(x) if is_dense(x) else x.tocsr() for x in data.matrices.values()]
+        self._matrices = [np.asarray(x) if isinstance(x, np.ndarray) else x.tocsr() for x in data.matrices.values()]
         lengths = {len(column) for column in self._columns.columns} | {x.shape[0] for x in self._matrices}
         if len(lengths) > 1:
             raise DataError(f"{data.name}: one part has {counted(min(lengths), 'row')} and another {max(lengths):,}.")

@@ -1,6 +1,7 @@
 """Vector columns as matrices: Spark's vectors, lists of numbers, and the caller's own matrices."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -9,8 +10,8 @@ import pyarrow.compute as pc
 from mlsgd_cli.core.array_types import Bools, Ints
 from mlsgd_cli.core.arrays import to_bools
 from mlsgd_cli.core.batch import Place
-from mlsgd_cli.core.block import Matrix, csr, is_dense
 from mlsgd_cli.core.errors import DataError, quoted
+from mlsgd_cli.matrix.matrix import Matrix
 
 _NOT_FINITE = "the vector holds a null, NaN or infinite value"
 
@@ -48,7 +49,7 @@ def read_vectors(name: str, column: pa.Array, locate: Callable[[int], Place]) ->
     refuse(sizes < 1, "the vector is empty")
     width = int(sizes[0])
     if not is_sparse.any():
-        return np.asfortranarray(values.reshape(len(column), width))
+        return Matrix.dense(np.asfortranarray(values.reshape(len(column), width)))
 
     stored = column.field("indices").filter(is_sparse)
     index_counts = lengths.copy()
@@ -57,21 +58,19 @@ def read_vectors(name: str, column: pa.Array, locate: Callable[[int], Place]) ->
     indices = np.arange(len(values)) - np.repeat(starts[:-1], lengths)
     indices[np.repeat(is_sparse, lengths)] = stored.flatten().fill_null(-1).to_numpy()
     refuse((indices < 0) | (indices >= width), "the sparse vector has an index outside its size", starts)
-    x = csr(values.copy(), indices, starts, width)
-    x.sum_duplicates()
-    refuse(np.diff(x.indptr) != lengths, "the sparse vector repeats an index")
+    x = Matrix.sparse(values.copy(), indices, starts, width).without_repeats()
+    refuse(x.row_lengths() != lengths, "the sparse vector repeats an index")
     return x
 
 
-def read_matrix(name: str, rows: Matrix, locate: Callable[[int], Place]) -> Matrix:
+def read_matrix(name: str, rows: Any, locate: Callable[[int], Place]) -> Matrix:
     """Rows of the caller's array or CSR matrix, as a copy in the form that blocks have."""
-    if is_dense(rows):
-        x = np.array(rows, np.float64, order="F")
-        bad_rows = np.flatnonzero(~np.isfinite(x).all(axis=1))
+    if isinstance(rows, np.ndarray):
+        x = Matrix.dense(np.array(rows, np.float64, order="F"))
     else:
-        x = csr(rows.data.astype(np.float64), rows.indices.astype(np.int32), rows.indptr.copy(), rows.shape[1])
-        x.sum_duplicates()
-        bad_rows = np.searchsorted(x.indptr, np.flatnonzero(~np.isfinite(x.data)), "right") - 1
-    if len(bad_rows):
-        raise DataError(f"{locate(int(bad_rows[0]))}, column {quoted(name)}: {_NOT_FINITE}.")
+        arrays = rows.data.astype(np.float64), rows.indices.astype(np.int32), rows.indptr.copy()
+        x = Matrix.sparse(*arrays, rows.shape[1]).without_repeats()
+    if not x.is_finite():
+        owners, _, values = x.entries()
+        raise DataError(f"{locate(int(owners[~np.isfinite(values)][0]))}, column {quoted(name)}: {_NOT_FINITE}.")
     return x

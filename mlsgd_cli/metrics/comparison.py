@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mlsgd_cli.core.array_types import Floats
-from mlsgd_cli.core.moments import Moments, moments_of
+from mlsgd_cli.matrix.moments import Moments
 from mlsgd_cli.metrics.assessment import LOWER_IS_BETTER, Assessment, merit
 from mlsgd_cli.metrics.reservoir import Reservoir
 from mlsgd_cli.metrics.scored import Scored
@@ -55,7 +55,7 @@ class Pairs:
         metrics = tuple(name for name in mine if name in other and (name in LOWER_IS_BETTER or name == "accuracy"))
         with np.errstate(over="ignore", invalid="ignore"):
             gains = [(other[name] - mine[name]) * (1 if name in LOWER_IS_BETTER else -1) for name in metrics]
-            moments = moments_of(np.array(gains).T, weights**2, False)
+            moments = Moments.of(np.array(gains).T, weights**2)
         ranked = []
         if ours.scores is not None and theirs.scores is not None:
             rows = np.column_stack([ours.scores, theirs.scores, weights])

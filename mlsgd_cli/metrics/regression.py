@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlsgd_cli.core.moments import Moments, moments_of
 from mlsgd_cli.core.sums import add
+from mlsgd_cli.matrix.moments import Moments
 from mlsgd_cli.metrics.assessment import RATIO, Assessment
 from mlsgd_cli.metrics.deviance import FlatRate
 from mlsgd_cli.metrics.scored import Scored, added
@@ -23,7 +23,7 @@ class ErrorTally:
     @classmethod
     def of(cls, scored: Scored) -> "ErrorTally":
         with np.errstate(over="ignore", invalid="ignore"):
-            moments = moments_of(np.array([scored.y, scored.predicted]).T, scored.weights, False)
+            moments = Moments.of(np.array([scored.y, scored.predicted], np.float64).T, scored.weights)
             flat = FlatRate.of(scored.deviance, scored.y, scored.weights, scored.exposure) if scored.deviance else None
         return cls(int(np.count_nonzero(scored.weights)), scored.sums(), moments, flat)
 

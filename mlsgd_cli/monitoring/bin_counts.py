@@ -11,9 +11,9 @@ from mlsgd_cli.columns.census import Census
 from mlsgd_cli.columns.levels import Coded
 from mlsgd_cli.columns.matching import Leniency, Vocabulary
 from mlsgd_cli.columns.numerals import as_digits, read_numbers
-from mlsgd_cli.core.array_types import Ints
+from mlsgd_cli.core.array_types import Bools, Ints
 from mlsgd_cli.core.batch import Batch
-from mlsgd_cli.core.block import Flags, Matrix
+from mlsgd_cli.matrix.matrix import Matrix
 from mlsgd_cli.metrics.profile import Aspect, Distribution
 from mlsgd_cli.monitoring.profiling import (
     Observed,
@@ -91,7 +91,7 @@ class BinCounter:
             yield from observed_slots(model, x, slots)
         yield observed_scores(model, scores_of(model, x))
 
-    def _are_unseen(self, found: Distribution, frame: Frame) -> Flags | bool:
+    def _are_unseen(self, found: Distribution, frame: Frame) -> Bools | bool:
         """By the model's own terms, whatever its summary counts of the column."""
         if term := self._levels.get(found.name):
             coded = frame.coded(found.name)
@@ -111,7 +111,7 @@ def _bins(found: Distribution, values: Observed) -> Ints:
     return np.asarray(np.where(is_gap, len(found.levels) + 1, numbers)[values.codes])
 
 
-def _are_outside(found: Distribution, values: Observed) -> Flags | bool:
+def _are_outside(found: Distribution, values: Observed) -> Bools | bool:
     if found.range is None or isinstance(values, Coded):
         return False
     return (values < found.range.lowest) | (values > found.range.highest)

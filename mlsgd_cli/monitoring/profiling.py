@@ -12,11 +12,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mlsgd_cli.columns.levels import Coded, LevelCounts
-from mlsgd_cli.core.array_types import Floats, Ints
+from mlsgd_cli.core.array_types import Bools, Floats, Ints
 from mlsgd_cli.core.batch import Kind
-from mlsgd_cli.core.block import Block, Flags, Matrix, is_dense, positions_in, row_ranges, take_columns
 from mlsgd_cli.core.dataset import Dataset
 from mlsgd_cli.loading import LabelledCells
+from mlsgd_cli.matrix.block import Block
+from mlsgd_cli.matrix.indexing import positions_in, row_ranges
+from mlsgd_cli.matrix.matrix import Matrix
 from mlsgd_cli.metrics.profile import Aspect, Distribution, Profile, Range
 from mlsgd_cli.metrics.scored import without_round_off
 from mlsgd_cli.metrics.seen import SeenValues
@@ -66,10 +68,10 @@ def hash_keys(design: Design) -> dict[str, HashKey]:
     return {term.column: term for term in design.everything if isinstance(term, HashKey) and term.column not in listed}
 
 
-def hashes_of(key: HashKey, frame: Frame) -> tuple[Ints, Flags]:
+def hashes_of(key: HashKey, frame: Frame) -> tuple[Ints, Bools]:
     """Each row's hash, and whether its cell is filled."""
     coded = frame.coded(key.column)
-    return key.encode(frame).slots[0], coded.is_filled[coded.codes]
+    return key.encode(frame).codes(), coded.is_filled[coded.codes]
 
 
 def with_scores(model: Model, blocks: Dataset[Block], baseline: Floats) -> Model:
@@ -96,7 +98,7 @@ def observed_text(cells: Coded, aspect: Aspect) -> Observed:
 def scores_of(model: Model, x: Matrix) -> Floats | Ints:
     """The probability, the prediction or an SVM's margin, without any offset. Of many classes, the likeliest."""
     if model.labels and model.classes != 2:
-        likeliest = [model.margins(x[rows]).argmax(axis=0) for rows in row_ranges(x.shape[0], model.classes)]
+        likeliest = [model.margins(x.take_rows(rows)).argmax(axis=0) for rows in row_ranges(x.rows, model.classes)]
         return np.concatenate([np.arange(0), *likeliest])
     probabilities = model.family.probabilities(margins := model.margins(x))
     return without_round_off(model.family.mean(margins) if probabilities is None else probabilities[1])
@@ -108,12 +110,7 @@ def observed_scores(model: Model, scores: Any) -> Observed:
 
 def observed_slots(model: Model, x: Matrix, slots: Sequence[int]) -> Iterator[Floats]:
     """`x` holds the columns of the model's weights, and `slots` ascend."""
-    some = take_columns(x, positions_in(model.weights.columns, np.array(slots, np.int64))[0])
-    if is_dense(some):
-        yield from some.T
-    else:
-        by_column = some.tocsc()
-        yield from (by_column[:, [at]].toarray().ravel() for at in range(len(slots)))
+    return x.take_columns(positions_in(model.weights.columns, np.array(slots, np.int64))[0]).columns()
 
 
 def _aspects(design: Design) -> dict[str, Aspect]:
@@ -152,7 +149,7 @@ def _weightiest_slots(model: Model) -> Ints:
 
 
 def _sampled(
-    data: Dataset[Any], counts: Callable[[Any], Flags], size: int, take: Callable[..., Any], *args: Any
+    data: Dataset[Any], counts: Callable[[Any], Bools], size: int, take: Callable[..., Any], *args: Any
 ) -> Any:
     """`take(item, rows that count, positions picked, *args)` for each item."""
     numbers, sizes = zip(*data.collect(_numbered_count, counts), strict=True)
@@ -163,23 +160,23 @@ def _sampled(
     return data.collect(_taken, counts, picks, take, args)
 
 
-def _numbered_count(item: LabelledCells | Block, counts: Callable[[Any], Flags]) -> tuple[int, int]:
+def _numbered_count(item: LabelledCells | Block, counts: Callable[[Any], Bools]) -> tuple[int, int]:
     return item.number, int(np.count_nonzero(counts(item)))
 
 
 def _taken(
-    item: Any, counts: Callable[[Any], Flags], picks: dict[int, Ints], take: Callable[..., Any], args: Any
+    item: Any, counts: Callable[[Any], Bools], picks: dict[int, Ints], take: Callable[..., Any], args: Any
 ) -> Any:
     is_counted = counts(item)
     return take(item, is_counted, np.flatnonzero(is_counted)[picks[item.number]], *args)
 
 
-def _is_fitted(block: Block) -> Flags:
+def _is_fitted(block: Block) -> Bools:
     return np.ones(len(block.y), bool) if block.fold is None else block.fold != HELD_OUT
 
 
 def _cells_of(
-    rows: LabelledCells, is_training: Flags, picked: Ints, numeric: list[str], textual: list[str]
+    rows: LabelledCells, is_training: Bools, picked: Ints, numeric: list[str], textual: list[str]
 ) -> tuple[Any, ...]:
     """The picked numbers, the extremes of all training rows, and the picked texts."""
     frame = Frame(rows.cells)
@@ -200,7 +197,6 @@ def _seen_values(rows: LabelledCells, keys: list[HashKey]) -> tuple[tuple[SeenVa
     return tuple((SeenValues.of(hashes), len(hashes)) for hashes in counted)
 
 
-def _scores_and_slots(block: Block, _: Flags, picked: Ints, model: Model, places: Ints) -> tuple[Any, Floats]:
+def _scores_and_slots(block: Block, _: Bools, picked: Ints, model: Model, places: Ints) -> tuple[Any, Floats]:
     x = block.take(picked).x
-    slots: Matrix = take_columns(x, places) if len(places) else np.empty((len(picked), 0))
-    return scores_of(model, x), (slots if is_dense(slots) else slots.toarray()).T
+    return scores_of(model, x), x.take_columns(places).to_dense().T

@@ -2,14 +2,13 @@
 
 import numpy as np
 
-from mlsgd_cli.core.array_types import Ints
-from mlsgd_cli.core.block import Flags
+from mlsgd_cli.core.array_types import Bools, Ints
 
 _FINEST = 100_000  # Sums are tracked to this share of the wanted one.
 _NEAR_ENOUGH = 0.02
 
 
-def nearest_choice(sizes: Ints, wanted: int) -> Flags:
+def nearest_choice(sizes: Ints, wanted: int) -> Bools:
     """Groups whose sizes add up to about `wanted`, from as early in the list as will do. It is the subset sum problem.
 
     At least one is chosen, unless all have over twice the rows wanted.

@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mlsgd_cli.core.array_types import Ints
-from mlsgd_cli.core.block import Block, is_dense, take_columns
 from mlsgd_cli.core.dataset import Dataset
 from mlsgd_cli.loading import LabelledCells
+from mlsgd_cli.matrix.block import Block
+from mlsgd_cli.matrix.indexing import distinct
 from mlsgd_cli.model import Model
 from mlsgd_cli.prepare.survey import Survey
 from mlsgd_cli.terms.design import Design
@@ -36,7 +37,7 @@ def _encoded(rows: LabelledCells, _: None, design: Design) -> Block:
 
 
 def narrowed(block: Block, _: None, columns: Ints) -> Block:
-    return replace(block, x=take_columns(block.x, columns))
+    return replace(block, x=block.x.take_columns(columns))
 
 
 @dataclass(frozen=True)
@@ -44,21 +45,10 @@ class _Used:
     columns: Ints
 
     def __add__(self, other: "_Used") -> "_Used":
-        merged = np.concatenate([self.columns, other.columns])
-        merged.sort(kind="stable")
-        return _Used(_distinct(merged))
-
-
-def _distinct(ascending: Ints) -> Ints:
-    return ascending[np.diff(ascending, prepend=-1) > 0]
+        return _Used(distinct(np.append(self.columns, other.columns)))
 
 
 def _used(block: Block) -> _Used:
     x = block.x
-    if is_dense(x):
-        return _Used(np.arange(x.shape[1]))
-    if x.shape[1] > 32 * x.nnz:
-        return _Used(_distinct(np.sort(x.indices)))
-    is_used = np.zeros(x.shape[1], bool)
-    is_used[x.indices] = True
-    return _Used(np.flatnonzero(is_used))
+    is_full = 0 < x.size == x.rows * x.width  # Leaving columns out of such a block would save nothing.
+    return _Used(np.arange(x.width) if is_full else x.used_columns())

@@ -5,8 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from mlsgd_cli.core.array_types import Floats
-from mlsgd_cli.core.block import Flags
+from mlsgd_cli.core.array_types import Bools, Floats
 from mlsgd_cli.core.dataset import View
 from mlsgd_cli.core.errors import DataError, UsageError, listing, quoted
 from mlsgd_cli.core.limits import MAX_STANDARD_ERRORS
@@ -70,7 +69,7 @@ def _feature(column: str, level: str, names: Sequence[str]) -> str:
     return own[level]
 
 
-def _references(model: Model, shares: Floats, names: Sequence[str], requested: Sequence[str]) -> Flags:
+def _references(model: Model, shares: Floats, names: Sequence[str], requested: Sequence[str]) -> Bools:
     """The commonest or the requested feature of each one-hot term, and those of crosses that hold such a one."""
     design, positions, chosen = model.design, model.weights.columns, set(requested)
     owners = design.owners(positions)

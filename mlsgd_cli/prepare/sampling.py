@@ -12,9 +12,11 @@ from mlsgd_cli.columns.cells import Cells
 from mlsgd_cli.columns.census import Census, Finding
 from mlsgd_cli.columns.levels import Coded
 from mlsgd_cli.core.array_types import Floats, Ints
-from mlsgd_cli.core.block import Block, Matrix, csr, is_dense
 from mlsgd_cli.core.dataset import Dataset
 from mlsgd_cli.loading import LabelledCells
+from mlsgd_cli.matrix.block import Block
+from mlsgd_cli.matrix.combine import stacked
+from mlsgd_cli.matrix.matrix import Matrix
 from mlsgd_cli.terms.frame import Frame
 
 FOLDS = 5  # The last one checks. With --time-col it holds the latest rows.
@@ -55,9 +57,9 @@ def _taken(rows: LabelledCells, classes: int, ranks: Sequence[Sequence[Ints]]) -
         name: Coded(coded.values.take(coded.codes[chosen]), np.arange(len(chosen)))
         for name, coded in cells.texts.items()
     }
-    vectors = {name: x[chosen] for name, x in cells.vectors.items()}
+    vectors = {name: x.take_rows(chosen) for name, x in cells.vectors.items()}
     some = replace(cells, numbers=cells.numbers[chosen], texts=texts, vectors=vectors, weight=cells.weight[chosen])
-    return some, rows.block(np.empty((len(rows.y), 0))).take(chosen)
+    return some, rows.block(Matrix(len(rows.y), 0)).take(chosen)
 
 
 def _joined_blocks(blocks: Sequence[Block]) -> Block:
@@ -65,7 +67,9 @@ def _joined_blocks(blocks: Sequence[Block]) -> Block:
         parts = [getattr(block, field) for block in blocks]
         return None if parts[0] is None else np.concatenate(parts)
 
-    return Block(joined("x"), joined("y"), joined("weight"), offset=joined("offset"))
+    return Block(
+        Matrix(sum(block.x.rows for block in blocks), 0), joined("y"), joined("weight"), offset=joined("offset")
+    )
 
 
 def _joined_cells(parts: Sequence[Cells], order: Ints) -> Cells:
@@ -75,16 +79,8 @@ def _joined_cells(parts: Sequence[Cells], order: Ints) -> Cells:
         name: Coded.of(pa.concat_arrays([cells.texts[name].values for cells in parts]).take(order), ())
         for name in first.texts
     }
-    vectors = {name: _stacked([cells.vectors[name] for cells in parts])[order] for name in first.vectors}
+    vectors = {name: stacked([cells.vectors[name] for cells in parts]).take_rows(order) for name in first.vectors}
     census = Census()
     for name, gaps in zip(first.number_names, np.isnan(numbers).sum(axis=0), strict=True):
         census.note(Finding.GAP, name, gaps)
     return replace(first, numbers=numbers, texts=texts, vectors=vectors, census=census)
-
-
-def _stacked(matrices: Sequence[Matrix]) -> Matrix:
-    """Each block of libsvm is as wide as its own largest index."""
-    from scipy.sparse import csr_array, vstack
-
-    width, sparse = max(x.shape[1] for x in matrices), [csr_array(x) if is_dense(x) else x for x in matrices]
-    return vstack([csr(x.data, x.indices, x.indptr, width) for x in sparse], format="csr")

@@ -6,9 +6,8 @@ import numpy as np
 
 from mlsgd_cli.columns.dates import DateStyle
 from mlsgd_cli.columns.murmur import Hashes, hash_pairs, hash_texts
-from mlsgd_cli.core.array_types import Floats, Ints
+from mlsgd_cli.core.array_types import Bools, Floats, Ints
 from mlsgd_cli.core.batch import Column, Kind, Schema
-from mlsgd_cli.core.block import Flags
 from mlsgd_cli.core.dataset import Summable
 from mlsgd_cli.core.errors import UsageError, quoted
 from mlsgd_cli.core.reporter import Reporter
@@ -118,6 +117,6 @@ class SplitKeys:
         return f"each group in {quoted(self.group)} stays together" if self.group else "equal times stay together"
 
 
-def is_trained_on(fold: int, folds: Ints, *, is_by_time: bool) -> Flags:
+def is_trained_on(fold: int, folds: Ints, *, is_by_time: bool) -> Bools:
     """Marks the rows that a fold's model learns from: the other folds, or only those before it."""
     return np.asarray(folds < fold if is_by_time else folds != fold)

@@ -7,10 +7,10 @@ from operator import methodcaller
 from typing import TypeAlias
 
 from mlsgd_cli.core.array_types import Bools, Floats, Ints
-from mlsgd_cli.core.block import Block
 from mlsgd_cli.core.dataset import Dataset, Summable, View
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.loading import LabelledCells
+from mlsgd_cli.matrix.block import Block
 from mlsgd_cli.model import Model, Weights
 from mlsgd_cli.prepare.encoding import encode
 from mlsgd_cli.prepare.survey import Survey

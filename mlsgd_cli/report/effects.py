@@ -19,7 +19,6 @@ from mlsgd_cli.report.coefficients import term_spreads
 from mlsgd_cli.terms.cross import Cross
 from mlsgd_cli.terms.curve import Curve
 from mlsgd_cli.terms.date import Trend
-from mlsgd_cli.terms.entries import Entries, as_matrix
 from mlsgd_cli.terms.frame import Frame
 from mlsgd_cli.terms.levels import Levels
 from mlsgd_cli.terms.missing import Missing
@@ -144,9 +143,8 @@ def _curve(model: Model, numbers: list[int]) -> charts.Chart | None:
         return None
     frame, effects = _frame(column, grid), np.zeros((len(model.weights.intercepts), len(grid) + 1))
     for number, term in zip(numbers, terms, strict=True):
-        (coefficients, means), entries = _of_term(model, number), term.encode(frame)
-        assert isinstance(entries, Entries)
-        effects += (as_matrix(entries, frame.rows, term.size) @ coefficients.T - coefficients @ means).T
+        coefficients, means = _of_term(model, number)
+        effects += term.encode(frame).matvec(coefficients) - (coefficients @ means)[:, None]
     names = model.labels.names if model.labels and model.multinomial else [""]
     note = f"A gap gives {effects[0, -1]:.3g}." if found.counts[-1] and not model.multinomial else ""
     return charts.effect_chart(column, grid, dict(zip(names, effects[:, :-1], strict=True)), found, note)

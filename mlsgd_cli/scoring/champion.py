@@ -16,13 +16,13 @@ from mlsgd_cli.columns.labels import Labels
 from mlsgd_cli.columns.numerals import read_numbers
 from mlsgd_cli.core.array_types import Floats, Ints
 from mlsgd_cli.core.batch import Batch, Schema, Selection
-from mlsgd_cli.core.block import Block
 from mlsgd_cli.core.dataset import Piece, Split
 from mlsgd_cli.core.errors import DataError, UsageError, listing, quoted
 from mlsgd_cli.core.locations import Location
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.families.family import Family
 from mlsgd_cli.io.table import InputTable
+from mlsgd_cli.matrix.block import Block
 from mlsgd_cli.metrics.assessment import Assessment
 from mlsgd_cli.metrics.comparison import Comparison, Pairs
 from mlsgd_cli.metrics.scored import Scored

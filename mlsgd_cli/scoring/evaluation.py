@@ -11,12 +11,12 @@ from mlsgd_cli.columns.census import Census, Finding
 from mlsgd_cli.columns.labels import Labels, weighted_classes
 from mlsgd_cli.columns.levels import Coded
 from mlsgd_cli.core.batch import Batch
-from mlsgd_cli.core.block import Block
 from mlsgd_cli.core.errors import counted, listing, quoted
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.sums import add_all
 from mlsgd_cli.diagnostics.baseline import losses, warn_if_worse
 from mlsgd_cli.families.checks import check_class_weights
+from mlsgd_cli.matrix.block import Block
 from mlsgd_cli.metrics.assessment import Assessment
 from mlsgd_cli.metrics.comparison import Comparison
 from mlsgd_cli.metrics.gates import Verdict, failures

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from mlsgd_cli.core.array_types import Floats
-from mlsgd_cli.core.block import Block
 from mlsgd_cli.core.dataset import Summable
 from mlsgd_cli.core.errors import DataError
 from mlsgd_cli.core.sums import add_all
 from mlsgd_cli.families.family import Family
 from mlsgd_cli.families.links import Link
+from mlsgd_cli.matrix.block import Block
 from mlsgd_cli.metrics.assessment import Assessment
 from mlsgd_cli.metrics.ranking import coarsened
 from mlsgd_cli.metrics.scored import Scored

@@ -12,11 +12,11 @@ import pyarrow as pa
 from mlsgd_cli.columns.census import Census, Finding
 from mlsgd_cli.core.array_types import Floats, Ints
 from mlsgd_cli.core.batch import Batch
-from mlsgd_cli.core.block import Matrix
 from mlsgd_cli.core.errors import DataError, UsageError, listing
 from mlsgd_cli.engine.local import LocalEngine
 from mlsgd_cli.io.sources import Source
 from mlsgd_cli.io.writers import RenderedRows, TableWriter
+from mlsgd_cli.matrix.matrix import Matrix
 from mlsgd_cli.model import Model
 from mlsgd_cli.runtime import Input, Runtime
 from mlsgd_cli.scoring.reader import ExtraColumns, ModelReader, open_for
@@ -55,14 +55,14 @@ class Predictor:
 
     def no_rows(self) -> RenderedRows:
         kept = [pa.array([], pa.string())] * len(self.reader.roles.kept)
-        x = np.empty((0, len(self.reader.model.weights.columns)))
+        x = Matrix.dense(np.empty((0, len(self.reader.model.weights.columns))))
         return self._rendered(kept, x, np.empty(0) if self.reader.roles.offset else None)
 
     def _rendered(self, kept: list[pa.Array], x: Matrix, offset: Floats | None) -> RenderedRows:
         model = self.reader.model
         margins = model.margins(x, offset)
         probabilities = model.family.probabilities(margins)
-        decided = model.decide(margins, probabilities) if model.labels else np.zeros(x.shape[0], np.intp)
+        decided = model.decide(margins, probabilities) if model.labels else np.zeros(x.rows, np.intp)
         columns = [*zip(self.reader.roles.kept, kept, strict=True), *self._scores(margins, probabilities, decided)]
         if self.explainer:
             columns += self.explainer.columns(x, offset, decided * model.multinomial)

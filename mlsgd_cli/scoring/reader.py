@@ -13,11 +13,12 @@ from mlsgd_cli.columns.roles import DEFAULT_LABEL, Roles
 from mlsgd_cli.columns.targets import refuse_unknown_labels, targets
 from mlsgd_cli.core.array_types import Floats
 from mlsgd_cli.core.batch import Batch, Kind
-from mlsgd_cli.core.block import Block, Matrix
 from mlsgd_cli.core.dataset import Dataset
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.diagnostics.ranges import RangeCheck, warn_of_ranges
 from mlsgd_cli.io.sources import Source
+from mlsgd_cli.matrix.block import Block
+from mlsgd_cli.matrix.matrix import Matrix
 from mlsgd_cli.model import Model
 from mlsgd_cli.runtime import Input, Runtime
 from mlsgd_cli.settings.fitting import ClassWeights

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from scipy import sparse
 
 from mlsgd_cli.core.array_types import Floats, Ints
 from mlsgd_cli.core.batch import Kind
-from mlsgd_cli.core.block import Matrix, csr, is_dense, row_ranges, take_columns
 from mlsgd_cli.core.errors import DataError, UsageError
 from mlsgd_cli.core.limits import MAX_CONTRIBUTIONS
+from mlsgd_cli.matrix.combine import packed, side_by_side
+from mlsgd_cli.matrix.indexing import row_ranges
+from mlsgd_cli.matrix.matrix import Matrix
 from mlsgd_cli.model import Model, Weights
 from mlsgd_cli.settings.scoring import ScoreOptions
 
@@ -49,18 +50,17 @@ class Explainer:
 
     def columns(self, x: Matrix, offset: Floats | None, explained: Ints) -> Iterator[tuple[str, Any]]:
         """`explained` says, for each row, which row of the coefficients."""
-        x = x if is_dense(x) else x.tocsr()
         if offset is not None:
-            x = np.column_stack([x, offset]) if is_dense(x) else sparse.hstack([x, offset[:, None]], format="csr")
-        rows, count, width = x.shape[0], self.options.reasons, len(self.names) * self.options.contributions
+            x = packed(side_by_side([x, Matrix.dense(offset)]))
+        rows, count, width = x.rows, self.options.reasons, len(self.names) * self.options.contributions
         reasons, effects = np.zeros((count, rows), np.intp), np.zeros((count, rows))
         contributions = np.zeros((width + 1, rows))
         for row in np.unique(explained).tolist():
-            own, by_source, usual = np.flatnonzero(explained == row), *self._by_source(row)
-            sums = x[own] @ by_source
+            own = np.flatnonzero(explained == row)
+            sums, usual = self._by_source(x.take_rows(own), row)
             contributions[-1, own] = self.weights.intercepts[row] + usual.sum()
             if width:
-                contributions[:-1, own] = ((sums if is_dense(sums) else sums.toarray()) - usual).T
+                contributions[:-1, own] = (sums.to_dense() - usual).T
             if count:
                 reasons[:, own], effects[:, own] = _largest(sums, usual, count)
         names = pa.array([*self.names, None], pa.string())
@@ -70,11 +70,12 @@ class Explainer:
         if self.options.contributions:
             yield from zip((f"contribution_{name}" for name in [*self.names, "base"]), contributions, strict=True)
 
-    def _by_source(self, row: int) -> tuple[Matrix, Floats]:
-        """The coefficients as features x sources, and each source's sum at the training mean."""
-        coefficients, used = self.weights.coefficients[row], self.sources >= 0
-        matrix = csr(coefficients[used], self.sources[used], np.append(0, np.cumsum(used)), max(len(self.names), 1))
-        return matrix, matrix.T @ self.weights.means
+    def _by_source(self, x: Matrix, row: int) -> tuple[Matrix, Floats]:
+        """Return each source's part of the margins under one row of coefficients, and its part at the training mean."""
+        assert self.weights.means is not None
+        coefficients, is_used, count = self.weights.coefficients[row], self.sources >= 0, max(len(self.names), 1)
+        usual = np.bincount(self.sources[is_used], (coefficients * self.weights.means)[is_used], count)
+        return x.sums_by_group(coefficients, self.sources, count), usual.astype(np.float64)
 
 
 def _sources(model: Model) -> tuple[Ints, list[str], int]:
@@ -93,12 +94,12 @@ def _sources(model: Model) -> tuple[Ints, list[str], int]:
 
 def _largest(sums: Matrix, usual: Floats, count: int) -> tuple[Ints, Floats]:
     """For each row, the sources with the largest effects, and those effects. Both are `count` x n."""
-    reasons, effects = np.zeros((sums.shape[0], count), np.intp), np.zeros((sums.shape[0], count))
-    longest = sums.shape[1] if is_dense(sums) else int(np.diff(sums.indptr).max(initial=0))
+    reasons, effects = np.zeros((sums.rows, count), np.intp), np.zeros((sums.rows, count))
+    longest = int(sums.row_lengths().max(initial=0))
     # Of the sources that a row leaves empty, only these can be among its largest.
     likely = np.sort(np.argsort(usual, kind="stable")[: longest + count])
-    for rows in row_ranges(sums.shape[0], len(likely) + longest + 1):
-        sources, values = _candidates(sums[rows], likely)
+    for rows in row_ranges(sums.rows, len(likely) + longest + 1):
+        sources, values = _candidates(sums.take_rows(rows), likely)
         raised = values - usual[sources]
         raised[~(raised > _ROUND_OFF * np.abs(usual[sources]))] = 0
         best = np.argsort(-raised, axis=1, kind="stable")[:, :count]
@@ -109,13 +110,14 @@ def _largest(sums: Matrix, usual: Floats, count: int) -> tuple[Ints, Floats]:
 
 def _candidates(sums: Matrix, likely: Ints) -> tuple[Ints, Floats]:
     """Each row's sources and sums: the likely ones, then the others that it fills. NaN pads the rows."""
-    common = take_columns(sums, likely)
-    values = common if is_dense(common) else common.toarray()
+    values = sums.take_columns(likely).to_dense()
     sources = np.broadcast_to(likely, values.shape)
-    if len(likely) == sums.shape[1]:
+    if len(likely) == sums.width:
         return sources, values
-    counts = np.diff(sums.indptr)
+    counts = sums.row_lengths()
     is_filled = np.arange(counts.max(initial=0)) < counts[:, None]
     others, own = np.zeros(is_filled.shape, np.intp), np.full(is_filled.shape, np.nan)
-    others[is_filled], own[is_filled] = sums.indices, np.where(np.isin(sums.indices, likely), np.nan, sums.data)
+    _, filled, filled_sums = sums.entries()
+    others[is_filled] = filled
+    own[is_filled] = np.where(np.isin(filled, likely), np.nan, filled_sums)
     return np.hstack([sources, others]), np.hstack([values, own])

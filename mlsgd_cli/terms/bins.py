@@ -14,7 +14,6 @@ from mlsgd_cli.core.float32 import float32_twin
 from mlsgd_cli.core.limits import MAX_PIECES
 from mlsgd_cli.core.record import Record
 from mlsgd_cli.terms.curve import Curve
-from mlsgd_cli.terms.entries import Entries
 from mlsgd_cli.terms.term import Argument, Term, call, whole_argument
 
 _BINS = 10
@@ -69,24 +68,18 @@ class Bins(Curve):
         twins = ((float32_twin(edge), edge) for edge in self.cuts if self.has_twins and not self.quantity)
         return {twin: edge for twin, edge in twins if twin is not None and twin < edge and twin not in self.cuts}
 
-    def _bins_of(self, values: Floats) -> Ints:
+    def locate(self, values: Floats) -> tuple[Ints, None]:
         bins = np.searchsorted(self.cuts, values, "right")
         if self._twins:
             twin_of_next_edge = np.full(self.pieces, np.nan)
             twin_of_next_edge[np.searchsorted(self.cuts, list(self._twins))] = list(self._twins)
             bins += values == twin_of_next_edge[bins]
-        return bins
+        return bins, None
 
     def _with_twins_on_edges(self, value: expr.Expr) -> expr.Expr:
         if not self._twins:
             return value
         return expr.Coalesce(expr.Lookup(value, tuple(self._twins), tuple(self._twins.values())), value)
-
-    def free_entries(self, values: Floats) -> Entries:
-        return Entries.one_hot(self._bins_of(values))
-
-    def rises(self, values: Floats) -> Floats:
-        return (self._bins_of(values) > np.arange(len(self.cuts))[:, None]).astype(float)
 
     def free_expressions(self, value: expr.Expr) -> list[expr.Entry]:
         return [expr.Entry(expr.Bucket(self._with_twins_on_edges(value), self.cuts), expr.ONE)]

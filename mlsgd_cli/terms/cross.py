@@ -1,10 +1,9 @@
 """The product of terms. It has a feature for each combination of theirs that occurs in training."""
 
 import math
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import product as combinations_of
+from itertools import product
 from typing import Any, Self
 
 import numpy as np
@@ -17,7 +16,9 @@ from mlsgd_cli.core.errors import DataError, UsageError, quoted
 from mlsgd_cli.core.limits import MAX_COMBINATIONS
 from mlsgd_cli.core.record import Record
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.terms.entries import Entries, product
+from mlsgd_cli.matrix.combine import multiplied
+from mlsgd_cli.matrix.indexing import distinct
+from mlsgd_cli.matrix.matrix import Matrix
 from mlsgd_cli.terms.frame import Frame
 from mlsgd_cli.terms.term import LeftOut, Term
 
@@ -37,8 +38,7 @@ class _Occurring:
             )
 
     def __add__(self, other: "_Occurring") -> "_Occurring":
-        keys = np.sort(np.append(self.keys, other.keys), kind="stable")
-        return _Occurring(keys[np.diff(keys, prepend=-1) > 0], self.spelling)
+        return _Occurring(distinct(np.append(self.keys, other.keys)), self.spelling)
 
 
 @dataclass(frozen=True)
@@ -74,18 +74,16 @@ class Cross(Term):
         slots = np.unravel_index(self.keys[slot], self.shape)
         return [part.name(int(own)) for part, own in zip(self.parts, slots, strict=True)]
 
-    def _keyed(self, frame: Frame) -> Entries:
+    def _factors(self, frame: Frame) -> list[Matrix]:
         if math.prod(self.shape) >= 2**63:
             raise UsageError(f"The parts of {quoted(self.spelling)} are too wide to cross. Use hash({self.spelling}).")
-        return multiplied(self.parts, frame, lambda left, right, size: left.astype(np.int64) * size + right)
+        return [encoded_once(part, frame) for part in self.parts]
 
     def summarise(self, frame: Frame) -> _Occurring:
-        entries = self._keyed(frame)
-        is_counted = frame.is_counted if entries.rows is None else frame.is_counted[entries.rows]
-        keys = np.broadcast_to(entries.slots, entries.values.shape)[(entries.values != 0) & is_counted]
-        is_narrow = math.prod(self.shape) <= _LARGEST_TABLE
-        distinct = np.flatnonzero(np.bincount(keys)) if is_narrow else np.sort(pa.array(keys).unique().to_numpy())
-        return _Occurring(distinct, self.spelling)
+        factors = self._factors(frame)
+        if not frame.is_counted.all():
+            factors = [x.take_rows(np.flatnonzero(frame.is_counted)) for x in factors]
+        return _Occurring(multiplied(factors, _as_digits).used_columns(), self.spelling)
 
     def fitted(self, summary: Any, reporter: Reporter) -> Term | LeftOut:
         if not len(summary.keys):
@@ -93,7 +91,7 @@ class Cross(Term):
         return replace(self, keys=tuple(summary.keys.tolist()))
 
     @cached_property
-    def _slots_of(self) -> Ints | pa.Array:
+    def _lookup(self) -> Ints | pa.Array:
         """A table of each key's slot, where that is small. Otherwise the keys, to be searched."""
         if math.prod(self.shape) > _LARGEST_TABLE:
             return pa.array(self.keys, pa.int64())
@@ -101,18 +99,19 @@ class Cross(Term):
         table[list(self.keys)] = np.arange(len(self.keys))
         return table
 
-    def encode(self, frame: Frame) -> Entries:
-        entries = self._keyed(frame)
-        if isinstance(self._slots_of, np.ndarray):
-            slots = self._slots_of[entries.slots]
-        else:
-            slots = pc.index_in(entries.slots.ravel(), self._slots_of).fill_null(-1).to_numpy()
-            slots = slots.reshape(entries.slots.shape)
-        return Entries(np.maximum(slots, 0), entries.values * (slots >= 0), entries.rows)
+    def _slots(self, keys: Ints) -> Ints:
+        """Return each key's slot, or -1 for a combination that training lacked."""
+        if isinstance(self._lookup, np.ndarray):
+            return self._lookup[keys]
+        slots: Ints = pc.index_in(keys.ravel("F"), self._lookup).fill_null(-1).to_numpy()
+        return slots.reshape(keys.shape, order="F")
+
+    def encode(self, frame: Frame) -> Matrix:
+        return multiplied(self._factors(frame), _as_digits).renumbered(self._slots, self.size)
 
     def expressions(self) -> list[expr.Entry]:
         entries, slots = [], tuple(range(self.size))
-        for first, *others in combinations_of(*(part.expressions() for part in self.parts)):
+        for first, *others in product(*(part.expressions() for part in self.parts)):
             key, value = first.slot, first.value
             for entry, size in zip(others, self.shape[1:], strict=True):
                 key = expr.Arithmetic("+", expr.Arithmetic("*", key, expr.Constant(size)), entry.slot)
@@ -131,19 +130,10 @@ class Cross(Term):
         return cls(keys)
 
 
-def multiplied(parts: Sequence[Term], frame: Frame, combine: Callable[[Ints, Ints, int], Ints]) -> Entries:
-    """`combine` is given the slots so far, those of the next part, and that part's size."""
-    entries = shared_entries(parts[0], frame)
-    for part in parts[1:]:
-        entries = product(
-            entries,
-            shared_entries(part, frame),
-            frame.rows,
-            lambda left, right: combine(left, right, part.size),  # noqa: B023 (it is called at once)
-        )
-    return entries
+def _as_digits(left: Ints, right: Ints, right_width: int) -> Ints:
+    return left.astype(np.int64) * right_width + right
 
 
-def shared_entries(term: Term, frame: Frame) -> Entries:
-    """A term that stands in several crosses is encoded once."""
-    return frame.once(("entries", term.spelling, term.size, term.direction), lambda: term.encode(frame))
+def encoded_once(term: Term, frame: Frame) -> Matrix:
+    """Encode a term that may stand in several crosses, which then share the result."""
+    return frame.once(("encoded", term.spelling, term.size, term.direction), lambda: term.encode(frame))

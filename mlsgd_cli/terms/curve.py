@@ -1,7 +1,7 @@
 """What splines and bins share: cuts along a number, and a feature for its gaps.
 
 Held increasing or decreasing, each feature stays at 1 once the number has passed it. The coefficients are then the
-curve's rises, and a sign on each makes the whole monotone.
+curve's rises, and a sign on each makes the whole monotone. Those ones are never stored: see `matrix.cumulative`.
 """
 
 from collections.abc import Sequence
@@ -12,12 +12,13 @@ import numpy as np
 
 from mlsgd_cli.columns.quantiles import Quantiles
 from mlsgd_cli.core import expr
-from mlsgd_cli.core.array_types import Floats, Ints
+from mlsgd_cli.core.array_types import Bools, Floats, Ints
 from mlsgd_cli.core.batch import Column
-from mlsgd_cli.core.moments import Moments
 from mlsgd_cli.core.record import Record
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.terms.entries import Entries
+from mlsgd_cli.matrix.combine import side_by_side
+from mlsgd_cli.matrix.matrix import Matrix
+from mlsgd_cli.matrix.moments import Moments
 from mlsgd_cli.terms.frame import Frame
 from mlsgd_cli.terms.plain import only_column
 from mlsgd_cli.terms.term import MISSING_NAME, ColumnTerm, LeftOut, Quantity, Term, gaps_in, mean_of
@@ -73,14 +74,11 @@ class Curve(ColumnTerm):
     def cuts_for(self, values: Quantiles) -> Floats:
         raise NotImplementedError
 
-    def free_entries(self, values: Floats) -> Entries:
+    def locate(self, values: Floats) -> tuple[Ints, Floats | None]:
+        """Return each value's piece and, for a spline, the share of the way from there to the next piece."""
         raise NotImplementedError
 
     def free_expressions(self, value: expr.Expr) -> list[expr.Entry]:
-        raise NotImplementedError
-
-    def rises(self, values: Floats) -> Floats:
-        """A row for each rise: how much of it each value has passed."""
         raise NotImplementedError
 
     def rise_expressions(self, value: expr.Expr) -> list[expr.Expr]:
@@ -130,19 +128,24 @@ class Curve(ColumnTerm):
         term = replace(self, cuts=tuple(self.cuts_for(values).tolist()), fill=None if gaps else float(moments.mean[0]))
         return term if term.pieces > 1 or gaps else _CONSTANT
 
-    def encode(self, frame: Frame) -> Entries:
+    def encode(self, frame: Frame) -> Matrix:
         values = self.numbers(frame)
-        if has_gaps := (is_gap := np.isnan(values)).any():
-            values = np.where(is_gap, self.fill or 0.0, values)
+        is_gap = np.isnan(values)
+        pieces, shares = self.locate(np.where(is_gap, self.fill or 0.0, values) if is_gap.any() else values)
+        is_gap &= self.fill is None
         if self.direction:
-            rises = self.rises(values)
-            rises = rises if self.fill is not None else np.vstack([rises * ~is_gap, is_gap])
-            return Entries(np.arange(self.size)[:, None], rises)
-        entries = self.free_entries(values)
-        if self.fill is not None or not has_gaps:
-            return entries
-        is_first = np.arange(len(entries.values))[:, None] == 0
-        return Entries(np.where(is_gap, self.gap_slot, entries.slots), np.where(is_gap, is_first, entries.values))
+            return self._rises(pieces, shares, is_gap)
+        pieces[is_gap] = self.gap_slot
+        if shares is None:
+            return Matrix.one_hot(pieces, self.size)
+        shares[is_gap] = 0
+        return Matrix.indexed(np.array([pieces, pieces + ~is_gap]).T, np.array([1 - shares, shares]).T, self.size)
+
+    def _rises(self, pieces: Ints, shares: Floats | None, is_gap: Bools) -> Matrix:
+        if shares is None:  # A bin has passed all of the rise that leads to it.
+            pieces, shares = np.maximum(pieces - 1, 0), (pieces > 0).astype(np.float64)
+        rises = Matrix.cumulative(pieces * ~is_gap, shares * ~is_gap, self.pieces - 1)
+        return rises if self.fill is not None else side_by_side([rises, Matrix.dense(is_gap.astype(np.float64))])
 
     def expressions(self) -> list[expr.Entry]:
         number = self.quantity.number_expression() if self.quantity else expr.Number(self.column)

@@ -17,11 +17,11 @@ from mlsgd_cli.core.array_types import Floats, Ints
 from mlsgd_cli.core.batch import Kind, Schema
 from mlsgd_cli.core.dataset import Summable
 from mlsgd_cli.core.errors import DataError, quoted
-from mlsgd_cli.core.moments import Moments
 from mlsgd_cli.core.record import Record
 from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.matrix.matrix import Matrix
+from mlsgd_cli.matrix.moments import Moments
 from mlsgd_cli.settings.reading import ReadOptions
-from mlsgd_cli.terms.entries import Entries
 from mlsgd_cli.terms.frame import Frame
 from mlsgd_cli.terms.plain import only_column
 from mlsgd_cli.terms.term import (
@@ -145,7 +145,6 @@ class Trend(Dated, Quantity):
     functions = ("trend",)
 
     origin: int = 0  # The first day of training, counted from 1970. Days far from zero would swamp a cross.
-    fill: float = 0.0
 
     @classmethod
     def called(cls, function: str, subject: Sequence[Term], argument: Argument) -> list[Term]:
@@ -173,14 +172,8 @@ class Trend(Dated, Quantity):
         origin = math.floor(least.value) if moments.weight else 0
         return replace(self, origin=origin, fill=float(moments.mean[0]) - origin)
 
-    def encode(self, frame: Frame) -> Entries:
-        return Entries.of_number(np.nan_to_num(self.numbers(frame), nan=self.fill))
-
     def number_expression(self) -> expr.Expr:
         return expr.Arithmetic("-", self.part_expression("trend"), expr.Constant(self.origin))
-
-    def expressions(self) -> list[expr.Entry]:
-        return [expr.Entry(expr.Constant(0), expr.Coalesce(self.number_expression(), self.fill))]
 
     def saved(self) -> dict[str, Any]:
         return super().saved() | {"origin": self.origin, "fill": self.fill}
@@ -239,8 +232,8 @@ class CalendarPart(Dated):
             raise DataError(f"{self.spelling} needs dates, and column {quoted(self.column)} holds times of day.")
         return self
 
-    def encode(self, frame: Frame) -> Entries:
-        return Entries.one_hot(self._slots(frame))
+    def encode(self, frame: Frame) -> Matrix:
+        return Matrix.one_hot(self._slots(frame), self.size)
 
     def expressions(self) -> list[expr.Entry]:
         value = self.part_expression(self.part)

@@ -3,17 +3,17 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import accumulate, groupby
+from itertools import accumulate
 
 import numpy as np
 
 from mlsgd_cli.columns.census import Finding
 from mlsgd_cli.core.array_types import Ints
 from mlsgd_cli.core.batch import Column
-from mlsgd_cli.core.block import Matrix
 from mlsgd_cli.core.slots import SlotRules
-from mlsgd_cli.terms.cross import shared_entries
-from mlsgd_cli.terms.entries import Entries, as_matrix, side_by_side
+from mlsgd_cli.matrix.combine import is_better_dense, packed, side_by_side
+from mlsgd_cli.matrix.matrix import Matrix
+from mlsgd_cli.terms.cross import encoded_once
 from mlsgd_cli.terms.frame import Frame
 from mlsgd_cli.terms.numeric import Numeric
 from mlsgd_cli.terms.term import Term
@@ -91,21 +91,12 @@ class Design:
 
     def encode(self, frame: Frame) -> Matrix:
         if self._is_ready_made(frame):
-            return frame.cells.numbers
+            return Matrix.dense(frame.cells.numbers)
         has_parts = len(self.everything) > len(self.terms)
-        encoded = [(shared_entries(t, frame) if has_parts else t.encode(frame), t.size) for t in self.terms]
-        numbers = frame.cells.numbers if all(_is_regular(x) for x, _ in encoded) else None
-        matrices = []
-        for is_regular, run in groupby((pair for pair in encoded if pair[1]), lambda pair: _is_regular(pair[0])):
-            if is_regular:
-                matrices.append(side_by_side(list(run), frame.rows, numbers))
-            else:
-                matrices += [as_matrix(x, frame.rows, size) if isinstance(x, Entries) else x for x, size in run]
-        if len(matrices) == 1:
-            return matrices[0]
-        from scipy import sparse
-
-        return sparse.hstack([sparse.csr_array(matrix) for matrix in matrices], format="csr")
+        x = side_by_side([encoded_once(term, frame) if has_parts else term.encode(frame) for term in self.terms])
+        if is_better_dense(x):
+            return Matrix.dense(x.to_dense())
+        return packed(x, frame.cells.numbers).compacted()
 
     @cached_property
     def _untouched_numbers(self) -> tuple[str, ...] | None:
@@ -118,7 +109,3 @@ class Design:
         return self._untouched_numbers == names and not any(
             seen is Finding.GAP and name in names for seen, name in counts
         )
-
-
-def _is_regular(encoded: Entries | Matrix) -> bool:
-    return isinstance(encoded, Entries) and encoded.rows is None

@@ -14,7 +14,6 @@ from mlsgd_cli.columns.dates import Dates, DateStyle, read_dates
 from mlsgd_cli.columns.levels import Coded
 from mlsgd_cli.core.array_types import Bools, Floats
 from mlsgd_cli.core.batch import Fault, Place
-from mlsgd_cli.core.block import column_sums
 
 Locate: TypeAlias = Callable[[int], Place]
 Value = TypeVar("Value")
@@ -47,7 +46,7 @@ class Frame:
     def sums(self) -> tuple[float, list[float]]:
         """The weight, and the weighted sum of each column of numbers, from one product."""
         with np.errstate(over="ignore", invalid="ignore"):
-            return float(self.cells.weight.sum()), column_sums(self.cells.numbers, self.cells.weight).tolist()
+            return float(self.cells.weight.sum()), np.dot(self.cells.weight, self.cells.numbers).tolist()
 
     def once(self, key: Hashable, work: Callable[[], Value]) -> Value:
         """For work that several terms share."""

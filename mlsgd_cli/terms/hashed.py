@@ -12,8 +12,9 @@ from mlsgd_cli.core.array_types import Ints
 from mlsgd_cli.core.batch import Kind
 from mlsgd_cli.core.limits import MAX_HASH_BITS
 from mlsgd_cli.core.record import Record
-from mlsgd_cli.terms.cross import multiplied
-from mlsgd_cli.terms.entries import Entries
+from mlsgd_cli.matrix.combine import multiplied
+from mlsgd_cli.matrix.matrix import Matrix
+from mlsgd_cli.terms.cross import encoded_once
 from mlsgd_cli.terms.frame import Frame
 from mlsgd_cli.terms.plain import Plain
 from mlsgd_cli.terms.term import Argument, ColumnTerm, Findings, Term, call, whole_argument
@@ -38,10 +39,10 @@ class HashKey(ColumnTerm):
     def is_indicator(self) -> bool:
         return True
 
-    def encode(self, frame: Frame) -> Entries:
+    def encode(self, frame: Frame) -> Matrix:
         coded = frame.coded(self.column)
         keys = without_bare_exponents(coded.canonical) if self.is_canonical else by_value(coded.trimmed)
-        return Entries.one_hot(hash_texts(keys)[coded.codes])
+        return Matrix.one_hot(hash_texts(keys)[coded.codes], self.size)
 
     def saved(self) -> dict[str, Any]:
         return {"column": self.column, "canonical": self.is_canonical}
@@ -85,9 +86,9 @@ class Hashed(Term):
     def name(self, slot: int) -> str:
         return f"{self.spelling}[{slot}]"
 
-    def encode(self, frame: Frame) -> Entries:
-        entries = multiplied(self.parts, frame, _mixed)
-        return Entries((entries.slots & (self.size - 1)).astype(np.int32), entries.values, entries.rows)
+    def encode(self, frame: Frame) -> Matrix:
+        hashes = multiplied([encoded_once(part, frame) for part in self.parts], _mixed)
+        return hashes.renumbered(lambda slots: (slots & (self.size - 1)).astype(np.int32), self.size).without_repeats()
 
     def saved(self) -> dict[str, Any]:
         return {"asked": self.asked}

@@ -19,10 +19,10 @@ from mlsgd_cli.core.dataset import Summable
 from mlsgd_cli.core.errors import counted, listing, quoted
 from mlsgd_cli.core.record import Record
 from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.matrix.matrix import Matrix
 from mlsgd_cli.settings.columns import ColumnOptions
 from mlsgd_cli.settings.reading import ReadOptions
 from mlsgd_cli.terms.commonest import recounted
-from mlsgd_cli.terms.entries import Entries
 from mlsgd_cli.terms.frame import Frame
 from mlsgd_cli.terms.plain import only_column
 from mlsgd_cli.terms.spellings import Spellings
@@ -131,7 +131,7 @@ class Levels(ColumnTerm):
     def bound(self, schema: Schema, options: ReadOptions, reporter: Reporter) -> Term:
         return replace(self, strict=True) if options.unseen == "error" else self
 
-    def encode(self, frame: Frame) -> Entries:
+    def encode(self, frame: Frame) -> Matrix:
         coded = frame.coded(self.column)
         numbers = self.vocabulary.numbers(coded.values.fill_null("") if self.null_is_level else coded.values)
         if self.null_is_level and (is_left := numbers == len(self.levels)).any():
@@ -141,10 +141,9 @@ class Levels(ColumnTerm):
                 frame.refuse(is_unseen[coded.codes], self.column, _UNSEEN)
             frame.census.note(Finding.UNSEEN, self.column, coded.counts()[is_unseen].sum())
         if self.ordinal:
-            return Entries.of_number(numbers[coded.codes].astype(np.float64))
-        if (has_slot := numbers < self.width).all():
-            return Entries.one_hot(numbers.take(coded.codes))
-        return Entries((numbers * has_slot)[coded.codes][None], has_slot.astype(float)[coded.codes][None])
+            return Matrix.dense(numbers[coded.codes].astype(np.float64))
+        slots = np.where(numbers < self.width, numbers, -1)
+        return Matrix.one_hot(coded.codes, len(slots)).renumbered(slots.take, self.width)
 
     def expressions(self) -> list[expr.Entry]:
         number = self.spellings.level_number()

@@ -8,11 +8,10 @@ import numpy as np
 
 from mlsgd_cli.core import expr
 from mlsgd_cli.core.array_types import Floats
-from mlsgd_cli.core.moments import Moments
 from mlsgd_cli.core.record import Record
 from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.matrix.moments import Moments
 from mlsgd_cli.settings.reading import ReadOptions
-from mlsgd_cli.terms.entries import Entries
 from mlsgd_cli.terms.frame import Frame
 from mlsgd_cli.terms.plain import only_column
 from mlsgd_cli.terms.term import Argument, LeftOut, Quantity, Term, call, mean_of, spelled
@@ -24,7 +23,6 @@ class Logarithm(Quantity):
     functions = ("log", "log1p")
 
     plus_one: bool = False
-    fill: float = 0.0  # The mean logarithm.
 
     @classmethod
     def called(cls, function: str, subject: Sequence[Term], argument: Argument) -> list[Term]:
@@ -58,19 +56,13 @@ class Logarithm(Quantity):
             return LeftOut("Left out terms whose column has one value or none: {}.")
         return replace(self, fill=float(summary.mean[0]))
 
-    def encode(self, frame: Frame) -> Entries:
-        return Entries.of_number(np.nan_to_num(self.numbers(frame), nan=self.fill))
-
     def number_expression(self) -> expr.Expr:
         number = expr.Number(self.column)
         return expr.Log(expr.plus(number, 1.0) if self.plus_one else number, self.column)
-
-    def expressions(self) -> list[expr.Entry]:
-        return [expr.Entry(expr.Constant(0), expr.Coalesce(self.number_expression(), self.fill))]
 
     def saved(self) -> dict[str, Any]:
         return {"column": self.column, "plusOne": self.plus_one, "fill": self.fill}
 
     @classmethod
     def restored(cls, record: Record) -> Self:
-        return cls(record.one("column", str), record.one("plusOne", bool), record.one("fill", float))
+        return cls(record.one("column", str), record.one("plusOne", bool), fill=record.one("fill", float))

@@ -12,7 +12,7 @@ from mlsgd_cli.core import expr
 from mlsgd_cli.core.arrays import to_bools
 from mlsgd_cli.core.batch import Column, Kind
 from mlsgd_cli.core.record import Record
-from mlsgd_cli.terms.entries import Entries
+from mlsgd_cli.matrix.matrix import Matrix
 from mlsgd_cli.terms.frame import Frame
 from mlsgd_cli.terms.plain import only_column
 from mlsgd_cli.terms.term import Argument, ColumnTerm, Findings, Term, call, spelled
@@ -51,12 +51,12 @@ class Missing(ColumnTerm):
             self, of_numbers=self.column in findings.columns and findings.columns[self.column].kind is Kind.NUMBER
         )
 
-    def encode(self, frame: Frame) -> Entries:
+    def encode(self, frame: Frame) -> Matrix:
         if self.of_numbers:
-            return Entries.of_number(np.isnan(frame.numbers(self.column)).astype(float))
+            return Matrix.dense(np.isnan(frame.numbers(self.column)).astype(float))
         coded = frame.coded(self.column)
         is_gap = to_bools(pc.equal(coded.spelled if self.is_canonical else coded.trimmed, ""))
-        return Entries.of_number(is_gap.astype(float)[coded.codes])
+        return Matrix.dense(is_gap.astype(float)[coded.codes])
 
     def expressions(self) -> list[expr.Entry]:
         if self.of_numbers:

@@ -10,11 +10,11 @@ from mlsgd_cli.columns.census import Finding
 from mlsgd_cli.core import expr
 from mlsgd_cli.core.batch import Schema
 from mlsgd_cli.core.errors import quoted
-from mlsgd_cli.core.moments import Moments
 from mlsgd_cli.core.record import Record
 from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.matrix.matrix import Matrix
+from mlsgd_cli.matrix.moments import Moments
 from mlsgd_cli.settings.reading import ReadOptions
-from mlsgd_cli.terms.entries import Entries
 from mlsgd_cli.terms.frame import Frame
 from mlsgd_cli.terms.term import ColumnTerm, Findings, Term, mean_of
 
@@ -73,10 +73,10 @@ class Numeric(ColumnTerm):
             )
         return replace(self, fill=float(math.trunc(self.fill)))
 
-    def encode(self, frame: Frame) -> Entries:
+    def encode(self, frame: Frame) -> Matrix:
         values = frame.numbers(self.column)
         is_gap = np.isnan(values) if self.gap_value is None else np.isnan(values) | (values == self.gap_value)
-        return Entries.of_number(np.where(is_gap, self.fill or 0.0, values) if is_gap.any() else values)
+        return Matrix.dense(np.where(is_gap, self.fill or 0.0, values) if is_gap.any() else values)
 
     def expressions(self) -> list[expr.Entry]:
         number = expr.Number(self.column, self.boolean, self.gap_value)

@@ -8,10 +8,9 @@ import numpy as np
 
 from mlsgd_cli.columns.quantiles import Quantiles
 from mlsgd_cli.core import expr
-from mlsgd_cli.core.array_types import Floats
+from mlsgd_cli.core.array_types import Floats, Ints
 from mlsgd_cli.core.limits import MAX_PIECES
 from mlsgd_cli.terms.curve import Curve
-from mlsgd_cli.terms.entries import Entries
 from mlsgd_cli.terms.term import Argument, Term, call, whole_argument
 
 _KNOTS = 8
@@ -42,17 +41,12 @@ class Spline(Curve):
     def cuts_for(self, values: Quantiles) -> Floats:
         return np.unique(values.at(np.linspace(0, 1, self.asked or _KNOTS)))
 
-    def free_entries(self, values: Floats) -> Entries:
+    def locate(self, values: Floats) -> tuple[Ints, Floats | None]:
         if self.pieces == 1:
-            return Entries.one_hot(np.zeros(len(values), np.int32))
+            return np.zeros(len(values), np.int32), None
         places = np.interp(values, self.cuts, np.arange(self.pieces))
         below = np.minimum(places.astype(np.int32), self.pieces - 2)
-        places -= below
-        return Entries(np.array([below, below + 1]), np.array([1 - places, places]))
-
-    def rises(self, values: Floats) -> Floats:
-        places = np.interp(values, self.cuts, np.arange(self.pieces))
-        return np.asarray(np.clip(places - np.arange(self.pieces - 1)[:, None], 0, 1))
+        return below, places - below
 
     def free_expressions(self, value: expr.Expr) -> list[expr.Entry]:
         below = expr.Bucket(value, self.cuts[1:-1])

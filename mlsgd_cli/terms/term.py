@@ -14,15 +14,14 @@ import numpy as np
 from mlsgd_cli.columns.census import Census
 from mlsgd_cli.core.array_types import Floats, Ints
 from mlsgd_cli.core.batch import Column, Kind, Schema
-from mlsgd_cli.core.block import Matrix
 from mlsgd_cli.core.dataset import Summable
-from mlsgd_cli.core.expr import Entry, Expr, Inexpressible
-from mlsgd_cli.core.moments import Moments, moments_of
+from mlsgd_cli.core.expr import Coalesce, Constant, Entry, Expr, Inexpressible
 from mlsgd_cli.core.record import Record
 from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.matrix.matrix import Matrix
+from mlsgd_cli.matrix.moments import Moments
 from mlsgd_cli.settings.columns import ColumnOptions
 from mlsgd_cli.settings.reading import ReadOptions
-from mlsgd_cli.terms.entries import Entries
 from mlsgd_cli.terms.frame import Frame
 
 Argument: TypeAlias = float | tuple[float, ...] | None  # What follows the column in a term's brackets.
@@ -144,7 +143,7 @@ class Term:
         """As it scores a file with this schema."""
         return self
 
-    def encode(self, frame: Frame) -> Entries | Matrix:
+    def encode(self, frame: Frame) -> Matrix:
         raise NotImplementedError
 
     def name(self, slot: int) -> str:
@@ -197,6 +196,14 @@ class Quantity(ColumnTerm):
 
     has_order = True
 
+    fill: float = field(default=0.0, kw_only=True)  # What a gap becomes: the mean in training.
+
+    def encode(self, frame: Frame) -> Matrix:
+        return Matrix.dense(np.nan_to_num(self.numbers(frame), nan=self.fill))
+
+    def expressions(self) -> list[Entry]:
+        return [Entry(Constant(0), Coalesce(self.number_expression(), self.fill))]
+
     def numbers(self, frame: Frame) -> Floats:
         """NaN for a gap."""
         raise NotImplementedError
@@ -234,7 +241,7 @@ def mean_of(values: Floats, frame: Frame) -> Moments:
     """Of the cells that are filled. It is exact for a constant column, which filling must leave constant."""
     is_gap = np.isnan(values)
     with np.errstate(over="ignore", invalid="ignore"):
-        return moments_of(np.where(is_gap, 0, values)[:, None], frame.cells.weight * ~is_gap, False)
+        return Moments.of(np.where(is_gap, 0, values)[:, None], frame.cells.weight * ~is_gap)
 
 
 def gaps_in(values: Floats, frame: Frame) -> int:

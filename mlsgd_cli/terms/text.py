@@ -17,9 +17,9 @@ from mlsgd_cli.core.dataset import Summable
 from mlsgd_cli.core.errors import counted, quoted
 from mlsgd_cli.core.record import Record
 from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.matrix.matrix import Matrix
 from mlsgd_cli.settings.columns import ColumnOptions
 from mlsgd_cli.terms.commonest import recounted
-from mlsgd_cli.terms.entries import Entries
 from mlsgd_cli.terms.frame import Frame
 from mlsgd_cli.terms.plain import only_column
 from mlsgd_cli.terms.term import Argument, ColumnTerm, Findings, LeftOut, Term, call, spelled, whole_argument
@@ -96,7 +96,7 @@ class Text(ColumnTerm):
         rarity = np.log((1 + self.rows) / (1 + np.array(self.rows_with))) + 1
         return StringIndex(pa.array(self.words, pa.string())), rarity
 
-    def encode(self, frame: Frame) -> Entries:
+    def encode(self, frame: Frame) -> Matrix:
         coded, (vocabulary, rarity), runs = frame.coded(self.column), self._lookup, []
         for start, found in words_by_runs(self._texts(coded).take(coded.codes), self.asked == 2, self.rules):
             slots = vocabulary.places(found.spellings)[found.codes]
@@ -105,7 +105,7 @@ class Text(ColumnTerm):
             values /= np.sqrt(np.bincount(rows, values * values))[rows]
             runs.append((slots.astype(np.int32), values, (start + rows).astype(np.int32)))
         slots, values, rows = map(np.concatenate, zip(*runs, strict=True))
-        return Entries(slots[None], values[None], rows)
+        return Matrix.of_entries((rows, slots, values), frame.rows, self.size)
 
     def saved(self) -> dict[str, Any]:
         learned = {"words": self.words, "rowsWith": self.rows_with, "rows": self.rows}

@@ -3,12 +3,15 @@
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+import numpy as np
+
 from mlsgd_cli.columns.census import Finding
+from mlsgd_cli.core.array_types import Ints
 from mlsgd_cli.core.batch import Kind
-from mlsgd_cli.core.block import Matrix, csr, keep_entries
 from mlsgd_cli.core.errors import DataError, quoted
 from mlsgd_cli.core.limits import MAX_FEATURES
 from mlsgd_cli.core.record import Record
+from mlsgd_cli.matrix.matrix import Matrix
 from mlsgd_cli.terms.frame import Frame
 from mlsgd_cli.terms.term import ColumnTerm, Findings, Term
 
@@ -60,20 +63,24 @@ class Vector(ColumnTerm):
     def encode(self, frame: Frame) -> Matrix:
         x = frame.cells.vectors[self.column]
         if self.index_base is None:
-            if x.shape[1] != self.width and frame.locate:
+            if x.width != self.width and frame.locate:
                 raise DataError(
-                    f"{frame.locate(0)}, column {quoted(self.column)}: the vectors have {x.shape[1]:,} values, "
+                    f"{frame.locate(0)}, column {quoted(self.column)}: the vectors have {x.width:,} values, "
                     f"and the model has {self.width:,} features."
                 )
             return x
         if self.index_base and (zero := frame.cells.census.faults.get((Finding.INDEX_ZERO, self.column))):
             raise zero.error()
-        indices = x.indices - self.index_base if self.index_base else x.indices
-        if x.shape[1] - self.index_base <= self.width:
-            return csr(x.data, indices, x.indptr, self.width)
-        known = keep_entries(x, indices < self.width, indices, self.width)
-        frame.census.note(Finding.BEYOND_MODEL, "", x.nnz - known.nnz)
+        if x.width - self.index_base <= self.width:
+            return x.renumbered(self._slots, self.width)
+        known = x.renumbered(
+            lambda indices: np.where(self._slots(indices) < self.width, self._slots(indices), -1), self.width
+        )
+        frame.census.note(Finding.BEYOND_MODEL, "", x.size - known.size)
         return known
+
+    def _slots(self, indices: Ints) -> Ints:
+        return indices - self.index_base if self.index_base else indices
 
     def saved(self) -> dict[str, Any]:
         return {"column": self.column, "size": self.width, "slotNames": self.slot_names, "indexBase": self.index_base}

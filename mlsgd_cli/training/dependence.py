@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mlsgd_cli.core.array_types import Bools, Floats, Ints
-from mlsgd_cli.core.moments import Moments
+from mlsgd_cli.matrix.moments import Moments
 from mlsgd_cli.training.scaling import Coefficients
 
 # Variances of combinations of standardised columns.

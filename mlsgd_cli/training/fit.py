@@ -6,14 +6,14 @@ from functools import partial
 import numpy as np
 
 from mlsgd_cli.core.array_types import Floats, Ints
-from mlsgd_cli.core.block import Block
 from mlsgd_cli.core.dataset import Summable, View
-from mlsgd_cli.core.moments import Moments, moments_of
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.slots import SlotRules
 from mlsgd_cli.families.family import Family
 from mlsgd_cli.families.kinked import Kinked
 from mlsgd_cli.families.registry import family_of
+from mlsgd_cli.matrix.block import Block
+from mlsgd_cli.matrix.moments import Moments
 from mlsgd_cli.settings.fitting import FitParams
 from mlsgd_cli.solvers.owlqn import MEMORY
 from mlsgd_cli.solvers.penalty import Penalty
@@ -199,4 +199,4 @@ def _renumbered(numbers: Ints, block: Block) -> Block:
 
 
 def _products(block: Block) -> Moments:
-    return moments_of(block.x, block.weight, True)
+    return block.x.gram(block.weight)

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 
 from mlsgd_cli.core.array_types import Bools, Floats, Ints
-from mlsgd_cli.core.block import Block, column_sums
 from mlsgd_cli.core.dataset import Summable
 from mlsgd_cli.core.errors import DataError, counted
-from mlsgd_cli.core.moments import moments_of
 from mlsgd_cli.families.family import Family, Misfit
+from mlsgd_cli.matrix.block import Block
 from mlsgd_cli.metrics.inference import Inference, Uncertainty
 from mlsgd_cli.training.scaling import Coefficients, Scaling
 from mlsgd_cli.training.summary import Summary
@@ -117,16 +116,16 @@ def _sums(block: Block, family: Family, at: Coefficients) -> tuple[Any, ...]:
     losses, slopes = family.value_and_slope(margins, block.y)
     pearson = np.divide(slopes[0] ** 2, expected, out=np.zeros_like(expected), where=expected > 0)
     return (
-        moments_of(block.x, expected * weight, True),
-        (column_sums(block.x, slopes * weight), slopes @ weight),
-        column_sums(block.x != 0, (weight > 0).astype(np.float64)),
+        block.x.gram(expected * weight),
+        (block.x.rmatvec(slopes * weight), slopes @ weight),
+        block.x.nonzero_weights((weight > 0).astype(np.float64)),
         float(pearson @ weight),
         2 * float(losses @ weight),
     )
 
 
 def _scores(block: Block, family: Family, at: Coefficients) -> Any:
-    return moments_of(block.x, (family.value_and_slope(block.margins(*at), block.y)[1][0] * block.weight) ** 2, True)
+    return block.x.gram((family.value_and_slope(block.margins(*at), block.y)[1][0] * block.weight) ** 2)
 
 
 def _constant_sums(block: Block, family: Family, constant: float) -> Floats:

@@ -9,14 +9,13 @@ from typing import Any
 import numpy as np
 
 from mlsgd_cli.core.array_types import Floats, Ints
-from mlsgd_cli.core.block import Block, column_sums, margins, take_columns
 from mlsgd_cli.core.dataset import Result, Summable
-from mlsgd_cli.core.mixed import Mixed
-from mlsgd_cli.core.moments import Moments, moments_of
 from mlsgd_cli.core.sums import add_all
 from mlsgd_cli.families.family import Family
 from mlsgd_cli.families.kinked import Kinked
 from mlsgd_cli.families.multinomial import Multinomial
+from mlsgd_cli.matrix.block import Block
+from mlsgd_cli.matrix.moments import Moments
 from mlsgd_cli.solvers.curvature import Curvature
 from mlsgd_cli.training.prior import Quadratic
 from mlsgd_cli.training.scaling import Coefficients, Scaling
@@ -140,7 +139,7 @@ def _loss_sums(block: Block, family: Family, at: Coefficients) -> tuple[float, f
     with np.errstate(over="ignore", invalid="ignore"):  # A step that is too long is the solver's to notice.
         values, slopes = family.value_and_slope(block.margins(*at), block.y)
         slopes *= block.weight
-        return float(block.weight.sum()), float(values @ block.weight), column_sums(block.x, slopes), slopes.sum(axis=1)
+        return float(block.weight.sum()), float(values @ block.weight), block.x.rmatvec(slopes), slopes.sum(axis=1)
 
 
 def _sampled_sums(
@@ -158,19 +157,20 @@ def _kinked_sums(block: Block, family: Kinked, at: Coefficients) -> tuple[float,
 
 def _curvature_moments(block: Block, family: Family, full: bool, at: Coefficients) -> tuple[Moments, ...]:
     curvatures = family.curvature(block.margins(*at), block.y) * block.weight
-    return tuple(moments_of(block.x, curvature, full) for curvature in curvatures)
+    return tuple(block.x.gram(curvature, full=full) for curvature in curvatures)
 
 
 def _pair_moments(
     block: Block, family: Family, at: Coefficients, columns: Ints, pairs: list[tuple[int, int]]
 ) -> tuple[Moments, ...]:
-    x = block.x.take_columns(columns) if isinstance(block.x, Mixed) else take_columns(block.x, columns)
+    x = block.x.take_columns(columns)
     if not isinstance(family, Multinomial):
-        return (moments_of(x, family.curvature(block.margins(*at), block.y)[0] * block.weight, True),)
+        return (x.gram(family.curvature(block.margins(*at), block.y)[0] * block.weight),)
     shares = family.probabilities(block.margins(*at))
-    return tuple(moments_of(x, shares[first] * shares[second] * block.weight, True) for first, second in pairs)
+    return tuple(x.gram(shares[first] * shares[second] * block.weight) for first, second in pairs)
 
 
 def _hessian_product_sums(block: Block, family: Family, at: Coefficients, along: Coefficients) -> tuple[Floats, Floats]:
-    product = family.curvature_times(block.margins(*at), block.y, margins(block.x, *along)) * block.weight
-    return column_sums(block.x, product), product.sum(axis=1)
+    along_margins = replace(block, offset=None).margins(*along)
+    product = family.curvature_times(block.margins(*at), block.y, along_margins) * block.weight
+    return block.x.rmatvec(product), product.sum(axis=1)

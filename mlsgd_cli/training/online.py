@@ -9,14 +9,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mlsgd_cli.core.array_types import Floats
-from mlsgd_cli.core.block import Block, column_sums
 from mlsgd_cli.core.dataset import Summable, View
 from mlsgd_cli.core.errors import DataError
-from mlsgd_cli.core.moments import Moments
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.slots import SlotRules
 from mlsgd_cli.families.kinked import STAND_IN_WIDTH, Kinked
 from mlsgd_cli.families.registry import family_of
+from mlsgd_cli.matrix.block import Block
+from mlsgd_cli.matrix.moments import Moments
 from mlsgd_cli.settings.fitting import FitParams
 from mlsgd_cli.solvers.problem import Solution, Stopping
 from mlsgd_cli.training.fit import Fit
@@ -235,5 +235,4 @@ def _typical_error(block: Block, at: Coefficients) -> list[float]:
 
 
 def _filled(block: Block) -> Floats:
-    sums: Floats = column_sums(block.x != 0, block.weight[None])[0]
-    return sums
+    return block.x.nonzero_weights(block.weight)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from mlsgd_cli.core.array_types import Bools, Floats, Ints
-from mlsgd_cli.core.block import Block
-from mlsgd_cli.core.moments import Moments, moments_of
+from mlsgd_cli.matrix.block import Block
+from mlsgd_cli.matrix.moments import Moments
 
 _NOTHING_LEFT = 1e-9  # Of a standardised column's variance. Rounding, or 32-bit storage, leaves less.
 _PANEL = 128
@@ -12,7 +12,7 @@ _PANEL = 128
 
 def row_moments(block: Block) -> Moments:
     """Weights have no say in which columns fix each other, and very unequal ones would blur it."""
-    return moments_of(block.x, (block.weight > 0).astype(np.float64), True)
+    return block.x.gram((block.weight > 0).astype(np.float64))
 
 
 def are_redundant(rows: Moments, order: Ints, is_centred: bool) -> Bools:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mlsgd_cli.core.array_types import Floats, Ints
-from mlsgd_cli.core.moments import Moments
 from mlsgd_cli.core.slots import SlotRules
+from mlsgd_cli.matrix.moments import Moments
 from mlsgd_cli.settings.fitting import FitParams
 from mlsgd_cli.training.summary import Summary
 from mlsgd_cli.training.tails import Tails

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from mlsgd_cli.core.array_types import Floats
-from mlsgd_cli.core.block import Block, is_dense
 from mlsgd_cli.core.dataset import Summable, View
 from mlsgd_cli.core.errors import DataError
-from mlsgd_cli.core.moments import Moments, moments_of
 from mlsgd_cli.families.family import Family
+from mlsgd_cli.matrix.block import Block
+from mlsgd_cli.matrix.matrix import Matrix
+from mlsgd_cli.matrix.moments import Moments
 from mlsgd_cli.training.tails import Steps, Tails, find_tails
 
 _MOST_GRAM_ENTRIES = 1 << 20
@@ -59,7 +60,7 @@ class Summary:
 
 
 def _label_as_column(block: Block) -> Block:
-    return replace(block, x=block.y[:, None])
+    return replace(block, x=Matrix.dense(block.y))
 
 
 def summarise(data: Summable[Block], width: int, family: Family, classes: int, gram: bool = True) -> Summary:
@@ -76,13 +77,13 @@ def _sums(block: Block, family: Family, classes: int, full: bool) -> tuple[Any, 
     with np.errstate(over="ignore", invalid="ignore"):
         return (
             int(np.count_nonzero(block.weight)),
-            block.x.size if is_dense(block.x) else block.x.nnz,
+            block.x.size,
             float(block.weight @ block.weight),
-            moments_of(block.x, block.weight, full),
-            moments_of(block.y[:, None], block.weight, False),
+            block.x.gram(block.weight, full=full),
+            Moments.of(block.y[:, None], block.weight),
             family.label_sums(block, classes),
             Steps.of(block.x, block.weight),
-            Steps.of(block.y[:, None], block.weight),
+            Steps.of(Matrix.dense(block.y), block.weight),
             int(block.offset is not None),
             0.0 if block.offset is None else float(block.weight @ block.offset),
         )

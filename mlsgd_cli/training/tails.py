@@ -8,8 +8,9 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 
 from mlsgd_cli.core.array_types import Bools, Floats, Ints
-from mlsgd_cli.core.block import Block, Matrix, is_dense, take_columns
 from mlsgd_cli.core.dataset import Summable
+from mlsgd_cli.matrix.block import Block
+from mlsgd_cli.matrix.matrix import Matrix
 
 _SAMPLED_CELLS = 10_000
 _SUSPECT = 4  # A deviation of this many typical steps. A bell curve has 1.3.
@@ -32,11 +33,11 @@ class Steps:
 
     @classmethod
     def of(cls, x: Matrix, weight: Floats) -> "Steps":
-        rows, width = np.flatnonzero(weight), x.shape[1]
+        rows, width = np.flatnonzero(weight), x.width
         stride = min(max(x.size // _SAMPLED_CELLS, 1), 32, max(len(rows) // 8, 1))
         rows = rows[::stride]
         pairs = len(rows) // 2
-        _, columns, steps = _entries(x[rows[:pairs]] - x[rows[pairs : 2 * pairs]])
+        _, columns, steps = x.row_differences(rows[:pairs], rows[pairs : 2 * pairs]).nonzeros()
         return cls(pairs, _sums(columns, None, width), _sums(columns, np.log(np.abs(steps)), width))
 
     def __add__(self, other: "Steps") -> "Steps":
@@ -69,7 +70,7 @@ class Tails:
         return Tails(*(getattr(self, field.name)[chosen] for field in fields(self)))
 
     def without_far_rows(self, block: Block) -> Block:
-        rows, columns, values = _entries(take_columns(block.x, self.columns))
+        rows, columns, values = block.x.take_columns(self.columns).nonzeros()
         weight = block.weight.copy()
         weight[rows[np.abs(values - self.centre[columns]) > self.reach[columns]]] = 0
         return replace(block, weight=weight)
@@ -114,8 +115,8 @@ def _last_near_octave(counts: Floats) -> tuple[int, int]:
 
 def _medians(block: Block, columns: Ints) -> list[Floats]:
     rows = np.flatnonzero(block.weight)
-    sample = take_columns(block.x[rows[:: len(rows) // 64 + 1]], columns)
-    return [np.median(sample if is_dense(sample) else sample.toarray(), axis=0)] if len(rows) else []
+    sample = block.x.take_rows(rows[:: len(rows) // 64 + 1]).take_columns(columns)
+    return [np.median(sample.to_dense(), axis=0)] if len(rows) else []
 
 
 @dataclass(frozen=True)
@@ -127,11 +128,11 @@ class _Octaves:
 
     @classmethod
     def of(cls, block: Block, columns: Ints, centre: Floats, unit: Floats) -> "_Octaves":
-        x, width = take_columns(block.x, columns), len(columns)
-        x = x if block.weight.all() else x[np.flatnonzero(block.weight)]
-        _, at, values = _entries(x)
+        x, width = block.x.take_columns(columns), len(columns)
+        x = x if block.weight.all() else x.take_rows(np.flatnonzero(block.weight))
+        _, at, values = x.nonzeros()
         # The zeros of each column join the other cells as one more, which counts for them all.
-        times = np.append(np.ones(len(at)), x.shape[0] - _sums(at, None, width))
+        times = np.append(np.ones(len(at)), x.rows - _sums(at, None, width))
         at, values = np.append(at, np.arange(width)), np.where(times > 0, np.append(values, np.zeros(width)), np.nan)
         distances = np.nan_to_num(np.abs(values - centre[at]))
         times *= distances > 0
@@ -148,16 +149,6 @@ class _Octaves:
     def __add__(self, other: "_Octaves") -> "_Octaves":
         ends = np.minimum(self.lowest, other.lowest), np.maximum(self.highest, other.highest)
         return _Octaves(self.counts + other.counts, self.squares + other.squares, *ends)
-
-
-def _entries(x: Matrix) -> tuple[Ints, Ints, Floats]:
-    """The rows, columns and values of the cells that are not zero."""
-    if is_dense(x):
-        rows, columns = np.nonzero(x)
-        return rows, columns, x[rows, columns]
-    cells = x.tocoo()
-    is_filled = cells.data != 0
-    return cells.row[is_filled], cells.col[is_filled], cells.data[is_filled]
 
 
 def _sums(places: Ints, values: Floats | None, size: int) -> Floats:

@@ -12,13 +12,13 @@ import pyarrow as pa
 
 from mlsgd_cli.core.array_types import Floats, Ints
 from mlsgd_cli.core.batch import Batch, Column, Kind, Place, Schema, Selection
-from mlsgd_cli.core.block import Matrix, csr
 from mlsgd_cli.core.errors import DataError, quoted
 from mlsgd_cli.core.limits import MAX_FEATURES
 from mlsgd_cli.io.chunks import Chunk, RecordSplitter, TextInput, TextTable
 from mlsgd_cli.io.sources import Source, decode
 from mlsgd_cli.io.table import InputTable, ReadContext
 from mlsgd_cli.kernels import readers as compiled
+from mlsgd_cli.matrix.matrix import Matrix
 
 CHUNK_BYTES = 8 << 20  # Every block costs a full-width gradient, so sparse blocks are large.
 _SLICE_BYTES = 1 << 19  # They are parsed in slices that stay in cache.
@@ -101,7 +101,7 @@ def _parse_chunk(selection: Selection, chunk: Chunk) -> Batch:
 
 
 def _matrix(values: Floats, indices: Ints, row_starts: Ints) -> Matrix:
-    return csr(values, indices, row_starts, int(indices.max(initial=0)) + 1)
+    return Matrix.sparse(values, indices, row_starts, int(indices.max(initial=0)) + 1)
 
 
 def _read_any(data: bytes, chunk: Chunk) -> tuple[pa.Array, Matrix]:
@@ -112,11 +112,9 @@ def _read_any(data: bytes, chunk: Chunk) -> tuple[pa.Array, Matrix]:
         indices = np.concatenate([part.indices for part in parts])
         row_starts = np.concatenate([[0], *(part.lengths for part in parts)]).cumsum()
         values = np.concatenate([part.values for part in parts])
-        x = _matrix(values, indices, row_starts)
-        if not x.has_canonical_format:
-            x.sum_duplicates()
-            if x.nnz != row_starts[-1]:
-                raise _MalformedError
+        x = _matrix(values, indices, row_starts).without_repeats()
+        if x.size != row_starts[-1]:
+            raise _MalformedError
     except (_MalformedError, pa.ArrowInvalid):
         raise _explain(chunk) from None
     return pa.concat_arrays([part.labels for part in parts]), x

@@ -1,0 +1,1 @@
+"""Encoded rows: the matrix of features, the blocks that hold it, and its moments."""

@@ -1,0 +1,103 @@
+"""The weighted moments of a matrix, with the care that keeps a small spread beside a large mean."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from mlsgd_cli.core.array_types import Floats, Ints
+from mlsgd_cli.matrix.cumulative import sums_to_the_end
+from mlsgd_cli.matrix.indexing import row_ranges
+from mlsgd_cli.matrix.loops import scipy_view
+from mlsgd_cli.matrix.moments import Moments, dense_moments
+from mlsgd_cli.matrix.parts import Dense, Indexed, Slotted
+
+if TYPE_CHECKING:
+    from mlsgd_cli.matrix.matrix import Matrix
+
+_DENSE_ENOUGH = 0.08  # Above this share of entries, BLAS on zeros beats a sparse product.
+_LEAST_SCATTER = 1e-4  # Of the sum of squares. With less, subtracting the squared mean has cost too many digits.
+
+
+def gram(x: "Matrix", weights: Floats, *, full: bool) -> Moments:
+    total = float(weights.sum())
+    if not total:
+        return Moments(0.0, np.zeros(x.width), np.zeros((x.width, x.width) if full else x.width))
+    if isinstance(x.sole_part, Dense) or (full and x.size > _DENSE_ENOUGH * x.rows * x.width):
+        return _by_rows(x, weights, full=full)
+    # Sums of raw products are quick for sparse columns. Dense ones may have large means, and are centred first.
+    sparse = replace(x, parts=tuple((part, place) for part, place in x.parts if not isinstance(part, Dense)))
+    sums = sparse.rmatvec(weights)
+    mean = sums / total
+    if full:
+        scatter = _raw_products(sparse, weights)
+        scatter -= np.outer(sums, mean)
+    elif all(isinstance(part, Slotted) and part.values is None for part, _ in sparse.parts):
+        scatter = sums - sums * mean
+    else:
+        scatter = sparse.mapped(np.square).rmatvec(weights) - sums * mean
+    is_inexact = (scatter.diagonal() if full else scatter) < _LEAST_SCATTER * sums * mean
+    for part, place in x.parts:
+        is_inexact[place] |= isinstance(part, Dense)
+    moments = Moments(total, mean, scatter)
+    if is_inexact.any():
+        _centre_first(moments, np.flatnonzero(is_inexact), x, sparse, weights)
+    return moments
+
+
+def _by_rows(x: "Matrix", weights: Floats, *, full: bool) -> Moments:
+    if isinstance(x.sole_part, Dense):
+        return dense_moments(x.to_dense().__getitem__, weights, full=full)
+    return dense_moments(lambda rows: x.take_rows(rows).to_dense(), weights, full=full)
+
+
+def _centre_first(moments: Moments, columns: Ints, x: "Matrix", sparse: "Matrix", weights: Floats) -> None:
+    """Measure some columns in dense form, and write the results into `moments`."""
+    some, full = x.take_columns(columns), moments.scatter.ndim == 2
+    exact = _by_rows(some, weights, full=full)
+    moments.mean[columns] = exact.mean
+    if not full:
+        moments.scatter[columns] = exact.scatter
+        return
+    across = np.zeros((len(columns), x.width))
+    for rows in row_ranges(x.rows, len(columns)):
+        centred = np.multiply(some.take_rows(rows).to_dense() - exact.mean, weights[rows, None], order="C")
+        across += sparse.take_rows(rows).rmatvec(centred.T)
+    across[:, columns] = exact.scatter
+    moments.scatter[columns] = across
+    moments.scatter[:, columns] = across.T
+
+
+def _raw_products(matrix: "Matrix", weights: Floats) -> Floats:
+    """Return X'WX."""
+    products = np.zeros((matrix.width, matrix.width))
+    if len(matrix.parts) == 1:
+        part, place = matrix.parts[0]
+        if isinstance(part, Indexed) and part.values is None and _add_tables(products[place, place], part, weights):
+            return products
+    by_heights, curves = matrix.by_heights()
+    x = by_heights.to_scipy()
+    weighted = scipy_view(x.data * np.repeat(weights, np.diff(x.indptr)), x.indices, x.indptr, matrix.width)
+    products += (x.T @ weighted).toarray()
+    for curve in curves:
+        products[:, curve] = sums_to_the_end(products[:, curve])
+        products[curve] = sums_to_the_end(products[curve].T).T
+    return products
+
+
+def _add_tables(products: Floats, levels: Indexed, weights: Floats) -> bool:
+    """Add X'WX as a table of counts for each pair of level columns. Return False if their slots overlap too much."""
+    codes = levels.slots.T.astype(np.intp, order="C")
+    spans = [slice(column.min(), column.max() + 1) for column in codes]
+    sizes = [span.stop - span.start for span in spans]
+    if sum(sizes) > len(products):
+        return False
+    codes -= [[span.start] for span in spans]
+    for first, own in enumerate(spans):
+        products[own, own] += np.diag(np.bincount(codes[first], weights))
+        for second, other in enumerate(spans[:first]):
+            pairs = codes[second] * sizes[first] + codes[first]
+            table = np.bincount(pairs, weights, sizes[second] * sizes[first]).reshape(sizes[second], -1)
+            products[other, own] += table
+            products[own, other] += table.T
+    return True

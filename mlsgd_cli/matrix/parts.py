@@ -1,0 +1,293 @@
+"""The three ways in which a matrix stores columns: `Dense`, `Indexed` and `Sparse`.
+
+A part is a small matrix with column numbers of its own. `Matrix` documents the operations.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from mlsgd_cli.core.array_types import Bools, Floats, Ints
+from mlsgd_cli.matrix import loops
+from mlsgd_cli.matrix.indexing import positions_in
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+Entries: TypeAlias = tuple[Ints, Ints, Floats]  # The row, the column and the value of each.
+ValueMap: TypeAlias = Callable[[Floats], Any]
+ColumnMap: TypeAlias = Callable[[Ints], Ints]
+
+_MOST_ZEROS = 0.25  # With a larger share of zeros, skipping them is worth rows of unequal length.
+
+
+class Part:
+    @property
+    def shape(self) -> tuple[int, int]:
+        raise NotImplementedError
+
+    @property
+    def size(self) -> int:
+        raise NotImplementedError
+
+    def matvec(self, coefficients: Floats) -> Floats:
+        raise NotImplementedError
+
+    def rmatvec(self, factors: Floats) -> Floats:
+        raise NotImplementedError
+
+    def take_rows(self, rows: Ints | slice) -> "Part":
+        raise NotImplementedError
+
+    def take_columns(self, columns: Ints) -> "Part":
+        raise NotImplementedError
+
+    def mapped(self, function: ValueMap) -> "Part":
+        raise NotImplementedError
+
+    def to_dense(self) -> Floats:
+        raise NotImplementedError
+
+    def to_scipy(self) -> "csr_array":
+        from scipy.sparse import csr_array
+
+        return csr_array(self.to_dense())
+
+    def entries(self) -> Entries:
+        """Return the entries row by row. Only a `Sparse` part lists zeros, if it was given them."""
+        x = self.to_dense()
+        rows, columns = np.nonzero(x)
+        return rows, columns, x[rows, columns]
+
+    def used_columns(self) -> Ints:
+        return np.flatnonzero(self.to_dense().any(axis=0))
+
+    def row_differences(self, first: Ints, second: Ints) -> "Part":
+        return Dense(self.take_rows(first).to_dense() - self.take_rows(second).to_dense())
+
+    def compacted(self) -> "Part":
+        """Return the same part without its stored zeros, if that saves time or memory."""
+        return self
+
+
+@dataclass(frozen=True, eq=False)
+class Dense(Part):
+    """A number for every row and column."""
+
+    values: Floats  # Column-major.
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.values), self.values.shape[1]
+
+    @property
+    def size(self) -> int:
+        return self.values.size
+
+    def matvec(self, coefficients: Floats) -> Floats:
+        return coefficients @ self.values.T
+
+    def rmatvec(self, factors: Floats) -> Floats:
+        # `@` holds the GIL when its result is small, however large its operands. np.dot does not.
+        sums: Floats = np.dot(factors, self.values)
+        return sums
+
+    def take_rows(self, rows: Ints | slice) -> "Dense":
+        return Dense(take_rows(self.values, rows))
+
+    def take_columns(self, columns: Ints) -> "Dense":
+        return Dense(self.values[:, columns])
+
+    def mapped(self, function: ValueMap) -> "Dense":
+        return Dense(np.asarray(function(self.values), np.float64))
+
+    def to_dense(self) -> Floats:
+        return self.values
+
+
+class Slotted(Part):
+    """A part that stores the column of each entry, which is its slot. Without values, every entry is 1."""
+
+    slots: Ints
+    width: int
+    values: Floats | None
+
+    def to_sparse(self) -> "Sparse":
+        """Return the same entries in CSR form, which takes no copy of rows that are contiguous."""
+        raise NotImplementedError
+
+    def renumbered(self, function: ColumnMap, width: int) -> "Slotted":
+        raise NotImplementedError
+
+    @property
+    def size(self) -> int:
+        return self.slots.size
+
+    def matvec(self, coefficients: Floats) -> Floats:
+        x = self.to_sparse()
+        return loops.gather(x.values, x.slots, x.starts, coefficients)
+
+    def rmatvec(self, factors: Floats) -> Floats:
+        x = self.to_sparse()
+        return loops.scatter(x.values, x.slots, x.starts, factors, self.width)
+
+    def take_columns(self, columns: Ints) -> Part:
+        # The width may be 2^31, so a table with a place for each column is not always affordable.
+        if self.width <= 8 * self.size:
+            table = np.full(self.width, -1, np.int32)
+            table[columns] = np.arange(len(columns))
+            slots = table[self.slots]
+        else:
+            positions, is_taken = positions_in(columns, self.slots)
+            slots = np.where(is_taken, positions, -1).astype(np.int32)
+        whole = self if slots.min(initial=0) >= 0 else self.to_sparse()
+        return whole.renumbered(lambda old: slots.reshape(old.shape), len(columns))
+
+    def to_scipy(self) -> "csr_array":
+        x = self.to_sparse()
+        return loops.scipy_view(x.values, x.slots, x.starts, self.width)
+
+    def row_differences(self, first: Ints, second: Ints) -> Part:
+        return Sparse.of_scipy(self.take_rows(first).to_scipy() - self.take_rows(second).to_scipy())
+
+    def _distinct(self, slots: Ints) -> Ints:
+        if self.width > 32 * len(slots):
+            return np.sort(pa.array(slots).unique().to_numpy())
+        is_used = np.zeros(self.width, bool)
+        is_used[slots] = True
+        return np.flatnonzero(is_used)
+
+
+@dataclass(frozen=True, eq=False)
+class Indexed(Slotted):
+    """The same number of entries in every row: one for a level, two for a spline, four for a cross of two splines.
+
+    A value of zero is no entry, whatever its slot. Products are fastest with row-major arrays.
+    """
+
+    slots: Ints  # Rows x k.
+    width: int
+    values: Floats | None = None
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.slots), self.width
+
+    @property
+    def has_only_zeros_and_ones(self) -> bool:
+        return self.values is None or bool(((self.values == 1) | (self.values == 0)).all())
+
+    def to_sparse(self) -> "Sparse":
+        rows, per_row = self.slots.shape
+        starts = np.arange(0, (rows + 1) * per_row, per_row, dtype=np.int32)
+        return Sparse(self.slots.ravel(), starts, self.width, None if self.values is None else self.values.ravel())
+
+    def take_rows(self, rows: Ints | slice) -> "Indexed":
+        values = None if self.values is None else take_rows(self.values, rows)
+        return Indexed(take_rows(self.slots, rows), self.width, values)
+
+    def renumbered(self, function: ColumnMap, width: int) -> "Indexed":
+        slots = function(self.slots)
+        if slots.min(initial=0) >= 0:
+            return Indexed(slots, width, self.values)
+        return Indexed(
+            np.maximum(slots, 0), width, np.where(slots < 0, 0.0, 1.0 if self.values is None else self.values)
+        )
+
+    def mapped(self, function: ValueMap) -> "Indexed":
+        return replace(self, values=_mapped(function, self.values, self.slots.shape))
+
+    def to_dense(self) -> Floats:
+        rows = len(self.slots)
+        places = self.slots.astype(np.intp) * rows + np.arange(rows)[:, None]
+        values = np.ones(places.size) if self.values is None else self.values.T.ravel()
+        cells = np.bincount(places.T.ravel(), values, rows * self.width).astype(np.float64, copy=False)
+        return cells.reshape(self.width, rows).T
+
+    def entries(self) -> Entries:
+        return self._without_zeros().entries()
+
+    def used_columns(self) -> Ints:
+        if self.values is None or self.values.all():
+            return self._distinct(self.slots.ravel("K"))
+        return self._distinct(self.slots[self.values != 0])
+
+    def compacted(self) -> Part:
+        if self.values is None:
+            return self
+        zeros = self.size - np.count_nonzero(self.values)
+        if self.has_only_zeros_and_ones:
+            return replace(self._without_zeros() if zeros else self, values=None)
+        return self._without_zeros() if zeros > _MOST_ZEROS * self.size else self
+
+    def _without_zeros(self) -> "Sparse":
+        x = self.to_sparse()
+        return x if x.values is None else x.only(x.values != 0)
+
+
+@dataclass(frozen=True, eq=False)
+class Sparse(Slotted):
+    """Any number of entries in a row, in CSR form: those of row i run from `starts[i]` to `starts[i + 1]`."""
+
+    slots: Ints
+    starts: Ints
+    width: int
+    values: Floats | None = None
+
+    @classmethod
+    def of_scipy(cls, x: "csr_array") -> "Sparse":
+        return cls(x.indices.astype(np.int32, copy=False), x.indptr.astype(np.int32, copy=False), x.shape[1], x.data)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.starts) - 1, self.width
+
+    def to_sparse(self) -> "Sparse":
+        return self
+
+    def take_rows(self, rows: Ints | slice) -> "Sparse":
+        taken = Sparse.of_scipy(self.to_scipy()[rows])
+        return replace(taken, values=None) if self.values is None else taken
+
+    def only(self, is_kept: Bools) -> "Sparse":
+        """Return the part with some of its entries."""
+        kept = np.flatnonzero(is_kept)
+        if len(kept) == self.size:
+            return self
+        starts = np.searchsorted(kept, self.starts).astype(np.int32)
+        return Sparse(self.slots[kept], starts, self.width, None if self.values is None else self.values[kept])
+
+    def renumbered(self, function: ColumnMap, width: int) -> "Sparse":
+        moved = replace(self, slots=function(self.slots), width=width)
+        return moved if moved.slots.min(initial=0) >= 0 else moved.only(moved.slots >= 0)
+
+    def mapped(self, function: ValueMap) -> "Sparse":
+        return replace(self, values=_mapped(function, self.values, self.slots.shape))
+
+    def to_dense(self) -> Floats:
+        x: Floats = self.to_scipy().toarray()
+        return x
+
+    def entries(self) -> Entries:
+        rows = np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
+        return rows, self.slots, np.ones(self.size) if self.values is None else self.values
+
+    def used_columns(self) -> Ints:
+        return self._distinct(self.slots)
+
+
+def take_rows(array: Any, rows: Ints | slice) -> Any:
+    """Return some rows of a two-dimensional array, which stays column-major if it was."""
+    if isinstance(rows, slice):
+        return array[rows]
+    return array.take(rows, axis=0) if array.flags.c_contiguous else array.T.take(rows, axis=1).T
+
+
+def _mapped(function: ValueMap, values: Floats | None, shape: tuple[int, ...]) -> Floats | None:
+    if values is not None:
+        return np.asarray(function(values), np.float64)
+    of_one = float(function(np.ones(1))[0])
+    return None if of_one == 1 else np.full(shape, of_one)

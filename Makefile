@@ -10,12 +10,7 @@ LOWEST_TESTS := canonical dates delta delta_log folders json_lines levels loaded
 .PHONY: demo test test-all test-arrow test-lowest fuzz lint keywords wheel-check bench clean
 
 demo: $(VENV)/.has-report
-	mkdir -p out
-	$(BIN)/mlsgd train sample_data/churn.csv -o out/model --overwrite --label-col Churn --id-cols customerID \
-		--auto --validation-fraction 0.2 --min areaUnderROC=0.8 --report out/report.html
-	$(BIN)/mlsgd evaluate out/model sample_data/churn_holdout.csv
-	$(BIN)/mlsgd predict out/model sample_data/churn_tomorrow.csv --reasons 2 -o out/scores.csv --overwrite
-	head -n 5 out/scores.csv
+	PATH="$(abspath $(BIN)):$$PATH" bash sample_data/demo.sh
 
 test: $(VENV)/.has-test
 	$(BIN)/pytest $(IN_PARALLEL) -m "not spark and not postgres" $(ARGS)

@@ -1,0 +1,60 @@
+"""The tutorial shows the output that its commands really give, and the demo shows what it says."""
+
+import os
+import pty
+import re
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from support import MLSGD, ROOT, SAMPLES
+
+TUTORIAL = (ROOT / "docs/tutorial.md").read_text()
+NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
+
+
+@pytest.fixture(autouse=True)
+def as_in_the_checkout(in_empty_folder, monkeypatch):
+    Path("sample_data").symlink_to(SAMPLES)
+    monkeypatch.setenv("PATH", f"{MLSGD.parent}{os.pathsep}{os.environ['PATH']}")
+
+
+def blocks(language):
+    return "".join(re.findall(rf"^```{language}\n(.*?)^```", TUTORIAL, re.MULTILINE | re.DOTALL))
+
+
+def on_a_terminal(script):
+    """All that the script prints on a terminal without colours."""
+    screen, device = pty.openpty()
+    settings = os.environ | {"TERM": "dumb", "COLUMNS": "120"}
+    with subprocess.Popen(["bash", "-euc", script], stdout=device, stderr=device, env=settings) as shell:
+        os.close(device)
+        printed = b""
+        with os.fdopen(screen, "rb", buffering=0) as output, suppress(OSError):  # Linux ends a terminal with an error.
+            while more := output.read(4096):
+                printed += more
+    assert shell.returncode == 0, printed.decode()
+    return printed.decode()
+
+
+def words_and_numbers(line):
+    return NUMBER.sub("#", line).split(), [float(number) for number in NUMBER.findall(line)]
+
+
+def test_the_tutorial_shows_its_real_output_in_order():
+    printed = map(words_and_numbers, on_a_terminal(blocks("sh")).splitlines())
+    shown = [line for line in blocks("text").splitlines() if line.strip() not in ("", "...")]
+    assert len(shown) > 20
+    for line in shown:
+        words, numbers = words_and_numbers(line)
+        assert (words, pytest.approx(numbers, rel=1e-3)) in printed, line
+
+
+def test_the_demo_shows_a_curve_and_a_cross_in_few_digits():
+    printed = subprocess.run(["bash", "sample_data/demo.sh"], capture_output=True, text=True, check=True).stdout
+    rentals = {name: int(count) for name, count in re.findall(r"^  (\S+ \S+) +(\d+)  #", printed, re.MULTILINE)}
+    assert rentals["4 C"] < rentals["20 C"] > rentals["28 C"]
+    assert rentals["Wed 08:00"] > 2 * rentals["Wed 14:00"]
+    assert rentals["Sat 14:00"] > 2 * rentals["Sat 08:00"]
+    assert not re.search(r"\.\d{4}", printed)

@@ -152,7 +152,7 @@ def test_the_proximal_step_is_the_least_on_a_grid(seed):
     penalty, x = some_penalty(seed), np.random.default_rng(seed).uniform(-1, 1, WIDTH)
     grid = np.clip(np.linspace(-1, 1, 2001)[:, None], *penalty.bounds)
     least = ((grid - x) ** 2 / 2 + 0.7 * penalty.l1 * np.abs(grid)).argmin(axis=0)
-    assert_allclose(penalty.shrunk(x, 0.7), grid[least, np.arange(WIDTH)], atol=1e-3)
+    assert_allclose(penalty.proximal_step(x, 0.7), grid[least, np.arange(WIDTH)], atol=1e-3)
 
 
 @few
@@ -168,7 +168,7 @@ def test_the_pseudo_gradient_is_the_steepest_way_down(seed):
     assert_allclose(penalty.pseudo_gradient(x, gradient), [fall(-e) - fall(e) for e in np.eye(WIDTH)], atol=1e-6)
 
 
-def test_a_step_stops_at_walls():
+def test_a_step_stops_at_breakpoints():
     penalty = Penalty(np.zeros(4), np.array([1.0, 1, 0, 0]), (np.full(4, -2.0), np.full(4, 2.0)))
     moved = penalty.confined(np.array([-1.0, 1, -1, 3]), np.array([1.0, 0, 1, 1]), np.ones(4))
     assert moved.tolist() == [0, 0, -1, 2]

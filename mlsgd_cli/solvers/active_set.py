@@ -1,4 +1,7 @@
-"""The exact minimum of a quadratic between walls, by an active-set method. Ill conditioning does not slow it."""
+"""The exact minimum of a quadratic under L1 and bounds, at a cost that does not grow with its condition number.
+
+It is an active-set method (Nocedal and Wright, "Numerical Optimization", section 16.5).
+"""
 
 import numpy as np
 
@@ -11,9 +14,9 @@ _ROUNDING = 1e-12  # A round that adds this share to the gain is the last.
 
 
 def minimise_quadratic(start: Floats, gradient: Floats, hessian: Floats, penalty: Penalty) -> tuple[Floats, float]:
-    """The minimum and the fall to it. `gradient` and `hessian` hold all but L1, as measured at `start`.
+    """The minimum, and the gain on the way to it. `gradient` (d) and `hessian` (d x d) hold all but L1, at `start`.
 
-    Each round frees the coefficients that are pulled off their walls, and goes downhill with all that are free.
+    Each round frees the coefficients whose slope leads off their breakpoints, and minimises over all that are free.
     """
     x, gain = start, 0.0
     for _ in range(_MOST_ROUNDS):
@@ -21,7 +24,7 @@ def minimise_quadratic(start: Floats, gradient: Floats, hessian: Floats, penalty
         free = ~penalty.at_breakpoint(x) | (slope != 0)
         low, high = penalty.nearest_breakpoints(x, slope)
         moved = x.copy()
-        moved[free] = _downhill(x[free], slope[free], hessian[np.ix_(free, free)], low[free], high[free])
+        moved[free] = _minimise_in_box(x[free], slope[free], hessian[np.ix_(free, free)], low[free], high[free])
         product = hessian @ (moved - x)
         fall = -float((moved - x) @ (slope + product / 2))
         if not fall > _ROUNDING * gain:
@@ -32,16 +35,17 @@ def minimise_quadratic(start: Floats, gradient: Floats, hessian: Floats, penalty
     return x, gain
 
 
-def _downhill(x: Floats, slope: Floats, hessian: Floats, low: Floats, high: Floats) -> Floats:
-    """Head for the minimum. A coefficient that meets its wall stays there, and the others head for what is left.
+def _minimise_in_box(x: Floats, slope: Floats, hessian: Floats, low: Floats, high: Floats) -> Floats:
+    """Move towards the minimum. A coefficient that meets its limit is held there, and the others move on.
 
     In coordinates where the Hessian is the identity, holding a coefficient is a projection, so one factorisation
     serves the whole way.
     """
     axes = _inverse_root(hessian)  # A step `u` in those coordinates moves the coefficients by `axes @ u`.
-    step, is_held = -slope @ axes, np.zeros(len(x), bool)
-    barred, count = np.empty_like(axes), 0  # Orthonormal rows: the directions that would move a held coefficient.
-    while count < len(x):
+    step = -slope @ axes
+    is_held = np.zeros(len(x), bool)
+    barred = np.empty_like(axes)  # Orthonormal rows: the directions that would move a held coefficient.
+    for count in range(len(x)):
         move = np.where(is_held, 0.0, axes @ step)
         limit = np.where(move > 0, high, low)
         shares = np.divide(limit - x, move, out=np.full_like(x, np.inf), where=move != 0)
@@ -51,11 +55,10 @@ def _downhill(x: Floats, slope: Floats, hessian: Floats, low: Floats, high: Floa
         x = np.clip(x + shares[first] * move, low, high)
         x[first], is_held[first] = limit[first], True
         direction = axes[first]
-        for _ in range(2):  # Once is not enough where columns are nearly one.
+        for _ in range(2):  # One Gram-Schmidt pass is not enough where columns are nearly collinear.
             direction = direction - (barred[:count] @ direction) @ barred[:count]
         barred[count] = direction / np.linalg.norm(direction)
         step = (1 - shares[first]) * (step - (step @ barred[count]) * barred[count])
-        count += 1
     return x
 
 

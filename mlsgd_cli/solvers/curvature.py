@@ -1,4 +1,4 @@
-"""A loss's Hessian, and the approximate inverses of it that solvers start from."""
+"""A loss's Hessian, and the approximate inverses of it that solvers use as preconditioners."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,13 +17,16 @@ class Preconditioner(Protocol):
 
 @dataclass(frozen=True)
 class Curvature:
-    blocks: Floats  # For each class a square block of the Hessian, or that block's diagonal.
+    """A Hessian at one point. Each class's own block is stored, and the blocks between classes are not."""
+
+    blocks: Floats  # K x m x m, or K x m if only the diagonals are kept.
     product: Callable[[Floats], Floats]  # The whole Hessian times a vector, by a pass over the data.
     floor: float  # It keeps steps finite along fixed coordinates, and where every row is classified with certainty.
     is_constant: bool = False
 
     @property
-    def is_whole(self) -> bool:
+    def is_full(self) -> bool:
+        """Whether the whole Hessian is stored."""
         return self.blocks.ndim == 3 and len(self.blocks) == 1
 
     @property
@@ -31,21 +34,22 @@ class Curvature:
         by_class = self.blocks if self.blocks.ndim == 2 else self.blocks.diagonal(axis1=1, axis2=2)
         return np.maximum(by_class, 0).ravel()
 
-    def times(self, vector: Floats, by_pass: bool = False) -> Floats:
-        product: Floats = self.blocks[0] @ vector if self.is_whole and not by_pass else self.product(vector)
+    def times(self, vector: Floats, *, by_pass: bool) -> Floats:
+        """The Hessian times a vector. `by_pass` goes to the data even if the Hessian is stored."""
+        product: Floats = self.blocks[0] @ vector if self.is_full and not by_pass else self.product(vector)
         return product + self.floor * vector
 
     def preconditioner(self, penalty: Penalty) -> Preconditioner:
         ridge = penalty.l2.reshape(len(self.blocks), -1) + self.floor
         inverse: Preconditioner
         if self.blocks.ndim == 3:
-            inverse = Blocks(self.blocks, ridge, 1e-5 if penalty.is_nonsmooth else 1e-11)
+            inverse = BlockInverse(self.blocks, ridge, 1e-5 if penalty.is_nonsmooth else 1e-11)
         else:
-            inverse = Diagonal(self.blocks + ridge)
-        return Centred(inverse, len(ridge)) if len(ridge) > 1 and not penalty.is_nonsmooth else inverse
+            inverse = DiagonalInverse(self.blocks + ridge)
+        return CentredInverse(inverse, len(ridge)) if len(ridge) > 1 and not penalty.is_nonsmooth else inverse
 
 
-class Diagonal:
+class DiagonalInverse:
     def __init__(self, diagonal: Floats) -> None:
         self._inverse = 1 / diagonal.ravel()
 
@@ -53,8 +57,11 @@ class Diagonal:
         return vector * (self._inverse if free is None else self._inverse[free])
 
 
-class Blocks:
-    """`damping` is added to the unit diagonal of each rescaled block, since one-hot columns make it singular."""
+class BlockInverse:
+    """Inverts each class's block, and keeps the inverse for as long as the same coordinates are free.
+
+    `damping` is added to the unit diagonal of each rescaled block, since one-hot columns make it singular.
+    """
 
     def __init__(self, blocks: Floats, ridge: Floats, damping: float) -> None:
         self._blocks, self._ridge, self._damping = blocks, ridge, damping
@@ -76,7 +83,7 @@ class Blocks:
         return self._inverses[number][1]
 
 
-class Centred:
+class CentredInverse:
     """Keeps steps summing to zero over the classes, where a softmax without L1 has its optimum."""
 
     def __init__(self, inner: Preconditioner, classes: int) -> None:

@@ -1,4 +1,4 @@
-"""The L-BFGS/OWL-QN loop. It starts again from freshly measured curvature whenever progress slows."""
+"""The L-BFGS and OWL-QN loop. Whenever progress slows it takes a Newton step, and restarts from that curvature."""
 
 from mlsgd_cli.core.array_types import Floats
 from mlsgd_cli.solvers.curvature import Curvature
@@ -7,40 +7,47 @@ from mlsgd_cli.solvers.owlqn import QuasiNewton
 from mlsgd_cli.solvers.penalty import Penalty
 from mlsgd_cli.solvers.problem import Loss, Problem, Solution, Stop, Stopping
 
-_BRISK = 0.7  # Gains that shrink by this factor a step leave a remainder of about twice the last one.
+_FAST_RATE = 0.7  # Gains that shrink by this factor a step leave a remainder of about twice the last one.
 
 
 def minimise(
     loss: Loss, penalty: Penalty, start: Floats, stopping: Stopping, curvature: Curvature | None = None
 ) -> Solution:
-    problem, newton = Problem(loss, penalty), Newton(penalty, stopping, curvature)
+    problem = Problem(loss, penalty)
+    newton = Newton(penalty, stopping, curvature)
     point = problem.at(start)
-    history, stop = [point.value], None
-    search = newton.preconditioner and QuasiNewton(problem, newton.preconditioner)  # None calls for a Newton step.
+    history = [point.value]
     gains: list[float] = []  # Since the last Newton step.
-    while stop is None and stopping.goes_on(history):
+    search = QuasiNewton(problem, newton.preconditioner) if newton.preconditioner else None  # None: a Newton step.
+    stop = None
+    while stop is None and stopping.should_continue(history):
         is_newton = search is None
         found = search.step(point) if search else newton.step(loss, point)
         if found is None:
-            search, stop = None, newton.verdict(loss, point, history, False) if is_newton else None
+            if is_newton:
+                stop = newton.stop_reason(loss, point, history, has_moved=False)
+            search = None
             continue
-        gains = [*([] if is_newton else gains), point.value - found.value]
+        if is_newton:
+            gains.clear()
+        gains.append(point.value - found.value)
         point = found
         history.append(point.value)
         stopping.progress(len(history) - 1, point.value)
-        is_small, is_brisk = gains[-1] <= stopping.negligible(history), _is_brisk(gains)
-        # While progress is brisk, the curvature at hand is good enough to judge by, and a new one is dear.
-        keeps_curvature = is_brisk and loss.curvature_cost > 0
+        is_small = gains[-1] <= stopping.negligible(history)
+        is_fast = _is_fast(gains)
+        # While convergence is fast, the curvature at hand is good enough to judge by, and a new one costs passes.
+        keeps_curvature = is_fast and loss.curvature_cost > 0
         if is_small and (is_newton or keeps_curvature):
-            stop = newton.verdict(loss, point, history, True)
-        is_slow = len(gains) > max(loss.curvature_cost, 2) and not is_brisk
-        if (is_small and not keeps_curvature) or is_slow or newton.is_struggling:
+            stop = newton.stop_reason(loss, point, history, has_moved=True)
+        is_slow = len(gains) > max(loss.curvature_cost, 2) and not is_fast
+        if (is_small and not keeps_curvature) or is_slow or newton.needs_newton_steps:
             search = None
         elif is_newton and newton.preconditioner:
             search = QuasiNewton(problem, newton.preconditioner)
-    return Solution(point.x, history, len(history) - 1, stop or Stop.MAX_ITER, newton.curvature)
+    return Solution(point.x, history, stop or Stop.MAX_ITER, newton.curvature)
 
 
-def _is_brisk(gains: list[float]) -> bool:
+def _is_fast(gains: list[float]) -> bool:
     recent = gains[-4:]
-    return len(recent) > 1 and recent[-1] <= recent[0] * _BRISK ** (len(recent) - 1)
+    return len(recent) > 1 and recent[-1] <= recent[0] * _FAST_RATE ** (len(recent) - 1)

@@ -1,4 +1,4 @@
-"""How far to go in a direction."""
+"""Line searches: one that goes by the objective's value, and one that goes by its slope."""
 
 import math
 from collections.abc import Callable
@@ -13,7 +13,7 @@ _MOST_SLOPE_TRIALS = 120
 
 
 def backtrack(problem: Problem, start: Point, path: Callable[[float], Floats], slope: float) -> Point | None:
-    """Armijo's rule: the first good point on `path(step)` from step 1 down, or None if no gain can be seen."""
+    """The first point on `path(step)`, from step 1 down, that meets Armijo's rule. None if no gain can be seen."""
     step = 1.0
     for _ in range(_MOST_TRIALS):
         if not -slope * step > _ROUNDING * abs(start.value):
@@ -30,8 +30,8 @@ def backtrack(problem: Problem, start: Point, path: Callable[[float], Floats], s
 def follow_slope(problem: Problem, start: Point, end: Floats) -> Point | None:
     """Go to where the objective stops falling on the line to `end`, be that far short of it or far beyond.
 
-    A row with a huge cell is a cliff on one side and flat on the other. Its gains are too small to show in the
-    objective's value, so this goes by the slope.
+    The loss of a row with a huge cell is very steep on one side and flat on the other. The gains beside it are too
+    small to show in the objective's value, so this brackets the place where the slope changes its sign.
     """
     penalty, move = problem.penalty, end - start.x
 
@@ -45,7 +45,9 @@ def follow_slope(problem: Problem, start: Point, end: Floats) -> Point | None:
     first = float(problem.slope(start) @ move)
     if not first < 0:
         return None
-    best, short, long, step = None, 0.0, math.inf, 1.0
+    best = None
+    short, long = 0.0, math.inf  # The bracket: steps that are known to fall short, and to go too far.
+    step = 1.0
     for _ in range(_MOST_SLOPE_TRIALS):
         point, slope = trial(step)
         if abs(slope) <= -first * (0.1 if step == 1 else 0.5) and step <= 1:
@@ -56,7 +58,12 @@ def follow_slope(problem: Problem, start: Point, end: Floats) -> Point | None:
             long = step
         if short >= 1 and long < math.inf:
             break
-        step = 4 * short if long == math.inf else (short + long) / 2 if short else long * min(long, 0.1) ** 0.5
+        if long == math.inf:
+            step = 4 * short
+        elif short:
+            step = (short + long) / 2
+        else:
+            step = long * min(long, 0.1) ** 0.5
         if step in (short, long):
             break
     return best

@@ -1,4 +1,4 @@
-"""MLlib's GradientDescent: a given step size that falls with the square root of the iteration."""
+"""MLlib's GradientDescent: proximal gradient steps whose given size falls with the square root of the iteration."""
 
 import math
 from dataclasses import dataclass, replace
@@ -9,7 +9,7 @@ from mlsgd_cli.core.array_types import Floats
 from mlsgd_cli.core.errors import DataError
 from mlsgd_cli.solvers.curvature import Curvature
 from mlsgd_cli.solvers.penalty import Penalty
-from mlsgd_cli.solvers.problem import Loss, Problem, Solution, Solver, Stop, Stopping, unwatched
+from mlsgd_cli.solvers.problem import Loss, Problem, Solution, Solver, Stop, Stopping, ignore_progress
 
 _MOST_JUDGING_STEPS = 100
 
@@ -24,11 +24,12 @@ class GradientDescent:
     def __call__(
         self, loss: Loss, penalty: Penalty, start: Floats, stopping: Stopping, curvature: Curvature | None = None
     ) -> Solution:
-        """The history holds the objective before each update, and then the final one. A diverged fit is refused."""
+        """Take the steps, and refuse a fit that diverges. The history has the objective before each and at the end."""
         problem = Problem(loss, penalty)
         x, history, stop = start, list[float](), Stop.MAX_ITER
         for iteration in range(1, stopping.max_iter + 1):
-            if (found := loss.sampled(x, self.fraction, self.seed, iteration)) is None:
+            found = loss.sampled(x, self.fraction, self.seed, iteration)
+            if found is None:
                 continue
             point = problem.penalised(x, *found)
             history.append(point.value)
@@ -36,26 +37,27 @@ class GradientDescent:
             if not math.isfinite(point.value):
                 break
             rate = self.step_size / math.sqrt(iteration)
-            x = penalty.shrunk(x - rate * point.gradient, rate)
+            x = penalty.proximal_step(x - rate * point.gradient, rate)
             if len(history) > 1 and np.linalg.norm(x - point.x) < stopping.tol * max(float(np.linalg.norm(x)), 1.0):
                 stop = Stop.TOLERANCE
                 break
-        final = problem.at(x)
-        if not math.isfinite(final.value) or (history and _has_blown_up(problem, start, history[0], final.value)):
+        final = problem.at(x).value
+        history.append(final)
+        if not math.isfinite(final) or _has_blown_up(problem, start, history[0], final):
             raise DataError(
-                f"Gradient descent diverged: the objective went from {[*history, final.value][0]:.6g} to "
-                f"{final.value:.6g}. Lower --step-size, or leave it out to have the steps worked out."
+                f"Gradient descent diverged: the objective went from {history[0]:.6g} to "
+                f"{final:.6g}. Lower --step-size, or leave it out to have the steps worked out."
             )
-        if stop is Stop.TOLERANCE and not self._is_near_optimum(loss, penalty, x, [*history, final.value], stopping):
+        if stop is Stop.TOLERANCE and not self._is_near_optimum(loss, penalty, x, history, stopping):
             stop = Stop.STALLED
-        return Solution(x, [*history, final.value], len(history), stop)
+        return Solution(x, history, stop)
 
     def _is_near_optimum(
         self, loss: Loss, penalty: Penalty, x: Floats, history: list[float], stopping: Stopping
     ) -> bool:
-        """MLlib stops at a short step, which a small rate or a narrow valley gives anywhere."""
+        """Check with another solver, since MLlib stops at a short step, which a small rate can give anywhere."""
         too_low = history[-1] - stopping.allowed(history, stopping.tol**0.5)
-        silent = replace(stopping, max_iter=_MOST_JUDGING_STEPS, progress=unwatched, low_enough=too_low)
+        silent = replace(stopping, max_iter=_MOST_JUDGING_STEPS, progress=ignore_progress, low_enough=too_low)
         best = self.judge(loss, penalty, x, silent, None)
         return best.stop.is_converged and best.history[-1] >= too_low
 

@@ -1,4 +1,9 @@
-"""Newton's method: full-batch steps whose direction and length come from the measured curvature."""
+"""Proximal Newton steps, and the test of convergence that the other solvers share.
+
+A step minimises the loss's quadratic model plus the penalty, and then searches the line to that point (Lee, Sun and
+Saunders, "Proximal Newton-type methods for minimizing composite functions", 2014). The model is solved roughly at
+first. If a step gains nothing short of the optimum, the later ones are suited to what is in the way.
+"""
 
 from enum import Enum, auto
 
@@ -11,19 +16,19 @@ from mlsgd_cli.solvers.problem import FINEST_TOL, Loss, Point, Problem, Solution
 from mlsgd_cli.solvers.quadratic import MOST_PASSES, model_minimum
 from mlsgd_cli.solvers.svrg import MiniBatches
 
-_MOST_DOUBTS = 12  # Steps in a row that gain nothing while the slope stays steep.
+_MOST_IDLE_STEPS = 12  # Steps in a row that gain nothing while the slope stays steep.
 _MOST_ROUGH_STEPS = 60  # Within the quadratic models of a fit. More than this is a sign of a narrow valley.
 _PASSES_TO_CONFIRM = 5  # What a Hessian may cost where the KKT residual gives no cause for doubt.
 _SLACK = 10  # What remains after a step that gained the tolerance may be a few times as much.
 
 
 class _Obstacle(Enum):
-    HUGE_CELL = auto()
-    VALLEY = auto()
+    HUGE_CELL = auto()  # It owns a coefficient's curvature, so that the line must be searched by its slope.
+    VALLEY = auto()  # Columns are nearly collinear, so that the quadratic model must be solved exactly.
 
 
 class Newton:
-    """Takes steps, and keeps the curvature of the last."""
+    """Takes Newton steps, and keeps the curvature of the last one."""
 
     def __init__(
         self,
@@ -31,17 +36,17 @@ class Newton:
         stopping: Stopping,
         curvature: Curvature | None,
         polish: MiniBatches | None = None,
-        most_doubts: int = _MOST_DOUBTS,
+        most_idle_steps: int = _MOST_IDLE_STEPS,
     ) -> None:
-        self._penalty, self._stopping, self._polish, self._most_doubts = penalty, stopping, polish, most_doubts
-        self.curvature, self.preconditioner = curvature, curvature and curvature.preconditioner(penalty)
-        self._polished = self._failures = self._doubts = self._doubted_at = self._rough_steps = 0
-        self._obstacle: _Obstacle | None = None  # What the last verdict found in the way.
-        self._is_careful = False  # Set once a huge cell has been seen to hold the steps back.
-        self._wants_exact = False  # Set once a narrow valley has.
-        self.is_struggling = False  # Whether careful or exact steps are under way, which cheaper ones cannot replace.
+        self._penalty, self._stopping, self._polish, self._most_idle_steps = penalty, stopping, polish, most_idle_steps
+        self.curvature = curvature
+        self.preconditioner = curvature.preconditioner(penalty) if curvature else None
+        self._polished = self._failures = self._idle_steps = self._last_idle_at = self._rough_steps = 0
+        self._obstacle: _Obstacle | None = None
+        self._searches_by_slope = self._solves_exactly = False
+        self.needs_newton_steps = False  # Whether an obstacle is being worked round, which cheaper steps cannot do.
 
-    def measure(self, loss: Loss, x: Floats) -> tuple[Curvature, Preconditioner]:
+    def _measure(self, loss: Loss, x: Floats) -> tuple[Curvature, Preconditioner]:
         if not (self.curvature and self.preconditioner and self.curvature.is_constant):
             self.curvature = loss.curvature(x)
             self.preconditioner = self.curvature.preconditioner(self._penalty)
@@ -51,24 +56,25 @@ class Newton:
         """The minimum of the quadratic model. It is found roughly for as long as that serves."""
         penalty, stopping = self._penalty, self._stopping
         exact = None
-        if self._wants_exact:
+        if self._solves_exactly:
             exact = exact_model_minimum(loss, penalty, point, curvature, preconditioner, MOST_PASSES)
-        self.is_struggling = self._is_careful or exact is not None
+        self.needs_newton_steps = self._searches_by_slope or exact is not None
         if exact:
             return exact[0]
-        if self._is_careful:
-            return model_minimum(point, penalty, curvature, preconditioner, stopping.hidden_gain)[0]
+        if self._searches_by_slope:
+            return model_minimum(point, penalty, curvature, preconditioner, hidden_gain=stopping.hidden_gain)[0]
         negligible = stopping.negligible([point.value])
-        target, steps = model_minimum(point, penalty, curvature, preconditioner, None, negligible)
+        target, steps = model_minimum(point, penalty, curvature, preconditioner, negligible=negligible)
         self._rough_steps += steps
-        self._wants_exact |= self._rough_steps > _MOST_ROUGH_STEPS
+        self._solves_exactly |= self._rough_steps > _MOST_ROUGH_STEPS
         return target
 
     def step(self, loss: Loss, point: Point) -> Point | None:
+        """The next point, or None if no step lowers the objective."""
         penalty, problem = self._penalty, Problem(loss, self._penalty)
-        curvature, preconditioner = self.measure(loss, point.x)
+        curvature, preconditioner = self._measure(loss, point.x)
         target = self._target(loss, point, curvature, preconditioner)
-        if self._is_careful:
+        if self._searches_by_slope:
             return follow_slope(problem, point, target)
         move = target - point.x
         slope = float(point.gradient @ move) + penalty.l1_term(target) - penalty.l1_term(point.x)
@@ -76,14 +82,17 @@ class Newton:
         if not (found and self._polish):
             return found
         polished = self._polish(loss, penalty, found, preconditioner, self._polished, self._failures)
-        self._polished, self._failures = self._polished + 1, self._failures + (polished is None)
+        self._polished += 1
+        if polished is None:
+            self._failures += 1
         return polished or found
 
-    def verdict(
+    def stop_reason(
         self,
         loss: Loss,
         point: Point,
         history: list[float],
+        *,
         has_moved: bool,
         tol: float | None = None,
         share: float = 0.0,
@@ -93,27 +102,30 @@ class Newton:
         `share` of the objective may be left to gain, if that is more than the tolerance leaves.
         """
         share = max(share, _SLACK * max(self._stopping.tol, FINEST_TOL))
-        is_level = self._stopping.is_level(self._penalty.pseudo_gradient(point.x, point.gradient), history, tol)
+        hidden_gain = self._stopping.hidden_gain(self._penalty.pseudo_gradient(point.x, point.gradient))
+        is_level = hidden_gain <= self._stopping.allowed(history, tol)
         if is_level and self._is_optimal(loss, point, history, share):
             return Stop.TOLERANCE if has_moved else Stop.PRECISION
-        self._doubts = self._doubts + 1 if self._doubted_at >= len(history) - 1 else 0
-        self._doubted_at = len(history)
+        self._idle_steps = self._idle_steps + 1 if self._last_idle_at >= len(history) - 1 else 0
+        self._last_idle_at = len(history)
         obstacle = _Obstacle.VALLEY if is_level else _Obstacle.HUGE_CELL
-        if (obstacle is self._obstacle and not has_moved) or self._doubts > self._most_doubts:
+        if (obstacle is self._obstacle and not has_moved) or self._idle_steps > self._most_idle_steps:
             return Stop.STALLED
-        self._obstacle, self._wants_exact = obstacle, is_level
-        if not is_level:
-            self._is_careful = self.is_struggling = True
+        self._obstacle = obstacle
+        self._solves_exactly = obstacle is _Obstacle.VALLEY
+        if obstacle is _Obstacle.HUGE_CELL:
+            self._searches_by_slope = self.needs_newton_steps = True
         return None
 
     def _is_optimal(self, loss: Loss, point: Point, history: list[float], share: float) -> bool:
         """Whether the objective can fall by no more than this share."""
-        penalty, curvature, allowed = self._penalty, self.curvature, self._stopping.allowed(history, share)
+        penalty, curvature = self._penalty, self.curvature
+        allowed = self._stopping.allowed(history, share)
         assert curvature and self.preconditioner
         is_flat = residual_gain(penalty.pseudo_gradient(point.x, point.gradient), penalty, curvature) <= allowed
         passes = _PASSES_TO_CONFIRM if is_flat else MOST_PASSES
         exact = exact_model_minimum(loss, penalty, point, curvature, self.preconditioner, passes)
-        self.is_struggling |= exact is not None
+        self.needs_newton_steps |= exact is not None
         return exact[1] <= allowed if exact else is_flat
 
 
@@ -125,13 +137,14 @@ def minimise(
     curvature: Curvature | None = None,
     polish: MiniBatches | None = None,
 ) -> Solution:
-    newton, point = Newton(penalty, stopping, curvature, polish), Problem(loss, penalty).at(start)
+    newton = Newton(penalty, stopping, curvature, polish)
+    point = Problem(loss, penalty).at(start)
     history, stop = [point.value], None
-    while stop is None and stopping.goes_on(history):
+    while stop is None and stopping.should_continue(history):
         if found := newton.step(loss, point):
             point = found
             history.append(point.value)
             stopping.progress(len(history) - 1, point.value)
         if not found or history[-2] - history[-1] <= stopping.negligible(history):
-            stop = newton.verdict(loss, point, history, found is not None)
-    return Solution(point.x, history, len(history) - 1, stop or Stop.MAX_ITER, newton.curvature)
+            stop = newton.stop_reason(loss, point, history, has_moved=found is not None)
+    return Solution(point.x, history, stop or Stop.MAX_ITER, newton.curvature)

@@ -1,4 +1,4 @@
-"""One step of L-BFGS. Under L1 or bounds it becomes OWL-QN, on the coefficients that are free to move."""
+"""Preconditioned L-BFGS steps (Nocedal, 1980). Under L1 or bounds they become OWL-QN's (Andrew and Gao, 2007)."""
 
 from collections import deque
 
@@ -18,6 +18,7 @@ class QuasiNewton:
         self._pairs: deque[tuple[Floats, Floats]] = deque(maxlen=MEMORY)
 
     def step(self, point: Point) -> Point | None:
+        """The next point, or None if no step lowers the objective."""
         penalty, slope = self._problem.penalty, self._problem.slope(point)
         if penalty.is_nonsmooth:
             direction = self._free_direction(slope, penalty.at_breakpoint(point.x))
@@ -34,9 +35,9 @@ class QuasiNewton:
         return found
 
     def _free_direction(self, slope: Floats, at_breakpoint: Bools) -> Floats:
-        """Textbook OWL-QN drops every component that disagrees with the slope, and so crawls on correlated columns.
+        """The quasi-Newton direction, solved again without the coefficients that it moves uphill off a breakpoint.
 
-        Here only coefficients at a wall are held back, and the others are solved for again without them.
+        Textbook OWL-QN drops every component that disagrees with the slope, and so crawls on correlated columns.
         """
         free = ~at_breakpoint | (slope != 0)
         for _ in range(2):
@@ -50,10 +51,11 @@ class QuasiNewton:
         return direction
 
     def _inverse_hessian_times(self, vector: Floats, free: Bools | None) -> Floats:
-        """The two-loop recursion."""
+        """The two-loop recursion, on the `free` coordinates. It skips pairs that have no positive curvature there."""
         chosen = slice(None) if free is None else np.flatnonzero(free)
         restricted = ((move[chosen], change[chosen]) for move, change in self._pairs)
-        pairs = [(move, change, curvature) for move, change in restricted if (curvature := float(move @ change)) > 0]
+        pairs = [(move, change, float(move @ change)) for move, change in restricted]
+        pairs = [(move, change, curvature) for move, change, curvature in pairs if curvature > 0]
         result, shares = vector.copy(), []
         for move, change, curvature in reversed(pairs):
             shares.append(float(move @ result) / curvature)
@@ -61,7 +63,8 @@ class QuasiNewton:
         result = self._preconditioner.solve(result, free)
         if pairs:
             _, change, curvature = pairs[-1]
-            if (expected := float(change @ self._preconditioner.solve(change, free))) > 0:
+            expected = float(change @ self._preconditioner.solve(change, free))
+            if expected > 0:
                 result *= curvature / expected
         for (move, change, curvature), share in zip(pairs, reversed(shares), strict=True):
             result += (share - float(change @ result) / curvature) * move

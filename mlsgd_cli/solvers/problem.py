@@ -1,4 +1,4 @@
-"""What a solver is given and what it hands back. Solvers see flat vectors and callables, never data."""
+"""What a solver is given and what it hands back."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -27,10 +27,13 @@ class Stop(Enum):
 @dataclass(frozen=True)
 class Solution:
     x: Floats
-    history: list[float]
-    iterations: int
+    history: list[float]  # The objective at the start and after each iteration.
     stop: Stop
     curvature: Curvature | None = None  # The last that was used. A fit nearby can start from it.
+
+    @property
+    def iterations(self) -> int:
+        return len(self.history) - 1
 
 
 class Smooth(Protocol):
@@ -51,13 +54,13 @@ class Loss(Smooth, Protocol):
         """The whole Hessian of the `chosen` coefficients, which ascend. None if it costs more than so many passes."""
 
     def sampled(self, x: Floats, fraction: float, seed: int, draw: int) -> tuple[float, Floats] | None:
-        """`smooth` on the mini-batch numbered `draw`, or None if that is empty."""
+        """The value and gradient on the mini-batch numbered `draw`, or None if that is empty."""
 
     def rounded(self, width: float) -> "Loss":
-        """Of a loss with a corner: the same, with the corner rounded over this distance."""
+        """The loss with its corner rounded over this distance. Only a loss with a corner has it."""
 
     def true_value_and_gap(self, x: Floats) -> tuple[float, float]:
-        """Of a rounded loss: its value with the corner, and the most that rounding costs it."""
+        """A rounded loss's value with its corner restored, and the most that the rounding costs."""
 
 
 @dataclass(frozen=True)
@@ -76,6 +79,7 @@ class Problem:
         return self.penalised(x, *self.loss.smooth(x))
 
     def penalised(self, x: Floats, value: float, gradient: Floats) -> Point:
+        """The point `x`, given the loss's own value and gradient there."""
         shrinkage = self.penalty.l2 * x
         return Point(x, value + float(shrinkage @ x) / 2 + self.penalty.l1_term(x), gradient + shrinkage)
 
@@ -83,23 +87,25 @@ class Problem:
         return self.penalty.pseudo_gradient(point.x, point.gradient)
 
 
-def unwatched(iteration: int, value: float) -> None:
+def ignore_progress(iteration: int, value: float) -> None:
     pass
 
 
 @dataclass(frozen=True)
 class Stopping:
+    """When a solver stops. `history` is always the objective at the start and after each iteration."""
+
     max_iter: int
     tol: float
-    progress: Callable[[int, float], None] = unwatched
+    progress: Callable[[int, float], None] = ignore_progress
     # A few huge cells can own a coefficient's curvature. Steps along it then gain next to nothing, however far away
     # the optimum is. For such coefficients this is the inverse of the other rows' curvature, and for the rest 0.
     bulk_inverse_curvature: Floats | None = None
     largest_objective: float = float("inf")  # The tolerance is a share of the objective, or of this if it is less.
-    constant_loss: float = float("inf")  # Of the best constant model, if the fit starts from another.
+    constant_loss: float = float("inf")  # The loss of the best constant model, if the fit starts from another.
     low_enough: float = -float("inf")  # An objective at which the solver gives up its search for the optimum.
 
-    def goes_on(self, history: list[float]) -> bool:
+    def should_continue(self, history: list[float]) -> bool:
         return len(history) <= self.max_iter and not history[-1] < self.low_enough
 
     def negligible(self, history: list[float], tol: float | None = None) -> float:
@@ -113,11 +119,8 @@ class Stopping:
         return max(self.negligible(history, tol), self.negligible(history, FINEST_TOL))
 
     def hidden_gain(self, slope: Floats) -> float:
-        """What the slope would be worth if no huge cell stood in the way."""
+        """What a Newton step would gain from this slope, if no huge cell stood in the way."""
         return 0.0 if self.bulk_inverse_curvature is None else float((self.bulk_inverse_curvature * slope) @ slope) / 2
-
-    def is_level(self, slope: Floats, history: list[float], tol: float | None = None) -> bool:
-        return self.hidden_gain(slope) <= self.allowed(history, tol)
 
 
 Solver: TypeAlias = Callable[[Loss, Penalty, Floats, Stopping, Curvature | None], Solution]

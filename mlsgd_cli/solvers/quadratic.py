@@ -1,4 +1,7 @@
-"""The minimum of a loss's quadratic model plus the penalty."""
+"""Iterating towards the minimum of a loss's quadratic model plus the penalty.
+
+It takes preconditioned conjugate gradients under a smooth penalty, and OWL-QN under L1 or bounds.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -24,27 +27,28 @@ def model_minimum(
     penalty: Penalty,
     curvature: Curvature,
     preconditioner: Preconditioner,
+    *,
     hidden_gain: Callable[[Floats], float] | None = None,
     negligible: float = 0.0,
 ) -> tuple[Floats, int]:
-    """Iterate until the later half of the steps has added little to the gain, and any `hidden_gain` is mostly taken.
+    """A point near the minimum, and the number of steps to it.
 
-    Gives the point and the number of steps to it.
+    It stops when the later half of the steps has added little to the gain, and any `hidden_gain` is mostly taken.
     """
     by_pass = hidden_gain is not None  # Beside a huge cell, the stored Hessian has lost the other rows to rounding.
 
     def times(move: Floats) -> Floats:
-        return curvature.times(move, by_pass) + penalty.l2 * move
+        return curvature.times(move, by_pass=by_pass) + penalty.l2 * move
 
     steps = _owlqn_steps if penalty.is_nonsmooth else _conjugate_gradients
-    most = _MOST_PRODUCTS_IN_MEMORY if curvature.is_whole and not by_pass else MOST_PASSES
+    most = _MOST_PRODUCTS_IN_MEMORY if curvature.is_full and not by_pass else MOST_PASSES
     hidden = hidden_gain(penalty.pseudo_gradient(point.x, point.gradient)) if hidden_gain else 0.0
     target, gains = point.x, [0.0]
     for target, gain, slope in islice(steps(point, penalty, times, preconditioner), most):  # noqa: B007
         gains.append(gain)
         is_enough = len(gains) > 4 and gain - gains[len(gains) // 2] <= _ENOUGH * gain
         # Each product is a pass, and the gain would have to grow a thousandfold to count.
-        is_enough |= len(gains) > 8 and not curvature.is_whole and gain < 1e-3 * negligible
+        is_enough |= len(gains) > 8 and not curvature.is_full and gain < 1e-3 * negligible
         if is_enough and (hidden_gain is None or hidden_gain(slope) <= _ENOUGH**2 * hidden):
             break
     return target, len(gains) - 1
@@ -53,23 +57,27 @@ def model_minimum(
 def _conjugate_gradients(
     point: Point, penalty: Penalty, times: Callable[[Floats], Floats], preconditioner: Preconditioner
 ) -> Iterator[Step]:
-    move, gain, slope = np.zeros_like(point.x), 0.0, point.gradient
+    move, gain = np.zeros_like(point.x), 0.0
+    slope = point.gradient
     direction = -preconditioner.solve(slope, None)
     size = -float(slope @ direction)
     while size > 1e-24 * gain:
         product = times(direction)
-        if not (curvature := float(direction @ product)) > 0:
+        curvature = float(direction @ product)
+        if not curvature > 0:
             return
         length = size / curvature
-        move, gain, slope = move + length * direction, gain + length * size / 2, slope + length * product
+        move = move + length * direction
+        gain += length * size / 2
+        slope = slope + length * product
         yield point.x + move, gain, slope
-        solved, previous = preconditioner.solve(slope, None), size
-        size = float(slope @ solved)
+        solved = preconditioner.solve(slope, None)
+        previous, size = size, float(slope @ solved)
         direction = size / previous * direction - solved
 
 
 @dataclass(frozen=True)
-class _Model:
+class _QuadraticModel:
     around: Point
     times: Callable[[Floats], Floats]
 
@@ -80,8 +88,8 @@ class _Model:
 
 
 @dataclass(frozen=True)
-class _FromStart(Problem):
-    """Values are differences from the start's, so that a tiny gain is not rounded away beside the L1 term."""
+class _RelativeProblem(Problem):
+    """A problem whose values are relative to the start's, so that the L1 term does not round a tiny gain away."""
 
     start: Floats
 
@@ -93,8 +101,9 @@ class _FromStart(Problem):
 def _owlqn_steps(
     point: Point, penalty: Penalty, times: Callable[[Floats], Floats], preconditioner: Preconditioner
 ) -> Iterator[Step]:
-    problem = _FromStart(_Model(point, times), penalty, point.x)
-    search, here = QuasiNewton(problem, preconditioner), replace(point, value=0.0)
+    problem = _RelativeProblem(_QuadraticModel(point, times), penalty, point.x)
+    search = QuasiNewton(problem, preconditioner)
+    here = replace(point, value=0.0)
     while found := search.step(here):
         here = found
         yield here.x, -here.value, problem.slope(here)

@@ -1,4 +1,7 @@
-"""A loss with a corner, approached by Newton's method through smooth ones of shrinking width."""
+"""Minimising a loss with a corner, by Newton's method on smooth stand-ins of shrinking width.
+
+The softplus stand-in is that of Chen and Mangasarian (1996). The duality gap says when a width has served its turn.
+"""
 
 from mlsgd_cli.core.array_types import Floats
 from mlsgd_cli.solvers.curvature import Curvature
@@ -9,7 +12,7 @@ from mlsgd_cli.solvers.svrg import MiniBatches
 
 _SHARPENING = 0.3
 _SHARPEST = 1e-12
-_MOST_DOUBTS = 40  # Under a sharp corner each step finds few more of the rows that lie on it, so many gain little.
+_MOST_IDLE_STEPS = 40  # Under a sharp corner each step finds few more of the rows that lie on it, so many gain little.
 
 
 def minimise(
@@ -21,15 +24,16 @@ def minimise(
     polish: MiniBatches | None = None,
     first_width: float = 1.0,
 ) -> Solution:
-    """Near a corner the objective is accurate to first order only, so the tolerance is the square root of `tol`."""
-    newton = Newton(penalty, stopping, None, polish, most_doubts=_MOST_DOUBTS)
+    """Minimise to the square root of `tol`, since near a corner the objective is accurate to first order only."""
+    newton = Newton(penalty, stopping, None, polish, most_idle_steps=_MOST_IDLE_STEPS)
     width, tol = first_width, stopping.tol**0.5
     loss = loss.rounded(width)
     point, stop = Problem(loss, penalty).at(start), None
     history = [loss.true_value_and_gap(start)[0] + penalty.value(start)]
-    while stop is None and stopping.goes_on(history):
+    while stop is None and stopping.should_continue(history):
         found = newton.step(loss, point)
-        gain, point = (point.value - found.value, found) if found else (0.0, point)
+        gain = point.value - found.value if found else 0.0
+        point = found or point
         value, cost_of_rounding = loss.true_value_and_gap(point.x)
         history.append(value + penalty.value(point.x))
         stopping.progress(len(history) - 1, history[-1])
@@ -39,12 +43,16 @@ def minimise(
         elif is_done or gain <= 0.1 * cost_of_rounding:
             # No smooth loss is worth solving much more closely than it stands for the one with the corner.
             share = max(tol, cost_of_rounding / stopping.negligible(history, 1.0)) / 4
-            stop = newton.verdict(loss, point, history, found is not None, tol, share)
+            stop = newton.stop_reason(loss, point, history, has_moved=found is not None, tol=tol, share=share)
             if stop is None or stop is Stop.STALLED:
                 continue
             width *= _SHARPENING
-            stop = Stop.TOLERANCE if is_done else Stop.PRECISION if width < _SHARPEST * first_width else None
-            if stop is None:
+            if is_done:
+                stop = Stop.TOLERANCE
+            elif width < _SHARPEST * first_width:
+                stop = Stop.PRECISION
+            else:
+                stop = None
                 loss = loss.rounded(width)
                 point = Problem(loss, penalty).at(point.x)
-    return Solution(point.x, history, len(history) - 1, stop or Stop.MAX_ITER)
+    return Solution(point.x, history, stop or Stop.MAX_ITER)

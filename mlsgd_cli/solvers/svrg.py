@@ -19,13 +19,16 @@ class MiniBatches:
     def __call__(
         self, loss: Loss, penalty: Penalty, anchor: Point, preconditioner: Preconditioner, steps: int, failures: int
     ) -> Point | None:
-        """Each step of a fit draws other rows, and each failure so far has halved the rate."""
-        x, rate, count = anchor.x, 0.5 ** (1 + failures), min(round(1 / self.fraction), _MOST_MINI_BATCHES)
+        """A better point than `anchor`, or None. Each of a fit's `steps` draws new rows; `failures` halve the rate."""
+        x = anchor.x
+        rate = 0.5 ** (1 + failures)
+        count = min(round(1 / self.fraction), _MOST_MINI_BATCHES)
         for draw in range(steps * count + 1, (steps + 1) * count + 1):
             here, there = (loss.sampled(where, self.fraction, self.seed, draw) for where in (x, anchor.x))
             if here and there:
                 slope = penalty.pseudo_gradient(x, anchor.gradient + here[1] - there[1] + penalty.l2 * (x - anchor.x))
-                free, move = ~penalty.at_breakpoint(x) | (slope != 0), np.zeros_like(x)
+                free = ~penalty.at_breakpoint(x) | (slope != 0)
+                move = np.zeros_like(x)
                 move[free] = preconditioner.solve(slope[free], free)
                 x = penalty.confined(x - rate * move, x, slope)
         trial = Problem(loss, penalty).at(x)

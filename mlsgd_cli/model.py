@@ -84,7 +84,7 @@ class Model:
 
     @property
     def metric_names(self) -> tuple[str, ...]:
-        return self.family.metric_names(self.classes)
+        return tuple(self.family.metrics(self.classes))
 
     @property
     def classes(self) -> int:

@@ -15,6 +15,7 @@ from mlsgd_cli.families.kinked import Kinked
 from mlsgd_cli.families.registry import ALGORITHMS, family_of
 from mlsgd_cli.matrix.block import Block
 from mlsgd_cli.matrix.matrix import Matrix
+from mlsgd_cli.metrics.directions import merit
 from mlsgd_cli.settings.fitting import FitParams
 
 OWN = {"variance_power": 1.3, "quantile": 0.8}
@@ -103,9 +104,19 @@ def test_a_saved_model_measures_as_it_did_in_training(algorithm, classes):
     trained = train(write_csv(*table(algorithm, classes)), *flags(algorithm, classes), "--reg-param", 0.01)
     assert result("inspect", "model")["algorithm"] == algorithm
     assert result("evaluate", "model", "data.csv")["metrics"] == pytest.approx(trained["metrics"])
-    assert tuple(trained["metrics"]) == family(algorithm, classes).metric_names(len(trained["classes"] or ()))
+    assert list(trained["metrics"]) == list(family(algorithm, classes).metrics(len(trained["classes"] or ())))
     mlsgd.load("model").save("again")
     assert predictions("data.csv", model="again").equals(predictions("data.csv"))
+
+
+def test_each_metric_is_better_in_the_direction_that_it_declares(algorithm, classes):
+    (x, y), own = table(algorithm, classes, 400), flags(algorithm, classes)
+    train(write_csv(x * [-1, 0, 0], y, "misleading.csv"), *own, "--reg-param", 0.01, model="worse")
+    train(write_csv(x, y), *own, "--reg-param", 0.01)
+    better, worse = (result("evaluate", model, "data.csv")["metrics"] for model in ("model", "worse"))
+    for name, best in family(algorithm, classes).metrics(classes).items():
+        if best in ("higher", "lower") and better[name] is not None:
+            assert merit(better[name], best) > merit(worse[name], best), name
 
 
 def test_tune_and_auto_prefer_a_model_that_sees_the_signal(algorithm, classes):

@@ -14,7 +14,7 @@ from mlsgd_cli.families.binomial import Binomial
 from mlsgd_cli.families.multinomial import Multinomial
 from mlsgd_cli.matrix.matrix import Matrix
 from mlsgd_cli.matrix.parts import Dense, Sparse
-from mlsgd_cli.metrics.ranking import Scores, ThresholdCurve
+from mlsgd_cli.metrics.ranking import ClassScores, ThresholdCurve
 from mlsgd_cli.training.folds import HELD_OUT, Folding
 
 generators = st.integers(0, 2**32).map(np.random.default_rng)
@@ -44,7 +44,7 @@ def test_merged_moments_equal_those_of_the_whole(rng, cut, full, form):
 def test_areas_equal_scikit_learn_under_ties_and_weights(rng, distinct, weighted):
     y, scores = np.r_[0, 1, rng.integers(0, 2, 98)], rng.integers(0, distinct, 100) / distinct
     w = rng.uniform(0.1, 5, 100) if weighted else np.ones(100)
-    areas = ThresholdCurve.of(*(Scores.of(scores[y == side], w[y == side], False) for side in (0, 1))).areas()
+    areas = ThresholdCurve.of(*(ClassScores.of(scores[y == side], w[y == side], False) for side in (0, 1))).areas()
     assert areas["areaUnderROC"] == pytest.approx(roc_auc_score(y, scores, sample_weight=w))
     assert areas["averagePrecision"] == pytest.approx(average_precision_score(y, scores, sample_weight=w))
 

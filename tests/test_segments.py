@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from sklearn import metrics
 from support import LINEAR, frame, make_data, predictions, refusal, result, run, train, write, write_csv
 
-from mlsgd_cli.metrics.deciles import Bands
+from mlsgd_cli.metrics.deciles import ScoreBands
 
 FLAGS = {"binary": [], "multiclass": [], "linear": LINEAR, "svm": ["--algorithm", "svm"]}
 
@@ -89,7 +89,7 @@ def test_deciles_are_tenths_of_the_sorted_rows(kind):
 @given(st.lists(st.tuples(st.integers(-2, 2), st.integers(0, 1)), min_size=1, max_size=40), st.randoms())
 def test_tied_scores_are_shared_whatever_the_order(rows, random):
     def bands(some):
-        return Bands.of(*np.array(some, float).reshape(-1, 2).T, np.ones(len(some)))
+        return ScoreBands.of(*np.array(some, float).reshape(-1, 2).T, np.ones(len(some)))
 
     shuffled, cut = random.sample(rows, len(rows)), random.randint(0, len(rows))
     found = (bands(shuffled[:cut]) + bands(shuffled[cut:])).deciles()
@@ -100,7 +100,7 @@ def test_tied_scores_are_shared_whatever_the_order(rows, random):
 
 def test_deciles_of_many_scores_stay_small_and_close():
     scores = np.random.default_rng(0).lognormal(size=400_000)
-    parts = [Bands.of(part, part**2, np.ones(len(part))) for part in np.split(scores, 4)]
+    parts = [ScoreBands.of(part, part**2, np.ones(len(part))) for part in np.split(scores, 4)]
     total = sum(parts[1:], parts[0])
     assert len(total.lows) <= 1 << 16
     assert_allclose(

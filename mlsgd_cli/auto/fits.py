@@ -35,10 +35,6 @@ class SampleFit:
     checking: Residuals  # Zero on the learning rows.
 
     @property
-    def parts(self) -> tuple[Component, ...]:
-        return self.components
-
-    @property
     def loss(self) -> float:
         return float(self.checking.losses.sum())
 

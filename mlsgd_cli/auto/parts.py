@@ -52,7 +52,7 @@ class Component:
         entries = x.count_nonzero()
         slots = np.arange(design.width) if design.width <= entries // 16 else np.union1d(x.used_columns(), [0])
         x, rules = x.take_columns(slots), design.slot_rules(slots)
-        learning = slice(sample.learning)
+        learning = slice(sample.learning_rows)
         spreads = np.sqrt(x.take_rows(learning).gram(sample.rows.weight[learning], full=False).squares)
         scale = np.where(rules.is_scaled & standardization & (spreads > 0), spreads, 1.0) * rules.penalty_factor**0.5
         return cls(tuple(terms), slots, x, entries, None if (scale == 1).all() else scale, is_required=True)

@@ -25,10 +25,6 @@ class SearchSample:
     training_rows: int
     is_random: bool  # False if the checking rows are later ones, or of other groups.
 
-    @property
-    def learning(self) -> int:
-        return self.learning_rows
-
     def noise_ratio(self, residuals: Residuals) -> float:
         """The noise in a mean of all the training rows' slopes, over that in the learning rows'."""
         squares = (residuals.slopes**2).sum(axis=0)

@@ -77,7 +77,7 @@ class Candidates:
         return tuple(kept)
 
     def _codes(self, term: Term) -> Ints:
-        return term.encode(self.sample.frame).codes()[: self.sample.learning].astype(np.intp)
+        return term.encode(self.sample.frame).codes()[: self.sample.learning_rows].astype(np.intp)
 
     def _one_hot(self, term: Term) -> list[Variable]:
         return [Variable((fitted,), (fitted,), self._codes(fitted)) for fitted in self._fitted([term])]

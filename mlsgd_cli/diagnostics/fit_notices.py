@@ -6,8 +6,8 @@ from mlsgd_cli.core.errors import listing
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.diagnostics.huge_cells import warn_about_huge_cells, warn_about_huge_labels
 from mlsgd_cli.diagnostics.naming import recognisable_names
-from mlsgd_cli.families.kinked import Kinked
-from mlsgd_cli.metrics.assessment import RATIO, Assessment
+from mlsgd_cli.metrics.assessment import Assessment
+from mlsgd_cli.metrics.directions import RATIO
 from mlsgd_cli.model import Model
 from mlsgd_cli.settings.fitting import FitParams
 from mlsgd_cli.solvers.problem import Stop
@@ -65,7 +65,7 @@ def _warn_of_imbalance(
 ) -> None:
     """A quantile or a margin is no mean, and labels of both signs may have no total to speak of."""
     family, summary, ratio = model.family, trainer.summary, training.metrics.get(RATIO)
-    if isinstance(family, Kinked) or ratio is None or not abs(ratio - 1) > _MOST_IMBALANCE:
+    if not family.predicts_mean or ratio is None or not abs(ratio - 1) > _MOST_IMBALANCE:
         return
     error_of_mean = summary.deviation(summary.label)[0] / np.sqrt(summary.rows)
     if family.is_quadratic and abs(summary.label.mean[0]) < _STANDARD_ERRORS * error_of_mean:

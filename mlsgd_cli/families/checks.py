@@ -1,4 +1,4 @@
-"""Settings that a family cannot honour are refused before any data is read."""
+"""Refusing the settings that a family cannot honour, before any data is read."""
 
 from dataclasses import replace
 

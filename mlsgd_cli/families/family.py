@@ -1,4 +1,4 @@
-"""What every family provides. Margins are K x n, and K is 1 except for the multinomial."""
+"""The base class of all losses. Margins are K x n and labels n, where K is 1 except for the multinomial."""
 
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
@@ -10,15 +10,15 @@ from mlsgd_cli.core.array_types import Floats
 from mlsgd_cli.core.errors import UsageError
 from mlsgd_cli.families.links import Link
 from mlsgd_cli.matrix.block import Block
-from mlsgd_cli.metrics.assessment import RATIO, REGRESSION, metric_names
 from mlsgd_cli.metrics.deviance import Deviance
+from mlsgd_cli.metrics.directions import BINARY, D2, MULTICLASS, REGRESSION, Directions, MeanMetric
 from mlsgd_cli.settings.deciding import Thresholds
 from mlsgd_cli.settings.fitting import FitParams
 
 SPARK_GLM = "ml.regression.GeneralizedLinearRegressionModel"
 
 
-class Misfit(NamedTuple):
+class FitTotals(NamedTuple):
     """Sums over all the rows of a fit."""
 
     deviance: float
@@ -28,16 +28,22 @@ class Misfit(NamedTuple):
 
 @dataclass(frozen=True)
 class Family:
-    """A loss knows labels and margins alone. The defaults are those of a regression whose prediction is its margin."""
+    """A loss, with its link, its legal labels and its metrics. It sees labels and margins, and never the features.
+
+    The defaults are those of a regression whose prediction is its margin. Such a family needs only `algorithm`,
+    `value_and_slope` and `curvature`, and `label_sums` unless its best constant is the mean.
+    """
 
     algorithm: ClassVar[str]
-    spark_class: ClassVar[str]
+    spark_class: ClassVar[str] = "ml.regression.LinearRegressionModel"  # What Spark loads the model as.
     kind: ClassVar[str] = "regression"  # One model can start from another of its kind.
+    link = Link()
     solvers: ClassVar[tuple[str, ...]] = ("lbfgs", "sgd")  # The first is the default.
     own_settings: ClassVar[tuple[str, ...]] = ()  # The fields of FitParams that no other family takes.
     classifies: ClassVar[bool] = False
     has_probabilities: ClassVar[bool] = False
     is_multinomial: ClassVar[bool] = False
+    predicts_mean: ClassVar[bool] = False  # A fit's predictions should add up to about the total of the labels.
     is_quadratic: ClassVar[bool] = False  # Its curvature is the same everywhere.
     grows_exponentially: ClassVar[bool] = False  # Another fit's coefficients may be a start with no way down.
     # None unless twice the loss is a deviance. Then, whether the data decide the dispersion, which is otherwise 1.
@@ -46,20 +52,17 @@ class Family:
 
     @classmethod
     def of(cls, params: FitParams, classes: int) -> "Family":
+        """The family under these settings, for so many classes."""
         return cls()
 
     @property
-    def link(self) -> Link:
-        """Of a regression."""
-        return Link()
-
-    @property
     def label_floor(self) -> LabelFloor | None:
+        """The lower limit of the legal labels, if there is one."""
         return None
 
     @property
     def spark_params(self) -> dict[str, Any]:
-        """What tells it from the other families of its Spark class."""
+        """The parameters that tell Spark this family from the others of its class."""
         return {}
 
     def value_and_slope(self, margins: Floats, y: Floats) -> tuple[Floats, Floats]:
@@ -71,6 +74,7 @@ class Family:
         raise NotImplementedError
 
     def curvature_times(self, margins: Floats, y: Floats, change: Floats) -> Floats:
+        """Each row's second derivative times a K x n change of the margins."""
         return self.curvature(margins, y) * change
 
     def label_sums(self, block: Block, classes: int) -> Floats:
@@ -79,7 +83,7 @@ class Family:
 
     def best_constant(self, sums: Floats) -> Floats:
         """The K intercepts of the best model without features. They may be infinite."""
-        raise NotImplementedError
+        return np.array([sums[1] / sums[0]])
 
     def start(self, sums: Floats) -> Floats:
         """The intercepts that a fit starts from."""
@@ -90,46 +94,52 @@ class Family:
         return self.curvature(intercepts[:, None], np.array([label_mean]))[:, 0]
 
     def label_unit(self, label_spread: float) -> float:
-        """The unit of the margins."""
+        """The scale of the margins, which is the labels' own if the margins are the predictions."""
+        return 1.0 if self.classifies or self.link.name != "identity" else label_spread or 1.0
+
+    def objective_unit(self, solver: str | None, label_spread: float) -> float:
+        """What Spark divides the labels by before it fits. That shows in the L2 term and the reported objective."""
         return 1.0
 
     def smoothed(self, label_spread: float) -> "Family":
         """A stand-in with a curvature, for work that needs one. A smooth loss is its own."""
         return self
 
-    def log_likelihoods(self, means: Floats, y: Floats, weight: Floats, misfit: Misfit) -> Floats | None:
-        """Each row's, weighted as R's glm does for its AIC. None if the density has no closed form."""
+    def log_likelihoods(self, means: Floats, y: Floats, weight: Floats, totals: FitTotals) -> Floats | None:
+        """Each row's log likelihood, weighted as R's glm does for its AIC. None if there is no closed form."""
         return None
 
     def mean(self, margins: Floats) -> Floats:
-        """A regression's n predictions."""
+        """The n predictions of a regression, or probabilities of a binary classifier."""
         return self.link.mean(margins[0])
+
+    def probabilities(self, margins: Floats) -> Floats | None:
+        """The probabilities, with a row for each class, or None if the family has no probabilities."""
+        return None
 
     @property
     def deviance(self) -> Deviance | None:
+        """The deviance that d2 is worked out from, if the family reports d2."""
         return None
-
-    def row_metrics(self, y: Floats, predicted: Floats) -> dict[str, Floats]:
-        """Each row's value of a regression's own metrics, which are weighted means."""
-        return {}
 
     @property
-    def ideal_metrics(self) -> dict[str, float]:
-        """Those that are best at some value, rather than high or low."""
-        return {RATIO: 1.0}
+    def own_metrics(self) -> dict[str, MeanMetric]:
+        """The metrics that a regression reports beside the usual ones. The first is its loss, which `tune` goes by."""
+        return {}
 
-    def probabilities(self, margins: Floats) -> Floats | None:
-        """A row for each class, or None if the family has no probabilities."""
-        return None
-
-    def metric_names(self, classes: int) -> tuple[str, ...]:
-        """`classes` is 0 for a regression, and for a classifier whose labels have not been read."""
+    def metrics(self, classes: int) -> Directions:
+        """All its metrics. `classes` is 0 for a regression, and for a classifier whose labels have not been read."""
         if not self.classifies:
-            return REGRESSION
-        return metric_names(classes) if classes else tuple(dict.fromkeys(metric_names(2) + metric_names(3)))
+            own = {name: metric.best for name, metric in self.own_metrics.items()}
+            return REGRESSION | own | (D2 if self.deviance else {})
+        if not classes:
+            return BINARY | MULTICLASS
+        return BINARY if classes == 2 else MULTICLASS
 
     def tuning_metric(self, classes: int) -> str:
-        return "areaUnderROC" if classes == 2 else "logLoss" if classes else "rmse"
+        if not classes:
+            return next(iter(self.own_metrics), "rmse")
+        return "areaUnderROC" if classes == 2 else "logLoss"
 
     def check_rule(self, rule: Thresholds, classes: int | None = None) -> None:
         """Refuse a decision rule that does not fit. `classes` is None until the labels have been read."""

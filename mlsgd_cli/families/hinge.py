@@ -6,7 +6,6 @@ import numpy as np
 
 from mlsgd_cli.core.array_types import Floats
 from mlsgd_cli.families.kinked import Kinked
-from mlsgd_cli.families.softplus import softplus_and_slope, softplus_curvature
 from mlsgd_cli.matrix.block import Block
 
 
@@ -18,21 +17,16 @@ class Hinge(Kinked):
     classifies = True
 
     def value_and_slope(self, margins: Floats, y: Floats) -> tuple[Floats, Floats]:
-        against = 1 - 2 * y
-        shortfall = 1 + against * margins
-        if not self.width:
-            return np.maximum(shortfall[0], 0), against * (shortfall > 0)
-        value, slope = softplus_and_slope(shortfall / self.width)
-        return self.width * value[0], against * slope
+        sign = 1 - 2 * y
+        value, slope = self._ramp_and_slope(1 + sign * margins)
+        return value[0], sign * slope
 
     def curvature(self, margins: Floats, y: Floats) -> Floats:
-        width = self.width or 1.0
-        return softplus_curvature((1 + (1 - 2 * y) * margins) / width) / width
+        return self._ramp_curvature(1 + (1 - 2 * y) * margins)
 
     def true_value_and_gap(self, margins: Floats, y: Floats) -> tuple[Floats, Floats]:
         shortfall = 1 + (1 - 2 * y) * margins[0]
-        hinge = np.maximum(shortfall, 0)
-        return hinge, hinge - shortfall * softplus_and_slope(shortfall / self.width)[1]
+        return np.maximum(shortfall, 0), self._ramp_gap(shortfall)
 
     def label_sums(self, block: Block, classes: int) -> Floats:
         return np.array([block.weight.sum(), block.weight @ block.y])
@@ -41,5 +35,5 @@ class Hinge(Kinked):
         return np.array([1.0 if 2 * sums[1] > sums[0] else -1.0])
 
     def start(self, sums: Floats) -> Floats:
-        """The best constant puts a whole class on the corner, where the slope says nothing."""
+        """Start from zero, since the best constant puts a whole class on the corner, where the slope says nothing."""
         return np.zeros(1)

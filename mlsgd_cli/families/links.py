@@ -1,4 +1,4 @@
-"""How a regression's margin becomes its prediction."""
+"""How a margin becomes a predicted mean."""
 
 import math
 from dataclasses import dataclass

@@ -16,11 +16,11 @@ class Multinomial(Family):
     kind = "multinomial"
     solvers = ("lbfgs",)
     own_settings = ("family",)
-    classifies = has_probabilities = is_multinomial = True
+    classifies = has_probabilities = predicts_mean = is_multinomial = True
     default_threshold = 0.5
 
     def value_and_slope(self, margins: Floats, y: Floats) -> tuple[Floats, Floats]:
-        true_class = y.astype(np.intp) * len(y) + np.arange(len(y))
+        true_class = y.astype(np.intp) * len(y) + np.arange(len(y))  # Positions in the flattened K x n array.
         margins -= margins.max(axis=0)
         true_margins = margins.take(true_class)
         shares = np.exp(margins, out=margins)
@@ -49,12 +49,12 @@ class Multinomial(Family):
         return np.asarray(logs - logs[sums > 0].mean())
 
     def typical_curvature(self, intercepts: Floats, label_mean: float) -> Floats:
-        """The shares themselves: for steps that sum to zero over the classes, they stand for the whole Hessian."""
+        """The class probabilities. For steps that sum to zero over the classes, they stand for the whole Hessian."""
         return _softmax(intercepts)
 
     def probabilities(self, margins: Floats) -> Floats:
-        """An infinite intercept, from a constant label, gives exact zeros and ones."""
-        if (certain := np.isposinf(margins[:, :1])).any():
+        certain = np.isposinf(margins[:, :1])
+        if certain.any():  # An infinite intercept, from a constant label, gives exact zeros and ones.
             margins = np.broadcast_to(np.where(certain, 0, -np.inf), margins.shape)
         return _softmax(margins)
 

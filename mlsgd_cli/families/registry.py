@@ -41,7 +41,7 @@ class AlgorithmParams:
 
 
 def family_of(params: "FitParams", classes: int = 0) -> "Family":
-    """`classes` is 0 until the labels have been read."""
+    """The family that these settings name. `classes` is 0 until the labels have been read."""
     module, name = ALGORITHMS[params.algorithm].split(".")
     kind: type[Family] = getattr(import_module(f"{__package__}.{module}"), name)
     return kind.of(params, classes)

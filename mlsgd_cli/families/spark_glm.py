@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
+
 from mlsgd_cli.core.array_types import Floats
 from mlsgd_cli.core.errors import DataError
 from mlsgd_cli.core.record import Record
@@ -23,7 +25,9 @@ _LINKS = {"inverse": Link("power", -1.0), "sqrt": Link("power", 0.5)} | {
 
 @dataclass(frozen=True)
 class SparkGlm(Family):
-    saved_link: Link = field(default_factory=Link)
+    """A family that can score but not be fitted. It keeps the link and the parameters that Spark saved."""
+
+    link: Link = field(default_factory=Link)
     saved_params: tuple[tuple[str, Any], ...] = ()
 
     algorithm = "glm"
@@ -31,21 +35,18 @@ class SparkGlm(Family):
     kind = "Spark GLM"
 
     @property
-    def link(self) -> Link:
-        return self.saved_link
-
-    @property
     def spark_params(self) -> dict[str, Any]:
         return dict(self.saved_params)
 
     def mean(self, margins: Floats) -> Floats:
         means = super().mean(margins)
-        if (means != means).any():
+        if np.isnan(means).any():
             raise DataError("Some rows have a negative margin, for which this model's power link has no mean.")
         return means
 
 
 def glm_family(params: Mapping[str, Any]) -> Family:
+    """The family of a Spark GLM with these parameters: one of ours if there is one, and otherwise a `SparkGlm`."""
     saved = Record(params)
     name = (saved.optional("family", str) or "gaussian").lower()
     if name == "tweedie":
@@ -53,9 +54,10 @@ def glm_family(params: Mapping[str, Any]) -> Family:
         link_power = saved.one("linkPower", float) if "linkPower" in params else 1 - (power or 0.0)
         link = {0.0: Link("log"), 1.0: Link()}.get(link_power, Link("power", link_power))
     else:
-        power, link = _VARIANCE_POWERS[name], _LINKS[(saved.optional("link", str) or _DEFAULT_LINKS[name]).lower()]
+        power = _VARIANCE_POWERS[name]
+        link = _LINKS[(saved.optional("link", str) or _DEFAULT_LINKS[name]).lower()]
     if link.name == "log" and power is not None and 1 <= power <= 2:
-        return Poisson() if power == 1 else Gamma() if power == 2 else Tweedie(power)
+        return {1.0: Poisson(), 2.0: Gamma()}.get(power, Tweedie(power))
     if link.name == "identity" and power == 0:
         return Gaussian()
     # Spark keeps a prediction inside the family's range.

@@ -7,11 +7,11 @@ import numpy as np
 
 from mlsgd_cli.columns.roles import LabelFloor
 from mlsgd_cli.core.array_types import Floats
-from mlsgd_cli.families.family import SPARK_GLM, Family, Misfit
+from mlsgd_cli.families.family import SPARK_GLM, Family, FitTotals
 from mlsgd_cli.families.links import Link
 from mlsgd_cli.matrix.block import Block
-from mlsgd_cli.metrics.assessment import REGRESSION
 from mlsgd_cli.metrics.deviance import Deviance
+from mlsgd_cli.metrics.directions import MeanMetric
 from mlsgd_cli.settings.fitting import FitParams
 
 _LEAST_MEAN = 1e-16  # What is predicted if every label is zero, as in Spark.
@@ -32,16 +32,13 @@ class Tweedie(Family):
     algorithm = "tweedie"
     spark_class = SPARK_GLM
     kind = "log-link"
+    link = Link("log")
     own_settings: ClassVar[tuple[str, ...]] = ("variance_power",)
-    grows_exponentially = has_free_dispersion = True
+    grows_exponentially = predicts_mean = has_free_dispersion = True
 
     @classmethod
     def of(cls, params: FitParams, classes: int) -> Family:
         return cls(params.variance_power) if cls.own_settings else cls()
-
-    @property
-    def link(self) -> Link:
-        return Link("log")
 
     @property
     def label_floor(self) -> LabelFloor:
@@ -54,13 +51,14 @@ class Tweedie(Family):
         return {"family": self.algorithm, "link": "log"}
 
     def _parts(self, margins: Floats, y: Floats) -> tuple[Floats, Floats]:
-        """The slope is the first less the second."""
+        """The two terms of the slope, which is mean ** (2 - power) - y * mean ** (1 - power)."""
         power = self.power
         rising = np.ones_like(margins) if power == 2 else _exp((2 - power) * margins)
         return rising, y if power == 1 else y * _exp((1 - power) * margins)
 
     def value_and_slope(self, margins: Floats, y: Floats) -> tuple[Floats, Floats]:
-        power, (rising, falling) = self.power, self._parts(margins, y)
+        power = self.power
+        rising, falling = self._parts(margins, y)
         slope = rising - falling
         if power in (1, 2):
             # Capped like the exponential, or the loss would fall without end beyond the cap.
@@ -92,14 +90,9 @@ class Tweedie(Family):
     def _deviance(self, y: Floats, predicted: Floats) -> Floats:
         return 2 * self.value_and_slope(np.log(np.maximum(predicted, 1e-300))[None], y)[0]
 
-    def row_metrics(self, y: Floats, predicted: Floats) -> dict[str, Floats]:
-        return {"deviance": self._deviance(y, predicted)}
-
-    def metric_names(self, classes: int) -> tuple[str, ...]:
-        return (*REGRESSION, "deviance", "d2")
-
-    def tuning_metric(self, classes: int) -> str:
-        return "deviance"
+    @property
+    def own_metrics(self) -> dict[str, MeanMetric]:
+        return {"deviance": MeanMetric("lower", self._deviance)}
 
 
 @dataclass(frozen=True)
@@ -110,7 +103,7 @@ class Poisson(Tweedie):
     own_settings = ()
     has_free_dispersion = False
 
-    def log_likelihoods(self, means: Floats, y: Floats, weight: Floats, misfit: Misfit) -> Floats:
+    def log_likelihoods(self, means: Floats, y: Floats, weight: Floats, totals: FitTotals) -> Floats:
         from scipy.special import gammaln, xlogy
 
         return np.asarray(weight * (xlogy(y, means) - means - gammaln(y + 1)))
@@ -123,8 +116,8 @@ class Gamma(Tweedie):
     algorithm = "gamma"
     own_settings = ()
 
-    def log_likelihoods(self, means: Floats, y: Floats, weight: Floats, misfit: Misfit) -> Floats:
+    def log_likelihoods(self, means: Floats, y: Floats, weight: Floats, totals: FitTotals) -> Floats:
         from scipy.special import gammaln
 
-        shape = np.divide(misfit.weight, misfit.deviance)
+        shape = np.divide(totals.weight, totals.deviance)
         return np.asarray(weight * (shape * (np.log(shape * y / means) - y / means) - np.log(y) - gammaln(shape)))

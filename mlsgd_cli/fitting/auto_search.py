@@ -83,7 +83,7 @@ def choose_terms(runtime: Runtime, source: Input, job: TrainJob) -> tuple[TrainJ
 
     family = family_of(params, classes)
     spread = float(np.sqrt(Moments.of(sample.rows.y[:, None], sample.frame.cells.weight).squares[0]))
-    l2_divisor = family.label_unit(spread) if params.solver == "lbfgs" else 1.0
+    l2_divisor = family.objective_unit(params.solver, spread)
     quick = replace(params, solver=family.solvers[0], reg_param=1.0, elastic_net_param=0.0, mini_batch_fraction=1.0)
     quick = replace(quick, tol=_SEARCH_TOLERANCE, max_iter=_SEARCH_ITERATIONS)
     with ThreadPoolExecutor(runtime.engine_options.threads or usable_cores()) as pool:
@@ -94,10 +94,10 @@ def choose_terms(runtime: Runtime, source: Input, job: TrainJob) -> tuple[TrainJ
             fitter, survey.request, survey.findings, params.standardization, strength, most_levels, runtime.reporter
         )
         choice = chooser.choose(names, [feature for feature, _ in params.bound])
-    chosen = as_settings(job, survey.request, choice.chosen, sample, l2_divisor) if choice.chosen.parts else job
+    chosen = as_settings(job, survey.request, choice.chosen, sample, l2_divisor) if choice.chosen.components else job
     runtime.reporter.finished("searching")
     added: dict[str, list[str]] = {"levels": [], "curves": [], "words": [], "crosses": []}
-    for term in (part.terms[0] for part in choice.chosen.parts if not part.is_common):
+    for term in (part.terms[0] for part in choice.chosen.components if not part.is_common):
         if term.spelling in chosen.columns.term[len(options.term) :]:
             added[kind_of(term)].append(term.spelling)
     return chosen, _told(choice, added, sample, family, survey.labels)
@@ -122,7 +122,7 @@ def _told(
 ) -> AutoSummary:
     classes = len(labels.names) if labels else 0
     metric = "logLoss" if family.has_probabilities else family.tuning_metric(classes)
-    checking = np.arange(sample.learning, sample.frame.rows)
+    checking = np.arange(sample.learning_rows, sample.frame.rows)
 
     def score(trial: SampleFit) -> float | None:
         """The trial's margins stand for its features."""

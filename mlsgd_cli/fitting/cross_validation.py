@@ -14,7 +14,7 @@ from mlsgd_cli.core.errors import DataError
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.fitting.fitted import fitted_model
 from mlsgd_cli.matrix.block import Block
-from mlsgd_cli.metrics.assessment import merit
+from mlsgd_cli.metrics.directions import merit
 from mlsgd_cli.metrics.gates import check_metric_names
 from mlsgd_cli.metrics.tally import Tally
 from mlsgd_cli.model import Model
@@ -78,7 +78,7 @@ def cross_validate(data: TrainingSet, trainer: Trainer, search: TuneOptions, rep
     points = [GridPoint(params, scores[at].tolist(), float(non_zero[at].mean())) for at, params in enumerate(grid)]
 
     def merit_of(point: GridPoint) -> float:
-        return merit(metric, point.mean, ideals=model.family.ideal_metrics)
+        return merit(point.mean, model.family.metrics(model.classes)[metric])
 
     best = min(points, key=lambda point: (-merit_of(point), -point.params.reg_param))
     result = GridResult(metric, points, best)

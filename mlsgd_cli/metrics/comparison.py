@@ -5,16 +5,18 @@ values are the placements of DeLong, DeLong and Clarke-Pearson (1988), and the v
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from mlsgd_cli.core.array_types import Floats
+from mlsgd_cli.core.sums import add
 from mlsgd_cli.matrix.moments import Moments
-from mlsgd_cli.metrics.assessment import LOWER_IS_BETTER, Assessment, merit
+from mlsgd_cli.metrics.assessment import Assessment
+from mlsgd_cli.metrics.directions import Directions, merit
 from mlsgd_cli.metrics.reservoir import Reservoir
-from mlsgd_cli.metrics.scored import Scored
+from mlsgd_cli.metrics.scored import ScoredRows
 from mlsgd_cli.metrics.tally import Tally
 
 _Z_95 = 1.959963984540054
@@ -25,6 +27,8 @@ _CURVE_POINTS = 400
 
 @dataclass(frozen=True)
 class Gain:
+    """The challenger's gain over the champion in one metric, with its 95% interval if there is one."""
+
     value: float | None  # Positive is better.
     low: float | None = None
     high: float | None = None
@@ -41,36 +45,44 @@ class Comparison:
 
 
 @dataclass(frozen=True)
-class Pairs:
+class PairedTally:
+    """Mergeable sums of the champion's metrics, and of its differences from the challenger row by row."""
+
     champion: Tally
     weight: float
     metrics: tuple[str, ...]
     gains: Moments  # Of the rows' gains in those metrics, under squared weights.
-    ideals: Mapping[str, float]
+    directions: Directions
     ranked: tuple[Reservoir, ...]  # Negatives and positives, each row as its two scores and its weight.
 
     @classmethod
-    def of(cls, ours: Scored, theirs: Scored, ideals: Mapping[str, float], in_detail: bool) -> "Pairs":
+    def of(cls, ours: ScoredRows, theirs: ScoredRows, directions: Directions, *, in_detail: bool) -> "PairedTally":
         mine, other, weights = ours.means(), theirs.means(), ours.weights
-        metrics = tuple(name for name in mine if name in other and (name in LOWER_IS_BETTER or name == "accuracy"))
+        # The distance from an ideal value is no mean over the rows.
+        metrics = tuple(name for name in mine if name in other and directions[name] in ("higher", "lower"))
         with np.errstate(over="ignore", invalid="ignore"):
-            gains = [(other[name] - mine[name]) * (1 if name in LOWER_IS_BETTER else -1) for name in metrics]
+            gains = [(mine[name] - other[name]) * merit(1, directions[name]) for name in metrics]
             moments = Moments.of(np.array(gains).T, weights**2)
         ranked = []
         if ours.scores is not None and theirs.scores is not None:
             rows = np.column_stack([ours.scores, theirs.scores, weights])
             ranked = [Reservoir.of(rows[(ours.y == side) & (weights > 0)], _MOST_PAIRS) for side in (0, 1)]
-        return cls(Tally.of(theirs, in_detail, False), float(weights.sum()), metrics, moments, ideals, tuple(ranked))
+        champion = Tally.of(theirs, in_detail=in_detail, with_confusion=False)
+        return cls(champion, float(weights.sum()), metrics, moments, directions, tuple(ranked))
 
-    def __add__(self, other: "Pairs") -> "Pairs":
-        ranked = tuple(mine + theirs for mine, theirs in zip(self.ranked, other.ranked, strict=True))
-        champion, weight = self.champion + other.champion, self.weight + other.weight
-        return replace(self, champion=champion, weight=weight, gains=self.gains + other.gains, ranked=ranked)
+    def __add__(self, other: "PairedTally") -> "PairedTally":
+        return replace(
+            self,
+            champion=self.champion + other.champion,
+            weight=self.weight + other.weight,
+            gains=self.gains + other.gains,
+            ranked=add(self.ranked, other.ranked),
+        )
 
     def assess_champion(self, names: Sequence[str], bins: int = 0) -> Assessment:
-        """With a curve that is only good for drawing, so that two whole curves are never held at once."""
+        """The champion's metrics. Its curve is thinned for drawing, so that two whole curves are never held at once."""
         found = self.champion.assess(names, bins)
-        return replace(found, curve=found.curve and found.curve.thinned(_CURVE_POINTS))
+        return replace(found, curve=found.curve.thinned(_CURVE_POINTS)) if found.curve else found
 
     def compare(self, ours: Assessment, champion: Assessment) -> Comparison:
         values = {name: self._gain(name, value, champion.metrics.get(name)) for name, value in ours.metrics.items()}
@@ -94,7 +106,7 @@ class Pairs:
             return None
         if math.isclose(ours, theirs, rel_tol=_ROUND_OFF):
             return 0.0
-        return merit(metric, ours, self.ideals) - merit(metric, theirs, self.ideals)
+        return merit(ours, self.directions[metric]) - merit(theirs, self.directions[metric])
 
 
 def _with_interval(value: float | None, error: float) -> Gain:
@@ -104,10 +116,12 @@ def _with_interval(value: float | None, error: float) -> Gain:
 
 
 def _error_of_area(negatives: Reservoir, positives: Reservoir) -> float:
+    """The standard error of the difference between the two areas under the ROC curve."""
     variance = 0.0
     for own, other in (negatives, positives), (positives, negatives):
         ours, theirs = (_share_below(own.rows[:, at], other.rows[:, at], other.rows[:, 2]) for at in (0, 1))
-        shares, count = own.rows[:, 2] / own.rows[:, 2].sum(), len(own.rows)
+        count = len(own.rows)
+        shares = own.rows[:, 2] / own.rows[:, 2].sum()
         deviations = ours - theirs - shares @ (ours - theirs)
         variance += float(shares**2 @ deviations**2) * count / (count - 1) * count / own.seen
     return math.sqrt(variance)

@@ -21,8 +21,8 @@ class Decile:
 
 
 @dataclass(frozen=True)
-class Bands:
-    """Rows of equal score, or of nearly equal score once there are too many."""
+class ScoreBands:
+    """Mergeable sums over rows of equal score, or of nearly equal score once there are too many bands."""
 
     lows: Floats  # Each band's least score, ascending.
     sums: Floats  # 4 x bands: rows, weight, and the weighted scores and outcomes.
@@ -30,7 +30,7 @@ class Bands:
     dropped_bits: int = 0
 
     @classmethod
-    def of(cls, scores: Floats, outcomes: Floats, weights: Floats, exposure: Floats | None = None) -> "Bands":
+    def of(cls, scores: Floats, outcomes: Floats, weights: Floats, exposure: Floats | None = None) -> "ScoreBands":
         counted = weights > 0 if exposure is None else (weights > 0) & (exposure > 0)
         scores, outcomes, weights = scores[counted] + 0.0, outcomes[counted], weights[counted]
         sums = np.array([np.ones(len(scores)), weights, weights * scores, weights * outcomes])
@@ -39,18 +39,19 @@ class Bands:
             scores = without_round_off(scores / exposure[counted])
         return cls(scores, sums, exposure is not None)._grouped()
 
-    def __add__(self, other: "Bands") -> "Bands":
+    def __add__(self, other: "ScoreBands") -> "ScoreBands":
         lows, sums = np.append(self.lows, other.lows), np.hstack([self.sums, other.sums])
-        return Bands(lows, sums, self.are_rates, max(self.dropped_bits, other.dropped_bits))._grouped()
+        return ScoreBands(lows, sums, self.are_rates, max(self.dropped_bits, other.dropped_bits))._grouped()
 
-    def _grouped(self) -> "Bands":
+    def _grouped(self) -> "ScoreBands":
         order = self.lows.argsort(kind="stable")
-        starts, dropped_bits = group_starts(ordered := self.lows[order], self.dropped_bits, _MOST_BANDS)
+        ordered = self.lows[order]
+        starts, dropped_bits = group_starts(ordered, self.dropped_bits, _MOST_BANDS)
         sums = np.add.reduceat(self.sums.take(order, axis=1), starts, axis=1) if len(starts) else self.sums
         return replace(self, lows=ordered[starts], sums=sums, dropped_bits=dropped_bits)
 
     def deciles(self) -> list[Decile]:
-        """Highest first. A band that straddles two tenths is shared between them, so row order plays no part."""
+        """The tenths, highest first. A band that straddles two is shared between them, so row order plays no part."""
         sums = self.sums[:, ::-1]
         sizes = sums[1] if self.are_rates else sums[0]
         ends = np.append(0, np.cumsum(sizes))

@@ -34,7 +34,8 @@ class FlatRate:
         if exposure is not None:
             y = np.divide(y, exposure, out=np.zeros_like(y), where=exposure > 0)
             weights = weights * exposure ** (2 - deviance.power)
-        if not (weight := float(weights.sum())):
+        weight = float(weights.sum())
+        if not weight:
             return cls(deviance, 0.0, 0.0, 0.0)
         rate = float(weights @ y) / weight
         return cls(deviance, weight, rate, float(weights @ deviance.of_rows(y, np.full(len(y), rate))))
@@ -44,7 +45,7 @@ class FlatRate:
         between = FlatRate.of(self.deviance, rates, weights, None)
         return FlatRate(self.deviance, between.weight, between.rate, self.total + other.total + between.total)
 
-    def share_explained(self, left: float) -> float | None:
-        """By a model whose deviances add up to `left`. None if all rows have one rate."""
+    def share_explained(self, residual_deviance: float) -> float | None:
+        """The d2 of a model that leaves this deviance, or None if all rows have one rate."""
         size = self.weight * self.rate ** (2 - self.deviance.power)
-        return 1 - left / self.total if self.rate and self.total > _ROUND_OFF * size else None
+        return 1 - residual_deviance / self.total if self.rate and self.total > _ROUND_OFF * size else None

@@ -14,6 +14,8 @@ _ROUND_OFF = 1e-12  # In floating point, 0.3 - 0.2 is less than 0.1.
 
 @dataclass(frozen=True)
 class Verdict:
+    """A gate and the value that was measured for it."""
+
     gate: Gate
     value: float | None
     place: str | None = None  # Where the worst value was found.
@@ -33,7 +35,7 @@ class Verdict:
         return f"{metric} of {self.place}" if self.place else metric
 
     def fields(self) -> dict[str, Any]:
-        """Under its JSON keys."""
+        """The verdict under its JSON keys."""
         place = {"worst": self.place} if self.place else {}
         return {**vars(self.gate), "value": self.value, "passed": self.passed, **place}
 
@@ -55,7 +57,7 @@ def check_metric_names(names: Iterable[str], available: Collection[str]) -> None
 def judge(
     gates: Iterable[Gate], metrics: Metrics, gains: Metrics | None = None, segments: Sequence[tuple[str, Metrics]] = ()
 ) -> list[Verdict]:
-    """`gains` is None if there is no champion."""
+    """A verdict for each gate. `gains` is None if there is no champion."""
 
     def verdict(gate: Gate) -> Verdict:
         if gate.on == "segments":
@@ -63,11 +65,11 @@ def judge(
         found = gains if gate.on == "gain" else metrics
         return Verdict(gate, None, is_waived=True) if found is None else Verdict(gate, found[gate.metric])
 
-    return [*map(verdict, gates)]
+    return [verdict(gate) for gate in gates]
 
 
 def worst_verdict(gate: Gate, places: Sequence[tuple[str, Metrics]]) -> Verdict:
-    """An undefined value is the worst."""
+    """The verdict of the place that does worst under the gate. An undefined value is the worst of all."""
     verdicts = [Verdict(gate, metrics[gate.metric], place) for place, metrics in places] or [Verdict(gate, None)]
     sign = 1 if gate.bound == "min" else -1
     worst = min(verdicts, key=lambda v: -math.inf if v.value is None or math.isnan(v.value) else sign * v.value)

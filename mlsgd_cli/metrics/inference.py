@@ -1,4 +1,4 @@
-"""Standard errors of a fit, and what a reviewer reads beside them."""
+"""The standard errors of a fit, with its dispersion, deviances and AIC."""
 
 from dataclasses import dataclass
 from typing import NamedTuple

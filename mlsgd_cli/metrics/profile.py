@@ -12,7 +12,7 @@ from mlsgd_cli.metrics.seen import SeenValues
 
 _LEAST_BIN_ROWS = 20
 _ORDER_OF_MAGNITUDE = 10
-_HAIR = 0.02  # Of a range's width. Rounding moves no value so far.
+_SLACK = 0.02  # The share of a range's width by which its ends are widened, to allow for rounding.
 
 
 class Aspect(Enum):
@@ -26,19 +26,21 @@ class Aspect(Enum):
 
 @dataclass(frozen=True)
 class Range:
+    """The span of a column's training values."""
+
     lowest: float
     highest: float
     width: float  # Of the middle 98%, so that one huge cell does not stretch it.
 
     @property
     def ends(self) -> tuple[float, float]:
-        """What lies beyond these is outside."""
+        """The values beyond which a cell counts as outside the range."""
         low, high = self.limits
-        return max(self.lowest - _HAIR * self.width, low), min(self.highest + _HAIR * self.width, high)
+        return max(self.lowest - _SLACK * self.width, low), min(self.highest + _SLACK * self.width, high)
 
     @property
     def limits(self) -> tuple[float, float]:
-        """What lies beyond these is far outside. Amounts in a larger unit shrink, but never below zero."""
+        """The values beyond which a cell is far outside. That includes amounts shrunk by a change of unit."""
         low, high = self.lowest - self.width, self.highest + self.width
         return (
             max(low, self.lowest / _ORDER_OF_MAGNITUDE) if self.lowest > 0 else low,
@@ -48,6 +50,8 @@ class Range:
 
 @dataclass(frozen=True)
 class Distribution:
+    """A histogram of one column, or of the model's scores."""
+
     name: str
     aspect: Aspect
     counts: tuple[int, ...]  # Rows between the edges, or of each level and then of all others. Last come the gaps.
@@ -59,14 +63,12 @@ class Distribution:
 
     @classmethod
     def of_numbers(cls, name: str, values: Floats, aspect: Aspect = Aspect.NUMBERS) -> "Distribution":
-        """NaN is a gap."""
+        """Bin the values at about their deciles. NaN counts as a gap."""
         ordered = np.sort(values)
         ordered = ordered[: np.searchsorted(ordered, np.nan)]
         edges = _edges(ordered) if len(ordered) and aspect is not Aspect.GAPS else np.empty(0)
-        counts = (
-            *np.diff(ordered.searchsorted(edges), prepend=0, append=len(ordered)).tolist(),
-            len(values) - len(ordered),
-        )
+        filled = np.diff(ordered.searchsorted(edges), prepend=0, append=len(ordered))
+        counts = *filled.tolist(), len(values) - len(ordered)
         extent = _range(ordered) if len(ordered) and aspect is Aspect.NUMBERS else None
         return cls(name, aspect, counts, tuple(edges.tolist()), range=extent)
 
@@ -111,7 +113,7 @@ def _deciles(ordered: Floats) -> Floats:
 
 
 def _edges(ordered: Floats) -> Floats:
-    """A bin starts at each decile, and a value that holds over a tenth of the rows gets a bin to itself.
+    """The edges of bins that start at each decile. A value that holds over a tenth of the rows has a bin to itself.
 
     Edges lie halfway between values that occur, so that rounding moves no value across one.
     """
@@ -127,7 +129,8 @@ def _edges(ordered: Floats) -> Floats:
 
 
 def _range(ordered: Floats) -> Range:
-    tail, lowest, highest = len(ordered) // 100, float(ordered[0]), float(ordered[-1])
+    tail = len(ordered) // 100
+    lowest, highest = float(ordered[0]), float(ordered[-1])
     width = float(ordered[-1 - tail]) - float(ordered[tail]) or highest - lowest or max(abs(highest), 1.0)
     return Range(lowest, highest, min(width, sys.float_info.max))
 

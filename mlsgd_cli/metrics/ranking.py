@@ -5,8 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from mlsgd_cli.core.array_types import Floats
+from mlsgd_cli.core.array_types import Floats, Ints
 from mlsgd_cli.core.errors import GateError
+from mlsgd_cli.metrics.scored import rounded_to_bits
 from mlsgd_cli.settings.deciding import ThresholdGoal
 
 _LEAST_WORTH_COMPACTING = 1 << 18
@@ -16,34 +17,32 @@ _SMALL_CHUNK = 1024
 
 def coarsened(margins: Floats, centre: float) -> Floats:
     """Margins rounded to a few significant bits about their centre, so that few of them are distinct."""
-    if not np.isfinite(centre):
-        return margins
-    mantissa, exponent = np.frexp(margins - centre)
-    rounded: Floats = np.ldexp(np.round(np.ldexp(mantissa, _COARSE_BITS)), exponent - _COARSE_BITS) + centre
-    return rounded
+    return rounded_to_bits(margins - centre, _COARSE_BITS) + centre if np.isfinite(centre) else margins
 
 
 @dataclass(frozen=True)
-class Scores:
+class ClassScores:
     """The scores of one class, in chunks. Weights are kept only if some differ from 1."""
 
     chunks: tuple[tuple[Floats, Floats | None], ...]
-    repetitive: bool = False  # Merge equal scores now and then.
+    repetitive: bool = False  # Whether equal scores are common enough to be worth merging now and then.
 
     @classmethod
-    def of(cls, scores: Floats, weights: Floats, repetitive: bool) -> "Scores":
+    def of(cls, scores: Floats, weights: Floats, repetitive: bool) -> "ClassScores":
         return cls(((scores, None if (weights == 1).all() else weights),), repetitive)
 
-    def __add__(self, other: "Scores") -> "Scores":
-        both = Scores(self.chunks + other.chunks, self.repetitive)
+    def __add__(self, other: "ClassScores") -> "ClassScores":
+        both = ClassScores(self.chunks + other.chunks, self.repetitive)
         if len(both.chunks) > 1 and sum(len(scores) for scores, _ in both.chunks[-2:]) < _SMALL_CHUNK:
-            last = Scores(both.chunks[-2:])  # A segment's share of a block may be smaller than an array's overhead.
-            both = Scores((*both.chunks[:-2], (last._scores(), last._weights())), self.repetitive)
+            last = ClassScores(
+                both.chunks[-2:]
+            )  # A segment's share of a block may be smaller than an array's overhead.
+            both = ClassScores((*both.chunks[:-2], (last._scores(), last._weights())), self.repetitive)
         sizes = [len(scores) for scores, _ in both.chunks] if self.repetitive else [0]
         if sum(sizes) < 2 * sizes[0] + _LEAST_WORTH_COMPACTING:
             return both
         scores, places = np.unique(both._scores(), return_inverse=True)
-        return Scores(((scores, np.bincount(places, both._weights()).astype(np.float64)),), True)
+        return ClassScores(((scores, np.bincount(places, both._weights()).astype(np.float64)),), True)
 
     def _scores(self) -> Floats:
         return np.concatenate([scores for scores, _ in self.chunks])
@@ -81,7 +80,7 @@ class ThresholdCurve:
     false_alarms: Floats
 
     @classmethod
-    def of(cls, negatives: Scores, positives: Scores) -> "ThresholdCurve":
+    def of(cls, negatives: ClassScores, positives: ClassScores) -> "ThresholdCurve":
         negative, positive = negatives.ascending(), positives.ascending()
         merged = np.concatenate([negative[0], positive[0]])
         merged.sort(kind="stable")  # It finds the two runs, so this is one merge.
@@ -92,12 +91,17 @@ class ThresholdCurve:
         )
 
     def binned(self, bins: int) -> "ThresholdCurve":
-        """Spark's downsampling: each run of scores merges under its lowest."""
+        """Downsample as Spark does: each run of scores merges under its lowest."""
         count = len(self.thresholds)
-        if not bins or (run := count // bins) < 2:
-            return self
-        ends = np.append(np.arange(run - 1, count - 1, run), count - 1)
-        return ThresholdCurve(self.thresholds[ends], self.hits[ends], self.false_alarms[ends])
+        run = count // bins if bins else 0
+        return self._take(np.append(np.arange(run - 1, count - 1, run), count - 1)) if run >= 2 else self
+
+    def _take(self, points: Ints) -> "ThresholdCurve":
+        return ThresholdCurve(self.thresholds[points], self.hits[points], self.false_alarms[points])
+
+    @property
+    def has_both_classes(self) -> bool:
+        return bool(self.hits[-1] and self.false_alarms[-1])
 
     @cached_property
     def precision(self) -> Floats:
@@ -120,7 +124,7 @@ class ThresholdCurve:
 
     def areas(self) -> dict[str, float | None]:
         """The metrics of the ranking. With one class there are none."""
-        if not (self.hits[-1] and self.false_alarms[-1]):
+        if not self.has_both_classes:
             return {}
         area, ks = _area_and_gap(*self.roc())
         return {
@@ -132,17 +136,16 @@ class ThresholdCurve:
         }
 
     def thinned(self, most: int) -> "ThresholdCurve":
-        """Points spread evenly along each axis, so that a rare class keeps its detail."""
+        """At most about `most` points, spread evenly along each axis so that a rare class keeps its detail."""
         if len(self.thresholds) <= most:
             return self
         steps, last = np.linspace(0, 1, most // 2), len(self.thresholds) - 1
         picks = [np.searchsorted(counts, steps * counts[-1]) for counts in (self.hits, self.false_alarms)]
-        kept = np.unique(np.concatenate([*picks, [last]]).clip(max=last))
-        return ThresholdCurve(self.thresholds[kept], self.hits[kept], self.false_alarms[kept])
+        return self._take(np.unique(np.concatenate([*picks, [last]]).clip(max=last)))
 
 
 def _area_and_gap(x: Floats, y: Floats) -> tuple[float, float]:
-    """Under a ROC curve, and its greatest distance from the diagonal. `x` is overwritten."""
+    """The area under a ROC curve, and its greatest distance from the diagonal. `x` is overwritten."""
     area = _trapezoid(x, y)
     x -= y
     return area, float(max(x.max(), -x.min()))
@@ -154,12 +157,12 @@ def _trapezoid(x: Floats, y: Floats) -> float:
 
 
 def choose_threshold(goal: ThresholdGoal, curve: ThresholdCurve, lowest: float | None) -> float:
-    """The best F; or the most recall at a precision; or the most precision at a recall.
+    """The threshold with the best F1, or the most recall at a precision, or the most precision at a recall.
 
     A row is positive when its score is above the cut, so the cut lies halfway down to the next score.
     `lowest` is the least score there can be, if there is one.
     """
-    if not (curve.hits[-1] and curve.false_alarms[-1]):
+    if not curve.has_both_classes:
         raise GateError("--choose-threshold needs both classes in the hold-out, and it has one.")
     if goal.metric == "f1":
         merit = curve.f_measure
@@ -175,4 +178,5 @@ def choose_threshold(goal: ThresholdGoal, curve: ThresholdCurve, lowest: float |
     if best + 1 == len(curve.thresholds):
         return score - 1 if lowest is None else lowest
     below = float(curve.thresholds[best + 1])
-    return middle if (middle := (score + below) / 2) < score else below
+    middle = (score + below) / 2
+    return middle if middle < score else below  # No number lies between two neighbouring doubles.

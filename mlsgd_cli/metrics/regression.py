@@ -8,9 +8,10 @@ import numpy as np
 
 from mlsgd_cli.core.sums import add
 from mlsgd_cli.matrix.moments import Moments
-from mlsgd_cli.metrics.assessment import RATIO, Assessment
+from mlsgd_cli.metrics.assessment import Assessment
 from mlsgd_cli.metrics.deviance import FlatRate
-from mlsgd_cli.metrics.scored import Scored, added
+from mlsgd_cli.metrics.directions import RATIO
+from mlsgd_cli.metrics.scored import ScoredRows, added
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class ErrorTally:
     flat: FlatRate | None = None  # For a family with a deviance.
 
     @classmethod
-    def of(cls, scored: Scored) -> "ErrorTally":
+    def of(cls, scored: ScoredRows) -> "ErrorTally":
         with np.errstate(over="ignore", invalid="ignore"):
             moments = Moments.of(np.array([scored.y, scored.predicted], np.float64).T, scored.weights)
             flat = FlatRate.of(scored.deviance, scored.y, scored.weights, scored.exposure) if scored.deviance else None
@@ -32,14 +33,16 @@ class ErrorTally:
         return ErrorTally(self.rows + other.rows, sums, moments, add(self.flat, other.flat))
 
     def assess(self, names: Sequence[str] = (), bins: int = 0) -> Assessment:
-        weight, (label_mean, prediction_mean) = self.moments.weight, self.moments.mean.tolist()
+        weight, squared = self.moments.weight, self.sums["mse"]
+        label_mean, prediction_mean = self.moments.mean.tolist()
         label_squares, prediction_squares = self.moments.squares.tolist()
-        squared, means = self.sums["mse"], {metric: total / weight for metric, total in self.sums.items()}
+        means = {metric: total / weight for metric, total in self.sums.items()}
+        r2_of_constant_label = -math.inf if squared else None
         metrics = {
             "rmse": math.sqrt(squared / weight),
             "mse": means.pop("mse"),
             "mae": means.pop("mae"),
-            "r2": 1 - squared / label_squares if label_squares else -math.inf if squared else None,
+            "r2": 1 - squared / label_squares if label_squares else r2_of_constant_label,
             "explainedVariance": prediction_squares / weight + float(np.square(prediction_mean - label_mean)),
             RATIO: prediction_mean / label_mean if label_mean else None,
         }

@@ -1,4 +1,4 @@
-"""A random choice of rows that merges across blocks."""
+"""A uniform random sample of rows, of a bounded size, that merges across blocks."""
 
 import zlib
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ class Reservoir:
 
     @classmethod
     def of(cls, rows: Floats, most: int) -> "Reservoir":
-        """The draw is seeded by the rows, so that it repeats under any number of threads."""
+        """Sample one block. The draw is seeded by its rows, so that it repeats under any number of threads."""
         ranks = np.random.default_rng(zlib.crc32(rows.tobytes())).random(len(rows))
         return _lowest(rows, ranks, most, len(rows))
 

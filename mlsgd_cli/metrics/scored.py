@@ -1,4 +1,4 @@
-"""What a model says of some labelled rows. Every metric starts from this."""
+"""Labelled rows with a model's predictions for them. Every metric starts from these."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -13,7 +13,7 @@ _LEAST_PROBABILITY = 1e-15
 
 
 @dataclass(frozen=True)
-class Scored:
+class ScoredRows:
     y: Floats  # The target, or the class number.
     weights: Floats
     predicted: Floats | Ints
@@ -29,7 +29,7 @@ class Scored:
     def truth(self) -> Ints:
         return self.y.astype(np.intp)
 
-    def take(self, rows: Ints) -> "Scored":
+    def take(self, rows: Ints) -> "ScoredRows":
         by_row = {name: value[..., rows] for name, value in vars(self).items() if isinstance(value, np.ndarray)}
         own = {metric: values[rows] for metric, values in self.family_means.items()}
         return replace(self, **by_row, family_means=own)  # type: ignore[arg-type]
@@ -53,7 +53,7 @@ class Scored:
             return {metric: float(self.weights @ values) for metric, values in self.means().items()}
 
     def score_and_outcome(self) -> tuple[Floats, Floats]:
-        """What deciles rank by and compare with. Of many classes: the prediction's probability and truth."""
+        """What deciles rank by and compare with. Of many classes, the prediction's probability and if it is right."""
         if self.classes <= 2:
             return np.asarray(self.predicted if self.scores is None else self.scores, np.float64), self.y
         assert self.probabilities is not None
@@ -61,10 +61,14 @@ class Scored:
         return chosen, (self.predicted == self.y).astype(np.float64)
 
 
+def rounded_to_bits(values: Floats, bits: int) -> Floats:
+    mantissas, exponents = np.frexp(values)
+    return np.asarray(np.ldexp(np.round(np.ldexp(mantissas, bits)), exponents - bits))
+
+
 def without_round_off(scores: Floats) -> Floats:
-    """So that rows which should have equal scores do. BLAS rounds a row by its place in the block."""
-    mantissas, exponents = np.frexp(scores)
-    return np.asarray(np.ldexp(np.round(np.ldexp(mantissas, _SCORE_BITS)), exponents - _SCORE_BITS))
+    """Round scores so that equal rows get equal ones. BLAS rounds a row according to its place in the block."""
+    return rounded_to_bits(scores, _SCORE_BITS)
 
 
 def added(first: Mapping[str, float], second: Mapping[str, float]) -> dict[str, float]:

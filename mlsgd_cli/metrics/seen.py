@@ -31,11 +31,11 @@ class SeenValues:
 
     @property
     def empty_share(self) -> float:
-        """Of the bits. It is the chance that a new value shows as new."""
+        """The share of the bits that are not set, which is the chance that a new value shows as new."""
         return 1 - int.from_bytes(self.bitmap).bit_count() / BITS
 
     def can_tell(self, cells: int) -> bool:
-        """Not if it is full, nor if the values of its `cells` never recur: then new ones are no change."""
+        """Whether a new value is news. It is not if the filter is full, or the values of its `cells` never recur."""
         empty = self.empty_share
         return empty > 1 - _FULLEST and -BITS * math.log(empty) < _NEVER_RECUR * cells
 

@@ -29,7 +29,7 @@ class TrainingFiles:
 
 
 def open_training_files(runtime: Runtime, job: TrainJob) -> TrainingFiles:
-    check_metric_names([gate.metric for gate in job.hold_out.gates], family_of(job.params).metric_names(0))
+    check_metric_names([gate.metric for gate in job.hold_out.gates], family_of(job.params).metrics(0))
     initial = load_model(job.initial_model) if job.initial_model else None
     training = _open(runtime, job.data, job.columns)
     vector = initial.design.lone_vector if initial else None

@@ -24,8 +24,8 @@ from mlsgd_cli.families.family import Family
 from mlsgd_cli.io.table import InputTable
 from mlsgd_cli.matrix.block import Block
 from mlsgd_cli.metrics.assessment import Assessment
-from mlsgd_cli.metrics.comparison import Comparison, Pairs
-from mlsgd_cli.metrics.scored import Scored
+from mlsgd_cli.metrics.comparison import Comparison, PairedTally
+from mlsgd_cli.metrics.scored import ScoredRows
 from mlsgd_cli.model import Model
 from mlsgd_cli.runtime import Input
 from mlsgd_cli.saving.folders import load_model
@@ -150,12 +150,14 @@ class Champion:
 
     def compare(self, challenger: Model, ours: Assessment, rows: EvaluationSet, *, in_detail: bool) -> Comparison:
         """Measures the champion on the rows on which the challenger was assessed, and the gain over it."""
-        pairs: Pairs = rows.blocks.aggregate(sum_over_parts, challenger, self.pairs, rows.centre(challenger), in_detail)
+        pairs: PairedTally = rows.blocks.aggregate(
+            sum_over_parts, challenger, self.pairs, rows.centre(challenger), in_detail
+        )
         return pairs.compare(ours, pairs.assess_champion(challenger.labels.names if challenger.labels else ()))
 
     def pairs(
         self, challenger: Model, margins: Floats, block: Block, centre: float | None = None, in_detail: bool = False
-    ) -> Pairs:
+    ) -> PairedTally:
         """`margins` are the challenger's."""
         own = block.beside[_KEY]
         if own.shape == margins.shape:  # BLAS rounds a row by its place in the block, which must not decide a tie.
@@ -165,11 +167,10 @@ class Champion:
             theirs = self._renumbered(scored(self.model, own, block, centre), challenger.classes)
         else:  # Another family's deviance is another measure, so both are held to the challenger's.
             theirs = scored_means(challenger.family, self.model.family.mean(own), block)
-        return Pairs.of(
-            counted_rows(ours, block), counted_rows(theirs, block), challenger.family.ideal_metrics, in_detail
-        )
+        directions = challenger.family.metrics(challenger.classes)
+        return PairedTally.of(counted_rows(ours, block), counted_rows(theirs, block), directions, in_detail=in_detail)
 
-    def _renumbered(self, rows: Scored, classes: int) -> Scored:
+    def _renumbered(self, rows: ScoredRows, classes: int) -> ScoredRows:
         if self.places is None or np.array_equal(self.places, np.arange(classes)):
             return rows
         probabilities, scores = None, None if rows.scores is None else -rows.scores

@@ -20,7 +20,7 @@ from mlsgd_cli.matrix.block import Block
 from mlsgd_cli.metrics.assessment import Assessment
 from mlsgd_cli.metrics.comparison import Comparison
 from mlsgd_cli.metrics.gates import Verdict, failures
-from mlsgd_cli.metrics.scored import Scored
+from mlsgd_cli.metrics.scored import ScoredRows
 from mlsgd_cli.metrics.tally import Tally
 from mlsgd_cli.model import Model
 from mlsgd_cli.runtime import Runtime
@@ -39,14 +39,14 @@ class MetricOptions:
     in_detail: bool
     bins: int
 
-    def tallies(self, rows: Scored, by: Mapping[str, Coded]) -> tuple[Tally, BySegment[Tally]]:
+    def tallies(self, rows: ScoredRows, by: Mapping[str, Coded]) -> tuple[Tally, BySegment[Tally]]:
         """A row without weight puts no segment on the list."""
         segments = BySegment[Tally]({})
         if by:
             counted = np.flatnonzero(rows.weights)
             columns = {name: Coded(cells.values, cells.codes[counted]) for name, cells in by.items()}
             segments = BySegment.of(columns, lambda own: Tally.of(rows.take(counted[own]), with_confusion=False))
-        return Tally.of(rows, self.in_detail), segments
+        return Tally.of(rows, in_detail=self.in_detail), segments
 
     def assess_segments(self, tallies: BySegment[Tally], classes: Sequence[str]) -> list[tuple[Segment, Assessment]]:
         """Each curve is let go before the next is made."""

@@ -15,14 +15,14 @@ from mlsgd_cli.families.links import Link
 from mlsgd_cli.matrix.block import Block
 from mlsgd_cli.metrics.assessment import Assessment
 from mlsgd_cli.metrics.ranking import coarsened
-from mlsgd_cli.metrics.scored import Scored
+from mlsgd_cli.metrics.scored import ScoredRows
 from mlsgd_cli.metrics.tally import Tally
 from mlsgd_cli.model import Model
 
 MOST_EXACT_SCORES = 1_000_000
 
 
-def scored(model: Model, margins: Floats, block: Block, centre: float | None = None) -> Scored:
+def scored(model: Model, margins: Floats, block: Block, centre: float | None = None) -> ScoredRows:
     """Returns the rows' labels beside what is predicted for them. With a `centre`, scores are coarsened about it."""
     if model.labels is None:
         return scored_means(model.family, model.family.mean(margins), block)
@@ -34,17 +34,17 @@ def scored(model: Model, margins: Floats, block: Block, centre: float | None = N
             scores = coarsened(margins[1] - margins[0] if model.multinomial else margins[0], centre)
             scores = scores if probabilities is None else np.exp(-np.logaddexp(0, -scores))
     predicted = model.decide(margins, probabilities)
-    return Scored(block.y, block.weight, predicted, model.classes, probabilities, scores, centre is not None)
+    return ScoredRows(block.y, block.weight, predicted, model.classes, probabilities, scores, centre is not None)
 
 
-def scored_means(family: Family, predicted: Floats, block: Block) -> Scored:
+def scored_means(family: Family, predicted: Floats, block: Block) -> ScoredRows:
     """Returns a regression's predictions, to be measured by the metrics of `family`."""
-    own = family.row_metrics(block.y, predicted)
+    own = {name: metric.of_rows(block.y, predicted) for name, metric in family.own_metrics.items()}
     exposure = Link("log").mean(block.offset) if family.link.name == "log" and block.offset is not None else None
-    return Scored(block.y, block.weight, predicted, family_means=own, deviance=family.deviance, exposure=exposure)
+    return ScoredRows(block.y, block.weight, predicted, family_means=own, deviance=family.deviance, exposure=exposure)
 
 
-def counted_rows(rows: Scored, block: Block) -> Scored:
+def counted_rows(rows: ScoredRows, block: Block) -> ScoredRows:
     """Leaves out the rows that belong to another fold."""
     return rows if block.fold is None or block.weight.all() else rows.take(np.flatnonzero(block.weight))
 
@@ -61,7 +61,7 @@ def tally(block: Block, model: Model, centre: float | None = None, in_detail: bo
 
 
 def _tally(model: Model, margins: Floats, part: Block, centre: float | None, in_detail: bool) -> Tally:
-    return Tally.of(counted_rows(scored(model, margins, part, centre), part), in_detail)
+    return Tally.of(counted_rows(scored(model, margins, part, centre), part), in_detail=in_detail)
 
 
 def assess(total: Tally | None, model: Model, name: str, bins: int = 0) -> Assessment:

@@ -13,7 +13,7 @@ from mlsgd_cli.columns.targets import targets
 from mlsgd_cli.core.batch import Column, Kind
 from mlsgd_cli.core.errors import DataError, flag, listing
 from mlsgd_cli.loading import load_cells, settle_labels
-from mlsgd_cli.metrics.scored import Scored
+from mlsgd_cli.metrics.scored import ScoredRows
 from mlsgd_cli.metrics.tally import Tally
 from mlsgd_cli.runtime import Runtime
 from mlsgd_cli.scoring.evaluation import Evaluation, MetricOptions
@@ -74,5 +74,5 @@ def _tallies(
     usable = y >= 0
     scores = cells.numbers[usable, 0]
     probabilities = np.array([1 - scores, scores]) if are_probabilities else None
-    rows = Scored(y[usable], cells.weight[usable], (scores > threshold).astype(np.intp), 2, probabilities, scores)
+    rows = ScoredRows(y[usable], cells.weight[usable], (scores > threshold).astype(np.intp), 2, probabilities, scores)
     return options.tallies(rows, {name: Coded(by.values, by.codes[usable]) for name, by in cells.texts.items()})

@@ -144,10 +144,10 @@ def restore(bare: Model, saved: Record, files: Files) -> Model:
 
 
 def _family(bare: Model, params: dict[str, Any]) -> Family:
-    """Several regressions share one of Spark's classes."""
-    if bare.family.classifies or "algorithm" not in params:
+    """The family that was fitted. Spark's class does not tell it, since several families may share one."""
+    if "algorithm" not in params or (bare.family.classifies and params["algorithm"] == bare.algorithm):
         return bare.family
-    family = family_of(FitParams(**FitParams.from_spark_names(params)))
+    family = family_of(FitParams(**FitParams.from_spark_names(params)), bare.classes)
     if family.spark_class != bare.family.spark_class:
         raise ValueError("its algorithm does not fit its class")
     return family

@@ -53,7 +53,7 @@ def _loss_of(model: Model) -> dict[str, Any]:
     if model.algorithm not in ALGORITHMS:
         raise DataError("mlsgd scores this Spark model but cannot fit its family and link, so a stream cannot move it.")
     saved = FitParams.from_spark_names(model.params)
-    own = {name: saved[name] for name in model.family.own_settings if name in saved and not model.family.classifies}
+    own = {name: saved[name] for name in model.family.own_settings if name in saved and name != "family"}
     return {"algorithm": model.algorithm, **own}
 
 

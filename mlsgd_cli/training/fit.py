@@ -113,8 +113,9 @@ class Trainer:
         assert l1 is not None
         slopes = np.abs(self._objective.smooth(self._blank)[1])
         lasso = float((slopes[l1 > 0] / l1[l1 > 0]).max(initial=0))
-        # An L1 strength is in the label's units. The L2 strength of sgd is not.
-        ridge = lasso / self._family.label_unit(self._label_spread) if self._params.solver == "sgd" else lasso
+        # An L1 strength is in the label's units. An L2 strength is not, unless the label is divided by its spread.
+        objective_unit = self._family.objective_unit(self._params.solver, self._label_spread)
+        ridge = lasso / (self._family.label_unit(self._label_spread) / objective_unit)
         highest = lasso / elastic_net_param if elastic_net_param >= 0.01 else 100 * ridge
         depth = 1e-4 if self.summary.rows > len(self.scaling.factor) else 1e-3
         scales = [lasso] * (elastic_net_param > 0) + [ridge] * (elastic_net_param < 1)
@@ -129,8 +130,7 @@ class Trainer:
             )
             if params.fit_intercept and self.method.seeks_optimum:
                 return self._constant_fit(rules)
-        # spark.ml fits a label divided by its deviation, which shows in the L2 term and in the objective it reports.
-        unit = self._family.label_unit(self._label_spread) if params.solver == "lbfgs" else 1.0
+        unit = self._family.objective_unit(params.solver, self._label_spread)
         penalty = self._penalty(params, rules, unit)
 
         def progress(iteration: int, value: float) -> None:

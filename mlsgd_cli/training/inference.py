@@ -8,7 +8,7 @@ import numpy as np
 from mlsgd_cli.core.array_types import Bools, Floats, Ints
 from mlsgd_cli.core.dataset import Summable
 from mlsgd_cli.core.errors import DataError, counted
-from mlsgd_cli.families.family import Family, Misfit
+from mlsgd_cli.families.family import Family, FitTotals
 from mlsgd_cli.matrix.block import Block
 from mlsgd_cli.metrics.inference import Inference, Uncertainty
 from mlsgd_cli.training.scaling import Coefficients, Scaling
@@ -21,6 +21,8 @@ _MOST_NULL_STEPS = 30
 
 @dataclass(frozen=True)
 class Optimum:
+    """An unpenalised fit and the data that it was fitted to."""
+
     data: Summable[Block]
     summary: Summary
     scaling: Scaling
@@ -28,24 +30,28 @@ class Optimum:
     fitted: Coefficients
 
     def inference(self, kind: str, positions: Ints) -> tuple[Inference, Bools]:
-        """`positions` number the columns. Also returns which of them, and then the intercept, are separated."""
+        """The errors of the features at `positions`, and which of those, and then the intercept, are separated."""
         scaling, family, rows = self.scaling, self.family, self.summary.rows
         is_free = np.append(scaling.factor > 0, scaling.fit_intercept)
-        count, is_estimated = int(is_free.sum()), bool(family.has_free_dispersion)
+        count = int(is_free.sum())
+        is_estimated = bool(family.has_free_dispersion)
+        freedom = rows - count if is_estimated else None
         if is_estimated and rows <= count:
             raise DataError(f"Standard errors need more rows than the {counted(count, 'coefficient')}.")
-        information, slopes, filled, pearson, deviance = self.data.aggregate(_sums, family, self.fitted)
+        information, slopes, filled, pearson, deviance = self.data.aggregate(_fit_sums, family, self.fitted)
         dispersion = pearson / (rows - count) if is_estimated else 1.0
         inverse = _inverse(scaling.second_moments(information), is_free)
-        spread = inverse * dispersion
+        covariance = inverse * dispersion
         if kind == "robust":
-            spread = inverse @ scaling.second_moments(self.data.aggregate(_scores, family, self.fitted)) @ inverse
+            covariance = (
+                inverse @ scaling.second_moments(self.data.aggregate(_score_products, family, self.fitted)) @ inverse
+            )
         step = inverse @ scaling.gradient(*slopes)
         # A step moves the rows that fill a column by more than its deviation says, if those are few.
         moves = np.append(step[:-1] / np.sqrt(np.maximum(filled, 1) / rows), scaling.to_model(step)[1])
         is_separated = ~(np.abs(moves) <= _STILL_MOVING) & (not family.is_quadratic)
-        errors = self._errors(spread)
-        critical, p_values = _tests(np.append(*self.fitted), errors, rows - count if is_estimated else None)
+        errors = self._errors(covariance)
+        critical, p_values = _tests(np.append(*self.fitted), errors, freedom)
         known = {
             at: Uncertainty(float(errors[at]), float(p_values[at]))
             for at in np.flatnonzero(is_free & ~is_separated & np.isfinite(errors)).tolist()
@@ -55,24 +61,24 @@ class Optimum:
             kind,
             {int(positions[at]): uncertainty for at, uncertainty in known.items()},
             intercept,
-            rows - count if is_estimated else None,
+            freedom,
             critical,
             dispersion,
             deviance,
             self._null_deviance(),
-            self._aic(Misfit(deviance, self.summary.weight, rows), count + is_estimated),
+            self._aic(FitTotals(deviance, self.summary.weight, rows), count + int(is_estimated)),
         )
         return found, is_separated
 
-    def _errors(self, spread: Floats) -> Floats:
-        """In the data's own units, the intercept's last."""
+    def _errors(self, covariance: Floats) -> Floats:
+        """The standard errors in the data's own units, the intercept's last."""
         factor = self.scaling.factor
         to_intercept = np.append(-self.scaling.centre * factor, 1)
-        variances = np.append(spread.diagonal()[:-1] * factor**2, to_intercept @ spread @ to_intercept)
+        variances = np.append(covariance.diagonal()[:-1] * factor**2, to_intercept @ covariance @ to_intercept)
         return np.asarray(np.sqrt(np.maximum(variances, 0)))
 
     def _null_deviance(self) -> float:
-        """Beside offsets, the best constant may take some Newton steps."""
+        """The deviance of the best constant, which beside offsets may take some Newton steps to find."""
         has_intercept = self.scaling.fit_intercept
         constant = float(self.family.best_constant(self.summary.label_sums)[0]) if has_intercept else 0.0
         for _ in range(_MOST_NULL_STEPS):
@@ -82,8 +88,8 @@ class Optimum:
             constant -= float(np.clip(slope / curvature, -2, 2))
         return float(2 * loss)
 
-    def _aic(self, misfit: Misfit, parameters: int) -> float | None:
-        total = self.data.aggregate(_log_likelihood, self.family, self.fitted, misfit)
+    def _aic(self, totals: FitTotals, parameters: int) -> float | None:
+        total = self.data.aggregate(_log_likelihood, self.family, self.fitted, totals)
         return 2 * (parameters - total) if np.isfinite(total) else None
 
 
@@ -105,14 +111,10 @@ def _tests(estimates: Floats, errors: Floats, freedom: int | None) -> tuple[floa
     return float(special.stdtrit(freedom, 0.975)), 2 * special.stdtr(freedom, below)
 
 
-def _means(family: Family, margins: Floats) -> Floats:
-    probabilities = family.probabilities(margins)
-    return family.mean(margins) if probabilities is None else np.asarray(probabilities[1])
-
-
-def _sums(block: Block, family: Family, at: Coefficients) -> tuple[Any, ...]:
+def _fit_sums(block: Block, family: Family, at: Coefficients) -> tuple[Any, ...]:
+    """The Fisher information, the gradient, each column's filled rows, Pearson's statistic and the deviance."""
     margins, weight = block.margins(*at), block.weight
-    expected = family.curvature(margins, _means(family, margins))[0]  # The curvature is linear in the label.
+    expected = family.curvature(margins, family.mean(margins))[0]  # The curvature is linear in the label.
     losses, slopes = family.value_and_slope(margins, block.y)
     pearson = np.divide(slopes[0] ** 2, expected, out=np.zeros_like(expected), where=expected > 0)
     return (
@@ -124,7 +126,7 @@ def _sums(block: Block, family: Family, at: Coefficients) -> tuple[Any, ...]:
     )
 
 
-def _scores(block: Block, family: Family, at: Coefficients) -> Any:
+def _score_products(block: Block, family: Family, at: Coefficients) -> Any:
     return block.x.gram((family.value_and_slope(block.margins(*at), block.y)[1][0] * block.weight) ** 2)
 
 
@@ -135,8 +137,8 @@ def _constant_sums(block: Block, family: Family, constant: float) -> Floats:
     return np.array([losses, slopes[0], curvatures]) @ block.weight
 
 
-def _log_likelihood(block: Block, family: Family, at: Coefficients, misfit: Misfit) -> float:
+def _log_likelihood(block: Block, family: Family, at: Coefficients, totals: FitTotals) -> float:
     block = block.labelled()
     with np.errstate(all="ignore"):
-        found = family.log_likelihoods(_means(family, block.margins(*at)), block.y, block.weight, misfit)
+        found = family.log_likelihoods(family.mean(block.margins(*at)), block.y, block.weight, totals)
     return np.nan if found is None else float(found.sum())

@@ -7,7 +7,7 @@ from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.diagnostics.idle_flags import warn_of_idle_flags
 from mlsgd_cli.flags.flag import Flags
 from mlsgd_cli.flags.jobs import filled, gates
-from mlsgd_cli.metrics.assessment import metric_names
+from mlsgd_cli.metrics.directions import BINARY
 from mlsgd_cli.metrics.gates import check_metric_names, judge
 from mlsgd_cli.report.output import report_output
 from mlsgd_cli.runtime import started
@@ -25,7 +25,7 @@ def run_evaluate(flags: Flags, reporter: Reporter) -> Evaluation:
     model = model_to_apply(flags) if flags["model"] else None
     limits, columns = gates(flags), filled(ColumnOptions, flags)
     options = MetricOptions(flags["by"], in_detail=flags["deciles"] or report is not None, bins=flags["num_bins"] or 0)
-    check_metric_names((gate.metric for gate in limits), model.metric_names if model else metric_names(2))
+    check_metric_names((gate.metric for gate in limits), model.metric_names if model else BINARY)
     if model and model.classes != 2 and (curves or options.bins):
         raise UsageError("--curves and --num-bins need a model of two classes.")
     champion = load_champion(flags["champion"], model.family) if model and flags["champion"] else None

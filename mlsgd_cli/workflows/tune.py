@@ -24,7 +24,7 @@ def run_tune(flags: Flags, reporter: Reporter) -> tuple[TrainResult, GridResult]
     report = report_output(flags, flags["output"])
     with started(flags, reporter) as runtime:
         if search.metric:
-            check_metric_names([search.metric], family_of(job.params).metric_names(0))
+            check_metric_names([search.metric], family_of(job.params).metrics(0))
         job = settled(job)
         files = open_training_files(runtime, job)
         data = build_training_set(runtime, files, job, search.folds)

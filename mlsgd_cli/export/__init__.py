@@ -1,1 +1,1 @@
-"""A model as something that another system runs."""
+"""Writing a model as something that another system runs: a SQL query or a Spark pipeline."""

@@ -6,9 +6,8 @@ from typing import TypeAlias
 from mlsgd_cli.columns.date_layouts import EPOCH_SECONDS, UNMISTAKABLE, layout_of
 from mlsgd_cli.core.errors import flag
 from mlsgd_cli.core.expr import DatePart, Inexpressible
-from mlsgd_cli.export.calendars import CALENDARS
 from mlsgd_cli.export.dialects.dialect import Dialect
-from mlsgd_cli.export.steps import NULL, Sql, case, sql
+from mlsgd_cli.export.fragment import NULL, Sql, case, sql
 
 Fields: TypeAlias = dict[str, Sql]
 _FIELDS = ("year", "month", "name", "day", "hour", "minute", "second", "fraction", "half", "offset")
@@ -17,16 +16,17 @@ _PAIR = "[0-9][0-9]"
 
 
 def fields_of(dialect: Dialect, node: DatePart, text: Sql) -> Fields:
-    """`text` is the trimmed cell."""
+    """The fields of a trimmed cell, by name."""
     own = layout_of(node.date_format) if node.date_format and node.date_format != EPOCH_SECONDS else None
     looks_like_iso = bool(own and re.match(own, "2024-01-02 03:04:05") and own.find("<day>") < own.find("<month>"))
-    if CALENDARS[dialect.name].group_mark is None:
+    if dialect.group_mark is None:
         if looks_like_iso:
             raise Inexpressible(f"SQLite would take dates in the layout {node.date_format!r} for ISO 8601")
         return _of_iso(text)
     branches = [_rewritten(dialect, text, layout) for layout in filter(None, (own, *UNMISTAKABLE))]
     if looks_like_iso:
-        (fits, rewritten), kind = branches[0], sql(dialect.type_name, dialect.column(node.column))
+        fits, rewritten = branches[0]
+        kind = sql(dialect.type_name, dialect.column(node.column))
         branches[0] = sql("{0} AND substr({1}, 1, 4) NOT IN ('date', 'time')", fits, kind), rewritten
     fields = case(branches, NULL)
     return {name: sql(f"nullif(split_part({{0}}, '|', {at}), '')", fields) for at, name in enumerate(_FIELDS, 1)}
@@ -34,7 +34,7 @@ def fields_of(dialect: Dialect, node: DatePart, text: Sql) -> Fields:
 
 def _rewritten(dialect: Dialect, text: Sql, layout: str) -> tuple[Sql, Sql]:
     """Whether the text has this layout, and its fields in one order with bars between."""
-    groups, mark = re.compile(layout).groupindex, CALENDARS[dialect.name].group_mark
+    groups, mark = re.compile(layout).groupindex, dialect.group_mark
     if len(groups) > _MOST_GROUPS:
         raise Inexpressible(f"its {flag('date-format')} has more than {_MOST_GROUPS} fields")
     pattern = dialect.literal("^" + re.sub(r"\(\?P<\w+>", "(", layout) + "$")
@@ -43,7 +43,7 @@ def _rewritten(dialect: Dialect, text: Sql, layout: str) -> tuple[Sql, Sql]:
 
 
 def _of_iso(text: Sql) -> Fields:
-    """For SQLite, which has no regular expressions. Its own functions would take 30 February for 2 March."""
+    """Cut ISO 8601 without regular expressions, which SQLite lacks. Its date functions would accept 30 February."""
     has_date = sql(f"({{0}} GLOB '{_PAIR}{_PAIR}-{_PAIR}-{_PAIR}*')", text)
     time = sql(
         "CASE WHEN NOT {1} THEN {0} WHEN length({0}) = 10 THEN '00:00' WHEN substr({0}, 11, 1) = 'T' "
@@ -64,7 +64,8 @@ def _of_iso(text: Sql) -> Fields:
         "AND ({1} = '' OR {2} IS NOT NULL OR {3} IS NOT NULL AND ({4} OR length({0}) > 5)))",
         *(clock, ending, half, offset, has_date),
     )
-    date, clock = sql("CASE WHEN {1} AND {2} THEN {0} END", text, fits, has_date), case([(fits, clock)], NULL)
+    date = sql("CASE WHEN {1} AND {2} THEN {0} END", text, fits, has_date)
+    clock = case([(fits, clock)], NULL)
 
     def cut(whole: Sql, place: str) -> Sql:
         return sql(f"nullif(substr({{0}}, {place}), '')", whole)

@@ -8,16 +8,14 @@ from mlsgd_cli.columns.dates import ALL_SECONDS
 from mlsgd_cli.columns.numerals import MISSING_MARKERS
 from mlsgd_cli.columns.zones import CYCLE, DAY, YEARS, changes_of, start_of
 from mlsgd_cli.core.expr import DatePart
-from mlsgd_cli.export.calendars import CALENDARS
 from mlsgd_cli.export.date_fields import Fields, fields_of
 from mlsgd_cli.export.dialects.dialect import Dialect
-from mlsgd_cli.export.steps import NULL, Sql, case, guarded, sql
+from mlsgd_cli.export.fragment import NULL, Sql, case, guarded, sql
 
 
 def date_part(dialect: Dialect, node: DatePart, cleaned: Callable[[Sql], Sql]) -> Sql:
-    """`cleaned` trims a text, and makes a gap the empty text."""
-    calendar = CALENDARS[dialect.name]
-    seconds = _seconds(dialect, node, cleaned(sql(calendar.text, dialect.column(node.column))))
+    """One part of a date, such as its weekday. `cleaned` trims a text, and makes a gap the empty text."""
+    seconds = _seconds(dialect, node, cleaned(sql(dialect.date_as_text, dialect.column(node.column))))
     days = sql("CAST(floor({0} / {1}) AS INTEGER)", seconds, dialect.literal(float(DAY)))
     match node.part:
         case "hour":
@@ -26,11 +24,11 @@ def date_part(dialect: Dialect, node: DatePart, cleaned: Callable[[Sql], Sql]) -
             return sql("(({0} % 7 + 10) % 7)", days)
         case "trend":
             return sql("({0} / {1})", seconds, dialect.literal(float(DAY)))
-    return sql(calendar.day if node.part == "day" else calendar.month, days)
+    return sql(dialect.day_of if node.part == "day" else dialect.month_of, days)
 
 
 def _seconds(dialect: Dialect, node: DatePart, text: Sql) -> Sql:
-    """As `Frame.seconds`."""
+    """The SQL counterpart of `Frame.seconds`."""
     fields, day = fields_of(dialect, node, text), dialect.literal(float(DAY))
     days, offset = _days(dialect, fields, node.first_year), _offset(fields["offset"])
     if node.is_clock:
@@ -52,17 +50,17 @@ def _seconds(dialect: Dialect, node: DatePart, text: Sql) -> Sql:
 
 
 def _on_the_models_clock(dialect: Dialect, node: DatePart, written: Sql, offset: Sql, text: Sql) -> Sql:
-    """An engine writes a zoned type in the session's zone, which is used only if the model knows of no other."""
-    calendar, typed_instant = CALENDARS[dialect.name], NULL
-    if calendar.instant:
+    """Move a time to the model's zone. The session's zone, in which an engine prints, is used if it has none."""
+    typed_instant = NULL
+    if dialect.typed_instant:
         cell = dialect.column(node.column)
         is_zoned = sql(
-            f"({dialect.type_name} = {{1}} AND {{2}} <> '')", cell, dialect.literal(calendar.zoned_type), text
+            f"({dialect.type_name} = {{1}} AND {{2}} <> '')", cell, dialect.literal(dialect.zoned_type), text
         )
         if len(set(node.offsets)) > 1:
             reason = "has lost the offsets that it was written with. Load it as text"
             return case([(is_zoned, dialect.refusal(f"{node.column} {reason}", text))], written)
-        typed_instant = case([(is_zoned, guarded(sql(calendar.instant, cell)))], NULL)
+        typed_instant = case([(is_zoned, guarded(sql(dialect.typed_instant, cell)))], NULL)
     if node.zone:
         instant = sql("coalesce({0}, {1} - {2})", typed_instant, written, offset)
         local = sql("({0} + {1})", instant, _offset_at(dialect, node.zone, instant))
@@ -74,7 +72,7 @@ def _on_the_models_clock(dialect: Dialect, node: DatePart, written: Sql, offset:
 
 
 def _offset_at(dialect: Dialect, zone: str, instant: Sql) -> Sql:
-    """As `zones.offsets_at`. The query carries the changes: SQLite has no zones, and the others differ on names."""
+    """A zone's offset at an instant. The query carries its changes: SQLite has no zones, and the others' differ."""
     changes, offsets = _changes(zone)
     if not changes:
         return dialect.literal(offsets[0])
@@ -95,7 +93,7 @@ def _whole(field: Sql, otherwise: int) -> Sql:
 
 
 def _days(dialect: Dialect, fields: Fields, first_year: int) -> Sql:
-    """Null for a date that does not exist. Engines would fail in words of their own, or roll it over."""
+    """The days since 1970. Null for a date that does not exist, which engines would refuse or roll over."""
     in_full = f"{first_year} + ({{1}} + {-first_year % 100}) % 100"
     year = sql("CAST({0} AS INTEGER)", fields["year"])
     year = sql(f"CASE WHEN length({{0}}) = 2 THEN {in_full} ELSE {{1}} END", fields["year"], year)
@@ -111,7 +109,7 @@ def _days(dialect: Dialect, fields: Fields, first_year: int) -> Sql:
         year,
         month,
     )
-    first = sql(CALENDARS[dialect.name].first_day, year, month)
+    first = sql(dialect.first_day, year, month)
     return sql("CASE WHEN {0} IS NOT NULL AND {1} BETWEEN 1 AND {2} THEN {3} + {1} - 1 END", year, day, length, first)
 
 
@@ -133,7 +131,7 @@ def _clock(dialect: Dialect, fields: Fields) -> Sql:
 
 
 def _offset(written: Sql) -> Sql:
-    """As `zones.offset_of`. Null where none is written."""
+    """The seconds of a written offset, as `zones.offset_of` reads them. Null where none is written."""
     digits = sql("(replace({0}, ':', '') || '0000')", written)
     size = " + ".join(f"{unit} * CAST(substr({{1}}, {at}, 2) AS INTEGER)" for unit, at in [(3600, 2), (60, 4), (1, 6)])
     return sql(
@@ -144,6 +142,6 @@ def _offset(written: Sql) -> Sql:
 
 
 def _epoch(dialect: Dialect, column: str, text: Sql) -> Sql:
-    number = dialect.numeral(dialect.column(column), text, True)
+    number = dialect.numeral(dialect.column(column), text, is_lenient=True)
     in_range = "CASE WHEN abs({0}) < {1} AND lower({2}) NOT IN ('true', 'false') THEN {0} END"
     return sql(in_range, number, dialect.literal(float(ALL_SECONDS)), text)

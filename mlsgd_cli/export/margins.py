@@ -1,13 +1,14 @@
 """A model's margins in SQL: each term's entries, times the coefficients of their slots."""
 
 import math
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
+from typing import Any
 
 import numpy as np
 
 from mlsgd_cli.core import expr
 from mlsgd_cli.core.errors import UsageError, quoted
-from mlsgd_cli.export.steps import Sql, joined, named, sql
+from mlsgd_cli.export.fragment import Sql, joined, named, sql
 from mlsgd_cli.export.translation import Translator
 from mlsgd_cli.model import Model
 from mlsgd_cli.settings.columns import Offset
@@ -17,7 +18,7 @@ _ZEROS_PER_COEFFICIENT = 8  # With more, an array gives way to a search.
 
 
 def products(model: Model, translate: Translator, left_out: Collection[int] = ()) -> list[Sql]:
-    """The margins without their intercepts, and without the terms of those numbers."""
+    """The margins without their intercepts, and without the terms whose numbers are `left_out`."""
     weights, starts = model.weights, model.design.starts
     bounds = np.searchsorted(weights.columns, starts)
     summands: list[list[Sql]] = [[] for _ in weights.intercepts]
@@ -27,7 +28,8 @@ def products(model: Model, translate: Translator, left_out: Collection[int] = ()
         if number in left_out or not weights.coefficients[:, own].any():
             continue
         try:
-            entries, slots = term.expressions(), (weights.columns[own] - starts[number]).tolist()
+            entries = term.expressions()
+            slots = (weights.columns[own] - starts[number]).tolist()
             for found, row in zip(summands, weights.coefficients[:, own].tolist(), strict=True):
                 by_slot = {slot: coefficient for slot, coefficient in zip(slots, row, strict=True) if coefficient}
                 found += [translate(product) for entry in entries if (product := _product(entry, by_slot))]
@@ -35,11 +37,11 @@ def products(model: Model, translate: Translator, left_out: Collection[int] = ()
             refused.append(f"The term {quoted(term.spelling)} cannot be exported: {reason}.")
     if refused:
         raise UsageError(" ".join(refused[:5]))
-    return [_finite(total(found or [translate(0.0)], len(summands) == 1), translate) for found in summands]
+    return [_finite(total(found or [translate(0.0)], names_parts=len(summands) == 1), translate) for found in summands]
 
 
 def with_offset(sums: list[Sql], offset: Offset | None, translate: Translator) -> list[Sql]:
-    """`sums` are those of `products`, or none."""
+    """Add any offset to the margin in `sums`. If there is no margin, the offset stands alone."""
     if offset is None:
         return sums
     value: expr.Expr = expr.Number(offset.column)
@@ -50,8 +52,8 @@ def with_offset(sums: list[Sql], offset: Offset | None, translate: Translator) -
     return [total([*sums, translate(value)])]
 
 
-def total(summands: Sequence[Sql], names_parts: bool = False) -> Sql:
-    """A part with a name is summed as soon as it can be, so that its columns need not be carried along."""
+def total(summands: Sequence[Sql], *, names_parts: bool = False) -> Sql:
+    """A sum, in shallow brackets. A part with a name is summed early, so that its columns need not be carried along."""
     if len(summands) <= _MOST_SUMMANDS:
         return joined("\n    + ", summands)
     parts = [total(summands[at : at + _MOST_SUMMANDS]) for at in range(0, len(summands), _MOST_SUMMANDS)]
@@ -72,13 +74,15 @@ def _product(entry: expr.Entry, by_slot: dict[int, float]) -> expr.Expr | None:
 
 
 def _coefficient(slot: expr.Expr, by_slot: dict[int, float]) -> expr.Expr | None:
-    """None where it is always zero. A lookup of the slot becomes one of the coefficient itself."""
+    """The coefficient of a row's slot, or None if that is always zero. A lookup of the slot becomes one of that."""
     if isinstance(slot, expr.Constant):
         return expr.Constant(by_slot[int(slot.value)]) if slot.value in by_slot else None
     if not isinstance(slot, expr.Lookup):
         return _by_number(slot, by_slot)
-    by_key = {key: by_slot[int(own)] for key, own in zip(slot.keys, slot.values, strict=True) if own in by_slot}
-    build: Callable[..., expr.Expr | None] = _by_number if isinstance(slot.keys[0], int) else _by_key
+    by_key: dict[Any, float] = {
+        key: by_slot[int(own)] for key, own in zip(slot.keys, slot.values, strict=True) if own in by_slot
+    }
+    build = _by_number if isinstance(slot.keys[0], int) else _by_key
     return build(slot.operand, by_key)
 
 

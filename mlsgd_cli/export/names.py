@@ -9,7 +9,7 @@ from mlsgd_cli.export.dialects.dialect import Dialect
 
 
 def output_names(names: Sequence[str], dialect: Dialect, reporter: Reporter) -> list[str]:
-    """As given, except that names which would be cut to the same one end in their column's number."""
+    """The names to write. Those that the engine would cut to the same name are made to end in their column's number."""
     if twice := _repeated(names, names):
         raise UsageError(f"The output would have two columns named {listing(twice)}. Leave it out of the kept columns.")
     limit = dialect.longest_name
@@ -24,11 +24,10 @@ def output_names(names: Sequence[str], dialect: Dialect, reporter: Reporter) -> 
         if name in clashing
     }
     if numbered:
+        shown = "; ".join(f"{short} is {name}" for name, short in list(numbered.items())[:10])
+        more = "; ..." if len(numbered) > 10 else ""
         reporter.warn(
-            f"{dialect.name} keeps {limit} bytes of a name, so these end in their column's number: "
-            + "; ".join(f"{short} is {name}" for name, short in list(numbered.items())[:10])
-            + "; ..." * (len(numbered) > 10)
-            + "."
+            f"{dialect.name} keeps {limit} bytes of a name, so these end in their column's number: {shown}{more}."
         )
     return [numbered.get(name, name) for name in names]
 

@@ -11,9 +11,9 @@ import numpy as np
 
 from mlsgd_cli.core.batch import Kind
 from mlsgd_cli.export.dialects.spark import Spark
+from mlsgd_cli.export.fragment import Role, Sql, sql
 from mlsgd_cli.export.margins import products, with_offset
 from mlsgd_cli.export.sql import select
-from mlsgd_cli.export.steps import Role, Sql, sql
 from mlsgd_cli.export.translation import Translator
 from mlsgd_cli.model import Model, Weights
 from mlsgd_cli.store.folder import holding
@@ -59,7 +59,8 @@ def _stage(name: str, params: dict[str, Any]) -> dict[str, bytes]:
 def _of_assembled(model: Model, vectors: list[int], sums: int) -> Model:
     """The model of the vectors' features, followed by each class's sum."""
     design, weights = model.design, model.weights
-    owners, columns, coefficients, width = design.owners(weights.columns), [], [], 0
+    owners = design.owners(weights.columns)
+    columns, coefficients, width = [], [], 0
     for at in vectors:
         columns.append(weights.columns[owners == at] - design.starts[at] + width)
         coefficients.append(weights.coefficients[:, owners == at])

@@ -9,9 +9,10 @@ from mlsgd_cli.core.errors import UsageError
 from mlsgd_cli.core.expr import Inexpressible
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.export.dialects.dialect import Dialect
+from mlsgd_cli.export.fragment import Sql, case, sql
 from mlsgd_cli.export.margins import products, total, with_offset
 from mlsgd_cli.export.names import output_names
-from mlsgd_cli.export.steps import QueryPlan, Sql, case, sql
+from mlsgd_cli.export.plan import QueryPlan
 from mlsgd_cli.export.translation import Translator
 from mlsgd_cli.families.links import LARGEST_EXPONENT, Link
 from mlsgd_cli.model import Model
@@ -29,31 +30,32 @@ def scoring_sql(model: Model, dialect: Dialect, table: str, options: ScoreOption
 
 
 def select(dialect: Dialect, table: str, columns: Sequence[tuple[str, Sql]]) -> str:
+    """A query of these named columns. Arrays are written out at each use if sharing them takes too many columns."""
     aliases, outputs = zip(*columns, strict=True)
     for names_arrays in dialect.shares_arrays, False:
-        steps = QueryPlan(outputs, names_arrays)
-        if dialect.most_columns is None or steps.width <= dialect.most_columns:
-            return steps.statement(table, aliases, dialect.fence)
+        plan = QueryPlan(outputs, names_arrays=names_arrays)
+        if dialect.most_columns is None or plan.width <= dialect.most_columns:
+            return plan.statement(table, aliases, dialect.fence)
     raise UsageError(
-        f"Scoring this model takes {steps.width:,} columns at once, and {dialect.name} allows "
+        f"Scoring this model takes {plan.width:,} columns at once, and {dialect.name} allows "
         f"{dialect.most_columns:,}. DuckDB and Spark have no such limit."
     )
 
 
 def _scores(model: Model, translate: Translator, options: ScoreOptions) -> dict[str, Sql]:
-    intercepts = model.weights.intercepts
+    family, intercepts = model.family, model.weights.intercepts
     sums = with_offset(products(model, translate), None if options.no_offset else model.offset, translate)
     margins = _shifted(sums, intercepts.tolist(), translate)
     if model.labels is None:
-        mean = _mean(model.family.link, margins[0], translate)
+        mean = _mean(family.link, margins[0], translate)
         if model.offset and model.offset.is_exposure:
             mean = sql("CASE WHEN {0} = {1} THEN {2} ELSE {3} END", margins[0], *map(translate, (-np.inf, 0.0)), mean)
         return {"prediction": mean} | ({"margin": margins[0]} if options.raw else {})
     probabilities: list[Sql] = []
-    if model.family.has_probabilities:
+    if family.has_probabilities:
         # An infinite intercept, from a class that is certain or never occurred, would give no difference to take.
         finite = _shifted(sums, np.clip(intercepts, -1e300, 1e300).tolist(), translate)
-        probabilities = _softmax(finite, translate) if model.multinomial else [_logistic(finite[0], translate)]
+        probabilities = _softmax(finite, translate) if model.multinomial else [_mean(family.link, finite[0], translate)]
     scores = {"prediction": _decision(model, probabilities or margins, translate)}
     suffixes = [f"_{name}" for name in model.labels.names] if model.multinomial else [""]
     scores |= {f"probability{suffix}": share for suffix, share in zip(suffixes, probabilities, strict=False)}
@@ -70,19 +72,15 @@ def _exp(exponent: Sql, translate: Translator) -> Sql:
     return sql("exp({0})", translate.clipped(exponent, -_MOST_EXPONENT, _MOST_EXPONENT))
 
 
-def _logistic(margin: Sql, translate: Translator) -> Sql:
-    return sql("(1 / (1 + {0}))", _exp(sql("(0 - {0})", margin), translate))
-
-
 def _mean(link: Link, margin: Sql, translate: Translator) -> Sql:
-    """As `Link.mean`."""
+    """The SQL counterpart of `Link.mean`."""
     match link.name:
         case "identity":
             mean = margin
         case "log":
             mean = sql("exp({0})", translate.clipped(margin, -_MOST_EXPONENT, LARGEST_EXPONENT))
         case "logit":
-            mean = _logistic(margin, translate)
+            mean = sql("(1 / (1 + {0}))", _exp(sql("(0 - {0})", margin), translate))
         case "cloglog":
             mean = sql("(1 - {0})", _exp(sql("(0 - {0})", _exp(margin, translate)), translate))
         case _:
@@ -98,7 +96,7 @@ def _softmax(margins: Sequence[Sql], translate: Translator) -> list[Sql]:
 
 
 def _decision(model: Model, scores: Sequence[Sql], translate: Translator) -> Sql:
-    """As `Model.decide`."""
+    """The SQL counterpart of `Model.decide`."""
     assert model.labels is not None
     labels = [translate.dialect.literal(label) for label in model.labels.typed]
     if not model.multinomial or model.rule.threshold is not None:

@@ -1,4 +1,4 @@
-"""Each kind of `Expr` in SQL."""
+"""Translating each kind of `Expr` into SQL."""
 
 import math
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from mlsgd_cli.core import expr
 from mlsgd_cli.core.float32 import with_float32_twins
 from mlsgd_cli.export import dates
 from mlsgd_cli.export.dialects.dialect import Dialect
-from mlsgd_cli.export.steps import Sql, sql
+from mlsgd_cli.export.fragment import Sql, sql
 from mlsgd_cli.terms.spellings import printed_number
 
 
@@ -48,7 +48,7 @@ class Translator:
         return self._cell(node)
 
     def clipped(self, operand: Sql, low: float, high: float) -> Sql:
-        """LEAST and GREATEST would step over a null."""
+        """Clip by a CASE, since LEAST and GREATEST would step over a null."""
         return sql("CASE WHEN {0} < {1} THEN {1} WHEN {0} > {2} THEN {2} ELSE {0} END", operand, self(low), self(high))
 
     def _checked(self, node: expr.Check) -> Sql:
@@ -72,21 +72,20 @@ class Translator:
 
     def _cell(self, node: expr.Cell) -> Sql:
         dialect, cell = self.dialect, self.dialect.column(node.column)
+        written = sql(dialect.as_text, cell)
         match node:
             case expr.Number(column, boolean, gap_value):
                 number = dialect.number(column, boolean, self.null_values)
-                for marker in [
-                    *with_float32_twins(_numbers_among(self.null_values)),
-                    *([] if gap_value is None else [gap_value]),
-                ]:
+                markers = [*with_float32_twins(_numbers_among(self.null_values))]
+                for marker in markers if gap_value is None else [*markers, gap_value]:
                     number = sql("nullif({0}, {1})", number, self(marker))
                 return number
             case expr.TextCell(_, keeps_null, keeps_padding):
-                return self._text(sql(dialect.as_text, cell), keeps_null, keeps_padding)
+                return self._text(written, keeps_null=keeps_null, keeps_padding=keeps_padding)
             case expr.Numeral(_, is_lenient):
-                return dialect.numeral(cell, self._text(sql(dialect.as_text, cell)), is_lenient)
+                return dialect.numeral(cell, self._text(written), is_lenient=is_lenient)
             case expr.Instant():
-                return dialect.instant(cell, self._text(sql(dialect.as_text, cell)))
+                return dialect.instant(cell, self._text(written))
             case expr.HoldsIntegers():
                 if dialect.holds_integers is None:
                     raise expr.Inexpressible("what fills its gaps depends on the column's type, which is not known")
@@ -95,7 +94,7 @@ class Translator:
                 return dates.date_part(dialect, node, self._text)
         assert_never(node)
 
-    def _text(self, written: Sql, keeps_null: bool = False, keeps_padding: bool = False) -> Sql:
+    def _text(self, written: Sql, *, keeps_null: bool = False, keeps_padding: bool = False) -> Sql:
         trimmed = self.dialect.trimmed(written)
         text = written if keeps_padding else trimmed
         if self.null_values:
@@ -110,4 +109,4 @@ def _numbers_among(markers: Sequence[str]) -> list[float]:
     for marker in markers:
         with suppress(ValueError):
             numbers.append(float(marker))
-    return [number for number in numbers if number == number]
+    return [number for number in numbers if not math.isnan(number)]

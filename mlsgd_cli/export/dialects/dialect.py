@@ -1,4 +1,4 @@
-"""What engines spell differently. A template's {0}, {1}, ... are its operands."""
+"""The base class of the dialects, with all that engines spell differently. A template's {0}, {1}, ... are operands."""
 
 import re
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from mlsgd_cli.columns.canonical import CLOCK, ISO_DATE, OFFSET
 from mlsgd_cli.columns.numerals import MISSING_MARKERS
 from mlsgd_cli.core.errors import UsageError, flag, quoted
-from mlsgd_cli.export.steps import NULL, SOURCE, Role, Sql, case, guarded, joined, sql
+from mlsgd_cli.export.fragment import NULL, SOURCE, Role, Sql, case, guarded, joined, sql
 
 if TYPE_CHECKING:
     from sqlglot.generator import Generator
@@ -28,7 +28,7 @@ class Dialect:
     name: ClassVar[str]  # sqlglot's.
     most_columns: ClassVar[int | None] = None
     longest_name: ClassVar[int | None] = None  # In bytes.
-    fence: ClassVar[str] = ""
+    fence: ClassVar[str] = ""  # Ends each CTE, to keep the engine from inlining it.
     shares_arrays: ClassVar[bool] = True
 
     as_double: ClassVar[str] = "CAST({0} AS DOUBLE)"
@@ -42,6 +42,14 @@ class Dialect:
     seconds_of_zoned: ClassVar[str]
     type_name: ClassVar[str] = "lower(typeof({0}))"
 
+    date_as_text: ClassVar[str] = as_text  # A typed date must come out in ISO 8601.
+    typed_instant: ClassVar[str | None] = None  # A zoned column's seconds since 1970. It must compile for any type.
+    zoned_type: ClassVar[str] = "timestamp with time zone"
+    group_mark: ClassVar[str | None] = "\\"  # In the replacement of a regular expression, if the engine has those.
+    first_day: ClassVar[str] = "(make_date({0}, {1}, 1) - DATE '1970-01-01')"  # Of a month, in days since 1970.
+    day_of: ClassVar[str] = "CAST(extract(day FROM DATE '1970-01-01' + {0}) AS INTEGER)"
+    month_of: ClassVar[str] = "CAST(extract(month FROM DATE '1970-01-01' + {0}) AS INTEGER)"
+
     @cached_property
     def _writer(self) -> "Generator":
         import sqlglot
@@ -54,7 +62,7 @@ class Dialect:
         return self._writer.sql(exp.to_identifier(name, quoted=True))
 
     def table(self, name: str) -> str:
-        """As the user would write it in SQL, perhaps after a schema. What is no such name is put in quotes."""
+        """Quote a table's name, given as in SQL and perhaps after a schema. Any other text is quoted whole."""
         from sqlglot import exp, parse_one
         from sqlglot.errors import SqlglotError
 
@@ -75,7 +83,7 @@ class Dialect:
         return Sql(f"{SOURCE}.{self.identifier(name)}", role=Role.COLUMN)
 
     def string(self, text: str) -> str:
-        """Control characters go by their codes, since editors and clients rewrite them."""
+        """A string literal. Control characters go by their codes, since editors and clients rewrite them."""
         from sqlglot import exp
 
         pieces = [
@@ -86,8 +94,8 @@ class Dialect:
         return pieces[0] if len(pieces) == 1 else f"({' || '.join(pieces)})"
 
     def double(self, value: float) -> str:
-        """Without an exponent it would be a decimal."""
-        return text if "e" in (text := repr(value)) else f"{text}e0"
+        """A literal with an exponent, without which it would be a decimal."""
+        return repr(value) if "e" in repr(value) else f"{value!r}e0"
 
     def literal(self, value: str | float) -> Sql:
         if isinstance(value, str):
@@ -96,11 +104,15 @@ class Dialect:
             return Sql(self.as_double.format("'Infinity'" if value > 0 else "'-Infinity'"))
         return Sql(self.double(value) if isinstance(value, float) else str(value))
 
+    def exact_literal(self, value: str | float) -> Sql:
+        """A literal that cells are compared with, and that must therefore be right to the last bit."""
+        return self.literal(value)
+
     def array(self, values: Keys) -> str:
         raise NotImplementedError
 
     def refusal(self, message: str, cell: Sql) -> Sql:
-        """An error, once a row reaches it."""
+        """An expression that raises an error once a row reaches it."""
         shown = f"{{1}} || coalesce({self.as_text}, 'null')"
         return Sql(self.failure.format(shown), (cell, self.literal(f"mlsgd: {message}: ")), Role.GUARDED)
 
@@ -108,24 +120,25 @@ class Dialect:
         return Sql(f"({', '.join(map(self.string, texts))})")
 
     def number(self, column: str, boolean: bool, null_values: Sequence[str]) -> Sql:
-        """Null for a gap. What is not a number is an error. A column of a numeric type pays nothing for words."""
+        """A column as doubles: null for a gap, and an error for other text. A numeric type skips the text's tests."""
         raise NotImplementedError
 
     def is_gap(self, trimmed: Sql, null_values: Sequence[str]) -> Sql:
-        """Among numbers. The markers are one string, since a list for each column makes a wide query slow to plan."""
+        """Whether a number's text marks a gap. The markers are one string, as lists make a wide query slow to plan."""
         markers = self.literal("|".join(["", *MISSING_MARKERS, *map(str.lower, null_values), ""]))
         return guarded(sql("instr({0}, '|' || lower({1}) || '|') > 0", markers, trimmed))
 
     def trimmed(self, text: Sql) -> Sql:
         raise NotImplementedError
 
-    def numeral(self, column: Sql, text: Sql, is_lenient: bool) -> Sql:
+    def numeral(self, column: Sql, text: Sql, *, is_lenient: bool) -> Sql:
+        """The number that a level's text spells, or null. Unless lenient, only whole numbers count."""
         is_numeral = sql(self.matches, text, self.literal(_NUMERAL if is_lenient else _WHOLE))
         number = guarded(sql(self.as_double.format("replace({0}, ',', '.')"), text))
         return case([(is_numeral, number)], self.truth(text) if is_lenient else NULL)
 
     def instant(self, column: Sql, text: Sql) -> Sql:
-        """A column with a zone is printed with its offset."""
+        """The seconds since 1970 of a text that has an offset, as a zoned column's has. Otherwise null."""
         is_zoned = sql(self.matches, text, self.literal(_ZONED))
         return case([(is_zoned, guarded(sql(self.seconds_of_zoned, text)))], NULL)
 
@@ -136,22 +149,26 @@ class Dialect:
         return sql(self.element, Sql(self.array(values), role=Role.ARRAY), index)
 
     def bucket(self, operand: Sql, edges: Keys) -> Sql:
-        """Each step of the search narrows it to a quarter."""
+        """How many of the edges the operand has reached. Each step of the search narrows it to a quarter."""
         if len(edges) <= MOST_BRANCHES:
-            return self.counted(operand, [self.literal(edge) for edge in edges], 0)
+            return self.counted(operand, edges, 0)
         start = sql("({0} * 4)", self.bucket(operand, edges[3::4]))
         array = Sql(self.array(edges), role=Role.ARRAY)
         passed = [f"WHEN {{2}} >= {self.element.replace('{1}', f'{{1}} + {n - 1}')} THEN {n}" for n in (3, 2, 1)]
         return sql(f"({{1}} + CASE {' '.join(passed)} ELSE 0 END)", array, start, operand)
 
-    def counted(self, operand: Sql, edges: Sequence[Sql], before: int) -> Sql:
-        branches = [(sql("{0} < {1}", operand, edge), Sql(str(before + at))) for at, edge in enumerate(edges)]
+    def counted(self, operand: Sql, edges: Keys, before: int) -> Sql:
+        """`bucket` as one CASE, which counts from `before`."""
+        branches = [(self.below(operand, edges[at]), Sql(str(before + at))) for at in range(len(edges))]
         return case([*branches, (sql("{0} IS NOT NULL", operand), Sql(str(before + len(edges))))], NULL)
 
+    def below(self, operand: Sql, edge: str | float) -> Sql:
+        return sql("{0} < {1}", operand, self.exact_literal(edge))
+
     def lookup(self, operand: Sql, keys: Keys, values: Sequence[float]) -> Sql:
-        """The keys ascend."""
+        """The value of the key that the operand equals, or null. The keys ascend."""
         if len(keys) <= MOST_BRANCHES:
-            return case([(self.literal(keys[at]), self.literal(v)) for at, v in enumerate(values)], NULL, operand)
+            return case([(self.exact_literal(keys[at]), self.literal(v)) for at, v in enumerate(values)], NULL, operand)
         return self.searched(operand, keys, values)
 
     def searched(self, operand: Sql, keys: Keys, values: Sequence[float]) -> Sql:
@@ -159,7 +176,7 @@ class Dialect:
         return sql("CASE WHEN {0} = {1} THEN {2} END", operand, self.at(place, keys), self.at(place, values))
 
     def largest(self, operands: Sequence[Sql]) -> Sql:
-        """SQLite and PostgreSQL limit a function's arguments."""
+        """The greatest of the operands, taken in groups because SQLite and PostgreSQL limit a function's arguments."""
         groups = [joined(", ", operands[at : at + 100], self.greatest) for at in range(0, len(operands), 100)]
         return joined(", ", groups, self.greatest)
 
@@ -169,5 +186,5 @@ def type_of(values: Sequence[Any]) -> str:
 
 
 def listed(values: Keys) -> str:
-    """Long arrays are written as one string, which parsers take far faster than thousands of literals."""
+    """The values as one string, which parsers take far faster than thousands of literals."""
     return ",".join(repr(value).removesuffix(".0") for value in values)

@@ -1,11 +1,11 @@
-"""PostgreSQL."""
+"""PostgreSQL's SQL."""
 
 import json
 from collections.abc import Sequence
 
 from mlsgd_cli.core.expr import Inexpressible
 from mlsgd_cli.export.dialects.dialect import SPACES, Dialect, Keys, listed, type_of
-from mlsgd_cli.export.steps import Role, Sql, sql
+from mlsgd_cli.export.fragment import Role, Sql, sql
 
 _TYPES = {"DOUBLE": "float8", "BIGINT": "bigint"}
 
@@ -21,6 +21,8 @@ class Postgres(Dialect):
     matches = "{0} ~ {1}"
     seconds_of_zoned = "CAST(extract(epoch FROM CAST({0} AS timestamptz)) AS float8)"
     type_name = "CAST(pg_typeof({0}) AS text)"
+    date_as_text = "(to_jsonb({0}) #>> '{{}}')"  # Whatever DateStyle is set to.
+    typed_instant = f"date_part('epoch', CAST({date_as_text} AS timestamptz))"
 
     def double(self, value: float) -> str:
         return f"'{value!r}'::float8"
@@ -34,7 +36,7 @@ class Postgres(Dialect):
         return f"'{{{listed(values)}}}'::{_TYPES[type_of(values)]}[]"
 
     def number(self, column: str, boolean: bool, null_values: Sequence[str]) -> Sql:
-        """Its tables are typed by their owners, so markers of gaps are not looked for."""
+        """Cast the column. PostgreSQL's tables are typed by their owners, so markers of gaps are not looked for."""
         if not boolean:
             return sql("nullif(CAST({0} AS float8), 'NaN')", self.column(column))
         text = sql(self.as_text, self.column(column))  # A boolean cannot be cast to a double.
@@ -49,7 +51,7 @@ class Postgres(Dialect):
         return sql("width_bucket({0}, {1})", operand, Sql(self.array(edges), role=Role.ARRAY))
 
     def searched(self, operand: Sql, keys: Keys, values: Sequence[float]) -> Sql:
-        """An array of text is walked from its start, while a JSON object is searched."""
+        """Look text up in a JSON object, which is searched, while an array of text is walked from its start."""
         if not isinstance(keys[0], str):
             return super().searched(operand, keys, values)
         pairs = json.dumps(dict(zip(keys, values, strict=True)), ensure_ascii=False)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from mlsgd_cli.core.errors import DataError, quoted
 from mlsgd_cli.export.dialects.dialect import Dialect, Keys, listed, type_of
-from mlsgd_cli.export.steps import Sql, guarded, sql
+from mlsgd_cli.export.fragment import Sql, guarded, sql
 
 _PADDING = r"(?U)^[\s\x1c-\x1f]+|[\s\x1c-\x1f]+$"
 _SUBSTITUTED = ("__THIS__", "${")  # Spark replaces both before it parses, even inside quotes.
@@ -12,12 +12,18 @@ _SUBSTITUTED = ("__THIS__", "${")  # Spark replaces both before it parses, even 
 
 class Spark(Dialect):
     name = "spark"
-    as_text = "CAST({0} AS STRING)"
+    as_text = date_as_text = "CAST({0} AS STRING)"
     element = "get({0}, CAST({1} AS INT))"
     failure = "raise_error({0})"
     holds_integers = "typeof({0}) LIKE '%int'"
     matches = "{0} RLIKE {1}"
     seconds_of_zoned = "CAST(try_cast({0} AS TIMESTAMP) AS DOUBLE)"
+    typed_instant = "(unix_micros(try_cast({0} AS TIMESTAMP)) / 1e6)"
+    zoned_type = "timestamp"
+    group_mark = "$"
+    first_day = "unix_date(make_date({0}, {1}, 1))"
+    day_of = "day(date_from_unix_date({0}))"
+    month_of = "month(date_from_unix_date({0}))"
 
     def identifier(self, name: str) -> str:
         if any(mark in name for mark in _SUBSTITUTED):
@@ -25,7 +31,7 @@ class Spark(Dialect):
         return "`" + name.replace("`", "``") + "`"
 
     def string(self, text: str) -> str:
-        """Hexadecimal has nothing that needs escaping, under any of Spark's settings."""
+        """Write awkward text in hexadecimal, which needs no escaping under any of Spark's settings."""
         is_plain = text.isprintable() and not any(mark in text for mark in ("'", "\\", ";", *_SUBSTITUTED))
         return f"'{text}'" if is_plain else f"CAST(X'{text.encode().hex()}' AS STRING)"
 
@@ -35,7 +41,7 @@ class Spark(Dialect):
         return f"CAST(split('{listed(values)}', ',') AS ARRAY<{type_of(values)}>)"
 
     def number(self, column: str, boolean: bool, null_values: Sequence[str]) -> Sql:
-        """The words are looked at only where the cast has failed."""
+        """Cast the column, and look at its text only where the cast has failed."""
         cell = self.column(column)
         text = guarded(self.trimmed(guarded(sql(self.as_text, cell))))
         words = "CASE WHEN {0} IS NULL OR {1} THEN NULL ELSE coalesce(try_cast({2} AS DOUBLE), {3}, {4}) END"
@@ -44,7 +50,7 @@ class Spark(Dialect):
         return sql(f"nanvl(coalesce(try_cast({{0}} AS DOUBLE), {words}), NULL)", cell, *parts, refusal)
 
     def instant(self, column: Sql, text: Sql) -> Sql:
-        """A timestamp's text lacks the offset, which its JSON has."""
+        """Read a timestamp through its JSON, since its text lacks the offset."""
         in_json = "get_json_object(to_json(named_struct('t', {0})), '$.t')"
         zoned = sql(f"CASE WHEN typeof({{0}}) = 'timestamp' THEN {in_json} ELSE {{1}} END", column, text)
         return super().instant(column, zoned)

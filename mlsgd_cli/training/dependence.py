@@ -1,4 +1,4 @@
-"""Columns that fix each other. Without a penalty they leave many optima, and the one of least norm is taken."""
+"""Linearly dependent columns. Without a penalty they leave many optima, and the one of least norm is taken."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,6 +18,8 @@ _NOISE = 12  # Fitting pure noise along a direction gains less than this many ro
 
 @dataclass(frozen=True)
 class Dependence:
+    """The directions along which some standardised columns hardly vary."""
+
     columns: Ints  # Those that the penalty leaves alone.
     spreads: Floats
     centre: Floats
@@ -27,7 +29,8 @@ class Dependence:
     @classmethod
     def of(cls, features: Moments, exempt: Bools, is_centred: bool) -> "Dependence":
         columns = np.flatnonzero(exempt & (features.squares > 0))
-        spreads, mean = np.sqrt(features.squares[columns] / features.weight), features.mean[columns]
+        mean = features.mean[columns]
+        spreads = np.sqrt(features.squares[columns] / features.weight)
         products = features.scatter[np.ix_(columns, columns)] / features.weight / np.outer(spreads, spreads)
         if not is_centred:
             products += np.outer(mean / spreads, mean / spreads)
@@ -38,14 +41,15 @@ class Dependence:
     def least_norm(
         self, fitted: Coefficients, history: list[float], rows: int, objective: Callable[[Coefficients], float]
     ) -> tuple[Coefficients, float]:
-        """And its objective. A faint direction is kept if the label really depends on it."""
+        """The equally good fit of least norm, and its objective. It keeps a faint direction that the label needs."""
         value, rounding = history[-1], 1e-14 * abs(history[0])
         exact, faint = (int(count) for count in np.searchsorted(self.variances, [_EXACT, _ALL_BUT_EXACT]))
         for count in dict.fromkeys([faint, exact]):
             if count:
                 shorter = self._without(count, fitted)
                 allowed = min(_NOISE * (count - exact) * len(fitted[1]) / rows, 0.1) + 1e-7
-                if (found := objective(shorter)) <= value + allowed * abs(value) + rounding:
+                found = objective(shorter)
+                if found <= value + allowed * abs(value) + rounding:
                     return shorter, found
         return fitted, value
 
@@ -56,10 +60,11 @@ class Dependence:
         return coefficients, fitted[1] + idle @ self.centre
 
     def tied(self, groups: Ints) -> list[int]:
-        """The groups of columns that others fix. `groups` numbers each of `columns`; ties within one do not count."""
+        """The groups of columns that depend on other groups. `groups` has an entry for each of `columns`."""
         tied = []
         for group in np.unique(groups[np.linalg.norm(self.directions, axis=1) > 1e-3]).tolist():
             # A direction that lies wholly inside the group, or wholly outside it, has a length of 1 or 0 in it.
             lengths = np.linalg.svd(self.directions[groups == group], compute_uv=False)
-            tied += [group] * bool(((lengths > 1e-3) & (lengths < 1 - 1e-6)).any())
+            if ((lengths > 1e-3) & (lengths < 1 - 1e-6)).any():
+                tied.append(group)
         return tied

@@ -24,16 +24,14 @@ class Folding:
 
     @property
     def held_out(self) -> Ints:
-        """Rows of each class in the hold-out. A class of two or more is on both sides."""
-        least = (self.sizes > 1) * (self.fraction > 0)
-        held: Ints = np.clip(
-            np.round(self.fraction * self.sizes).astype(np.int64), least, np.maximum(self.sizes - 1, 0)
-        )
-        return held
+        """How many rows of each class are held out. A class of two or more is on both sides."""
+        least = (self.sizes > 1) & (self.fraction > 0)
+        return np.clip(np.round(self.fraction * self.sizes).astype(np.int64), least, np.maximum(self.sizes - 1, 0))
 
     def assign(self, classes: Ints, rows_before: Ints) -> Ints:
         """The folds of some consecutive rows, given how many rows of each class come before them."""
-        order, counts = np.argsort(classes, kind="stable"), np.bincount(classes, minlength=len(self.sizes))
+        order = np.argsort(classes, kind="stable")
+        counts = np.bincount(classes, minlength=len(self.sizes))
         ranks = np.empty(len(classes), np.int64)
         ranks[order] = np.arange(len(classes)) + np.repeat(rows_before - (np.cumsum(counts) - counts), counts)
         keys = _mixed(classes.astype(np.uint64) + _mixed(np.array([self.seed], np.uint64)))
@@ -45,13 +43,14 @@ class Folding:
 
 
 def _mixed(numbers: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """A hash of each number, after the finaliser of SplitMix64."""
     for multiplier in 0xBF58476D1CE4E5B9, 0x94D049BB133111EB:
         numbers = (numbers ^ (numbers >> np.uint64(29))) * np.uint64(multiplier) + np.uint64(1)
     return numbers ^ (numbers >> np.uint64(32))
 
 
 def _permuted(ranks: NDArray[np.uint64], sizes: NDArray[np.uint64], keys: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    """A Feistel network permutes the next power of four. Results that land past the size go through it again."""
+    """Permute ranks by a Feistel network on the next power of four. Results past the size go through it again."""
     places, pending = ranks.copy(), np.arange(len(ranks))
     half_bits = np.maximum(np.ceil(np.log2(sizes) / 2), 1).astype(np.uint64)
     while len(pending):

@@ -27,8 +27,10 @@ def method_of(params: FitParams, family: Family, margin_unit: float = 1.0) -> Me
         return Method("L-BFGS", lbfgs.minimise)
     if params.step_size is not None:
         judge = method_of(replace(params, step_size=None, mini_batch_fraction=1), family, margin_unit).minimise
-        return Method("MLlib gradient descent", GradientDescent(params.step_size, fraction, params.seed, judge), False)
-    name, polish = ("Newton", None) if fraction == 1 else ("Newton with SVRG", MiniBatches(fraction, params.seed))
+        descent = GradientDescent(params.step_size, fraction, params.seed, judge)
+        return Method("MLlib gradient descent", descent, seeks_optimum=False)
+    polish = None if fraction == 1 else MiniBatches(fraction, params.seed)
+    name = "Newton with SVRG" if polish else "Newton"
     if isinstance(family, Kinked) and not family.width:
         return Method(f"smoothed {name}", partial(smoothing.minimise, polish=polish, first_width=margin_unit))
     return Method(name, partial(newton.minimise, polish=polish))

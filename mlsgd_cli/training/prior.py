@@ -1,4 +1,4 @@
-"""A quadratic that stands for rows which are no longer at hand."""
+"""A quadratic approximation of a loss, by which a stream remembers the rows of earlier batches."""
 
 from dataclasses import dataclass
 
@@ -24,9 +24,8 @@ class Quadratic:
         """The same function, described at another point."""
         move = x - self.at
         product = self.hessian_times(move)
-        return Quadratic(
-            x, self.value + float(move @ (self.gradient + product / 2)), self.gradient + product, self.hessian
-        )
+        value = self.value + float(move @ (self.gradient + product / 2))
+        return Quadratic(x, value, self.gradient + product, self.hessian)
 
     def times(self, factor: float) -> "Quadratic":
         return Quadratic(self.at, self.value * factor, self.gradient * factor, self.hessian * factor)

@@ -1,4 +1,4 @@
-"""Which columns add nothing to those before them."""
+"""Finding aliased columns: those that are linear combinations of the ones before them."""
 
 import numpy as np
 
@@ -11,7 +11,7 @@ _PANEL = 128
 
 
 def row_moments(block: Block) -> Moments:
-    """Weights have no say in which columns fix each other, and very unequal ones would blur it."""
+    """The block's unweighted moments. Weights do not change which columns are dependent, but can blur it."""
     return block.x.gram((block.weight > 0).astype(np.float64))
 
 
@@ -30,7 +30,7 @@ def are_redundant(rows: Moments, order: Ints, is_centred: bool) -> Bools:
 
 
 def _have_no_pivot(products: Floats) -> Bools:
-    """A Cholesky factorisation, in place, that steps over empty pivots. LAPACK's would stop, or reorder."""
+    """Which pivots of a Cholesky factorisation, done in place, are empty. LAPACK's would stop there, or reorder."""
     is_empty = np.zeros(len(products), bool)
     for start in range(0, len(products), _PANEL):
         panel = products[start:, start : start + _PANEL]

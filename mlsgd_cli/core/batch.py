@@ -79,12 +79,16 @@ class Schema:
 
 @dataclass(frozen=True)
 class Selection:
-    """The columns to read, as the caller's name for each and its position in one file."""
+    """The columns to read, by the form in which they are wanted. Each has the caller's name and its place in a file."""
 
     numbers: Mapping[str, int] = field(default_factory=dict)
     texts: Mapping[str, int] = field(default_factory=dict)
     vectors: Mapping[str, int] = field(default_factory=dict)
     verbatim: Mapping[str, int] = field(default_factory=dict)
+
+    @property
+    def positions(self) -> list[int]:
+        return list(dict.fromkeys(position for by_name in vars(self).values() for position in by_name.values()))
 
 
 @dataclass(frozen=True)

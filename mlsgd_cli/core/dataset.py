@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -29,6 +30,10 @@ class Split:
     exact_size: bool = True  # False when the pieces add up to more, as with compression.
     columns: int = 0
     open_pages: int = 0  # The bytes that its reader holds throughout.
+
+    @classmethod
+    def of_one_piece(cls, batches: Callable[[], Iterator[Batch]], size: int, open_pages: int = 0) -> "Split":
+        return cls(partial(iter, [Piece(batches, size)]), size, open_pages=open_pages)
 
 
 class Summable(Protocol[Item_co]):

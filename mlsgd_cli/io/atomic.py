@@ -7,7 +7,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
@@ -25,13 +25,13 @@ class Output:
     path: Location
     overwrite: bool
     is_ours: Callable[[Path], bool] | None = None  # For a folder: whether a non-empty one may be replaced.
-    is_locked: bool = False  # By this run, which is a stream.
+    is_locked: bool = False  # Whether this run is the stream that holds its lock.
 
     def __post_init__(self) -> None:
         if isinstance(self.path, Address):
             from mlsgd_cli.io.s3.writing import check_writable
 
-            check_writable(self.path, self.overwrite, self.is_ours is not None)
+            check_writable(self.path, self.overwrite, self._is_folder)
             return
         if self._is_device:
             return
@@ -44,17 +44,21 @@ class Output:
         self._check_replaceable()
 
     @property
+    def _is_folder(self) -> bool:
+        return self.is_ours is not None
+
+    @property
     def _target(self) -> Path:
         assert isinstance(self.path, Path)
         return self.path.resolve()
 
     @property
     def _is_device(self) -> bool:
-        """Pipes and names like /dev/stdout are written through. Renaming over one would destroy it."""
+        """Whether it is a pipe or a name like /dev/stdout. A rename would destroy it, so it is written through."""
         if isinstance(self.path, Address):
             return False
         is_special = self.path.exists() and not self.path.is_file() and not self.path.is_dir()
-        return self.is_ours is None and (is_special or self.path.parent in (Path("/dev"), Path("/dev/fd")))
+        return not self._is_folder and (is_special or self.path.parent in (Path("/dev"), Path("/dev/fd")))
 
     def _check_replaceable(self) -> None:
         target = self._target
@@ -62,7 +66,7 @@ class Output:
             raise _stream_is_writing(self.path)
         if not target.exists():
             return
-        if target.is_dir() != (self.is_ours is not None):
+        if target.is_dir() != self._is_folder:
             found, wanted = ("folder", "file") if target.is_dir() else ("file", "folder")
             raise UsageError(f"{self.path} is a {found}, and this output is a {wanted}. Choose another name.")
         if self.is_ours and not any(target.iterdir()):
@@ -74,31 +78,29 @@ class Output:
 
     @contextmanager
     def staged(self) -> Iterator[Path]:
-        """A path to build the output at. It takes the output's place if the block ends without an error."""
+        """Yield a path to build the output at. It takes the output's place if the block ends without an error."""
         if isinstance(self.path, Address):
             from mlsgd_cli.io.s3.writing import staged
 
-            with staged(self.path, self.overwrite, self.is_ours is not None) as path:
+            with staged(self.path, self.overwrite, self._is_folder) as path:
                 yield path
             return
         target = self._target
         try:
-            with _locked(target.parent):
-                _sweep(target)
-                staging = Path(tempfile.mkdtemp(prefix=_staging_prefix(target), dir=target.parent))
-                in_use = os.open(staging, os.O_RDONLY)
-                _lock(in_use, fcntl.LOCK_EX)
-            try:
+            with ExitStack() as cleanup:
+                with _locked(target.parent):
+                    _sweep(target)
+                    staging = Path(tempfile.mkdtemp(prefix=_staging_prefix(target), dir=target.parent))
+                    cleanup.enter_context(_locked(staging))
+                cleanup.callback(shutil.rmtree, staging, ignore_errors=True)
                 yield staging / "new"
-                _sync_tree(staging / "new")
+                for built in staging.rglob("*"):
+                    _sync(built)
                 with _locked(target.parent):
                     recover(target)
                     self._check_replaceable()  # Another run may have finished meanwhile.
                     _publish(staging / "new", target)
                 _sync(target.parent)
-            finally:
-                shutil.rmtree(staging, ignore_errors=True)
-                os.close(in_use)
         except OSError as error:
             if error.filename and _staging_prefix(target) not in str(error.filename):
                 raise
@@ -121,40 +123,33 @@ class Output:
 
 
 def read_folder(folder: Path, subfolders: Collection[str]) -> dict[str, bytes]:
-    """The visible files under some subfolders, all from one version of a folder that may be replaced meanwhile."""
+    """Read the visible files under some subfolders, all from one version of a folder that may be replaced meanwhile."""
     while True:
-        pinned = os.open(folder, os.O_RDONLY)  # While it is open, its inode number cannot be reused.
-        try:
+        with _descriptor(folder) as pinned:  # While it is open, its inode number cannot be reused.
             try:
-                files = {
-                    path.relative_to(folder).as_posix(): path.read_bytes()
-                    for subfolder in subfolders
-                    for path in sorted((folder / subfolder).rglob("[!._]*"))
-                    if path.is_file()
-                }
+                paths = (path for subfolder in subfolders for path in sorted((folder / subfolder).rglob("[!._]*")))
+                files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths if path.is_file()}
             except FileNotFoundError:
-                if os.path.samestat(os.fstat(pinned), folder.stat()):
+                if _is_still_at(pinned, folder):
                     raise
             else:
-                if os.path.samestat(os.fstat(pinned), folder.stat()):
+                if _is_still_at(pinned, folder):
                     return files
-        finally:
-            os.close(pinned)
 
 
 @contextmanager
 def sole_writer(output: Output) -> Iterator[Output]:
-    """The output for a stream, which no other run may write meanwhile, since the next batch would undo its work."""
+    """Lock an output for a stream. No other run may write it meanwhile, since the next batch would undo its work."""
     target = output._target
     lock = _stream_lock(target)
     with lock.open("a") as file:
         try:
             with _locked(target.parent):  # A run that is publishing finishes first.
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            is_ours = os.path.samestat(os.fstat(file.fileno()), lock.stat())
+            holds_lock = _is_still_at(file.fileno(), lock)
         except (BlockingIOError, FileNotFoundError):
-            is_ours = False
-        if not is_ours:
+            holds_lock = False
+        if not holds_lock:
             raise _stream_is_writing(output.path)
         try:
             yield replace(output, is_locked=True)
@@ -163,7 +158,7 @@ def sole_writer(output: Output) -> Iterator[Output]:
 
 
 def _stream_lock(target: Path) -> Path:
-    """It lies next to the folder, since that is replaced."""
+    """Name a stream's lock file. It lies next to the folder, since the folder itself is replaced."""
     return target.with_name(f".{target.name}.mlsgd-lock")
 
 
@@ -213,7 +208,7 @@ def _publish(new: Path, target: Path) -> None:
 
 
 def _exchange(first: Path, second: Path) -> bool:
-    """Swap two paths in one step. False where the system or the file system cannot."""
+    """Swap two paths in one step. Return False where the system or the file system cannot."""
     libc = ctypes.CDLL(None, use_errno=True)
     if hasattr(libc, "renameat2"):
         status = libc.renameat2(_AT_FDCWD, bytes(first), _AT_FDCWD, bytes(second), _RENAME_EXCHANGE)
@@ -227,22 +222,28 @@ def _exchange(first: Path, second: Path) -> bool:
     return not status
 
 
-def _lock(descriptor: int, operation: int) -> bool:
-    """Whether the lock was taken. Some network file systems cannot lock a folder; renames stay atomic there."""
+@contextmanager
+def _descriptor(path: Path) -> Iterator[int]:
+    descriptor = os.open(path, os.O_RDONLY)
     try:
-        fcntl.flock(descriptor, operation)
-    except OSError:
-        return False
-    return True
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def _is_still_at(descriptor: int, path: Path) -> bool:
+    return os.path.samestat(os.fstat(descriptor), path.stat())
 
 
 @contextmanager
 def _locked(folder: Path, operation: int = fcntl.LOCK_EX) -> Iterator[bool]:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        yield _lock(descriptor, operation)
-    finally:
-        os.close(descriptor)
+    """Lock a folder, and yield whether that worked. Some network file systems cannot; renames stay atomic there."""
+    with _descriptor(folder) as descriptor:
+        is_locked = False
+        with suppress(OSError):
+            fcntl.flock(descriptor, operation)
+            is_locked = True
+        yield is_locked
 
 
 def _sweep(target: Path) -> None:
@@ -256,13 +257,5 @@ def _sweep(target: Path) -> None:
 
 
 def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
+    with _descriptor(path) as descriptor:
         os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
-
-
-def _sync_tree(root: Path) -> None:
-    for path in [*root.rglob("*"), root] if root.is_dir() else [root]:
-        _sync(path)

@@ -12,6 +12,7 @@ from functools import partial
 
 from mlsgd_cli.core.batch import Batch, Place, Schema, Selection
 from mlsgd_cli.core.dataset import Piece, Split
+from mlsgd_cli.core.errors import DataError
 from mlsgd_cli.core.limits import MAX_LINE_BYTES
 from mlsgd_cli.io.delimited.quotes import OFTEN_UNQUOTED, full_line
 from mlsgd_cli.io.sources import ReadAt, Source, count_lines, line_too_long
@@ -23,6 +24,8 @@ _LINE_END = re.compile(rb"\r\n?|\n")
 
 @dataclass(frozen=True)
 class Chunk:
+    """Whole records of a source's text. The lines before it are counted only if a message needs them."""
+
     data: bytes
     source: str
     count_lines_before: Callable[[], int]
@@ -37,9 +40,10 @@ class Chunk:
 
 
 class RecordSplitter:
-    """Finds record ends. A quote opens a cell only at a line's start or after one of `before_quote`; None: never.
+    """Finds where records end, which is at a line end outside quotes.
 
-    The first of `before_quote` is the delimiter. With `escapes`, a backslash keeps a quote from closing its cell.
+    A quote opens a cell only at a line's start or after a byte of `before_quote`, the first of which is the delimiter.
+    Without those bytes, quotes mean nothing. With `escapes`, a backslash keeps a quote from closing its cell.
     """
 
     def __init__(self, before_quote: bytes | None = None, escapes: bool = False, width: int = 0) -> None:
@@ -48,20 +52,22 @@ class RecordSplitter:
         quoted_cell = rb'(?<!%s)"(?:%s)*+"' % (inner, rb'[^"\\]++|\\[\s\S]' if escapes else rb'[^"]++|""')
         self._record = re.compile(rb'(?:[^"\r\n]++|%s|(?<=%s)")*+(?:\r\n?|\n|\Z)' % (quoted_cell, inner))
         # A lone quote after an ordinary character closes a cell or is a literal. Either way no cell is open after it.
-        self._last_closed = re.compile(rb'(?s).*(?!["%s])%s"(?=[^"])' % (rb"\\" * escapes, inner))
+        self._last_closed = re.compile(rb'(?s).*(?!["%s])%s"(?=[^"])' % (rb"\\" if escapes else b"", inner))
         delimiter = (before_quote or b"")[:1]
-        is_loose = delimiter in OFTEN_UNQUOTED and width > 1
-        self._two_rows = re.compile(b"(%s)%s" % ((full_line(delimiter, width),) * 2)) if is_loose else None
+        self._two_rows = None
+        if delimiter in OFTEN_UNQUOTED and width > 1:
+            row = full_line(delimiter, width)
+            self._two_rows = re.compile(b"(%s)%s" % (row, row))
 
     def end_after(self, data: bytes | bytearray, offset: int) -> int | None:
-        """The end of the record that holds `data[offset]`, or None if a quote is still open when the data ends."""
+        """Find the end of the record that holds `data[offset]`, or None if a quote is open when the data ends."""
         if not self._quoting:
             line_end = _LINE_END.search(data, offset)
             return line_end.end() if line_end else len(data)
         # Between two lines that each hold a whole row, an open quote is a stray one.
-        if self._two_rows and (rows := self._two_rows.match(data, data.rfind(b"\n", 0, offset) + 1)):  # noqa: SIM102
-            if rows.end(1) > offset:
-                return rows.end(1)
+        rows = self._two_rows.match(data, data.rfind(b"\n", 0, offset) + 1) if self._two_rows else None
+        if rows and rows.end(1) > offset:
+            return rows.end(1)
         position = self._outside_quotes(data, offset)
         while position <= offset and position < len(data):
             record = self._record.match(data, position)
@@ -92,28 +98,22 @@ class TextInput:
     def splits(self, parse: Callable[[Chunk], Batch]) -> list[Split]:
         if not self.source.seekable:
             return [Split(partial(self._streamed_pieces, parse), self.source.size, exact_size=False)]
-        marks = range(self.start, self.source.size, self.chunk_bytes)
-        return [Split(partial(self._range_piece, parse, mark), self._size_from(mark)) for mark in marks]
-
-    def _size_from(self, mark: int) -> int:
-        return min(self.chunk_bytes, self.source.size - mark)
-
-    def _range_piece(self, parse: Callable[[Chunk], Batch], mark: int) -> Iterator[Piece]:
-        yield Piece(partial(self._parse_range, parse, mark), self._size_from(mark))
+        return [
+            Split.of_one_piece(partial(self._parse_range, parse, mark), min(self.chunk_bytes, self.source.size - mark))
+            for mark in range(self.start, self.source.size, self.chunk_bytes)
+        ]
 
     def _parse_range(self, parse: Callable[[Chunk], Batch], mark: int) -> Iterator[Batch]:
-        source = self.source
-        with source.ranges() as read_at:
+        with self.source.ranges() as read_at:
             begin = mark if mark == self.start else self._cut(read_at, mark)
             end = self._cut(read_at, mark + self.chunk_bytes)
             if end < begin:
-                raise line_too_long(Place(source.name, "line", 1, partial(_count_file_lines, source, mark)))
+                raise self._too_long(mark)
             data = read_at(end - begin, begin)
         if data:
-            before = partial(_count_file_lines, self.source, begin)
-            yield from _parse_one(
-                parse, Chunk(data, self.source.name, before, begin == self.start, end == self.source.size)
-            )
+            is_first, is_last = begin == self.start, end == self.source.size
+            chunk = Chunk(data, self.source.name, partial(_lines_above, self.source, begin), is_first, is_last)
+            yield from _parse_one(parse, chunk)
 
     def _cut(self, read_at: ReadAt, mark: int) -> int:
         if mark >= self.source.size:
@@ -125,20 +125,23 @@ class TextInput:
             if end is not None and end < len(window):
                 return begin + end
             if ahead >= MAX_LINE_BYTES and len(window) == mark - begin + ahead:
-                raise line_too_long(Place(self.source.name, "line", 1, partial(_count_file_lines, self.source, mark)))
+                raise self._too_long(mark)
             if mark + ahead >= self.source.size:
                 return self.source.size
             ahead *= 4
 
-    def _streamed_pieces(self, parse: Callable[[Chunk], Batch]) -> Iterator[Piece]:
-        lines = self.lines_before
-        for data, is_last in self._streamed_chunks(lambda: lines):  # noqa: B023 (the latest count is wanted)
-            chunk = Chunk(data, self.source.name, partial(int, lines), lines == self.lines_before, is_last)
-            yield Piece(partial(_parse_one, parse, chunk), len(data))
-            lines += count_lines(data)
+    def _too_long(self, mark: int) -> DataError:
+        return line_too_long(Place(self.source.name, "line", _lines_above(self.source, mark) + 1))
 
-    def _streamed_chunks(self, lines_so_far: Callable[[], int]) -> Iterator[tuple[bytes, bool]]:
-        pending, to_skip, mark, ahead = bytearray(), self.start, self.chunk_bytes, 1
+    def _streamed_pieces(self, parse: Callable[[Chunk], Batch]) -> Iterator[Piece]:
+        """Cut a source that has to be read in order, at the places where `_cut` would."""
+
+        def piece(data: bytes, lines: int, is_last: bool) -> Piece:
+            chunk = Chunk(data, self.source.name, partial(int, lines), lines == self.lines_before, is_last)
+            return Piece(partial(_parse_one, parse, chunk), len(data))
+
+        pending, lines = bytearray(), self.lines_before
+        to_skip, mark, ahead = self.start, self.chunk_bytes, 1
         for block in self.source.blocks():
             pending += block[to_skip:]
             to_skip = max(0, to_skip - len(block))
@@ -146,15 +149,17 @@ class TextInput:
                 end = self.records.end_after(pending, mark)
                 if end is None or end == len(pending):
                     if ahead >= MAX_LINE_BYTES:
-                        line = lines_so_far() + count_lines(bytes(pending[:mark])) + 1
+                        line = lines + count_lines(bytes(pending[:mark])) + 1
                         raise line_too_long(Place(self.source.name, "line", line))
                     ahead = min(2 * (len(pending) - mark), MAX_LINE_BYTES)  # Doubling keeps a long line linear.
                     break
-                yield bytes(memoryview(pending)[:end]), False
+                data = bytes(memoryview(pending)[:end])
+                yield piece(data, lines, is_last=False)
+                lines += count_lines(data)
                 del pending[:end]
                 mark, ahead = (mark - end) % self.chunk_bytes, 1
         if pending:
-            yield bytes(pending), True
+            yield piece(bytes(pending), lines, is_last=True)
 
 
 class TextTable(ABC):
@@ -180,7 +185,7 @@ def _parse_one(parse: Callable[[Chunk], Batch], chunk: Chunk) -> Iterator[Batch]
     yield parse(chunk)
 
 
-def _count_file_lines(source: Source, offset: int) -> int:
+def _lines_above(source: Source, offset: int) -> int:
     lines, previous = 0, b""
     with source.ranges() as read_at:
         for start in range(0, offset, 1 << 22):

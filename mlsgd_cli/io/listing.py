@@ -1,4 +1,4 @@
-"""From DATA arguments to the files that hold rows."""
+"""Finding the files that DATA arguments stand for, through folders, globs, buckets and Delta tables."""
 
 import os
 import re
@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 from mlsgd_cli.core.errors import DataError, UsageError, counted, listing
 from mlsgd_cli.core.locations import Address, location
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.io.partitions import FolderValues, folder_values, is_partition
-from mlsgd_cli.io.sources import Source, is_hidden
+from mlsgd_cli.io.partitions import FolderValues, folder_values, is_hidden, is_partition
+from mlsgd_cli.io.sources import Source
 from mlsgd_cli.io.storage import LocalDisk, Storage
 from mlsgd_cli.io.table_logs import TableLogs
 from mlsgd_cli.settings.reading import ReadOptions
@@ -29,14 +29,14 @@ _ALSO_FINISHED = (".part", ".tmp", ".temp")  # Dask calls its CSV files 0.part, 
 
 @dataclass(frozen=True)
 class ListedFile:
-    tree: Storage
+    storage: Storage
     name: str
     within: str  # Its path inside the folder that was asked for, or else its own name.
     values: FolderValues = field(default_factory=dict)
     snapshot: "Snapshot | None" = None
 
     def source(self, encoding: str) -> Source:
-        source = self.tree.source(self.name, encoding)
+        source = self.storage.source(self.name, encoding)
         source.values, source.snapshot = self.values, self.snapshot
         return source
 
@@ -64,23 +64,27 @@ def find_sources(
 
 
 class FileLister:
+    """Lists the files of one run's arguments, and keeps what it passed over, for `announce`."""
+
     def __init__(self, arguments: Sequence[str], delta_version: int | None = None) -> None:
-        self._is_alone, self._delta_version = len(arguments) == 1, delta_version
-        self._disk, self._buckets = LocalDisk(), dict[str, Storage]()
-        self._lakes = TableLogs(delta_version)
+        self._is_alone = len(arguments) == 1
+        self._delta_version = delta_version
+        self._disk = LocalDisk()
+        self._buckets: dict[str, Storage] = {}
+        self._logs = TableLogs(delta_version)
         self._unfinished: list[str] = []
         self._also_prefixes: list[str] = []
-        self._whole_snapshots: set[Snapshot] = set()
+        self._checked_snapshots: set[Snapshot] = set()
         self.outdated: dict[str, list[str]] = {}  # Names within a Delta table that have no live file, and their files.
         # A shell turns t/*/*.csv into names. The keys that all have, and that set them apart, are columns too.
         names = [] if self._is_alone else arguments
         given = [folder_values(f"{name}/" if "=" in name and self._is_folder(name) else name) for name in names]
         shared = [key for key in (given[0] if given else ()) if all(key in values for values in given)]
-        self._telling = [key for key in shared if len({values[key] for values in given}) > 1]
+        self._varying_keys = [key for key in shared if len({values[key] for values in given}) > 1]
 
     def _is_folder(self, argument: str) -> bool:
-        tree, name = self._located(argument)
-        return tree.is_folder(name)
+        storage, name = self._located(argument)
+        return storage.is_folder(name)
 
     def _located(self, argument: str) -> tuple[Storage, str]:
         if not isinstance(address := location(argument), Address):
@@ -93,110 +97,114 @@ class FileLister:
 
     def finished_files(self, argument: str) -> list[ListedFile]:
         if not self._is_alone and _NEVER_DATA.search(argument):  # A shell's * put it there.
-            self._unfinished += [argument] if re.search("(?i)_(copying_|temporary)/?$", argument) else []
+            if re.search("(?i)_(copying_|temporary)/?$", argument):
+                self._unfinished.append(argument)
             return []
-        outdated, files = len(self.outdated), self.files(argument)
+        outdated_before = len(self.outdated)
+        files = self.files(argument)
         suspects = [file.name for file in files if file.name != argument and UNFINISHED.search(file.name)]
         if len(suspects) < len(files) or not all(name.lower().endswith(_ALSO_FINISHED) for name in suspects):
             self._unfinished += suspects
             files = [file for file in files if file.name == argument or not UNFINISHED.search(file.name)]
-        if not files and outdated == len(self.outdated):
+        if not files and len(self.outdated) == outdated_before:
             raise DataError(f"{self._located(argument)[1]}: the folder holds no data files.")
         return files
 
     def files(self, argument: str) -> list[ListedFile]:
-        """All that a name, a glob or a folder stands for, in order of name."""
-        tree, name = self._located(argument)
-        is_named, matches, top = tree.exists(name), [name], name.rstrip("/")
-        if not is_named:
-            top = re.sub(r"/?[^/]*[*?[].*", "", name)
-            matches = [match for match in tree.glob(name) if self._is_visible(match, name)]
+        """List all that a name, a glob or a folder stands for, in order of name."""
+        storage, name = self._located(argument)
+        is_local, is_named = storage is self._disk, storage.exists(name)
+        matches = [name] if is_named else [match for match in storage.glob(name) if self._is_visible(match, name)]
         if not matches:
-            raise DataError(
-                f"{name}: no such {'file or folder' if tree is self._disk else 'object, prefix or bucket'}."
-            )
+            raise DataError(f"{name}: no such {'file or folder' if is_local else 'object, prefix or bucket'}.")
+        # Only the key=value folders below the fixed part of the argument give columns.
+        top = name.rstrip("/") if is_named else re.sub(r"/?[^/]*[*?[].*", "", name)
+        top = str(Path(top)) if is_local and top else top
         files: dict[str, ListedFile] = {}
         for match in matches:
-            is_folder = tree.is_folder(match)
-            is_file = not is_folder or (tree.is_file(match) and not argument.endswith("/"))
+            is_folder = storage.is_folder(match)
+            is_file = not is_folder or (storage.is_file(match) and not argument.endswith("/"))
             if is_named and is_file and is_folder:
                 self._also_prefixes.append(match)
                 is_folder = False
             if is_named and is_file and self._is_alone:
-                return [ListedFile(tree, match, Path(match).name)]
-            found = self._under(tree, match, False) if is_file else []
-            found += self._under(tree, match.rstrip("/") or match, True) if is_folder else []
+                return [ListedFile(storage, match, Path(match).name)]
+            found = self._live_files(storage, match, is_folder=False) if is_file else []
+            if is_folder:
+                found += self._live_files(storage, match.rstrip("/") or match, is_folder=True)
             for file in found:
-                below = folder_values(file.name.removeprefix(str(Path(top)) if tree is self._disk and top else top))
-                values = self._values(file, below if is_folder or not is_named else {})
+                below = folder_values(file.name.removeprefix(top)) if is_folder or not is_named else {}
                 within = file.within if is_named else Path(file.name).name
-                identity = os.path.abspath(file.name) if tree is self._disk else file.name  # noqa: PTH100 (it must drop ..)
-                files.setdefault(identity, replace(file, within=within, values=values))
+                identity = os.path.abspath(file.name) if is_local else file.name  # noqa: PTH100 (it must drop ..)
+                files.setdefault(identity, replace(file, within=within, values=self._values(file, below)))
         if self._delta_version is not None and not (is_named and self._is_alone):
             self._check_not_vacuumed(files.values())
         return list(files.values())
 
     def _values(self, file: ListedFile, below: FolderValues) -> FolderValues:
-        """`below` is from the folders under the argument. Inside a Delta table, its log speaks for the folders."""
-        values = {key: value for key, value in folder_values(file.name).items() if key in self._telling} | dict(below)
+        """Return a file's partition values, given those `below` the argument. In a Delta table the log has them."""
+        values = {key: value for key, value in folder_values(file.name).items() if key in self._varying_keys} | dict(
+            below
+        )
         if not file.snapshot:
             return values
         outside = folder_values(f"{file.snapshot.name}/")
         return {key: outside[key] for key in values if key in outside} | dict(file.values)
 
     def _is_visible(self, match: str, pattern: str) -> bool:
-        """A hidden folder is read only if the pattern spells it."""
+        """Whether a glob's match is read. One in a hidden folder is only if the pattern spells that folder."""
         *folders, name = match.rstrip("/").split("/")
-        spelled = set(pattern.split("/"))
-        hidden = [step for step in folders if is_hidden(step) and step not in spelled]
-        self._unfinished += [match] if "_temporary" in hidden else []
+        hidden = set(filter(is_hidden, folders)) - set(pattern.split("/"))
+        if "_temporary" in hidden:
+            self._unfinished.append(match)
         return not hidden and not is_hidden(name) and not name.endswith("_$folder$")
 
-    def _under(self, tree: Storage, match: str, is_folder: bool) -> list[ListedFile]:
-        """A table's Parquet files may lie in any folder below it: Delta can name those at random."""
-        found = list(self._walk(tree, match, "")) if is_folder else [ListedFile(tree, match, Path(match).name)]
+    def _live_files(self, storage: Storage, match: str, is_folder: bool) -> list[ListedFile]:
+        """List a file or a folder. If it lies within a Delta table, list what the table's log has there instead."""
+        found = list(self._walk(storage, match, "")) if is_folder else [ListedFile(storage, match, Path(match).name)]
         has_loose_parquet = any(file.name.endswith(".parquet") and not file.snapshot for file in found)
         may_be_dead = has_loose_parquet or not found or (is_folder and is_partition(Path(match).name))
-        if may_be_dead and (snapshot := self._lakes.around(tree, match, at_any_depth=True)):
+        # Delta can name the folders below a table at random, so the table may be at any depth above.
+        if may_be_dead and (snapshot := self._logs.around(storage, match, at_any_depth=True)):
             if not (paths := snapshot.paths_at(match)):
                 self.outdated[match] = [file.name for file in found]
-            return [self._listed(tree, snapshot, path) for path in paths]
+            return [self._table_file(storage, snapshot, path) for path in paths]
         if not is_folder:
-            self._lakes.around(tree, match, at_any_depth=False)  # It refuses a Spark stream's text files.
+            self._logs.around(storage, match, at_any_depth=False)  # It refuses a Spark stream's text files.
         return found
 
     def _check_not_vacuumed(self, files: Iterable[ListedFile]) -> None:
-        """A glob cannot match the files that an earlier version has lost."""
+        """Check that each table has all its files. A glob would not notice those that an earlier version has lost."""
         for file in files:
-            if file.snapshot and file.snapshot not in self._whole_snapshots:
-                self._whole_snapshots.add(file.snapshot)
+            if file.snapshot and file.snapshot not in self._checked_snapshots:
+                self._checked_snapshots.add(file.snapshot)
                 for path in file.snapshot.files:
-                    self._listed(file.tree, file.snapshot, path)
+                    self._table_file(file.storage, file.snapshot, path)
 
-    def _walk(self, tree: Storage, folder: str, within: str) -> Iterator[ListedFile]:
-        entries = tree.entries(folder)
-        if snapshot := self._lakes.at(tree, folder, entries):
-            yield from (self._listed(tree, snapshot, path) for path in snapshot.files)
+    def _walk(self, storage: Storage, folder: str, within: str) -> Iterator[ListedFile]:
+        entries = storage.entries(folder)
+        if snapshot := self._logs.at(storage, folder, entries):
+            yield from (self._table_file(storage, snapshot, path) for path in snapshot.files)
             return
         for name, is_folder in entries.items():
-            path = str(Path(folder, name)) if tree is self._disk else f"{folder}/{name}"
-            if name == "_temporary" and is_folder and tree.entries(path):
+            path = str(Path(folder, name)) if storage is self._disk else f"{folder}/{name}"
+            if name == "_temporary" and is_folder and storage.entries(path):
                 self._unfinished.append(path)
             elif not is_hidden(name) and not name.endswith("_$folder$"):
-                if not is_folder or tree.is_file(path):
-                    yield ListedFile(tree, path, within + name)
+                if not is_folder or storage.is_file(path):
+                    yield ListedFile(storage, path, within + name)
                 if is_folder:
-                    yield from self._walk(tree, path, f"{within}{name}/")
+                    yield from self._walk(storage, path, f"{within}{name}/")
 
-    def _listed(self, tree: Storage, snapshot: "Snapshot", path: str) -> ListedFile:
-        if not tree.is_file(name := f"{snapshot.name}/{path}"):
+    def _table_file(self, storage: Storage, snapshot: "Snapshot", path: str) -> ListedFile:
+        if not storage.is_file(name := f"{snapshot.name}/{path}"):
             raise DataError(
                 f"{name} is gone, and version {snapshot.version} of the Delta table needs it. Was it vacuumed?"
             )
-        return ListedFile(tree, name, path, snapshot.files[path], snapshot)
+        return ListedFile(storage, name, path, snapshot.files[path], snapshot)
 
     def announce(self, reporter: Reporter) -> None:
-        if self._delta_version is not None and not self._lakes.has_delta:
+        if self._delta_version is not None and not self._logs.has_delta:
             raise UsageError("--delta-version applies to Delta tables only.")
         if self._unfinished:
             reporter.warn(f"Skipped as unfinished: {listing(self._unfinished, 5)}. Is something still writing there?")

@@ -1,7 +1,6 @@
 """Opening a source as a table, whatever its format."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -13,13 +12,13 @@ from mlsgd_cli.io.arrow import MemoryTable
 from mlsgd_cli.io.chunks import TextTable
 from mlsgd_cli.io.formats.registry import FORMATS
 from mlsgd_cli.io.outer_columns import values_in_path, with_outer_columns
-from mlsgd_cli.io.sources import Source
+from mlsgd_cli.io.sources import Source, bom_length
+from mlsgd_cli.io.storage import map_concurrently
 from mlsgd_cli.io.table import InputTable, ReadContext
 from mlsgd_cli.settings.reading import ReadOptions
 from mlsgd_cli.settings.values import InMemory
 
 _OTHER_FORMATS = {b"PK\x03\x04": "a zip archive or a workbook", b"\xfd7zXZ": "xz-compressed"}
-_REQUESTS_AT_ONCE = 8
 
 
 class EmptyInputError(DataError):
@@ -28,68 +27,63 @@ class EmptyInputError(DataError):
         super().__init__(f"{names[0]}{more}: the input has no rows.")
 
 
-def open_tables(sources: Sequence[Source | InMemory], opening: ReadContext) -> list[InputTable]:
-    """A table for each source that is not empty. Spark leaves empty part files among the others."""
+def open_tables(sources: Sequence[Source | InMemory], context: ReadContext) -> list[InputTable]:
+    """Open a table for each source that is not empty. Spark leaves empty part files among the others."""
     opened: list[tuple[Source | InMemory, InputTable]] = []
     for source in sources:
         if isinstance(source, Source):
-            source.values = {**values_in_path(source, opening.expected), **source.values}
-    for source, table in zip(sources, _open_each(sources, opening), strict=True):
+            source.values = {**values_in_path(source, context.expected), **source.values}
+    for source, table in zip(sources, _open_each(sources, context), strict=True):
         if table:
             opened.append((source, table))
         elif len(sources) > 1:
-            opening.reporter.warn(f"{source.name} is empty.")
+            context.reporter.warn(f"{source.name} is empty.")
     if not opened:
         raise EmptyInputError([source.name for source in sources])
     formats = {table.schema.format for _, table in opened}
-    _check_flags_apply(formats, opening.options)
-    opening.reporter.formats |= formats
+    _check_flags_apply(formats, context.options)
+    context.reporter.formats |= formats
     for name in formats & FORMATS.keys():
         if unite := getattr(_reader(name), "unite", None):
-            unite([table for _, table in opened if table.schema.format == name], opening)
-    return with_outer_columns(opened, opening)
+            unite([table for _, table in opened if table.schema.format == name], context)
+    return with_outer_columns(opened, context)
 
 
-def _open_each(sources: Sequence[Source | InMemory], opening: ReadContext) -> Iterator[InputTable | None]:
-    def opened(source: Source | InMemory, reporter: Reporter) -> InputTable | None:
-        if isinstance(source, InMemory):
-            return MemoryTable(source, opening.typed_style)
-        return _open(source, replace(opening, reporter=reporter))
-
+def _open_each(sources: Sequence[Source | InMemory], context: ReadContext) -> Iterator[InputTable | None]:
     if not any(isinstance(source, Source) and source.is_remote for source in sources):
-        yield from (opened(source, opening.reporter) for source in sources)
+        yield from (_open(source, context) for source in sources)
         return
-    pool, reporters = ThreadPoolExecutor(_REQUESTS_AT_ONCE), [Reporter() for _ in sources]
-    try:
-        for table, reporter in zip(pool.map(opened, sources, reporters), reporters, strict=True):
-            for notice in reporter.warnings:
-                opening.reporter.warn(notice)
-            yield table
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+    # Remote files are opened together. Each has a reporter of its own, so that notices keep the order of the input.
+    contexts = [replace(context, reporter=Reporter()) for _ in sources]
+    for table, own in zip(map_concurrently(_open, sources, contexts), contexts, strict=True):
+        for notice in own.reporter.warnings:
+            context.reporter.warn(notice)
+        yield table
 
 
-def _open(source: Source, opening: ReadContext) -> InputTable | None:
+def _open(source: Source | InMemory, context: ReadContext) -> InputTable | None:
+    if isinstance(source, InMemory):
+        return MemoryTable(source, context.typed_style)
     if not source.magic:
         return None
-    name = "parquet" if source.snapshot else opening.options.format
+    name = "parquet" if source.snapshot else context.options.format
     name = name or binary_format(source) or _named_format(source)
     if name and not FORMATS[name].is_text:
-        table: InputTable = _reader(name).open_table(source, source.magic, opening)
+        table: InputTable = _reader(name).open_table(source, source.magic, context)
         return table
     head = source.head()
-    return open_text(source, head, opening) if head.removeprefix(b"\xef\xbb\xbf").strip() else None
+    return open_text(source, head, context) if head[bom_length(head) :].strip() else None
 
 
-def open_text(source: Source, head: bytes, opening: ReadContext) -> TextTable:
-    if opening.options.format is None:
+def open_text(source: Source, head: bytes, context: ReadContext) -> TextTable:
+    if context.options.format is None:
         for magic, description in _OTHER_FORMATS.items():
             if head.startswith(magic):
                 raise DataError(f"{source.name} is {description}. Save it as CSV, libsvm, JSON lines or Parquet.")
-    name = opening.options.format or _named_format(source) or _recognised(head, is_text=True)
+    name = context.options.format or _named_format(source) or _recognised(head, is_text=True)
     if name is None or not FORMATS[name].is_text:
         raise DataError(f"{source.name} is text, not {name}. Check --format.")
-    table: TextTable = _reader(name).open_table(source, head, opening)
+    table: TextTable = _reader(name).open_table(source, head, context)
     return table
 
 

@@ -1,10 +1,9 @@
 """Columns that are not in the file: those of key=value folders, and those that a table gained later."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import pyarrow as pa
 
@@ -18,29 +17,27 @@ from mlsgd_cli.io.sources import Source
 from mlsgd_cli.io.table import InputTable, ReadContext
 from mlsgd_cli.settings.values import InMemory
 
-_ROLES = ("numbers", "texts", "vectors", "verbatim")
-
 
 def values_in_path(source: Source, expected: Collection[str]) -> FolderValues:
-    """A column that is asked for by name is taken from anywhere in the path."""
+    """Return the partition values of the `expected` columns, which are taken from anywhere in the path."""
     values = folder_values(str(source.path or source.name))
     wanted = set(map(folded, expected)) if values else set()
     return {key: value for key, value in values.items() if folded(key) in wanted}
 
 
 def with_outer_columns(
-    opened: Sequence[tuple[Source | InMemory, InputTable]], opening: ReadContext
+    opened: Sequence[tuple[Source | InMemory, InputTable]], context: ReadContext
 ) -> list[InputTable]:
-    """A file's own column wins over a folder of the same name. A file outside such folders has gaps."""
+    """Add the outer columns to each table. A file's own column wins over a folder's; with neither it has gaps."""
     tables = [_as_declared(source, table) for source, table in opened]
     values = [source.values if isinstance(source, Source) else {} for source, _ in opened]
     given = (key for table, own in zip(tables, values, strict=True) for key in own if table.schema.find(key) is None)
     if types := {key: _folder_type(own.get(key) for own in values) for key in dict.fromkeys(given)}:
-        opening.reporter.warn(f"Columns from key=value folders: {listing(types)}.")
-    for name in opening.options.folder_columns:
+        context.reporter.warn(f"Columns from key=value folders: {listing(types)}.")
+    for name in context.options.folder_columns:
         if folded(name) not in map(folded, types) and any(table.schema.find(name) is None for table in tables):
             types[name] = pa.string()
-            opening.reporter.warn(
+            context.reporter.warn(
                 f"Column {listing([name])} came from key=value folders in training. It is in neither the path nor the "
                 "file, so it counts as missing."
             )
@@ -57,7 +54,7 @@ def _with_folders(table: InputTable, types: Mapping[str, pa.DataType], values: F
 
 
 def _as_declared(source: Source | InMemory, table: InputTable) -> InputTable:
-    """A file of a Delta table, under the table's columns: it may be older than some of them."""
+    """Give a file of a Delta table the table's columns, since it may be older than some of them."""
     if not isinstance(source, Source) or not (snapshot := source.snapshot):
         return table
     columns: list[tuple[Column, int | pa.Scalar]] = []
@@ -74,7 +71,7 @@ def _as_declared(source: Source | InMemory, table: InputTable) -> InputTable:
 
 
 def _folder_type(values: Iterable[str | None]) -> pa.DataType:
-    """Numbers only if they are spelled as a number would be, so that 007 keeps its zeros."""
+    """Choose a partition column's type. It holds numbers only if they are spelled as such, so 007 keeps its zeros."""
     filled = [value for value in values if value is not None]
     if filled and all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", value) for value in filled):
         return pa.int64()
@@ -93,24 +90,20 @@ class WidenedTable:
 
     def splits(self, selection: Selection) -> list[Split]:
         own, constant = {}, {}
-        for role in _ROLES:
-            positions: Mapping[str, int] = getattr(selection, role)
-            own[role] = {name: at for name, place in positions.items() if isinstance(at := self._contents[place], int)}
-            constant[role] = {name: place for name, place in positions.items() if name not in own[role]}
-        widen = partial(_widened, self._contents, Selection(**constant))
-        splits = self._table.splits(replace(selection, **own))
-        return [replace(split, pieces=partial(_pieces, split.pieces, widen)) for split in splits]
+        for form, positions in vars(selection).items():
+            contents = {name: self._contents[position] for name, position in positions.items()}
+            own[form] = {name: content for name, content in contents.items() if isinstance(content, int)}
+            constant[form] = {name: position for name, position in positions.items() if name not in own[form]}
+        widen = partial(_widened_pieces, self._contents, Selection(**constant))
+        return [replace(split, pieces=partial(widen, split)) for split in self._table.splits(Selection(**own))]
 
 
-def _pieces(pieces: Callable[[], Iterator[Piece]], widen: Callable[[Batch], Batch]) -> Iterator[Piece]:
-    return (replace(piece, batches=partial(_batches, piece.batches, widen)) for piece in pieces())
+def _widened_pieces(contents: tuple[pa.Scalar, ...], constant: Selection, split: Split) -> Iterator[Piece]:
+    return (Piece(partial(_widened_batches, contents, constant, piece), piece.size) for piece in split.pieces())
 
 
-def _batches(batches: Callable[[], Iterator[Batch]], widen: Callable[[Batch], Batch]) -> Iterator[Batch]:
-    return map(widen, batches())
-
-
-def _widened(contents: tuple[pa.Scalar, ...], selection: Selection, batch: Batch) -> Batch:
-    added = to_batch(lambda at: pa.repeat(contents[at], batch.rows), batch.rows, selection, batch.locate, batch.style)
-    merged: dict[str, Any] = {role: {**getattr(batch, role), **getattr(added, role)} for role in _ROLES}
-    return replace(batch, **merged)
+def _widened_batches(contents: tuple[pa.Scalar, ...], constant: Selection, piece: Piece) -> Iterator[Batch]:
+    for batch in piece.batches():
+        columns = {position: pa.repeat(contents[position], batch.rows) for position in constant.positions}
+        added = to_batch(columns.__getitem__, batch.rows, constant, batch.locate, batch.style)
+        yield replace(batch, **{form: getattr(batch, form) | getattr(added, form) for form in vars(constant)})

@@ -1,4 +1,4 @@
-"""key=value folders, decoded as Spark and Hive do."""
+"""The folders of a partitioned table, such as year=2024, read as Spark and Hive read them."""
 
 from collections.abc import Mapping
 from typing import TypeAlias
@@ -10,6 +10,11 @@ _NULL = "__HIVE_DEFAULT_PARTITION__"
 
 def is_partition(name: str) -> bool:
     return name.find("=") > 0
+
+
+def is_hidden(name: str) -> bool:
+    """Whether Spark would pass over a file or folder of this name. To Spark, _c0=a is a partition."""
+    return name.startswith(".") or (name.startswith("_") and "=" not in name)
 
 
 def folder_values(path: str) -> dict[str, str | None]:

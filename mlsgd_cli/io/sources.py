@@ -3,8 +3,10 @@
 import codecs
 import io
 import os
+import re
 import sys
-from collections.abc import Callable, Iterator, Mapping
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from functools import cached_property, partial
@@ -20,16 +22,9 @@ from mlsgd_cli.core.limits import MAX_LINE_BYTES
 if TYPE_CHECKING:
     from mlsgd_cli.io.delta.snapshot import Snapshot
 
-ReadAt: TypeAlias = Callable[[int, int], bytes]  # So many bytes, from an offset.
+ReadAt: TypeAlias = Callable[[int, int], bytes]  # Takes a size and an offset, as os.pread does.
 HEAD_BYTES = 1 << 17
-_COMPRESSION_BY_MAGIC = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"} | {
-    b"BZh%d" % level: "bz2" for level in range(1, 10)
-}
-
-
-def is_hidden(name: str) -> bool:
-    """As in Spark, to which _c0=a is a partition."""
-    return name.startswith(".") or (name.startswith("_") and "=" not in name)
+_MAGIC_BY_COMPRESSION = {"gzip": rb"\x1f\x8b", "zstd": rb"\x28\xb5\x2f\xfd", "bz2": rb"BZh[1-9]"}
 
 
 class Source:
@@ -42,35 +37,38 @@ class Source:
         self.rereadable = self.path is not None and self.path.is_file()
         self.size = self.path.stat().st_size if self.path and self.rereadable else 0
         self.is_remote = False
-        self.values: Mapping[str, str | None] = {}  # Of the columns that its folders give.
+        self.values: Mapping[str, str | None] = {}  # By column: what its key=value folders give.
         self.snapshot: Snapshot | None = None  # The Delta table that it is a file of.
-        self._pipe: BinaryIO | None = None
+        self._pipe: io.BufferedReader | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"snapshot": None}  # A worker needs the file alone.
 
     def stamp(self) -> dict[str, Any]:
-        """What identifies this version of it. The ETag is known once it has been opened."""
+        """Describe this version of the file, for a model's provenance."""
         found: dict[str, Any] = {"bytes": self.size}
         if self.path:
             found["modified"] = datetime.fromtimestamp(self.path.stat().st_mtime, UTC).isoformat()
-        return found | ({"table": self.snapshot.name, "deltaVersion": self.snapshot.version} if self.snapshot else {})
+        if self.snapshot:
+            found |= {"table": self.snapshot.name, "deltaVersion": self.snapshot.version}
+        return found
 
     def changed(self) -> DataError:
         return DataError(f"{self.name} changed while it was being read.")
 
     def failure(self, error: BaseException) -> MlsgdError | None:
-        """What an error from reading `open_random` means, unless it means that the content is damaged."""
+        """Explain an error that came from reading `open_random`, or return None if the content may be to blame."""
         return None
 
     @contextmanager
     def open_random(self) -> Iterator[Any]:
-        """A file of Arrow's own."""
+        """Open it as a file of Arrow's own, which Arrow reads without the GIL."""
         with pa.OSFile(str(self.path)) as file:
             yield file
 
     @contextmanager
     def ranges(self) -> Iterator[ReadAt]:
+        """Open it for reading at any offset. On leaving, refuse a file that has changed meanwhile."""
         assert self.path is not None
         with self.path.open("rb", buffering=0) as file:
             yield partial(os.pread, file.fileno())
@@ -84,7 +82,7 @@ class Source:
 
     @property
     def compression(self) -> str | None:
-        return next((name for magic, name in _COMPRESSION_BY_MAGIC.items() if self.magic.startswith(magic)), None)
+        return next((name for name, magic in _MAGIC_BY_COMPRESSION.items() if re.match(magic, self.magic)), None)
 
     @property
     def seekable(self) -> bool:
@@ -93,16 +91,21 @@ class Source:
 
     @contextmanager
     def open_raw(self, rewind: bool = True) -> Iterator[BinaryIO]:
+        """Open its bytes as they are stored. With `rewind`, a pipe serves its magic bytes again."""
         if self.path and self.rereadable:
             with self.path.open("rb") as file:
                 yield file
             return
         if self._pipe is None:
             self._pipe = self.path.open("rb") if self.path else os.fdopen(os.dup(sys.stdin.fileno()), "rb")
-        yield io.BufferedReader(_Prefixed(self.magic, self._pipe)) if rewind else self._pipe
+        yield io.BufferedReader(BlockStream(self._pipe_block_at)) if rewind else self._pipe
+
+    def _pipe_block_at(self, offset: int) -> bytes:
+        assert self._pipe is not None
+        return self._pipe.read1(HEAD_BYTES) if offset else self.magic
 
     def decoded_blocks(self, promptly: bool = False) -> Iterator[bytes]:
-        """`promptly` hands over what a pipe has now, rather than wait for a full block."""
+        """Yield its text, decompressed and in UTF-8. With `promptly`, a pipe does not wait to fill a block."""
         compression = self.compression
         with self.open_raw() as raw:
             stream: Any = pa.CompressedInputStream(raw, compression) if compression else raw
@@ -130,7 +133,8 @@ class Source:
                 ) from error
             except UnicodeError as error:
                 raise DataError(f"{self.name} is not {self.encoding} text ({error}). Check --encoding.") from error
-            lines, last = lines + count_lines(last + text) - count_lines(last), text[-1:] or last
+            lines += count_lines(last + text) - count_lines(last)
+            last = text[-1:] or last
             if block:
                 yield text
 
@@ -153,7 +157,7 @@ class Source:
         return bytes(head)
 
     def head(self) -> bytes:
-        """The start of the text: the whole of it, or at least HEAD_BYTES and some whole lines."""
+        """Return the start of the text: the whole of it, or at least HEAD_BYTES and some whole lines."""
         return self._read_head(self.decoded_blocks()) if self.rereadable else self._opened_pipe[0]
 
     def blocks(self) -> Iterator[bytes]:
@@ -165,17 +169,42 @@ class Source:
             yield from rest
 
 
-class _Prefixed(io.RawIOBase):
-    def __init__(self, prefix: bytes, rest: BinaryIO) -> None:
-        self._prefix, self._rest = io.BytesIO(prefix), rest
+class SpooledSource(Source):
+    """A copy of a pipe's `blocks` in a file that has no name, for a format that must read its input twice."""
+
+    def __init__(self, pipe: Source, blocks: Iterable[bytes], folder: Path | None) -> None:
+        self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115 (it lives as long as the source)
+        self._file.writelines(blocks)
+        self._file.flush()
+        super().__init__(f"/dev/fd/{self._file.fileno()}")
+        self.name, self.values = pipe.name, pipe.values
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_file": None}  # A spilled `Place` reads it by its path.
+
+
+class BlockStream(io.RawIOBase):
+    """A raw stream over a function that fetches the next block, given how many bytes have come before it."""
+
+    def __init__(self, block_at: Callable[[int], bytes]) -> None:
+        self._block_at = block_at
+        self._offset = 0
+        self._unread = memoryview(b"")
 
     def readable(self) -> bool:
         return True
 
-    def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
-        block = self._prefix.read(len(buffer)) or self._rest.read1(len(buffer))  # type: ignore[attr-defined]
-        buffer[: len(block)] = block
+    def readinto(self, buffer: Any) -> int:
+        if not self._unread:
+            self._unread = memoryview(self._block_at(self._offset))
+            self._offset += len(self._unread)
+        block, self._unread = self._unread[: len(buffer)], self._unread[len(buffer) :]
+        memoryview(buffer).cast("B")[: len(block)] = block
         return len(block)
+
+
+def bom_length(head: bytes) -> int:
+    return len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
 
 
 def line_too_long(place: object) -> DataError:

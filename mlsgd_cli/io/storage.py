@@ -2,15 +2,29 @@
 
 import glob
 import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
+from mlsgd_cli.core.dataset import Result
 from mlsgd_cli.io.sources import Source
+
+_REQUESTS_AT_ONCE = 8
+
+
+def map_concurrently(fetch: Callable[..., Result], *arguments: Iterable[object]) -> Iterator[Result]:
+    """Work as `map` does, with several requests in flight. After an error, the rest are not waited for."""
+    pool = ThreadPoolExecutor(_REQUESTS_AT_ONCE)
+    try:
+        yield from pool.map(fetch, *arguments)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
 class Storage(Protocol):
-    """Names are those that messages show."""
+    """A tree of files and folders: the local disk, or a bucket. It takes names as messages show them."""
 
     def exists(self, name: str) -> bool: ...
     def is_folder(self, name: str) -> bool: ...
@@ -19,13 +33,13 @@ class Storage(Protocol):
     def source(self, name: str, encoding: str) -> Source: ...
 
     def is_file(self, name: str) -> bool:
-        """In an object store, one name can be both a file and a folder."""
+        """Whether a name is a file's. In an object store, it can be a folder's as well."""
 
     def entries(self, folder: str) -> dict[str, bool]:
-        """In order of name, whether each is a folder."""
+        """List a folder in order of name, with whether each entry is a folder."""
 
     def stamp(self, name: str) -> tuple[int, int, int] | None:
-        """An identity, the size and the time of the last change in nanoseconds. None if it is gone."""
+        """Return a file's identity, size and time of last change in nanoseconds, or None if it is gone."""
 
 
 class LocalDisk:

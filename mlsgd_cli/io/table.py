@@ -1,4 +1,4 @@
-"""What every input is opened as."""
+"""The table that every input is opened as, and what a reader needs in order to open one."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ class InputTable(Protocol):
     schema: Schema
 
     def splits(self, selection: Selection) -> list[Split]:
-        """The selected columns, in parts that can be read apart. They are pickled for a cluster's workers."""
+        """Cut the selected columns into parts that can be read apart. They are pickled for a cluster's workers."""
 
 
 @dataclass(frozen=True)
@@ -30,5 +30,5 @@ class ReadContext:
 
     @property
     def typed_style(self) -> NumberStyle:
-        """For formats with types, in which text that holds numbers was written by a program."""
-        return NumberStyle(self.options.decimal or ".", True, self.options.null_values)
+        """The number style for formats with types, in which text that holds numbers was written by a program."""
+        return NumberStyle(self.options.decimal or ".", declared=True, null_values=self.options.null_values)

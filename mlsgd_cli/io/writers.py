@@ -30,14 +30,13 @@ class TableWriter:
 
     @property
     def suffix(self) -> str:
-        return f".{self.format}" + {name: suffix for suffix, name in COMPRESSION_BY_SUFFIX.items()}.get(
-            self.compression or "", ""
-        )
+        packed = (suffix for suffix, name in COMPRESSION_BY_SUFFIX.items() if name == self.compression)
+        return f".{self.format}{next(packed, '')}"
 
     def render(self, table: pa.Table) -> RenderedRows:
         if self.escape_formulas:
-            inert = [_inert(column) if _is_text(column.type) else column for column in table.columns]
-            table = pa.table(inert, _inert(pa.array(table.column_names)).to_pylist())
+            escaped = [_formulas_escaped(column) if _is_text(column.type) else column for column in table.columns]
+            table = pa.table(escaped, _formulas_escaped(pa.array(table.column_names)).to_pylist())
         if self.format == "parquet":
             return RenderedRows(table.schema, table)
         columns = {name: table[name].combine_chunks() for name in table.column_names}
@@ -53,7 +52,7 @@ class TableWriter:
             sink.write(self._compressed(part.body))
 
     def _compressed(self, text: pa.Buffer) -> pa.Buffer:
-        """All three formats allow members to follow one another, so each part is compressed alone."""
+        """Compress one part alone, which works because all three compressions allow members to follow one another."""
         if self.compression is None:
             return text
         member = pa.BufferOutputStream()
@@ -85,8 +84,8 @@ def _is_text(kind: pa.DataType) -> bool:
     return kind in (pa.string(), pa.large_string(), pa.string_view())
 
 
-def _inert(text: pa.Array) -> pa.Array:
-    """A leading apostrophe makes a spreadsheet show a cell as text. Signed numbers are harmless as they are."""
+def _formulas_escaped(text: pa.Array) -> pa.Array:
+    """Put an apostrophe before each cell that a spreadsheet would run. Signed numbers are harmless as they are."""
     text = text.cast(pa.string())
     is_number = pc.match_substring_regex(text, r"^[+-][0-9]*\.?[0-9]+([eE][+-]?[0-9]+)?$")
     return pc.if_else(is_number, text, pc.replace_substring_regex(text, r"^(\s*[=+\-@]|[\t\r])", r"'\1"))
@@ -106,7 +105,7 @@ def _in_quotes(text: pa.Array) -> pa.Array:
 
 
 def _joined(*pieces: pa.Array | str) -> pa.Buffer:
-    """The rows' pieces end to end, which is the data buffer of the joined array."""
+    """Join each row's pieces, and the rows end to end. The data buffer of the joined array is just that."""
     lines = pc.binary_join_element_wise(*pieces, "")
     return lines.buffers()[2].slice(0, pc.sum(pc.binary_length(lines)).as_py()) if len(lines) else pa.py_buffer(b"")
 

@@ -8,7 +8,7 @@ from mlsgd_cli.core.locations import Address, Location
 from mlsgd_cli.flags.flag import Flags
 from mlsgd_cli.flags.jobs import filled
 from mlsgd_cli.io.atomic import Output, read_folder, recover
-from mlsgd_cli.io.sources import is_hidden
+from mlsgd_cli.io.partitions import is_hidden
 from mlsgd_cli.model import Model
 from mlsgd_cli.settings.deciding import Thresholds
 from mlsgd_cli.store.folder import SUBFOLDERS, is_saved_model, model_files, read_model

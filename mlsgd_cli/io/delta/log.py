@@ -7,7 +7,6 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 from urllib.parse import unquote
@@ -16,14 +15,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from mlsgd_cli.core.errors import DataError
-from mlsgd_cli.io.storage import Storage
+from mlsgd_cli.io.storage import Storage, map_concurrently
 
 Action: TypeAlias = dict[str, Any]
 _COMMIT = re.compile(r"(\d{20})\.json")
 _CHECKPOINT = re.compile(r"(\d{20})\.checkpoint(?:\.\d{10}\.(?P<parts>\d{10})|\.[-0-9a-fA-F]{36})?\.(?:parquet|json)")
-_OF_A_FILE = "path", "partitionValues", "modificationTime", "deletionVector"  # Its statistics are far larger.
-_CHECKPOINT_COLUMNS = ["protocol", "metaData", "sidecar", *(f"add.{name}" for name in _OF_A_FILE)]
-_REQUESTS_AT_ONCE = 8
+_FILE_FIELDS = "path", "partitionValues", "modificationTime", "deletionVector"  # Its statistics are far larger.
+_CHECKPOINT_COLUMNS = ["protocol", "metaData", "sidecar", *(f"add.{name}" for name in _FILE_FIELDS)]
 
 
 @dataclass
@@ -35,7 +33,7 @@ class TableState:
     files: dict[str, Action] = field(default_factory=dict)  # The action that added each live file, by its path.
 
     def apply(self, actions: Sequence[Action]) -> None:
-        """Removals go first, since one commit may remove a file and add it again with some rows deleted."""
+        """Apply a commit. Removals go first, since it may remove a file and add it again with some rows deleted."""
         for removal in _of_kind(actions, "remove"):
             self.files.pop(unquote(removal["path"]), None)
         self.files |= {unquote(addition["path"]): addition for addition in _of_kind(actions, "add")}
@@ -48,9 +46,9 @@ def _of_kind(actions: Sequence[Action], kind: str) -> Iterator[Action]:
 
 
 class DeltaLog:
-    def __init__(self, tree: Storage, folder: str) -> None:
-        self._tree, self._folder = tree, folder
-        names = tree.entries(folder)
+    def __init__(self, storage: Storage, folder: str) -> None:
+        self._storage, self._folder = storage, folder
+        names = storage.entries(folder)
         self._commits = {int(match[1]): name for name in names if (match := _COMMIT.fullmatch(name))}
         self._checkpoints = _whole_checkpoints(list(names))
         if not self._commits and not self._checkpoints:
@@ -66,31 +64,23 @@ class DeltaLog:
                 "Was the log cleaned up?"
             )
         state, sidecars = TableState(), []
-        for actions in self._read_each(self._checkpoints.get(start, [])):
+        for actions in map_concurrently(self._read, self._checkpoints.get(start, [])):
             state.apply(actions)
-            sidecars += [unquote(sidecar["path"]).rpartition("/")[2] for sidecar in _of_kind(actions, "sidecar")]
-        for actions in self._read_each(
-            [*(f"_sidecars/{name}" for name in sidecars), *map(self._commits.__getitem__, later)]
-        ):
+            for sidecar in _of_kind(actions, "sidecar"):
+                sidecars.append("_sidecars/" + unquote(sidecar["path"]).rpartition("/")[2])
+        for actions in map_concurrently(self._read, sidecars + [self._commits[step] for step in later]):
             state.apply(actions)
         return state
 
     def last_removal(self, version: int) -> int | None:
-        """The last commit up to this one that removed a file, among those that the log still has."""
+        """Find the last commit up to this one that removed a file, among those that the log still has."""
         earlier = sorted((step for step in self._commits if step <= version), reverse=True)
         return next((step for step in earlier if any(_of_kind(self._read(self._commits[step]), "remove"))), None)
 
-    def _read_each(self, names: Sequence[str]) -> Iterator[list[Action]]:
-        pool = ThreadPoolExecutor(_REQUESTS_AT_ONCE)
-        try:
-            yield from pool.map(self._read, names)
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
-
     def _read(self, name: str) -> list[Action]:
-        if not self._tree.is_file(path := f"{self._folder}/{name}"):
+        if not self._storage.is_file(path := f"{self._folder}/{name}"):
             raise DataError(f"{path} is gone, and the Delta table needs it.")
-        source = self._tree.source(path, "utf-8")
+        source = self._storage.source(path, "utf-8")
         with source.ranges() as read_at:
             content = read_at(source.size, 0)
         try:
@@ -103,7 +93,7 @@ class DeltaLog:
 
 
 def _whole_checkpoints(names: Sequence[str]) -> dict[int, list[str]]:
-    """The files of one checkpoint for each version that has any. One in several parts may still lack some."""
+    """Return the files of one whole checkpoint for each version that has any. One in parts may still lack some."""
     attempts = defaultdict(list)
     for name in names:
         if match := _CHECKPOINT.fullmatch(name):

@@ -12,13 +12,16 @@ from functools import lru_cache
 from mlsgd_cli.core.errors import DataError
 from mlsgd_cli.io.delta.snapshot import Snapshot
 
-_HALF = 8  # Bytes, of the 16 that each entry of a ledger has.
+_HALF = 8  # A ledger's entry has 16 bytes. In a mark, one half stands for the table and one for the file.
 
 
 def marks_to_add(
     snapshot: Snapshot, name: str, ledger: Collection[bytes], live_digests: Iterable[bytes]
 ) -> list[bytes]:
-    """For a ledger that is about to take this file of the table. Each of `live_digests` costs the reading of a file."""
+    """Return the marks that a ledger needs as it takes this file, or refuse a table that has been rewritten.
+
+    Each of `live_digests` costs the reading of a file, so they are drawn only as needed.
+    """
     table, live = _table_mark(snapshot), _live_marks(snapshot)
     taken = {mark for mark in ledger if mark.startswith(table)}
     if not taken and _digest(snapshot.identity) in ledger:
@@ -31,7 +34,7 @@ def marks_to_add(
 
 
 def _check_by_version(snapshot: Snapshot, ledger: Collection[bytes]) -> None:
-    """A ledger of model format 2 has a mark for the table, and one for the last version that had rewritten it."""
+    """Check a ledger of model format 2. It has a mark for the table, and one for the last version that rewrote it."""
     if (removal := snapshot.last_removal()) is not None:
         since = range(removal, snapshot.version + 1)
         if not any(_digest(f"{snapshot.identity} {version}") in ledger for version in since):
@@ -39,7 +42,10 @@ def _check_by_version(snapshot: Snapshot, ledger: Collection[bytes]) -> None:
 
 
 def _check_first_file(snapshot: Snapshot, ledger: list[bytes], live_digests: Iterable[bytes]) -> None:
-    """The log may have lost the rewrite. Only the entry after those two marks is sure to be a file of this table."""
+    """Check that the first file in a ledger of format 2 is still live, since the log may have lost the rewrite.
+
+    Only the entry after the two marks is sure to be a file of this table.
+    """
     if ledger[ledger.index(_digest(snapshot.identity)) + 2] not in live_digests:
         raise _rewritten(snapshot)
 
@@ -59,7 +65,6 @@ def _live_marks(snapshot: Snapshot) -> frozenset[bytes]:
 
 
 def _table_mark(snapshot: Snapshot) -> bytes:
-    """The half that the marks of one table's files share."""
     return _digest(f"files of {snapshot.identity}")[:_HALF]
 
 

@@ -24,7 +24,7 @@ _PRIMITIVES = {
 
 
 def arrow_schema(spark_schema: str) -> pa.Schema:
-    """It keeps Spark's own form where a Parquet footer does, since that names the slots of vectors."""
+    """Convert Spark's schema. Its JSON is kept where a Parquet footer has it, since it names the slots of vectors."""
     footer = {"org.apache.spark.sql.parquet.row.metadata": spark_schema}
     return pa.schema(_arrow_type(json.loads(spark_schema)), footer)
 
@@ -45,7 +45,7 @@ def _arrow_type(described: Any) -> pa.DataType:
 
 
 def partition_values(written: Sequence[str | None], kind: pa.DataType) -> list[str | None]:
-    """As Arrow spells values of this type. In the log, "" is a gap, and an instant without an offset is in UTC."""
+    """Respell the log's values as Arrow does for this type. In the log "" is a gap, and a bare instant is in UTC."""
     if getattr(kind, "tz", None):
-        written = [text and (text if re.search(r":.*[Z+-]", text) else f"{text}Z") for text in written]
+        written = [f"{text}Z" if text and not re.search(r":.*[Z+-]", text) else text for text in written]
     return list(pa.array([text or None for text in written], pa.string()).cast(kind).cast(pa.string()).to_pylist())

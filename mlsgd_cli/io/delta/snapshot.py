@@ -1,4 +1,4 @@
-"""Delta tables. The log gives the live files, which are then read as any Parquet is."""
+"""One version of a Delta table: its columns, and its live files, which are then read as any Parquet is."""
 
 import os
 import re
@@ -23,8 +23,6 @@ _NEWEST_READER_VERSION = 3
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
-    """One version of a table."""
-
     name: str
     version: int
     identity: str
@@ -38,22 +36,23 @@ class Snapshot:
         return sorted(self.files)
 
     def paths_at(self, name: str) -> list[str]:
-        """The live files that a file or folder inside the table stands for."""
+        """List the live files that a file or folder inside the table stands for."""
         within = os.path.relpath(name, self.name)
         rest = islice(self._in_order, bisect_left(self._in_order, f"{within}/"), None)
         return [within] if within in self.files else list(takewhile(lambda path: path.startswith(f"{within}/"), rest))
 
 
-def open_snapshot(tree: Storage, name: str, log_folder: str, version: int | None) -> Snapshot:
-    log = DeltaLog(tree, log_folder)
+def open_snapshot(storage: Storage, name: str, log_folder: str, version: int | None) -> Snapshot:
+    log = DeltaLog(storage, log_folder)
     if version is not None and version > log.latest:
         raise DataError(f"The Delta table {name} has no version {version}. Its latest is {log.latest}.")
     version = log.latest if version is None else version
     try:
         state = log.state_at(version)
         _refuse_features(name, state)
-        fields, partitioning = arrow_schema(state.metadata["schemaString"]), state.metadata["partitionColumns"]
-        identity, files = state.metadata["id"], _live_files(state, [fields.field(key) for key in partitioning])
+        fields = arrow_schema(state.metadata["schemaString"])
+        partitioning, identity = state.metadata["partitionColumns"], state.metadata["id"]
+        files = _live_files(state, [fields.field(key) for key in partitioning])
     except (KeyError, TypeError, ValueError, AttributeError, pa.ArrowNotImplementedError) as error:
         reason = f"{error} is missing" if isinstance(error, KeyError) else error
         raise DataError(f"Cannot read the Delta table {name}: its log is damaged ({reason}).") from error

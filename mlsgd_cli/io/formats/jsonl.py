@@ -3,10 +3,8 @@
 Arrow always parses against a given schema. Left to guess, it would respell dates, and take memory for every key.
 """
 
-import codecs
 import math
 import re
-import tempfile
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -28,7 +26,7 @@ from mlsgd_cli.io.json_lines.respelling import (
     without_python_constants,
 )
 from mlsgd_cli.io.json_lines.shapes import EXACT_INTEGERS, ITEM, JsonShape, KeyPath, filled_lines, shape_of
-from mlsgd_cli.io.sources import HEAD_BYTES, Source, count_lines
+from mlsgd_cli.io.sources import HEAD_BYTES, Source, SpooledSource, bom_length, count_lines
 from mlsgd_cli.io.table import InputTable, ReadContext
 
 CHUNK_BYTES = 4 << 20
@@ -38,60 +36,58 @@ _NOT_AN_OBJECT = re.compile(rb"\n[ \t]*+[^{\s]")
 
 
 def recognises(head: bytes) -> bool:
-    return re.match(rb'\s*(\[\s*)?\{\s*"(?:[^"\\]|\\.)*+"\s*:', head.removeprefix(codecs.BOM_UTF8)) is not None
+    return re.match(rb'\s*(\[\s*)?\{\s*"(?:[^"\\]|\\.)*+"\s*:', head[bom_length(head) :]) is not None
 
 
-def open_table(source: Source, head: bytes, opening: ReadContext) -> InputTable:
-    start = len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
+def open_table(source: Source, head: bytes, context: ReadContext) -> InputTable:
+    start = bom_length(head)
     if head[start:].lstrip().startswith(b"["):
         raise DataError(f"{source.name} is a JSON array. Save it as JSON lines, as jq -c '.[]' does.")
     is_whole = len(head) < HEAD_BYTES
     lines = list(filled_lines(head[start:]))
     sample = lines if is_whole or len(lines) == 1 else lines[:-1]  # The last may be cut short.
     shape = shape_of(sample, partial(Place, source.name, "line"))
-    return JsonTable(
-        TextInput(source, start, 0, RecordSplitter(), CHUNK_BYTES), shape, len(head) // len(lines), is_whole, opening
-    )
+    text = TextInput(source, start, 0, RecordSplitter(), CHUNK_BYTES)
+    return JsonTable(text, shape, len(head) // len(lines), is_whole, context)
 
 
-def unite(tables: Sequence["JsonTable"], opening: ReadContext) -> None:
+def unite(tables: Sequence["JsonTable"], context: ReadContext) -> None:
     """Give the tables of one run the keys and types of them all."""
     shape = sum((table.shape for table in tables), JsonShape())
     for table in tables:
-        table.learn(shape, opening)
+        table.set_shape(shape, context)
     # To predict, the model's keys are enough, and a pipe need not be stored.
-    unseen = [t for t in tables if not t.is_known and (t.text.source.rereadable or not opening.options.predicts)]
-    splits = [split for table in unseen for split in table.rereadable(opening).splits(partial(_surveyed, shape))]
-    if splits and opening.engine:
-        shape += opening.engine.scan(splits, attrgetter("shape")) or JsonShape()
+    unseen = [t for t in tables if not t.is_all_seen and (t.text.source.rereadable or not context.options.predicts)]
+    splits = [split for table in unseen for split in table.rereadable(context).splits(partial(_surveyed, shape))]
+    if splits and context.engine:
+        shape += context.engine.scan(splits, attrgetter("shape")) or JsonShape()
     if not shape.columns:
         raise DataError(f"{tables[0].schema.source}: no line has a key.")
     for table in tables:
-        table.learn(shape, opening)
-    tables[0].announce_absent(opening)
+        table.set_shape(shape, context)
+    tables[0].announce_absent(context)
 
 
 @dataclass(frozen=True)
-class _Survey(Batch):
+class _SurveyedChunk(Batch):
     shape: JsonShape = JsonShape()  # noqa: RUF009 (it is frozen)
 
 
 def _surveyed(known: JsonShape, chunk: Chunk) -> Batch:
-    """Arrow checks the chunk against what is known. Only if that fails is each line looked at."""
-    shape = known + shape_of(
-        islice(filled_lines(chunk.data[:HEAD_BYTES].rpartition(b"\n")[0]), _SAMPLE_LINES), chunk.place
-    )
+    """Find a chunk's shape. Arrow checks it against what is known, and only if that fails is each line looked at."""
+    sample = islice(filled_lines(chunk.data[:HEAD_BYTES].rpartition(b"\n")[0]), _SAMPLE_LINES)
+    shape = known + shape_of(sample, chunk.place)
     is_small = count_lines(chunk.data) * len(shape.types) <= 4 * _CHUNK_CELLS
-    table = _read(chunk.data, shape, shape.types, "error") if is_small else None
+    table = _read(chunk.data, shape, shape.types, other_keys="error") if is_small else None
     if table is None:
         shape += shape_of(filled_lines(chunk.data), chunk.place)
     else:
         shape += _long_integers(table, filter(shape.is_outside_lists, shape.types), chunk.data)
-    return _Survey(0, chunk.place, shape=shape)
+    return _SurveyedChunk(0, chunk.place, shape=shape)
 
 
 def _long_integers(table: pa.Table, paths: Iterable[KeyPath], data: bytes) -> JsonShape:
-    """Arrow takes such an integer for a double without a word, so it is looked for among the values."""
+    """Find the keys with an integer that a double would round. Arrow takes it for a double without a word."""
 
     def is_large(cells: pa.Array) -> bool:
         if cells.type not in (pa.int64(), pa.float64()):
@@ -103,7 +99,7 @@ def _long_integers(table: pa.Table, paths: Iterable[KeyPath], data: bytes) -> Js
 
 
 def _read(data: bytes, shape: JsonShape, paths: Iterable[KeyPath], other_keys: str) -> pa.Table | None:
-    """None unless each line is one object that fits the shape."""
+    """Parse the values at `paths`. Return None unless each line is one object that fits the shape."""
     from pyarrow import json as arrow_json  # Every run asks this module whether it recognises a file.
 
     data = re.sub(rb"\r(?!\n)", b"\n", data) if b"\r" in data else data
@@ -111,10 +107,9 @@ def _read(data: bytes, shape: JsonShape, paths: Iterable[KeyPath], other_keys: s
         return None
     paths = list(paths)
     mixed = {path[-1] for path in paths if shape.is_mixed(path)}
-    shape = JsonShape(
-        shape.types
-        | {p: frozenset([str]) for p in paths if p[-1] in mixed and not shape.types.get(p, set()) & {dict, list}}
-    )
+    # Scalars are put in quotes by their key alone, so they become strings at every path that ends in that key.
+    as_text = (path for path in paths if path[-1] in mixed and not shape.types.get(path, set()) & {dict, list})
+    shape = JsonShape(shape.types | dict.fromkeys(as_text, frozenset([str])))
     if not data.strip():
         return pa.schema(shape.fields(paths)).empty_table()
     try:
@@ -130,17 +125,17 @@ def _read(data: bytes, shape: JsonShape, paths: Iterable[KeyPath], other_keys: s
 
 
 class JsonTable(TextTable):
-    def __init__(
-        self, text: TextInput, shape: JsonShape, line_bytes: int, is_known: bool, opening: ReadContext
-    ) -> None:
-        self.text, self.is_known, self._line_bytes, self._style = text, is_known, line_bytes, opening.typed_style
-        self._copy = None
-        self.learn(shape, opening)
+    def __init__(self, text: TextInput, shape: JsonShape, line_bytes: int, is_all_seen: bool, context: ReadContext):
+        self.text = text
+        self.is_all_seen = is_all_seen  # Whether the sample was the whole file.
+        self._line_bytes = line_bytes
+        self._style = context.typed_style
+        self.set_shape(shape, context)
 
-    def learn(self, shape: JsonShape, opening: ReadContext) -> None:
+    def set_shape(self, shape: JsonShape, context: ReadContext) -> None:
         self.shape, self._paths = shape, shape.columns
         found = {folded(name) for name in [*self._paths, *self.text.source.values]}
-        wanted = opening.options.model_columns
+        wanted = context.options.model_columns
         # With none of the model's keys it is some other file, and the missing column is the better message.
         self._absent = [name for name in wanted if folded(name) not in found]
         self._absent = self._absent if len(self._absent) < len(wanted) else []
@@ -152,30 +147,25 @@ class JsonTable(TextTable):
 
     def _column(self, name: str, paths: list[KeyPath]) -> Column:
         kinds = {self.shape.kind(path) for path in paths if path in self.shape.types}
-        kind = kinds.pop() if len(kinds) == 1 else Kind.NESTED if kinds - {Kind.NUMBER, Kind.TEXT} else Kind.TEXT
+        common = Kind.TEXT if kinds <= {Kind.NUMBER, Kind.TEXT} else Kind.NESTED
+        kind = kinds.pop() if len(kinds) == 1 else common
         return Column(name, kind, integer=all(self.shape.types.get(path) == frozenset([int]) for path in paths))
 
-    def announce_absent(self, opening: ReadContext) -> None:
+    def announce_absent(self, context: ReadContext) -> None:
         if self._absent:
-            lines = "line" if self.text.source.rereadable or self.is_known else "early line"
-            opening.reporter.warn(
+            lines = "line" if self.text.source.rereadable or self.is_all_seen else "early line"
+            context.reporter.warn(
                 f"{self.schema.source}: no {lines} has {listing(self._absent)}. An absent key is a gap."
             )
 
-    def rereadable(self, opening: ReadContext) -> TextInput:
+    def rereadable(self, context: ReadContext) -> TextInput:
         source = self.text.source
         if not source.rereadable:
-            copy = tempfile.TemporaryFile(dir=opening.spill_dir)  # noqa: SIM115 (it lives as long as the table)
-            copy.writelines(source.blocks())
-            copy.flush()
-            stored = Source(f"/dev/fd/{copy.fileno()}")
-            stored.name, stored.values, self._copy = source.name, source.values, copy  # type: ignore[assignment]
-            self.text = replace(self.text, source=stored)
+            self.text = replace(self.text, source=SpooledSource(source, source.blocks(), context.spill_dir))
         return self.text
 
     def parse(self, selection: Selection, chunk: Chunk) -> Batch:
-        roles = selection.numbers, selection.texts, selection.vectors, selection.verbatim
-        names = {at: self.schema.columns[at].name for role in roles for at in role.values()}
+        names = {position: self.schema.columns[position].name for position in selection.positions}
         wanted = [path for name in names.values() for path in self._paths[name]] or next(iter(self._paths.values()))
         table = self._parsed(chunk, wanted)
         has_infinity = b"Infinity" in chunk.data
@@ -190,8 +180,8 @@ class JsonTable(TextTable):
         return to_batch(column_at, table.num_rows, selection, partial(_locate, chunk), self._style)
 
     def _parsed(self, chunk: Chunk, wanted: list[KeyPath]) -> pa.Table:
-        """A second try is for a malformed line, or for what the start of a pipe did not show."""
-        table = _read(chunk.data, self.shape, _with_items(self.shape, wanted), "ignore")
+        """Parse a chunk. A second try, by lines, names a malformed one or finds what a pipe's start did not show."""
+        table = _read_columns(chunk.data, self.shape, wanted)
         if table is None:
             shape = self.shape + shape_of(filled_lines(chunk.data), chunk.place)
         else:
@@ -199,7 +189,7 @@ class JsonTable(TextTable):
             if not (rounded := _long_integers(table, doubles, chunk.data)).long_integers:
                 return table
             shape = self.shape + rounded
-        if (table := _read(chunk.data, shape, _with_items(shape, wanted), "ignore")) is None:
+        if (table := _read_columns(chunk.data, shape, wanted)) is None:
             raise _misfit(chunk, shape, wanted)
         return table
 
@@ -212,10 +202,11 @@ def _with_infinities(cells: pa.Array) -> pa.Array:
     return pc.if_else(pc.equal(pc.abs(cells), STAND_IN_FOR_INFINITY), pc.multiply(cells, math.inf), cells)
 
 
-def _with_items(shape: JsonShape, paths: list[KeyPath]) -> list[KeyPath]:
+def _read_columns(data: bytes, shape: JsonShape, paths: list[KeyPath]) -> pa.Table | None:
+    """Parse the values at `paths`, with the items of those that are lists, and ignore the other keys."""
     lists = {path for path in paths if (*path, ITEM) in shape.types}
     inside = [path for path in shape.types if ITEM in path and path[: path.index(ITEM)] in lists] if lists else []
-    return [*paths, *inside]
+    return _read(data, shape, [*paths, *inside], other_keys="ignore")
 
 
 def _at(table: pa.Table, path: KeyPath) -> pa.Array:
@@ -230,11 +221,11 @@ def _locate(chunk: Chunk, row: int) -> Place:
 
 
 def _misfit(chunk: Chunk, shape: JsonShape, wanted: list[KeyPath]) -> DataError:
-    """The first line that Arrow refuses, found by halving."""
+    """Word the error for the first line that Arrow refuses, which is found by halving."""
     lines = list(filled_lines(chunk.data))
     while len(lines) > 1:
         first, second = lines[: len(lines) // 2], lines[len(lines) // 2 :]
-        fits = _read(b"\n".join(line for _, line in first), shape, _with_items(shape, wanted), "ignore")
+        fits = _read_columns(b"\n".join(line for _, line in first), shape, wanted)
         lines = first if fits is None else second
     above = (path[:length] for path in wanted for length in range(1, len(path) + 1))
     odd = next((path for path in above if shape.is_mixed(path) and shape.types[path] & {dict, list}), None)

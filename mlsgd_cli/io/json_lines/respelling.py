@@ -22,14 +22,14 @@ def has_long_integer(data: bytes, key: str) -> bool:
 
 
 def _before_values(key: str) -> Iterator[bytes]:
-    """A pattern for each usual way to write the key and its colon."""
+    """Yield a pattern for each usual way to write the key and its colon."""
     spellings = (json.dumps(key, ensure_ascii=plain).encode()[1:] for plain in (True, False))
     for spelling in {respelled for text in spellings for respelled in (text, text.replace(b"/", rb"\/"))}:
         yield rb'("%s(?<!\\"%s)[ \t]*:[ \t]*)' % (re.escape(spelling), re.escape(spelling))
 
 
 def without_python_constants(data: bytes) -> bytes:
-    """Python writes NaN and Infinity, which JSON lacks. NaN becomes null, and Infinity its stand-in."""
+    """Replace the NaN and Infinity that Python writes and JSON lacks, by null and by a stand-in."""
     if b"NaN" not in data and b"Infinity" not in data:
         return data
     for escape, mask in _MASKED_ESCAPES.items():

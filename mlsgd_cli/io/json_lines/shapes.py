@@ -27,6 +27,8 @@ class _BigInt:
 
 @dataclass(frozen=True)
 class JsonShape:
+    """The types that occur at each path of keys. The shapes of two chunks add up to that of both."""
+
     types: dict[KeyPath, frozenset[type]] = field(default_factory=dict)  # In order of first appearance.
     long_integers: frozenset[KeyPath] = frozenset()  # Where there is an integer that a double would round.
 
@@ -39,7 +41,7 @@ class JsonShape:
 
     @property
     def columns(self) -> dict[str, list[KeyPath]]:
-        """{"a": {"b": 1}} and {"a.b": 1} are one column."""
+        """The paths that make up each column. {"a": {"b": 1}} and {"a.b": 1} are one."""
         columns: dict[str, list[KeyPath]] = {}
         for path, types in self.types.items():
             if ITEM not in path and types != {dict}:
@@ -50,7 +52,7 @@ class JsonShape:
         return not any(list in self.types[path[:length]] for length in range(1, len(path)))
 
     def is_mixed(self, path: KeyPath) -> bool:
-        """Arrow reads one type under a key, so the scalars of such a key are put in quotes first."""
+        """Whether no one Arrow type holds all that is at a path. Its scalars are then put in quotes before parsing."""
         types = self.types.get(path, frozenset())
         if float in types and path in self.long_integers and ITEM not in path:  # No Arrow type holds both.
             return True
@@ -65,7 +67,7 @@ class JsonShape:
         return Kind.NUMBER if types and types <= {int, float} else Kind.TEXT
 
     def fields(self, paths: Iterable[KeyPath]) -> list[pa.Field]:
-        """Arrow's schema for these paths and the objects that hold them."""
+        """Build Arrow's schema for these paths and the objects that hold them."""
         tree: dict[str, Any] = {}
         for path in paths:
             node = tree
@@ -89,7 +91,7 @@ def filled_lines(data: bytes) -> Iterator[tuple[int, bytes]]:
 
 
 def shape_of(lines: Iterable[tuple[int, bytes]], place: Callable[[int], Place]) -> JsonShape:
-    """Line by line, so it is for samples and for chunks that Arrow has refused. It names a malformed line."""
+    """Find the shape of numbered lines, or name a malformed one. It is slow: for samples and refused chunks only."""
     types: dict[KeyPath, set[type]] = {}
     long_integers: set[KeyPath] = set()
     for number, line in lines:
@@ -113,10 +115,11 @@ def shape_of(lines: Iterable[tuple[int, bytes]], place: Callable[[int], Place]) 
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(found := dict(pairs)) < len(pairs):
-        seen: set[str] = set()
-        twice = next(key for key, _ in pairs if key in seen or seen.add(key))  # type: ignore[func-returns-value]
-        raise ValueError(f"the key {quoted(twice)} occurs twice")
+    found = {}
+    for key, value in pairs:
+        if key in found:
+            raise ValueError(f"the key {quoted(key)} occurs twice")
+        found[key] = value
     return found
 
 

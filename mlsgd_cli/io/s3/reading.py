@@ -14,20 +14,20 @@ from pyarrow import fs
 from mlsgd_cli.core.errors import DataError, MlsgdError, ResourceError
 from mlsgd_cli.core.locations import Address
 from mlsgd_cli.io.s3.store import ObjectStore, explained, failures
-from mlsgd_cli.io.sources import HEAD_BYTES, ReadAt, Source
+from mlsgd_cli.io.sources import HEAD_BYTES, BlockStream, ReadAt, Source
 
 _LONGEST_READ = 8 << 20
 
 
 def objects_under(store: ObjectStore, prefix: Address) -> dict[str, Any]:
-    """Arrow's FileInfo, by the rest of the key."""
+    """Return Arrow's FileInfo for each object under a prefix, by the rest of its key."""
     with failures(prefix):
         found = store.files.get_file_info(fs.FileSelector(prefix.path, allow_not_found=True, recursive=True))
     return {info.path.removeprefix(f"{prefix.path}/"): info for info in found if info.is_file}
 
 
 def read_prefix(prefix: Address, subfolders: Collection[str]) -> dict[str, bytes]:
-    """As `read_folder`. A prefix is written once, so it has no versions to mix."""
+    """Read the visible objects under some subfolders. A prefix is written once, so it has no versions to mix."""
     store, files = ObjectStore.of(prefix), {}
     for name, info in sorted(objects_under(store, prefix).items()):
         if name.partition("/")[0] in subfolders and "/" in name and not info.base_name.startswith((".", "_")):
@@ -41,32 +41,32 @@ def _address(name: str) -> Address:
 
 
 class S3Bucket:
-    """A `Tree` of keys. A prefix is listed once, to its full depth, and walked in memory."""
+    """A bucket as a `Storage`. A prefix is listed once, to its full depth, and walked in memory."""
 
     def __init__(self, address: Address) -> None:
         self.store = ObjectStore.of(address)
         self._folders: dict[str, dict[str, bool]] = {}
         self._objects: dict[str, Any] = {}
-        self._other_answers: dict[str, Any] = {}  # About names that are prefixes, or nothing.
+        self._non_objects: dict[str, Any] = {}  # The answers about names that are prefixes, or are nothing.
 
     def _info(self, name: str) -> Any:
-        if name not in self._objects and name not in self._other_answers:
+        if name not in self._objects and name not in self._non_objects:
             with failures(name):
                 info = self.store.files.get_file_info(_address(name).path)
-            (self._objects if info.is_file else self._other_answers)[name] = info
-        return self._objects.get(name) or self._other_answers[name]
+            (self._objects if info.is_file else self._non_objects)[name] = info
+        return self._objects.get(name) or self._non_objects[name]
 
     def _is_listed(self, name: str) -> bool:
-        """Whether a listing has already shown all that there is to know of it."""
-        return self.parent(name) in self._folders
+        """Whether a listing has already shown all that there is to know of a name."""
+        return name in self._folders or self.parent(name) in self._folders
 
     def exists(self, name: str) -> bool:
-        if name in self._folders or self._is_listed(name):
+        if self._is_listed(name):
             return name in self._folders or name in self._objects
         return bool(self._info(name).type != fs.FileType.NotFound)
 
     def is_folder(self, name: str) -> bool:
-        if name in self._folders or self._is_listed(name):
+        if self._is_listed(name):
             return name in self._folders
         if not self._info(name).is_file:
             return bool(self._info(name).type == fs.FileType.Directory)
@@ -86,7 +86,8 @@ class S3Bucket:
     def entries(self, folder: str) -> dict[str, bool]:
         if folder not in self._folders and (found := objects_under(self.store, _address(folder))):
             for key, info in sorted(found.items(), key=lambda item: item[0].split("/")):
-                parent, (*above, name) = folder, key.split("/")
+                *above, name = key.split("/")
+                parent = folder
                 for step in above:
                     self._folders.setdefault(parent, {})[step] = True
                     parent += f"/{step}"
@@ -124,7 +125,8 @@ class S3Bucket:
 class S3Source(Source):
     def __init__(self, name: str, encoding: str, store: ObjectStore, size: int, modified: datetime) -> None:
         super().__init__("-", encoding)
-        self.name, self.size, self.rereadable, self.is_remote = name, size, True, True
+        self.name, self.size = name, size
+        self.rereadable = self.is_remote = True
         self._store, self._modified = store, modified
         self._etag: str | None = None
 
@@ -132,7 +134,7 @@ class S3Source(Source):
         return super().stamp() | {"modified": self._modified.isoformat(), "etag": self._etag}
 
     def _opened(self) -> Any:
-        """Each range is a request of its own, so only the ETag shows that all come from one object."""
+        """Open the object, and check its ETag. Each range is a request, so nothing else shows that it is the same."""
         with failures(self.name):
             file = self._store.files.open_input_file(_address(self.name).path)
         etag = file.metadata().get("ETag", b"").decode().strip('"')
@@ -171,22 +173,5 @@ class S3Source(Source):
     @contextmanager
     def open_raw(self, rewind: bool = True) -> Iterator[BinaryIO]:
         with self.ranges() as read_at:
-            yield io.BufferedReader(_Sequential(read_at))
-
-
-class _Sequential(io.RawIOBase):
-    """Requests grow, so that a look at the head is cheap and a whole object takes few."""
-
-    def __init__(self, read_at: ReadAt) -> None:
-        self._read_at, self._offset, self._fetched = read_at, 0, memoryview(b"")
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        if not self._fetched:
-            self._fetched = memoryview(self._read_at(min(HEAD_BYTES + 3 * self._offset, _LONGEST_READ), self._offset))
-            self._offset += len(self._fetched)
-        block, self._fetched = self._fetched[: len(buffer)], self._fetched[len(buffer) :]
-        memoryview(buffer).cast("B")[: len(block)] = block
-        return len(block)
+            # Requests grow, so that a look at the head is cheap and a whole object takes few.
+            yield io.BufferedReader(BlockStream(lambda done: read_at(min(HEAD_BYTES + 3 * done, _LONGEST_READ), done)))

@@ -26,7 +26,7 @@ _NO_METADATA = "AWS_EC2_METADATA_DISABLED"
 
 @dataclass(frozen=True)
 class ObjectStore:
-    """It travels to a cluster's workers, so it holds no keys: each process takes its own."""
+    """An S3 server. It travels to a cluster's workers, so it holds no keys: each process takes its own."""
 
     endpoint: str | None
     region: str
@@ -42,7 +42,7 @@ class ObjectStore:
 
     @property
     def keys(self) -> dict[str, str] | None:
-        """None leaves them to AWS's own chain. That may ask other hosts, so it never serves a chosen endpoint."""
+        """The keys for a chosen endpoint. Otherwise None, for AWS's own chain, which may ask other hosts."""
         return _given_keys() if self.endpoint else None
 
     @property
@@ -71,7 +71,7 @@ def _region_of(bucket: str) -> str:
 
 @SharedContext
 def _without_instance_metadata() -> Iterator[None]:
-    """The AWS library may ask EC2's metadata service for a region while it makes a client, even if given one."""
+    """Keep the AWS library from asking EC2's metadata service for a region, as it may even when given one."""
     with variables_restored([_NO_METADATA]):
         os.environ[_NO_METADATA] = "true"
         yield
@@ -97,7 +97,7 @@ def _connected(store: ObjectStore, keys: tuple[str | None, ...] | None, seconds:
 
 
 def without_secrets(error: BaseException) -> str:
-    """A server's refusal may quote the request, and with it the keys."""
+    """Word an error without the keys, which a server's refusal may quote along with the request."""
     text = re.sub(r"(?s)\x1b\[[0-9;]*m|<(\?xml|Error>).*?(<Code>(\w+)</Code>.*|\Z)", r"\3", str(error))
     for secret in sorted(_given_keys().values(), key=len, reverse=True):
         text = text.replace(secret, "***")
@@ -112,7 +112,7 @@ def unreachable(name: object, error: BaseException) -> ResourceError:
 
 
 def explained(name: object, error: BaseException) -> MlsgdError | None:
-    """None if the store is not to blame."""
+    """Turn an error into one that the user can act on, or return None if the store is not to blame."""
     if isinstance(error, FileNotFoundError) or re.search("NO_SUCH_(KEY|BUCKET)|Bucket .* not found", str(error)):
         return DataError(f"{name}: no such object, prefix or bucket.")
     return unreachable(name, error) if "AWS Error" in str(error) else None
@@ -120,7 +120,7 @@ def explained(name: object, error: BaseException) -> MlsgdError | None:
 
 @contextmanager
 def failures(name: object) -> Iterator[None]:
-    """The original error is left out of the chain, which --debug prints."""
+    """Explain the errors of requests about `name`. The original is left out of the chain, which --debug prints."""
     try:
         yield
     except pa.ArrowInvalid as error:

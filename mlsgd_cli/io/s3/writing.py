@@ -17,7 +17,7 @@ from mlsgd_cli.io.s3.reading import objects_under
 from mlsgd_cli.io.s3.store import ObjectStore, failures
 
 _BYTES_IN_FLIGHT = 20 << 20
-_LAST = ("metadata/", "_SUCCESS")
+_WRITTEN_LAST = ("metadata/", "_SUCCESS")
 _UNFINISHED = "_temporary"
 
 
@@ -40,24 +40,28 @@ def check_writable(address: Address, overwrite: bool, is_folder: bool) -> None:
 
 @contextmanager
 def staged(address: Address, overwrite: bool, is_folder: bool) -> Iterator[Path]:
-    """The output is built on local disk, since Arrow cannot give up an object that it has begun."""
+    """Yield a local path to build the output at, and upload it after. Arrow cannot give up an object it has begun."""
     store = ObjectStore.of(address)
     with tempfile.TemporaryDirectory(prefix="mlsgd-") as staging:
-        yield (new := Path(staging, "new"))
+        new = Path(staging, "new")
+        yield new
         check_writable(address, overwrite, is_folder)  # Another run may have finished meanwhile.
         if not is_folder:
             upload(store, new, address)
             return
         names = [path.relative_to(new).as_posix() for path in new.rglob("*") if path.is_file()]
         with _removed_on_failure(store, address) as written:
-            for name in sorted(names, key=lambda name: (name.startswith(_LAST), name)):
+            for name in sorted(names, key=lambda name: (name.startswith(_WRITTEN_LAST), name)):
                 written.add(name)
                 upload(store, new / name, address / name)
 
 
 @contextmanager
 def gathered(prefix: Address, marker: str, text: bytes) -> Iterator[Callable[[str], AbstractContextManager[BinaryIO]]]:
-    """A way for other machines to write objects. These wait where readers pass them by, and are then moved up."""
+    """Yield a function by which other machines open objects under a prefix, and write `marker` when all are done.
+
+    Until then the objects wait in a folder that readers pass by.
+    """
     store, unfinished = ObjectStore.of(prefix), prefix / _UNFINISHED
     with _removed_on_failure(store, prefix) as written:
         yield partial(_opened, store, unfinished)
@@ -73,14 +77,15 @@ def gathered(prefix: Address, marker: str, text: bytes) -> Iterator[Callable[[st
 @contextmanager
 def _opened(store: ObjectStore, prefix: Address, name: str) -> Iterator[BinaryIO]:
     with tempfile.TemporaryDirectory(prefix="mlsgd-") as staging:
-        with (path := Path(staging, "new")).open("wb") as file:
+        path = Path(staging, "new")
+        with path.open("wb") as file:
             yield file
         upload(store, path, prefix / name)
 
 
 @contextmanager
 def _removed_on_failure(store: ObjectStore, prefix: Address) -> Iterator[set[str]]:
-    """What the caller adds to the set goes again, if the store still answers, so that the prefix is free."""
+    """Yield a set for the names written. On a failure they are deleted if the store answers, to free the prefix."""
     written: set[str] = set()
     try:
         yield written
@@ -102,7 +107,7 @@ def _writing(address: Address) -> Iterator[None]:
 
 
 def upload(store: ObjectStore, path: Path, address: Address) -> None:
-    """On a thread that no signal interrupts: a stream that is dropped midway would be closed as a whole object."""
+    """Upload a file on a thread that no signal interrupts: a stream dropped midway is closed as a whole object."""
     done: Future[None] = Future()
 
     def send() -> None:

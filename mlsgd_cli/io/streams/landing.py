@@ -20,19 +20,25 @@ POLL_SECONDS = 0.25
 
 @dataclass(frozen=True)
 class Arrival:
+    """A file in a landing zone, with its stamp at the time it was listed."""
+
     file: ListedFile
     stamp: tuple[int, int, int] | None
 
     @property
+    def version(self) -> int:
+        return hash((self.file.name, self.stamp))
+
+    @property
     def has_changed(self) -> bool:
-        return self.file.tree.stamp(self.file.name) != self.stamp
+        return self.file.storage.stamp(self.file.name) != self.stamp
 
     def digest(self) -> bytes:
-        """Of its content and its name within its folder, so that moving the folder changes nothing."""
+        """Hash its content and its name within its folder, so that moving the folder changes nothing."""
         return _digests(self.file, [self.file.within])[0]
 
     def table_marks(self, ledger: Collection[bytes]) -> dict[bytes, None]:
-        """What a ledger must hold to notice that a Delta table's old rows have come again in new files."""
+        """Return what a ledger must hold to notice that a Delta table's old rows have come again in new files."""
         if not (snapshot := self.file.snapshot):
             return {}
         from mlsgd_cli.io.delta.marks import marks_to_add
@@ -49,13 +55,13 @@ def _digests(file: ListedFile, names: Sequence[str]) -> list[bytes]:
 
 
 def _endings(path: str) -> list[str]:
-    """A file's name within each folder above it, any of which an earlier run may have been given."""
+    """List a file's name within each folder above it, any of which an earlier run may have been given."""
     parts = path.split("/")
     return ["/".join(parts[start:]) for start in range(len(parts))]
 
 
 class LandingZone:
-    """Hands out each version of each file once, when it has stopped changing."""
+    """The files and folders that a stream watches. It hands out each version of a file once it stops changing."""
 
     def __init__(
         self,
@@ -72,41 +78,43 @@ class LandingZone:
 
     @property
     def pause(self) -> float:
-        """Between looks. Each one at an object store is paid for."""
+        """The seconds to wait between looks. Each look at an object store is paid for, so those are rarer."""
         return POLL_SECONDS * (8 if any(isinstance(location(name), Address) for name in self._arguments) else 1)
 
     def look(self) -> Iterator[Arrival]:
-        """Files in a folder that are still growing are passed by. One that was asked for by name is waited for."""
-        listed, listed_at, self.unfinished = list(self._listing()), time.time(), []
-        self._taken &= {hash((arrival.file.name, arrival.stamp)) for arrival in listed}
+        """Yield the new files. Growing ones in a folder are passed by, and one that was named is waited for."""
+        listed, listed_at = list(self._listing()), time.time()
+        self.unfinished = []
+        self._taken &= {arrival.version for arrival in listed}
         for arrival in listed:
-            file, seen_at = arrival.file, listed_at
-            if hash((file.name, arrival.stamp)) in self._taken:
+            if arrival.version in self._taken:
                 continue
-            is_named = file.name in self._arguments
-            while not (is_finished := self._is_finished(arrival, seen_at)) and is_named and not self._is_stopped():
+            file = arrival.file
+            is_finished = self._is_finished(arrival, listed_at)
+            while not is_finished and file.name in self._arguments and not self._is_stopped():
                 time.sleep(POLL_SECONDS)
-                arrival, seen_at = Arrival(file, file.tree.stamp(file.name)), time.time()
+                arrival = Arrival(file, file.storage.stamp(file.name))
+                is_finished = self._is_finished(arrival, time.time())
             if self._is_stopped():
                 return
             if is_finished:
-                self._taken.add(hash((file.name, arrival.stamp)))
+                self._taken.add(arrival.version)
                 yield arrival
-            elif file.tree.exists(file.name):
+            elif file.storage.exists(file.name):
                 self.unfinished.append(file.name)
 
     def _listing(self) -> Iterator[Arrival]:
         lister = FileLister(self._arguments, self._delta_version)
         for argument in self._arguments:
             for file in lister.files(argument):
-                is_regular = not isinstance(file.tree, LocalDisk) or Path(file.name).is_file()
+                is_regular = not isinstance(file.storage, LocalDisk) or Path(file.name).is_file()
                 if file.name == argument or (is_regular and not UNFINISHED.search(file.within)):
-                    yield Arrival(file, file.tree.stamp(file.name))
+                    yield Arrival(file, file.storage.stamp(file.name))
         lister.announce(Reporter())  # A stream expects unfinished files, and says nothing of them.
         lister.announce_prefixes(self._reporter)
 
     def _is_finished(self, arrival: Arrival, seen_at: float) -> bool:
-        if arrival.file.snapshot or not isinstance(arrival.file.tree, LocalDisk):
+        if arrival.file.snapshot or not isinstance(arrival.file.storage, LocalDisk):
             return True  # A commit or an object appears whole.
         if arrival.stamp is None:
             return not arrival.has_changed  # It is gone, which whoever opens it will report.
@@ -119,7 +127,7 @@ class LandingZone:
 
 
 def _is_open_for_writing(path: Path) -> bool:
-    """Linux refuses a read lease on such a file. Elsewhere, and for others' files, only the quiet time tells."""
+    """Whether Linux refuses a read lease on a file. Elsewhere, and for others' files, only the quiet time tells."""
     try:
         with path.open("rb") as file:
             fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)  # The default signal for a broken lease would end us.

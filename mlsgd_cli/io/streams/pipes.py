@@ -28,7 +28,7 @@ class PipeBatch:
     table: TextTable
 
 
-class _Held(Source):
+class _BufferedText(Source):
     """Text that has been read from a pipe, to be read as often as needed."""
 
     def __init__(self, name: str, data: bytes) -> None:
@@ -41,14 +41,19 @@ class _Held(Source):
 
 class PipeCutter:
     def __init__(self, source: Source, options: ReadOptions, expected: Collection[str], reporter: Reporter) -> None:
-        self._source, self._opening = source, ReadContext(options, expected, reporter)
-        self._pending, self._lines_pending, self._lines_before = bytearray(), 0, 0
+        self._source = source
+        self._context = ReadContext(options, expected, reporter)
+        self._pending = bytearray()
+        self._lines_pending = self._lines_before = 0
         self._unended = 0  # Bytes since the last line end.
         self._added_line_end = False  # To the pipe's last line, which lacked one.
         self._table: TextTable | None = None
 
     def batches(self, lines: int, seconds: float | None, is_stopped: Callable[[], bool]) -> Iterator[PipeBatch | None]:
-        """None is a pause, in which the caller can do something else. A stop gives up only an unfinished line."""
+        """Yield a batch after so many lines or seconds, and None at each pause, when the caller may do other work.
+
+        A stop gives up only an unfinished line.
+        """
         due = None
         for block in _arriving(self._source, is_stopped):
             self._add(block)
@@ -59,48 +64,52 @@ class PipeCutter:
                 due = due or time.monotonic() + seconds
                 if time.monotonic() >= due:
                     due = None
-                    yield self._cut(lines, hurried=True)
+                    yield self._cut(lines, flush=True)
             yield None
         if self._pending and not is_stopped() and not self._pending.endswith(b"\n"):
             self._add(b"\n")
             self._added_line_end = True
-        while batch := self._cut(lines, hurried=True, ended=not is_stopped()):
+        while batch := self._cut(lines, flush=True, ended=not is_stopped()):
             yield batch
 
     def _add(self, block: bytes) -> None:
         self._pending += block
-        self._lines_pending += (lines := count_lines(block))
+        lines = count_lines(block)
+        self._lines_pending += lines
         self._unended = len(block) if lines else self._unended + len(block)
         if self._unended > MAX_LINE_BYTES:
             raise line_too_long(f"{self._source.name}, line {self._lines_before + self._lines_pending + 1}")
 
-    def _cut(self, lines: int, hurried: bool = False, ended: bool = False) -> PipeBatch | None:
-        table = self._table or self._open(lines, hurried, ended)
+    def _cut(self, lines: int, flush: bool = False, ended: bool = False) -> PipeBatch | None:
+        """Take a batch of `lines` lines, or with `flush` as many as there are. `ended` says that no more will come."""
+        table = self._table or self._open(lines, flush, ended)
         ends = _line_ends(self._pending)
-        if table is None or len(ends) < (1 if hurried else lines):
+        if table is None or len(ends) < (1 if flush else lines):
             return None
         wanted, whole = int(ends[:lines][-1]), int(ends[-1])
-        end = table.text.records.end_after(self._pending[:whole], wanted - 1) or (whole if ended else None)
-        if end is None:  # A quoted cell goes on.
+        end = table.text.records.end_after(self._pending[:whole], wanted - 1)
+        if end is None and not ended:  # A quoted cell goes on.
             if whole - wanted > MAX_LINE_BYTES:
                 raise line_too_long(f"{self._source.name}, line {self._lines_before + 1} or below")
             return None
-        before, data = self._lines_before, self._take(end)
+        before = self._lines_before
+        data = self._take(end or whole)
         is_unended = self._added_line_end and not self._pending  # The reader must see that, to know a row cut short.
-        held = _Held(self._source.name, data[:-1] if is_unended else data)
+        buffered = _BufferedText(self._source.name, data[:-1] if is_unended else data)
         table = copy.copy(table)
-        table.text = replace(table.text, source=held, start=0, lines_before=before)
+        table.text = replace(table.text, source=buffered, start=0, lines_before=before)
         return PipeBatch(f"lines {before + 1}-{self._lines_before}", table)
 
-    def _open(self, lines: int, hurried: bool, ended: bool) -> TextTable | None:
-        """The layout comes from the lines of the first batch alone, so that it does not depend on timing."""
-        above = (self._opening.options.skip_rows or 0) + 1
+    def _open(self, lines: int, flush: bool, ended: bool) -> TextTable | None:
+        """Work out the layout from the lines of the first batch alone, so that it does not depend on timing."""
+        above = (self._context.options.skip_rows or 0) + 1
         ends = _line_ends(self._pending)[: above + lines]
-        if not self._pending.strip() or len(ends) < (1 if ended else above + 1 if hurried else above + lines):
+        needed = above + (1 if flush else lines)
+        if not self._pending.strip() or len(ends) < (1 if ended else needed):
             return None
         head = bytes(self._pending[: ends[-1]])
-        self._table = open_text(self._source, head, self._opening)
-        self._opening.reporter.formats.add(self._table.schema.format)
+        self._table = open_text(self._source, head, self._context)
+        self._context.reporter.formats.add(self._table.schema.format)
         self._take(self._table.text.start)
         return self._table
 
@@ -113,7 +122,7 @@ class PipeCutter:
 
 
 def _line_ends(data: bytearray) -> np.ndarray:
-    """The offset after each whole line. A carriage return at the very end may yet get its line feed."""
+    """Find the offset after each whole line. A carriage return at the very end may yet get its line feed."""
     text = np.frombuffer(bytes(data), np.uint8)
     is_end = text == _FEED
     is_end[:-1] |= (text[:-1] == _RETURN) & ~is_end[1:]
@@ -121,7 +130,7 @@ def _line_ends(data: bytearray) -> np.ndarray:
 
 
 def _arriving(source: Source, is_stopped: Callable[[], bool]) -> Iterator[bytes]:
-    """Text as soon as it is there, and an empty block for each short while that there is none."""
+    """Yield text as soon as it is there, and an empty block for each short while that there is none."""
     blocks: queue.Queue[bytes | Exception | None] = queue.Queue(1)
 
     def read() -> None:

@@ -1,26 +1,57 @@
-"""A real Dask scheduler and real workers, on loopback."""
+"""A real Dask scheduler and real workers, each a process on loopback."""
 
+import asyncio
 import json
 import os
-import subprocess
 import sys
 from contextlib import AbstractContextManager
-from pathlib import Path
 
-from distributed import Client
-from support import wait_until
+import dask
+from distributed import Client, Scheduler, Worker
+from forks import fork
 
-DASK = Path(sys.executable).with_name("dask")
-ON_LOOPBACK = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
+_ON_LOOPBACK = {"host": "127.0.0.1", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
+# Left as they are, these keep an idle cluster busy with watching itself.
+_RESTFUL = {
+    "distributed.admin.system-monitor.interval": "1 hour",
+    "distributed.admin.system-monitor.gil.enabled": False,
+    "distributed.admin.tick.interval": "1s",
+    "distributed.worker.memory.monitor-interval": "10s",
+    "distributed.worker.profile.enabled": False,
+}
+
+
+def _serve(folder, make_server):
+    async def serve():
+        async with make_server() as server:
+            await server.finished()
+
+    os.chdir(folder)
+    dask.config.set(_RESTFUL)
+    asyncio.run(serve())
+
+
+def _scheduler(folder, card):
+    _serve(folder, lambda: Scheduler(port=0, scheduler_file=str(card), **_ON_LOOPBACK))
+
+
+def _worker(folder, address, other_install):
+    if other_install:
+        sys.path.insert(0, str(other_install))
+        for name in [name for name in sys.modules if name.startswith("mlsgd")]:
+            del sys.modules[name]
+    _serve(folder, lambda: Worker(address, nthreads=1, local_directory=str(folder), **_ON_LOOPBACK))
 
 
 class Cluster(AbstractContextManager):
     def __init__(self, folder):
-        self._folder, self._processes = folder, []
+        self._folder, self._workers = folder, []
 
     def __enter__(self):
+        from support import wait_until  # The cluster's processes import this file, and have no use for that one.
+
         card = self._folder / "scheduler.json"
-        self.scheduler = self._start("scheduler", "--port", "0", "--scheduler-file", card)
+        self.scheduler = fork(_scheduler, self._folder, card)
         wait_until(lambda: card.exists() and card.read_text().rstrip().endswith("}"))
         self.address = json.loads(card.read_text())["address"]
         self.client = Client(self.address, set_as_default=False)
@@ -29,21 +60,14 @@ class Cluster(AbstractContextManager):
 
     def __exit__(self, *_):
         self.client.close(timeout=5)
-        for process in self._processes:
+        for process in *self._workers, self.scheduler:
             process.kill()
-            process.wait()
+            process.join()
 
-    def add_workers(self, count, **environment):
-        wanted = len(self.client.nthreads()) + count
-        flags = "--no-nanny", "--nthreads", "1", "--local-directory", self._folder
-        workers = [self._start("worker", self.address, *flags, **environment) for _ in range(count)]
-        self.client.wait_for_workers(wanted, timeout=120)
+    def add_workers(self, count, other_install=None):
+        """Starts workers and returns their processes. They take mlsgd from the folder `other_install`, if given."""
+        total = len(self.client.nthreads()) + count
+        workers = [fork(_worker, self._folder, self.address, other_install) for _ in range(count)]
+        self._workers += workers
+        self.client.wait_for_workers(total, timeout=120)
         return workers
-
-    def _start(self, *args, **environment):
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        environment = os.environ | {"OMP_NUM_THREADS": "1"} | environment
-        self._processes.append(
-            subprocess.Popen([DASK, *args, *ON_LOOPBACK], cwd=self._folder, env=environment, **quiet)
-        )
-        return self._processes[-1]

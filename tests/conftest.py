@@ -14,7 +14,9 @@ from threadpoolctl import threadpool_limits
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
-threadpool_limits(1)  # As in the command's own process.
+# As in the command's own process: here, and in the processes that tests start.
+threadpool_limits(1)
+os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 FIXTURES_THAT_CHOOSE_A_SERVER = {"score", "engine", "engine_flags"}
 

@@ -44,22 +44,29 @@ def command(*args):
     return [str(MLSGD), *map(str, args)]
 
 
+def run_on_channels(arguments, stdin, stdout, stderr):
+    """Runs the command in this process, and returns its exit code. The channels must be files with descriptors."""
+    with ExitStack() as stack:
+        stack.enter_context(patch.multiple(sys, stdin=stdin, stdout=stdout, stderr=stderr))
+        stack.callback(logging.disable, logging.NOTSET)
+        for number in signal.SIGINT, signal.SIGTERM:
+            stack.callback(signal.signal, number, signal.getsignal(number))
+        with warnings.catch_warnings(record=True) as caught:
+            code = main.run(arguments)
+    for warning in caught:  # A process would have shown these.
+        if issubclass(warning.category, RuntimeWarning | UserWarning):
+            print(f"{warning.category.__name__}: {warning.message}", file=stderr)
+    return code
+
+
 def run_in_process(*args, stdin=b""):
-    """Runs the command without starting Python, and checks nothing. Its channels are files, as it needs descriptors."""
+    """Like subprocess.run of the command, without the half second that Python takes to load it."""
     arguments = command(*args)
     with ExitStack() as stack:
         files = [stack.enter_context(tempfile.TemporaryFile("w+", encoding="utf-8", newline="")) for _ in range(3)]
         files[0].buffer.write(stdin)
         files[0].seek(0)
-        stack.enter_context(patch.multiple(sys, stdin=files[0], stdout=files[1], stderr=files[2]))
-        stack.callback(logging.disable, logging.NOTSET)
-        for number in signal.SIGINT, signal.SIGTERM:
-            stack.callback(signal.signal, number, signal.getsignal(number))
-        with warnings.catch_warnings(record=True) as caught:
-            code = main.run(arguments[1:])
-        for warning in caught:  # A process would have shown these.
-            if issubclass(warning.category, RuntimeWarning | UserWarning):
-                print(f"{warning.category.__name__}: {warning.message}", file=sys.stderr)
+        code = run_on_channels(arguments[1:], *files)
         for file in files:
             file.seek(0)
         return subprocess.CompletedProcess(arguments, code, files[1].buffer.read(), files[2].buffer.read())

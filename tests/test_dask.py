@@ -25,7 +25,11 @@ from support import (
     wait_until,
     weights,
     write,
+    write_table,
 )
+
+from mlsgd_cli.engine import cluster_session
+from mlsgd_cli.io.formats import csv
 
 
 @pytest.fixture
@@ -34,14 +38,27 @@ def own_cluster(tmp_path_factory):
         yield running
 
 
-@pytest.fixture(scope="module")
-def table(tmp_path_factory):
-    """Four chunks of CSV, with a text column and gaps."""
-    x, y = make_data(rows=100_000, columns=15)
+def towns():
+    """A table with a text column and gaps."""
+    x, y = make_data(rows=4000, columns=15)
     x[::50, 1] = np.nan
-    path = tmp_path_factory.mktemp("table") / "table.csv"
-    frame(x, y, town=np.random.default_rng(0).choice(list("abcd"), len(y))).to_csv(path, index=False)
+    return frame(x, y, town=np.random.default_rng(0).choice(list("abcd"), len(y)))
+
+
+@pytest.fixture
+def table(monkeypatch):
+    """A CSV file of two chunks."""
+    path = Path(write_table(towns(), "table.csv")).resolve()
+    monkeypatch.setattr(csv, "CHUNK_BYTES", path.stat().st_size * 3 // 5)
     return path
+
+
+@pytest.fixture
+def long_fit():
+    """The arguments of a fit that makes a hundred passes over two files."""
+    rows = towns()
+    files = write_table(rows[:2000], "first.csv"), write_table(rows[2000:], "second.csv")
+    return *files, "--solver", "sgd", "--step-size", 1, "--tol", 0
 
 
 @pytest.mark.parametrize(
@@ -81,7 +98,7 @@ def test_evaluate_predict_and_tune_equal_the_local_engine(cluster, table):
 
 def test_a_bad_line_gives_the_local_message(cluster, table):
     arguments = "train", write("bad.csv", table.read_text() + "1,2,3\n"), "-o", "model"
-    assert "line 100002" in refusal(*arguments)
+    assert "line 4002" in refusal(*arguments)
     assert refusal(*arguments, *cluster.flags) == refusal(*arguments)
 
 
@@ -102,36 +119,37 @@ def start_long_fit(start, cluster, flags):
     return process
 
 
-def test_a_worker_killed_in_the_fit_costs_only_time(own_cluster, table, start):
+def test_a_worker_killed_in_the_fit_costs_only_time(own_cluster, long_fit, start):
     workers = own_cluster.add_workers(2)
-    flags = table, "--solver", "sgd", "--step-size", 1, "--tol", 0
-    process = start_long_fit(start, own_cluster, flags)
+    process = start_long_fit(start, own_cluster, long_fit)
     assert all(own_cluster.client.has_what().values())
     workers[0].kill()
     assert process.wait(120) == 0, process.stderr.read()
-    assert_allclose(weights("remote"), fit(*flags), rtol=1e-6)
+    assert_allclose(weights("remote"), fit(*long_fit), rtol=1e-6)
 
 
-def test_a_scheduler_that_dies_ends_the_run(own_cluster, table, start):
+def test_a_scheduler_that_dies_ends_the_run(own_cluster, long_fit, start):
     own_cluster.add_workers(1)
-    process = start_long_fit(start, own_cluster, (table, "--solver", "sgd", "--step-size", 1, "--tol", 0))
+    process = start_long_fit(start, own_cluster, long_fit)
     own_cluster.scheduler.kill()
     assert process.wait(120) == 74
     assert "scheduler" in process.stderr.read()
 
 
-def test_an_unreachable_scheduler():
+def test_an_unreachable_scheduler(monkeypatch):
+    monkeypatch.setattr(cluster_session, "_CONNECT_SECONDS", 0.3)
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
         assert address in refusal("train", *CHURN, "-o", "model", "--engine", "dask", "--scheduler", address, code=74)
 
 
-def test_no_workers_and_then_a_worker_of_another_version(own_cluster):
+def test_no_workers_and_then_a_worker_of_another_version(own_cluster, monkeypatch):
+    monkeypatch.setattr(cluster_session, "_NO_WORKER_SECONDS", 0.3)
     arguments = "train", *CHURN, "-o", "model", *own_cluster.flags
     assert "no workers" in refusal(*arguments, code=74)
     write("other/mlsgd_cli/__init__.py", "__version__ = '0.0.0'")
-    own_cluster.add_workers(1, PYTHONPATH=str(Path("other").resolve()))
+    own_cluster.add_workers(1, other_install=Path("other").resolve())
     assert "mlsgd 0.0.0" in refusal(*arguments, code=74)
 
 

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import click
 import pytest
+from forks import workers_as_forks
+from shell import run_script
 from support import MLSGD, ROOT, SAMPLES
 
 from mlsgd_cli.cli.main import commands
@@ -33,27 +35,37 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if script(page) and page.stem != "export"], ids=lambda page: page.name
-)
-def test_the_commands_run(page):
+@pytest.fixture(autouse=True)
+def beside_the_samples(in_empty_folder):
     Path("sample_data").symlink_to(SAMPLES)
+
+
+def test_the_readme_runs_with_the_installed_command():
     environment = os.environ | {"PATH": f"{MLSGD.parent}{os.pathsep}{os.environ['PATH']}"}
-    shell = ["bash", "-euo", "pipefail", "-c", script(page)]
+    shell = ["bash", "-euo", "pipefail", "-c", script(ROOT / "README.md")]
     done = subprocess.run(shell, env=environment, capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stderr
 
 
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if script(page) and page.stem not in ("README", "tutorial")],
+    ids=lambda page: page.name,
+)
+def test_the_commands_run(page):
+    with workers_as_forks():
+        run_script(script(page))
+
+
 @pytest.mark.filterwarnings("ignore::mlsgd.Notice")
 def test_the_python_examples_run():
-    Path("sample_data").symlink_to(SAMPLES)
     exec(script(ROOT / "docs/python.md", "python"), {})
     assert Path("searched/metadata").is_dir()
 
 
 def test_the_exports_score_in_duckdb_and_spark(spark, capsys):
     page = ROOT / "docs/export.md"
-    test_the_commands_run(page)
+    run_script(script(page))
     exec(script(page, "python"), {"spark": spark})
     assert "predictedLabel" in capsys.readouterr().out
 

@@ -5,12 +5,12 @@ import resource
 import shutil
 import signal
 import subprocess
-import sys
 from functools import reduce
 from operator import getitem
 from pathlib import Path
 
 import pytest
+from forks import fork, signal_self_at_step
 from support import (
     CHURN,
     LINEAR,
@@ -32,26 +32,6 @@ from support import (
 
 from mlsgd_cli.cli import main
 
-# The real command, which signals itself just before its Nth change to the file system.
-SELF_SIGNALLING = """
-import os, sys
-from mlsgd_cli.cli.main import main
-from mlsgd_cli.io import atomic
-number, countdown, can_exchange = map(int, sys.argv[1:4])
-del sys.argv[1:4]
-if not can_exchange:
-    atomic._exchange = lambda first, second: False
-def count(event, args):
-    global countdown
-    if event in ("os.mkdir", "os.rename", "os.rmdir", "os.chmod") or (event == "open" and args[1] == "w"):
-        countdown -= 1
-        if countdown == 0:
-            os.kill(os.getpid(), number)
-sys.dont_write_bytecode = True
-sys.addaudithook(count)
-main()
-"""
-
 
 def file_size_limit(size):
     return {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))}
@@ -61,7 +41,9 @@ def names_here():
     return sorted(path.name for path in Path().iterdir())
 
 
-@pytest.mark.parametrize(("number", "can_exchange"), [(signal.SIGKILL, 1), (signal.SIGKILL, 0), (signal.SIGTERM, 1)])
+@pytest.mark.parametrize(
+    ("number", "can_exchange"), [(signal.SIGKILL, True), (signal.SIGKILL, False), (signal.SIGTERM, True)]
+)
 def test_a_signal_at_any_step_of_a_replacement_leaves_the_old_model_or_the_new(number, can_exchange, churn_model):
     arguments = ["train", write_csv(*make_data()), "-o", "model", "--overwrite"]
     run(*arguments)
@@ -69,8 +51,9 @@ def test_a_signal_at_any_step_of_a_replacement_leaves_the_old_model_or_the_new(n
     for step in range(1, 100):
         shutil.rmtree("model")
         shutil.copytree(churn_model, "model")
-        script = [sys.executable, "-c", SELF_SIGNALLING, str(int(number)), str(step), str(can_exchange)]
-        if not subprocess.run([*script, *arguments], capture_output=True).returncode:
+        process = fork(signal_self_at_step, number, step, can_exchange, arguments)
+        process.join()
+        if process.exitcode == 0:
             break
         if not can_exchange:
             run("inspect", "model")  # The next load puts back a model that was moved aside.

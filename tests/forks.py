@@ -1,0 +1,63 @@
+"""Processes that start at once, as copies of one that has loaded mlsgd and Dask. They can be signalled and killed."""
+
+import multiprocessing.forkserver
+import os
+import sys
+
+_CONTEXT = multiprocessing.get_context("forkserver")
+_CONTEXT.set_forkserver_preload(
+    [
+        "pytest",  # A copy imports the main script again.
+        "distributed",
+        "pyarrow.dataset",
+        "scipy.sparse",
+        "mlsgd_cli.cli.main",
+        "mlsgd_cli.engine.cluster",
+        "mlsgd_cli.workflows.predict",
+        "mlsgd_cli.workflows.stream",
+        "mlsgd_cli.workflows.train",
+    ]
+)
+
+
+def fork(function, *args):
+    """Starts a silent process in this folder. It imports the function's module, which had better be a light one."""
+    process = _CONTEXT.Process(target=_silently, args=(function, *args), daemon=True)
+    process.start()
+    return process
+
+
+def workers_as_forks():
+    """A context in which the workers of a cluster that the command starts in this process are such copies too."""
+    import dask
+
+    multiprocessing.forkserver.ensure_running()  # Before Dask can choose other libraries to load.
+    return dask.config.set({"distributed.worker.multiprocessing-method": "forkserver"})
+
+
+def _silently(function, *args):
+    nowhere = os.open(os.devnull, os.O_WRONLY)
+    for descriptor in 1, 2:
+        os.dup2(nowhere, descriptor)
+    function(*args)
+
+
+def signal_self_at_step(number, step, can_exchange, arguments):
+    """Runs the command, which sends itself a signal just before that step among its changes to the file system."""
+    from mlsgd_cli.cli.main import main
+    from mlsgd_cli.io import atomic
+
+    def count(event, args):
+        nonlocal step
+        if event in ("os.mkdir", "os.rename", "os.rmdir", "os.chmod") or (event == "open" and args[1] == "w"):
+            step -= 1
+            if step == 0:
+                os.kill(os.getpid(), number)
+
+    if not can_exchange:
+        assert atomic._exchange
+        atomic._exchange = lambda first, second: False
+    sys.argv[1:] = arguments
+    sys.dont_write_bytecode = True
+    sys.addaudithook(count)
+    main()

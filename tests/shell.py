@@ -1,0 +1,59 @@
+"""Runs a shell script whose `mlsgd` is served by this process, so that no line waits for the libraries to load."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+from contextlib import ExitStack, chdir
+
+from support import run_on_channels
+
+# Hands over its folder, arguments and three channels, and exits with the code that comes back.
+_CLIENT = """
+import _socket, json, os, struct, sys
+server = _socket.socket(fileno=int(os.environ["MLSGD_TEST_SOCKET"]))
+channels = _socket.SOL_SOCKET, _socket.SCM_RIGHTS, struct.pack("3i", 0, 1, 2)
+server.sendmsg([json.dumps([os.getcwd(), *sys.argv[1:]]).encode()], [channels])
+sys.exit(server.recv(1)[0])
+"""
+
+
+def run_script(script):
+    """Runs it in bash, and fails at its first failure. It may have only one `mlsgd` running at a time."""
+    ours, theirs = socket.socketpair()
+    function = 'mlsgd() { "$MLSGD_TEST_PYTHON" -IS -c "$MLSGD_TEST_CLIENT" "$@"; }\n'
+    variables = {"SOCKET": str(theirs.fileno()), "PYTHON": sys.executable, "CLIENT": _CLIENT}
+    with ours, tempfile.TemporaryFile("w+") as output:
+        with theirs:
+            shell = subprocess.Popen(
+                ["bash", "-euo", "pipefail", "-c", function + script],
+                env=os.environ | {f"MLSGD_TEST_{name}": value for name, value in variables.items()},
+                pass_fds=[theirs.fileno()],
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+            )
+        ours.settimeout(300)
+        while _serve_one_command(ours):
+            pass
+        code = shell.wait()
+        output.seek(0)
+        assert code == 0, output.read()[-3000:]
+
+
+def _serve_one_command(connection):
+    """Returns False once the shell has ended."""
+    request, descriptors, _, _ = socket.recv_fds(connection, 1 << 16, 3)
+    if not request:
+        return False
+    folder, *arguments = json.loads(request)
+    with ExitStack() as stack, chdir(folder):
+        channels = [
+            stack.enter_context(os.fdopen(descriptor, mode, encoding="utf-8"))
+            for descriptor, mode in zip(descriptors, "rww", strict=True)
+        ]
+        code = run_on_channels(arguments, *channels)
+    connection.send(bytes([code]))
+    return True

@@ -16,12 +16,13 @@ from mlsgd_cli import model as core
 from mlsgd_cli.core.errors import counted, listing
 from mlsgd_cli.core.locations import location
 from mlsgd_cli.core.wording import shown
-from mlsgd_cli.flags.commands import flags_of
 from mlsgd_cli.metrics.gates import failures
 from mlsgd_cli.report.coefficients import inference_table, largest_coefficients, listed_columns
 from mlsgd_cli.report.fields import drift_fields, evaluation_fields, inspected_fields, model_fields
 from mlsgd_cli.saving.folders import load_model, model_output, save_model
 from mlsgd_cli.saving.settings import explicit_settings
+from mlsgd_cli.settings.commands import settings_for
+from mlsgd_cli.settings.scoring import ScoreOptions
 from mlsgd_cli.store.folder import model_files, read_model
 from mlsgd_cli.workflows.drift import run_drift
 from mlsgd_cli.workflows.evaluate import run_evaluate
@@ -45,11 +46,11 @@ class Model:
         """What `train --json` or `tune --json` would have printed. None for a model that was loaded."""
         return deepcopy(self._result)
 
-    @showing_keywords(flags_of("predict"))
+    @showing_keywords(settings_for("predict"))
     def predict(self, data: Data, **keywords: Unpack[PredictKeywords]) -> pd.DataFrame:
         """A row for each input row, with the columns of `mlsgd predict`, on the input's index if it has one."""
-        with call() as user, checked("predict", data, keywords) as flags:
-            table = predictions(flags | {"model": self._model}, user)
+        with call() as user, checked("predict", data, keywords, self._model) as settings:
+            table = predictions(settings, user)
         labels = self._model.labels
         if labels and sorted(labels.names) == ["false", "true"]:
             table = table.set_column(
@@ -59,23 +60,24 @@ class Model:
         if is_pandas(data):
             frame: pd.DataFrame = data
             scored.index = frame.index
-            kept = {*self._model.id_cols, *flags["keep_cols"]} if not flags["escape_formulas"] else ()
-            for name in scored.columns.intersection(frame.columns).intersection(list(kept)):
+            options = settings.group(ScoreOptions)
+            kept = [] if options.escape_formulas else [*self._model.id_cols, *options.keep_cols]
+            for name in scored.columns.intersection(frame.columns).intersection(kept):
                 scored[name] = frame[name].array  # Arrow does not know all of pandas' types.
         return scored
 
-    @showing_keywords(flags_of("evaluate"))
+    @showing_keywords(settings_for("evaluate"))
     def evaluate(self, data: Data, **keywords: Unpack[EvaluateKeywords]) -> dict[str, Any]:
         """What `mlsgd evaluate --json` would print. If a gate fails, GateError is raised with that as its `result`."""
-        with call() as user, checked("evaluate", data, keywords) as flags:
-            found = run_evaluate(flags | {"model": self._model}, user)
+        with call() as user, checked("evaluate", data, keywords, self._model) as settings:
+            found = run_evaluate(settings, user)
             return user.result(evaluation_fields(found), found.failures)
 
-    @showing_keywords(flags_of("drift"))
+    @showing_keywords(settings_for("drift"))
     def drift(self, data: Data, **keywords: Unpack[DriftKeywords]) -> dict[str, Any]:
         """What `mlsgd drift --json` would print. If a gate fails, GateError is raised with that as its `result`."""
-        with call() as user, checked("drift", data, keywords) as flags:
-            found = run_drift(flags | {"model": self._model}, user)
+        with call() as user, checked("drift", data, keywords, self._model) as settings:
+            found = run_drift(settings, user)
             return user.result(drift_fields(found), failures(found.verdicts))
 
     @property
@@ -123,17 +125,16 @@ class Model:
         with call():
             save_model(self._model, model_output(location(os.fsdecode(path)), overwrite))
 
-    @showing_keywords(flags_of("export"))
+    @showing_keywords(settings_for("export"))
     def to_sql(self, **keywords: Unpack[ExportKeywords]) -> str:
         """One SELECT in `dialect` that scores `table` as `predict` does."""
-        with call() as user, checked("export", None, keywords) as flags:
-            return as_sql(flags | {"model": self._model}, user)[1]
+        with call() as user, checked("export", None, keywords, self._model) as settings:
+            return as_sql(settings, user)[1]
 
     def to_pipeline(self, path: Location, *, overwrite: bool = False) -> None:
         """Write a Spark PipelineModel that scores the raw table."""
-        with call() as user, checked("export", None, {}) as flags:
-            output = {"output": location(os.fsdecode(path)), "overwrite": overwrite}
-            as_pipeline(flags | output | {"model": self._model}, user)
+        with call() as user, checked("export", None, {}, self._model) as settings:
+            as_pipeline(settings.updated(overwrite=overwrite), location(os.fsdecode(path)), user)
 
     def __repr__(self) -> str:
         model = self._model

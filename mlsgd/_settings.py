@@ -1,51 +1,62 @@
-"""From keywords to a run's flags."""
+"""From a call's keywords to a run's settings."""
 
 import inspect
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 from mlsgd._data import sources
 from mlsgd_cli.core.errors import UsageError, quoted
 from mlsgd_cli.core.names import nearest
-from mlsgd_cli.flags.commands import completed, flags_of
-from mlsgd_cli.flags.flag import Flags
-from mlsgd_cli.settings import values
+from mlsgd_cli.model import Model
+from mlsgd_cli.settings.commands import settings_for
+from mlsgd_cli.settings.run import Settings
 from mlsgd_cli.settings.setting import Setting
+from mlsgd_cli.settings.values import DATA, SAVED_MODEL
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def showing_keywords(flags: Iterable[Setting]) -> Callable[[Function], Function]:
-    """Lists the flags in a function's signature in place of its ** parameter, for help() and scikit-learn."""
+def showing_keywords(settings: Iterable[Setting]) -> Callable[[Function], Function]:
+    """List the settings in a function's signature in place of its ** parameter, for help() and scikit-learn."""
+    keywords = [
+        inspect.Parameter(setting.keyword, inspect.Parameter.KEYWORD_ONLY, default=setting.default)
+        for setting in settings
+        if setting.in_python
+    ]
 
     def decorate(function: Function) -> Function:
-        signature, only = inspect.signature(function), inspect.Parameter.KEYWORD_ONLY
-        keywords = [inspect.Parameter(flag.keyword, only, default=flag.default) for flag in flags if flag.in_python]
-        vars(function)["__signature__"] = signature.replace(parameters=[*signature.parameters.values()][:-1] + keywords)
+        signature = inspect.signature(function)
+        *named, _ = signature.parameters.values()
+        vars(function)["__signature__"] = signature.replace(parameters=named + keywords)
         return function
 
     return decorate
 
 
 @contextmanager
-def checked(command: str, data: object, keywords: Mapping[str, Any]) -> Iterator[Flags]:
-    """A keyword that is None counts as not given."""
-    known, given = {flag.keyword: flag for flag in flags_of(command) if flag.in_python}, {}
+def checked(command: str, data: object, keywords: Mapping[str, Any], model: Model | None = None) -> Iterator[Settings]:
+    """Check a call's keywords, of which None counts as not given. A model among them is saved while the call lasts."""
+    known = {setting.keyword: setting for setting in settings_for(command) if setting.in_python}
+    explicit = {}
     with ExitStack() as stack:
         for keyword, value in keywords.items():
-            if (flag := known.get(keyword)) is None:
-                hint = " Call save() on the model." if keyword == "output" and "max_iter" in known else ""
-                raise UsageError(f"{command}() has no keyword {quoted(keyword)}.{hint or nearest(keyword, known)}")
+            if keyword not in known:
+                wants_to_save = keyword == "output" and command in ("train", "tune")
+                hint = " Call save() on the model." if wants_to_save else nearest(keyword, known)
+                raise UsageError(f"{command}() has no keyword {quoted(keyword)}.{hint}")
             if value is None:
                 continue
-            if flag.value is values.DATA:
+            setting = known[keyword]
+            if setting.kind is DATA:
                 value = sources(value, f"the {keyword} table")
-            elif flag.value is values.SAVED_MODEL and hasattr(value, "save"):
+            elif setting.kind is SAVED_MODEL and hasattr(value, "save"):
                 folder = Path(stack.enter_context(tempfile.TemporaryDirectory()), keyword)
                 value.save(folder)
                 value = folder
-            given[flag.key] = flag.read(value)
-        yield completed(command, given, in_python=True) | ({} if command == "export" else {"data": sources(data)})
+            explicit[setting.field] = setting.read(value)
+        settings = Settings.of(command, explicit, in_python=True, model=model)
+        yield settings if command == "export" else replace(settings, data=sources(data))

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from mlsgd_cli.core.extras import missing_extra
+from mlsgd_cli.settings.commands import settings_for
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -33,7 +34,6 @@ from mlsgd_cli.columns.labels import Labels, class_numbers, weighted_classes
 from mlsgd_cli.columns.roles import DEFAULT_LABEL
 from mlsgd_cli.core.array_types import Floats
 from mlsgd_cli.families.registry import ALGORITHMS, family_of
-from mlsgd_cli.flags.commands import flags_of
 from mlsgd_cli.settings.fitting import FitParams
 from mlsgd_cli.settings.setting import pick
 
@@ -43,9 +43,11 @@ if TYPE_CHECKING:
 __all__ = ["Classifier", "Regressor"]
 
 [_CLASS_WEIGHTS] = pick(FitParams, "class_weights")
-_FLAGS = [flag for flag in flags_of("train") if flag.in_python and flag.in_estimators]
-_REGRESSOR_FLAGS = [replace(flag, default="linear") if flag.name == "algorithm" else flag for flag in _FLAGS]
-_ALSO_WHEN_SCORING = {flag.keyword for flag in flags_of("predict")} - {
+_SETTINGS = [setting for setting in settings_for("train") if setting.in_python and setting.in_estimators]
+_REGRESSOR_SETTINGS = [
+    replace(setting, default="linear") if setting.name == "algorithm" else setting for setting in _SETTINGS
+]
+_ALSO_WHEN_SCORING = {setting.keyword for setting in settings_for("predict")} - {
     "label_col",
     "drop_cols",
     "threshold",
@@ -58,7 +60,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     _classifies: ClassVar[bool]
 
     def _take(self, params: dict[str, Any]) -> None:
-        if unknown := params.keys() - {flag.keyword for flag in _FLAGS}:
+        if unknown := params.keys() - {setting.keyword for setting in _SETTINGS}:
             raise TypeError(f"{type(self).__name__}() has no parameter {min(unknown)!r}.")
         self.__dict__.update(params)
 
@@ -72,9 +74,11 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _given(self) -> dict[str, Any]:
         """The parameters that differ from the command's defaults."""
-        params = {flag: getattr(self, flag.keyword) for flag in _FLAGS}
+        params = {setting: getattr(self, setting.keyword) for setting in _SETTINGS}
         return {
-            flag.keyword: value for flag, value in params.items() if not (np.isscalar(value) and value == flag.default)
+            setting.keyword: value
+            for setting, value in params.items()
+            if not (np.isscalar(value) and value == setting.default)
         }
 
     def _targets(self, x: Any, y: Any, sample_weight: Any) -> tuple[Any, Floats | None]:
@@ -142,9 +146,9 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
 
     _classifies = True
 
-    @showing_keywords(_FLAGS)
+    @showing_keywords(_SETTINGS)
     def __init__(self, **params: Unpack[EstimatorKeywords]) -> None:
-        self._take({flag.keyword: flag.default for flag in _FLAGS} | params)
+        self._take({setting.keyword: setting.default for setting in _SETTINGS} | params)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -181,7 +185,7 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         fitted = self._trained(X, getattr(y, "name", None), numbers, weights, keywords)._model
         settings = {**(fitted.settings or {})}
         if by_name:
-            settings[_CLASS_WEIGHTS.name] = [*map(_CLASS_WEIGHTS.value.spell, named)]
+            settings[_CLASS_WEIGHTS.name] = [*map(_CLASS_WEIGHTS.kind.spell, named)]
         renamed = replace(fitted, labels=names, params={**fitted.params, **by_name}, settings=settings)
         self.classes_, self.model_ = classes, Model(renamed)
         return self
@@ -216,9 +220,9 @@ class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
 
     _classifies = False
 
-    @showing_keywords(_REGRESSOR_FLAGS)
+    @showing_keywords(_REGRESSOR_SETTINGS)
     def __init__(self, **params: Unpack[EstimatorKeywords]) -> None:
-        self._take({flag.keyword: flag.default for flag in _REGRESSOR_FLAGS} | params)
+        self._take({setting.keyword: setting.default for setting in _REGRESSOR_SETTINGS} | params)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         self.model_ = self._trained(X, getattr(y, "name", None), *self._targets(X, y, sample_weight), self._given())

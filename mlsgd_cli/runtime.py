@@ -12,13 +12,12 @@ from mlsgd_cli.core.errors import UsageError, flag
 from mlsgd_cli.core.extras import require_extra
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.engine.local import LocalEngine
-from mlsgd_cli.flags.flag import Flags
-from mlsgd_cli.flags.jobs import filled
 from mlsgd_cli.io.listing import find_sources
 from mlsgd_cli.io.opening import EmptyInputError, open_tables
 from mlsgd_cli.io.sources import Source
 from mlsgd_cli.io.table import InputTable, ReadContext
 from mlsgd_cli.settings.reading import ReadOptions
+from mlsgd_cli.settings.run import Settings
 from mlsgd_cli.settings.running import EngineOptions
 from mlsgd_cli.settings.values import Data
 
@@ -72,9 +71,10 @@ RuntimeFactory: TypeAlias = Callable[[], AbstractContextManager[Runtime]]
 
 
 @contextmanager
-def started(flags: Flags, reporter: Reporter) -> Iterator[Runtime]:
+def started(settings: Settings, reporter: Reporter) -> Iterator[Runtime]:
     """Starts the engine that the settings ask for, and closes it afterwards."""
-    read, options = filled(ReadOptions, flags), filled(EngineOptions, flags)
+    read = settings.group(ReadOptions)
+    options = settings.group(EngineOptions)
     engine: Engine
     if options.engine == "dask":
         require_extra("dask", flag("engine", "dask"), "distributed")

@@ -15,8 +15,8 @@ import pytest
 from support import METADATA, contents, notices, refusal, run, run_in_process, train, write
 
 from mlsgd_cli import runtime
-from mlsgd_cli.flags.commands import COMMANDS, flags_of
 from mlsgd_cli.settings import values
+from mlsgd_cli.settings.commands import COMMANDS, settings_for
 
 PENALISED = "--reg-param 0.1"
 RUNS = {
@@ -124,11 +124,11 @@ TOO_SLOW = {"engine", "report", "watch"}  # They start a cluster, draw charts an
 
 
 def examples(flag):
-    if flag.value is values.TRUTH:
+    if flag.kind is values.TRUTH:
         return [[f"--no-{flag.name}" if flag.default else f"--{flag.name}"]]
-    if flag.value.choices and flag.name not in BY_NAME:
-        return [[f"--{flag.name}", choice] for choice in flag.value.choices if choice != flag.default]
-    return [[f"--{flag.name}", BY_NAME[flag.name] if flag.name in BY_NAME else BY_KIND[flag.value]]]
+    if flag.kind.choices and flag.name not in BY_NAME:
+        return [[f"--{flag.name}", choice] for choice in flag.kind.choices if choice != flag.default]
+    return [[f"--{flag.name}", BY_NAME[flag.name] if flag.name in BY_NAME else BY_KIND[flag.kind]]]
 
 
 @pytest.fixture(scope="module")
@@ -184,7 +184,7 @@ def changes(folder, name, flag):
 
 def flags_to_try(name):
     arguments = RUNS[name].split()
-    flags = [flag for flag in flags_of(arguments[0]) if flag.name not in TOO_SLOW and examples(flag)]
+    flags = [flag for flag in settings_for(arguments[0]) if flag.name not in TOO_SLOW and examples(flag)]
     return [flag for flag in flags if f"--{flag.name}" not in arguments and f"-{flag.short}" not in arguments]
 
 
@@ -200,7 +200,7 @@ def test_each_flag_changes_each_run(name, folder):
 @pytest.mark.parametrize("verb", COMMANDS)
 def test_each_precaution_changes_some_run(verb, folder):
     names = [name for name in RUNS if name.split()[0].strip(",") == verb]
-    flags = [flag for flag in flags_of(verb) if flag.name in PRECAUTIONS]
+    flags = [flag for flag in settings_for(verb) if flag.name in PRECAUTIONS]
     assert [flag.name for flag in flags if not any(changes(folder, name, flag) for name in names)] == []
 
 

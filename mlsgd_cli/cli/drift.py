@@ -3,9 +3,9 @@
 from typing import TYPE_CHECKING
 
 from mlsgd_cli.cli import options
-from mlsgd_cli.cli.terminal import Section, terminal
+from mlsgd_cli.cli.terminal import Section, Terminal
 from mlsgd_cli.core.errors import fail_gates
-from mlsgd_cli.flags.flag import Flags
+from mlsgd_cli.settings.run import Settings
 
 if TYPE_CHECKING:
     from mlsgd_cli.monitoring.drift import Drift
@@ -13,8 +13,8 @@ if TYPE_CHECKING:
 _MOST_COLUMNS_SHOWN = 30
 
 
-@options.command(options.model_argument(), options.DATA)
-def drift(flags: Flags) -> None:
+@options.command(options.MODEL, options.DATA)
+def drift(settings: Settings, user: Terminal) -> None:
     """Compare data with the rows that a model was trained on.
 
     No labels are needed. A PSI under 0.1 is commonly read as no change, and one over 0.25 as a large one.
@@ -23,15 +23,14 @@ def drift(flags: Flags) -> None:
     Example:
       mlsgd drift model today.csv --max psi=0.25 && mlsgd predict model today.csv -o scores.csv
     """
-    with terminal(flags) as user:
-        from mlsgd_cli.cli.results import gate_sections
-        from mlsgd_cli.metrics.gates import failures
-        from mlsgd_cli.report.fields import drift_fields
-        from mlsgd_cli.workflows.drift import run_drift
+    from mlsgd_cli.cli.results import gate_sections
+    from mlsgd_cli.metrics.gates import failures
+    from mlsgd_cli.report.fields import drift_fields
+    from mlsgd_cli.workflows.drift import run_drift
 
-        found = run_drift(flags, user)
-        user.result(lambda: drift_fields(found), lambda: [*_sections(found), *gate_sections(found.verdicts)])
-        fail_gates(failures(found.verdicts))
+    found = run_drift(settings, user)
+    user.result(lambda: drift_fields(found), lambda: [*_sections(found), *gate_sections(found.verdicts)])
+    fail_gates(failures(found.verdicts))
 
 
 def _sections(found: "Drift") -> list[Section]:

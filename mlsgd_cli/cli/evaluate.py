@@ -3,13 +3,13 @@
 import click
 
 from mlsgd_cli.cli import options
-from mlsgd_cli.cli.terminal import terminal
+from mlsgd_cli.cli.terminal import Terminal
 from mlsgd_cli.core.errors import fail_gates
-from mlsgd_cli.flags.flag import Flags
+from mlsgd_cli.settings.run import Settings
 
 
-@options.command(options.model_argument(required=False), click.Argument(["data"], nargs=-1))
-def evaluate(flags: Flags) -> None:
+@options.command(click.Argument(["model"], type=options.MODEL.type, required=False), click.Argument(["data"], nargs=-1))
+def evaluate(settings: Settings, user: Terminal) -> None:
     """Measure a model on labelled data, or measure a table of scores.
 
     \b
@@ -18,20 +18,19 @@ def evaluate(flags: Flags) -> None:
       mlsgd evaluate model holdout.parquet --by region --deciles --champion old-model
       mlsgd evaluate --scores scores.csv --label-col Churn
     """
-    with terminal(flags) as user:
-        from mlsgd_cli.cli import results
-        from mlsgd_cli.report.fields import evaluation_fields
-        from mlsgd_cli.workflows.evaluate import run_evaluate
+    from mlsgd_cli.cli import results
+    from mlsgd_cli.report.fields import evaluation_fields
+    from mlsgd_cli.workflows.evaluate import run_evaluate
 
-        found = run_evaluate(flags, user)
-        user.result(
-            lambda: evaluation_fields(found),
-            lambda: [
-                results.metrics_section({"weighted" if found.weighted else "value": found.assessment}),
-                *results.class_sections(found.assessment),
-                *results.breakdown_sections(found),
-                *results.champion_sections(found.comparison),
-                *results.gate_sections(found.verdicts),
-            ],
-        )
-        fail_gates(found.failures)
+    found = run_evaluate(settings, user)
+    user.result(
+        lambda: evaluation_fields(found),
+        lambda: [
+            results.metrics_section({"weighted" if found.weighted else "value": found.assessment}),
+            *results.class_sections(found.assessment),
+            *results.breakdown_sections(found),
+            *results.champion_sections(found.comparison),
+            *results.gate_sections(found.verdicts),
+        ],
+    )
+    fail_gates(found.failures)

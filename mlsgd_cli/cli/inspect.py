@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING
 import click
 
 from mlsgd_cli.cli import options
-from mlsgd_cli.cli.terminal import Bar, Section, Terminal, terminal
-from mlsgd_cli.flags.flag import Flags
+from mlsgd_cli.cli.terminal import Bar, Section, Terminal
+from mlsgd_cli.settings.run import Settings
+from mlsgd_cli.settings.scoring import InspectOptions
 
 if TYPE_CHECKING:
     from mlsgd_cli.model import Model
@@ -14,8 +15,8 @@ if TYPE_CHECKING:
 _MOST_INPUTS = 5
 
 
-@options.command(options.model_argument())
-def inspect(flags: Flags) -> None:
+@options.command(options.MODEL)
+def inspect(settings: Settings, user: Terminal) -> None:
     """Show a model's settings, convergence and largest coefficients.
 
     Coefficients are in the data's own units, and ranked by their size on standardised features.
@@ -25,15 +26,17 @@ def inspect(flags: Flags) -> None:
       mlsgd inspect model --top 10
       mlsgd inspect model --as-config > job.toml
     """
-    with terminal(flags) as user:
-        from mlsgd_cli.report.fields import inspected_fields
-        from mlsgd_cli.workflows.inspect import run_inspect
+    from mlsgd_cli.report.fields import inspected_fields
+    from mlsgd_cli.workflows.inspect import run_inspect
 
-        model = run_inspect(flags, user)
-        if flags["as_config"]:
-            _print_settings(model, user)
-            return
-        user.result(lambda: inspected_fields(model), lambda: _sections(model, flags["top"], "top" in flags["given"]))
+    model = run_inspect(settings, user)
+    shown = settings.group(InspectOptions)
+    if shown.as_config:
+        _print_settings(model, user)
+        return
+    user.result(
+        lambda: inspected_fields(model), lambda: _sections(model, shown.top, is_top_given="top" in settings.given)
+    )
 
 
 def _print_settings(model: "Model", user: Terminal) -> None:

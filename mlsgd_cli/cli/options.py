@@ -1,38 +1,41 @@
-"""click's commands, made from the declarations in `flags`."""
+"""click's commands and their help, made from the declarations in `settings`."""
 
 from collections.abc import Callable
+from contextlib import closing
 from typing import Any
 
 import click
 from click.core import ParameterSource
 
 from mlsgd_cli.cli.process import prepare_for_dask
+from mlsgd_cli.cli.terminal import Terminal
 from mlsgd_cli.core.errors import UsageError, as_flags
-from mlsgd_cli.flags.commands import completed, flags_of
-from mlsgd_cli.flags.flag import Flags
-from mlsgd_cli.settings import values
-from mlsgd_cli.settings.commands import most_needed, sections_of, why_not
+from mlsgd_cli.settings.commands import most_needed, sections_of, settings_for, why_not
+from mlsgd_cli.settings.output import CommonOptions
+from mlsgd_cli.settings.run import Settings
 from mlsgd_cli.settings.setting import Setting
+from mlsgd_cli.settings.values import SAVED_MODEL, TRUTH
 
 DATA = click.Argument(["data"], nargs=-1, required=True)
-
-
-def model_argument(required: bool = True) -> click.Argument:
-    return click.Argument(["model"], type=values.SAVED_MODEL.parse, required=required)
+MODEL = click.Argument(["model"], type=SAVED_MODEL.parse)
 
 
 class Command(click.Command):
-    """click splits the line into texts. The flags check them."""
+    """A command whose flags are its settings. click splits the line into texts, and the settings check them."""
 
-    def __init__(self, function: Callable[[Flags], None], arguments: tuple[click.Argument, ...]) -> None:
-        self._function, self._command, self._arguments = function, function.__name__, arguments
-        options = map(_option, flags_of(self._command))
+    def __init__(
+        self, function: Callable[[Settings, Any], None], arguments: tuple[click.Argument, ...], terminal: type[Terminal]
+    ) -> None:
+        self._function = function
+        self._command = function.__name__
+        self._arguments = [str(argument.name) for argument in arguments]
+        self._terminal = terminal
         short_help = click.Option(
             ["-h"], is_flag=True, is_eager=True, expose_value=False, callback=self._show_short_help
         )
         super().__init__(
             self._command,
-            params=[*arguments, *options, short_help],
+            params=[*arguments, *map(_option, settings_for(self._command)), short_help],
             help=function.__doc__,
             context_settings={"help_option_names": ["--help"]},
         )
@@ -47,25 +50,36 @@ class Command(click.Command):
 
     def invoke(self, ctx: click.Context) -> None:
         try:
-            given = {
-                flag.key: flag.read(ctx.params[flag.key], from_command_line=True)
-                for flag in flags_of(self._command)
-                if ctx.get_parameter_source(flag.key) is ParameterSource.COMMANDLINE
-            }
-            flags = completed(self._command, given)
+            settings = self._settings(ctx)
         except UsageError as error:
             raise click.UsageError(as_flags(str(error)), ctx) from error
-        ctx.obj.as_json, ctx.obj.debug = flags["json"], flags["debug"]
-        if flags.get("engine") == "dask":
+        common = settings.group(CommonOptions)
+        ctx.obj.as_json, ctx.obj.debug = common.json, common.debug
+        if settings.value("engine") == "dask":
             prepare_for_dask()
-        self._function(flags | {str(argument.name): ctx.params[str(argument.name)] for argument in self._arguments})
+        with closing(self._terminal(common)) as user:
+            self._function(settings, user)
+
+    def _settings(self, ctx: click.Context) -> Settings:
+        declared = settings_for(self._command)
+        explicit = {
+            setting.field: setting.read(ctx.params[setting.field], from_command_line=True)
+            for setting in declared
+            if ctx.get_parameter_source(setting.field) is ParameterSource.COMMANDLINE
+        }
+        settings = Settings.of(self._command, explicit, **{name: ctx.params[name] for name in self._arguments})
+        for setting in declared:
+            if setting.required and setting.field not in settings.given:
+                short = f" (-{setting.short})" if setting.short else ""
+                raise UsageError(f"Missing option --{setting.name}{short}.")
+        return settings
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        """The common flags come first, and the others under their headings."""
-        common = most_needed(self._command)
-        _write_flags("Most runs need", common, formatter)
-        for title, flags in sections_of(self._command).items():
-            if others := [flag for flag in flags if flag not in common]:
+        """List the flags that most runs need, and then the others under their headings."""
+        first = most_needed(self._command)
+        _write_flags("Most runs need", first, formatter)
+        for title, settings in sections_of(self._command).items():
+            if others := [setting for setting in settings if setting not in first]:
                 _write_flags(title, others, formatter)
 
     def _show_short_help(self, ctx: click.Context, _: click.Parameter, is_given: bool) -> None:
@@ -81,29 +95,36 @@ class Command(click.Command):
         ctx.exit()
 
 
-def command(*arguments: click.Argument) -> Callable[[Callable[[Flags], None]], Command]:
-    """The function's name picks its flags, and its docstring is the help."""
-    return lambda function: Command(function, arguments)
+def command(
+    *arguments: click.Argument, terminal: type[Terminal] = Terminal
+) -> Callable[[Callable[[Settings, Any], None]], Command]:
+    """Turn `function(settings, terminal)` into a command. Its name picks the flags, and its docstring is the help."""
+    return lambda function: Command(function, arguments, terminal)
 
 
-def _write_flags(title: str, flags: list[Setting], formatter: click.HelpFormatter) -> None:
+def _write_flags(title: str, settings: list[Setting], formatter: click.HelpFormatter) -> None:
     with formatter.section(title):
-        formatter.write_dl([*map(_help_row, flags)], col_max=28)
+        formatter.write_dl([*map(_help_row, settings)], col_max=28)
 
 
-def _spellings(flag: Setting) -> list[str]:
-    long = f"--{flag.name} / --no-{flag.name}" if flag.default is True else f"--{flag.name}"
-    return [f"-{flag.short}", long] if flag.short else [long]
+def _spellings(setting: Setting) -> list[str]:
+    long = f"--{setting.name} / --no-{setting.name}" if setting.default is True else f"--{setting.name}"
+    return [f"-{setting.short}", long] if setting.short else [long]
 
 
-def _option(flag: Setting) -> click.Option:
-    settings: dict[str, Any] = {"is_flag": False, "flag_value": flag.bare} if flag.bare else {}
-    if flag.value is values.TRUTH:
-        settings = {"is_flag": True}
-    return click.Option([*_spellings(flag), flag.key], multiple=flag.repeats, **settings)
+def _option(setting: Setting) -> click.Option:
+    names = [*_spellings(setting), setting.field]
+    if setting.kind is TRUTH:
+        return click.Option(names, is_flag=True)
+    if setting.bare:
+        return click.Option(names, is_flag=False, flag_value=setting.bare)
+    return click.Option(names, multiple=setting.repeats)
 
 
-def _help_row(flag: Setting) -> tuple[str, str]:
-    default = flag.name if flag.default is True else flag.default
-    note = "  [required]" if flag.required else "" if default is None or default is False else f"  [default: {default}]"
-    return f"{', '.join(_spellings(flag))} {flag.metavar or flag.value.metavar}".strip(), flag.help + note
+def _help_row(setting: Setting) -> tuple[str, str]:
+    usage = f"{', '.join(_spellings(setting))} {setting.metavar or setting.kind.metavar}".strip()
+    if setting.required:
+        return usage, f"{setting.help}  [required]"
+    if setting.default is None or setting.default is False:
+        return usage, setting.help
+    return usage, f"{setting.help}  [default: {setting.name if setting.default is True else setting.default}]"

@@ -7,17 +7,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from mlsgd_cli.cli import options
-from mlsgd_cli.cli.terminal import terminal
+from mlsgd_cli.cli.terminal import Terminal
 from mlsgd_cli.core.errors import UsageError
 from mlsgd_cli.core.wording import printable
-from mlsgd_cli.flags.flag import Flags
+from mlsgd_cli.settings.output import OutputOptions
+from mlsgd_cli.settings.run import Settings
 
 if TYPE_CHECKING:
     from mlsgd_cli.io.writers import TableWriter
 
 
-@options.command(options.model_argument(), options.DATA)
-def predict(flags: Flags) -> None:
+@options.command(options.MODEL, options.DATA)
+def predict(settings: Settings, user: Terminal) -> None:
     """Score data: one output row for each input row, in order.
 
     Columns are matched by name, and no label is needed.
@@ -26,15 +27,17 @@ def predict(flags: Flags) -> None:
     Example:
       zcat tomorrow.csv.gz | mlsgd predict model - > scores.csv
     """
-    path = None if flags["output"] == Path("-") else flags["output"]
-    if path is None and (flags["json"] or flags["engine"] == "dask"):
-        raise UsageError("With --json or --engine dask, the predictions need a place of their own: add -o.")
-    with terminal(flags) as user:
-        from mlsgd_cli.workflows.predict import run_predict
+    from mlsgd_cli.workflows.predict import run_predict
 
-        user.draws_progress &= path is not None or not sys.stdout.isatty()
-        rows = run_predict(flags | {"output": path}, user, _stdout)
-        user.result(lambda: {"rows": rows, "output": str(path)}, list)
+    path = settings.group(OutputOptions).output
+    if path == Path("-"):
+        path = None
+    if path is None and (user.as_json or settings.value("engine") == "dask"):
+        raise UsageError("With --json or --engine dask, the predictions need a place of their own: add -o.")
+    if path is None and sys.stdout.isatty():
+        user.draws_progress = False
+    rows = run_predict(settings.updated(output=path), user, _stdout)
+    user.result(lambda: {"rows": rows, "output": str(path)}, list)
 
 
 class _Screen(io.BytesIO):

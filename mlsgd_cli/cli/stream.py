@@ -2,18 +2,17 @@
 
 import signal
 from collections.abc import Callable
-from contextlib import closing
 from types import FrameType
 
 import click
 
 from mlsgd_cli.cli import options
 from mlsgd_cli.cli.stream_view import StreamView
-from mlsgd_cli.flags.flag import Flags
+from mlsgd_cli.settings.run import Settings
 
 
-@options.command(click.Argument(["data"], nargs=-1, required=True, metavar="SOURCE..."))
-def stream(flags: Flags) -> None:
+@options.command(click.Argument(["data"], nargs=-1, required=True, metavar="SOURCE..."), terminal=StreamView)
+def stream(settings: Settings, view: StreamView) -> None:
     """Keep a model learning as batches arrive.
 
     SOURCE is files, folders or - for standard input. Each batch is scored, then learned from, and then MODEL is
@@ -25,8 +24,7 @@ def stream(flags: Flags) -> None:
     """
     from mlsgd_cli.workflows.stream import run_stream
 
-    with closing(StreamView(flags["quiet"], flags["json"])) as view:
-        run_stream(flags, view, view.show, _on_first_signal)
+    run_stream(settings, view, view.show, _on_first_signal)
 
 
 def _on_first_signal(stop: Callable[[], None]) -> None:

@@ -4,6 +4,7 @@ import sys
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -11,6 +12,7 @@ import click
 from mlsgd_cli.cli.terminal import Section, Terminal, print_sections, rich_table
 from mlsgd_cli.core.errors import as_flags
 from mlsgd_cli.core.strict_json import json_line
+from mlsgd_cli.settings.output import CommonOptions
 
 if TYPE_CHECKING:
     from rich.live import Live
@@ -24,8 +26,8 @@ _HEIGHTS = "▁▂▃▄▅▆▇█"
 
 
 class StreamView(Terminal):
-    def __init__(self, quiet: bool, as_json: bool) -> None:
-        super().__init__(quiet, as_json, debug=False)
+    def __init__(self, options: CommonOptions) -> None:
+        super().__init__(replace(options, debug=False))
         self.draws_progress = False
         self._said: deque[str] = deque(maxlen=100)
         self._rows: deque[list[Any]] = deque(maxlen=_TREND_LENGTH)

@@ -2,8 +2,7 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +12,7 @@ from mlsgd_cli.core.errors import as_flags
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.strict_json import json_line
 from mlsgd_cli.core.wording import printable, shown
+from mlsgd_cli.settings.output import CommonOptions
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -30,10 +30,11 @@ class Section:
 
 
 class Terminal(Reporter):
-    def __init__(self, quiet: bool, as_json: bool, debug: bool) -> None:
+    def __init__(self, options: CommonOptions) -> None:
         super().__init__()
-        self.quiet, self.as_json, self._debug = quiet, as_json, debug
-        self.draws_progress = not quiet and sys.stderr is not None and sys.stderr.isatty()
+        self.as_json = options.json
+        self._options = options
+        self.draws_progress = not options.quiet and sys.stderr is not None and sys.stderr.isatty()
         self._began = self._last_mark = time.perf_counter()
         self._progress: Progress | None = None
         self._stage = ""
@@ -42,12 +43,12 @@ class Terminal(Reporter):
         super().warn(as_flags(message))
 
     def show_warning(self, message: str) -> None:
-        if not self.quiet:
+        if not self._options.quiet:
             self._say(f"Notice: {message}")
 
     def finished(self, stage: str) -> None:
         now = time.perf_counter()
-        if self._debug:
+        if self._options.debug:
             self._say(f"Time: {stage} {now - self._last_mark:.3f} s")
         self._last_mark = now
 
@@ -75,6 +76,9 @@ class Terminal(Reporter):
             self._progress.stop()
             self._progress = None
 
+    def close(self) -> None:
+        self.clear_progress()
+
     def result(self, fields: Callable[[], dict[str, Any]], sections: Callable[[], Sequence[Section]]) -> None:
         """Print JSON if it was asked for, else the sections."""
         self.clear_progress()
@@ -82,15 +86,6 @@ class Terminal(Reporter):
             click.echo(json_line(fields() | ({"reader": self.reader} if self.reader else {}), self.warnings))
         else:
             print_sections(sections())
-
-
-@contextmanager
-def terminal(flags: dict[str, Any]) -> Iterator[Terminal]:
-    opened = Terminal(flags["quiet"], flags["json"], flags["debug"])
-    try:
-        yield opened
-    finally:
-        opened.clear_progress()
 
 
 def print_sections(sections: Sequence[Section]) -> None:

@@ -5,12 +5,10 @@ from typing import TypeAlias
 
 from mlsgd_cli.core.errors import flag
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.flags.columns import COLUMNS
-from mlsgd_cli.flags.commands import flags_of
-from mlsgd_cli.flags.flag import Flags
-from mlsgd_cli.flags.terms import TERMS
 from mlsgd_cli.io.formats.registry import FORMATS
 from mlsgd_cli.model import Model
+from mlsgd_cli.settings.commands import COLUMNS, TERMS, settings_for
+from mlsgd_cli.settings.run import Settings
 from mlsgd_cli.terms.levels import Levels
 from mlsgd_cli.terms.text import Text
 
@@ -20,39 +18,43 @@ _FOR_NAMELESS_MODELS = {"predict": "label-col drop-cols", "evaluate": "drop-cols
 _CHANGEABLE_IN_A_STREAM = ("label-col", "weight-col", "offset-col", "exposure-col", "id-cols", "positive-label")
 
 
-def warn_of_idle_flags(command: str, flags: Flags, model: Model | None, reporter: Reporter) -> None:
+def warn_of_idle_flags(
+    settings: Settings, model: Model | None, reporter: Reporter, *, reads_pipe: bool = False, resumes: bool = False
+) -> None:
     """Call it once the input has been opened. A settings file serves many runs, so its flags are passed over."""
-    typed = {
+    spellings = {
         setting.name: flag(f"no-{setting.name}" if setting.default is True else setting.name)
-        for setting in flags_of(command)
-        if setting.key in flags["typed"] and flags[setting.key] != setting.absent
+        for setting in settings_for(settings.command)
+        if setting.field in settings.explicit and settings.value(setting.field) != setting.absent
     }
-    for names, reason in _idle(command, flags, model, reporter.formats):
+    for names, reason in _idle(settings, model, reporter.formats, reads_pipe=reads_pipe, resumes=resumes):
         for name in names.split():
-            if spelling := typed.pop(name, None):
+            if spelling := spellings.pop(name, None):
                 reporter.warn(f"{spelling} has no effect here: {reason}.")
 
 
-def _idle(command: str, flags: Flags, model: Model | None, formats: Collection[str]) -> Idle:
-    yield from _by_output(command, flags)
+def _idle(
+    settings: Settings, model: Model | None, formats: Collection[str], *, reads_pipe: bool, resumes: bool
+) -> Idle:
+    yield from _by_output(settings)
     if formats:
-        yield from _by_input(command, formats)
+        yield from _by_input(settings.command, formats)
     if model is None:
         yield "date-format unseen", "no model reads the rows"
         return
-    if command == "stream":
-        yield from _in_a_stream(flags, model)
-    yield from _in_fitting(command, flags) if command in _FITTING else _in_scoring(command, flags, model)
-    if not (flags.get("champion") or flags.get("auto")):  # Those read the rows with other terms too.
-        yield from _by_terms(flags, model)
+    if settings.command == "stream":
+        yield from _in_a_stream(settings, model, reads_pipe=reads_pipe, resumes=resumes)
+    yield from _in_fitting(settings) if settings.command in _FITTING else _in_scoring(settings, model)
+    if not (settings.value("champion") or settings.value("auto")):  # Those read the rows with other terms too.
+        yield from _by_terms(settings, model)
 
 
-def _by_output(command: str, flags: Flags) -> Idle:
-    if not any(map(flags.get, ("output", "report", "curves"))):
+def _by_output(settings: Settings) -> Idle:
+    if not any(map(settings.value, ("output", "report", "curves"))):
         yield "overwrite", "no file is written"
-    if command == "export" and not flags["dialect"]:
+    if settings.command == "export" and not settings.value("dialect"):
         yield "keep-cols no-ids raw", "a pipeline keeps every column of its table, and adds Spark's own"
-    if command == "inspect" and (flags["json"] or flags["as_config"]):
+    if settings.command == "inspect" and (settings.value("json") or settings.value("as_config")):
         yield "top", "it shortens the tables, which are not shown"
 
 
@@ -72,55 +74,63 @@ def _by_input(command: str, formats: Collection[str]) -> Idle:
         yield _FOR_NAMELESS_MODELS.get(command, ""), "libsvm has no columns to step over"
 
 
-def _by_terms(flags: Flags, model: Model) -> Idle:
+def _by_terms(settings: Settings, model: Model) -> Idle:
     terms = model.design.everything
     if not any(isinstance(term, Levels) for term in terms):
         yield "max-categories standardize-levels unseen", "the model has no column of levels"
     if not any(isinstance(term, Text) for term in terms):
         yield "max-words", "the model has no text() term"
-    if not (any(term.reads_dates for term in terms) or flags.get("time_col")):
+    if not (any(term.reads_dates for term in terms) or settings.value("time_col")):
         yield "date-format", "the model reads no dates"
 
 
-def _in_fitting(command: str, flags: Flags) -> Idle:
-    is_searched = command == "tune" or flags.get("auto")
-    if not (is_searched or flags["reg_param"]):
+def _in_fitting(settings: Settings) -> Idle:
+    is_searched = settings.command == "tune" or settings.value("auto")
+    if not (is_searched or settings.value("reg_param")):
         yield "elastic-net-param penalty-factor", f"there is no penalty without {flag('reg-param')}"
-        if flags["step_size"] is None:
+        if settings.value("step_size") is None:
             yield "standardization", f"there is no penalty without {flag('reg-param')}"
-    holds_out_at_random = flags.get("validation_fraction") and not flags.get("time_col")
-    if not (is_searched or holds_out_at_random or flags["mini_batch_fraction"] < 1):
+    holds_out_at_random = settings.value("validation_fraction") and not settings.value("time_col")
+    if not (is_searched or holds_out_at_random or settings.value("mini_batch_fraction") < 1):
         yield "seed", "nothing is drawn at random"
-    if flags.get("standard_errors"):
+    if settings.value("standard_errors"):
         from mlsgd_cli.training.inference import TOLERANCE
 
-        if flags["tol"] > TOLERANCE:
+        if settings.value("tol") > TOLERANCE:
             yield "tol", f"{flag('standard-errors')} fits to {TOLERANCE:g}"
-    if command != "stream" and not flags["validation"]:
+    if settings.command != "stream" and not settings.value("validation"):
         yield "unseen", f"it applies to {flag('validation')} and to scoring"
-    if command == "tune" and len(flags["reg_param"] or ()) == 1 and len(flags["elastic_net_param"] or ()) < 2:
+    if (
+        settings.command == "tune"
+        and len(settings.value("reg_param") or ()) == 1
+        and len(settings.value("elastic_net_param") or ()) < 2
+    ):
         yield "one-standard-error", "there is one penalty to choose from"
 
 
-def _in_scoring(command: str, flags: Flags, model: Model) -> Idle:
+def _in_scoring(settings: Settings, model: Model) -> Idle:
     if model.offset is None:
         yield "no-offset", "the model has no offset"
     if not model.id_cols:
         yield "no-ids", f"the model has no {flag('id-cols')}"
-    if not (model.design.is_nameless or model.design.headerless_columns or flags.get("champion")):
-        yield _FOR_NAMELESS_MODELS.get(command, ""), "the model finds its columns by name"
+    if not (model.design.is_nameless or model.design.headerless_columns or settings.value("champion")):
+        yield _FOR_NAMELESS_MODELS.get(settings.command, ""), "the model finds its columns by name"
 
 
-def _in_a_stream(flags: Flags, model: Model) -> Idle:
-    if flags["reads_pipe"]:
+def _in_a_stream(settings: Settings, model: Model, *, reads_pipe: bool, resumes: bool) -> Idle:
+    if reads_pipe:
         yield "delta-version", "the rows come from a pipe"
-        if not flags["predict"]:
+        if not settings.value("predict"):
             yield "settle-seconds", "the rows come from a pipe"
-    if flags["resumes"]:
+    if resumes:
         yield "initial-model", "the stream resumes its own model"
     # A job that is run again repeats its flags, so only those that differ from the model's are named.
     for setting in *COLUMNS, *TERMS:
-        if setting.name not in _CHANGEABLE_IN_A_STREAM and setting.key in flags["typed"] and model.settings is not None:
+        if (
+            setting.name not in _CHANGEABLE_IN_A_STREAM
+            and setting.field in settings.explicit
+            and model.settings is not None
+        ):
             saved = model.settings.get(setting.name)
-            if flags[setting.key] != (setting.absent if saved is None else setting.read(saved)):
+            if settings.value(setting.field) != (setting.absent if saved is None else setting.read(saved)):
                 yield setting.name, "the stream keeps the features that its model began with"

@@ -3,15 +3,15 @@
 from mlsgd_cli.core.errors import UsageError, flag
 from mlsgd_cli.core.extras import require_extra
 from mlsgd_cli.core.locations import lies_within
-from mlsgd_cli.flags.flag import Flags
 from mlsgd_cli.io.atomic import Output
+from mlsgd_cli.settings.output import OutputOptions
 
 
-def report_output(flags: Flags, *folders: object) -> Output | None:
+def report_output(outputs: OutputOptions, *folders: object) -> Output | None:
     """Checks --report against the command's other `folders`. Each is replaced whole, and would lose a report in it."""
-    if flags["report"] is None:
+    if outputs.report is None:
         return None
     require_extra("report", flag("report"), "jinja2", "matplotlib")
-    if any(lies_within(flags["report"], path) for path in folders):
+    if any(lies_within(outputs.report, path) for path in folders):
         raise UsageError(f"{flag('report')} must lie outside the command's other outputs.")
-    return Output(flags["report"], flags["overwrite"])
+    return Output(outputs.report, outputs.overwrite)

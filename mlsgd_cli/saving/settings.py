@@ -6,9 +6,8 @@ from typing import Any
 
 from mlsgd_cli.core.errors import DataError, flag
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.flags.commands import flags_of
-from mlsgd_cli.flags.reading import READING
 from mlsgd_cli.model import Model
+from mlsgd_cli.settings.commands import READING, settings_for
 from mlsgd_cli.settings.fitting import FitParams
 from mlsgd_cli.settings.jobs import TrainJob
 from mlsgd_cli.settings.reading import ReadOptions
@@ -30,9 +29,9 @@ def settings_of(job: TrainJob, read: ReadOptions) -> dict[str, Any]:
 
 def _spelled(by_key: Mapping[str, Any]) -> dict[str, Any]:
     return {
-        flag.name: [*map(flag.value.spell, value)] if flag.is_list else flag.value.spell(value)
-        for flag in flags_of("train")
-        if (value := by_key.get(flag.key)) not in (None, (), flag.default)
+        setting.name: [*map(setting.kind.spell, value)] if setting.is_list else setting.kind.spell(value)
+        for setting in settings_for("train")
+        if (value := by_key.get(setting.field)) not in (None, (), setting.default)
     }
 
 
@@ -73,7 +72,7 @@ def _from_the_features(model: Model) -> dict[str, Any]:
 
 def as_toml(settings: Mapping[str, Any]) -> str:
     """How files are read serves every command. The rest is for train alone."""
-    reading = {flag.name for flag in READING}
+    reading = {setting.name for setting in READING}
     shared = [_line(name, value) for name, value in settings.items() if name in reading]
     own = [_line(name, value) for name, value in settings.items() if name not in reading]
     return "\n".join([*shared, *[""] * bool(shared), "[train]", *own, ""])

@@ -36,14 +36,6 @@ class Setting:
         return self.name.replace("-", "_")
 
     @property
-    def key(self) -> str:
-        return self.field
-
-    @property
-    def value(self) -> ValueKind:
-        return self.kind
-
-    @property
     def is_list(self) -> bool:
         return self.repeats or self.kind.split is not None
 

@@ -15,13 +15,12 @@ from mlsgd_cli.diagnostics.idle_flags import warn_of_idle_flags
 from mlsgd_cli.export.dialects.registry import DIALECTS, dialect_named
 from mlsgd_cli.export.spark_pipeline import pipeline_files
 from mlsgd_cli.export.sql import scoring_sql
-from mlsgd_cli.flags.exporting import SQL
-from mlsgd_cli.flags.flag import Flags
-from mlsgd_cli.flags.jobs import filled
 from mlsgd_cli.io.atomic import Output
 from mlsgd_cli.model import Model
 from mlsgd_cli.saving.folders import model_output, model_to_apply
-from mlsgd_cli.settings.scoring import ScoreOptions
+from mlsgd_cli.settings.output import OutputOptions
+from mlsgd_cli.settings.run import Settings
+from mlsgd_cli.settings.scoring import ExportOptions, ScoreOptions
 from mlsgd_cli.terms.date import Dated
 from mlsgd_cli.terms.levels import Levels
 
@@ -31,15 +30,18 @@ _FILE_ENDING = re.compile(
 )
 
 
-def run_export(flags: Flags, reporter: Reporter) -> dict[str, Any]:
-    path: Location = flags["output"]
-    if (export_format := flags["export_format"] or _implied_format(path)) == "sql":
-        output = Output(path, flags["overwrite"])
-        model, text = as_sql(flags, reporter)
+def run_export(settings: Settings, reporter: Reporter) -> dict[str, Any]:
+    outputs = settings.group(OutputOptions)
+    path = outputs.output
+    assert path is not None
+    export_format = settings.group(ExportOptions).export_format or _implied_format(path)
+    if export_format == "sql":
+        output = Output(path, outputs.overwrite)
+        model, text = as_sql(settings, reporter)
         with output.open() as file:
             file.write(text.encode())
     else:
-        model = as_pipeline(flags, reporter)
+        model = as_pipeline(settings, path, reporter)
     return {"output": str(path), "format": export_format, "inputCols": model.input_columns}
 
 
@@ -54,11 +56,12 @@ def _implied_format(path: Location) -> str:
     return "sql" if path.suffix.lower() == ".sql" else "pipeline"
 
 
-def as_pipeline(flags: Flags, reporter: Reporter) -> Model:
-    if given := [setting.name for setting in SQL if flags[setting.key]]:
+def as_pipeline(settings: Settings, path: Location, reporter: Reporter) -> Model:
+    if given := [name for name in ("dialect", "table") if settings.value(name)]:
         raise UsageError(f"{flag(given[0])} applies to {flag('format', 'sql')} only.")
-    output, model = model_output(flags["output"], flags["overwrite"]), _model(flags, reporter)
-    if model.offset and flags["no_offset"]:
+    output = model_output(path, settings.group(OutputOptions).overwrite)
+    model = _model(settings, reporter)
+    if model.offset and settings.group(ScoreOptions).no_offset:
         raise UsageError(
             f"{flag('no-offset')} applies to {flag('format', 'sql')} only: a pipeline always adds the model's offset."
         )
@@ -66,20 +69,21 @@ def as_pipeline(flags: Flags, reporter: Reporter) -> Model:
     return model
 
 
-def as_sql(flags: Flags, reporter: Reporter) -> tuple[Model, str]:
-    if not (flags["dialect"] and flags["table"]):
+def as_sql(settings: Settings, reporter: Reporter) -> tuple[Model, str]:
+    options = settings.group(ExportOptions)
+    if not (options.dialect and options.table):
         raise UsageError(f"SQL needs {flag('dialect')}, one of {listing(DIALECTS)}, and the {flag('table')} to score.")
     require_extra("sql", "SQL", "sqlglot")
-    model, dialect = _model(flags, reporter), dialect_named(flags["dialect"])
+    model, dialect = _model(settings, reporter), dialect_named(options.dialect)
     try:
-        return model, scoring_sql(model, dialect, flags["table"], filled(ScoreOptions, flags), reporter)
+        return model, scoring_sql(model, dialect, options.table, settings.group(ScoreOptions), reporter)
     except Inexpressible as reason:
         raise UsageError(f"The model cannot be exported: {reason}.") from None
 
 
-def _model(flags: Flags, reporter: Reporter) -> Model:
-    model = model_to_apply(flags)
-    warn_of_idle_flags("export", flags, model, reporter)
+def _model(settings: Settings, reporter: Reporter) -> Model:
+    model = model_to_apply(settings)
+    warn_of_idle_flags(settings, model, reporter)
     if shares := [column for column, unit in model.design.units.items() if unit == PERCENT]:
         reporter.warn(f"These columns had percent signs in training, so give 12% as 0.12: {listing(shares)}.")
     for term in dict.fromkeys(term for term in model.design.everything if isinstance(term, Levels)):

@@ -11,48 +11,53 @@ from mlsgd_cli.core.errors import UsageError
 from mlsgd_cli.core.locations import Location
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.diagnostics.idle_flags import warn_of_idle_flags
-from mlsgd_cli.flags.flag import Flags
-from mlsgd_cli.flags.jobs import filled
 from mlsgd_cli.io.atomic import Output
 from mlsgd_cli.io.writers import COMPRESSION_BY_SUFFIX, FORMAT_BY_SUFFIX, TableWriter
 from mlsgd_cli.runtime import started
 from mlsgd_cli.saving.folders import model_to_apply
 from mlsgd_cli.scoring.part_files import holds_only_parts, predict_in_parts
 from mlsgd_cli.scoring.predictor import open_predictor, predict_to_file, predict_to_table
+from mlsgd_cli.settings.output import OutputOptions
+from mlsgd_cli.settings.run import Settings
 from mlsgd_cli.settings.scoring import ScoreOptions
 
 
 def run_predict(
-    flags: Flags, reporter: Reporter, stdout: Callable[[TableWriter], AbstractContextManager[BinaryIO]]
+    settings: Settings, reporter: Reporter, stdout: Callable[[TableWriter], AbstractContextManager[BinaryIO]]
 ) -> int:
     """Runs the command, and returns the number of rows. Without an output they go to `stdout`."""
-    path, in_parts = flags["output"], flags["engine"] == "dask"
-    writer = table_writer(flags, path)
-    output = Output(path, flags["overwrite"], holds_only_parts if in_parts else None) if path else None
-    model = model_to_apply(flags)
-    with started(flags, reporter) as runtime:
-        source, predictor = open_predictor(runtime, model, flags["data"], filled(ScoreOptions, flags), writer)
-        warn_of_idle_flags("predict", flags, model, reporter)
+    outputs = settings.group(OutputOptions)
+    options = settings.group(ScoreOptions)
+    path = outputs.output
+    in_parts = settings.value("engine") == "dask"
+    writer = table_writer(options, path)
+    output = Output(path, outputs.overwrite, holds_only_parts if in_parts else None) if path else None
+    model = model_to_apply(settings)
+    with started(settings, reporter) as runtime:
+        source, predictor = open_predictor(runtime, model, settings.data, options, writer)
+        warn_of_idle_flags(settings, model, reporter)
         if output and in_parts:
             return predict_in_parts(runtime, source, predictor, output)
         return predict_to_file(runtime, source, predictor, output.open() if output else stdout(writer))
 
 
-def predictions(flags: Flags, reporter: Reporter) -> pa.Table:
+def predictions(settings: Settings, reporter: Reporter) -> pa.Table:
     """Returns the table that `predict` would write as Parquet."""
-    model, writer = model_to_apply(flags), TableWriter("parquet", flags["escape_formulas"])
-    with started(flags, reporter) as runtime:
-        source, predictor = open_predictor(runtime, model, flags["data"], filled(ScoreOptions, flags), writer)
-        warn_of_idle_flags("predict", flags, model, reporter)
+    model = model_to_apply(settings)
+    options = settings.group(ScoreOptions)
+    writer = TableWriter("parquet", options.escape_formulas)
+    with started(settings, reporter) as runtime:
+        source, predictor = open_predictor(runtime, model, settings.data, options, writer)
+        warn_of_idle_flags(settings, model, reporter)
         return predict_to_table(runtime, source, predictor)
 
 
-def table_writer(flags: Flags, path: Location | None) -> TableWriter:
+def table_writer(options: ScoreOptions, path: Location | None) -> TableWriter:
     name = Path(path.name.lower() if path else "stdout")
     compression = COMPRESSION_BY_SUFFIX.get(name.suffix)
-    output_format = flags["output_format"] or FORMAT_BY_SUFFIX.get(
+    output_format = options.output_format or FORMAT_BY_SUFFIX.get(
         (name.with_suffix("") if compression else name).suffix, "csv"
     )
     if compression and output_format == "parquet":
         raise UsageError(f"Parquet is compressed inside. Drop {name.suffix} from the output's name.")
-    return TableWriter(output_format, flags["escape_formulas"], compression)
+    return TableWriter(output_format, options.escape_formulas, compression)

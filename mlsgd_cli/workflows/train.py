@@ -6,21 +6,22 @@ from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.diagnostics.idle_flags import warn_of_idle_flags
 from mlsgd_cli.families.checks import settled
 from mlsgd_cli.fitting.final_fit import TrainResult, fit_and_judge
-from mlsgd_cli.flags.flag import Flags
-from mlsgd_cli.flags.jobs import train_job
 from mlsgd_cli.prepare.build import build_training_set
 from mlsgd_cli.prepare.inputs import open_training_files
 from mlsgd_cli.report.output import report_output
 from mlsgd_cli.runtime import started
 from mlsgd_cli.saving.folders import model_output, save_model
+from mlsgd_cli.settings.output import OutputOptions
+from mlsgd_cli.settings.run import Settings
 
 
-def run_train(flags: Flags, reporter: Reporter) -> TrainResult:
+def run_train(settings: Settings, reporter: Reporter) -> TrainResult:
     """Runs the command. Without an output, as in Python, the model is only returned."""
-    output = model_output(flags["output"], flags["overwrite"]) if flags["output"] else None
-    job = train_job(flags)
-    report = report_output(flags, flags["output"])
-    with started(flags, reporter) as runtime:
+    outputs = settings.group(OutputOptions)
+    output = model_output(outputs.output, outputs.overwrite) if outputs.output else None
+    job = settings.train_job()
+    report = report_output(outputs, outputs.output)
+    with started(settings, reporter) as runtime:
         job = settled(job)
         files = open_training_files(runtime, job)
         auto = None
@@ -30,7 +31,7 @@ def run_train(flags: Flags, reporter: Reporter) -> TrainResult:
             job, auto = choose_terms(runtime, files.training, job)
         data = build_training_set(runtime, files, job)
         result = fit_and_judge(data, data.trainer(reporter), job.params, reporter, in_detail=report is not None)
-    warn_of_idle_flags("train", flags, result.model, reporter)
+    warn_of_idle_flags(settings, result.model, reporter)
     if report:
         from mlsgd_cli.report.page import training_page, write_page
 

@@ -16,20 +16,21 @@ _WIDEST_TABLE = 1000  # Each column has a cost of its own, so a wider array is r
 
 
 def training_table(estimator: Any, x: Any) -> InMemory:
-    """Sets the estimator's `n_features_in_` and `feature_names_in_`."""
+    """Return X as a table to fit, and set the estimator's `n_features_in_` and `feature_names_in_`."""
     x = _checked(estimator, x, reset=True)
     if isinstance(x, pa.Table):
         return _table(estimator, x, as_vector=False)
-    return _table(estimator, x, sparse.issparse(x) or (x.shape[1] > _WIDEST_TABLE and not np.isnan(x).any()))
+    as_vector = sparse.issparse(x) or (x.shape[1] > _WIDEST_TABLE and not np.isnan(x).any())
+    return _table(estimator, x, as_vector)
 
 
 def scoring_table(estimator: Any, x: Any, as_vector: bool) -> InMemory:
-    """In the form that the training rows had, whichever form `x` is in."""
+    """Return X as a table to score, in the form that the training rows had."""
     return _table(estimator, _checked(estimator, x, reset=False, as_array=as_vector), as_vector)
 
 
 def column_names(estimator: Any) -> list[str]:
-    """scikit-learn has checked the names, and goes by position where there are none."""
+    """Return the names of X's columns in training, or x0, x1, ... if it had none."""
     return [*getattr(estimator, "feature_names_in_", (f"x{position}" for position in range(estimator.n_features_in_)))]
 
 

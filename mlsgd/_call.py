@@ -25,10 +25,12 @@ _RAISED_AS = {errors.DataError: DataError, errors.UsageError: UsageError, errors
 
 
 class Call(Reporter):
+    """The reporter of a call, which keeps its notices until it returns."""
+
     def result(self, fields: dict[str, Any], failures: list[str]) -> dict[str, Any]:
-        """What `--json` would print, unless a gate has failed."""
-        fields = fields | ({"reader": self.reader} if self.reader else {})
-        result: dict[str, Any] = json.loads(json_line(fields, [*map(as_keywords, self.warnings)]))
+        """Return what `--json` would print, or raise GateError with it if a gate has failed."""
+        reader = {"reader": self.reader} if self.reader else {}
+        result: dict[str, Any] = json.loads(json_line(fields | reader, [*map(as_keywords, self.warnings)]))
         try:
             errors.fail_gates(failures)
         except errors.GateError as error:
@@ -38,7 +40,7 @@ class Call(Reporter):
 
 @SharedContext
 def _one_blas_thread() -> Iterator[None]:
-    """Our threads each take a block. Threads inside BLAS would fight them, and make sums depend on their number.
+    """Hold BLAS to one thread. More would fight our own, which each take a block, and make sums depend on their number.
 
     threadpoolctl lets only the thread that set a limit lift it, and the first caller need not be the last to return.
     """
@@ -52,6 +54,7 @@ def _one_blas_thread() -> Iterator[None]:
 
 @contextmanager
 def call() -> Iterator[Call]:
+    """Surround the work of one call: raise its errors as the public classes, and give its notices as warnings."""
     reporter = Call()
     try:
         # The second limit is for a BLAS that has one for each thread, and the error state is numpy's default.
@@ -66,6 +69,7 @@ def call() -> Iterator[Call]:
 
 
 def _level_of_the_caller() -> int:
+    """Return the `stacklevel` at which a warning points to the user's line."""
     packages = (
         frame.f_globals.get("__name__", "").partition(".")[0] for frame, _ in traceback.walk_stack(sys._getframe(1))
     )

@@ -35,7 +35,7 @@ def is_table(data: object) -> bool:
 
 
 def sources(data: object, name: str = "the table") -> tuple[str | InMemory, ...]:
-    """`name` stands for a table in messages."""
+    """Return the paths and tables that `data` holds. `name` stands for a table in messages."""
     if not isinstance(data, list | tuple):
         return (_source(data, name),)
     if not data:
@@ -64,7 +64,7 @@ def arrow_table(data: object) -> pa.Table:
 
 
 def _from_pandas(frame: pd.DataFrame) -> pa.Table:
-    """Without its index. Arrow's own conversion would refuse a whole frame for one odd column."""
+    """Convert a frame without its index, a column at a time, since Arrow refuses a whole frame for one odd column."""
     return pa.table([_column(cells) for _, cells in frame.items()], [*map(str, frame.columns)])
 
 
@@ -87,7 +87,8 @@ def _column(cells: pd.Series) -> pa.Array | pa.ChunkedArray:
     elif kind.kind == "c":
         raise DataError(f"Column {quoted(cells.name)} holds complex numbers.")
     try:
-        if not isinstance((array := pa.array(cells, from_pandas=True)).type, pa.BaseExtensionType):
+        array = pa.array(cells, from_pandas=True)
+        if not isinstance(array.type, pa.BaseExtensionType):
             return array
     except (pa.ArrowException, OverflowError):
         pass

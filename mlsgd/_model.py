@@ -139,23 +139,19 @@ class Model:
     def __repr__(self) -> str:
         model = self._model
         facts = [f"{model.algorithm} model of {model.label_col!r}"]
-        facts += [f"classes {listing(model.labels.names, 6)}"] if model.labels else []
-        facts += [f"{counted(model.design.width, 'feature')}, {model_fields(model)['nonZero']:,} non-zero"]
-        facts += [counted(model.training["rows"], "row")] if "rows" in model.training else []
-        terms = [
-            (shown(t.feature) + (f" ({shown(t.label)})" if t.label else ""), t.value)
-            for t in largest_coefficients(model, _TERMS_SHOWN)
-        ]
-        width = max((len(name) for name, _ in terms), default=0)
-        return (
-            "\n".join(
-                [f"<mlsgd.Model: {'; '.join(facts)}", *(f"  {name:{width}}  {value: .6g}" for name, value in terms)]
-            )
-            + ">"
-        )
+        if model.labels:
+            facts.append(f"classes {listing(model.labels.names, 6)}")
+        facts.append(f"{counted(model.design.width, 'feature')}, {model_fields(model)['nonZero']:,} non-zero")
+        if "rows" in model.training:
+            facts.append(counted(model.training["rows"], "row"))
+        largest = largest_coefficients(model, _TERMS_SHOWN)
+        names = [f"{shown(one.feature)} ({shown(one.label)})" if one.label else shown(one.feature) for one in largest]
+        width = max(map(len, names), default=0)
+        lines = [f"\n  {name:{width}}  {one.value: .6g}" for name, one in zip(names, largest, strict=True)]
+        return f"<mlsgd.Model: {'; '.join(facts)}{''.join(lines)}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        """A pickle holds the saved format, so later releases open it."""
+        """Pickle the model in its saved format, so that later releases open it."""
         return {"files": model_files(self._model), "result": self._result}
 
     def __setstate__(self, state: dict[str, Any]) -> None:

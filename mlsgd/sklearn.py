@@ -47,15 +47,13 @@ _SETTINGS = [setting for setting in settings_for("train") if setting.in_python a
 _REGRESSOR_SETTINGS = [
     replace(setting, default="linear") if setting.name == "algorithm" else setting for setting in _SETTINGS
 ]
-_ALSO_WHEN_SCORING = {setting.keyword for setting in settings_for("predict")} - {
-    "label_col",
-    "drop_cols",
-    "threshold",
-    "thresholds",
-}
+_KEPT_BY_THE_MODEL = {"label_col", "drop_cols", "threshold", "thresholds"}
+_ALSO_WHEN_SCORING = {setting.keyword for setting in settings_for("predict")} - _KEPT_BY_THE_MODEL
 
 
 class _Estimator(BaseEstimator):  # type: ignore[misc]
+    """What the two estimators share. The parameters are attributes, under their keywords."""
+
     algorithm: str
     _classifies: ClassVar[bool]
 
@@ -73,7 +71,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         return hasattr(self, "model_")
 
     def _given(self) -> dict[str, Any]:
-        """The parameters that differ from the command's defaults."""
+        """Return the parameters that differ from the command's defaults."""
         params = {setting: getattr(self, setting.keyword) for setting in _SETTINGS}
         return {
             setting.keyword: value
@@ -88,9 +86,9 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             check_array(y, ensure_2d=False, dtype=None if self._classifies else np.float64, input_name="y"), warn=True
         )
         check_consistent_length(x, y)
-        return y, None if sample_weight is None else _check_sample_weight(
-            sample_weight, y, dtype=np.float64, ensure_non_negative=True
-        )
+        if sample_weight is None:
+            return y, None
+        return y, _check_sample_weight(sample_weight, y, dtype=np.float64, ensure_non_negative=True)
 
     def _trained(self, x: Any, label: object, y: Any, weights: Floats | None, keywords: dict[str, Any]) -> Model:
         self.__dict__.pop("model_", None)
@@ -161,7 +159,7 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         return self.algorithm in ALGORITHMS and family_of(FitParams(self.algorithm)).has_probabilities
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """The classes are those of the rows that have weight."""
+        """Fit the model. Its classes are those of the rows that have weight."""
         labels, weights = self._targets(X, y, sample_weight)
         check_classification_targets(labels)
         classes = np.unique(labels if weights is None else labels[weights > 0])
@@ -174,20 +172,23 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         # The fit sees class numbers, so that no label is merged with another, reordered or taken for a gap.
         numbers = np.searchsorted(classes, labels).clip(max=len(classes) - 1)
         names = Labels(tuple(str(name).lower() if classes.dtype == bool else str(name) for name in classes))
-        keywords, by_name = self._given(), {}
-        if (positive := keywords.pop("positive_label", None)) is not None and not _is_second(positive, names):
+        keywords = self._given()
+        positive = keywords.pop("positive_label", None)
+        if positive is not None and not _is_second(positive, names):
             raise UsageError(f"positive_label={positive!r} is not the second of two classes, as scikit-learn needs.")
+        named = None
         if keywords.get("class_weights") is not None:
             with call():
                 named = _CLASS_WEIGHTS.read(keywords["class_weights"])
-                by_number = dict(zip(weighted_classes(named, names), (weight for _, weight in named), strict=True))
-            keywords["class_weights"], by_name = by_number, {"classWeights": named}
+                numbered = zip(weighted_classes(named, names), named, strict=True)
+            keywords["class_weights"] = {number: weight for number, (_, weight) in numbered}
         fitted = self._trained(X, getattr(y, "name", None), numbers, weights, keywords)._model
-        settings = {**(fitted.settings or {})}
-        if by_name:
+        params, settings = dict(fitted.params), dict(fitted.settings or {})
+        if named is not None:
+            params["classWeights"] = named
             settings[_CLASS_WEIGHTS.name] = [*map(_CLASS_WEIGHTS.kind.spell, named)]
-        renamed = replace(fitted, labels=names, params={**fitted.params, **by_name}, settings=settings)
-        self.classes_, self.model_ = classes, Model(renamed)
+        self.classes_ = classes
+        self.model_ = Model(replace(fitted, labels=names, params=params, settings=settings))
         return self
 
     def predict(self, X: Any) -> Any:
@@ -248,5 +249,5 @@ def _is_second(label: object, labels: Labels) -> bool:
 
 
 def _of_the_second(by_class: Floats) -> Floats:
-    """A multinomial model of two classes has a row for each, and scikit-learn expects one."""
+    """Reduce the two rows of a multinomial model of two classes to the one that scikit-learn expects."""
     return by_class[1:] - by_class[:1] if len(by_class) == 2 else by_class

@@ -18,19 +18,10 @@ def evaluate(settings: Settings, user: Terminal) -> None:
       mlsgd evaluate model holdout.parquet --by region --deciles --champion old-model
       mlsgd evaluate --scores scores.csv --label-col Churn
     """
-    from mlsgd_cli.cli import results
+    from mlsgd_cli.cli.results import evaluation_sections
     from mlsgd_cli.report.fields import evaluation_fields
     from mlsgd_cli.workflows.evaluate import run_evaluate
 
     found = run_evaluate(settings, user)
-    user.result(
-        lambda: evaluation_fields(found),
-        lambda: [
-            results.metrics_section({"weighted" if found.weighted else "value": found.assessment}),
-            *results.class_sections(found.assessment),
-            *results.breakdown_sections(found),
-            *results.champion_sections(found.comparison),
-            *results.gate_sections(found.verdicts),
-        ],
-    )
+    user.result(lambda: evaluation_fields(found), lambda: evaluation_sections(found))
     fail_gates(found.failures)

@@ -21,7 +21,7 @@ _BUG = 70
 
 
 class _Signalled(BaseException):
-    """Unwinds the stack, so that half-written outputs are removed."""
+    """A signal as an exception, which unwinds the stack so that half-written outputs are removed."""
 
 
 def _raise_signal(number: int, _: FrameType | None) -> NoReturn:
@@ -30,6 +30,8 @@ def _raise_signal(number: int, _: FrameType | None) -> NoReturn:
 
 
 class _Commands(click.Group):
+    """A group that lists its commands in their own order, and takes a closed pipe as SIGPIPE."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
 
@@ -70,9 +72,9 @@ def commands() -> None:
 def run(arguments: list[str]) -> int:
     """Run a command, and return its exit code."""
     # The command corrects this once it has read its flags, which it may never get to do.
-    asked = SimpleNamespace(as_json="--json" in arguments, debug="--debug" in arguments)
+    printing = SimpleNamespace(as_json="--json" in arguments, debug="--debug" in arguments)
     try:
-        return int(commands.main(arguments, prog_name="mlsgd", standalone_mode=False, obj=asked) or 0)
+        return int(commands.main(arguments, prog_name="mlsgd", standalone_mode=False, obj=printing) or 0)
     except _Signalled as signalled:
         return 128 + int(signalled.args[0])
     except Exception as error:
@@ -81,17 +83,18 @@ def run(arguments: list[str]) -> int:
             if isinstance(error, click.ClickException):
                 error.show()
             else:
-                if asked.debug:
+                if printing.debug:
                     click.echo(as_flags(traceback.format_exc()), err=True, nl=False)
                 click.echo(f"Error: {printable(message)}", err=True)
         # A failed gate has printed its result, and every line of a stream is a batch.
-        if asked.as_json and not isinstance(error, GateError) and arguments[0] != "stream":
+        if printing.as_json and not isinstance(error, GateError) and arguments[0] != "stream":
             with suppress(OSError):
                 click.echo(json_failure(code, message))
         return code
 
 
 def _explained(error: Exception) -> tuple[str, int]:
+    """Return an error's message and exit code."""
     if isinstance(error, click.ClickException):
         return error.format_message(), error.exit_code
     if isinstance(error, MlsgdError):

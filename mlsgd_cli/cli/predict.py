@@ -41,6 +41,8 @@ def predict(settings: Settings, user: Terminal) -> None:
 
 
 class _Screen(io.BytesIO):
+    """Standard output on a terminal, where control characters in the data are shown and not obeyed."""
+
     def write(self, text: Any) -> int:
         sys.stdout.write("\n".join(map(printable, bytes(text).decode().split("\n"))))
         return len(text)

@@ -8,7 +8,7 @@ import warnings
 
 
 class _WithoutPandas:
-    """Arrow imports pandas, if it is installed, the first time that it sees a list. That outlasts a small fit."""
+    """Hides pandas, which Arrow would import the first time that it sees a list. That takes longer than a small fit."""
 
     @staticmethod
     def find_spec(name: str, path: object = None, target: object = None) -> None:
@@ -29,7 +29,7 @@ def configure_process() -> None:
 
 
 def _reuse_freed_memory() -> None:
-    """glibc gives a chunk's scratch space back to the kernel, and faulting it in again costs more than decoding."""
+    """Make glibc keep the memory that is freed, since faulting it in again costs more than decoding a chunk."""
     trim_threshold, mmap_threshold, arenas = -1, -3, -8
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         for option, value in (trim_threshold, 64 << 20), (mmap_threshold, 16 << 20), (arenas, 1):
@@ -37,6 +37,7 @@ def _reuse_freed_memory() -> None:
 
 
 def prepare_for_dask() -> None:
+    """Silence Dask, and let it import pandas, which it needs."""
     import logging
 
     logging.disable(logging.CRITICAL)  # Dask logs every failed task, and we report the one that matters.

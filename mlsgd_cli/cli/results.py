@@ -18,11 +18,17 @@ if TYPE_CHECKING:
     from mlsgd_cli.metrics.comparison import Comparison
     from mlsgd_cli.metrics.gates import Verdict
     from mlsgd_cli.model import Model
+    from mlsgd_cli.monitoring.drift import Drift
     from mlsgd_cli.scoring.evaluation import Evaluation
 
 
 _MOST_CLASSES_SHOWN = 12
 _MOST_NAMES_SHOWN = 6
+_MOST_COLUMNS_SHOWN = 30
+
+
+def non_empty(*sections: Section) -> list[Section]:
+    return [section for section in sections if section.rows]
 
 
 def model_section(model: Model) -> Section:
@@ -35,80 +41,98 @@ def model_section(model: Model) -> Section:
     return Section("Model", [(key, fields[key]) for key in keys.split() if fields.get(key) is not None])
 
 
-def metrics_section(assessments: Mapping[str, Assessment]) -> Section:
-    columns = list(assessments.values())
-    rows: list[Sequence[object]] = [("rows", *(column.rows for column in columns))]
-    rows += [(metric, *(column.metrics[metric] for column in columns)) for metric in columns[0].metrics]
-    return Section("Metrics", rows, ("metric", *assessments))
+def trained_sections(trained: TrainResult) -> list[Section]:
+    assessments = {"training": trained.training}
+    if trained.validation:
+        assessments["validation"] = trained.validation
+    return non_empty(
+        _auto_section(trained.auto),
+        model_section(trained.model),
+        _metrics_section(assessments),
+        _champion_section(trained.comparison),
+        _gates_section(trained.verdicts),
+    )
 
 
-def gate_sections(verdicts: Sequence[Verdict]) -> list[Section]:
-    rows = [(v.subject, v.value, v.gate.bound, v.gate.limit, "passed" if v.passed else "FAILED") for v in verdicts]
-    return [Section("Gates", rows)] if rows else []
-
-
-def champion_sections(comparison: Comparison | None) -> list[Section]:
-    if comparison is None:
-        return []
-    rows = [
-        (
-            name,
-            comparison.champion.metrics.get(name),
-            gain.value,
-            *(("", "") if gain.low is None else (gain.low, gain.high)),
-        )
-        for name, gain in comparison.gains.items()
-    ]
-    return [Section("Champion", rows, ("metric", "champion", "gain", "95% low", "95% high"))]
-
-
-def breakdown_sections(found: Evaluation) -> list[Section]:
-    """Of the segments' metrics, a few that tell most, and those that are gated. --json has all."""
+def evaluation_sections(found: Evaluation) -> list[Section]:
+    """Return what `evaluate` prints. Segments show their main metrics and the gated ones, and --json has all."""
     metrics = headline_metrics(found.assessment.metrics, [verdict.gate for verdict in found.verdicts])
     segments = [(at.column, at.shown, own.rows, *map(own.metrics.get, metrics)) for at, own in found.segments]
     deciles = [(number, *vars(decile).values()) for number, decile in enumerate(found.assessment.deciles, 1)]
-    sections = [
+    return non_empty(
+        _metrics_section({"weighted" if found.weighted else "value": found.assessment}),
+        _confusion_section(found.assessment),
         Section("Segments", segments, ("column", "value", "rows", *metrics)),
-        Section("Deciles", deciles * found.shows_deciles, ("decile", "rows", "predicted", "actual", "lift")),
-    ]
-    return [section for section in sections if section.rows]
+        Section("Deciles", deciles if found.shows_deciles else [], ("decile", "rows", "predicted", "actual", "lift")),
+        _champion_section(found.comparison),
+        _gates_section(found.verdicts),
+    )
 
 
-def class_sections(assessment: Assessment) -> list[Section]:
-    by_label = assessment.by_label
-    if assessment.confusion is None or len(by_label) > _MOST_CLASSES_SHOWN:
-        return []
-    weights = [[int(cell) if cell.is_integer() else cell for cell in row] for row in assessment.confusion.tolist()]
-    rows = [
-        (name, *row, of["precision"], of["recall"]) for (name, of), row in zip(by_label.items(), weights, strict=True)
-    ]
-    return [Section("Confusion", rows, ("true \\ predicted", *by_label, "precision", "recall"))]
-
-
-def auto_section(auto: AutoSummary) -> Section:
-    def few(names: Sequence[str]) -> str:
-        return ", ".join(names[:_MOST_NAMES_SHOWN]) + f" and {len(names) - _MOST_NAMES_SHOWN} more" * (
-            len(names) > _MOST_NAMES_SHOWN
-        )
-
-    rows = [(f"read as {meaning}", few(names)) for meaning, names in auto.columns.items()]
-    rows += [(kind, few(terms)) for kind, terms in auto.terms.items() if terms]
-    scores = f"{shown(auto.chosen)}, against {shown(auto.plain)} for the plain model"
-    return Section("Auto", [*rows, (auto.metric, f"{scores}, on {auto.checking_rows:,} checking rows")])
-
-
-def trained_sections(trained: TrainResult) -> list[Section]:
-    assessments = {"training": trained.training} | ({"validation": trained.validation} if trained.validation else {})
-    return [
-        *([auto_section(trained.auto)] if trained.auto else []),
-        model_section(trained.model),
-        metrics_section(assessments),
-        *champion_sections(trained.comparison),
-        *gate_sections(trained.verdicts),
-    ]
+def drift_sections(found: Drift) -> list[Section]:
+    whole = found.whole
+    summary = [("rows", whole.rows), ("psi of the score", whole.score.metrics["psi"])]
+    if len(whole.columns) > _MOST_COLUMNS_SHOWN:
+        summary.append(("columns not shown", len(whole.columns) - _MOST_COLUMNS_SHOWN))
+    columns = [(shift.before.name, *shift.metrics.values()) for shift in whole.columns[:_MOST_COLUMNS_SHOWN]]
+    segments = []
+    for segment, shifts in found.segments:
+        worst = (shifts.columns[0].before.name, shifts.columns[0].metrics["psi"]) if shifts.columns else ("", None)
+        segments.append((segment.column, segment.shown, shifts.rows, shifts.score.metrics["psi"], *worst))
+    return non_empty(
+        Section("Drift", summary),
+        Section("Columns", columns, ("column", *whole.score.metrics)),
+        Section("Segments", segments, ("column", "value", "rows", "psi of the score", "worst column", "its psi")),
+        _gates_section(found.verdicts),
+    )
 
 
 def search_section(grid: GridResult) -> Section:
     keys = "regParam", "elasticNetParam", "mean", "std", "nonZero"
     rows = [(*map(grid_point_fields(point).get, keys), "chosen" if point is grid.best else "") for point in grid.points]
     return Section("Search", rows, (*keys[:2], f"mean {grid.metric}", *keys[3:], ""))
+
+
+def _metrics_section(assessments: Mapping[str, Assessment]) -> Section:
+    columns = list(assessments.values())
+    rows: list[Sequence[object]] = [("rows", *(column.rows for column in columns))]
+    rows += [(metric, *(column.metrics[metric] for column in columns)) for metric in columns[0].metrics]
+    return Section("Metrics", rows, ("metric", *assessments))
+
+
+def _gates_section(verdicts: Sequence[Verdict]) -> Section:
+    rows = [(v.subject, v.value, v.gate.bound, v.gate.limit, "passed" if v.passed else "FAILED") for v in verdicts]
+    return Section("Gates", rows)
+
+
+def _champion_section(comparison: Comparison | None) -> Section:
+    rows = []
+    if comparison:
+        for name, gain in comparison.gains.items():
+            interval = ("", "") if gain.low is None else (gain.low, gain.high)
+            rows.append((name, comparison.champion.metrics.get(name), gain.value, *interval))
+    return Section("Champion", rows, ("metric", "champion", "gain", "95% low", "95% high"))
+
+
+def _confusion_section(assessment: Assessment) -> Section:
+    by_label = assessment.by_label
+    rows = []
+    if assessment.confusion is not None and len(by_label) <= _MOST_CLASSES_SHOWN:
+        for (name, metrics), weights in zip(by_label.items(), assessment.confusion.tolist(), strict=True):
+            cells = [int(weight) if weight.is_integer() else weight for weight in weights]
+            rows.append((name, *cells, metrics["precision"], metrics["recall"]))
+    return Section("Confusion", rows, ("true \\ predicted", *by_label, "precision", "recall"))
+
+
+def _auto_section(auto: AutoSummary | None) -> Section:
+    if auto is None:
+        return Section("Auto", [])
+    rows = [(f"read as {meaning}", _first_few(names)) for meaning, names in auto.columns.items()]
+    rows += [(kind, _first_few(terms)) for kind, terms in auto.terms.items() if terms]
+    scores = f"{shown(auto.chosen)}, against {shown(auto.plain)} for the plain model"
+    return Section("Auto", [*rows, (auto.metric, f"{scores}, on {auto.checking_rows:,} checking rows")])
+
+
+def _first_few(names: Sequence[str]) -> str:
+    text = ", ".join(names[:_MOST_NAMES_SHOWN])
+    return text if len(names) <= _MOST_NAMES_SHOWN else f"{text} and {len(names) - _MOST_NAMES_SHOWN} more"

@@ -28,7 +28,7 @@ def stream(settings: Settings, view: StreamView) -> None:
 
 
 def _on_first_signal(stop: Callable[[], None]) -> None:
-    """A second signal ends the run at once, as it does for every command."""
+    """Call `stop` on the first SIGTERM or SIGINT. A second ends the run at once, as it does for every command."""
 
     def handle(number: int, _: FrameType | None) -> None:
         signal.signal(number, usual[number])

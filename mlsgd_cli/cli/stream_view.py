@@ -26,6 +26,8 @@ _HEIGHTS = "▁▂▃▄▅▆▇█"
 
 
 class StreamView(Terminal):
+    """The terminal of `stream`, which shows each batch as it is learned."""
+
     def __init__(self, options: CommonOptions) -> None:
         super().__init__(replace(options, debug=False))
         self.draws_progress = False
@@ -34,7 +36,7 @@ class StreamView(Terminal):
         self._live: Live | None = None
 
     def show_warning(self, message: str) -> None:
-        """Every batch may give the same notice. It is said once, and stays in each batch's JSON."""
+        """Say a notice once, though every batch may give it. It stays in each batch's JSON."""
         if message not in self._said:
             self._said.append(message)
             with self._table_lifted():
@@ -66,7 +68,8 @@ class StreamView(Terminal):
             self._live = Live(auto_refresh=False, redirect_stdout=False, redirect_stderr=False)
             self._live.start()
         values = [row[3] for row in self._rows]
-        low, span = min(values), max(values) - min(values) or 1.0
+        low = min(values)
+        span = max(values) - low or 1.0
         trend = "".join(_HEIGHTS[min(7, int(8 * (value - low) / span))] for value in values if span < float("inf"))
         table = rich_table(Section("", list(self._rows)[-_ROWS_SHOWN:], header))
         title = Text("Each batch, scored before it was learned", style="bold")
@@ -74,8 +77,9 @@ class StreamView(Terminal):
 
     @contextmanager
     def _table_lifted(self) -> Iterator[None]:
-        """A notice goes above the table."""
-        if live := self._live:
+        """Take the live table off the screen for a while, so that what is printed goes above it."""
+        live = self._live
+        if live:
             table = live.renderable
             live.update("", refresh=True)
         yield

@@ -23,6 +23,8 @@ _SECONDS_BEFORE_PROGRESS = 0.2
 
 @dataclass(frozen=True)
 class Section:
+    """A titled table of a result."""
+
     title: str
     rows: Sequence[Sequence[object]]
     header: Sequence[str] = ()
@@ -30,6 +32,8 @@ class Section:
 
 
 class Terminal(Reporter):
+    """The reporter of a command, which also prints its result."""
+
     def __init__(self, options: CommonOptions) -> None:
         super().__init__()
         self.as_json = options.json
@@ -83,16 +87,18 @@ class Terminal(Reporter):
         """Print JSON if it was asked for, else the sections."""
         self.clear_progress()
         if self.as_json:
-            click.echo(json_line(fields() | ({"reader": self.reader} if self.reader else {}), self.warnings))
+            reader = {"reader": self.reader} if self.reader else {}
+            click.echo(json_line(fields() | reader, self.warnings))
         else:
             print_sections(sections())
 
 
 def print_sections(sections: Sequence[Section]) -> None:
-    """Aligned and styled on a terminal. In a pipe, lines of tab-separated cells that each begin with the title."""
+    """Print aligned tables on a terminal, and in a pipe lines of tab-separated cells that begin with the title."""
     if not sys.stdout.isatty():
         for section in sections:
-            for row in [section.header, *section.rows] if section.header else section.rows:
+            rows = [section.header, *section.rows] if section.header else section.rows
+            for row in rows:
                 click.echo("\t".join(_plain(cell) for cell in [section.title, *row] if not isinstance(cell, Bar)))
         return
     from rich.console import Console
@@ -100,16 +106,19 @@ def print_sections(sections: Sequence[Section]) -> None:
 
     console = Console(highlight=False)
     for number, section in enumerate(sections):
-        console.print(Text("\n" * (number > 0) + section.title, style="bold"))
+        console.print(Text(f"\n{section.title}" if number else section.title, style="bold"))
         console.print(rich_table(section))
 
 
 def _plain(cell: object) -> str:
-    return repr(cell) if isinstance(cell, float) else str(cell) if type(cell) is int else shown(cell)
+    """Return a cell for a program to read: numbers keep all their digits and have no separators."""
+    return repr(cell) if isinstance(cell, float) or type(cell) is int else shown(cell)
 
 
 @dataclass(frozen=True)
 class Bar:
+    """A cell that a terminal draws as a bar, and a pipe leaves out."""
+
     share: float  # From -1 to 1.
 
 

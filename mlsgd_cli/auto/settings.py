@@ -7,8 +7,8 @@ from mlsgd_cli.auto.fits import SampleFit
 from mlsgd_cli.auto.parts import Component
 from mlsgd_cli.auto.sample import SearchSample
 from mlsgd_cli.core.names import matching_names
-from mlsgd_cli.core.settings.columns import ColumnOptions
-from mlsgd_cli.core.settings.jobs import TrainJob
+from mlsgd_cli.settings.columns import ColumnOptions
+from mlsgd_cli.settings.jobs import TrainJob
 from mlsgd_cli.terms.levels import Levels
 from mlsgd_cli.terms.request import Request
 from mlsgd_cli.terms.term import Term, spelled

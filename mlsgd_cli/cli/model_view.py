@@ -50,7 +50,7 @@ def _inference_sections(model: Model, inference: Inference, most: int | None) ->
 def _coefficient_sections(model: Model, top: int) -> list[Section]:
     shown = grouped_by_term(model, largest_coefficients(model, top))
     largest = max((abs(one.size) for one in shown), default=0) or 1.0
-    columns = {
+    columns: dict[str, list[object]] = {
         "feature": [one.feature for one in shown],
         "class": [one.label for one in shown],
         "coefficient": [one.value for one in shown],

@@ -29,6 +29,7 @@ from mlsgd_cli.columns.units import PERCENT, disagreement
 from mlsgd_cli.core.array_types import Bools, Floats
 from mlsgd_cli.core.arrays import to_bools
 from mlsgd_cli.core.batch import Batch, Fault, Kind, NumberStyle
+from mlsgd_cli.core.errors import flag
 from mlsgd_cli.core.float32 import with_float32_twins
 from mlsgd_cli.matrix.matrix import Matrix
 
@@ -223,7 +224,7 @@ class _Reader:
         self._census.widths[name] = {x.width: "" if self._batch.indexed else str(self._batch.locate(0))}
         row = x.first_row_with(0) if self._batch.indexed else None
         if row is not None:
-            reason = "is an index, but indices start at 1. If this file is zero-based, give --index-base 0"
+            reason = f"is an index, but indices start at 1. If this file is zero-based, give {flag('index-base', 0)}"
             self._faults.append((row, Finding.INDEX_ZERO, name, "0", reason))
 
     def label(self) -> Floats | Coded | None:
@@ -286,5 +287,8 @@ def _has_label(label: Floats | Coded | None) -> Bools | bool:
 
 def _gap_reason(is_label: bool) -> str:
     if is_label:
-        return "is a missing label. Without --missing error the row is skipped"
-    return "is a missing number. It is filled in only under --missing mean, by a model that holds the column's mean"
+        return f"is a missing label. Without {flag('missing', 'error')} the row is skipped"
+    return (
+        f"is a missing number. It is filled in only under {flag('missing', 'mean')}, by a model that holds the "
+        "column's mean"
+    )

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mlsgd_cli.core.errors import listing
+from mlsgd_cli.core.errors import flag, listing
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.diagnostics.huge_cells import warn_about_huge_cells, warn_about_huge_labels
 from mlsgd_cli.diagnostics.naming import recognisable_names
@@ -23,12 +23,16 @@ def warn_about_fit(
     fit: Fit, model: Model, params: FitParams, trainer: Trainer, training: Assessment, reporter: Reporter
 ) -> None:
     if fit.stop is Stop.MAX_ITER:
-        reporter.warn(f"The fit stopped at --max-iter {params.max_iter} before it converged.")
+        reporter.warn(f"The fit stopped at {flag('max-iter', params.max_iter)} before it converged.")
     if fit.stop is Stop.STALLED:
         remedy = (
-            "Raise --step-size or lower --tol, or leave --step-size out to have the steps worked out."
+            f"Raise {flag('step-size')} or lower {flag('tol')}, or leave {flag('step-size')} out to have the steps "
+            "worked out."
             if params.step_size is not None
-            else "Look for far values that swamp the other rows. If columns are nearly alike, add an L2 --reg-param."
+            else (
+                "Look for far values that swamp the other rows. If columns are nearly alike, add an L2 "
+                f"{flag('reg-param')}."
+            )
         )
         reporter.warn(f"The fit stalled before it converged. {remedy}")
     warn_about_huge_cells(trainer.tails, model, reporter)
@@ -37,7 +41,8 @@ def warn_about_fit(
     if fit.dependence and (names := _tied_columns(fit.dependence, model)):
         reporter.warn(
             f"These columns fix each other, or nearly so: {listing(names, 2 * _MOST_NAMED)}. Their coefficients say "
-            "little apart, and of equally good ones the smallest were taken. Drop a column, or add a --reg-param."
+            "little apart, and of equally good ones the smallest were taken. Drop a column, or add a "
+            f"{flag('reg-param')}."
         )
     is_perfect = training.metrics.get("accuracy") == 1 or (
         params.fit_intercept and training.metrics.get("areaUnderROC") == 1
@@ -45,12 +50,12 @@ def warn_about_fit(
     if model.family.has_probabilities and not params.reg_param and is_perfect and fit.stop is not Stop.CONSTANT_LABEL:
         reporter.warn(
             "The classes are separable, so the coefficients have no finite optimum and the probabilities are too sure. "
-            "Add a --reg-param, and check that no feature gives the label away."
+            f"Add a {flag('reg-param')}, and check that no feature gives the label away."
         )
     if model.family.is_quadratic and params.solver == "lbfgs" and params.reg_param and params.elastic_net_param < 1:
         reporter.warn(
-            "As in Spark, --solver lbfgs divides the L2 term by the label's standard deviation, so this --reg-param "
-            "is not the same ridge strength as under --solver sgd."
+            f"As in Spark, {flag('solver', 'lbfgs')} divides the L2 term by the label's standard deviation, so this "
+            f"{flag('reg-param')} is not the same ridge strength as under {flag('solver', 'sgd')}."
         )
     is_unused_bias = (trainer.scaling.factor == 0) & (trainer.summary.features.mean != 0)
     if not params.fit_intercept and is_unused_bias.any():
@@ -77,7 +82,7 @@ def _warn_of_imbalance(
     elif model.offset and model.offset.is_exposure:
         advice = (
             "This loss gives rows of little exposure more say than their share. Fit the label per unit of exposure, "
-            "with the exposure as --weight-col, or use --algorithm poisson, which keeps the total."
+            f"with the exposure as {flag('weight-col')}, or use {flag('algorithm', 'poisson')}, which keeps the total."
         )
     else:
         advice = "This loss does not hold a fit to the total. Terms that fit better bring it closer."

@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
-from mlsgd_cli.core.errors import UsageError
+from mlsgd_cli.core.errors import UsageError, flag
 from mlsgd_cli.families.family import Family
 from mlsgd_cli.families.registry import ALGORITHMS, family_of
 from mlsgd_cli.settings.columns import Offset
 from mlsgd_cli.settings.fitting import ClassWeights, FitParams
 from mlsgd_cli.settings.jobs import StreamJob, TrainJob
 
-NO_ORDER = "--increasing and --decreasing need two classes or a number: many classes have no order."
+NO_ORDER = f"{flag('increasing')} and {flag('decreasing')} need two classes or a number: many classes have no order."
 
 
 def settled(job: TrainJob) -> TrainJob:
@@ -19,7 +19,8 @@ def settled(job: TrainJob) -> TrainJob:
     family.check_rule(job.rule)
     if not family.classifies and (job.columns.positive_label or job.hold_out.choose_threshold):
         raise UsageError(
-            f"--positive-label and --choose-threshold apply to classifiers, not to {family.algorithm} regression."
+            f"{flag('positive-label')} and {flag('choose-threshold')} apply to classifiers, not to {family.algorithm} "
+            "regression."
         )
     if family.is_multinomial and (job.columns.increasing or job.columns.decreasing):
         raise UsageError(NO_ORDER)
@@ -34,34 +35,42 @@ def check_inference(job: TrainJob, family: Family) -> None:
         return
     params, columns = job.params, job.columns
     if family.has_free_dispersion is None:
-        lacking = "a model of many classes" if family.is_multinomial else f"--algorithm {family.algorithm}"
-        raise UsageError(f"There are no --standard-errors for {lacking}: they need a likelihood with one margin.")
+        lacking = "a model of many classes" if family.is_multinomial else flag("algorithm", family.algorithm)
+        raise UsageError(
+            f"There are no {flag('standard-errors')} for {lacking}: they need a likelihood with one margin."
+        )
     obstacles = {
-        "--reg-param": params.reg_param,
-        "--auto": job.auto,
-        "--bound, --increasing and --decreasing": params.bound or columns.increasing or columns.decreasing,
-        "--step-size": params.step_size,
+        flag("reg-param"): params.reg_param,
+        flag("auto"): job.auto,
+        f"{flag('bound')}, {flag('increasing')} and {flag('decreasing')}": params.bound
+        or columns.increasing
+        or columns.decreasing,
+        flag("step-size"): params.step_size,
     }
-    if given := [flag for flag, value in obstacles.items() if value]:
-        raise UsageError(f"--standard-errors hold at the optimum without penalty or bounds. Drop {given[0]}.")
+    if given := [named for named, value in obstacles.items() if value]:
+        raise UsageError(f"{flag('standard-errors')} hold at the optimum without penalty or bounds. Drop {given[0]}.")
 
 
 def check_class_weights(class_weights: ClassWeights, family: Family) -> None:
     if class_weights and not family.classifies:
-        raise UsageError(f"--class-weights applies to classifiers. For {family.algorithm}, there is --weight-col.")
+        raise UsageError(
+            f"{flag('class-weights')} applies to classifiers. For {family.algorithm}, there is {flag('weight-col')}."
+        )
 
 
 def check_offset(offset: Offset | None, family: Family) -> None:
     if offset and family.is_multinomial:
         raise UsageError(f"{offset.flag} needs two classes or a number: many classes have no one margin to add it to.")
     if offset and offset.is_exposure and family.link.name != "log":
-        raise UsageError(f"--exposure-col needs a log link, and {family.algorithm} has none. There is --offset-col.")
+        raise UsageError(
+            f"{flag('exposure-col')} needs a log link, and {family.algorithm} has none. There is {flag('offset-col')}."
+        )
 
 
 def check_stream(job: StreamJob) -> None:
     train = settled(job.train)
     if job.classes and (len(job.classes) != 2 or not family_of(train.params).classifies):
-        raise UsageError("--classes takes the two labels of a classifier, such as no,yes.")
+        raise UsageError(f"{flag('classes')} takes the two labels of a classifier, such as no,yes.")
 
 
 def _settled_params(params: FitParams) -> FitParams:
@@ -70,11 +79,15 @@ def _settled_params(params: FitParams) -> FitParams:
     for algorithm in ALGORITHMS:
         for name in family_of(FitParams(algorithm)).own_settings:
             if name not in family.own_settings and getattr(params, name) != getattr(FitParams, name):
-                raise UsageError(f"--{name.replace('_', '-')} applies to --algorithm {algorithm} only.")
+                raise UsageError(f"{flag(name.replace('_', '-'))} applies to {flag('algorithm', algorithm)} only.")
     if solver not in family.solvers and family.is_multinomial:
-        raise UsageError("--family multinomial needs --solver lbfgs.")
+        raise UsageError(f"{flag('family', 'multinomial')} needs {flag('solver', 'lbfgs')}.")
     if solver not in family.solvers:
-        raise UsageError(f"Its loss is not smooth, so --algorithm {family.algorithm} needs --solver sgd.")
+        raise UsageError(
+            f"Its loss is not smooth, so {flag('algorithm', family.algorithm)} needs {flag('solver', 'sgd')}."
+        )
     if solver == "lbfgs" and (params.step_size is not None or params.mini_batch_fraction != 1):
-        raise UsageError("--step-size and --mini-batch-fraction apply to --solver sgd only.")
+        raise UsageError(
+            f"{flag('step-size')} and {flag('mini-batch-fraction')} apply to {flag('solver', 'sgd')} only."
+        )
     return replace(params, solver=solver)

@@ -10,7 +10,7 @@ from operator import methodcaller
 import numpy as np
 
 from mlsgd_cli.core.dataset import View
-from mlsgd_cli.core.errors import DataError
+from mlsgd_cli.core.errors import DataError, flag
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.fitting.fitted import fitted_model
 from mlsgd_cli.matrix.block import Block
@@ -133,11 +133,11 @@ def _try_fold(
             score = assess(total, model, held.name).metrics[metric]
             if score is None or not math.isfinite(score):
                 raise DataError(
-                    f"{metric} is undefined on fold {fold + 1}, which has {rows:,} of the rows. "
-                    "Lower --folds so that every fold holds different labels, or choose another --metric."
+                    f"{metric} is undefined on fold {fold + 1}, which has {rows:,} of the rows. Lower {flag('folds')} "
+                    f"so that every fold holds different labels, or choose another {flag('metric')}."
                 )
             if model.training["stopReason"] == Stop.MAX_ITER.value:
-                quiet.warn(f"Some fits stopped at --max-iter {data.job.params.max_iter} before they converged.")
+                quiet.warn(f"Some fits stopped at {flag('max-iter', data.job.params.max_iter)} before they converged.")
             elif not model.training["converged"]:
                 quiet.warn("Some fits stalled before they converged.")
             yield score, int(np.count_nonzero(model.weights.coefficients))
@@ -162,5 +162,5 @@ def _warn_of_end_of_path(result: GridResult, reporter: Reporter) -> None:
         end, beyond = ("largest", "larger") if best is path[0] else ("smallest", "smaller")
         reporter.warn(
             f"The best regParam, {strength:.4g}, is the {end} one tried: it lies at an end of the path. "
-            f"Give --reg-param {beyond} values to look past it."
+            f"Give {flag('reg-param')} {beyond} values to look past it."
         )

@@ -1,7 +1,5 @@
-"""A run's values."""
+"""Another name for a run's settings."""
 
-from typing import Any, TypeAlias
+from mlsgd_cli.settings.run import Settings
 
-# A run's checked values, by `Flag.key`. Under "given" are the keys of those that the user set, and under "typed"
-# those of them that came from no settings file.
-Flags: TypeAlias = dict[str, Any]
+Flags = Settings

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from mlsgd_cli.core.array_types import Floats, Ints
-from mlsgd_cli.core.errors import GateError
+from mlsgd_cli.core.errors import GateError, flag
 from mlsgd_cli.metrics.scored import rounded_to_bits
 from mlsgd_cli.settings.deciding import ThresholdGoal
 
@@ -163,7 +163,7 @@ def choose_threshold(goal: ThresholdGoal, curve: ThresholdCurve, lowest: float |
     `lowest` is the least score there can be, if there is one.
     """
     if not curve.has_both_classes:
-        raise GateError("--choose-threshold needs both classes in the hold-out, and it has one.")
+        raise GateError(f"{flag('choose-threshold')} needs both classes in the hold-out, and it has one.")
     if goal.metric == "f1":
         merit = curve.f_measure
     else:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from mlsgd_cli.columns.roles import DEFAULT_LABEL
 from mlsgd_cli.core.batch import Origin
+from mlsgd_cli.core.errors import flag
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.families.registry import family_of
 from mlsgd_cli.metrics.gates import check_metric_names
@@ -56,7 +57,9 @@ def _champion(job: TrainJob, reporter: Reporter) -> Model | None:
     if hold_out.champion is None:
         return None
     if hold_out.champion_is_output and is_absent(hold_out.champion):
-        reporter.warn(f"There is no champion at {hold_out.champion} yet, so nothing is compared and --min-gain passes.")
+        reporter.warn(
+            f"There is no champion at {hold_out.champion} yet, so nothing is compared and {flag('min-gain')} passes."
+        )
         return None
     if not (hold_out.validation or hold_out.validation_fraction):
         reporter.warn("With no hold-out, the champion is compared on the training rows, which favour the new model.")

@@ -14,10 +14,13 @@ from mlsgd_cli.columns.dates import Dates, DateStyle, read_dates
 from mlsgd_cli.columns.levels import Coded
 from mlsgd_cli.core.array_types import Bools, Floats
 from mlsgd_cli.core.batch import Fault, Place
+from mlsgd_cli.core.errors import flag
 
 Locate: TypeAlias = Callable[[int], Place]
 Value = TypeVar("Value")
-_UNREADABLE = "is not a date that can be read without doubt. Give its layout with --date-format, such as '%d/%m/%Y'"
+_UNREADABLE = (
+    f"is not a date that can be read without doubt. Give its layout with {flag('date-format')}, such as '%d/%m/%Y'"
+)
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from mlsgd_cli.core import expr
 from mlsgd_cli.core.array_types import Ints
 from mlsgd_cli.core.batch import Kind, Schema
 from mlsgd_cli.core.dataset import Summable
-from mlsgd_cli.core.errors import counted, listing, quoted
+from mlsgd_cli.core.errors import counted, flag, listing, quoted
 from mlsgd_cli.core.record import Record
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.matrix.matrix import Matrix
@@ -30,10 +30,10 @@ from mlsgd_cli.terms.term import MISSING_NAME, Argument, ColumnTerm, Findings, L
 
 _LEAST_IDENTIFIER_CELLS = 50
 _IDENTIFIERS = LeftOut(
-    "Left out columns that look like identifiers: {}. --id-cols copies one to the predictions; --categorical-cols "
-    "makes it a feature, and for free text there is --term 'text(COLUMN)'."
+    f"Left out columns that look like identifiers: {{}}. {flag('id-cols')} copies one to the predictions; "
+    f"{flag('categorical-cols')} makes it a feature, and for free text there is {flag('term')} 'text(COLUMN)'."
 )
-_UNSEEN = "is not a level of the model, and --unseen error or the Spark pipeline's handleInvalid refuses it"
+_UNSEEN = f"is not a level of the model, and {flag('unseen', 'error')} or the Spark pipeline's handleInvalid refuses it"
 
 
 @dataclass(frozen=True)
@@ -119,7 +119,7 @@ class Levels(ColumnTerm):
             reporter.warn(f"{column} spells some values in several ways, which count as one: {listing(merged, 6)}.")
         if counts.distinct > len(levels):
             reporter.warn(
-                f"{column} keeps its {counted(len(levels), 'most frequent level')} (--max-categories). "
+                f"{column} keeps its {counted(len(levels), 'most frequent level')} ({flag('max-categories')}). "
                 "The others count as unseen."
             )
         spellings = Counter(map(str.casefold, levels))

@@ -14,7 +14,7 @@ from mlsgd_cli.columns.words import TODAYS_RULES, WordRules, words_by_runs
 from mlsgd_cli.core.array_types import Floats, Ints
 from mlsgd_cli.core.batch import Kind
 from mlsgd_cli.core.dataset import Summable
-from mlsgd_cli.core.errors import counted, quoted
+from mlsgd_cli.core.errors import counted, flag, quoted
 from mlsgd_cli.core.record import Record
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.matrix.matrix import Matrix
@@ -86,7 +86,7 @@ class Text(ColumnTerm):
             return LeftOut("Left out terms whose column holds no words: {}.")
         if counts.distinct > len(kept):
             reporter.warn(
-                f"Column {quoted(self.column)} keeps its {counted(len(kept), 'commonest word')} (--max-words)."
+                f"Column {quoted(self.column)} keeps its {counted(len(kept), 'commonest word')} ({flag('max-words')})."
             )
         words = tuple(sorted(kept))
         return replace(self, words=words, rows_with=tuple(map(kept.__getitem__, words)), rows=rows)

@@ -8,7 +8,7 @@ import numpy as np
 from mlsgd_cli.columns.census import Finding
 from mlsgd_cli.core.array_types import Ints
 from mlsgd_cli.core.batch import Kind
-from mlsgd_cli.core.errors import DataError, quoted
+from mlsgd_cli.core.errors import DataError, flag, quoted
 from mlsgd_cli.core.limits import MAX_FEATURES
 from mlsgd_cli.core.record import Record
 from mlsgd_cli.matrix.matrix import Matrix
@@ -54,7 +54,7 @@ class Vector(ColumnTerm):
         if size > MAX_FEATURES:
             raise DataError(f"The indices make {size:,} features; the limit is {MAX_FEATURES:,}.")
         if asked is not None and asked < size:
-            raise DataError(f"The indices make {size:,} features, more than --num-features {asked}.")
+            raise DataError(f"The indices make {size:,} features, more than {flag('num-features', asked)}.")
         return replace(self, width=asked or size, index_base=base)
 
     def has_empty_slots(self, findings: Findings) -> bool:

@@ -6,8 +6,6 @@ from mlsgd_cli.families.checks import settled
 from mlsgd_cli.families.registry import family_of
 from mlsgd_cli.fitting.cross_validation import GridResult, cross_validate, fit_each
 from mlsgd_cli.fitting.final_fit import TrainResult, fit_and_judge
-from mlsgd_cli.flags.flag import Flags
-from mlsgd_cli.flags.jobs import tune_job
 from mlsgd_cli.metrics.gates import check_metric_names
 from mlsgd_cli.prepare.build import build_training_set
 from mlsgd_cli.prepare.inputs import open_training_files
@@ -15,14 +13,19 @@ from mlsgd_cli.report.coefficients import CoefficientPath
 from mlsgd_cli.report.output import report_output
 from mlsgd_cli.runtime import started
 from mlsgd_cli.saving.folders import model_output, save_model
+from mlsgd_cli.settings.fitting import TuneOptions
+from mlsgd_cli.settings.output import OutputOptions
+from mlsgd_cli.settings.run import Settings
 
 
-def run_tune(flags: Flags, reporter: Reporter) -> tuple[TrainResult, GridResult]:
+def run_tune(settings: Settings, reporter: Reporter) -> tuple[TrainResult, GridResult]:
     """Runs the command. Without an output, as in Python, the model is only returned."""
-    output = model_output(flags["output"], flags["overwrite"]) if flags["output"] else None
-    job, search = tune_job(flags)
-    report = report_output(flags, flags["output"])
-    with started(flags, reporter) as runtime:
+    outputs = settings.group(OutputOptions)
+    output = model_output(outputs.output, outputs.overwrite) if outputs.output else None
+    job = settings.updated(reg_param=None, elastic_net_param=None).train_job()
+    search = settings.group(TuneOptions)
+    report = report_output(outputs, outputs.output)
+    with started(settings, reporter) as runtime:
         if search.metric:
             check_metric_names([search.metric], family_of(job.params).metrics(0))
         job = settled(job)
@@ -34,7 +37,7 @@ def run_tune(flags: Flags, reporter: Reporter) -> tuple[TrainResult, GridResult]
         if report:
             penalties = [point.params for point in grid.path(grid.best.params.elastic_net_param)]
             path = CoefficientPath.of(result.model, penalties, fit_each(data, trainer, penalties))
-    warn_of_idle_flags("tune", flags, result.model, reporter)
+    warn_of_idle_flags(settings, result.model, reporter)
     if report:
         from mlsgd_cli.report.page import tuning_page, write_page
 

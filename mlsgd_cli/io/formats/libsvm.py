@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from mlsgd_cli.core.array_types import Floats, Ints
 from mlsgd_cli.core.batch import Batch, Column, Kind, Place, Schema, Selection
-from mlsgd_cli.core.errors import DataError, quoted
+from mlsgd_cli.core.errors import DataError, flag, quoted
 from mlsgd_cli.core.limits import MAX_FEATURES
 from mlsgd_cli.io.chunks import Chunk, RecordSplitter, TextInput, TextTable
 from mlsgd_cli.io.sources import Source, decode
@@ -212,7 +212,7 @@ def _line_fault(line: bytes) -> str | None:
             "train one model for each label, on a file that has 1 or 0 for it."
         )
     if not _is_finite_number(label):
-        return f"the label {_shown(label)} is not a finite number. If this is not libsvm, use --format."
+        return f"the label {_shown(label)} is not a finite number. If this is not libsvm, use {flag('format')}."
     seen = set()
     for pair in pairs:
         index, _, value = pair.partition(b":")

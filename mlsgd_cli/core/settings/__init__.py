@@ -1,1 +1,0 @@
-"""What the user asked for, in groups that mirror the flags."""

@@ -41,12 +41,14 @@ class LabelledCells:
         cells = self.cells
         return Block(x, self.y, cells.weight, self.number, self.fold, cells.offset, cells.beside)
 
-    def is_training(self) -> Bools:
-        return np.asarray(~np.isnan(self.y) & (self.fold != HELD_OUT))
-
     def training_frame(self) -> Frame:
         """Returns the cells as a frame in which only the training rows have weight."""
-        return Frame(replace(self.cells, weight=self.cells.weight * self.is_training()))
+        return Frame(replace(self.cells, weight=self.cells.weight * are_training(self)))
+
+
+def are_training(rows: LabelledCells | Block) -> Bools:
+    """Marks the rows that have a label and a weight, and are not held out."""
+    return np.asarray(~np.isnan(rows.y) & (rows.fold != HELD_OUT))
 
 
 def load_cells(

@@ -11,13 +11,15 @@ _ROUND_OFF = 1e-6
 
 
 def losses(model: Model, margins: Floats, block: Block) -> Floats:
-    """The weighted loss of the model, and of the training rows' best constant. Zeros if that was not saved."""
+    """Returns the weighted loss of the model and of the training rows' best constant, or zeros if none was saved."""
     if not (model.profile and model.profile.baseline):
         return np.zeros(2)
-    ours, constant = margins.copy(), np.zeros_like(margins) + np.array(model.profile.baseline)[:, None]
+    constant = np.zeros_like(margins) + np.array(model.profile.baseline)[:, None]
     constant += 0 if block.offset is None else block.offset
     with np.errstate(all="ignore"):
-        return np.array([block.weight @ model.family.value_and_slope(m, block.y)[0] for m in (ours, constant)])
+        return np.array(
+            [block.weight @ model.family.value_and_slope(m, block.y)[0] for m in (margins.copy(), constant)]
+        )
 
 
 def warn_if_worse(sums: Floats, model: Model, rows: str, reporter: Reporter) -> None:

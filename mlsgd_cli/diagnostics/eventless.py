@@ -22,9 +22,10 @@ _ROUND_OFF = 1e-9
 def warn_of_eventless_levels(
     model: Model, data: Summable[Block], summary: Summary, reporter: Reporter, *, is_penalised: bool
 ) -> None:
-    """A penalty is the cure, so under one only the levels that are still predicted nearly nothing are named."""
+    """Names such levels. A penalty is the cure, so under one only those still predicted nearly nothing are named."""
     floor = model.family.label_floor
-    if not (floor and floor.allows_zero and (events := float(summary.label.mean[0]) * summary.weight)):
+    events = float(summary.label.mean[0]) * summary.weight
+    if not (floor and floor.allows_zero and events):
         return
     event_means = data.aggregate(_sums_over_events) / events
     is_always_one = np.isclose(event_means, 1, rtol=_ROUND_OFF, atol=0) & _are_columns(model)
@@ -46,7 +47,7 @@ def warn_of_eventless_levels(
 
 
 def _are_columns(model: Model) -> Bools:
-    """Whether each feature is a column of numbers. A flag has two levels, and a feature for only one of them."""
+    """Marks the features that are columns of numbers. One of 0 and 1 has two levels, but a feature for only one."""
     design = model.design
     is_column = np.array([isinstance(term, Numeric | Vector) for term in design.terms])
     return np.asarray(is_column[design.owners(model.weights.columns)])
@@ -57,7 +58,7 @@ def _sums_over_events(block: Block) -> Floats:
 
 
 def _sums_of_other_rows(block: Block, model: Model, places: Ints, is_one: Bools, constant: float) -> Floats:
-    """For each feature, over the rows in which it differs from its value among the events, which is 0 or 1."""
+    """Sums, for each feature, over the rows in which it differs from its value among the events, which is 0 or 1."""
     predicted = model.family.mean(model.margins(block.x, block.offset))
     at_one_rate = np.exp(constant + (np.zeros(len(block.y)) if block.offset is None else block.offset))
     by_row = block.weight * np.array([block.y, predicted, at_one_rate])

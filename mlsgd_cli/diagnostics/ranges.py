@@ -32,7 +32,8 @@ class _Limits:
     def of(cls, columns: Sequence[Distribution | None]) -> "_Limits | None":
         if not any(columns):
             return None
-        ranges, anything = [found.range if found else None for found in columns], (-np.inf, np.inf)
+        ranges = [found.range if found else None for found in columns]
+        anything = -np.inf, np.inf
         ends = np.array([extent.ends if extent else anything for extent in ranges]).T
         limits = np.array([extent.limits if extent else anything for extent in ranges]).T
         return cls([found.name if found else "" for found in columns], ends, limits)
@@ -48,13 +49,16 @@ class _Limits:
 
 @dataclass(frozen=True)
 class RangeCheck:
+    """Counts the cells, and the features of vectors, that lie outside their training range."""
+
     of_cells: _Limits | None
     of_vectors: _Limits | None
 
     @classmethod
     def of(cls, model: Model, numbers: Sequence[str]) -> "RangeCheck":
-        """`numbers` name the columns that are read as such."""
-        columns, weights = model.profile.columns if model.profile else (), model.weights.columns
+        """Takes the ranges from the model's profile. `numbers` names the columns that are read as numbers."""
+        columns = model.profile.columns if model.profile else ()
+        weights = model.weights.columns
         by_name = {found.name: found for found in columns if found.slot is None}
         slots = [found for found in columns if found.slot is not None and model.design.width <= _WIDEST_VECTORS]
         places = positions_in(weights, np.array([found.slot for found in slots], np.int64))[0].tolist()
@@ -63,18 +67,20 @@ class RangeCheck:
         return cls(_Limits.of([*map(by_name.get, numbers)]), of_vectors)
 
     def note(self, cells: Cells, x: Matrix) -> None:
-        """`x` holds the columns of the model's weights."""
+        """Adds the counts to the cells' census. `x` holds the columns of the model's weights."""
         for limits, matrix in (self.of_cells, Matrix.dense(cells.numbers)), (self.of_vectors, x):
             if limits:
                 limits.note(matrix, cells.census)
 
 
 def warn_of_ranges(model: Model, census: Census, reporter: Reporter, prefix: str) -> None:
-    rows, far, outside = census.counts[Finding.ROW, ""], [], []
+    rows = census.counts[Finding.ROW, ""]
+    far, outside = [], []
     for found in model.profile.columns if model.profile else ():
         if found.range is None:
             continue
-        if (count := census.counts[Finding.FAR, found.name]) > _FAR_SHARE * rows:
+        count = census.counts[Finding.FAR, found.name]
+        if count > _FAR_SHARE * rows:
             far.append((count / rows, found.name, found.range))
         elif _is_often_outside(found, census):
             outside.append((census.share(Finding.OUTSIDE, found.name), found.name, found.range))

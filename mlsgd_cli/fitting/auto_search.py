@@ -37,32 +37,27 @@ _SEARCH_TOLERANCE, _SEARCH_ITERATIONS = 1e-4, 30
 
 @dataclass(frozen=True)
 class AutoSummary:
-    """What is told of a search."""
+    """What --auto chose, and how that did on the checking rows beside the plain model."""
 
     readings: list[InferredColumn]
     terms: dict[str, list[str]]  # Those that were added: levels, curves, words and crosses.
     rows: int
     checking_rows: int
     metric: str
-    plain: float | None  # On the checking rows.
+    plain: float | None
     chosen: float | None
 
     @property
     def columns(self) -> dict[str, list[str]]:
-        """Those that were not taken at face value, by what they were taken for."""
+        """The columns that were not taken at face value, grouped by what they were taken for."""
         notable = [reading for reading in self.readings if reading.meaning not in (NUMBER, LEVELS, VECTOR)]
         return {r.meaning: [same.column for same in notable if same.meaning == r.meaning] for r in notable}
 
     def fields(self) -> dict[str, Any]:
-        scores = {"metric": self.metric, "plain": self.plain, "chosen": self.chosen}
         readings = {reading.column: reading.meaning for reading in self.readings}
-        return {
-            "readings": readings,
-            "terms": self.terms,
-            "rows": self.rows,
-            "checkingRows": self.checking_rows,
-            **scores,
-        }
+        sizes = {"rows": self.rows, "checkingRows": self.checking_rows}
+        scores = {"metric": self.metric, "plain": self.plain, "chosen": self.chosen}
+        return {"readings": readings, "terms": self.terms, **sizes, **scores}
 
 
 def choose_terms(runtime: Runtime, source: Input, job: TrainJob) -> tuple[TrainJob, AutoSummary]:
@@ -75,12 +70,11 @@ def choose_terms(runtime: Runtime, source: Input, job: TrainJob) -> tuple[TrainJ
         survey = survey_input(quiet, source, job, FOLDS, dates_as_text=True)
     except TooFewRowsError as error:
         raise UsageError(f"--auto checks its choices on a fifth of the training rows, and so {error.need}.") from error
-    classes, names = len(survey.labels.names) if survey.labels else 0, _usable_columns(survey, source.schemas[0], job)
-    sample = draw_sample(
-        survey.rows, classes, len(names) or 1, params.seed, not (options.time_col or options.group_col)
-    )
+    names = _usable_columns(survey, source.schemas[0], job)
+    sample = draw_sample(survey, len(names) or 1, params.seed, is_random=not (options.time_col or options.group_col))
     survey.rows.discard()
 
+    classes = len(survey.labels.names) if survey.labels else 0
     family = family_of(params, classes)
     spread = float(np.sqrt(Moments.of(sample.rows.y[:, None], sample.frame.cells.weight).squares[0]))
     l2_divisor = family.objective_unit(params.solver, spread)
@@ -97,38 +91,35 @@ def choose_terms(runtime: Runtime, source: Input, job: TrainJob) -> tuple[TrainJ
     chosen = as_settings(job, survey.request, choice.chosen, sample, l2_divisor) if choice.chosen.components else job
     runtime.reporter.finished("searching")
     added: dict[str, list[str]] = {"levels": [], "curves": [], "words": [], "crosses": []}
-    for term in (part.terms[0] for part in choice.chosen.components if not part.is_common):
+    for term in (component.terms[0] for component in choice.chosen.components if not component.is_common):
         if term.spelling in chosen.columns.term[len(options.term) :]:
             added[kind_of(term)].append(term.spelling)
-    return chosen, _told(choice, added, sample, family, survey.labels)
+    return chosen, _summary(choice, added, sample, family, survey.labels)
 
 
 def _usable_columns(survey: Survey, schema: Schema, job: TrainJob) -> list[str]:
-    """The features, those that a term has taken over, and the --time-col if it holds dates."""
+    """Lists the features, those that a term has taken over, and the --time-col if it holds dates."""
     options, request = job.columns, survey.request
     set_aside = [*options.drop_cols, *options.id_cols, *filter(None, [options.group_col])]
     barred = {column.name for name in set_aside for column in schema.matching(name, "")}
     named = [term.columns[0] for term in request.terms if term.replaces_plain]
-    times = (
-        [column for column in schema.matching(options.time_col, "") if column.kind is not Kind.NUMBER]
-        if options.time_col
-        else []
-    )
-    return [name for name in dict.fromkeys([*request.plain, *named, *(c.name for c in times)]) if name not in barred]
+    if options.time_col:
+        named += [column.name for column in schema.matching(options.time_col, "") if column.kind is not Kind.NUMBER]
+    return [name for name in dict.fromkeys([*request.plain, *named]) if name not in barred]
 
 
-def _told(
+def _summary(
     choice: Choice, terms: dict[str, list[str]], sample: SearchSample, family: Family, labels: Labels | None
 ) -> AutoSummary:
     classes = len(labels.names) if labels else 0
     metric = "logLoss" if family.has_probabilities else family.tuning_metric(classes)
     checking = np.arange(sample.learning_rows, sample.frame.rows)
 
-    def score(trial: SampleFit) -> float | None:
-        """The trial's margins stand for its features."""
-        count = len(trial.intercepts)
+    def score(fit: SampleFit) -> float | None:
+        """Measures a fit through a model that passes the fit's margins on unchanged."""
+        count = len(fit.intercepts)
         model = Model(family, Design(()), Weights(np.arange(count), np.eye(count), np.zeros(count)), labels)
-        block = replace(sample.rows, x=Matrix.dense(trial.margins.T), offset=None).take(checking)
+        block = replace(sample.rows, x=Matrix.dense(fit.margins.T), offset=None).take(checking)
         return assess(tally(block, model), model, "The search").metrics[metric]
 
     return AutoSummary(

@@ -1,4 +1,4 @@
-"""Counting rows into the bins of a model's summary."""
+"""Counting rows into the bins of a model's profile."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -34,7 +34,7 @@ Counts: TypeAlias = tuple[Ints, BySegment[Ints]]
 
 @dataclass(frozen=True)
 class BinCounter:
-    """Counts are one vector. Each bin of each distribution has four places: unseen or not, and out of range or not."""
+    """Counts rows into one vector, where each bin has four places: unseen or not, and out of range or not."""
 
     reader: ModelReader
     watched: tuple[Distribution, ...]  # The columns, then the parts of vectors, then the score.
@@ -50,19 +50,21 @@ class BinCounter:
         return {term.column: term for term in self.reader.design.everything if isinstance(term, Levels)}
 
     def by_distribution(self, counts: Ints) -> list[Ints]:
-        """Each is indexed by bin, unseen and out of range."""
+        """Splits the counts into an array for each distribution, indexed by bin, unseen and out of range."""
         return [own.reshape(-1, 2, 2) for own in np.split(counts, self._starts[1:-1])]
 
     def count(self, batch: Batch) -> tuple[Counts, Counts | None, Census]:
-        """Of all rows, and of those whose weight is not 0 if there is a column of weights and any such row."""
+        """Counts all the rows, and apart from that those whose weight is not 0, if there are weights and such rows."""
         x, cells = self.reader.read(batch)
-        frame, places = Frame(cells), np.empty((len(self.watched), batch.rows), np.int32)
+        frame = Frame(cells)
+        places = np.empty((len(self.watched), batch.rows), np.int32)
         for at, (found, values) in enumerate(zip(self.watched, self._observed(x, frame), strict=True)):
             is_column = found.slot is None and found is not self.watched[-1]
-            is_unseen = is_column and self._are_unseen(found, frame)
+            is_unseen = self._are_unseen(found, frame) if is_column else False
             places[at] = self._starts[at] + 4 * _bins(found, values) + 2 * is_unseen + _are_outside(found, values)
-        kept = {name: Coded.of(batch.verbatim[name], batch.style.null_values) for name in self.reader.roles.kept}
-        of_all, of_weighted = self._counted(places, {name: kept[name] for name in self.by}), None
+        kept = self.reader.kept_cells(batch)
+        of_all = self._counted(places, {name: kept[name] for name in self.by})
+        of_weighted = None
         if self.weight_col:
             weights = kept[self.weight_col]
             has_weight = (read_numbers(as_digits(weights.trimmed), batch.style).values != 0)[weights.codes]
@@ -79,6 +81,7 @@ class BinCounter:
         return counted_in(slice(None)), BySegment.of(by, counted_in)
 
     def _observed(self, x: Matrix, frame: Frame) -> Iterator[Observed]:
+        """Yields the rows' values for each distribution that is watched, in order."""
         model, columns = self.reader.model, self.watched[:-1]
         for found in (found for found in columns if found.slot is None):
             if found.name not in frame.cells.texts and found.name not in frame.positions:  # libsvm stands for a table.
@@ -92,7 +95,7 @@ class BinCounter:
         yield observed_scores(model, scores_of(model, x))
 
     def _are_unseen(self, found: Distribution, frame: Frame) -> Bools | bool:
-        """By the model's own terms, whatever its summary counts of the column."""
+        """Marks the cells whose level the model's terms lack, whichever levels its profile counts."""
         if term := self._levels.get(found.name):
             coded = frame.coded(found.name)
             is_unseen = coded.is_filled & (term.vocabulary.numbers(coded.trimmed) == len(term.levels))

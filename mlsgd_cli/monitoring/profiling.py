@@ -3,7 +3,7 @@
 Shares come from a sample that is picked by the rows' ranks, so files, threads and workers play no part in it.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias
 
@@ -15,7 +15,7 @@ from mlsgd_cli.columns.levels import Coded, LevelCounts
 from mlsgd_cli.core.array_types import Bools, Floats, Ints
 from mlsgd_cli.core.batch import Kind
 from mlsgd_cli.core.dataset import Dataset
-from mlsgd_cli.loading import LabelledCells
+from mlsgd_cli.loading import LabelledCells, are_training
 from mlsgd_cli.matrix.block import Block
 from mlsgd_cli.matrix.indexing import positions_in, row_ranges
 from mlsgd_cli.matrix.matrix import Matrix
@@ -29,30 +29,30 @@ from mlsgd_cli.terms.hashed import HashKey
 from mlsgd_cli.terms.levels import Levels
 from mlsgd_cli.terms.term import ColumnTerm
 from mlsgd_cli.terms.text import Text
-from mlsgd_cli.training.folds import HELD_OUT
 
 Observed: TypeAlias = Floats | Coded
-SCORE = "score"
 _SAMPLE_ROWS, _LEAST_SAMPLE_ROWS, _SAMPLE_CELLS = 10_000, 1000, 2_000_000
 _MOST_LEVELS, _LEAST_LEVEL_ROWS = 20, 10
 _MOST_SLOTS = 100
+_PRECEDENCE = (Aspect.NUMBERS, Aspect.GAPS, Aspect.LENGTHS, Aspect.LEVELS)
 _SURE_MARGIN = 40.0  # In place of an infinite intercept.
 
 
 def profile_columns(rows: Dataset[LabelledCells], design: Design) -> Profile:
+    """Records the distribution of each column that the design reads, but for vectors."""
     aspects = _aspects(design)
     if not aspects:
         return Profile(())
     numeric = [name for name, aspect in aspects.items() if aspect is Aspect.NUMBERS]
     textual = [name for name, aspect in aspects.items() if aspect is not Aspect.NUMBERS]
     size = min(max(_SAMPLE_CELLS // len(aspects), _LEAST_SAMPLE_ROWS), _SAMPLE_ROWS)
-    samples, lows, highs, texts = zip(
-        *_sampled(rows, LabelledCells.is_training, size, _cells_of, numeric, textual), strict=True
-    )
-    columns, extremes = {}, (np.fmin.reduce(lows).tolist(), np.fmax.reduce(highs).tolist())
+    picks = _picks(rows.collect(_training_rows), size)
+    samples, lows, highs, texts = zip(*rows.collect(_sampled_cells, picks, numeric, textual), strict=True)
+    extremes = np.fmin.reduce(lows).tolist(), np.fmax.reduce(highs).tolist()
+    columns = {}
     for name, values, lowest, highest in zip(numeric, np.hstack(samples), *extremes, strict=True):
         found = Distribution.of_numbers(name, values)
-        columns[name] = replace(found, range=found.range and Range(lowest, highest, found.range.width))
+        columns[name] = replace(found, range=Range(lowest, highest, found.range.width) if found.range else None)
     for name, *parts in zip(textual, *texts, strict=True):
         coded = Coded.of(pa.concat_arrays(parts), design.null_values)
         columns[name] = _distribution(name, aspects[name], observed_text(coded, aspects[name]))
@@ -63,26 +63,27 @@ def profile_columns(rows: Dataset[LabelledCells], design: Design) -> Profile:
 
 
 def hash_keys(design: Design) -> dict[str, HashKey]:
-    """By column, for those whose levels no term lists."""
+    """Returns the hashing of each column whose levels no term lists."""
     listed = {term.column for term in design.everything if isinstance(term, Levels)}
     return {term.column: term for term in design.everything if isinstance(term, HashKey) and term.column not in listed}
 
 
 def hashes_of(key: HashKey, frame: Frame) -> tuple[Ints, Bools]:
-    """Each row's hash, and whether its cell is filled."""
+    """Returns each row's hash, and whether its cell is filled."""
     coded = frame.coded(key.column)
     return key.encode(frame).codes(), coded.is_filled[coded.codes]
 
 
 def with_scores(model: Model, blocks: Dataset[Block], baseline: Floats) -> Model:
-    """The fitted model, with the rest of its profile: its scores, and the parts of its vectors that matter most."""
-    places = _weightiest_slots(model)
+    """Completes a fitted model's profile with its scores, and with the features of its vectors that matter most."""
+    places = _largest_slots(model)
     slots = model.weights.columns[places].tolist()
-    sampled, parts = zip(*_sampled(blocks, _is_fitted, _SAMPLE_ROWS, _scores_and_slots, model, places), strict=True)
+    picks = _picks(blocks.collect(_training_rows), _SAMPLE_ROWS)
+    sampled, parts = zip(*blocks.collect(_scores_and_slots, picks, model, places), strict=True)
     named = zip(model.design.names(slots), np.hstack(parts), slots, strict=True)
     of_slots = [replace(Distribution.of_numbers(name, values), slot=slot) for name, values, slot in named]
     scores = observed_scores(model, np.hstack(sampled))
-    score = _distribution(SCORE, Aspect.LEVELS if isinstance(scores, Coded) else Aspect.NUMBERS, scores)
+    score = _distribution("score", Aspect.LEVELS if isinstance(scores, Coded) else Aspect.NUMBERS, scores)
     intercepts = np.nan_to_num(baseline, posinf=_SURE_MARGIN, neginf=-_SURE_MARGIN).tolist()
     columns = model.profile.columns if model.profile else ()
     return replace(model, profile=Profile((*columns, *of_slots), score, tuple(intercepts)))
@@ -96,11 +97,12 @@ def observed_text(cells: Coded, aspect: Aspect) -> Observed:
 
 
 def scores_of(model: Model, x: Matrix) -> Floats | Ints:
-    """The probability, the prediction or an SVM's margin, without any offset. Of many classes, the likeliest."""
+    """Returns the probability, the prediction, an SVM's margin or the likeliest of many classes, without an offset."""
     if model.labels and model.classes != 2:
         likeliest = [model.margins(x.take_rows(rows)).argmax(axis=0) for rows in row_ranges(x.rows, model.classes)]
         return np.concatenate([np.arange(0), *likeliest])
-    probabilities = model.family.probabilities(margins := model.margins(x))
+    margins = model.margins(x)
+    probabilities = model.family.probabilities(margins)
     return without_round_off(model.family.mean(margins) if probabilities is None else probabilities[1])
 
 
@@ -109,20 +111,21 @@ def observed_scores(model: Model, scores: Any) -> Observed:
 
 
 def observed_slots(model: Model, x: Matrix, slots: Sequence[int]) -> Iterator[Floats]:
-    """`x` holds the columns of the model's weights, and `slots` ascend."""
+    """Yields the values of the features at `slots`, which ascend. `x` holds the columns of the model's weights."""
     return x.take_columns(positions_in(model.weights.columns, np.array(slots, np.int64))[0]).columns()
 
 
 def _aspects(design: Design) -> dict[str, Aspect]:
-    """A column that is read in several ways is watched in the first of these."""
-    order, aspects = [Aspect.NUMBERS, Aspect.GAPS, Aspect.LENGTHS, Aspect.LEVELS], dict[str, Aspect]()
+    """Chooses what to watch of each column. One that is read in several ways gets the earliest in `_PRECEDENCE`."""
+    aspects: dict[str, Aspect] = {}
     for term in design.everything:
+        of_text = Aspect.LENGTHS if isinstance(term, Text) else Aspect.LEVELS
+        if term.reads_dates:
+            of_text = Aspect.GAPS
         for column in term.inputs if isinstance(term, ColumnTerm) else ():
             if column.kind is not Kind.VECTOR:
-                fits = [column.kind is Kind.NUMBER, term.reads_dates, isinstance(term, Text), True]
-                aspects[column.name] = min(
-                    order[fits.index(True)], aspects.get(column.name, order[-1]), key=order.index
-                )
+                aspect = Aspect.NUMBERS if column.kind is Kind.NUMBER else of_text
+                aspects[column.name] = min(aspect, aspects.get(column.name, aspect), key=_PRECEDENCE.index)
     return aspects
 
 
@@ -137,8 +140,8 @@ def _distribution(name: str, aspect: Aspect, values: Observed) -> Distribution:
     return Distribution(name, aspect, counts, levels=tuple(kept))
 
 
-def _weightiest_slots(model: Model) -> Ints:
-    """As ascending places among the columns of the weights."""
+def _largest_slots(model: Model) -> Ints:
+    """Finds the features of vectors with the largest coefficients, as ascending places among the model's weights."""
     design, weights = model.design, model.weights
     is_vector = np.array([any(column.kind is Kind.VECTOR for column in term.inputs) for term in design.terms])
     if not is_vector.any():
@@ -148,37 +151,25 @@ def _weightiest_slots(model: Model) -> Ints:
     return np.sort(places[sizes[places] > 0])
 
 
-def _sampled(
-    data: Dataset[Any], counts: Callable[[Any], Bools], size: int, take: Callable[..., Any], *args: Any
-) -> Any:
-    """`take(item, rows that count, positions picked, *args)` for each item."""
-    numbers, sizes = zip(*data.collect(_numbered_count, counts), strict=True)
+def _picks(counts: Sequence[tuple[int, int]], size: int) -> dict[int, Ints]:
+    """Draws a sample from batches with these numbers and rows. Returns each batch's ranks among its own rows."""
+    numbers, sizes = zip(*counts, strict=True)
     starts = np.cumsum([0, *sizes])
     ranks = np.sort(np.random.default_rng(0).choice(starts[-1], min(size, starts[-1]), replace=False, shuffle=False))
     parts = np.split(ranks, ranks.searchsorted(starts[1:-1]))
-    picks = {number: part - start for number, part, start in zip(numbers, parts, starts, strict=False)}
-    return data.collect(_taken, counts, picks, take, args)
+    return {number: part - start for number, part, start in zip(numbers, parts, starts, strict=False)}
 
 
-def _numbered_count(item: LabelledCells | Block, counts: Callable[[Any], Bools]) -> tuple[int, int]:
-    return item.number, int(np.count_nonzero(counts(item)))
+def _training_rows(rows: LabelledCells | Block) -> tuple[int, int]:
+    return rows.number, int(np.count_nonzero(are_training(rows)))
 
 
-def _taken(
-    item: Any, counts: Callable[[Any], Bools], picks: dict[int, Ints], take: Callable[..., Any], args: Any
-) -> Any:
-    is_counted = counts(item)
-    return take(item, is_counted, np.flatnonzero(is_counted)[picks[item.number]], *args)
-
-
-def _is_fitted(block: Block) -> Bools:
-    return np.ones(len(block.y), bool) if block.fold is None else block.fold != HELD_OUT
-
-
-def _cells_of(
-    rows: LabelledCells, is_training: Bools, picked: Ints, numeric: list[str], textual: list[str]
+def _sampled_cells(
+    rows: LabelledCells, picks: dict[int, Ints], numeric: list[str], textual: list[str]
 ) -> tuple[Any, ...]:
-    """The picked numbers, the extremes of all training rows, and the picked texts."""
+    """Returns the picked numbers, the lows and the highs of all training rows, and the picked texts."""
+    is_training = are_training(rows)
+    picked = np.flatnonzero(is_training)[picks[rows.number]]
     frame = Frame(rows.cells)
     if tuple(numeric) == rows.cells.number_names:
         numbers = rows.cells.numbers.T
@@ -191,12 +182,12 @@ def _cells_of(
 
 
 def _seen_values(rows: LabelledCells, keys: list[HashKey]) -> tuple[tuple[SeenValues, int], ...]:
-    """Each with the number of cells that it is of."""
-    frame, is_training = Frame(rows.cells), rows.is_training()
+    """Records the hashes that occur in each hashed column, beside its number of filled cells."""
+    frame, is_training = Frame(rows.cells), are_training(rows)
     counted = (hashes[is_filled & is_training] for hashes, is_filled in (hashes_of(key, frame) for key in keys))
     return tuple((SeenValues.of(hashes), len(hashes)) for hashes in counted)
 
 
-def _scores_and_slots(block: Block, _: Bools, picked: Ints, model: Model, places: Ints) -> tuple[Any, Floats]:
-    x = block.take(picked).x
+def _scores_and_slots(block: Block, picks: dict[int, Ints], model: Model, places: Ints) -> tuple[Any, Floats]:
+    x = block.x.take_rows(np.flatnonzero(are_training(block))[picks[block.number]])
     return scores_of(model, x), x.take_columns(places).to_dense().T

@@ -9,12 +9,13 @@ _NEAR_ENOUGH = 0.02
 
 
 def nearest_choice(sizes: Ints, wanted: int) -> Bools:
-    """Groups whose sizes add up to about `wanted`, from as early in the list as will do. It is the subset sum problem.
+    """Chooses groups whose sizes add up to about `wanted`, from as early in the list as will do (subset sum).
 
     At least one is chosen, unless all have over twice the rows wanted.
     """
     grain = -(-max(wanted, 1) // _FINEST)
-    steps, goal = np.round(sizes / grain).astype(np.int64), round(wanted / grain)
+    steps = np.round(sizes / grain).astype(np.int64)
+    goal = round(wanted / grain)
     last_group = np.full(2 * goal + 1, -1)  # For each sum, the group with which it was first reached.
     is_reached = np.arange(len(last_group)) == 0
     is_near = np.abs(np.arange(len(last_group)) - goal) <= _NEAR_ENOUGH * goal
@@ -24,7 +25,8 @@ def nearest_choice(sizes: Ints, wanted: int) -> Bools:
         last_group[new], is_reached[new] = group, True
         if is_near[new].any():
             break
-    sums, chosen = np.flatnonzero(last_group >= 0), np.zeros(len(sizes), bool)
+    chosen = np.zeros(len(sizes), bool)
+    sums = np.flatnonzero(last_group >= 0)
     total = sums[np.abs(sums - goal).argmin()] if len(sums) else 0
     while total:
         chosen[last_group[total]] = True
@@ -33,7 +35,7 @@ def nearest_choice(sizes: Ints, wanted: int) -> Bools:
 
 
 def even_folds(sizes: Ints, count: int) -> Ints:
-    """Each group's fold. From the largest down, each goes to the fold that has the fewest rows so far."""
+    """Gives each group a fold. From the largest down, each goes to the fold that has the fewest rows so far."""
     folds, rows = np.empty(len(sizes), np.int64), np.zeros(count, np.int64)
     for group in np.argsort(-sizes, kind="stable"):
         folds[group] = rows.argmin()

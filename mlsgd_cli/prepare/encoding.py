@@ -41,14 +41,14 @@ def narrowed(block: Block, _: None, columns: Ints) -> Block:
 
 
 @dataclass(frozen=True)
-class _Used:
+class _UsedColumns:
     columns: Ints
 
-    def __add__(self, other: "_Used") -> "_Used":
-        return _Used(distinct(np.append(self.columns, other.columns)))
+    def __add__(self, other: "_UsedColumns") -> "_UsedColumns":
+        return _UsedColumns(distinct(np.append(self.columns, other.columns)))
 
 
-def _used(block: Block) -> _Used:
+def _used(block: Block) -> _UsedColumns:
     x = block.x
     is_full = 0 < x.size == x.rows * x.width  # Leaving columns out of such a block would save nothing.
-    return _Used(np.arange(x.width) if is_full else x.used_columns())
+    return _UsedColumns(np.arange(x.width) if is_full else x.used_columns())

@@ -29,7 +29,7 @@ def assign_folds(
     reporter: Reporter,
 ) -> tuple[Dataset[LabelledCells], int]:
     """Holds out `fraction` of the rows and divides the rest into `folds`. Returns them, and how many are held out."""
-    by_block = cells.collect(_class_sizes, labels)
+    by_block = cells.collect(_counts, labels)
     findings.census.note(Finding.UNLABELLED, "", sum(unlabelled for _, unlabelled in by_block))
     before = np.cumsum([np.zeros_like(by_block[0][0]), *(sizes for sizes, _ in by_block)], axis=0)
     total = int(before[-1].sum())
@@ -57,14 +57,19 @@ def _usable_targets(cells: Cells, labels: Labels | None) -> tuple[Floats, int]:
     return y if cells.weight.all() else np.where(cells.weight > 0, y, np.nan), int(np.isnan(y).sum())
 
 
-def _strata(y: Floats, labels: Labels | None) -> Ints:
+def strata_of(y: Floats, labels: Labels | None) -> Ints:
+    """Returns the class of each row that has a target. A regression has one stratum."""
     labelled = y[~np.isnan(y)]
     return np.maximum(labelled, 0).astype(np.int16) if labels else np.zeros(len(labelled), np.int16)
 
 
-def _class_sizes(cells: Cells, labels: Labels | None) -> tuple[Ints, int]:
+def class_sizes(y: Floats, labels: Labels | None) -> Ints:
+    return np.bincount(strata_of(y, labels), minlength=len(labels.names) if labels else 1)
+
+
+def _counts(cells: Cells, labels: Labels | None) -> tuple[Ints, int]:
     y, unlabelled = _usable_targets(cells, labels)
-    return np.bincount(_strata(y, labels), minlength=len(labels.names) if labels else 1), unlabelled
+    return class_sizes(y, labels), unlabelled
 
 
 def _labelled(cells: Cells, place: tuple[int, Ints], labels: Labels | None, folding: Folding | None) -> LabelledCells:
@@ -73,7 +78,7 @@ def _labelled(cells: Cells, place: tuple[int, Ints], labels: Labels | None, fold
     fold = None
     if folding:
         fold = np.zeros(len(y), np.int8)
-        fold[~np.isnan(y)] = folding.assign(_strata(y, labels), rows_before)
+        fold[~np.isnan(y)] = folding.assign(strata_of(y, labels), rows_before)
     return LabelledCells(replace(cells, label=None), y, fold, number)
 
 

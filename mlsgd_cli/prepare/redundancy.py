@@ -2,16 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
-from mlsgd_cli.core.array_types import Bools, Floats
+from mlsgd_cli.core.array_types import Bools, Floats, Ints
 from mlsgd_cli.core.dataset import View
 from mlsgd_cli.core.errors import DataError, UsageError, listing, quoted
 from mlsgd_cli.core.limits import MAX_STANDARD_ERRORS
 from mlsgd_cli.core.names import folded, nearest
 from mlsgd_cli.diagnostics.naming import recognisable_names
 from mlsgd_cli.families.checks import check_inference
+from mlsgd_cli.matrix.block import Block
+from mlsgd_cli.matrix.moments import Moments
 from mlsgd_cli.model import Model, Weights
 from mlsgd_cli.prepare.encoding import narrowed
 from mlsgd_cli.prepare.training_set import DroppedFeatures, TrainingSet
@@ -37,15 +40,15 @@ def without_redundant(runtime: Runtime, data: TrainingSet) -> TrainingSet:
     is_reference = _references(model, rows.mean, names, requested)
     order = np.lexsort([is_reference, model.design.owners(positions)])  # A reference is the last of its term.
     is_dropped = are_redundant(rows, order, job.params.fit_intercept)
-    summary = summarise(blocks, len(positions), model.family, model.classes, gram=False)
-    if (is_dropped & ~is_reference).any() and (tails := summary.tails(blocks)).huge.any():
+    if (is_dropped & ~is_reference).any() or not np.isfinite(rows.scatter).all():
         # Two columns with a huge cell in one row look alike, whatever their other rows hold.
-        ordinary = View(blocks, tails.only(tails.huge > 0).without_far_rows)
-        is_dropped &= are_redundant(ordinary.aggregate(row_moments), order, job.params.fit_intercept)
+        tails = summarise(blocks, len(positions), model.family, model.classes, gram=False).tails(blocks)
+        if tails.huge.any():
+            ordinary = View(blocks, tails.only(tails.huge > 0).without_far_rows)
+            is_dropped &= are_redundant(ordinary.aggregate(row_moments), order, job.params.fit_intercept)
     is_aliased = is_dropped & ~is_reference & ((rows.squares > 0) | (rows.mean != 0))
-    references, aliased = (
-        tuple(names[at] for at in np.flatnonzero(f)) for f in (is_dropped & is_reference, is_aliased)
-    )
+    references = tuple(compress(names, is_dropped & is_reference))
+    aliased = tuple(compress(names, is_aliased))
     if unmet := [name for name in requested if name not in references]:
         runtime.reporter.warn(f"No intercept or other feature stands for {listing(unmet)}, so it is no reference.")
     if aliased:
@@ -53,12 +56,19 @@ def without_redundant(runtime: Runtime, data: TrainingSet) -> TrainingSet:
         runtime.reporter.warn(f"These features duplicate earlier ones, and get the coefficient 0: {listing(shown)}.")
     kept = np.arange(1) if is_dropped.all() else np.flatnonzero(~is_dropped)
     weights = Weights(positions[kept], model.weights.coefficients[:, kept], model.weights.intercepts)
+    left_out = np.setdiff1d(np.arange(len(positions)), kept)
+    means = np.zeros(len(positions))
+    means[left_out] = blocks.aggregate(_weighted_moments, left_out).mean
     return replace(
         data,
         unfitted=replace(model, weights=weights),
         blocks=data.blocks.transform(narrowed, None, kept),
-        dropped=DroppedFeatures(references, aliased, positions, summary.features.mean),
+        dropped=DroppedFeatures(references, aliased, positions, means),
     )
+
+
+def _weighted_moments(block: Block, columns: Ints) -> Moments:
+    return block.x.take_columns(columns).gram(block.weight, full=False)
 
 
 def _feature(column: str, level: str, names: Sequence[str]) -> str:
@@ -70,7 +80,7 @@ def _feature(column: str, level: str, names: Sequence[str]) -> str:
 
 
 def _references(model: Model, shares: Floats, names: Sequence[str], requested: Sequence[str]) -> Bools:
-    """The commonest or the requested feature of each one-hot term, and those of crosses that hold such a one."""
+    """Marks the requested or else the commonest feature of each one-hot term, and the crosses' features with it."""
     design, positions, chosen = model.design, model.weights.columns, set(requested)
     owners = design.owners(positions)
     for number, term in enumerate(design.terms):

@@ -10,28 +10,31 @@ import pyarrow as pa
 from mlsgd_cli.auto.sample import SearchSample, drawn, quotas
 from mlsgd_cli.columns.cells import Cells
 from mlsgd_cli.columns.census import Census, Finding
+from mlsgd_cli.columns.labels import Labels
 from mlsgd_cli.columns.levels import Coded
-from mlsgd_cli.core.array_types import Floats, Ints
-from mlsgd_cli.core.dataset import Dataset
-from mlsgd_cli.loading import LabelledCells
+from mlsgd_cli.core.array_types import Ints
+from mlsgd_cli.loading import LabelledCells, are_training
 from mlsgd_cli.matrix.block import Block
 from mlsgd_cli.matrix.combine import stacked
 from mlsgd_cli.matrix.matrix import Matrix
+from mlsgd_cli.prepare.folds import class_sizes, strata_of
+from mlsgd_cli.prepare.survey import Survey
 from mlsgd_cli.terms.frame import Frame
 
 FOLDS = 5  # The last one checks. With --time-col it holds the latest rows.
 
 
-def draw_sample(rows: Dataset[LabelledCells], classes: int, columns: int, seed: int, is_random: bool) -> SearchSample:
-    by_block = rows.collect(_class_sizes, classes)
+def draw_sample(survey: Survey, columns: int, seed: int, *, is_random: bool) -> SearchSample:
+    """Draws a stratified sample with its checking rows last, each row weighted by how many others it stands for."""
+    by_block = survey.rows.collect(_class_sizes, survey.labels)
     sizes = np.sum(by_block, axis=0)
     wanted = quotas(sizes, columns)
-    taken = rows.collect(_taken, classes, drawn(by_block, wanted, seed))
-    cells, blocks = [cells for cells, _ in taken], [block for _, block in taken]
+    cells, blocks = zip(*survey.rows.collect(_taken, survey.labels, drawn(by_block, wanted, seed)), strict=True)
     is_checking = np.concatenate([block.fold == FOLDS - 1 for block in blocks])
     order = np.argsort(is_checking, kind="stable")
-    whole, is_checking = _joined_blocks(blocks).take(order), is_checking[order]
-    stands_for = (sizes / np.maximum(wanted, 1))[_strata(whole.y, classes)]
+    is_checking = is_checking[order]
+    whole = _joined_blocks(blocks).take(order)
+    stands_for = (sizes / np.maximum(wanted, 1))[strata_of(whole.y, survey.labels)]
     weights = whole.weight * stands_for
     for side in is_checking, ~is_checking:
         weights[side] /= weights[side].sum()
@@ -41,17 +44,15 @@ def draw_sample(rows: Dataset[LabelledCells], classes: int, columns: int, seed: 
     return SearchSample(frame, replace(whole, weight=weights), learning, stands_for, int(sizes.sum()), is_random)
 
 
-def _strata(y: Floats, classes: int) -> Ints:
-    return y.astype(np.intp) if classes else np.zeros(len(y), np.intp)
+def _class_sizes(rows: LabelledCells, labels: Labels | None) -> Ints:
+    return class_sizes(rows.y[are_training(rows)], labels)
 
 
-def _class_sizes(rows: LabelledCells, classes: int) -> Ints:
-    return np.bincount(_strata(rows.y[rows.training_frame().is_counted], classes), minlength=max(classes, 1))
-
-
-def _taken(rows: LabelledCells, classes: int, ranks: Sequence[Sequence[Ints]]) -> tuple[Cells, Block]:
-    training, cells = np.flatnonzero(rows.training_frame().is_counted), rows.cells
-    strata = _strata(rows.y[training], classes)
+def _taken(rows: LabelledCells, labels: Labels | None, ranks: Sequence[Sequence[Ints]]) -> tuple[Cells, Block]:
+    """Takes the training rows that have these ranks within their batch and class."""
+    cells = rows.cells
+    training = np.flatnonzero(are_training(rows))
+    strata = strata_of(rows.y[training], labels)
     chosen = np.sort(np.concatenate([training[strata == at][own] for at, own in enumerate(ranks[rows.number])]))
     texts = {
         name: Coded(coded.values.take(coded.codes[chosen]), np.arange(len(chosen)))
@@ -67,9 +68,8 @@ def _joined_blocks(blocks: Sequence[Block]) -> Block:
         parts = [getattr(block, field) for block in blocks]
         return None if parts[0] is None else np.concatenate(parts)
 
-    return Block(
-        Matrix(sum(block.x.rows for block in blocks), 0), joined("y"), joined("weight"), offset=joined("offset")
-    )
+    y = joined("y")
+    return Block(Matrix(len(y), 0), y, joined("weight"), offset=joined("offset"))
 
 
 def _joined_cells(parts: Sequence[Cells], order: Ints) -> Cells:

@@ -21,35 +21,39 @@ _NO_TIME = "is missing, and --time-col needs a time in every row"
 
 
 class TooFewRowsError(UsageError):
+    """The rows do not suffice for the folds. --auto, whose folds are its own, words `need` anew."""
+
     def __init__(self, folds: int, need: str) -> None:
         super().__init__(f"--folds {folds} {need}.")
         self.need = need
 
 
 @dataclass(frozen=True)
-class _Latest:
+class _LastTimes:
     """The last time of each group."""
 
     groups: Hashes  # Ascending.
     times: Floats
 
     @classmethod
-    def of(cls, groups: Hashes, times: Floats) -> "_Latest":
+    def of(cls, groups: Hashes, times: Floats) -> "_LastTimes":
         order = groups.argsort(kind="stable")
         starts = np.flatnonzero(np.diff(groups[order].astype(np.int64), prepend=-1))
         return cls(groups[order[starts]], np.maximum.reduceat(times[order], starts) if len(starts) else times)
 
-    def __add__(self, other: "_Latest") -> "_Latest":
-        return _Latest.of(np.append(self.groups, other.groups), np.append(self.times, other.times))
+    def __add__(self, other: "_LastTimes") -> "_LastTimes":
+        return _LastTimes.of(np.append(self.groups, other.groups), np.append(self.times, other.times))
 
 
 @dataclass(frozen=True)
 class SplitKeys:
+    """How each row gets the key by which it is held out or given a fold."""
+
     time: Column | None
     group: str | None
     seed: int
     dates: Trend | None = None  # How the times are read, unless they are numbers.
-    latest: _Latest | None = None  # With both columns, a group goes where its last row does.
+    latest: _LastTimes | None = None  # With both columns, a group goes where its last row does.
 
     @classmethod
     def of(cls, schema: Schema, options: ColumnOptions, seed: int) -> "SplitKeys":
@@ -61,9 +65,10 @@ class SplitKeys:
 
         time, group = column("--time-col", options.time_col), column("--group-col", options.group_col)
         dates = None
-        if time and time.kind is not Kind.NUMBER:
-            dates = Trend(time.name, DateStyle(is_typed=time.kind is Kind.DATE))
-        time = time and Column(time.name, Kind.TEXT if dates else Kind.NUMBER)
+        if time:
+            if time.kind is not Kind.NUMBER:
+                dates = Trend(time.name, DateStyle(is_typed=time.kind is Kind.DATE))
+            time = Column(time.name, Kind.TEXT if dates else Kind.NUMBER)
         return cls(time, group.name if group else None, seed, dates)
 
     @property
@@ -80,6 +85,7 @@ class SplitKeys:
             frame.refuse(np.isnan(frame.numbers(self.time.name)), self.time.name, _NO_TIME)
 
     def settled(self, findings: Findings, frames: Summable[Frame], reporter: Reporter) -> "SplitKeys":
+        """Learns from all the rows how their dates are written, and when each group ends."""
         keys = self
         if self.dates:
             dates = self.dates.settled(findings)
@@ -91,17 +97,17 @@ class SplitKeys:
     def _times(self, frame: Frame) -> Floats:
         assert self.time is not None
         name = self.time.name
-        return (
-            frame.dates(name, self.dates.style).instants[frame.coded(name).codes] if self.dates else frame.numbers(name)
-        )
+        if self.dates:
+            return frame.dates(name, self.dates.style).instants[frame.coded(name).codes]
+        return frame.numbers(name)
 
     def _groups(self, frame: Frame) -> Hashes:
         assert self.group is not None
         coded = frame.coded(self.group)
         return hash_pairs(np.array([self.seed % 2**32], np.uint32), hash_texts(coded.canonical))[coded.codes]
 
-    def _latest(self, frame: Frame) -> _Latest:
-        return _Latest.of(self._groups(frame), self._times(frame))
+    def _latest(self, frame: Frame) -> _LastTimes:
+        return _LastTimes.of(self._groups(frame), self._times(frame))
 
     def keys(self, frame: Frame) -> Floats:
         if self.latest:

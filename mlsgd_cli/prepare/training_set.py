@@ -9,7 +9,7 @@ from typing import TypeAlias
 from mlsgd_cli.core.array_types import Bools, Floats, Ints
 from mlsgd_cli.core.dataset import Dataset, Summable, View
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.loading import LabelledCells
+from mlsgd_cli.loading import LabelledCells, are_training
 from mlsgd_cli.matrix.block import Block
 from mlsgd_cli.model import Model, Weights
 from mlsgd_cli.prepare.encoding import encode
@@ -34,11 +34,13 @@ class DroppedFeatures:
     references: tuple[str, ...]
     aliased: tuple[str, ...]
     all_columns: Ints  # The model's features before these were dropped.
-    all_means: Floats
+    means: Floats  # For each of those, and 0 for the ones that were kept.
 
     def restored_to(self, model: Model) -> Model:
         """Puts the features back with a coefficient of 0, so that a report shows a reference level beside the rest."""
-        return replace(model, weights=replace(model.weights.widened(self.all_columns), means=self.all_means))
+        weights = model.weights.widened(self.all_columns)
+        assert weights.means is not None
+        return replace(model, weights=replace(weights, means=weights.means + self.means))
 
 
 @dataclass(frozen=True)
@@ -99,4 +101,4 @@ def _block_of_folds(learns_from: FoldFilter, block: Block) -> Block:
 
 def _frame_of_folds(learns_from: FoldFilter, rows: LabelledCells) -> Frame:
     assert rows.fold is not None
-    return Frame(replace(rows.cells, weight=rows.cells.weight * (rows.is_training() & learns_from(rows.fold))))
+    return Frame(replace(rows.cells, weight=rows.cells.weight * (are_training(rows) & learns_from(rows.fold))))

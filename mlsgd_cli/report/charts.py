@@ -111,7 +111,7 @@ def ranking_charts(curve: ThresholdCurve, threshold: float | None, champion: Thr
     in_use = "" if threshold is None else "The dashed line is the threshold in use."
     return [
         roc.chart("ROC curve", "The dashed line is a random guess."),
-        pr.chart("Precision and recall", "The dashed line is the mix of positives."),
+        pr.chart("Precision and recall", "The dashed line is the share of positives."),
         cuts.chart("Against the threshold", in_use),
     ]
 

@@ -10,6 +10,7 @@ import pyarrow as pa
 from mlsgd_cli.columns.cells import Cells
 from mlsgd_cli.columns.census import Census
 from mlsgd_cli.columns.levels import Coded
+from mlsgd_cli.columns.zones import DAY
 from mlsgd_cli.core.array_types import Floats, Ints
 from mlsgd_cli.core.batch import NumberStyle
 from mlsgd_cli.metrics.profile import Distribution
@@ -49,7 +50,7 @@ class HeatMap:
 
 
 def effects_of(model: Model) -> list[Any]:
-    """The weightiest first. Of many classes, bars and heat maps show the one that is moved most."""
+    """Draws the largest effects first. Of many classes, bars and heat maps show the one that is moved most."""
     if model.weights.means is None or model.profile is None:
         return []
     terms, spreads = model.design.terms, term_spreads(model)
@@ -60,21 +61,20 @@ def effects_of(model: Model) -> list[Any]:
 
 
 def _groups(terms: Sequence[Term]) -> list[list[int]]:
-    """The terms along one column of numbers add up to one curve. Hashed slots and vectors have nothing to draw."""
+    """Groups the terms along one column of numbers, which make one curve. Hashes and vectors have nothing to draw."""
     along: dict[str, list[int]] = {term.columns[0]: [] for term in terms if term.has_order}
     alone = []
     for number, term in enumerate(terms):
         if term.has_order or (isinstance(term, Levels | Missing) and term.column in along):
             along[term.columns[0]].append(number)
-        elif len(term.parts) == 2 if isinstance(term, Cross) else term.is_indicator and not term.parts:
+        elif (isinstance(term, Cross) and len(term.parts) == 2) or (term.is_indicator and not term.parts):
             alone.append([number])
     return [*along.values(), *alone]
 
 
 def _drawn(model: Model, numbers: list[int], row: int) -> Any:
-    term, of_class = model.design.terms[numbers[0]], ""
-    if model.labels and model.multinomial:
-        of_class = f"For the class {model.labels.names[row]}. "
+    term = model.design.terms[numbers[0]]
+    of_class = f"For the class {model.labels.names[row]}. " if model.labels and model.multinomial else ""
     if len(numbers) > 1 or term.has_order:
         return _curve(model, numbers)
     coefficients, shares = _of_term(model, numbers[0])
@@ -84,13 +84,13 @@ def _drawn(model: Model, numbers: list[int], row: int) -> Any:
 
 
 def _of_term(model: Model, number: int) -> tuple[Floats, Floats]:
-    """Its coefficients and its features' means."""
+    """Returns a term's coefficients and its features' means."""
     own = model.weights.widened(np.arange(*model.design.starts[number : number + 2]))
     assert own.means is not None
     return own.coefficients, own.means
 
 
-def _short(term: Term, slot: int) -> str:
+def _slot_label(term: Term, slot: int) -> str:
     name = term.name(slot)
     for subject in term.spelling, term.columns[0]:
         for mark in "=", " at ", " in ", " has ", " ":
@@ -100,31 +100,34 @@ def _short(term: Term, slot: int) -> str:
 
 
 def _bars(term: Term, coefficients: Floats, shares: Floats, note: str) -> Bars:
-    effects, slots = coefficients - term.is_one_hot * (coefficients @ shares), np.flatnonzero(shares)
+    effects = coefficients - coefficients @ shares if term.is_one_hot else coefficients
+    slots = np.flatnonzero(shares)
     if isinstance(term, Levels | Text):  # A calendar keeps its own order.
         weight = shares if isinstance(term, Levels) else np.abs(coefficients) * shares**0.5
-        note += f"The {_MOST_SLOTS} weightiest of {len(slots):,}." * (len(slots) > _MOST_SLOTS)
+        if len(slots) > _MOST_SLOTS:
+            note += f"The {_MOST_SLOTS} weightiest of {len(slots):,}."
         slots = slots[np.argsort(-weight[slots], kind="stable")[:_MOST_SLOTS]]
         slots = slots[np.argsort(-effects[slots], kind="stable")]
     title = term.column if isinstance(term, Levels) else term.spelling
-    return Bars(title, [(_short(term, at), float(effects[at]), float(shares[at])) for at in slots.tolist()], note)
+    return Bars(title, [(_slot_label(term, at), float(effects[at]), float(shares[at])) for at in slots.tolist()], note)
 
 
 def _heat_map(cross: Cross, coefficients: Floats, shares: Floats, note: str) -> HeatMap | None:
-    if not (occurs := shares != 0).any():
+    occurs = shares != 0
+    if not occurs.any():
         return None
     slots = [own[occurs] for own in np.unravel_index(cross.keys, cross.shape)]
     shown = [_some_slots(part, own, np.abs(shares[occurs])) for part, own in zip(cross.parts, slots, strict=True)]
     down, across = sorted([0, 1], key=lambda side: len(shown[side]))
     cells = dict(zip(zip(slots[down], slots[across], strict=True), coefficients[occurs].tolist(), strict=True))
-    rows = [(_short(cross.parts[down], i), [cells.get((i, j)) for j in shown[across]]) for i in shown[down]]
+    rows = [(_slot_label(cross.parts[down], i), [cells.get((i, j)) for j in shown[across]]) for i in shown[down]]
     largest = max(abs(value or 0) for _, values in rows for value in values)
     note += f"Down: {cross.parts[down].spelling}. Across: {cross.parts[across].spelling}. "
-    return HeatMap(cross.spelling, [_short(cross.parts[across], j) for j in shown[across]], rows, largest, note)
+    return HeatMap(cross.spelling, [_slot_label(cross.parts[across], j) for j in shown[across]], rows, largest, note)
 
 
 def _some_slots(part: Term, slots: Ints, shares: Floats) -> list[int]:
-    """Spread evenly along a curve, and otherwise the commonest."""
+    """Picks the slots to show: evenly spread along a curve, and otherwise the commonest."""
     used = np.unique(slots)
     if len(used) > _MOST_SLOTS and isinstance(part, Levels | Text):
         used = np.sort(np.argsort(-np.bincount(slots, shares), kind="stable")[:_MOST_SLOTS])
@@ -139,9 +142,11 @@ def _curve(model: Model, numbers: list[int]) -> charts.Chart | None:
     terms = [model.design.terms[number] for number in numbers]
     column = terms[0].columns[0]
     found = next((own for own in model.profile.columns if own.name == column), None)
-    if (grid := _grid(terms, found)) is None or found is None:
+    grid = _grid(terms, found) if found else None
+    if grid is None or found is None:
         return None
-    frame, effects = _frame(column, grid), np.zeros((len(model.weights.intercepts), len(grid) + 1))
+    frame = _frame(column, grid)
+    effects = np.zeros((len(model.weights.intercepts), len(grid) + 1))
     for number, term in zip(numbers, terms, strict=True):
         coefficients, means = _of_term(model, number)
         effects += term.encode(frame).matvec(coefficients) - (coefficients @ means)[:, None]
@@ -150,13 +155,13 @@ def _curve(model: Model, numbers: list[int]) -> charts.Chart | None:
     return charts.effect_chart(column, grid, dict(zip(names, effects[:, :-1], strict=True)), found, note)
 
 
-def _grid(terms: Sequence[Term], found: Distribution | None) -> Any:
-    """Numbers or times to draw at. Far cells are left off, or they would squash all the others into a corner."""
+def _grid(terms: Sequence[Term], found: Distribution) -> Any:
+    """Chooses the numbers or times to draw at. Far cells are left off, or they would squash the others."""
     inner = [part for term in terms for part in term.everything()]
     if trend := next((part for part in inner if isinstance(part, Trend)), None):
         last = max([cut for part in inner if isinstance(part, Curve) for cut in part.cuts[-1:]] or [2 * trend.fill])
-        return np.unique(np.round((trend.origin + np.linspace(0, last, _POINTS)) * 86400)).astype("datetime64[s]")
-    if found is None or found.range is None or not found.edges:
+        return np.unique(np.round((trend.origin + np.linspace(0, last, _POINTS)) * DAY)).astype("datetime64[s]")
+    if found.range is None or not found.edges:
         return None
     reach = 2 * (found.edges[-1] - found.edges[0]) or found.range.width
     low, high = max(found.range.lowest, found.edges[0] - reach), min(found.range.highest, found.edges[-1] + reach)
@@ -168,9 +173,9 @@ def _grid(terms: Sequence[Term], found: Distribution | None) -> Any:
 
 
 def _frame(column: str, grid: Any) -> Frame:
-    """Of those values, and then a gap."""
+    """Makes a frame of one column that holds the grid's values, and then a gap."""
     is_number, rows = grid.dtype == np.float64, len(grid) + 1
     numbers = np.append(grid, np.nan)[:, None] if is_number else np.empty((rows, 0))
     texts = {} if is_number else {column: Coded.of(pa.array([*map(str, grid), None], pa.string()), ())}
-    names = (column,) * is_number
+    names = (column,) if is_number else ()
     return Frame(Cells(numbers, names, texts, {}, None, np.ones(rows), NumberStyle(), Census(), "", {}))

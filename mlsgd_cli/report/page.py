@@ -14,7 +14,6 @@ from mlsgd_cli.fitting.cross_validation import GridResult
 from mlsgd_cli.fitting.final_fit import TrainResult
 from mlsgd_cli.io.atomic import Output
 from mlsgd_cli.metrics.assessment import Assessment, headline_metrics
-from mlsgd_cli.metrics.comparison import Comparison
 from mlsgd_cli.metrics.gates import Verdict
 from mlsgd_cli.report import charts
 from mlsgd_cli.report.coefficients import Coefficient, CoefficientPath, inference_table, largest_coefficients
@@ -22,7 +21,6 @@ from mlsgd_cli.report.effects import effects_of
 from mlsgd_cli.report.fields import inference_summary
 from mlsgd_cli.saving.provenance import without_secrets
 from mlsgd_cli.scoring.evaluation import Evaluation
-from mlsgd_cli.scoring.segments import Segment
 from mlsgd_cli.settings.values import Data
 
 _MOST_TERMS = 20
@@ -36,35 +34,32 @@ _CALIBRATION_AXES = {0: ("mean prediction", "mean label"), 2: ("mean predicted p
 
 @dataclass(frozen=True)
 class Page:
+    """What the report of `train`, `tune` or `evaluate` shows."""
+
     template: ClassVar[str] = "page.html"
 
-    title: str
-    measured_on: str
-    assessment: Assessment
+    evaluation: Evaluation
     settings: Mapping[str, object]
     notices: Sequence[str]
-    verdicts: Sequence[Verdict]
     charts: list[charts.Chart]
-    terms: Sequence[Coefficient]
-    are_terms_standardised: bool
-    training: Assessment | None = None  # Shown beside a hold-out.
-    is_withheld: bool = False
-    threshold_failure: str | None = None
-    comparison: Comparison | None = None
-    segments: Sequence[tuple[Segment, Assessment]] = ()
+    terms: Sequence[Coefficient] = ()
     effects: Sequence[Any] = ()
     inference: tuple[Sequence[str], Sequence[Sequence[object]]] | None = None  # A header and rows.
+    title: str = "Evaluation"
+    measured_on: str = "rows"
+    result: TrainResult | None = None
 
     @property
     def segment_metrics(self) -> list[str]:
-        return headline_metrics(self.assessment.metrics, [verdict.gate for verdict in self.verdicts])
+        found = self.evaluation
+        return headline_metrics(found.assessment.metrics, [verdict.gate for verdict in found.verdicts])
 
     def fails(self, metric: str, segment: Assessment) -> bool:
-        gates = (v.gate for v in self.verdicts if v.gate.on == "segments" and v.gate.metric == metric)
+        gates = (v.gate for v in self.evaluation.verdicts if v.gate.on == "segments" and v.gate.metric == metric)
         return not all(Verdict(gate, segment.metrics[metric]).passed for gate in gates)
 
 
-class Filling(Protocol):
+class Templated(Protocol):
     template: ClassVar[str]
 
 
@@ -74,7 +69,9 @@ def sources_named(data: Sequence[Data]) -> str:
 
 
 def _measured_charts(found: Evaluation) -> list[charts.Chart]:
-    ours, theirs, drawn = found.assessment, found.comparison.champion if found.comparison else None, []
+    ours = found.assessment
+    theirs = found.comparison.champion if found.comparison else None
+    drawn = []
     if ours.curve:
         if ours.metrics["areaUnderROC"] is None:
             return []
@@ -83,7 +80,8 @@ def _measured_charts(found: Evaluation) -> list[charts.Chart]:
         drawn = charts.residual_charts(ours.sample)
     if not (ours.deciles and all(math.isfinite(decile.predicted) for decile in ours.deciles)):
         return drawn
-    classes, deciles = len(ours.by_label), theirs.deciles if theirs else None
+    classes = len(ours.by_label)
+    deciles = theirs.deciles if theirs else None
     if not classes or ours.metrics["logLoss"] is not None:
         is_alike = theirs and (not classes or theirs.metrics["logLoss"] is not None)  # An SVM's scores are margins.
         names = _CALIBRATION_AXES.get(classes, ("mean probability of the predicted class", "share that is right"))
@@ -94,7 +92,7 @@ def _measured_charts(found: Evaluation) -> list[charts.Chart]:
 
 
 def evaluation_page(found: Evaluation, data: Sequence[Data], notices: Sequence[str]) -> Page:
-    assessment, model = found.assessment, found.model
+    model = found.model
     settings: dict[str, Any] = {"data": sources_named(data)}
     if found.labels and len(found.labels.names) == 2:
         settings |= {"positive class": found.labels.names[1], "threshold": found.threshold}
@@ -104,42 +102,23 @@ def evaluation_page(found: Evaluation, data: Sequence[Data], notices: Sequence[s
         settings |= {**model.params, **facts, **(inference_summary(model.inference) if model.inference else {})}
         settings |= {f"tag {key}": value for key, value in (model.provenance or {}).get("tags", {}).items()}
     return Page(
-        "Evaluation",
-        "rows",
-        assessment,
+        found,
         {name: value for name, value in settings.items() if value is not None},
         notices,
-        found.verdicts,
         _measured_charts(found),
-        largest_coefficients(model, _MOST_TERMS) if model else [],
-        model is not None and model.weights.spreads is not None,
-        comparison=found.comparison,
-        segments=found.segments,
+        terms=largest_coefficients(model, _MOST_TERMS) if model else (),
         effects=effects_of(model) if model else (),
         inference=inference_table(model, model.inference) if model and model.inference else None,
     )
 
 
-def training_page(trained: TrainResult, data: Sequence[Data], notices: Sequence[str]) -> Page:
-    model = trained.model
-    found = Evaluation(
-        trained.validation or trained.training,
-        model.labels,
-        model.threshold,
-        model,
-        comparison=trained.comparison,
-        verdicts=trained.verdicts,
-    )
+def training_page(result: TrainResult, data: Sequence[Data], notices: Sequence[str]) -> Page:
+    model, judged = result.model, result.validation or result.training
+    found = Evaluation(judged, model.labels, model.threshold, model, (), result.comparison, verdicts=result.verdicts)
     page = evaluation_page(found, data, notices)
-    return replace(
-        page,
-        title="Training",
-        measured_on="held-out rows" if trained.validation else "training rows",
-        charts=[*page.charts, charts.objective_chart(model.training["objectiveHistory"])],
-        training=trained.training if trained.validation else None,
-        is_withheld=bool(trained.failures),
-        threshold_failure=trained.threshold_failure,
-    )
+    drawn = [*page.charts, charts.objective_chart(model.training["objectiveHistory"])]
+    measured_on = "held-out rows" if result.validation else "training rows"
+    return replace(page, title="Training", measured_on=measured_on, charts=drawn, result=result)
 
 
 def tuning_page(
@@ -153,7 +132,8 @@ def tuning_page(
     return replace(page, title="Tuning", charts=drawn, settings={**page.settings, **search})
 
 
-def write_page(drawn: Callable[[], Filling], output: Output) -> None:
+def write_page(drawn: Callable[[], Templated], output: Output) -> None:
+    """Calls `drawn` under the charts' style, and writes the page that it returns as HTML."""
     with charts.house_style:
         page = drawn()
     environment = jinja2.Environment(

@@ -47,22 +47,24 @@ def load_champion(path: Location, family: Family) -> Model:
 def with_champion(
     source: Input, champion: Model | None, extra: ExtraColumns, reporter: Reporter, shared: ReadOptions | None = None
 ) -> Input:
-    """The same input, whose batches carry the champion's margins. `shared` holds flags given for both models."""
+    """Makes the input's batches carry the champion's margins. `shared` holds options given for both models."""
     if champion is None:
         return source
     options = shared or _without_challengers_flags(source.options, champion)
     options = options.with_null_values(champion.design.null_values)
-    foreign = tuple(value for value in source.options.null_values if value not in options.null_values)
+    challenger_gaps = tuple(value for value in source.options.null_values if value not in options.null_values)
     try:
         reader = ModelReader.of(champion, replace(source, options=options), replace(extra, labelled=False), reporter)
-        reading = _OwnReading(replace(reader, roles=replace(reader.roles, weight=None, kept=())), options, foreign)
-        return replace(source, tables=[_Scored(table, reading) for table in source.tables])
+        reading = _ChampionReader(
+            replace(reader, roles=replace(reader.roles, weight=None, kept=())), options, challenger_gaps
+        )
+        return replace(source, tables=[_ScoredTable(table, reading) for table in source.tables])
     except DataError as error:
-        raise _its_own(error) from error
+        raise _champion_error(error) from error
 
 
 def _without_challengers_flags(options: ReadOptions, champion: Model) -> ReadOptions:
-    """How a file is laid out holds for both models. What its cells mean is for each to say, where it has a say."""
+    """Keeps the options that say how a file is laid out, and resets those that say what its cells mean."""
     has_date_format = any(term.reads_dates and term.saved()["dateFormat"] for term in champion.design.everything)
     vector = champion.design.lone_vector
     return replace(
@@ -75,32 +77,34 @@ def _without_challengers_flags(options: ReadOptions, champion: Model) -> ReadOpt
     )
 
 
-def _its_own(error: DataError) -> DataError:
+def _champion_error(error: DataError) -> DataError:
     return DataError(f"The champion cannot score these rows, which it reads as it was trained to. {error}")
 
 
 @dataclass(frozen=True)
-class _OwnReading:
+class _ChampionReader:
+    """Reads a batch as the champion was trained to, although it was parsed for the challenger."""
+
     reader: ModelReader
     options: ReadOptions
-    foreign_gaps: tuple[str, ...]  # The --null-values of the challenger alone.
+    challenger_gaps: tuple[str, ...]  # The --null-values of the challenger alone.
 
     def selection(self, schema: Schema) -> Selection:
         own = self.reader.roles.selection(schema)
-        if self.foreign_gaps and schema.format == "csv":  # Its parser would make gaps of them, except in text.
+        if self.challenger_gaps and schema.format == "csv":  # Its parser would make gaps of them, except in text.
             return replace(own, texts={**own.numbers, **own.texts})
         return own
 
     def margins(self, batch: Batch) -> Floats:
         batch = replace(batch, style=replace(batch.style, null_values=self.options.null_values))
         try:
-            return self.reader.margins(self._without_foreign_words(batch) if self.foreign_gaps else batch)
+            return self.reader.margins(self._without_challenger_gaps(batch) if self.challenger_gaps else batch)
         except DataError as error:
-            raise _its_own(error) from error
+            raise _champion_error(error) from error
 
-    def _without_foreign_words(self, batch: Batch) -> Batch:
-        """To the champion -1 is a number. But a word among numbers can only be the gap that the challenger says."""
-        markers = pa.array(self.foreign_gaps, pa.string())
+    def _without_challenger_gaps(self, batch: Batch) -> Batch:
+        """Blanks the challenger's gap markers that are words. One such as -1 stays a number to the champion."""
+        markers = pa.array(self.challenger_gaps, pa.string())
         words = markers.filter(read_numbers(markers, batch.style).is_word)
 
         def blanked(cells: pa.Array) -> pa.Array:
@@ -111,8 +115,10 @@ class _OwnReading:
         return replace(batch, numbers={name: blanked(cells) for name, cells in batch.numbers.items()})
 
 
-class _Scored:
-    def __init__(self, table: InputTable, reading: _OwnReading) -> None:
+class _ScoredTable:
+    """A table that also reads the champion's columns, and adds its margins to each batch."""
+
+    def __init__(self, table: InputTable, reading: _ChampionReader) -> None:
         self._table, self._selection = table, reading.selection(table.schema)
         self._score = partial(_carrying_margins, reading, self._selection)
         self.schema: Schema = table.schema
@@ -128,15 +134,17 @@ def _pieces(pieces: Callable[[], Iterator[Piece]], change: Callable[[Batch], Bat
     return (replace(piece, batches=lambda read=piece.batches: map(change, read())) for piece in pieces())  # type: ignore[misc]
 
 
-def _carrying_margins(reading: _OwnReading, own: Selection, asked: Selection, batch: Batch) -> Batch:
+def _carrying_margins(reading: _ChampionReader, own: Selection, challengers: Selection, batch: Batch) -> Batch:
     def with_vectors(selection: Selection) -> Batch:
         return replace(batch, vectors={name: batch.vectors[name] for name in selection.vectors})
 
-    return replace(with_vectors(asked), beside={_KEY: reading.margins(with_vectors(own))})
+    return replace(with_vectors(challengers), beside={_KEY: reading.margins(with_vectors(own))})
 
 
 @dataclass(frozen=True)
 class Champion:
+    """The model in use, with its classes matched to those of the challenger."""
+
     model: Model
     places: Ints | None  # For each of its classes, the challenger's number of it.
 
@@ -158,10 +166,11 @@ class Champion:
     def pairs(
         self, challenger: Model, margins: Floats, block: Block, centre: float | None = None, in_detail: bool = False
     ) -> PairedTally:
-        """`margins` are the challenger's."""
+        """Pairs the challenger's `margins` with the champion's, which came with the block."""
         own = block.beside[_KEY]
         if own.shape == margins.shape:  # BLAS rounds a row by its place in the block, which must not decide a tie.
-            own = np.where(np.isclose(own, margins, _ROUND_OFF, _ROUND_OFF * (challenger.classes > 0)), margins, own)
+            is_tie = np.isclose(own, margins, rtol=_ROUND_OFF, atol=_ROUND_OFF if challenger.classes else 0)
+            own = np.where(is_tie, margins, own)
         ours = scored(challenger, margins, block, centre)
         if challenger.labels:
             theirs = self._renumbered(scored(self.model, own, block, centre), challenger.classes)
@@ -173,12 +182,14 @@ class Champion:
     def _renumbered(self, rows: ScoredRows, classes: int) -> ScoredRows:
         if self.places is None or np.array_equal(self.places, np.arange(classes)):
             return rows
-        probabilities, scores = None, None if rows.scores is None else -rows.scores
+        probabilities = None
+        scores = None if rows.scores is None else -rows.scores
         if rows.probabilities is not None:
             probabilities = np.zeros((classes, len(rows.y)))
             probabilities[self.places] = rows.probabilities
             scores = probabilities[1]
-        predicted, scores = self.places[rows.predicted.astype(np.intp)], scores if classes == 2 else None
+        predicted = self.places[rows.predicted.astype(np.intp)]
+        scores = scores if classes == 2 else None
         return replace(rows, predicted=predicted, classes=classes, probabilities=probabilities, scores=scores)
 
 

@@ -1,6 +1,6 @@
-"""What `evaluate` is options to measure, and what it finds."""
+"""Measuring a model on a labelled input in one pass: overall, by segment, and against a champion."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -10,10 +10,10 @@ import numpy as np
 from mlsgd_cli.columns.census import Census, Finding
 from mlsgd_cli.columns.labels import Labels, weighted_classes
 from mlsgd_cli.columns.levels import Coded
+from mlsgd_cli.core.array_types import Floats
 from mlsgd_cli.core.batch import Batch
 from mlsgd_cli.core.errors import counted, listing, quoted
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.core.sums import add_all
 from mlsgd_cli.diagnostics.baseline import losses, warn_if_worse
 from mlsgd_cli.families.checks import check_class_weights
 from mlsgd_cli.matrix.block import Block
@@ -25,7 +25,7 @@ from mlsgd_cli.metrics.tally import Tally
 from mlsgd_cli.model import Model
 from mlsgd_cli.runtime import Runtime
 from mlsgd_cli.scoring.champion import Champion, with_champion
-from mlsgd_cli.scoring.measuring import assess, scored
+from mlsgd_cli.scoring.measuring import assess, scored, sum_over_parts
 from mlsgd_cli.scoring.reader import ExtraColumns, ModelReader, open_for
 from mlsgd_cli.scoring.segments import BySegment, Segment, segment_columns
 from mlsgd_cli.settings.columns import ColumnOptions
@@ -35,12 +35,14 @@ from mlsgd_cli.settings.values import Data
 
 @dataclass(frozen=True)
 class MetricOptions:
-    by: tuple[str, ...]
-    in_detail: bool
-    bins: int
+    """What is measured beside the overall metrics."""
+
+    by: tuple[str, ...]  # The columns whose values are segments.
+    in_detail: bool  # With deciles, and what a report draws.
+    bins: int  # Of the curves, or 0 for every threshold.
 
     def tallies(self, rows: ScoredRows, by: Mapping[str, Coded]) -> tuple[Tally, BySegment[Tally]]:
-        """A row without weight puts no segment on the list."""
+        """Tallies the rows as a whole and by segment. A row without weight puts no segment on the list."""
         segments = BySegment[Tally]({})
         if by:
             counted = np.flatnonzero(rows.weights)
@@ -49,7 +51,7 @@ class MetricOptions:
         return Tally.of(rows, in_detail=self.in_detail), segments
 
     def assess_segments(self, tallies: BySegment[Tally], classes: Sequence[str]) -> list[tuple[Segment, Assessment]]:
-        """Each curve is let go before the next is made."""
+        """Assesses each segment. To save memory, each one's curve is let go before the next is made."""
         return [
             (at, replace(own.assess(classes, self.bins), curve=None, by_label={})) for at, own in tallies.in_order()
         ]
@@ -81,7 +83,8 @@ def evaluate_model(
     class_weights: ClassWeights,
     options: MetricOptions,
 ) -> Evaluation:
-    reporter, classes = runtime.reporter, model.labels.names if model.labels else ()
+    reporter = runtime.reporter
+    classes = model.labels.names if model.labels else ()
     check_class_weights(class_weights, model.family)
     if model.labels:
         weighted_classes(class_weights, model.labels)
@@ -115,23 +118,23 @@ def evaluate_model(
     theirs = pairs.assess_champion(classes, options.bins) if pairs and total.rows else None
     ours = assess(total, model, source.schemas[0].source, options.bins)
     threshold = model.threshold if model.classes == 2 else None
-    return Evaluation(ours, model.labels, threshold, model, segments, pairs and pairs.compare(ours, theirs))
+    return Evaluation(ours, model.labels, threshold, model, segments, pairs.compare(ours, theirs) if pairs else None)
 
 
 def _measure(
     reader: ModelReader, champion: Champion | None, options: MetricOptions, batch: Batch
 ) -> tuple[Any, Census]:
-    by = {name: Coded.of(batch.verbatim[name], batch.style.null_values) for name in reader.roles.kept}
-    block, census = reader.block(replace(batch, beside={**batch.beside, **{("by", n): c.codes for n, c in by.items()}}))
-    model = reader.model
+    by = reader.kept_cells(batch)
+    # The codes travel beside the rows, and so follow those that the block keeps.
+    codes: dict[Hashable, Any] = {("by", name): cells.codes for name, cells in by.items()}
+    block, census = reader.block(replace(batch, beside={**batch.beside, **codes}))
 
-    def measure(part: Block) -> tuple[Any, ...]:
-        margins = model.margins(part.x, part.offset)
+    def measure(model: Model, margins: Floats, part: Block) -> tuple[Any, ...]:
         own = {name: Coded(cells.values, part.beside["by", name]) for name, cells in by.items()}
-        pairs = champion and champion.pairs(model, margins, part, None, options.in_detail)
+        pairs = champion.pairs(model, margins, part, None, options.in_detail) if champion else None
         return *options.tallies(scored(model, margins, part), own), pairs, losses(model, margins, part)
 
-    return add_all(map(measure, block.parts(len(model.weights.intercepts)))), census
+    return sum_over_parts(block, reader.model, measure), census
 
 
 def warn_of_one_class(found: Evaluation, reporter: Reporter) -> None:

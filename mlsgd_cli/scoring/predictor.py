@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Predictor:
+    """Scores batches, and renders each one's rows in the output's format."""
+
     reader: ModelReader
     writer: TableWriter
     options: ScoreOptions
@@ -65,7 +67,7 @@ class Predictor:
         decided = model.decide(margins, probabilities) if model.labels else np.zeros(x.rows, np.intp)
         columns = [*zip(self.reader.roles.kept, kept, strict=True), *self._scores(margins, probabilities, decided)]
         if self.explainer:
-            columns += self.explainer.columns(x, offset, decided * model.multinomial)
+            columns += self.explainer.columns(x, offset, decided if model.multinomial else np.zeros_like(decided))
         names = [name for name, _ in columns]
         if twice := [name for name, count in Counter(names).items() if count > 1]:
             raise UsageError(
@@ -77,7 +79,8 @@ class Predictor:
         model, options = self.reader.model, self.options
         if model.labels is None:
             yield "prediction", model.family.mean(margins)
-            yield from [("margin", margins[0])] * options.raw
+            if options.raw:
+                yield "margin", margins[0]
             return
         names = pa.array(model.labels.names if self.writer.format == "csv" else model.labels.typed)
         yield "prediction", names.take(decided)
@@ -107,7 +110,8 @@ def _explainer(model: Model, options: ScoreOptions) -> "Explainer | None":
 def open_predictor(
     runtime: Runtime, model: Model, data: Sequence[Data | Source], options: ScoreOptions, writer: TableWriter
 ) -> tuple[Input, Predictor]:
-    kept, explainer = options.kept(model.id_cols), _explainer(model, options)
+    explainer = _explainer(model, options)
+    kept = options.kept(model.id_cols)
     extra = ExtraColumns(
         label_col=options.label_col, kept=kept, drop_cols=options.drop_cols, with_offset=not options.no_offset
     )
@@ -122,7 +126,7 @@ def open_predictor(
 def predict_to_file(
     runtime: Runtime, source: Input, predictor: Predictor, sink: AbstractContextManager[BinaryIO]
 ) -> int:
-    """Returns the number of rows."""
+    """Writes the predictions as they are made, and returns their number."""
     assert isinstance(runtime.engine, LocalEngine)
     splits = source.splits(predictor.reader.roles)
     with sink as file:
@@ -142,6 +146,7 @@ def predict_to_table(runtime: Runtime, source: Input, predictor: Predictor) -> p
 
 
 def announce_rows(runtime: Runtime, source: Input, predictor: Predictor, census: Census) -> int:
+    """Gives the notices about the rows that were scored, and returns their number."""
     predictor.reader.announce(census, runtime.reporter)
     if not census.counts[Finding.ROW, ""]:
         runtime.reporter.warn(str(source.empty_error()))

@@ -8,6 +8,7 @@ import numpy as np
 
 from mlsgd_cli.columns.cells import Cells, read_cells
 from mlsgd_cli.columns.census import Census, Finding
+from mlsgd_cli.columns.levels import Coded
 from mlsgd_cli.columns.matching import Leniency
 from mlsgd_cli.columns.roles import DEFAULT_LABEL, Roles
 from mlsgd_cli.columns.targets import refuse_unknown_labels, targets
@@ -49,7 +50,7 @@ def open_for(runtime: Runtime, model: Model, arguments: Sequence[Data | Source],
 
 
 def as_trained(read: ReadOptions, model: Model) -> ReadOptions:
-    """Cells must mean in scoring what they meant in training."""
+    """Adjusts the reading options so that cells mean in scoring what they meant in training."""
     old = (t for t in model.design.terms if isinstance(t, Levels) and t.leniency is Leniency.WHOLE_NUMBERS)
     kept_backslashes = any("\\" in level and '"' in level for term in old for level in term.levels)
     return replace(
@@ -62,6 +63,8 @@ def as_trained(read: ReadOptions, model: Model) -> ReadOptions:
 
 @dataclass(frozen=True)
 class ModelReader:
+    """Turns batches of one input into the features of one model."""
+
     model: Model
     design: Design  # The model's, as the input holds it.
     roles: Roles
@@ -75,24 +78,28 @@ class ModelReader:
         others += [model.offset.column] if model.offset else []
         design = bind(model.design, source.schemas, source.options, label, others, reporter)
         base = Roles((), label if extra.labelled else None, model.labels is not None, extra.weight_col, extra.kept)
-        offset, floor = model.offset if extra.with_offset else None, model.family.label_floor
-        base = replace(base, offset=offset, label_floor=floor, class_weights=extra.class_weights)
+        offset = model.offset if extra.with_offset else None
+        base = replace(base, offset=offset, label_floor=model.family.label_floor, class_weights=extra.class_weights)
         roles = scoring_roles(design, base, source.options.missing == "error")
         return cls(model, design, roles, RangeCheck.of(model, roles.named(Kind.NUMBER)))
 
     def read(self, batch: Batch) -> tuple[Matrix, Cells]:
-        """The columns that the model has coefficients for, and the cells with a census of what was done to them."""
+        """Returns the features that the model has coefficients for, and the cells that they were made from."""
         cells = read_cells(self.roles, batch)
         cells.census.refuse_faults(set(cells.number_names))
         x = self.model.narrowed(self.design.encode(Frame(cells, cells.census, batch.locate)))
         self.ranges.note(cells, x)
         return x, cells
 
+    def kept_cells(self, batch: Batch) -> dict[str, Coded]:
+        return {name: Coded.of(batch.verbatim[name], batch.style.null_values) for name in self.roles.kept}
+
     def margins(self, batch: Batch) -> Floats:
         x, cells = self.read(batch)
         return self.model.margins(x, cells.offset)
 
     def block(self, batch: Batch) -> tuple[Block, Census]:
+        """Encodes the rows whose label the model knows."""
         x, cells = self.read(batch)
         label, labels = self.roles.label, self.model.labels
         assert label is not None
@@ -108,8 +115,9 @@ class ModelReader:
         return block if is_known.all() else block.take(np.flatnonzero(is_known)), Census(cells.census.counts)
 
     def load(self, runtime: Runtime, source: Input, prefix: str = "") -> tuple[Dataset[Block], int]:
-        """Labelled blocks that are kept, and the number of rows that were read. `prefix` begins each notice."""
-        if not (splits := source.splits(self.roles)):
+        """Reads the input into labelled blocks, and counts the rows read. `prefix` begins each notice."""
+        splits = source.splits(self.roles)
+        if not splits:
             raise source.empty_error()
         loaded = runtime.engine.load(splits, self.block)
         censuses = loaded.collect(itemgetter(1))

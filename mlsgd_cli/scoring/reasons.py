@@ -22,7 +22,7 @@ _ROUND_OFF = 1e-12  # A filled gap lies at the mean, and must not become a reaso
 
 @dataclass(frozen=True)
 class Explainer:
-    """A source is what an effect is put down to: a column, the columns of a cross, or one feature of a vector."""
+    """Splits each margin among its sources: a column, the columns of a cross, or one feature of a vector."""
 
     options: ScoreOptions
     weights: Weights  # With any offset as a last feature.
@@ -49,20 +49,21 @@ class Explainer:
         return cls(options, weights, sources, names)
 
     def columns(self, x: Matrix, offset: Floats | None, explained: Ints) -> Iterator[tuple[str, Any]]:
-        """`explained` says, for each row, which row of the coefficients."""
+        """Yields the output's columns. `explained` gives each row the class whose margin is split."""
         if offset is not None:
             x = packed(side_by_side([x, Matrix.dense(offset)]))
-        rows, count, width = x.rows, self.options.reasons, len(self.names) * self.options.contributions
+        rows, count = x.rows, self.options.reasons
+        width = len(self.names) if self.options.contributions else 0
         reasons, effects = np.zeros((count, rows), np.intp), np.zeros((count, rows))
         contributions = np.zeros((width + 1, rows))
         for row in np.unique(explained).tolist():
             own = np.flatnonzero(explained == row)
-            sums, usual = self._by_source(x.take_rows(own), row)
-            contributions[-1, own] = self.weights.intercepts[row] + usual.sum()
+            sums, at_mean = self._by_source(x.take_rows(own), row)
+            contributions[-1, own] = self.weights.intercepts[row] + at_mean.sum()
             if width:
-                contributions[:-1, own] = (sums.to_dense() - usual).T
+                contributions[:-1, own] = (sums.to_dense() - at_mean).T
             if count:
-                reasons[:, own], effects[:, own] = _largest(sums, usual, count)
+                reasons[:, own], effects[:, own] = _largest(sums, at_mean, count)
         names = pa.array([*self.names, None], pa.string())
         for number, (sources, sizes) in enumerate(zip(reasons, effects, strict=True), 1):
             yield f"reason_{number}", names.take(np.where(sizes > 0, sources, len(self.names)))
@@ -71,37 +72,42 @@ class Explainer:
             yield from zip((f"contribution_{name}" for name in [*self.names, "base"]), contributions, strict=True)
 
     def _by_source(self, x: Matrix, row: int) -> tuple[Matrix, Floats]:
-        """Return each source's part of the margins under one row of coefficients, and its part at the training mean."""
+        """Returns each source's part of the margins under one row of coefficients, and of the training mean's."""
         assert self.weights.means is not None
-        coefficients, is_used, count = self.weights.coefficients[row], self.sources >= 0, max(len(self.names), 1)
-        usual = np.bincount(self.sources[is_used], (coefficients * self.weights.means)[is_used], count)
-        return x.sums_by_group(coefficients, self.sources, count), usual.astype(np.float64)
+        coefficients = self.weights.coefficients[row]
+        is_used, count = self.sources >= 0, max(len(self.names), 1)
+        at_mean = np.bincount(self.sources[is_used], (coefficients * self.weights.means)[is_used], count)
+        return x.sums_by_group(coefficients, self.sources, count), at_mean.astype(np.float64)
 
 
 def _sources(model: Model) -> tuple[Ints, list[str], int]:
-    """Each feature's source, or -1 for an unused one of a vector; their names; and how many are of vectors."""
-    design, weights, numbers, of_vectors = model.design, model.weights, dict[str, int](), 0
-    sources, bounds = np.full(len(weights.columns), -1), np.searchsorted(weights.columns, design.starts)
+    """Returns each feature's source (-1 for an unused one of a vector), their names, and how many are of vectors."""
+    design, weights = model.design, model.weights
+    numbers: dict[str, int] = {}
+    of_vectors = 0
+    sources = np.full(len(weights.columns), -1)
+    bounds = np.searchsorted(weights.columns, design.starts)
     for term, start, end in zip(design.terms, bounds, bounds[1:], strict=False):
         if term.inputs[0].kind is Kind.VECTOR:
             used = start + np.flatnonzero(weights.coefficients[:, start:end].any(axis=0))
             names = design.names(weights.columns[used].tolist())
-            sources[used], of_vectors = [numbers.setdefault(n, len(numbers)) for n in names], of_vectors + len(used)
+            sources[used] = [numbers.setdefault(name, len(numbers)) for name in names]
+            of_vectors += len(used)
         else:
             sources[start:end] = numbers.setdefault(":".join(term.columns), len(numbers))
     return sources, list(numbers), of_vectors
 
 
-def _largest(sums: Matrix, usual: Floats, count: int) -> tuple[Ints, Floats]:
-    """For each row, the sources with the largest effects, and those effects. Both are `count` x n."""
+def _largest(sums: Matrix, at_mean: Floats, count: int) -> tuple[Ints, Floats]:
+    """Finds each row's sources with the largest effects, and those effects. Both are `count` x n."""
     reasons, effects = np.zeros((sums.rows, count), np.intp), np.zeros((sums.rows, count))
     longest = int(sums.row_lengths().max(initial=0))
     # Of the sources that a row leaves empty, only these can be among its largest.
-    likely = np.sort(np.argsort(usual, kind="stable")[: longest + count])
+    likely = np.sort(np.argsort(at_mean, kind="stable")[: longest + count])
     for rows in row_ranges(sums.rows, len(likely) + longest + 1):
         sources, values = _candidates(sums.take_rows(rows), likely)
-        raised = values - usual[sources]
-        raised[~(raised > _ROUND_OFF * np.abs(usual[sources]))] = 0
+        raised = values - at_mean[sources]
+        raised[~(raised > _ROUND_OFF * np.abs(at_mean[sources]))] = 0
         best = np.argsort(-raised, axis=1, kind="stable")[:, :count]
         reasons[rows, : best.shape[1]] = np.take_along_axis(sources, best, 1)
         effects[rows, : best.shape[1]] = np.take_along_axis(raised, best, 1)
@@ -109,7 +115,7 @@ def _largest(sums: Matrix, usual: Floats, count: int) -> tuple[Ints, Floats]:
 
 
 def _candidates(sums: Matrix, likely: Ints) -> tuple[Ints, Floats]:
-    """Each row's sources and sums: the likely ones, then the others that it fills. NaN pads the rows."""
+    """Lists each row's sources and sums: the likely ones, then the others that it fills. NaN pads the rows."""
     values = sums.take_columns(likely).to_dense()
     sources = np.broadcast_to(likely, values.shape)
     if len(likely) == sums.width:

@@ -61,7 +61,7 @@ def evaluate_scores(
 
 
 def _count_oddities(cells: Cells, labels: Labels) -> tuple[int, int]:
-    """LabelledCells without a label, and scores outside [0, 1]."""
+    """Counts the rows without a label, and the scores outside [0, 1]."""
     y = targets(cells, labels)
     scores = cells.numbers[y >= 0, 0]
     return int(np.isnan(y).sum()), int(((scores < 0) | (scores > 1)).sum())

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from mlsgd_cli.columns.numerals import as_digits
 from mlsgd_cli.core.array_types import Bools
-from mlsgd_cli.core.arrays import to_bools
+from mlsgd_cli.core.arrays import matches
 from mlsgd_cli.core.float32 import WRITTEN_DIGITS
 
 NAN_SPELLINGS = ("NaN", "nan", "-nan")  # Nan is a name, and NAN an airport.
@@ -29,7 +29,7 @@ _TIMESTAMP_PARTS = r"^(?P<date>.{10}).(?P<clock>[0-9:.]+)(?P<sign>[Z+-]?)(?P<hou
 
 
 def canonical(trimmed: pa.Array) -> pa.Array:
-    """A gap is the empty text."""
+    """Respell trimmed texts in the one form that each value has. A gap becomes the empty text."""
     values, characters = trimmed, characters_of(trimmed)
     if not characters.isascii():
         values = rewritten(values, pc.invert(pc.string_is_ascii(values)), lambda some: pc.utf8_normalize(some, "NFC"))
@@ -51,15 +51,15 @@ def is_nan(trimmed: pa.Array) -> pa.Array:
 
 
 def are_rounded_ids(trimmed: pa.Array) -> Bools:
-    """Whole numbers that have lost digits, to a double or to a spreadsheet's display."""
+    """Mark the whole numbers that have lost digits, to a double or to a spreadsheet's display."""
     characters = characters_of(trimmed)
     if b"+" not in characters and not (b"E" in characters and b"." in characters):
         return np.zeros(len(trimmed), bool)
-    return to_bools(pc.match_substring_regex(trimmed, _ROUNDED_ID))
+    return matches(trimmed, _ROUNDED_ID)
 
 
 def characters_of(texts: pa.Array) -> bytes:
-    """All that the texts hold, and perhaps more."""
+    """Return the array's data buffer, which holds all its texts' bytes and perhaps more."""
     return bytes(texts.buffers()[2] or b"")
 
 
@@ -73,42 +73,41 @@ def where_matches(values: pa.Array, pattern: str, change: Callable[[pa.Array], p
 
 
 def written_out(numbers: pa.Array) -> pa.Array:
-    """Whole numbers with all their digits, and others with the fewest that tell them apart."""
+    """Spell whole numbers with all their digits, and others with the fewest that tell them apart."""
     is_whole = pc.and_(pc.equal(numbers, pc.floor(numbers)), pc.less(pc.abs(numbers), 2.0**63))
     whole = pc.if_else(is_whole, numbers, 0.0).cast(pa.int64(), safe=False)
     return pc.if_else(is_whole, whole.cast(pa.string()), numbers.cast(pa.string()))
 
 
 def _shortest_decimal(decimals: pa.Array) -> pa.Array:
-    """What has more digits than a double holds is an id or an exact amount, and keeps them."""
+    """Drop needless digits. What has more than a double holds is an id or an exact amount, and keeps them."""
     bare = pc.replace_substring_regex(decimals, r"[.]0*$|([.][0-9]*[1-9])0+$", r"\1")
     bare = pc.if_else(pc.is_in(bare, pa.array(["", "-", "-0"])), "0", bare)
-    fits = pc.and_(pc.match_substring(bare, "."), pc.less_equal(_digit_count(bare), _DOUBLE_DIGITS))
+    fits = pc.and_(pc.match_substring(bare, "."), pc.less_equal(_significant_digits(bare), _DOUBLE_DIGITS))
     return rewritten(bare, fits, lambda some: _spelled(some.cast(pa.float64())))
 
 
 def _spelled(numbers: pa.Array) -> pa.Array:
-    """A fraction that was widened from 32 bits is spelled as it was before."""
+    """Spell numbers out. A fraction that was widened from 32 bits is spelled as it was before."""
     singles, spelled = numbers.cast(pa.float32(), safe=False), written_out(numbers)
     is_single = pc.and_(pc.equal(singles.cast(pa.float64()), numbers), pc.not_equal(numbers, pc.floor(numbers)))
-    is_widened = pc.and_(is_single, pc.greater(_digit_count(spelled), WRITTEN_DIGITS))
+    is_widened = pc.and_(is_single, pc.greater(_significant_digits(spelled), WRITTEN_DIGITS))
     return pc.if_else(is_widened, singles.cast(pa.string()), spelled) if is_widened.true_count else spelled
 
 
-def _digit_count(numerals: pa.Array) -> pa.Array:
-    """Of the significant ones."""
+def _significant_digits(numerals: pa.Array) -> pa.Array:
     return pc.binary_length(pc.replace_substring_regex(numerals, r"^[-0.]+|[.]|e.*", ""))
 
 
 def _full_clock(clocks: pa.Array) -> pa.Array:
-    """09:30:00, with no more decimals than it needs."""
+    """Spell times of day as 09:30:00, with no more decimals than they need."""
     for pattern, replacement in (r"^(.:)", r"0\1"), (r"^(..:..)$", r"\1:00"), (r"[.]0+$|([.].*[1-9])0+$", r"\1"):
         clocks = pc.replace_substring_regex(clocks, pattern, replacement)
     return clocks
 
 
 def _full_timestamp(timestamps: pa.Array) -> pa.Array:
-    """Midnight is its date. A time with an offset is an instant, and so is written in UTC."""
+    """Spell timestamps in full. Midnight is just its date, and a time with an offset is converted to UTC."""
     date, clock, sign, hours, minutes = pc.extract_regex(timestamps, _TIMESTAMP_PARTS).flatten()
     local = pc.binary_join_element_wise(date, _full_clock(clock), " ")
     written = pc.utf8_slice_codeunits(local, 0, 19)

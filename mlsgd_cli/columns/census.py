@@ -17,6 +17,8 @@ Key = TypeVar("Key")
 
 
 class Finding(Enum):
+    """What a census counts: kinds of rows, and of cells in a column."""
+
     ROW = auto()
     COMPILED_ROW = auto()
     BLANK_ROW = auto()
@@ -57,45 +59,48 @@ class Census:
         units = {name: _first(self.units.get(name, {}), other.units.get(name, {})) for name in self.units | other.units}
         return Census(self.counts + other.counts, _first(self.faults, other.faults), widths, units)
 
-    def note(self, seen: Finding, column: str, count: int) -> None:
+    def note(self, finding: Finding, column: str, count: int) -> None:
         if count:
-            self.counts[seen, column] += int(count)
+            self.counts[finding, column] += int(count)
 
     def filled(self, column: str) -> int:
         return self.counts[Finding.ROW, ""] - self.counts[Finding.GAP, column]
 
-    def share(self, seen: Finding, column: str) -> float:
-        """Among the column's filled cells."""
-        return self.counts[seen, column] / max(self.filled(column), 1)
+    def share(self, finding: Finding, column: str) -> float:
+        """Return the share of a column's filled cells that have this finding."""
+        return self.counts[finding, column] / max(self.filled(column), 1)
 
     def is_numeric(self, column: str) -> bool:
-        """True and false are numbers, but they do not outvote a third word."""
+        """Whether nine filled cells in ten are numbers. True and false count, but do not outvote a third word."""
         return 10 * self.counts[Finding.WORD, column] <= self.filled(column) - self.counts[Finding.BOOLEAN, column]
 
     def refuse_faults(self, numbers: Collection[str]) -> None:
-        for (seen, column), fault in self.faults.items():
-            if column in numbers and seen in (Finding.WORD, Finding.GAP):
+        for (finding, column), fault in self.faults.items():
+            if column in numbers and finding in (Finding.WORD, Finding.GAP):
                 raise fault.error()
         self.refuse_mixed_units(numbers)
 
     def refuse_mixed_units(self, numbers: Collection[str | None]) -> None:
         for column, cells in self.units.items():
+            if column not in numbers:
+                continue
             (unit, first), *others = cells.items()
-            if column in numbers and others:
-                reason = f"is in {others[0][0]}, but {quoted(first.value)} ({first.place}) is in {unit}. {_ONE_UNIT}"
-                raise replace(others[0][1], reason=reason).error()
-            if column in numbers and unit == PERCENT and self.share(Finding.NOT_BARE, column) < 1:
+            if others:
+                other_unit, other = others[0]
+                reason = f"is in {other_unit}, but {quoted(first.value)} ({first.place}) is in {unit}. {_ONE_UNIT}"
+                raise replace(other, reason=reason).error()
+            if unit == PERCENT and self.share(Finding.NOT_BARE, column) < 1:
                 reason = f"is a percentage, but other numbers in the column have no percent sign. {_ONE_UNIT}"
                 raise replace(first, reason=reason).error()
 
     def unit_of(self, numbers: Collection[str | None]) -> dict[str, str]:
-        """For those of the columns that have one."""
+        """Return the unit of each of these columns that has one."""
         return {column: next(iter(cells)) for column, cells in self.units.items() if column in numbers}
 
     def announce(self, reporter: Reporter, filled_columns: Collection[str], prefix: str = "") -> None:
         """Tell what was skipped, filled in or ignored."""
         reporter.note_rows(self.counts[Finding.ROW, ""], self.counts[Finding.COMPILED_ROW, ""])
-        for seen, noun, template in (
+        for finding, noun, template in (
             (Finding.BLANK_ROW, "row", "Skipped {} of bare delimiters."),
             (
                 Finding.BLANK_LINE,
@@ -108,9 +113,9 @@ class Census:
             (Finding.UNLABELLED, "row", f"Skipped {{}} without a label. {flag('missing', 'error')} refuses them."),
             (Finding.BEYOND_MODEL, "value", "Ignored {} at feature indices beyond the model's."),
         ):
-            if count := self.counts[seen, ""]:
+            if count := self.counts[finding, ""]:
                 reporter.warn(prefix + template.format(counted(count, noun)))
-        for seen, noun, template in (
+        for finding, noun, template in (
             (
                 Finding.GAP,
                 "missing number",
@@ -126,13 +131,14 @@ class Census:
             by_column = {
                 column: count
                 for (kind, column), count in self.counts.items()
-                if kind is seen and (seen is not Finding.GAP or column in filled_columns)
+                if kind is finding and (finding is not Finding.GAP or column in filled_columns)
             }
             if by_column:
                 shown = [f"{quoted(column)}: {count:,}" for column, count in sorted(by_column.items())]
-                details = ", ".join(shown[:_MOST_COLUMNS_NAMED]) + ", ..." * (len(shown) > _MOST_COLUMNS_NAMED)
+                details = ", ".join(shown[:_MOST_COLUMNS_NAMED]) + (", ..." if shown[_MOST_COLUMNS_NAMED:] else "")
                 reporter.warn(prefix + template.format(counted(sum(by_column.values()), noun), details))
 
 
 def _first(earlier: dict[Key, Fault], later: dict[Key, Fault]) -> dict[Key, Fault]:
+    """Merge faults by key. The earlier one wins, and keys keep the order of the input."""
     return earlier | later | earlier

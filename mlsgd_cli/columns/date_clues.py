@@ -43,6 +43,7 @@ class DateClues:
         return DateClues(**{name: own | getattr(other, name) for name, own in vars(self).items()})
 
     def settle(self, column: str, style: DateStyle) -> DateStyle:
+        """Complete a column's date style from what all of its cells showed, or refuse the column."""
         if self.has_clocks:
             if self.full_years or self.short_years:
                 raise DataError(f"Column {quoted(column)} holds both dates and times of day without a date.")
@@ -64,7 +65,7 @@ class DateClues:
             )
 
     def _placed_years(self) -> list[int]:
-        """The short years in full, ascending. The usual hundred years give way if their ends cut through the column."""
+        """Put the short years in a century, ascending: the usual one, unless its ends cut through the column."""
         years = sorted(USUAL_FIRST_YEAR + (year - USUAL_FIRST_YEAR) % 100 for year in self.short_years)
         gaps = np.diff(years)
         if not len(gaps) or gaps.max() <= 2 * (years[0] + 100 - years[-1]):
@@ -73,7 +74,7 @@ class DateClues:
         return sorted(first + (year - first) % 100 for year in years)
 
     def _first_year(self) -> int:
-        """The nearest to the usual one that leaves room around the years seen."""
+        """Choose the first of the hundred short years: the nearest to the usual one with room around those seen."""
         placed = self._placed_years()
         for years in [*placed, *self.full_years], placed:
             if years and (spare := 99 - (max(years) - min(years))) >= 0:

@@ -55,7 +55,7 @@ EPOCH_SECONDS = "%s"
 
 
 def layout_of(date_format: str) -> str:
-    """The regular expression for one of the ORDERS, or for a format as strptime spells it.
+    """Return the regular expression for one of the ORDERS, or for a format as strptime spells it.
 
     Arrow's own strptime would take 31 February for 2 March, and move a time with an offset to UTC.
     """

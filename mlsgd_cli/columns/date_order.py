@@ -26,33 +26,35 @@ def audit_dates(
         return int(is_bad[coded.codes].argmax())
 
     def fault(is_bad: Bools, reason: str) -> Fault:
-        return Fault(locate(row := first(is_bad)), column, texts[int(coded.codes[row])].as_py(), reason)
+        row = first(is_bad)
+        return Fault(locate(row), column, texts[int(coded.codes[row])].as_py(), reason)
 
     dates = read_dates(texts, date_format)
     if dates.is_clock.any() and (is_dated := ~np.isnan(dates.seconds) & ~dates.is_clock).any():
         if first(is_dated) < first(dates.is_clock):
             raise fault(dates.is_clock, "is a time of day, and the cells above have dates").error()
         raise fault(is_dated, "has a date, and the cells above are times of day").error()
-    if not (is_open := dates.is_unreadable).any():
+    if not (is_unread := dates.is_unreadable).any():
         return
     if date_format:
-        raise fault(is_open, f"is not a date in the layout {date_format!r}").error()
-    misfits = {seen: read_dates(texts, order).is_unreadable for seen, order in _RULED_OUT.items()}
+        raise fault(is_unread, f"is not a date in the layout {date_format!r}").error()
+    misfits = {finding: read_dates(texts, order).is_unreadable for finding, order in _RULED_OUT.items()}
     if (is_no_date := np.logical_and.reduce(list(misfits.values()))).any():
         raise fault(is_no_date, f"is not a date. {_ADVICE}").error()
-    census.faults[Finding.ORDERLESS_DATE, column] = fault(is_open, f"can be read in more than one order. {_ADVICE}")
-    for seen in sorted((seen for seen in misfits if misfits[seen].any()), key=lambda seen: first(misfits[seen])):
-        census.faults[seen, column] = fault(
-            misfits[seen], "has its day and month in another order than the dates above"
-        )
+    census.faults[Finding.ORDERLESS_DATE, column] = fault(is_unread, f"can be read in more than one order. {_ADVICE}")
+    for finding, is_bad in sorted(misfits.items(), key=lambda item: first(item[1])):
+        if is_bad.any():
+            census.faults[finding, column] = fault(
+                is_bad, "has its day and month in another order than the dates above"
+            )
 
 
 def settled_format(column: str, census: Census) -> str | None:
-    """The one order that reads every date, or None if no date depends on it."""
+    """Return the one order that reads every date, or None if no date depends on it."""
     if (Finding.ORDERLESS_DATE, column) not in census.faults:
         return None
-    ruled_out = [seen for seen, name in census.faults if name == column and seen in _RULED_OUT]
-    possible = [order for seen, order in _RULED_OUT.items() if seen not in ruled_out]
+    ruled_out = [finding for finding, name in census.faults if name == column and finding in _RULED_OUT]
+    possible = [order for finding, order in _RULED_OUT.items() if finding not in ruled_out]
     if len(possible) != 1:
         raise census.faults[Finding.ORDERLESS_DATE if possible else ruled_out[-1], column].error()
     return possible[0]

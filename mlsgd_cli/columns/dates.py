@@ -42,7 +42,7 @@ class Dates:
 
     @property
     def instants(self) -> Floats:
-        """A time without an offset counts as UTC."""
+        """The seconds in UTC. A time without an offset counts as UTC."""
         return self.seconds - np.nan_to_num(self.offsets)
 
     def wall_clock(self, style: DateStyle) -> Floats:
@@ -59,15 +59,16 @@ class Dates:
 
 
 def read_dates(texts: pa.Array, date_format: str | None, first_year: int = USUAL_FIRST_YEAR) -> Dates:
-    """Trimmed strings that are not null. Beside `date_format`, the layouts with only one reading are always taken."""
+    """Read trimmed, non-null strings as dates. Beside `date_format`, layouts with one reading are always taken."""
     dates = Dates(*np.full((2, len(texts)), np.nan), *np.zeros((3, len(texts)), bool))
     left = np.flatnonzero(to_bools(pc.not_equal(texts, "")))
-    for layout in (*([layout_of(date_format)] if date_format else []), None, *UNMISTAKABLE):
+    given = [layout_of(date_format)] if date_format else []
+    for layout in (*given, None, *UNMISTAKABLE):  # None is Arrow's own reading of ISO 8601.
         if not len(left):
             break
         if layout is None:
-            dates.seconds[left] = _by_arrow(texts.take(left))
-        elif (fields := _Fields(texts.take(left), layout)).fits.any():
+            dates.seconds[left] = _iso_seconds(texts.take(left))
+        elif (fields := _DateFields(texts.take(left), layout)).fits.any():
             dates.seconds[left] = seconds = fields.seconds(first_year)
             is_read = ~np.isnan(seconds)
             dates.offsets[left[is_read]] = fields.offsets[is_read]
@@ -75,14 +76,12 @@ def read_dates(texts: pa.Array, date_format: str | None, first_year: int = USUAL
             dates.is_clock[left] = fields.is_clock & is_read
         left = left[np.isnan(dates.seconds[left])]
     if len(left):
-        reading = read_numbers(texts.take(left), NumberStyle())
-        is_gap = (np.isnan(reading.values) & ~reading.is_word) | to_bools(pc.equal(texts.take(left), "NaT"))
-        dates.is_unreadable[left] = ~is_gap
+        dates.is_unreadable[left] = ~read_numbers(texts.take(left), NumberStyle()).is_gap
     return dates
 
 
-def _by_arrow(texts: pa.Array) -> Floats | float:
-    """The fast path, for ISO 8601 without offsets."""
+def _iso_seconds(texts: pa.Array) -> Floats | float:
+    """Read ISO 8601 without offsets by Arrow's cast, which is fast. All is NaN if any text does not fit."""
     for unit, in_a_second in ("us", 10**6), ("ns", 10**9):
         with suppress(pa.ArrowInvalid):
             texts[:1].cast(pa.timestamp(unit))  # A cast goes through every cell before it fails.
@@ -91,7 +90,7 @@ def _by_arrow(texts: pa.Array) -> Floats | float:
     return np.nan
 
 
-class _Fields:
+class _DateFields:
     """The year, the month and so on of each text, as one layout finds them."""
 
     def __init__(self, texts: pa.Array, layout: str) -> None:
@@ -108,7 +107,7 @@ class _Fields:
         digits = pc.if_else(pc.equal(text, ""), None, pc.binary_join_element_wise(prefix, text, ""))
         return np.asarray(digits.cast(pa.float64()).fill_null(otherwise))
 
-    def _place(self, name: str, among: list[str]) -> Floats:
+    def _index_among(self, name: str, among: list[str]) -> Floats:
         return np.asarray(pc.index_in(pc.ascii_lower(self._text(name)), pa.array(among)).fill_null(-1), float)
 
     @property
@@ -124,7 +123,7 @@ class _Fields:
         return np.asarray(np.array(offsets, float)[coded.indices.to_numpy()])
 
     def seconds(self, first_year: int) -> Floats:
-        """NaN where there is no such date or time."""
+        """Return the seconds since 1970, with NaN where there is no such date or time."""
         if "epoch" in self._fields:
             epoch = self._number("epoch", np.nan)
             return np.where(np.abs(epoch) < ALL_SECONDS, epoch, np.nan)
@@ -133,7 +132,7 @@ class _Fields:
     def _days(self, first_year: int) -> Floats:
         year, day = self._number("year", 1970), self._number("day", 1)
         year = np.where(self.has_short_year, first_year + (year - first_year) % 100, year)
-        month = self._place("name", MONTH_NAMES) + 1 if "name" in self._fields else self._number("month", 1)
+        month = self._index_among("name", MONTH_NAMES) + 1 if "name" in self._fields else self._number("month", 1)
         months = (12 * (year - 1970) + month - 1).astype(np.int64).astype("M8[M]")
         first, after = (start.astype("M8[D]").astype(np.int64) for start in (months, months + 1))
         is_date = self.fits & (month >= 1) & (month <= 12) & (day >= 1) & (day <= after - first)
@@ -141,14 +140,14 @@ class _Fields:
 
     def _clock(self) -> Floats:
         hour, minute, second = (self._number(name, 0) for name in ("hour", "minute", "second"))
-        half = self._place("half", ["a", "p"])
+        half = self._index_among("half", ["a", "p"])
         is_time = (hour <= np.where(half < 0, 23, 12)) & (minute < 60) & (second <= 60)
         clock = 3600 * np.where(half < 0, hour, hour % 12 + 12 * half) + 60 * minute + np.minimum(second, 59)
         return np.where(is_time, clock, np.nan)
 
 
 def calendar_part(seconds: Floats, part: str) -> Floats:
-    """The hour, the weekday from Monday's 0, the day of the month or the month. A gap stays NaN."""
+    """Return the hour, the weekday from Monday's 0, the day of the month or the month. A gap stays NaN."""
     whole = np.floor(np.nan_to_num(seconds)).astype(np.int64)
     days = whole // DAY
     if part in ("hour", "weekday"):

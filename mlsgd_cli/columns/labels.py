@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from mlsgd_cli.columns.numerals import BOOLEANS, LIKELY_MARKERS, MISSING_MARKERS, as_digits, read_numbers
 from mlsgd_cli.columns.units import PERCENT
 from mlsgd_cli.core.array_types import Floats
-from mlsgd_cli.core.arrays import to_bools, to_numpy
+from mlsgd_cli.core.arrays import matches, to_bools, to_numpy
 from mlsgd_cli.core.batch import NumberStyle
 from mlsgd_cli.core.errors import DataError, UsageError, flag, listing, quoted
 from mlsgd_cli.core.limits import MAX_CLASSES, MAX_CLASSES_UNASKED
@@ -26,13 +26,13 @@ _USE_LINEAR = f"To predict a number, use {flag('algorithm', 'linear')}."
 
 
 def _keys(spellings: pa.Array) -> tuple[pa.Array, Floats]:
-    """What is left of each label without its spelling (+1, 1.0 and 1 are one; so are Yes and yes), and its value."""
+    """Return each label's key and its value. Spellings share a key: +1, 1.0 and 1 do, and so do Yes and yes."""
     spellings = pc.utf8_normalize(pc.utf8_trim_whitespace(spellings), "NFC")
-    reading = read_numbers(spellings, NumberStyle())
-    is_name = reading.is_faulty
-    if reading.units:  # Classes such as 10% and USD 5 are names.
-        is_name |= reading.in_units(bool) & to_bools(pc.match_substring_regex(spellings, rf"[{PERCENT}\pL]"))
-    values = np.where(is_name, np.nan, reading.values) + 0.0
+    parsed = read_numbers(spellings, NumberStyle())
+    is_name = parsed.is_faulty
+    if parsed.units:  # Classes such as 10% and USD 5 are names.
+        is_name |= parsed.in_units(bool) & matches(spellings, rf"[{PERCENT}\pL]")
+    values = np.where(is_name, np.nan, parsed.values) + 0.0  # Adding zero clears the sign of -0.0.
     is_exact = np.abs(values) < 2**53  # Longer codes would run together as doubles.
     return pc.if_else(is_exact, pa.array(values).cast(pa.string()), pc.utf8_lower(spellings)), values
 
@@ -57,7 +57,7 @@ class Labels:
 
     @property
     def typed(self) -> list[int] | list[float] | list[str]:
-        """For outputs that have types: numbers, if the labels are plainly numbers."""
+        """The labels for outputs that have types: as numbers, if they are plainly spelled as numbers."""
         if (values := self.values) is not None:
             for numbers in [int(value) for value in values], values.tolist():
                 if [name.removeprefix("+") for name in self.names] == list(map(str, numbers)):
@@ -72,7 +72,7 @@ class Labels:
         return bool(self._keyed[0].equals(other._keyed[0]))
 
     def numbers(self, spellings: pa.Array) -> Floats:
-        """Each spelling's class number: NaN if it marks a missing label, UNKNOWN if it is some other label."""
+        """Return each spelling's class number: NaN if it marks a missing label, UNKNOWN if it is some other label."""
         exact = pc.index_in(spellings, pa.array(self.names, pa.string()))  # Spark's indexer may tell Yes from yes.
         if not exact.null_count:
             return to_numpy(exact).astype(np.float64)
@@ -83,13 +83,13 @@ class Labels:
 
 
 def class_factors(class_weights: ClassWeights, spellings: pa.Array) -> Floats:
-    """What --class-weights multiplies the rows of each spelling by."""
+    """Return the factor by which class weights multiply the rows of each spelling."""
     names, factors = zip(*class_weights, strict=True)
     return np.append(factors, 1.0)[np.nan_to_num(Labels(names).numbers(spellings), nan=UNKNOWN).astype(np.intp)]
 
 
 def weighted_classes(class_weights: ClassWeights, labels: Labels) -> list[int]:
-    """The number of each class that --class-weights names."""
+    """Return the number of each class that has a class weight."""
     names = [name for name, _ in class_weights]
     numbers = labels.numbers(pa.array(names, pa.string()))
     if unknown := [name for name, number in zip(names, numbers, strict=True) if not number >= 0]:
@@ -106,13 +106,15 @@ def class_numbers(count: int) -> Labels:
 
 
 def choose_labels(counts: Mapping[str, int], positive: str | None, many_allowed: bool, reporter: Reporter) -> Labels:
-    """`counts` holds the rows for each spelling, most frequent first."""
+    """Choose the classes and their order. `counts` holds the rows for each spelling, most frequent first."""
     value_of, spelling_of = _by_key(list(counts))
     found = _without_gaps(value_of, spelling_of, reporter)
     if not found:
         raise DataError("No row has both a label and a weight above zero.")
     if np.isnan([value_of[key] for key in found]).any():
-        order = sorted(found, key=lambda key: (len(found) == 2 and (key in _TRUE) - (key in _FALSE), key))
+        order = sorted(found)
+        if len(order) == 2:  # The positive class comes last.
+            order.sort(key=lambda key: (key in _TRUE) - (key in _FALSE))
     else:
         order = _numbered(sorted(found, key=value_of.__getitem__), value_of, spelling_of, many_allowed, positive)
     _check_count(len(order), many_allowed)
@@ -121,11 +123,11 @@ def choose_labels(counts: Mapping[str, int], positive: str | None, many_allowed:
         names = _with_counterpart(names[0], positive)
     elif len(names) == 1 and (not many_allowed or positive):
         names = [names[0], "1"] if positive is None or _key(positive) == "0" else [names[0], positive]
-    return Labels(tuple(names if positive is None else _positive_last(names, positive)))
+    return _positive_last(names, positive)
 
 
 def _by_key(spellings: list[str]) -> tuple[dict[str, float], dict[str, str]]:
-    """Each distinct label's value, and its first spelling."""
+    """Return each distinct label's value, and its first spelling."""
     keys, values = _keys(pa.array(spellings, pa.string()))
     found = set(keys.to_pylist()).difference(MISSING_MARKERS)
     if found & {"0", "1"} and found <= {"0", "1", *BOOLEANS}:  # Some files say True, and others 1.
@@ -139,13 +141,13 @@ def _by_key(spellings: list[str]) -> tuple[dict[str, float], dict[str, str]]:
 
 
 def labels_so_far(counts: Mapping[str, int], positive: str | None, reporter: Reporter) -> tuple[Labels, str | None]:
-    """For input that goes on. If only one label has occurred, it is returned too, and the other class is a guess."""
+    """Choose the classes of input that goes on. A lone label is returned too, since the other class is a guess."""
     value_of, spelling_of = _by_key(list(counts))
     found = _without_gaps(value_of, spelling_of, reporter)
     if len(found) != 1:
         return choose_labels(counts, positive, False, reporter), None
     names = _with_counterpart(spelling_of[found[0]], positive)
-    return Labels(tuple(names if positive is None else _positive_last(names, positive))), spelling_of[found[0]]
+    return _positive_last(names, positive), spelling_of[found[0]]
 
 
 def declared_labels(names: Sequence[str], positive: str | None, reporter: Reporter) -> Labels:
@@ -153,7 +155,7 @@ def declared_labels(names: Sequence[str], positive: str | None, reporter: Report
 
 
 def _without_gaps(value_of: dict[str, float], spelling_of: dict[str, str], reporter: Reporter) -> list[str]:
-    """NA among numbers or among yes and no is a gap. Among other words it may be Namibia."""
+    """Drop the labels that mark a gap. NA does among numbers or yes and no; among other words it may be Namibia."""
     plain = [key for key in value_of if key not in MISSING_MARKERS]
     if len(plain) < 2:  # Beside one other label, None or - is the second class.
         plain += [key for key in value_of if key in LIKELY_MARKERS]
@@ -170,6 +172,7 @@ def _without_gaps(value_of: dict[str, float], spelling_of: dict[str, str], repor
 def _numbered(
     keys: list[str], value_of: dict[str, float], spelling_of: dict[str, str], many_allowed: bool, positive: str | None
 ) -> list[str]:
+    """Order numeric labels. Unless they are a pair or one is negative, they are class numbers, as in Spark."""
     if fractional := [spelling_of[key] for key in keys if value_of[key] % 1]:
         raise DataError(
             f"Labels such as {listing(fractional[:3])} are fractional, so they are not classes. {_USE_LINEAR}"
@@ -192,7 +195,7 @@ def _check_count(count: int, many_allowed: bool) -> None:
 
 
 def _with_counterpart(name: str, positive: str | None) -> list[str]:
-    """A binary model needs a name for the class that never occurred."""
+    """Name the class that never occurred, which a binary model needs, and return both in order."""
     key = _key(name)
     if positive is not None and _key(positive) != key:
         return [name, positive]
@@ -200,7 +203,9 @@ def _with_counterpart(name: str, positive: str | None) -> list[str]:
     return [name if other == key else other for other in pair]
 
 
-def _positive_last(names: list[str], positive: str) -> list[str]:
+def _positive_last(names: list[str], positive: str | None) -> Labels:
+    if positive is None:
+        return Labels(tuple(names))
     if len(names) != 2:
         raise UsageError(f"{flag('positive-label')} needs two classes, and the labels are {listing(names)}.")
     keys = [_key(name) for name in names]
@@ -208,4 +213,4 @@ def _positive_last(names: list[str], positive: str) -> list[str]:
         raise DataError(
             f"{flag('positive-label')} {quoted(positive)} is not among the labels, which are {listing(names)}."
         )
-    return names if keys[1] == _key(positive) else names[::-1]
+    return Labels(tuple(names if keys[1] == _key(positive) else names[::-1]))

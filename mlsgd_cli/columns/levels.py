@@ -43,7 +43,7 @@ class Coded:
 
     @cached_property
     def spelled(self) -> pa.Array:
-        """Trimmed, with the empty text for each way to write a gap, such as NaN, or -9.0 under --null-value -9."""
+        """The trimmed values, with the empty text for each gap, such as NaN, or -9.0 under --null-value -9."""
         is_gap = is_nan(self.trimmed)
         if self.null_values:
             is_gap = pc.or_(is_gap, pc.is_in(canonical(self.trimmed), canonical(pa.array(self.null_values))))
@@ -63,7 +63,7 @@ class Coded:
 
 
 def _occurring(column: pa.DictionaryArray) -> tuple[pa.Array, Ints]:
-    """The values and codes of a column that came coded. Its dictionary may serve other rows too."""
+    """Return the values that occur in a dictionary array, and their codes. Its dictionary may serve other rows."""
     values, codes = column.dictionary, column.indices
     if codes.null_count:
         codes = codes.cast(pa.int32()).fill_null(len(values))
@@ -87,7 +87,7 @@ class LevelCounts:
 
     @classmethod
     def counted(cls, values: pa.Array, counts: Floats | Ints, wanted: int) -> "LevelCounts":
-        """The values are copied, since a view would keep all the pages of a spilled block in memory."""
+        """Keep the values that occur. They are copied, since a view would pin the pages of a spilled block."""
         return cls(((values.filter(counts > 0), counts[counts > 0].astype(np.float64)),), wanted)
 
     def __add__(self, other: "LevelCounts") -> "LevelCounts":
@@ -103,7 +103,7 @@ class LevelCounts:
 
     @cached_property
     def _grouped(self) -> tuple[pa.Array, Floats]:
-        """Arrow's hash table takes several times the room of its strings, so many go a few lengths at a time."""
+        """The distinct values and their rows. Arrow's hash table is large, so many go a few lengths at a time."""
         values = pa.chunked_array([values for values, _ in self.chunks])
         counts = np.concatenate([counts for _, counts in self.chunks])
         if len(counts) <= _MOST_GROUPED_AT_ONCE:
@@ -121,7 +121,7 @@ class LevelCounts:
         return len(self.values) + self.dropped
 
     def most_frequent(self) -> dict[str, int]:
-        """The wanted number of values. Ties go by spelling, so that row order plays no part."""
+        """Return the wanted number of values, with their rows. Ties go by spelling, so row order plays no part."""
         values, counts = self._grouped
         if len(counts) > self.wanted:  # Sorting text is slow, so those that cannot be wanted go first.
             may_be_wanted = counts >= np.partition(counts, -self.wanted)[-self.wanted]
@@ -131,7 +131,7 @@ class LevelCounts:
         return dict(zip(values.take(order).to_pylist(), counts[order.to_numpy()].astype(int).tolist(), strict=True))
 
     def by_value(self) -> tuple["LevelCounts", list[str]]:
-        """With each value under the first of its spellings in sorted order; and the spellings that went."""
+        """Count each value under the first of its spellings in sorted order. Also return the other spellings."""
         values, counts = self._grouped
         keys = canonical(values)
         if keys is values or len(keys.unique()) == len(keys):
@@ -142,7 +142,7 @@ class LevelCounts:
 
 
 def first_spellings(values: pa.Array, keys: pa.Array) -> pa.Array:
-    """In place of each value, the least of those that share its key."""
+    """Replace each value by the least of those that share its key."""
     order = pc.sort_indices(values).to_numpy()
     codes = keys.dictionary_encode().indices.to_numpy()
     return values.take(order[np.unique(codes[order], return_index=True)[1]][codes])

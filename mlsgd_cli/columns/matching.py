@@ -37,13 +37,13 @@ def _as_written(values: pa.Array) -> pa.Array:
 
 
 def _without_zero_fraction(values: pa.Array) -> pa.Array:
-    """3.0 is how a code is written once its column has a gap."""
+    """Respell 3.0 as 3. A code is written that way once its column has a gap."""
     chosen = pc.or_(pc.ends_with(values, ".0"), pc.ends_with(values, "00"))
     return rewritten(values, chosen, lambda some: pc.replace_substring_regex(some, _WHOLE_WITH_FRACTION, r"\1"))
 
 
 def by_value(trimmed: pa.Array) -> pa.Array:
-    """Without the marks that a number picks up by passing through a column of doubles. Format version 2 hashed this."""
+    """Drop the marks that a number picks up in a column of doubles. Format version 2 hashed this form."""
     characters = characters_of(trimmed)
     if not any(mark in characters for mark in (b".", b"+", b"-")):
         return trimmed
@@ -58,12 +58,12 @@ def _canonical_times(values: pa.Array) -> pa.Array:
 
 
 def without_bare_exponents(values: pa.Array) -> pa.Array:
-    """1e3 is 1000. The canonical form leaves it alone, since it may be a code."""
+    """Respell 1e3 as 1000. The canonical form leaves it alone, since it may be a code."""
     return where_matches(values, _BARE_EXPONENT, lambda some: written_out(some.cast(pa.float64())))
 
 
 def as_plain_numbers(values: pa.Array) -> pa.Array:
-    """007, +7, 7e0 and 7,0 are 7 once a tool has taken their column for numbers."""
+    """Respell 007, +7, 7e0 and 7,0 as 7, as a tool does that takes their column for numbers."""
 
     def plain(numerals: pa.Array) -> pa.Array:
         unpadded = pc.replace_substring_regex(numerals, r"^\+?(-?)0*([0-9])", r"\1\2")
@@ -81,7 +81,7 @@ _RESPELLINGS: dict[Leniency, tuple[Callable[[pa.Array], pa.Array], ...]] = {  # 
 
 
 def levels_by_truth(levels: Sequence[str]) -> dict[str, list[int]]:
-    """The numbers of the levels that would become true in a boolean column, and of those that would become false."""
+    """List by number the levels that would become true in a boolean column, and those that would become false."""
     words = [level.strip().lower() for level in levels]
     return {
         truth: [number for number, word in enumerate(words) if word == truth or word in others]
@@ -90,6 +90,8 @@ def levels_by_truth(levels: Sequence[str]) -> dict[str, list[int]]:
 
 
 class Vocabulary:
+    """A model's levels of one column. A value that is none of them is respelled, step by step, until it is."""
+
     def __init__(self, levels: Sequence[str], leniency: Leniency) -> None:
         self._levels, self._respellings, self._count = levels, _RESPELLINGS[leniency], len(levels)
         self._respelled = {-1: pa.array(levels, pa.string())}
@@ -97,7 +99,7 @@ class Vocabulary:
         self._indexes: dict[int, StringIndex] = {}
 
     def _keys_at(self, step: int) -> pa.Array:
-        """The levels after that many respellings, with a null for each that can no longer be told from another."""
+        """Return the levels after that many respellings, with a null for each that has run together with another."""
         if step not in self._keys:
             keys = self._respelled[step] = self._respellings[step](self._respelled.get(step - 1, self._respelled[-1]))
             codes = keys.dictionary_encode().indices.to_numpy()
@@ -109,7 +111,7 @@ class Vocabulary:
 
     @cached_property
     def truth_aliases(self) -> dict[str, int]:
-        """True stands for the one level that is a yes, and any yes for the level true. Likewise false."""
+        """Further words for levels: true for the one level that is a yes, and any yes for true. Likewise false."""
         aliases: dict[str, int] = {}
         for truth, numbers in levels_by_truth(self._levels).items():
             if len(numbers) == 1:
@@ -118,7 +120,7 @@ class Vocabulary:
         return aliases
 
     def numbers(self, values: pa.Array) -> Ints:
-        """Each value's place among the levels, or the number of levels if it has none."""
+        """Return each value's place among the levels, or the number of levels if it has none."""
         numbers = self._by_respelling(values)
         if (is_left := numbers == self._count).any() and (aliases := self.truth_aliases):
             words = pc.ascii_lower(pc.utf8_trim_whitespace(values.filter(is_left)))
@@ -127,7 +129,8 @@ class Vocabulary:
         return numbers
 
     def _by_respelling(self, values: pa.Array) -> Ints:
-        numbers, unmatched = np.full(len(values), self._count, np.int32), np.arange(len(values))
+        numbers = np.full(len(values), self._count, np.int32)
+        unmatched = np.arange(len(values))
         tried = None
         for step, respell in enumerate(self._respellings):
             values, keys = respell(values), self._keys_at(step)

@@ -31,21 +31,21 @@ def _finished(state: Hashes, lengths: Hashes | np.uint32) -> Hashes:
 
 
 def hash_texts(texts: pa.Array, seed: int = SEED) -> Hashes:
-    """Of the UTF-8 bytes of strings that are not null."""
+    """Hash the UTF-8 bytes of strings that are not null."""
     _, offsets, data = texts.buffers()
     bounds = np.frombuffer(offsets, np.int32)[texts.offset :][: len(texts) + 1]
     starts, lengths = bounds[:-1], np.minimum(np.diff(bounds), LONGEST_KEY)
     padded = bytes(data or b"") + bytes(4)
     word_at = np.ndarray(len(padded) - 3, "<u4", padded, strides=1)
-    state, going = np.full(len(texts), seed, np.uint32), np.arange(len(texts))
+    state, active = np.full(len(texts), seed, np.uint32), np.arange(len(texts))
     for done in range(0, int(lengths.max(initial=0)) - 3, 4):
-        going = going[lengths[going] >= done + 4]
-        state[going] = _absorbed(state[going], word_at[starts[going] + done])
+        active = active[lengths[active] >= done + 4]
+        state[active] = _absorbed(state[active], word_at[starts[active] + done])
     left = (lengths & 3).astype(np.uint32)
     tails = word_at[starts + (lengths & ~3)] & ((np.uint32(1) << (left * np.uint32(8))) - np.uint32(1))
     return _finished(state ^ _scrambled(tails), lengths.astype(np.uint32))
 
 
 def hash_pairs(first: Hashes, second: Hashes) -> Hashes:
-    """Of the eight bytes of two little-endian words."""
+    """Hash the eight bytes of each pair of little-endian words."""
     return _finished(_absorbed(_absorbed(np.array([SEED], np.uint32), first), second), np.uint32(8))

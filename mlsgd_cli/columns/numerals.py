@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import pyarrow.compute as pc
 
 from mlsgd_cli.columns.units import PERCENT, UNIT, has_no_third_decimal, may_group_with_points, unit_name
 from mlsgd_cli.core.array_types import Bools, Floats
-from mlsgd_cli.core.arrays import to_bools, to_numpy
+from mlsgd_cli.core.arrays import matches, to_bools, to_numpy
 from mlsgd_cli.core.batch import NumberStyle
 from mlsgd_cli.core.errors import flag
 
@@ -28,7 +29,7 @@ NOT_A_NUMBER = f"is not a number. If it marks a missing value, add it with {flag
 
 _SPACERS = " \u00a0\u202f'’"
 _BLANKS = "[ \u00a0\u202f]*"
-_DRESSED = (
+_AFFIXED = (  # A number with a sign, brackets or a unit around it.
     rf"^(?P<opening>[(+-]?){_BLANKS}(?P<before>{UNIT}|){_BLANKS}"
     rf"(?P<number>[(+-]?[0-9.,](?:[0-9.,eE{_SPACERS}+-]*[0-9.,])?\)?|-){_BLANKS}(?P<after>{UNIT}|)(?P<closing>[)-]?)$"
 )
@@ -36,13 +37,13 @@ _DASHES = "[−\u2013]"
 _NEGATIVE = r"^\((.+)\)$|^([^-]*\d)-$", r"-\1\2"
 _NAMED = "|".join(map(re.escape, (*MISSING_MARKERS, *BOOLEANS)))
 # All that `read_numbers` and `as_digits` could take for something other than a word.
-NOT_SURELY_A_WORD = rf"{_DRESSED}|{_DASHES}|^(?i:{_NAMED}|[+-]?(inf|infinity|nan.*))$"
+NOT_SURELY_A_WORD = rf"{_AFFIXED}|{_DASHES}|^(?i:{_NAMED}|[+-]?(inf|infinity|nan.*))$"
 # It begins with a letter, and has no digit, or begins as no currency does.
 _PLAIN_WORD = r"^(?:[A-Za-z][A-Za-z _./&']*|(?:[a-jm-y]|k[^r]|l[^e]|[A-Za-z]{4}|[A-Z][0-9_])[ -~]*)$"
 
 
 def are_plain_words(texts: pa.Array) -> Bools:
-    """A quick test, which most levels pass and nothing else does: ASCII, with letters that no number is dressed in."""
+    """Mark texts that are surely no numbers or gaps. The test is quick, and most levels pass it."""
     is_worded = pc.match_substring_regex(texts, _PLAIN_WORD)
     if not is_worded.true_count:
         return np.zeros(len(texts), bool)
@@ -61,17 +62,23 @@ _WITH_POINT, _WITH_COMMA = _numeral(".", ","), _numeral(",", ".")
 
 @dataclass(frozen=True)
 class ParsedNumbers:
+    """The result of reading texts as numbers: each is a number, a gap, a word, or ambiguous, as 1,234 can be."""
+
     values: Floats  # NaN for gaps and words
     is_word: Bools
     is_ambiguous: Bools
     units: dict[str, Bools] = field(default_factory=dict)  # The numbers that are written with each unit.
 
     @property
+    def is_gap(self) -> Bools:
+        return np.isnan(self.values) & ~self.is_word
+
+    @property
     def is_faulty(self) -> Bools:
         return self.is_word | self.is_ambiguous | np.isinf(self.values)
 
     def fault(self, position: int) -> str:
-        """Why a value cannot be used, worded to follow the value itself."""
+        """Say why a value cannot be used, in words that follow the value itself."""
         if self.is_ambiguous[position]:
             return f"could be a decimal or a thousands group. Say which mark is the decimal one with {flag('decimal')}"
         if self.is_word[position]:
@@ -79,7 +86,7 @@ class ParsedNumbers:
         return f"is not finite. To treat it as missing, add it with {flag('null-value')}"
 
     def among_words(self, is_here: Bools) -> "ParsedNumbers":
-        """The reading of a longer array, whose other cells are words."""
+        """Spread these results over the `is_here` cells of a longer array, whose other cells are words."""
 
         def spread(part: Any, otherwise: float | bool) -> Any:
             whole = np.full(len(is_here), otherwise)
@@ -96,16 +103,11 @@ class ParsedNumbers:
 
 
 def _in_units(units: dict[str, Bools], test: Callable[[str], bool], size: int) -> Bools:
-    found: Bools = np.any([np.zeros(size, bool), *(cells for unit, cells in units.items() if test(unit))], axis=0)
-    return found
+    return reduce(np.logical_or, (cells for unit, cells in units.items() if test(unit)), np.zeros(size, bool))
 
 
 def _floats(text: pa.Array, usable: Bools) -> Floats:
     return to_numpy(pc.if_else(usable, text, None).cast(pa.float64())).astype(np.float64, copy=False)
-
-
-def _matches(text: pa.Array, pattern: str) -> Bools:
-    return to_bools(pc.match_substring_regex(text, pattern))
 
 
 def is_one_of(text: pa.Array, lower_case: tuple[str, ...]) -> Bools:
@@ -113,7 +115,7 @@ def is_one_of(text: pa.Array, lower_case: tuple[str, ...]) -> Bools:
 
 
 def as_digits(text: pa.Array) -> pa.Array:
-    """With 1 and 0 in place of true and false."""
+    """Put 1 and 0 in place of true and false."""
     return pc.coalesce(pc.index_in(pc.ascii_lower(text), pa.array(BOOLEANS)).cast(pa.string()), text)
 
 
@@ -125,21 +127,21 @@ def read_numbers(text: pa.Array, style: NumberStyle) -> ParsedNumbers:
             return ParsedNumbers(_floats(text, filled), np.zeros_like(filled), np.zeros_like(filled))
         except pa.ArrowInvalid:
             pass
-    text, units = _undressed(text, filled)
-    by_point, by_comma = _matches(text, _WITH_POINT) & filled, _matches(text, _WITH_COMMA) & filled
+    text, units = _without_affixes(text, filled)
+    by_point, by_comma = matches(text, _WITH_POINT) & filled, matches(text, _WITH_COMMA) & filled
     has_comma, has_point = (to_bools(pc.match_substring(text, mark)) for mark in ",.")
-    decimal = style.decimal or _mark_shown(
-        bool((by_comma & ~by_point & has_comma).any()), bool((by_point & ~by_comma & has_comma).any())
-    )
+    comma_only, point_only = by_comma & ~by_point, by_point & ~by_comma
+    decimal = style.decimal or _proven_mark(bool((comma_only & has_comma).any()), bool((point_only & has_comma).any()))
     is_pointed_money = _in_units(units, may_group_with_points, len(text))
+    # 1,234 has two readings unless its currency has no third decimal. 1.234 has two only in some currencies.
     ambiguous = has_comma & ~_in_units(units, has_no_third_decimal, len(text))
-    if not (by_point & ~by_comma & has_point).any():
+    if not (point_only & has_point).any():
         ambiguous |= has_point & is_pointed_money
     ambiguous &= by_point & by_comma & (decimal is None)
     if decimal == ",":
-        by_point &= ~by_comma & (not style.declared)
+        by_point = point_only & (not style.declared)
     else:
-        by_comma &= ~by_point & (has_comma | is_pointed_money) & (not style.declared)
+        by_comma = comma_only & (has_comma | is_pointed_money) & (not style.declared)
     point_values = _floats(pc.replace_substring_regex(text, f"[,{_SPACERS}]", ""), by_point)
     ungrouped = pc.replace_substring_regex(text, f"[.{_SPACERS}]", "")
     values = np.where(by_comma, _floats(pc.replace_substring(ungrouped, ",", "."), by_comma), point_values)
@@ -150,12 +152,12 @@ def read_numbers(text: pa.Array, style: NumberStyle) -> ParsedNumbers:
     return ParsedNumbers(values, filled & ~is_number, ambiguous, units)
 
 
-def _undressed(text: pa.Array, filled: Bools) -> tuple[pa.Array, dict[str, Bools]]:
-    """Without units, and with a plain minus for each way of writing one."""
-    is_dressed = filled & _matches(text, "[^0-9.,-]|[0-9]-$")
-    if not is_dressed.any():
+def _without_affixes(text: pa.Array, filled: Bools) -> tuple[pa.Array, dict[str, Bools]]:
+    """Strip the units, and put a plain minus for each way of writing one. Also mark the cells in each unit."""
+    is_affixed = filled & matches(text, "[^0-9.,-]|[0-9]-$")
+    if not is_affixed.any():
         return text, {}
-    parts = pc.extract_regex(pc.replace_substring_regex(pc.if_else(is_dressed, text, None), _DASHES, "-"), _DRESSED)
+    parts = pc.extract_regex(pc.replace_substring_regex(pc.if_else(is_affixed, text, None), _DASHES, "-"), _AFFIXED)
     opening, before, number, after, closing = parts.flatten()
     spellings = pc.if_else(pc.equal(after, ""), before, after).fill_null("").dictionary_encode()  # As in: $5 CAD
     names, codes = [unit_name(name) for name in spellings.dictionary.to_pylist()], spellings.indices.to_numpy()
@@ -166,23 +168,25 @@ def _undressed(text: pa.Array, filled: Bools) -> tuple[pa.Array, dict[str, Bools
     return pc.coalesce(bare, text), units
 
 
-def _mark_shown(comma_is_decimal: bool, point_is_decimal: bool) -> str | None:
-    return None if comma_is_decimal == point_is_decimal else "," if comma_is_decimal else "."
+def _proven_mark(comma_is_decimal: bool, point_is_decimal: bool) -> str | None:
+    if comma_is_decimal == point_is_decimal:
+        return None
+    return "," if comma_is_decimal else "."
 
 
 def marks_that_fit(cell: str) -> str:
-    """The decimal marks under which one cell is a number: "", ".", "," or ".,"."""
+    """Return the decimal marks under which one cell is a number: "", ".", "," or ".,"."""
     if not re.fullmatch(r"[0-9.,]+", cell.removeprefix("-")):
         if len(cell) > 400 or not re.search("[0-9]", cell):
             return ""
-        if parts := re.match(_DRESSED, re.sub(_DASHES, "-", cell)):
+        if parts := re.match(_AFFIXED, re.sub(_DASHES, "-", cell)):
             cell = re.sub(*_NEGATIVE, parts["opening"] + parts["number"] + parts["closing"])
-    return "." * bool(re.match(_WITH_POINT, cell)) + "," * bool(re.match(_WITH_COMMA, cell))
+    return ("." if re.match(_WITH_POINT, cell) else "") + ("," if re.match(_WITH_COMMA, cell) else "")
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
-    """The mark that a sample proves. A decimal point elsewhere does not make "1,234" a thousands group."""
+    """Return the mark that a sample proves. A decimal point elsewhere does not make "1,234" a thousands group."""
     proofs = {(marks_that_fit(cell), "," in cell) for cell in cells}
     comma_is_decimal = (",", True) in proofs or (",", False) in proofs
     point_is_decimal = (".", True) in proofs or (comma_is_decimal and (".", False) in proofs)
-    return _mark_shown(comma_is_decimal, point_is_decimal)
+    return _proven_mark(comma_is_decimal, point_is_decimal)

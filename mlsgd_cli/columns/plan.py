@@ -1,6 +1,7 @@
 """What each column is, judged by all of its rows."""
 
 from dataclasses import dataclass
+from functools import partial
 
 from mlsgd_cli.columns.census import Census, Finding
 from mlsgd_cli.columns.roles import HOLD_DATES, Roles
@@ -11,7 +12,7 @@ from mlsgd_cli.settings.columns import ColumnOptions
 
 
 def misread_as_numbers(roles: Roles, census: Census) -> list[str]:
-    """Columns that began with numbers and proved to be text."""
+    """Name the columns that began with numbers and proved to be text."""
     return [name for name in roles.named(Kind.NUMBER) if not census.is_numeric(name)]
 
 
@@ -22,26 +23,25 @@ class ColumnPlan:
 
 
 def make_plan(roles: Roles, census: Census, options: ColumnOptions, reporter: Reporter) -> ColumnPlan:
+    """Settle which features are numbers, which are text and which are left out, and refuse their faults."""
     columns, booleans, left_out = [], set(), dict[str, list[str]]()
     for column in roles.features:
-        name, is_open = column.name, column.name in roles.undecided
-        if is_open and not census.filled(name) and census.counts[Finding.GAP_WORD, name]:
+        name, is_undecided = column.name, column.name in roles.undecided
+        if is_undecided and not census.filled(name) and census.counts[Finding.GAP_WORD, name]:
             columns.append(column)
-        elif (is_open or column.kind is Kind.NUMBER) and not census.filled(name):
+        elif (is_undecided or column.kind is Kind.NUMBER) and not census.filled(name):
             left_out.setdefault("have no values", []).append(name)
-        elif is_open and census.share(Finding.DATE, name) >= 0.9 and not options.feature_cols:
+        elif is_undecided and census.share(Finding.DATE, name) >= 0.9 and not options.feature_cols:
             left_out.setdefault(HOLD_DATES, []).append(name)
-        elif is_open and census.is_numeric(name):
+        elif is_undecided and census.is_numeric(name):
             columns.append(Column(name, Kind.NUMBER))
-            booleans |= {name} if census.share(Finding.BOOLEAN, name) == 1 else set()
+            if census.share(Finding.BOOLEAN, name) == 1:
+                booleans.add(name)
         else:
             columns.append(column)
-            words = (
-                census.share(Finding.WORD, name)
-                + census.share(Finding.BOOLEAN, name)
-                - census.share(Finding.UNIT, name)
-            )
-            if is_open and words < 0.5:
+            share = partial(census.share, column=name)
+            words = share(Finding.WORD) + share(Finding.BOOLEAN) - share(Finding.UNIT)
+            if is_undecided and words < 0.5:
                 fault = census.faults[Finding.WORD, name]
                 reporter.warn(
                     f"Column {quoted(name)} looks like numbers, but is taken as text because of cells such as "

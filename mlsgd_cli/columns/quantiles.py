@@ -19,7 +19,7 @@ class Quantiles:
 
     @classmethod
     def of(cls, values: Floats) -> "Quantiles":
-        """`values` holds no NaN."""
+        """Summarise values that hold no NaN."""
         ordered = np.sort(values + 0.0)  # Adding zero clears the sign of -0.0.
         return _grouped(ordered, ordered, None, 0)
 
@@ -37,11 +37,11 @@ class Quantiles:
         return int(self.counts.sum())
 
     def groups_at(self, ranks: Floats | Ints) -> Ints:
-        """The groups that hold the rows at these ranks, counted from 0."""
+        """Find the groups that hold the rows at these ranks, counted from 0."""
         return np.searchsorted(np.cumsum(self.counts), np.minimum(ranks, self.rows - 1), "right")
 
     def at(self, shares: Floats) -> Floats:
-        """Values that occur, each with about that share of the rows below it."""
+        """Return values that occur, each with about that share of the rows below it."""
         return np.where(shares < 1, self.lows[self.groups_at(np.floor(shares * self.rows + 1e-9))], self.highest)
 
 

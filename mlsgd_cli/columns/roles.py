@@ -19,7 +19,7 @@ _LEFT_OUT = {Kind.DATE: HOLD_DATES, Kind.NESTED: "are nested or binary", Kind.UN
 
 @dataclass(frozen=True)
 class LabelFloor:
-    """Labels lie above zero, or from zero up."""
+    """The lower bound of an algorithm's labels: they lie above zero, or from zero up."""
 
     algorithm: str
     allows_zero: bool
@@ -75,7 +75,8 @@ class Roles:
         if self.label is not None:
             position = _label_position(schema, self.label)
             is_plain = schema.columns[position].kind not in (Kind.VECTOR, Kind.NESTED)
-            (numbers if not self.classifies else verbatim if is_plain else texts)[self.label] = position
+            as_class = verbatim if is_plain else texts  # As text, a binary label is decoded and a nested one refused.
+            (as_class if self.classifies else numbers)[self.label] = position
         if self.weight is not None:
             numbers[self.weight] = schema.require(self.weight, f"Check {flag('weight-col')}.")
         if self.offset:
@@ -104,7 +105,10 @@ def training_roles(
     reporter: Reporter,
     claimed: Collection[str] = (),
 ) -> Roles:
-    """The first file names the columns, and the others may hold them in any order. `claimed` are no plain features."""
+    """Give each column its role in training. The `claimed` ones are used elsewhere, and are no plain features.
+
+    The first file names the columns, and the others may hold them in any order.
+    """
     check_one_family(schemas)
     schema = schemas[0]
     if options.num_features is not None and schema.format != "libsvm":
@@ -114,7 +118,7 @@ def training_roles(
         return [schema.columns[schema.require(name, f"Check {option}.")]] if name else []
 
     def resolve(option: str, names: Sequence[str], taken: Collection[Column] = ()) -> list[Column]:
-        """A pattern passes over the columns that are `taken`. A name does not."""
+        """Find the columns that names and patterns stand for. Only a pattern passes over those that are `taken`."""
         found = ((name, column) for name in names for column in schema.matching(name, f"Check {option}."))
         return list(dict.fromkeys(c for name, c in found if c not in taken or schema.find(name) is not None))
 
@@ -157,7 +161,7 @@ def training_roles(
         weight[0].name if weight else None,
         undecided=frozenset(column.name for column in features if column.kind is Kind.TEXT) - declared,
         complete=frozenset(column.name for column in [label, *features] if refuse_gaps),
-        offset=offset and replace(offset, column=offsets[0].name),
+        offset=replace(offset, column=offsets[0].name) if offset else None,
     )
 
 
@@ -185,12 +189,8 @@ def _default_features(
         if names := [column.name for column in others if column.kind is kind and column not in categorical]:
             reporter.warn(f"Left out columns that {reason}: {listing(names)}.")
     for other in schemas[1:]:
-        extra = [
-            c.name
-            for c in other.columns
-            if c.kind is not Kind.UNNAMED and not _is_index(c) and schema.find(c.name) is None
-        ]
-        if extra:
+        names = [column.name for column in other.columns if column.kind is not Kind.UNNAMED and not _is_index(column)]
+        if extra := [name for name in names if schema.find(name) is None]:
             raise DataError(
                 f"{other.source} has columns that {schema.source} lacks: {listing(extra)}. "
                 f"Say which to use with {flag('feature-cols')}."

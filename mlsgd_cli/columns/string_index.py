@@ -18,7 +18,7 @@ class StringIndex:
     """A hash table with one key to a slot. The keys that find theirs taken go to a smaller index of their own."""
 
     def __init__(self, keys: pa.Array, depth: int = 0) -> None:
-        """`keys` are distinct. A null matches nothing."""
+        """Index `keys`, which are distinct. A null matches nothing."""
         self._keys, self._depth = keys, depth
 
     def _slots(self, texts: pa.Array) -> Ints:
@@ -37,7 +37,7 @@ class StringIndex:
         return table, np.append(others, len(places)), StringIndex(self._keys.take(others), self._depth + 1)
 
     def places(self, texts: pa.Array) -> Ints:
-        """Each text's place among the keys, or the number of keys if it has none."""
+        """Return each text's place among the keys, or the number of keys if it has none."""
         if len(self._keys) <= max(_FEW_KEYS, 2 * len(texts)) or self._table is None:
             return to_numpy(pc.index_in(texts, self._keys, skip_nulls=True).fill_null(len(self._keys))).astype(np.int32)
         table, others, rest = self._table

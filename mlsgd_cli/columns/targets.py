@@ -11,7 +11,7 @@ from mlsgd_cli.core.errors import listing
 
 
 def targets(cells: Cells, labels: Labels | None) -> Floats:
-    """The label or class number of each row, NaN where there is none."""
+    """Return the label or class number of each row, with NaN where there is none."""
     if isinstance(cells.label, Coded):
         assert labels is not None
         return labels.numbers(cells.label.trimmed)[cells.label.codes]

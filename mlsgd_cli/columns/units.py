@@ -36,23 +36,23 @@ _WITH_THOUSANDS_POINTS = re.compile(r"€|R\$|₺|₫|Rp|zł|kr|Kč|Ft|lei|ARS|C
 
 
 def unit_name(spelling: str) -> str:
-    """One name for $, US$ and USD."""
+    """Return the one name that spellings such as $, US$ and USD share."""
     spelling = spelling.strip(" .")
     return _USUAL.get(spelling, spelling)
 
 
 def has_no_third_decimal(unit: str) -> bool:
-    """Then the comma of 41,250 marks thousands."""
+    """Whether a unit is never written with three decimals, so that the comma of 41,250 marks thousands."""
     return unit not in ("", PERCENT) and not _WITH_THREE_DECIMALS.fullmatch(unit)
 
 
 def may_group_with_points(unit: str) -> bool:
-    """Then 1.250 may be over a thousand."""
+    """Whether a currency is used where points group thousands, so that 1.250 may be over a thousand."""
     return _WITH_THOUSANDS_POINTS.fullmatch(unit) is not None
 
 
 def disagreement(unit: str, trained: str) -> str | None:
-    """Why a number cannot stand for one of the training data, worded to follow the value. "" is no unit."""
+    """Say why a number's unit does not fit that of training, in words that follow the value. "" is no unit."""
     if unit == trained or (PERCENT not in (unit, trained) and "" in (unit, trained)):
         return None
     if "" in (unit, trained):

@@ -26,7 +26,7 @@ _LOWERED = bytes(byte if byte > 127 else ord(chr(byte).lower() if chr(byte).isal
 
 @dataclass(frozen=True)
 class WordRules:
-    """Models of format version 2 keep the rules that gave them their words."""
+    """How text is cut into words. Models of format version 2 keep the rules that gave them theirs."""
 
     has_emoji: bool = True
     is_composed: bool = True
@@ -37,7 +37,7 @@ TODAYS_RULES = WordRules()
 
 @dataclass(frozen=True)
 class Words:
-    """Occurrence i is of `spellings[codes[i]]`, in text `texts[i]`."""
+    """The words in some texts. Occurrence i is of `spellings[codes[i]]`, in text `texts[i]`."""
 
     spellings: pa.Array
     codes: Ints
@@ -45,14 +45,14 @@ class Words:
 
 
 def words_by_runs(texts: pa.Array, with_pairs: bool, rules: WordRules) -> Iterator[tuple[int, Words]]:
-    """Of one run of texts after another, each with its first text's place. Words take twenty times the room of text."""
+    """Yield the words of a run of texts at a time, with its first text's place. Words take twenty times the room."""
     step = max(len(texts) * _RUN_BYTES // max(texts.nbytes, 1), 1)
     for start in range(0, max(len(texts), 1), step):
         yield start, words_of(pa.concat_arrays([texts[start : start + step]]), with_pairs, rules)
 
 
 def words_of(texts: pa.Array, with_pairs: bool, rules: WordRules = TODAYS_RULES) -> Words:
-    """`texts` holds no null. A pair is spelled with a space between its words."""
+    """Cut non-null texts into words. A pair is spelled with a space between its words."""
     lists = pc.ascii_split_whitespace(_spaced(texts, rules))
     tokens, owners = lists.flatten(), pc.list_parent_indices(lists).to_numpy()
     is_word = pc.not_equal(tokens, "")
@@ -71,13 +71,13 @@ def words_of(texts: pa.Array, with_pairs: bool, rules: WordRules = TODAYS_RULES)
 
 
 def _spaced(texts: pa.Array, rules: WordRules) -> pa.Array:
-    """In lower case, with spaces between the words and nothing else."""
+    """Put texts in lower case, with spaces between the words and nothing else."""
     if (is_foreign := pc.invert(pc.string_is_ascii(texts))).true_count:
         foreign = pc.utf8_lower(pc.utf8_normalize(texts.filter(is_foreign), "NFKC" if rules.is_composed else "NFKD"))
         if rules.has_emoji:
             foreign = pc.replace_substring_regex(foreign, _EMOJI_STYLE, "")
             foreign = pc.replace_substring_regex(foreign, _ONE_EMOJI, r" \1 ")
-        foreign = pc.replace_substring_regex(foreign, f"[^{_OF_A_WORD}{_EMOJI * rules.has_emoji}]+", " ")
+        foreign = pc.replace_substring_regex(foreign, f"[^{_OF_A_WORD}{_EMOJI if rules.has_emoji else ''}]+", " ")
         texts = pc.replace_with_mask(texts, is_foreign, pc.replace_substring_regex(foreign, _UNSPACED, r" \1 "))
     _, offsets, data = texts.buffers()
     lowered = pa.py_buffer(bytes(data or b"").translate(_LOWERED))

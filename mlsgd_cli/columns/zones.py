@@ -28,19 +28,19 @@ def years_of(seconds: Floats) -> Ints:
 
 
 def offset_of(written: str) -> int:
-    """Of Z, UTC, GMT, +05, -0800 or +09:18:59."""
+    """Read an offset such as Z, UTC, GMT, +05, -0800 or +09:18:59."""
     seconds = sum(int(pair) * unit for pair, unit in zip(re.findall(r"\d\d", written), (3600, 60, 1), strict=False))
     return -seconds if written.startswith("-") else seconds
 
 
 def fixed_zone(offset: int) -> str:
-    """The zone that keeps one offset all year."""
+    """Name the zone that keeps one offset all year."""
     hours, minutes = divmod(abs(offset) // 60, 60)
     return f"{'-' if offset < 0 else '+'}{hours:02}:{minutes:02}" if offset else "UTC"
 
 
 def zone_named(zone: str) -> tzinfo:
-    """As Arrow names it: America/Denver or +05:30."""
+    """Look up a zone by Arrow's name for it, such as America/Denver or +05:30."""
     try:
         return timezone(timedelta(seconds=offset_of(zone))) if re.match(r"[+-]\d\d", zone) else ZoneInfo(zone)
     except (ZoneInfoNotFoundError, ValueError, OSError):
@@ -48,7 +48,7 @@ def zone_named(zone: str) -> tzinfo:
 
 
 def offsets_at(zone: str, instants: Floats) -> Floats:
-    """`instants` are seconds since 1970 in UTC, with no NaN."""
+    """Return a zone's offset at each instant. Instants are seconds since 1970 in UTC, with no NaN."""
     cycles = np.maximum((instants - start_of(YEARS.stop)) // CYCLE + 1, 0)
     instants = np.maximum(instants - cycles * CYCLE, start_of(YEARS.start))
     changes, offsets = changes_of(zone, np.unique(years_of(instants)).tolist())
@@ -56,7 +56,7 @@ def offsets_at(zone: str, instants: Floats) -> Floats:
 
 
 def changes_of(zone: str, years: Iterable[int]) -> tuple[list[int], list[int]]:
-    """The instants at which the offset changes in these ascending years, and the offsets before, between and after."""
+    """Return the instants at which the offset changes in these ascending years, and the offsets around them."""
     changes: list[int] = []
     offsets: list[int] = []
     for start, offset in (period for year in years for period in _periods(zone, year)):
@@ -68,7 +68,7 @@ def changes_of(zone: str, years: Iterable[int]) -> tuple[list[int], list[int]]:
 
 @cache
 def _periods(zone: str, year: int) -> list[tuple[int, int]]:
-    """The start and offset of each. zoneinfo does not list them, so each day is tried, and then halved."""
+    """List the start and offset of each period in a year. zoneinfo cannot, so each day is tried and then halved."""
     offset_at = partial(_offset_at, zone_named(zone))
     periods = [(start_of(year), offset_at(start_of(year)))]
     for midnight in range(start_of(year), start_of(year + 1), DAY):

@@ -13,11 +13,11 @@ from mlsgd_cli.core.batch import Column, Kind, NumberStyle
 from mlsgd_cli.core.errors import DataError, counted, flag, quoted
 from mlsgd_cli.core.limits import MAX_COLUMNS, MAX_LINE_BYTES
 from mlsgd_cli.core.names import folded
-from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.scopes import SharedContext
 from mlsgd_cli.io.delimited.quotes import OFTEN_UNQUOTED, has_escapes, with_stray_quotes_quoted, without_escapes
 from mlsgd_cli.io.delimited.subheaders import count_subheaders
-from mlsgd_cli.io.sources import HEAD_BYTES, decode, line_too_long
+from mlsgd_cli.io.sources import HEAD_BYTES, bom_length, decode, line_too_long
+from mlsgd_cli.io.table import ReadContext
 from mlsgd_cli.settings.reading import ReadOptions
 
 ALIGNED = " "
@@ -66,14 +66,15 @@ def _long_cells() -> Iterator[None]:
 def read_records(
     text: str | Iterator[str], delimiter: str, first_line: int = 1, empty_width: int | None = None
 ) -> Iterator[CsvRecord]:
-    """Rows with trimmed cells and their physical lines. For samples and messages only.
+    """Read rows in Python, with trimmed cells and their physical lines. It is for samples and messages only.
 
     A row that holds nothing is passed over, unless it has `empty_width` cells.
     """
     lines: Iterator[str] = io.StringIO(text, newline="") if isinstance(text, str) else text
     if delimiter == ALIGNED:
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
-    reader, line = csv.reader(lines, delimiter=delimiter, skipinitialspace=True), first_line
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    line = first_line
     with _long_cells:
         try:
             for cells in reader:
@@ -86,10 +87,8 @@ def read_records(
             raise line_too_long(f"Line {line} or below") from None
 
 
-def detect_dialect(
-    source: str, head: bytes, options: ReadOptions, expected: Collection[str], reporter: Reporter
-) -> CsvDialect:
-    """`expected` holds column names that the caller will look for. They tell a header from a title."""
+def detect_dialect(source: str, head: bytes, context: ReadContext) -> CsvDialect:
+    options = context.options
     lines = head.splitlines(keepends=True)
     if len(head) >= HEAD_BYTES and len(lines) > 1:
         lines.pop()  # It may be cut short.
@@ -101,59 +100,46 @@ def detect_dialect(
         )
     delimiter = options.delimiter
     if declared := re.match(r'"?sep=(.)"?[,;]*(\r\n?|\n)', text):  # Excel's own hint.
-        delimiter, text, skipped = delimiter or declared[1], text[declared.end() :], skipped + 1
+        delimiter = delimiter or declared[1]
+        text, skipped = text[declared.end() :], skipped + 1
     text, escapes = _with_usual_quotes(text, delimiter, options) if '"' in text else (text, False)
     delimiter = delimiter or _likeliest_delimiter(text)
     records = list(islice(read_records(text, delimiter, skipped + 1), _SAMPLE_ROWS))
     if not records:
         raise DataError(f"{source} has no rows.")
 
-    first = 0 if options.skip_rows is not None else _first_table_row(records, options.header, expected)
+    first = 0 if options.skip_rows is not None else _first_table_row(records, options.header, context.expected)
     if first:
         titles = counted(records[first].line - 1 - skipped, "line")
-        reporter.warn(f"{source}: skipped {titles} above the table. {flag('skip-rows')} sets this.")
-    subheaders: list[CsvRecord] = []
+        context.reporter.warn(f"{source}: skipped {titles} above the table. {flag('skip-rows')} sets this.")
     if options.header:
-        rows = records[first + 1 :]
-        names, lines_before = _header_names(source, records[first], rows, expected), records[first].last_line
-        if _has_row_names(names, rows):
-            reporter.warn(f"{source}: the header is one cell short, so the first column is taken for R's row names.")
-            names = ["", *names]
-        if subheaders := rows[: count_subheaders(names, [row.cells for row in rows], options.null_values)]:
-            rows, lines_before = rows[len(subheaders) :], subheaders[-1].last_line
-            reporter.warn(f"{source}: took the lines down to line {lines_before} for part of the header, not for data.")
-        rows = [row for row in rows if row.cells[-1:] != names[-1:] or row.cells[1:] != names[1:]] or rows
+        names, header, rows = _split_header(source, records[first:], context)
+        lines_before = header[-1].last_line
     else:
-        rows = records[first:]
-        names, lines_before = [f"_c{i}" for i in range(len(rows[0].cells))], rows[0].line - 1
-        if not first:  # Empty rows above the first that is filled are rows too.
-            lines_before = skipped
+        header, rows = [], records[first:]
+        names = [f"_c{i}" for i in range(len(rows[0].cells))]
+        lines_before = rows[0].line - 1 if first else skipped  # Empty rows at the very top are rows too.
     if len(names) > MAX_COLUMNS:
         raise DataError(f"{source} has {len(names):,} columns; the limit is {MAX_COLUMNS:,}. Use libsvm or vectors.")
 
     rows = [row for row in rows if len(row.cells) <= len(names)]
-    row_lengths, rows = tuple(len(row.cells) for row in rows), rows[: max(10, _SAMPLE_CELLS // len(names))]
-    samples = [[row.cells[i] for row in rows if i < len(row.cells)] for i in range(len(names))]
-    kinds = [_guess_kind(cells, options.null_values) for cells in samples]
-    columns = tuple(
-        Column(name, kind, integer=_are_integers(samples[i])) if name else Column(f"_c{i}", Kind.UNNAMED)
-        for i, (name, kind) in enumerate(zip(names, kinds, strict=True))
-    )
-    numeric = {cell for cells, kind in zip(samples, kinds, strict=True) if kind is Kind.NUMBER for cell in cells}
+    sample = rows[: max(10, _SAMPLE_CELLS // len(names))]
+    columns, numeric = _guess_columns(names, sample, options.null_values)
     style = NumberStyle(options.decimal or decimal_mark(numeric), bool(options.decimal), options.null_values)
     if delimiter == ";" and style.decimal is None:
-        _refuse_possible_thousands_points(source, rows, numeric)
+        _refuse_possible_thousands_points(source, sample, numeric)
     padded_quotes = delimiter != ALIGNED and re.search(rf'(?m)(^|{re.escape(delimiter)}) +"', text) is not None
-    data_start = sum(map(len, lines[:lines_before])) or 3 * head.startswith(b"\xef\xbb\xbf")
-    further = tuple(row.cells for row in subheaders)
-    return CsvDialect(delimiter, columns, style, padded_quotes, escapes, data_start, lines_before, further, row_lengths)
+    data_start = sum(map(len, lines[:lines_before])) or bom_length(head)
+    subheaders, lengths = tuple(row.cells for row in header[1:]), tuple(len(row.cells) for row in rows)
+    return CsvDialect(delimiter, columns, style, padded_quotes, escapes, data_start, lines_before, subheaders, lengths)
 
 
 def _with_usual_quotes(text: str, delimiter: str | None, options: ReadOptions) -> tuple[str, bool]:
-    """The sample as the reader will see it, and whether it had backslash escapes."""
+    """Return the sample with its quotes as the reader will see them, and whether it had backslash escapes."""
     data = text.encode()
     marks = [mark.encode() for mark in ([delimiter] if delimiter else _DELIMITERS) if mark in text]
-    if escapes := options.backslash_escapes and any(has_escapes(data, mark) for mark in marks):
+    escapes = options.backslash_escapes and any(has_escapes(data, mark) for mark in marks)
+    if escapes:
         data = without_escapes(data)
     for mark in (mark for mark in marks if mark in OFTEN_UNQUOTED):
         lines = data.splitlines(keepends=True)
@@ -164,7 +150,7 @@ def _with_usual_quotes(text: str, delimiter: str | None, options: ReadOptions) -
 
 
 def _usual_width(records: list[CsvRecord]) -> int:
-    """The cell count of the table proper. Later rows count for more, since titles come first."""
+    """Find the cell count of the table proper. Later rows count for more, since titles come first."""
     votes: Counter[int] = Counter()
     for position, record in enumerate(records):
         votes[len(record.cells)] += position + 1
@@ -179,12 +165,13 @@ def _heads_short_rows(records: list[CsvRecord]) -> bool:
 
 def _likeliest_delimiter(text: str) -> str:
     def merit(delimiter: str) -> tuple[float, float]:
-        """The share of rows with the usual cell count, then the share of cells that are numbers."""
+        """Score a delimiter by the share of rows with the usual cell count, then that of cells that are numbers."""
         records = list(islice(read_records(text, delimiter), _MOST_TITLE_ROWS + 10))
         if not records:
             return 0, 0
         may_be_short = delimiter != ALIGNED and _heads_short_rows(records)
-        if (width := len(records[0].cells) if may_be_short else _usual_width(records)) == 1:
+        width = len(records[0].cells) if may_be_short else _usual_width(records)
+        if width == 1:
             return 0, 0
         regular = [record for record in records if len(record.cells) == width]
         # Short rows under a header lose only to a delimiter that makes every line regular.
@@ -202,40 +189,50 @@ def _likeliest_delimiter(text: str) -> str:
 
 
 def _first_table_row(records: list[CsvRecord], has_header: bool, expected: Collection[str]) -> int:
+    """Find where the table begins below any titles: at the row with the most expected names, or the first full one."""
     width, top = _usual_width(records), records[:_MOST_TITLE_ROWS]
-    if not has_header:
-        # A short row of numbers is a damaged row, to be refused, and not junk.
-        return next(
-            (
-                i
-                for i, row in enumerate(top)
-                if len(row.cells) == width or row.numbers > width / 2 or row.filled > width
-            ),
-            0,
-        )
+    if not has_header:  # A short row of numbers is no title, but a damaged row, which must be refused.
+        are_data = [len(row.cells) == width or row.numbers > width / 2 or row.filled > width for row in top]
+        return are_data.index(True) if any(are_data) else 0
     wanted = set(map(folded, expected))
-    named = [i for i, row in enumerate(top) if wanted & set(map(folded, row.cells)) and row.filled > min(1, width - 1)]
-    if named:
-        return max(named, key=lambda i: (len(wanted & set(map(folded, top[i].cells))), len(top[i].cells) == width))
+    hits = [len(wanted & set(map(folded, row.cells))) for row in top]
+    if named := [i for i, row in enumerate(top) if hits[i] and row.filled > min(1, width - 1)]:
+        return max(named, key=lambda i: (hits[i], len(top[i].cells) == width))
     fullest = max(row.filled for row in records if len(row.cells) == width)
     return next((i for i, row in enumerate(top) if row.filled >= max(fullest - 1, min(2, fullest))), 0)
 
 
-def _header_names(source: str, header: CsvRecord, rows: list[CsvRecord], expected: Collection[str]) -> list[str]:
+def _split_header(
+    source: str, records: list[CsvRecord], context: ReadContext
+) -> tuple[list[str], list[CsvRecord], list[CsvRecord]]:
+    """Return the column names, the lines that make up the header, and the rows of data."""
+    header, *rows = records
     names = header.cells
-    if header.numbers == header.filled and not set(names) & set(expected):
+    if header.numbers == header.filled and not set(names) & set(context.expected):
         raise DataError(
             f"{source}, line {header.line}: the header holds only numbers. If it is data, use {flag('no-header')}."
         )
     if rows and all(len(row.cells) == len(names) + 1 and not row.cells[-1] for row in rows):
-        return [*names, ""]
-    if rows and not names[-1] and all(len(row.cells) == len(names) - 1 for row in rows):
-        return names[:-1]
-    return names
+        names = [*names, ""]  # Each row ends in a delimiter.
+    elif rows and not names[-1] and all(len(row.cells) == len(names) - 1 for row in rows):
+        names = names[:-1]  # Only the header does.
+    warn = context.reporter.warn
+    if _has_row_names(names, rows):
+        warn(f"{source}: the header is one cell short, so the first column is taken for R's row names.")
+        names = ["", *names]
+    if count := count_subheaders(names, [row.cells for row in rows], context.options.null_values):
+        warn(f"{source}: took the lines down to line {records[count].last_line} for part of the header, not for data.")
+    rows = rows[count:]
+    # A header that comes again would make its columns look like text.
+    unrepeated = [row for row in rows if row.cells[-1:] != names[-1:] or row.cells[1:] != names[1:]]
+    return names, records[: count + 1], unrepeated or rows
 
 
 def _has_row_names(names: list[str], rows: list[CsvRecord]) -> bool:
-    """R names each row once. If the header begins with an id, it is some other cell that lacks a name."""
+    """Whether each row begins with a name of its own that the header has no cell for, as R writes them.
+
+    If the header begins with an id, it is some other column that lacks a name.
+    """
     if not rows or any(len(row.cells) != len(names) + 1 for row in rows):
         return False
     firsts = [row.cells[0] for row in rows]
@@ -244,18 +241,25 @@ def _has_row_names(names: list[str], rows: list[CsvRecord]) -> bool:
     return len(set(firsts)) == len(firsts) and (are_counted or are_names) and not _ID.search(names[0])
 
 
-def _are_integers(cells: list[str]) -> bool:
-    return any(cells) and all(cell.lstrip("+-").isdecimal() for cell in cells if cell)
-
-
-def _guess_kind(cells: list[str], null_values: tuple[str, ...]) -> Kind:
-    filled = [cell for cell in cells if cell.lower() not in MISSING_MARKERS and cell not in null_values]
-    numbers = sum(bool(marks_that_fit(cell)) for cell in filled)
-    return Kind.NUMBER if filled and numbers >= 0.9 * len(filled) else Kind.TEXT
+def _guess_columns(
+    names: list[str], rows: list[CsvRecord], null_values: tuple[str, ...]
+) -> tuple[tuple[Column, ...], set[str]]:
+    """Guess what each column holds. The cells of those that hold numbers are returned too."""
+    columns, numeric = [], set[str]()
+    for i, name in enumerate(names):
+        cells = [row.cells[i] for row in rows if i < len(row.cells)]
+        filled = [cell for cell in cells if cell.lower() not in MISSING_MARKERS and cell not in null_values]
+        kind = Kind.TEXT
+        if filled and sum(bool(marks_that_fit(cell)) for cell in filled) >= 0.9 * len(filled):
+            kind = Kind.NUMBER
+            numeric.update(cells)
+        integer = any(cells) and all(cell.lstrip("+-").isdecimal() for cell in cells if cell)
+        columns.append(Column(name, kind, integer=integer) if name else Column(f"_c{i}", Kind.UNNAMED))
+    return tuple(columns), numeric
 
 
 def _refuse_possible_thousands_points(source: str, rows: list[CsvRecord], numeric: set[str]) -> None:
-    """Semicolons come from places where 1.234 is over a thousand, so there a point needs proof too."""
+    """Refuse points that may all group thousands. Files with semicolons come from places where 1.234 does."""
     pointed = {cell for cell in numeric if "." in cell and marks_that_fit(cell)}
     if pointed and all(marks_that_fit(cell) == ".," for cell in pointed):
         line, value = next((row.line, cell) for row in rows for cell in row.cells if cell in pointed)

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 
 from mlsgd_cli.columns.numerals import marks_that_fit, read_numbers
 from mlsgd_cli.core.array_types import Bools, Floats
-from mlsgd_cli.core.arrays import to_bools
+from mlsgd_cli.core.arrays import matches, to_bools
 from mlsgd_cli.core.batch import Kind, Place
 from mlsgd_cli.core.errors import DataError
 from mlsgd_cli.io.chunks import Chunk
@@ -28,7 +28,7 @@ _TOTAL = (
 _MEAN = r"(?i)^(?:(?:grand|overall) )?(?:average|avg|mean|mittelwert|durchschnitt|moyenne|promedio|平均)[\s:.]*$"
 _AROUND_NAME = ' \t\ufeff"'
 _FOOTER_ROWS = 3
-_GLANCED_ROWS, _GLANCED_BYTES = 20, 1 << 14
+_SAMPLED_ROWS, _SAMPLED_BYTES = 20, 1 << 14
 _MOST_COLUMNS = 50
 _ROUNDING = 0.005  # A sum of rounded cells is not the rounded sum.
 
@@ -40,11 +40,11 @@ class ExtraRows:
     skips_totals: bool
 
     def may_be_in(self, chunk: Chunk, clean: pa.Table | None) -> bool:
-        """`clean` is what the compiled reader made of the chunk, which is quicker to look at than the bytes."""
+        """Whether a chunk needs `find`. The compiled reader's table, `clean`, is quicker to look at than the bytes."""
         may_hold_names = clean is None or all(map(self._may_hold_a_name, clean.columns[:3]))
-        return (may_hold_names and self._may_repeat_header(chunk.data)) or (
-            self.skips_totals and chunk.is_last and self._may_sum(chunk)
-        )
+        if may_hold_names and self._may_repeat_header(chunk.data):
+            return True
+        return self.skips_totals and chunk.is_last and self._may_sum(chunk)
 
     def _may_hold_a_name(self, column: pa.ChunkedArray) -> bool:
         if column.type == pa.float64():
@@ -53,11 +53,14 @@ class ExtraRows:
         return bool(pc.is_in(cells, pa.array(self._names, pa.string())).true_count)
 
     def find(self, table: pa.Table, chunk: Chunk, locate: Callable[[int], Place]) -> tuple[Bools, Bools]:
-        """Which rows repeat the header, and which are totals. `table` holds every cell of the chunk as text."""
+        """Mark the rows that repeat the header, and those that are totals. `table` holds the chunk's cells as text."""
         columns = [pc.utf8_trim(column.combine_chunks(), _AROUND_NAME) for column in table.itercolumns()]
         is_header, is_total = self._headers(columns, locate), np.zeros(table.num_rows, bool)
+        if not self.skips_totals:
+            return is_header, is_total
+        # Each file that was joined to the others may end in totals of its own.
         edges = [-1, *np.flatnonzero(is_header).tolist(), table.num_rows]
-        for above, below in pairwise(edges if chunk.is_last else edges[:-1]) if self.skips_totals else ():
+        for above, below in pairwise(edges if chunk.is_last else edges[:-1]):
             cells = [column[above + 1 : below] for column in columns[:_MOST_COLUMNS]]
             is_whole = above >= 0 or chunk.is_first
             is_total[above + 1 : below] = found = _totals(cells, self._numbers(cells), is_whole)
@@ -70,7 +73,7 @@ class ExtraRows:
 
     @cached_property
     def _names(self) -> list[str]:
-        """Nothing if a row of data could look the same."""
+        """The cells of the header, or none if a row of data could look the same."""
         names = ["" if column.kind is Kind.UNNAMED else column.name for column in self.dialect.columns]
         is_telling = self.has_header and len(names) > 1 and any(name and not marks_that_fit(name) for name in names)
         return names if is_telling else []
@@ -82,9 +85,8 @@ class ExtraRows:
         between = rb'[ \t"%s]' % re.escape(self.dialect.delimiter.encode())
         cell = rb"%s*+(?:%s)(?=%s|[\r\n]|\Z)" % (between, b"|".join(map(re.escape, names)), between)
         line_end = b"\n" if b"\n" in data else b"\r"
-        return bool(
-            re.search(rb"%s(?:\xef\xbb\xbf)?(?:%s){%d}" % (line_end, cell, min(len(names), 3)), line_end + data)
-        )
+        header_start = rb"%s(?:\xef\xbb\xbf)?(?:%s){%d}" % (line_end, cell, min(len(names), 3))
+        return re.search(header_start, line_end + data) is not None
 
     def _headers(self, columns: Sequence[pa.Array], locate: Callable[[int], Place]) -> Bools:
         if not (names := self._names):
@@ -92,7 +94,7 @@ class ExtraRows:
         firsts = columns[:_MOST_COLUMNS]
         is_header = to_bools(reduce(pc.and_, map(pc.equal, firsts, names)))
         holds_names = to_bools(reduce(pc.and_, (pc.is_in(cells, pa.array(names)) for cells in firsts)))
-        for row in np.flatnonzero(holds_names & ~is_header)[:_GLANCED_ROWS].tolist():
+        for row in np.flatnonzero(holds_names & ~is_header)[:_SAMPLED_ROWS].tolist():
             if sorted(cells[row].as_py() for cells in columns) == sorted(names):
                 raise DataError(
                     f"{locate(row)}: the header comes again, with its columns in another order. "
@@ -105,16 +107,16 @@ class ExtraRows:
     def _may_sum(self, chunk: Chunk) -> bool:
         """Whether a row at either end is named a total, or the last one outweighs those just above it."""
         width = len(self.dialect.columns)
-        rows = self._rows(chunk.data[-_GLANCED_BYTES - 16 * width :].splitlines()[-_GLANCED_ROWS:])
-        first = self._rows(chunk.data[: _GLANCED_BYTES + 16 * width].splitlines()[:1])
+        rows = self._rows(chunk.data[-_SAMPLED_BYTES - 16 * width :].splitlines()[-_SAMPLED_ROWS:])
+        first = self._rows(chunk.data[: _SAMPLED_BYTES + 16 * width].splitlines()[:1])
         words = [cell for row in [*first, *rows[-_FOOTER_ROWS:]] for cell in row if len(cell) < 100]
         if any(re.match(_TOTAL, word) or re.match(_MEAN, word) for word in words):
             return True
         if len(rows) < 4 or not chunk.is_first:
             return False
         values = self._numbers([pa.array(cells) for cells in zip(*rows, strict=True)])
-        outweighs = (np.abs(values[:, -1]) >= (1 - _ROUNDING) * np.abs(values[:, :-1]).sum(axis=1)) & _is_long(values)
-        return bool(outweighs.any())
+        outweighs = np.abs(values[:, -1]) >= (1 - _ROUNDING) * np.abs(values[:, :-1]).sum(axis=1)
+        return bool((outweighs & _has_many_terms(values)).any())
 
     def _rows(self, lines: list[bytes]) -> list[list[str]]:
         records = (read_records(line.decode(errors="replace"), self.dialect.delimiter) for line in lines)
@@ -122,7 +124,7 @@ class ExtraRows:
         return [row.cells[:_MOST_COLUMNS] for rows in records for row in rows if len(row.cells) == width]
 
     def _numbers(self, columns: Sequence[pa.Array]) -> Floats:
-        """A row for each column of numbers, with 0 for whatever else is in it."""
+        """Read the columns of numbers, each as a row of the result, with 0 for any cell that is no number."""
         kinds = (column.kind for column in self.dialect.columns)
         chosen = [cells for cells, kind in zip(columns, kinds, strict=False) if kind is Kind.NUMBER]
         if not chosen:
@@ -131,40 +133,37 @@ class ExtraRows:
         return np.nan_to_num(values, posinf=0, neginf=0).clip(-1e150, 1e150).reshape(len(chosen), len(columns[0]))
 
 
-def _is_long(values: Floats) -> Bools:
-    """Columns with enough in them that a sum is no coincidence."""
-    is_long: Bools = np.count_nonzero(values, axis=1) > 3
-    return is_long
+def _has_many_terms(values: Floats) -> Bools:
+    """Mark the columns with enough in them that a sum is no coincidence."""
+    return np.asarray(np.count_nonzero(values, axis=1) > 3)
 
 
 def _is_near(values: Floats, sums: Floats, tolerance: float = _ROUNDING) -> Bools:
-    is_near: Bools = (np.abs(values - sums) <= tolerance * np.abs(sums)) & (values != 0)
-    return is_near
-
-
-def _rows_matching(columns: Sequence[pa.Array], pattern: str) -> Bools:
-    return to_bools(reduce(pc.or_, (pc.match_substring_regex(cells, pattern) for cells in columns)))
+    return np.asarray((np.abs(values - sums) <= tolerance * np.abs(sums)) & (values != 0))
 
 
 def _totals(columns: Sequence[pa.Array], values: Floats, is_whole: bool) -> Bools:
-    """A word alone proves nothing: Total is a company, and Average a grade. The numbers must bear it out."""
+    """Mark the rows of totals and means. `is_whole` says that these are all the rows that a total would add up.
+
+    A word alone proves nothing: Total is a company, and Average a grade. The numbers must bear it out.
+    """
     rows = values.shape[1]
     if rows < (3 if is_whole else 1):
         return np.zeros(rows, bool)
-    says_total, says_mean = _rows_matching(columns, _TOTAL), _rows_matching(columns, _MEAN)
+    says_total, says_mean = (np.any([matches(cells, word) for cells in columns], axis=0) for word in (_TOTAL, _MEAN))
     in_footer = np.arange(rows) >= rows - _FOOTER_ROWS
     is_mean = says_mean & in_footer & ~says_mean[~in_footer].any()
-    found = says_total & _are_sums(values * ~is_mean, says_total)
-    if not found.any():
+    found: Bools = says_total & _are_sums(values * ~is_mean, says_total)
+    if not found.any():  # A footer's total may also cover rows that were filtered out, or that lie in other chunks.
         found = says_total & in_footer
         others = values[:, ~found & ~is_mean]
-        is_beyond = ((1 - _ROUNDING) * np.abs(others).sum(axis=1) <= np.abs(values).T).T & _is_long(others)[:, None]
-        found &= is_beyond.any(axis=0) | (not is_whole and not says_total[~in_footer].any())
-    if (others := values[:, ~found & ~is_mean]).size:
+        is_beyond = (1 - _ROUNDING) * np.abs(others).sum(axis=1) <= np.abs(values).T
+        found &= (is_beyond & _has_many_terms(others)).any(axis=1) | (not is_whole and not says_total[~in_footer].any())
+    if (others := values[:, ~found & ~is_mean]).size:  # A row of means is near the mean in most of its columns.
         is_middling = np.abs(values.T - others.mean(axis=1)) <= 0.05 * others.std(axis=1)
         found |= is_mean & (2 * (is_middling & (values.T != 0)).sum(axis=1) > np.count_nonzero(values, axis=0))
     if is_whole and not found.any():  # With no word that we know, it takes two exact sums, or one and a blank cell.
-        sums = (_is_near(values[:, -1], values[:, :-1].sum(axis=1), 1e-9) & _is_long(values)).sum()
+        sums = (_is_near(values[:, -1], values[:, :-1].sum(axis=1), 1e-9) & _has_many_terms(values)).sum()
         has_blank = rows > 10 and any(not cells[-1].as_py() for cells in columns)
         found[-1] = sums >= (1 if has_blank else 2) and 2 * sums >= np.count_nonzero(values[:, -1])
     return found

@@ -11,7 +11,7 @@ _QUOTE, _BACKSLASH = b'"\\'
 
 
 def _well_quoted_bytes(data: bytes, delimiter: bytes) -> int:
-    """How far every quote stands at the start or the end of a cell, or is doubled inside it."""
+    """Measure how far every quote stands at the start or the end of a cell, or is doubled inside it."""
     ordinary = rb"[^\r\n%s]" % re.escape(delimiter)
     return _matched(rb'(?:[^"]++|(?<!%s(?<! ))%s *(?!%s))*+' % (ordinary, QUOTED_CELL, ordinary), data)
 
@@ -28,7 +28,7 @@ def has_escapes(data: bytes, delimiter: bytes) -> bool:
 
 
 def without_escapes(data: bytes) -> bytes:
-    """Spark doubles a backslash in quoted cells alone, whereas Arrow's own escape would act in all of them."""
+    """Respell Spark's backslash escapes as CSV. It escapes in quoted cells alone, whereas Arrow would in all."""
     if b"\\" not in data:
         return data
     marked = np.frombuffer(data.replace(b"\\\\", b"\\/").replace(b'\\"', b'""'), np.uint8)
@@ -38,13 +38,13 @@ def without_escapes(data: bytes) -> bytes:
 
 
 def full_line(delimiter: bytes, width: int) -> bytes:
-    """A pattern for a line that holds a whole row if quotes mean nothing."""
+    """Build a pattern for a line that holds a whole row if quotes mean nothing."""
     cell = rb"[^\r\n%s]*+" % re.escape(delimiter)
     return rb"(?:%s%s){%d}%s(?:\r\n?|\n|\Z)" % (cell, re.escape(delimiter), width - 1, cell)
 
 
 def with_stray_quotes_quoted(data: bytes, delimiter: bytes, width: int) -> bytes:
-    """If every line is a whole row, a quote that does not close within its cell is part of the text."""
+    """Make text of each quote that does not close within its cell, if every line is a whole row."""
     if delimiter not in OFTEN_UNQUOTED or width < 2:
         return data
     if _matched(rb"(?:[\r\n]++|%s)*+" % full_line(delimiter, width), data) < len(data):
@@ -54,7 +54,7 @@ def with_stray_quotes_quoted(data: bytes, delimiter: bytes, width: int) -> bytes
 
 
 def runaway_quote(data: bytes, delimiter: bytes) -> int | None:
-    """Where a quote opens that takes in other lines and then closes in the middle of a cell: it was no quote."""
+    """Find a quote that takes in other lines and then closes in the middle of a cell, and so was meant as text."""
     ordinary = rb"[^\r\n%s]" % re.escape(delimiter)
     on_one_line = rb'"(?:[^"\r\n]++|"")*+"'
     end = _matched(rb'(?:[^"]++|(?<=%s)"|%s|%s *(?!%s))*+' % (ordinary, on_one_line, QUOTED_CELL, ordinary), data)

@@ -24,7 +24,7 @@ from mlsgd_cli.io.delimited.quotes import QUOTED_CELL
 # How well a cell suits a column: no cell there is of its kind (number or word), some are, or it occurs there.
 _FOREIGN, _ALIKE, _KNOWN = range(3)
 _SHIFTED = "Its last cell looks like one of the last column, so a cell further left seems to be lost."
-_ALONE = "If its last cells are empty, write their delimiters."
+_UNEXPLAINED = "If its last cells are empty, write their delimiters."
 
 
 @dataclass(frozen=True)
@@ -49,12 +49,11 @@ class RowBounds:
 
 
 def _is_among(text: np.ndarray, characters: str) -> Bools:
-    found: Bools = np.logical_or.reduce([text == byte for byte in characters.encode()])
-    return found
+    return np.asarray(np.logical_or.reduce([text == byte for byte in characters.encode()]))
 
 
 def _are_quoted(data: bytes, delimiter: str) -> Bools:
-    """For each delimiter and line end. A quote in the middle of a cell is text, and is taken out before the count."""
+    """Mark the delimiters and line ends that lie in quotes. A quote in the middle of a cell is text, and is ignored."""
     paired = re.sub(rb'((?<![^\r\n%s])%s)|"' % (re.escape(delimiter.encode()), QUOTED_CELL), rb"\1", data)
     text = np.frombuffer(paired, np.uint8)
     return np.logical_xor.accumulate(text == ord('"'))[_is_among(text, f"{delimiter}\r\n")]
@@ -76,36 +75,37 @@ class ShortRows:
 
     @property
     def telling_columns(self) -> list[int]:
-        """Those in which some row ends."""
+        """The columns in which some row ends."""
         return sorted({*(np.unique(self.rows.cells) - 1).tolist(), self._width - 1})
 
     @cached_property
     def completed(self) -> bytes:
-        """With the delimiters that were left out. No line moves, so line numbers stay true."""
+        """The text with the delimiters that were left out. No line moves, so line numbers stay true."""
         places = np.repeat(self.rows.ends, self._width - self.rows.cells)
         return np.insert(np.frombuffer(self.chunk.data, np.uint8), places, ord(self.dialect.delimiter)).tobytes()
 
     def refuse_damage(self, columns: Mapping[int, pa.Array]) -> None:
-        """`columns` holds the trimmed cells of the telling columns, once the rows are completed."""
-        cells, shown = self.rows.cells, self.dialect.row_lengths
+        """Refuse a row that seems cut off or shifted. `columns` holds the telling columns, completed and trimmed."""
+        cells, sampled = self.rows.cells, self.dialect.row_lengths
         is_short, last_column = cells < self._width, columns[self._width - 1]
         if is_short[-1] and self.rows.ends[-1] == len(self.chunk.data):
             raise self._error(-1, "The file ends there, so it seems cut off. If the row is whole, end its line.")
-        if len({*np.unique(cells).tolist(), *shown}) == 1:
+        if len({*np.unique(cells).tolist(), *sampled}) == 1:
             raise self._error(0, "No row has more, so any column may be the one that is absent. Check the header.")
 
         # A footer or a cut leaves short rows at the end alone. Two of them above a longer row show a writer's habit.
-        is_habit = _is_habit(cells) or _is_habit(np.array(shown))
+        is_habit = _is_habit(cells) or _is_habit(np.array(sampled))
         last_cells = last_column.filter(~is_short)
         for length in np.unique(cells[is_short]).tolist():
             rows, column = np.flatnonzero(cells == length), columns[length - 1]
             if length == 1:  # A line that holds only "" has no cell that could be out of place.
                 rows = rows[to_bools(pc.not_equal(column.take(rows), ""))]
             ends = column.take(rows)
-            here, last = (_fit(ends, some, self.dialect.style) for some in (column.filter(cells > length), last_cells))
+            here = _suitability(ends, column.filter(cells > length), self.dialect.style)
+            last = _suitability(ends, last_cells, self.dialect.style)
             is_shifted = last > here
-            if (is_plain := is_shifted & (here == _FOREIGN)).any():
-                raise self._error(rows[is_plain][0], _SHIFTED)
+            if (is_surely_shifted := is_shifted & (here == _FOREIGN)).any():
+                raise self._error(rows[is_surely_shifted][0], _SHIFTED)
             if is_shifted.any() and 2 * is_shifted.sum() >= len(rows):
                 raise self._error(rows[is_shifted][0], _SHIFTED)
             is_doubtful = to_bools(pc.match_substring(ends, " ")) & (here != _KNOWN) & (length == 1)  # A line of prose.
@@ -113,7 +113,7 @@ class ShortRows:
                 may_be_cut = is_short[-1] and self.count == 1  # A cut leaves just one short row, the last.
                 is_doubtful |= (here <= last) | (length < self._width - 1) | may_be_cut
             if is_doubtful.any():
-                raise self._error(rows[is_doubtful][0], _ALONE)
+                raise self._error(rows[is_doubtful][0], _UNEXPLAINED)
 
     def _error(self, row: int, reason: str) -> DataError:
         return DataError(
@@ -127,11 +127,10 @@ def _is_habit(lengths: Ints) -> bool:
     return bool(np.count_nonzero(lengths < longest_below) > 1)
 
 
-def _fit(cells: pa.Array, column: pa.Array, style: NumberStyle) -> Ints:
-    """A gap suits any column, and anything suits a column of gaps."""
+def _suitability(cells: pa.Array, column: pa.Array, style: NumberStyle) -> Ints:
+    """Rate how well each cell suits a column. A gap is never foreign, and nothing is to a column of gaps."""
     known = pc.unique(column)
     ours, theirs = read_numbers(cells, style), read_numbers(known, style)
     has_words, has_numbers = theirs.is_word.any(), not np.isnan(theirs.values).all()
-    is_gap = np.isnan(ours.values) & ~ours.is_word
     is_foreign = np.where(ours.is_word, has_numbers and not has_words, has_words and not has_numbers)
-    return np.select([is_gap, to_bools(pc.is_in(cells, known)), is_foreign], [_ALIKE, _KNOWN, _FOREIGN], _ALIKE)
+    return np.select([ours.is_gap, to_bools(pc.is_in(cells, known)), is_foreign], [_ALIKE, _KNOWN, _FOREIGN], _ALIKE)

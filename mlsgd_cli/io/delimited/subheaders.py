@@ -14,7 +14,7 @@ _MOST_SINGLES = 0.02
 
 
 def count_subheaders(names: Sequence[str], rows: Sequence[Sequence[str]], null_values: Collection[str]) -> int:
-    """How many of the first rows are no data."""
+    """Count the first rows that belong to the header, and are no data."""
     for count, row in enumerate(rows[:_MOST_LINES], 1):
         if any(cell.startswith(_QUALTRICS_ID) for cell in row):
             return count

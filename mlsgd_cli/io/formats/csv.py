@@ -41,28 +41,31 @@ def recognises(head: bytes) -> bool:
     return True  # Any text may be a table of one column.
 
 
-def open_table(source: Source, head: bytes, opening: ReadContext) -> InputTable:
-    dialect = detect_dialect(source.name, head, opening.options, opening.expected, opening.reporter)
-    return CsvTable(source, dialect, opening.options)
+def open_table(source: Source, head: bytes, context: ReadContext) -> InputTable:
+    return CsvTable(source, detect_dialect(source.name, head, context), context.options)
 
 
 class CsvTable(TextTable):
     def __init__(self, source: Source, dialect: CsvDialect, options: ReadOptions) -> None:
         self.schema = Schema(source.name, "csv", dialect.columns)
-        self._dialect, self._gaps = dialect, [*GAP_SPELLINGS, *dialect.style.null_values]
+        self._dialect = dialect
+        self._width = len(dialect.columns)
+        self._gaps = [*GAP_SPELLINGS, *dialect.style.null_values]
         self._extra_rows = ExtraRows(dialect, options.header, skips_totals=not options.predicts)
         self._may_escape = options.backslash_escapes
         # Scores must line up with the rows, and in a lone column an empty cell is the only way to write a gap.
-        self._keeps_empty_rows = options.scores_empty_rows or len(dialect.columns) == 1
+        self._keeps_empty_rows = options.scores_empty_rows or self._width == 1
         padding = b" \t" if dialect.padded_quotes or dialect.delimiter == ALIGNED else b""
-        records = RecordSplitter(dialect.delimiter.encode() + padding, dialect.escapes, len(dialect.columns))
-        self._standard = RecordSplitter(dialect.delimiter.encode() + padding)
+        records = RecordSplitter(dialect.delimiter.encode() + padding, dialect.escapes, self._width)
+        self._plain_splitter = RecordSplitter(dialect.delimiter.encode() + padding)
         self.text = TextInput(source, dialect.data_start, dialect.lines_before, records, CHUNK_BYTES)
 
     def parse(self, selection: Selection, chunk: Chunk) -> Batch:
+        """Parse a chunk. If its quotes join lines or cause a fault, see first whether they are stray ones."""
         if b'"' not in chunk.data:
             return self._parse(selection, chunk)
-        delimiter, failure = self._dialect.delimiter.encode(), None
+        delimiter = self._dialect.delimiter.encode()
+        failure = None
         if self._dialect.escapes or (self._may_escape and has_escapes(chunk.data, delimiter)):
             chunk = replace(chunk, data=without_escapes(chunk.data))
         try:
@@ -71,10 +74,11 @@ class CsvTable(TextTable):
                 return batch
         except DataError as error:
             failure = error
-        if (mended := with_stray_quotes_quoted(chunk.data, delimiter, len(self.schema.columns))) != chunk.data:
+        if (mended := with_stray_quotes_quoted(chunk.data, delimiter, self._width)) != chunk.data:
             return self._parse(selection, replace(chunk, data=mended))
-        if (at := runaway_quote(self._without_padding(chunk.data), delimiter)) is not None:
-            place = replace(chunk, data=self._without_padding(chunk.data)).place_of_byte(at)
+        unpadded = replace(chunk, data=self._without_padding(chunk.data))
+        if (at := runaway_quote(unpadded.data, delimiter)) is not None:
+            place = unpadded.place_of_byte(at)
             raise DataError(
                 f"{place}: a quote is opened and never closed at the end of a cell, so it takes in the lines below. "
                 "Put the cell in quotes, and double those inside it."
@@ -84,25 +88,28 @@ class CsvTable(TextTable):
         return batch
 
     def _parse(self, selection: Selection, chunk: Chunk) -> Batch:
-        if self._standard.end_after(chunk.data, len(chunk.data) - 1) is None:
+        if self._plain_splitter.end_after(chunk.data, len(chunk.data) - 1) is None:
             # The letter keeps a last row that holds only its quote from being passed over as blank.
-            *_, last = read_records(self._decoded(chunk) + "x", self._dialect.delimiter)
+            *_, last = read_records(_decoded(chunk) + "x", self._dialect.delimiter)
             raise DataError(f"{chunk.place(last.line)}: a quote is opened and never closed.")
         data = self._without_padding(chunk.data)
-        types, blank_rows, header_rows, sum_rows = _column_types(selection), 0, 0, 0
-        clean = self._read_clean(data, types)
+        types, style = _column_types(selection), self._dialect.style
+        clean = compiled.read_csv(data, self._dialect.delimiter, style.decimal or ".", self._gaps, self._width, types)
         table = self._read_typed(data, types) if clean is None else clean
         if table is None and (short := self._short_rows(replace(chunk, data=data))):
             return replace(self._parse(selection, replace(chunk, data=short.completed)), short_rows=short.count)
         if self._keeps_empty_rows and chunk.is_last and (leftovers := self._leftovers(data)):
             above = replace(chunk, data=data[: -len(leftovers)])
             return replace(self._parse(selection, above), blank_rows=sum(map(bool, leftovers.splitlines())))
-        is_suspect, locate = self._extra_rows.may_be_in(chunk, clean), partial(self._locate, chunk, None)
+        is_suspect = self._extra_rows.may_be_in(chunk, clean)
+        locate = partial(self._locate, chunk, None)
+        blank_rows = header_rows = sum_rows = 0
         if is_suspect or table is None or (not self._keeps_empty_rows and _may_have_blank_rows(table)):
             table, blank_rows = self._read_strings(data, chunk)
         if is_suspect:
             is_header, is_total = self._extra_rows.find(table, chunk, locate)
-            kept, header_rows, sum_rows = np.flatnonzero(~is_header & ~is_total), is_header.sum(), is_total.sum()
+            header_rows, sum_rows = int(is_header.sum()), int(is_total.sum())
+            kept = np.flatnonzero(~is_header & ~is_total)
             table, locate = table.take(kept), partial(self._locate, chunk, kept)
 
         def pick(positions: Mapping[str, int]) -> dict[str, pa.Array]:
@@ -114,30 +121,29 @@ class CsvTable(TextTable):
             numbers={name: plain(cells) for name, cells in pick(selection.numbers).items()},
             texts=pick(selection.texts),
             verbatim={name: _trimmed(cells) for name, cells in pick(selection.verbatim).items()},
-            style=self._dialect.style,
+            style=style,
             compiled=table is clean,
             blank_rows=blank_rows,
-            header_rows=int(header_rows),
-            sum_rows=int(sum_rows),
-            blank_lines=_blank_lines(data) if len(self.schema.columns) == 1 else 0,
+            header_rows=header_rows,
+            sum_rows=sum_rows,
+            blank_lines=_blank_lines(data) if self._width == 1 else 0,
         )
 
     def _leftovers(self, data: bytes) -> bytes:
-        """The lines of bare delimiters that a spreadsheet leaves below its table. They put no score out of line."""
+        """Return the lines of bare delimiters that a spreadsheet leaves below its table. They need no scores."""
         delimiter = self._dialect.delimiter.encode()
         filled = len(data.rstrip(delimiter + b" \r\n"))
         below = data[filled:].lstrip(delimiter + b" ") if filled else data
-        return below if delimiter in below and len(self.schema.columns) > 1 else b""
+        return below if delimiter in below and self._width > 1 else b""
 
     def _short_rows(self, chunk: Chunk) -> ShortRows | None:
-        """None if there are none, or if the chunk has a worse fault, which reading it as strings will name."""
-        delimiter, width = self._dialect.delimiter, len(self.schema.columns)
-        if delimiter == ALIGNED:  # Any of its cells might be the blank one.
+        """Find rows with too few cells, unless the chunk has a worse fault, which reading it as strings will name."""
+        if self._dialect.delimiter == ALIGNED:  # Any of its cells might be the blank one.
             return None
-        short = ShortRows(chunk, self._dialect, RowBounds.of(chunk.data, delimiter, width))
-        if not short.count or short.rows.cells.max() > width:
+        short = ShortRows(chunk, self._dialect, RowBounds.of(chunk.data, self._dialect.delimiter, self._width))
+        if not short.count or short.rows.cells.max() > self._width:
             return None
-        self._decoded(chunk)
+        _decoded(chunk)  # It refuses what is not UTF-8.
         table = self._read(short.completed, dict.fromkeys(short.telling_columns, pa.string()), lambda _: "skip")
         short.refuse_damage({int(name): _trimmed(whole(table[name])) for name in table.column_names})
         return short
@@ -152,7 +158,7 @@ class CsvTable(TextTable):
         return data
 
     def _read(self, data: bytes, types: dict[int, pa.DataType], on_misfit: Callable[..., str] | None) -> pa.Table:
-        names = [str(position) for position in range(len(self.schema.columns))]
+        names = [str(position) for position in range(self._width)]
         return arrow_csv.read_csv(
             pa.BufferReader(data or b"\n"),
             arrow_csv.ReadOptions(use_threads=False, block_size=len(data) + 2, column_names=names),
@@ -167,44 +173,28 @@ class CsvTable(TextTable):
             ),
         )
 
-    def _read_clean(self, data: bytes, types: dict[int, pa.DataType]) -> pa.Table | None:
-        dialect = self._dialect
-        return compiled.read_csv(
-            data, dialect.delimiter, dialect.style.decimal or ".", self._gaps, len(dialect.columns), types
-        )
-
     def _read_typed(self, data: bytes, types: dict[int, pa.DataType]) -> pa.Table | None:
-        """None if some cell or row needs a closer look."""
+        """Read with Arrow's own conversions, or return None if some cell or row needs a closer look."""
         try:
             return self._read(data, types, None)
         except pa.ArrowInvalid:
             return None
 
     def _read_strings(self, data: bytes, chunk: Chunk) -> tuple[pa.Table, int]:
-        """All cells as strings, and a count of the rows of bare delimiters that were left out."""
-        blanks = self._dialect.delimiter + ' \t"'
-        self._decoded(chunk)
+        """Read all cells as strings, and count the rows of bare delimiters that are left out."""
+        blanks, types = self._dialect.delimiter + ' \t"', dict.fromkeys(range(self._width), pa.string())
+        _decoded(chunk)  # It refuses what is not UTF-8.
         try:
-            table = self._read(
-                data,
-                dict.fromkeys(range(len(self.schema.columns)), pa.string()),
-                lambda row: "error" if row.text.strip(blanks) else "skip",
-            )
+            table = self._read(data, types, lambda row: "error" if row.text.strip(blanks) else "skip")
         except pa.ArrowInvalid as error:
             raise self._explain(chunk, error) from None
         if self._keeps_empty_rows or not (is_blank := _blank_rows(table)).any():
             return table, 0
         return table.filter(~is_blank), int(is_blank.sum())
 
-    def _decoded(self, chunk: Chunk) -> str:
-        try:
-            return chunk.data.decode()
-        except UnicodeDecodeError:
-            return decode(chunk.data, chunk.source, chunk.count_lines_before())
-
     def _explain(self, chunk: Chunk, error: Exception) -> DataError:
-        width = len(self.schema.columns)
-        records = read_records(self._decoded(chunk), self._dialect.delimiter)
+        width = self._width
+        records = read_records(_decoded(chunk), self._dialect.delimiter)
         misfits = (record for record in records if len(record.cells) != width)
         if first := next(misfits, None):
             record = next((record for record in chain([first], misfits) if len(record.cells) > width), first)
@@ -217,9 +207,16 @@ class CsvTable(TextTable):
 
     def _locate(self, chunk: Chunk, kept: Ints | None, row: int) -> Place:
         lines = io.TextIOWrapper(io.BytesIO(chunk.data), "utf-8", "replace", newline="")
-        empty_width = len(self.schema.columns) if self._keeps_empty_rows else None
+        empty_width = self._width if self._keeps_empty_rows else None
         records = read_records(lines, self._dialect.delimiter, empty_width=empty_width)
         return chunk.place(next(islice(records, row if kept is None else int(kept[row]), None)).line)
+
+
+def _decoded(chunk: Chunk) -> str:
+    try:
+        return chunk.data.decode()
+    except UnicodeDecodeError:  # Only now are the lines above it worth counting.
+        return decode(chunk.data, chunk.source, chunk.count_lines_before())
 
 
 def _lines(data: bytes) -> int:
@@ -227,7 +224,7 @@ def _lines(data: bytes) -> int:
 
 
 def _blank_lines(data: bytes) -> int:
-    """Those above the last row, and outside quotes."""
+    """Count the empty lines that are above the last row and outside quotes."""
     if not any(pair in data for pair in (b"\n\n", b"\n\r", b"\r\r")):
         return 0
     lines = (re.sub(QUOTED_CELL, b"x", data) if b'"' in data else data).rstrip().splitlines()
@@ -259,7 +256,7 @@ def _blank_rows(table: pa.Table) -> np.ndarray:
 
 
 def _single_spaced(data: bytes) -> bytes:
-    """Aligned columns with exactly one space between cells, and none at either end of a line."""
+    """Respace aligned columns to exactly one space between cells, and none at either end of a line."""
     text = np.frombuffer(b"\n" + data + b"\n", np.uint8).copy()
     outside_quotes = ~np.logical_xor.accumulate(text == ord('"'))
     is_gap = ((text == ord(" ")) | (text == ord("\t"))) & outside_quotes

@@ -1,4 +1,4 @@
-"""A fitted model."""
+"""A fitted model, and the calls that make one."""
 
 from __future__ import annotations
 
@@ -10,7 +10,14 @@ import pyarrow as pa
 
 from mlsgd._call import call
 from mlsgd._data import Data, Location, is_pandas
-from mlsgd._keywords import DriftKeywords, EvaluateKeywords, ExportKeywords, PredictKeywords
+from mlsgd._keywords import (
+    DriftKeywords,
+    EvaluateKeywords,
+    ExportKeywords,
+    PredictKeywords,
+    TrainKeywords,
+    TuneKeywords,
+)
 from mlsgd._settings import checked, showing_keywords
 from mlsgd_cli import model as core
 from mlsgd_cli.core.errors import counted, listing
@@ -18,7 +25,14 @@ from mlsgd_cli.core.locations import location
 from mlsgd_cli.core.wording import shown
 from mlsgd_cli.metrics.gates import failures
 from mlsgd_cli.report.coefficients import inference_table, largest_coefficients, listed_columns
-from mlsgd_cli.report.fields import drift_fields, evaluation_fields, inspected_fields, model_fields
+from mlsgd_cli.report.fields import (
+    drift_fields,
+    evaluation_fields,
+    inspected_fields,
+    model_fields,
+    trained_fields,
+    tuned_fields,
+)
 from mlsgd_cli.saving.folders import load_model, model_output, save_model
 from mlsgd_cli.saving.settings import explicit_settings
 from mlsgd_cli.settings.commands import settings_for
@@ -28,6 +42,8 @@ from mlsgd_cli.workflows.drift import run_drift
 from mlsgd_cli.workflows.evaluate import run_evaluate
 from mlsgd_cli.workflows.export import as_pipeline, as_sql
 from mlsgd_cli.workflows.predict import predictions
+from mlsgd_cli.workflows.train import run_train
+from mlsgd_cli.workflows.tune import run_tune
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -157,6 +173,22 @@ class Model:
     def __setstate__(self, state: dict[str, Any]) -> None:
         with call():
             self._model, self._result = read_model(state["files"], "in this pickle"), state["result"]
+
+
+@showing_keywords(settings_for("train"))
+def train(data: Data, **keywords: Unpack[TrainKeywords]) -> Model:
+    """Fit a model, as `mlsgd train` does. If a gate fails, GateError is raised and there is no model."""
+    with call() as user, checked("train", data, keywords) as settings:
+        trained = run_train(settings, user)
+        return Model(trained.model, user.result(trained_fields(trained), trained.failures))
+
+
+@showing_keywords(settings_for("tune"))
+def tune(data: Data, **keywords: Unpack[TuneKeywords]) -> Model:
+    """Choose the penalty by cross-validation, as `mlsgd tune` does. The model's `result` holds the search."""
+    with call() as user, checked("tune", data, keywords) as settings:
+        trained, grid = run_tune(settings, user)
+        return Model(trained.model, user.result(tuned_fields(trained, grid), trained.failures))
 
 
 def load(path: Location) -> Model:

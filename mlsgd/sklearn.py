@@ -26,9 +26,8 @@ from sklearn.utils.validation import (
 from mlsgd._arrays import column_names, scoring_table, training_table, unused_name, with_columns
 from mlsgd._call import call
 from mlsgd._errors import DataError, UsageError
-from mlsgd._fitting import train
 from mlsgd._keywords import EstimatorKeywords
-from mlsgd._model import Model
+from mlsgd._model import Model, train
 from mlsgd._settings import showing_keywords
 from mlsgd_cli.columns.labels import Labels, class_numbers, weighted_classes
 from mlsgd_cli.columns.roles import DEFAULT_LABEL

@@ -32,7 +32,7 @@ def churn():
 
 def spelled(printed):
     """The command's JSON, with the flags of these tests' notices as keywords."""
-    keywords = {"--missing error": "missing='error'", "--unseen error": "unseen='error'"}
+    keywords = {"--missing error": "missing='error'", "--unseen error": "unseen='error'", "--reg-param": "reg_param"}
     warnings = [re.sub("|".join(keywords), lambda named: keywords[named[0]], text) for text in printed["warnings"]]
     return printed | {"warnings": warnings}
 

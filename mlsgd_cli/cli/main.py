@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 import click
 
 from mlsgd_cli import __version__
-from mlsgd_cli.cli import drift, evaluate, export, inspect, predict, stream, train, tune
+from mlsgd_cli.cli.commands import drift, evaluate, export, inspect, predict, stream, train, tune
 from mlsgd_cli.cli.process import configure_process
 from mlsgd_cli.core.errors import GateError, MlsgdError, ResourceError, as_flags
 from mlsgd_cli.core.strict_json import json_failure
@@ -45,16 +45,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[
-        train.train,
-        predict.predict,
-        evaluate.evaluate,
-        drift.drift,
-        inspect.inspect,
-        export.export,
-        tune.tune,
-        stream.stream,
-    ],
+    commands=[train, predict, evaluate, drift, inspect, export, tune, stream],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(__version__, prog_name="mlsgd")

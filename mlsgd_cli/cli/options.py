@@ -14,10 +14,7 @@ from mlsgd_cli.settings.commands import most_needed, sections_of, settings_for, 
 from mlsgd_cli.settings.output import CommonOptions
 from mlsgd_cli.settings.run import Settings
 from mlsgd_cli.settings.setting import Setting
-from mlsgd_cli.settings.values import SAVED_MODEL, TRUTH
-
-DATA = click.Argument(["data"], nargs=-1, required=True)
-MODEL = click.Argument(["model"], type=SAVED_MODEL.parse)
+from mlsgd_cli.settings.values import TRUTH
 
 
 class Command(click.Command):

@@ -1,9 +1,8 @@
 """What every workflow runs with: an engine, a reporter, and a way to open input."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
-from typing import TypeAlias
 
 from mlsgd_cli.columns.roles import Roles
 from mlsgd_cli.core.batch import Schema
@@ -65,9 +64,6 @@ class Runtime:
         tables = open_tables(sources, opening)
         rereadable = all(source.rereadable for source in sources if isinstance(source, Source))
         return Input(tables, self.read, rereadable, {source.name: source.stamp() for source in files})
-
-
-RuntimeFactory: TypeAlias = Callable[[], AbstractContextManager[Runtime]]
 
 
 @contextmanager

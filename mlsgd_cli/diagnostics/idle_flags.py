@@ -12,7 +12,7 @@ from mlsgd_cli.settings.run import Settings
 from mlsgd_cli.terms.levels import Levels
 from mlsgd_cli.terms.text import Text
 
-Idle: TypeAlias = Iterator[tuple[str, str]]  # Flags' names with spaces between, and why they are idle.
+IdleFlags: TypeAlias = Iterator[tuple[str, str]]  # Flags' names with spaces between, and why they are idle.
 _FITTING = ("train", "tune", "stream")
 _FOR_NAMELESS_MODELS = {"predict": "label-col drop-cols", "evaluate": "drop-cols", "drift": "label-col"}
 _CHANGEABLE_IN_A_STREAM = ("label-col", "weight-col", "offset-col", "exposure-col", "id-cols", "positive-label")
@@ -21,35 +21,28 @@ _CHANGEABLE_IN_A_STREAM = ("label-col", "weight-col", "offset-col", "exposure-co
 def warn_of_idle_flags(
     settings: Settings, model: Model | None, reporter: Reporter, *, reads_pipe: bool = False, resumes: bool = False
 ) -> None:
-    """Call it once the input has been opened. A settings file serves many runs, so its flags are passed over."""
+    """Names the idle flags of a run whose input has been opened. A settings file serves many, so it is exempt."""
     spellings = {
         setting.name: flag(f"no-{setting.name}" if setting.default is True else setting.name)
         for setting in settings_for(settings.command)
         if setting.field in settings.explicit and settings.value(setting.field) != setting.absent
     }
-    for names, reason in _idle(settings, model, reporter.formats, reads_pipe=reads_pipe, resumes=resumes):
+    idle = [*_by_output(settings), *_by_input(settings.command, reporter.formats)]
+    if model is None:
+        idle.append(("date-format unseen", "no model reads the rows"))
+    else:
+        if settings.command == "stream":
+            idle += _in_a_stream(settings, model, reads_pipe=reads_pipe, resumes=resumes)
+        idle += _in_fitting(settings) if settings.command in _FITTING else _in_scoring(settings, model)
+        if not (settings.value("champion") or settings.value("auto")):  # Those read the rows with other terms too.
+            idle += _by_terms(settings, model)
+    for names, reason in idle:
         for name in names.split():
             if spelling := spellings.pop(name, None):
                 reporter.warn(f"{spelling} has no effect here: {reason}.")
 
 
-def _idle(
-    settings: Settings, model: Model | None, formats: Collection[str], *, reads_pipe: bool, resumes: bool
-) -> Idle:
-    yield from _by_output(settings)
-    if formats:
-        yield from _by_input(settings.command, formats)
-    if model is None:
-        yield "date-format unseen", "no model reads the rows"
-        return
-    if settings.command == "stream":
-        yield from _in_a_stream(settings, model, reads_pipe=reads_pipe, resumes=resumes)
-    yield from _in_fitting(settings) if settings.command in _FITTING else _in_scoring(settings, model)
-    if not (settings.value("champion") or settings.value("auto")):  # Those read the rows with other terms too.
-        yield from _by_terms(settings, model)
-
-
-def _by_output(settings: Settings) -> Idle:
+def _by_output(settings: Settings) -> IdleFlags:
     if not any(map(settings.value, ("output", "report", "curves"))):
         yield "overwrite", "no file is written"
     if settings.command == "export" and not settings.value("dialect"):
@@ -58,7 +51,9 @@ def _by_output(settings: Settings) -> Idle:
         yield "top", "it shortens the tables, which are not shown"
 
 
-def _by_input(command: str, formats: Collection[str]) -> Idle:
+def _by_input(command: str, formats: Collection[str]) -> IdleFlags:
+    if not formats:
+        return
     if not any(name in FORMATS and FORMATS[name].is_text for name in formats):
         yield "encoding", "no text file is read"
     if not any(name in FORMATS for name in formats):
@@ -74,7 +69,7 @@ def _by_input(command: str, formats: Collection[str]) -> Idle:
         yield _FOR_NAMELESS_MODELS.get(command, ""), "libsvm has no columns to step over"
 
 
-def _by_terms(settings: Settings, model: Model) -> Idle:
+def _by_terms(settings: Settings, model: Model) -> IdleFlags:
     terms = model.design.everything
     if not any(isinstance(term, Levels) for term in terms):
         yield "max-categories standardize-levels unseen", "the model has no column of levels"
@@ -84,7 +79,7 @@ def _by_terms(settings: Settings, model: Model) -> Idle:
         yield "date-format", "the model reads no dates"
 
 
-def _in_fitting(settings: Settings) -> Idle:
+def _in_fitting(settings: Settings) -> IdleFlags:
     is_searched = settings.command == "tune" or settings.value("auto")
     if not (is_searched or settings.value("reg_param")):
         yield "elastic-net-param penalty-factor", f"there is no penalty without {flag('reg-param')}"
@@ -100,15 +95,12 @@ def _in_fitting(settings: Settings) -> Idle:
             yield "tol", f"{flag('standard-errors')} fits to {TOLERANCE:g}"
     if settings.command != "stream" and not settings.value("validation"):
         yield "unseen", f"it applies to {flag('validation')} and to scoring"
-    if (
-        settings.command == "tune"
-        and len(settings.value("reg_param") or ()) == 1
-        and len(settings.value("elastic_net_param") or ()) < 2
-    ):
+    strengths, mixes = settings.value("reg_param") or (), settings.value("elastic_net_param") or ()
+    if settings.command == "tune" and len(strengths) == 1 and len(mixes) < 2:
         yield "one-standard-error", "there is one penalty to choose from"
 
 
-def _in_scoring(settings: Settings, model: Model) -> Idle:
+def _in_scoring(settings: Settings, model: Model) -> IdleFlags:
     if model.offset is None:
         yield "no-offset", "the model has no offset"
     if not model.id_cols:
@@ -117,7 +109,7 @@ def _in_scoring(settings: Settings, model: Model) -> Idle:
         yield _FOR_NAMELESS_MODELS.get(settings.command, ""), "the model finds its columns by name"
 
 
-def _in_a_stream(settings: Settings, model: Model, *, reads_pipe: bool, resumes: bool) -> Idle:
+def _in_a_stream(settings: Settings, model: Model, *, reads_pipe: bool, resumes: bool) -> IdleFlags:
     if reads_pipe:
         yield "delta-version", "the rows come from a pipe"
         if not settings.value("predict"):
@@ -126,11 +118,8 @@ def _in_a_stream(settings: Settings, model: Model, *, reads_pipe: bool, resumes:
         yield "initial-model", "the stream resumes its own model"
     # A job that is run again repeats its flags, so only those that differ from the model's are named.
     for setting in *COLUMNS, *TERMS:
-        if (
-            setting.name not in _CHANGEABLE_IN_A_STREAM
-            and setting.field in settings.explicit
-            and model.settings is not None
-        ):
+        is_fixed = setting.name not in _CHANGEABLE_IN_A_STREAM
+        if is_fixed and setting.field in settings.explicit and model.settings is not None:
             saved = model.settings.get(setting.name)
             if settings.value(setting.field) != (setting.absent if saved is None else setting.read(saved)):
                 yield setting.name, "the stream keeps the features that its model began with"

@@ -12,7 +12,6 @@ import numpy as np
 from mlsgd_cli.core.dataset import View
 from mlsgd_cli.core.errors import DataError, flag
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.fitting.fitted import fitted_model
 from mlsgd_cli.matrix.block import Block
 from mlsgd_cli.metrics.directions import merit
 from mlsgd_cli.metrics.gates import check_metric_names
@@ -99,7 +98,7 @@ def fit_each(data: TrainingSet, trainer: Trainer, grid: Iterable[FitParams]) -> 
             start, mix = data.start, params.elastic_net_param
         fit = trainer.fit(params, start)
         start = fit.coefficients, fit.intercepts
-        yield fitted_model(data.unfitted, fit, params, trainer)
+        yield data.fitted_model(fit, params, trainer)
 
 
 def _grid(params: FitParams, trainer: Trainer, search: TuneOptions) -> list[FitParams]:

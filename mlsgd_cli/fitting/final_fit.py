@@ -3,12 +3,11 @@
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from mlsgd_cli.core.errors import GateError
+import numpy as np
+
+from mlsgd_cli.core.errors import DataError, GateError, listing
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.diagnostics.baseline import losses, warn_if_worse
-from mlsgd_cli.diagnostics.eventless import warn_of_eventless_levels
-from mlsgd_cli.diagnostics.fit_notices import warn_about_fit
-from mlsgd_cli.fitting.fitted import fitted_model
+from mlsgd_cli.diagnostics.fit_notices import recognisable_names, warn_about_fit, warn_of_eventless_levels
 from mlsgd_cli.metrics.assessment import Assessment
 from mlsgd_cli.metrics.comparison import Comparison
 from mlsgd_cli.metrics.gates import Verdict, failures, judge
@@ -17,7 +16,7 @@ from mlsgd_cli.model import Model
 from mlsgd_cli.monitoring.profiling import with_scores
 from mlsgd_cli.prepare.training_set import TrainingSet
 from mlsgd_cli.saving.provenance import with_outcome
-from mlsgd_cli.scoring.measuring import EvaluationSet, sum_over_parts
+from mlsgd_cli.scoring.measuring import EvaluationSet, losses_beside_baseline, sum_over_parts, warn_if_worse
 from mlsgd_cli.settings.deciding import Thresholds
 from mlsgd_cli.settings.fitting import FitParams
 from mlsgd_cli.training.fit import Fit, Trainer
@@ -66,7 +65,9 @@ def fit_and_judge(
             else:
                 model = replace(model, rule=Thresholds(threshold))
                 validation = hold_out.assess(model, in_detail=in_detail)
-        warn_if_worse(hold_out.blocks.aggregate(sum_over_parts, model, losses), model, "the hold-out", reporter)
+        warn_if_worse(
+            hold_out.blocks.aggregate(sum_over_parts, model, losses_beside_baseline), model, "the hold-out", reporter
+        )
 
     training_rows = EvaluationSet("The input", data.training_blocks, trainer.summary.rows)
     training = training_rows.assess(model, in_detail=in_detail)
@@ -90,9 +91,34 @@ def fit_and_judge(
 def _fit(data: TrainingSet, trainer: Trainer, params: FitParams, reporter: Reporter) -> tuple[Fit, Model]:
     if not data.job.standard_errors:
         fit = trainer.fit(params, data.start)
-        return fit, fitted_model(data.unfitted, fit, params, trainer)
-    from mlsgd_cli.fitting.standard_errors import with_inference
+        return fit, data.fitted_model(fit, params, trainer)
     from mlsgd_cli.training.inference import TOLERANCE
 
     fit = trainer.fit(replace(params, tol=min(params.tol, TOLERANCE)), data.start)
-    return fit, with_inference(fitted_model(data.unfitted, fit, params, trainer), data, trainer, reporter)
+    return fit, _with_inference(data.fitted_model(fit, params, trainer), data, trainer, reporter)
+
+
+def _with_inference(model: Model, data: TrainingSet, trainer: Trainer, reporter: Reporter) -> Model:
+    """Adds standard errors and p-values to a model that lies at its optimum."""
+    from mlsgd_cli.training.inference import Optimum
+
+    weights, kind, dropped = model.weights, data.job.standard_errors, data.dropped
+    assert kind is not None
+    assert dropped is not None
+    if not np.isfinite(weights.intercepts).all():
+        raise DataError("Every training row has the same label, so there are no standard errors.")
+    optimum = Optimum(
+        data.training_blocks, trainer.summary, trainer.scaling, model.family, (weights.coefficients, weights.intercepts)
+    )
+    found, is_separated = optimum.inference(kind, weights.columns)
+    positions = weights.columns[is_separated[:-1]]
+    intercept = ["(intercept)"] if is_separated[-1] else []
+    if separated := model.design.names(positions.tolist()) + intercept:
+        shown = dict.fromkeys(recognisable_names(model.design, positions) + intercept)
+        cause = "separate some rows perfectly" if model.training["converged"] else "had not settled when the fit ended"
+        reporter.warn(
+            f"These features {cause}, so they have no standard errors or p-values: {listing(shown, 12)}. "
+            "Under separation a coefficient has no finite optimum: merge or drop such levels."
+        )
+    inference = replace(found, references=dropped.references, aliased=dropped.aliased, separated=tuple(separated))
+    return replace(model, inference=inference)

@@ -19,8 +19,8 @@ from mlsgd_cli.runtime import Runtime
 from mlsgd_cli.scoring.reader import ExtraColumns, ModelReader, open_for
 from mlsgd_cli.scoring.segments import Segment, segment_columns
 from mlsgd_cli.settings.columns import ColumnOptions
-from mlsgd_cli.settings.deciding import Gate
-from mlsgd_cli.settings.values import Data
+from mlsgd_cli.settings.deciding import Gate, GateOptions
+from mlsgd_cli.settings.run import Settings
 
 MEASURES = ("psi", "missingShare", "unseenShare", "outOfRangeShare")
 _NOTABLE_CHANCE = 0.05
@@ -55,19 +55,11 @@ class Drift:
     verdicts: list[Verdict]
 
 
-def measure_drift(
-    runtime: Runtime,
-    model: Model,
-    profile: Profile,
-    data: Sequence[Data],
-    columns: ColumnOptions,
-    by: tuple[str, ...],
-    gates: Sequence[Gate],
-) -> Drift:
+def measure_drift(runtime: Runtime, settings: Settings, model: Model, profile: Profile) -> Drift:
     """Counts the rows into the bins of the model's profile, and compares their shares with those in training."""
-    reporter = runtime.reporter
-    source = open_for(runtime, model, data, ExtraColumns(label_col=columns.label_col, kept=by))
-    by = segment_columns(by, source.schemas[0])
+    reporter, columns, gating = runtime.reporter, settings.group(ColumnOptions), settings.group(GateOptions)
+    source = open_for(runtime, model, settings.data, ExtraColumns(label_col=columns.label_col, kept=gating.by))
+    by = segment_columns(gating.by, source.schemas[0])
     watched, dropped = _watched(columns.drop_cols, profile, model, source.schemas[0])
     weight = model.weight_col if model.weight_col and _can_weigh(model.weight_col, dropped, source.schemas) else None
     kept = tuple(dict.fromkeys([*by, weight] if weight else by))
@@ -87,7 +79,7 @@ def measure_drift(
         )
     segments = [(segment, _shifts(counter, own, segment.column)) for segment, own in by_segment.in_order()]
     _warn_of_chance(whole, reporter)
-    return Drift(model, whole, segments, [_verdict(gate, whole, segments) for gate in gates])
+    return Drift(model, whole, segments, [_verdict(gate, whole, segments) for gate in gating.gates])
 
 
 def profile_of(model: Model) -> Profile:

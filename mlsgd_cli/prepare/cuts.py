@@ -5,11 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from mlsgd_cli.columns.quantiles import Quantiles
-from mlsgd_cli.core.array_types import Floats, Ints
+from mlsgd_cli.core.array_types import Bools, Floats, Ints
 from mlsgd_cli.core.dataset import Summable
 from mlsgd_cli.core.errors import DataError, counted, flag
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.prepare.balancing import even_folds, nearest_choice
 from mlsgd_cli.prepare.splits import SplitKeys, TooFewRowsError
 from mlsgd_cli.terms.frame import Frame
 from mlsgd_cli.training.folds import HELD_OUT
@@ -17,6 +16,8 @@ from mlsgd_cli.training.folds import HELD_OUT
 _EARLIEST = -2  # The fold of the rows that come before every fold, and are only ever trained on.
 # A part may miss its share of the rows by the first before groups are picked by size, and by the second unannounced.
 _SLIGHT_MISS, _WIDE_MISS = 0.05, 0.25
+_FINEST = 100_000  # Sums are tracked to this share of the wanted one.
+_NEAR_ENOUGH = 0.02
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ def choose_cuts(split: SplitKeys, frames: Summable[Frame], fraction: float, fold
         first_held, held = _last_keys(split, frames, found, fraction)
         wanted = max(round(fraction * found.rows), 1)
         if not split.time and _relative_error(held, wanted) > _SLIGHT_MISS:
-            is_held = nearest_choice(rows[::-1], wanted)[::-1]
+            is_held = _nearest_choice(rows[::-1], wanted)[::-1]
         is_nearer = is_held.any() and _relative_error(rows[is_held].sum(), wanted) < _relative_error(held, wanted)
         if not is_nearer or np.count_nonzero(~is_held) < folds:
             before = frames.aggregate(_keys_between, split, -np.inf, first_held)
@@ -103,7 +104,7 @@ def _folds(split: SplitKeys, rows: Ints, folds: int, reporter: Reporter) -> Ints
         return np.bincount(numbers, rows).astype(np.int64)
 
     if not split.time and _relative_error(sizes(numbers), share) > _SLIGHT_MISS:
-        numbers = min(numbers, even_folds(rows, slices), key=lambda numbers: sizes(numbers).std())
+        numbers = min(numbers, _even_folds(rows, slices), key=lambda numbers: sizes(numbers).std())
     found = sizes(numbers)
     if _relative_error(found, share) > _WIDE_MISS:
         reporter.warn(f"The folds have from {found.min():,} to {found.max():,} rows, since {split.kept_whole}.")
@@ -116,3 +117,38 @@ def _consecutive(rows: Ints, slices: int) -> Ints:
     spare = np.searchsorted(middles, steps * rows.sum() / slices) - steps
     firsts = np.maximum.accumulate(np.clip(spare, 0, len(rows) - slices)) + steps
     return np.searchsorted(firsts, np.arange(len(rows)), "right")
+
+
+def _nearest_choice(sizes: Ints, wanted: int) -> Bools:
+    """Chooses groups whose sizes add up to about `wanted`, from as early in the list as will do (subset sum).
+
+    At least one is chosen, unless all have over twice the rows wanted.
+    """
+    grain = -(-max(wanted, 1) // _FINEST)
+    steps = np.round(sizes / grain).astype(np.int64)
+    goal = round(wanted / grain)
+    last_group = np.full(2 * goal + 1, -1)  # For each sum, the group with which it was first reached.
+    is_reached = np.arange(len(last_group)) == 0
+    is_near = np.abs(np.arange(len(last_group)) - goal) <= _NEAR_ENOUGH * goal
+    for group in np.flatnonzero((steps > 0) & (steps <= 2 * goal)):
+        step = steps[group]
+        new = step + np.flatnonzero(is_reached[:-step] & ~is_reached[step:])
+        last_group[new], is_reached[new] = group, True
+        if is_near[new].any():
+            break
+    chosen = np.zeros(len(sizes), bool)
+    sums = np.flatnonzero(last_group >= 0)
+    total = sums[np.abs(sums - goal).argmin()] if len(sums) else 0
+    while total:
+        chosen[last_group[total]] = True
+        total -= steps[last_group[total]]
+    return chosen
+
+
+def _even_folds(sizes: Ints, count: int) -> Ints:
+    """Gives each group a fold. From the largest down, each goes to the fold that has the fewest rows so far."""
+    folds, rows = np.empty(len(sizes), np.int64), np.zeros(count, np.int64)
+    for group in np.argsort(-sizes, kind="stable"):
+        folds[group] = rows.argmin()
+        rows[folds[group]] += sizes[group]
+    return folds

@@ -1,17 +1,27 @@
-"""Encoding surveyed cells as the blocks that a solver reads."""
+"""Encoding surveyed cells as the blocks that a solver reads, beside the unfitted model that describes them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from mlsgd_cli.columns.labels import Labels
 from mlsgd_cli.core.array_types import Ints
 from mlsgd_cli.core.dataset import Dataset
+from mlsgd_cli.core.errors import DataError, flag, listing, quoted
+from mlsgd_cli.core.limits import MAX_COEFFICIENTS
+from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.families.checks import check_offset
+from mlsgd_cli.families.registry import family_of
 from mlsgd_cli.loading import LabelledCells
 from mlsgd_cli.matrix.block import Block
 from mlsgd_cli.matrix.indexing import distinct
-from mlsgd_cli.model import Model
+from mlsgd_cli.model import Model, Weights
 from mlsgd_cli.prepare.survey import Survey
+from mlsgd_cli.runtime import Input
+from mlsgd_cli.saving.settings import settings_of
+from mlsgd_cli.settings.fitting import FitParams
+from mlsgd_cli.settings.jobs import TrainJob
 from mlsgd_cli.terms.design import Design
 from mlsgd_cli.terms.frame import Frame
 
@@ -52,3 +62,58 @@ def _used(block: Block) -> _UsedColumns:
     x = block.x
     is_full = 0 < x.size == x.rows * x.width  # Leaving columns out of such a block would save nothing.
     return _UsedColumns(np.arange(x.width) if is_full else x.used_columns())
+
+
+def unfitted_model(
+    survey: Survey, design: Design, source: Input, job: TrainJob, reporter: Reporter, columns: Ints | None = None
+) -> Model:
+    """Checks that the settings suit the data, and describes both. Only the features in `columns` get a coefficient."""
+    labels, roles, params = survey.labels, survey.request.roles, job.params
+    classes = len(labels.names) if labels else 0
+    family = family_of(params, classes)
+    if labels:
+        _check_classes(labels, params, reporter)
+        family.check_rule(job.rule, classes)
+        check_offset(roles.offset, family)
+    rows = classes if family.is_multinomial else 1
+    check_coefficient_count(rows, design.width if columns is None else len(columns))
+    id_cols = (column.name for name in job.columns.id_cols for column in source.schemas[0].matching(name, ""))
+    assert roles.label is not None
+    return Model(
+        family,
+        design,
+        zero_weights(rows, design, columns),
+        labels,
+        job.rule,
+        roles.label,
+        roles.weight,
+        tuple(dict.fromkeys(id_cols)),
+        params.by_spark_name(family.own_settings),
+        settings=settings_of(job, source.options),
+        offset=roles.offset,
+    )
+
+
+def zero_weights(rows: int, design: Design, columns: Ints | None) -> Weights:
+    columns = np.arange(design.width) if columns is None else columns
+    return Weights(columns, np.zeros((rows, len(columns))), np.zeros(rows))
+
+
+def check_coefficient_count(rows: int, width: int) -> None:
+    if rows * width > MAX_COEFFICIENTS:
+        each = f" for each of {rows:,} classes" if rows > 1 else ""
+        raise DataError(
+            f"{width:,} features{each} make {rows * width:,} coefficients; the limit is {MAX_COEFFICIENTS:,}."
+        )
+
+
+def _check_classes(labels: Labels, params: FitParams, reporter: Reporter) -> None:
+    if len(labels.names) > 2 and (params.solver == "sgd" or params.family == "binomial"):
+        raise DataError(
+            f"There are {len(labels.names)} classes ({listing(labels.names, 6)}), and these settings fit two. Use "
+            f"{flag('algorithm', 'logistic')} with {flag('solver', 'lbfgs')} and {flag('family', 'auto')}, or "
+            f"{flag('algorithm', 'linear')} for a number."
+        )
+    if labels.values is not None and not labels.are_class_numbers:
+        pairs = ", ".join(f"{quoted(name)} is {number}" for number, name in enumerate(labels.names[:6]))
+        reporter.warn(f"Labels are renumbered: {pairs}. Spark predicts these numbers; mlsgd predicts the labels.")

@@ -8,10 +8,10 @@ import numpy as np
 
 from mlsgd_cli.core.array_types import Bools, Floats, Ints
 from mlsgd_cli.core.dataset import View
-from mlsgd_cli.core.errors import DataError, UsageError, listing, quoted
+from mlsgd_cli.core.errors import DataError, UsageError, flag, listing, quoted
 from mlsgd_cli.core.limits import MAX_STANDARD_ERRORS
 from mlsgd_cli.core.names import folded, nearest
-from mlsgd_cli.diagnostics.naming import recognisable_names
+from mlsgd_cli.diagnostics.fit_notices import recognisable_names
 from mlsgd_cli.families.checks import check_inference
 from mlsgd_cli.matrix.block import Block
 from mlsgd_cli.matrix.moments import Moments
@@ -30,7 +30,8 @@ def without_redundant(runtime: Runtime, data: TrainingSet) -> TrainingSet:
     check_inference(job, model.family)
     if len(positions) > MAX_STANDARD_ERRORS:
         raise DataError(
-            f"--standard-errors takes up to {MAX_STANDARD_ERRORS:,} coefficients, and there are {len(positions):,}."
+            f"{flag('standard-errors')} takes up to {MAX_STANDARD_ERRORS:,} coefficients, and there are "
+            f"{len(positions):,}."
         )
     square = 8 * (len(positions) + 1) ** 2
     runtime.engine.reserve(8 * square + (4 << 20), 3 * square)
@@ -75,7 +76,9 @@ def _feature(column: str, level: str, names: Sequence[str]) -> str:
     own = {name[len(column) + 1 :]: name for name in names if folded(name[: len(column) + 1]) == f"{folded(column)}="}
     if level not in own:
         levels = f"Its levels are {listing(own)}." if own else "That is no column of levels."
-        raise UsageError(f"--reference: {quoted(column)} has no level {quoted(level)}.{nearest(level, own)} {levels}")
+        raise UsageError(
+            f"{flag('reference')}: {quoted(column)} has no level {quoted(level)}.{nearest(level, own)} {levels}"
+        )
     return own[level]
 
 

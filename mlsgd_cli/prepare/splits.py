@@ -9,7 +9,7 @@ from mlsgd_cli.columns.murmur import Hashes, hash_pairs, hash_texts
 from mlsgd_cli.core.array_types import Bools, Floats, Ints
 from mlsgd_cli.core.batch import Column, Kind, Schema
 from mlsgd_cli.core.dataset import Summable
-from mlsgd_cli.core.errors import UsageError, quoted
+from mlsgd_cli.core.errors import UsageError, flag, quoted
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.settings.columns import ColumnOptions
 from mlsgd_cli.settings.reading import ReadOptions
@@ -17,14 +17,14 @@ from mlsgd_cli.terms.date import Trend
 from mlsgd_cli.terms.frame import Frame
 from mlsgd_cli.terms.term import Findings
 
-_NO_TIME = "is missing, and --time-col needs a time in every row"
+_NO_TIME = f"is missing, and {flag('time-col')} needs a time in every row"
 
 
 class TooFewRowsError(UsageError):
     """The rows do not suffice for the folds. --auto, whose folds are its own, words `need` anew."""
 
     def __init__(self, folds: int, need: str) -> None:
-        super().__init__(f"--folds {folds} {need}.")
+        super().__init__(f"{flag('folds', folds)} {need}.")
         self.need = need
 
 
@@ -63,7 +63,7 @@ class SplitKeys:
                 raise UsageError(f"{flag} {quoted(found.name)} must hold numbers, text or dates.")
             return found
 
-        time, group = column("--time-col", options.time_col), column("--group-col", options.group_col)
+        time, group = column(flag("time-col"), options.time_col), column(flag("group-col"), options.group_col)
         dates = None
         if time:
             if time.kind is not Kind.NUMBER:

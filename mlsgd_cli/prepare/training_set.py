@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from operator import methodcaller
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from mlsgd_cli.core.array_types import Bools, Floats, Ints
 from mlsgd_cli.core.dataset import Dataset, Summable, View
@@ -12,15 +12,15 @@ from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.loading import LabelledCells, are_training
 from mlsgd_cli.matrix.block import Block
 from mlsgd_cli.model import Model, Weights
-from mlsgd_cli.prepare.encoding import encode
+from mlsgd_cli.prepare.encoding import encode, zero_weights
 from mlsgd_cli.prepare.survey import Survey
-from mlsgd_cli.prepare.unfitted import zero_weights
 from mlsgd_cli.scoring.champion import Champion
 from mlsgd_cli.scoring.measuring import EvaluationSet
+from mlsgd_cli.settings.fitting import FitParams
 from mlsgd_cli.settings.jobs import TrainJob
 from mlsgd_cli.terms.frame import Frame
 from mlsgd_cli.terms.learn import learn_terms
-from mlsgd_cli.training.fit import Trainer
+from mlsgd_cli.training.fit import Fit, Trainer
 from mlsgd_cli.training.folds import HELD_OUT
 from mlsgd_cli.training.scaling import Coefficients
 
@@ -75,6 +75,24 @@ class TrainingSet:
             blocks = View(blocks, partial(_block_of_folds, learns_from))
         return Trainer(blocks, len(model.weights.columns), model.classes, self.job.params, reporter, model.slot_rules)
 
+    def fitted_model(self, fit: Fit, params: FitParams, trainer: Trainer) -> Model:
+        """Puts a solver's result, and what the trainer measured of the rows, into the unfitted model."""
+        unfitted, summary = self.unfitted, trainer.summary
+        weights = replace(
+            unfitted.weights,
+            coefficients=fit.coefficients,
+            intercepts=fit.intercepts,
+            spreads=summary.deviation(summary.features),
+            means=summary.features.mean,
+            mean_offset=summary.offset_sum / summary.weight,
+        )
+        return replace(
+            unfitted,
+            weights=weights,
+            params=params.by_spark_name(unfitted.family.own_settings),
+            training=fit_record(summary.rows, fit),
+        )
+
     def with_terms_from(self, learns_from: FoldFilter) -> "TrainingSet":
         """Encodes the rows again, with knots, words and levels that are learned from some of the folds alone."""
         survey, whole = self.survey, self.unfitted
@@ -102,3 +120,16 @@ def _block_of_folds(learns_from: FoldFilter, block: Block) -> Block:
 def _frame_of_folds(learns_from: FoldFilter, rows: LabelledCells) -> Frame:
     assert rows.fold is not None
     return Frame(replace(rows.cells, weight=rows.cells.weight * (are_training(rows) & learns_from(rows.fold))))
+
+
+def fit_record(rows: int, fit: Fit) -> dict[str, Any]:
+    """Returns what a model saves of how its fit went."""
+    return {
+        "rows": rows,
+        "method": fit.method,
+        "iterations": fit.iterations,
+        "converged": fit.stop.is_converged,
+        "stopReason": fit.stop.value,
+        "objective": fit.history[-1],
+        "objectiveHistory": fit.history,
+    }

@@ -1,11 +1,12 @@
-"""What goes on a report, and in which order."""
+"""What goes on each command's report, and in which order."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar
 
 import jinja2
+import numpy as np
 
 from mlsgd_cli import __version__
 from mlsgd_cli.core.errors import as_flags
@@ -15,6 +16,8 @@ from mlsgd_cli.fitting.final_fit import TrainResult
 from mlsgd_cli.io.atomic import Output
 from mlsgd_cli.metrics.assessment import Assessment, headline_metrics
 from mlsgd_cli.metrics.gates import Verdict
+from mlsgd_cli.metrics.profile import Aspect
+from mlsgd_cli.monitoring.drift import Drift, Shift
 from mlsgd_cli.report import charts
 from mlsgd_cli.report.coefficients import Coefficient, CoefficientPath, inference_table, largest_coefficients
 from mlsgd_cli.report.effects import effects_of
@@ -30,6 +33,8 @@ _MOST_SOURCES = 5
 _MOST_ROWS = 100
 _LONGEST_TEXT = 400
 _CALIBRATION_AXES = {0: ("mean prediction", "mean label"), 2: ("mean predicted probability", "share of positives")}
+_MOST_HISTOGRAMS = 11
+_NOTES = {Aspect.LENGTHS: "Free text, by its length in characters.", Aspect.GAPS: "Of dates, only gaps are compared."}
 
 
 @dataclass(frozen=True)
@@ -59,11 +64,7 @@ class Page:
         return not all(Verdict(gate, segment.metrics[metric]).passed for gate in gates)
 
 
-class Templated(Protocol):
-    template: ClassVar[str]
-
-
-def sources_named(data: Sequence[Data]) -> str:
+def _sources_named(data: Sequence[Data]) -> str:
     more = f" and {len(data) - _MOST_SOURCES:,} more" if len(data) > _MOST_SOURCES else ""
     return ", ".join(without_secrets(str(source)) for source in data[:_MOST_SOURCES]) + more
 
@@ -93,7 +94,7 @@ def _measured_charts(found: Evaluation) -> list[charts.Chart]:
 
 def evaluation_page(found: Evaluation, data: Sequence[Data], notices: Sequence[str]) -> Page:
     model = found.model
-    settings: dict[str, Any] = {"data": sources_named(data)}
+    settings: dict[str, Any] = {"data": _sources_named(data)}
     if found.labels and len(found.labels.names) == 2:
         settings |= {"positive class": found.labels.names[1], "threshold": found.threshold}
     if model:
@@ -132,7 +133,41 @@ def tuning_page(
     return replace(page, title="Tuning", charts=drawn, settings={**page.settings, **search})
 
 
-def write_page(drawn: Callable[[], Templated], output: Output) -> None:
+@dataclass(frozen=True)
+class Histogram:
+    title: str
+    psi: float
+    bins: list[tuple[str, float, float]]  # A name, and its share of the training rows and of these.
+    note: str
+
+    @property
+    def largest(self) -> float:
+        return max(max(shares) for _, *shares in self.bins)
+
+
+@dataclass(frozen=True)
+class DriftPage:
+    template: ClassVar[str] = "drift.html"
+    title: ClassVar[str] = "Drift"
+
+    data: str
+    found: Drift
+    histograms: list[Histogram]
+    notices: Sequence[str]
+
+
+def drift_page(found: Drift, data: Sequence[Data], notices: Sequence[str]) -> DriftPage:
+    worst = [_histogram(shift.before.name, shift) for shift in found.whole.columns[:_MOST_HISTOGRAMS]]
+    return DriftPage(_sources_named(data), found, [_histogram("The model's score", found.whole.score), *worst], notices)
+
+
+def _histogram(title: str, shift: Shift) -> Histogram:
+    before, now = (np.divide(counts, sum(counts)).tolist() for counts in (shift.before.counts, shift.counts))
+    bins = [found for found in zip(shift.before.bin_names, before, now, strict=True) if any(found[1:])]
+    return Histogram(title, shift.metrics["psi"], bins, _NOTES.get(shift.before.aspect, ""))
+
+
+def write_page(drawn: Callable[[], Page | DriftPage], output: Output) -> None:
     """Calls `drawn` under the charts' style, and writes the page that it returns as HTML."""
     with charts.house_style:
         page = drawn()

@@ -5,12 +5,11 @@ from pathlib import Path
 
 from mlsgd_cli.core.errors import DataError
 from mlsgd_cli.core.locations import Address, Location
-from mlsgd_cli.flags.flag import Flags
-from mlsgd_cli.flags.jobs import filled
 from mlsgd_cli.io.atomic import Output, read_folder, recover
 from mlsgd_cli.io.partitions import is_hidden
 from mlsgd_cli.model import Model
 from mlsgd_cli.settings.deciding import Thresholds
+from mlsgd_cli.settings.run import Settings
 from mlsgd_cli.store.folder import SUBFOLDERS, is_saved_model, model_files, read_model
 
 
@@ -18,7 +17,8 @@ def read_model_files(path: Location) -> dict[str, bytes]:
     if isinstance(path, Address):
         from mlsgd_cli.io.s3.reading import read_prefix
 
-        if not (files := read_prefix(path, SUBFOLDERS)):
+        files = read_prefix(path, SUBFOLDERS)
+        if not files:
             raise DataError(f"The model {path} does not exist.")
         return files
     recover(path.resolve())
@@ -29,7 +29,7 @@ def read_model_files(path: Location) -> dict[str, bytes]:
 
 
 def is_absent(path: Location) -> bool:
-    """Nothing has been saved there yet."""
+    """Tells whether nothing has been saved there yet."""
     if isinstance(path, Address):
         from mlsgd_cli.io.s3.reading import read_prefix
 
@@ -42,10 +42,10 @@ def load_model(path: Location) -> Model:
     return read_model(read_model_files(path), str(path))
 
 
-def model_to_apply(flags: Flags) -> Model:
-    """The run's model, which Python has already loaded, under the run's thresholds if there are any."""
-    rule, model = filled(Thresholds, flags), flags["model"]
-    loaded = model if isinstance(model, Model) else load_model(model)
+def model_to_apply(settings: Settings) -> Model:
+    """Loads the run's model, unless Python has done so, and gives it the run's thresholds if there are any."""
+    rule = settings.group(Thresholds)
+    loaded = settings.model if isinstance(settings.model, Model) else load_model(settings.model)
     loaded.family.check_rule(rule, loaded.classes)
     return replace(loaded, rule=rule) if rule else loaded
 
@@ -59,7 +59,7 @@ def save_model(model: Model, output: Output) -> None:
 
 
 def _holds_only_a_model(folder: Path) -> bool:
-    """Anything else in it is someone's, and replacing the folder would lose it."""
+    """Tells whether the folder may be replaced. Anything in it but a model is someone's, and would be lost."""
     litter = ("_SUCCESS", ".DS_Store")
     strangers = (
         entry.name not in (*SUBFOLDERS, *litter) and not (is_hidden(entry.name) and entry.suffix == ".crc")

@@ -15,10 +15,7 @@ from mlsgd_cli.terms.levels import Levels
 
 
 def settings_of(job: TrainJob, read: ReadOptions) -> dict[str, Any]:
-    """Those that shape the model, are not defaults, and are not plain values among its `params`.
-
-    Other files, gates and the machine are no part of it.
-    """
+    """Returns the settings to save beside `params`: those that shape the model, and not files, gates or machines."""
     hold_out = job.hold_out
     split = {"validation_fraction": hold_out.validation_fraction, "choose_threshold": hold_out.choose_threshold}
     lists = {key: value for key, value in vars(job.params).items() if isinstance(value, tuple)}
@@ -36,6 +33,7 @@ def _spelled(by_key: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def explicit_settings(model: Model, reporter: Reporter) -> dict[str, Any]:
+    """Returns all the settings that train the model again, under the flags' names."""
     if not model.training:
         raise DataError("Spark saved this model, so it holds no settings of mlsgd's. inspect lists Spark's own.")
     if "batches" in model.training:
@@ -46,11 +44,8 @@ def explicit_settings(model: Model, reporter: Reporter) -> dict[str, Any]:
         reporter.warn(
             "The mlsgd that saved this model kept neither its hold-out nor how its files were read. Add those flags."
         )
-    params = {
-        key: value
-        for key, value in FitParams.from_spark_names(model.params).items()
-        if not isinstance(value, list | tuple)
-    }
+    fitting = FitParams.from_spark_names(model.params)
+    params = {key: value for key, value in fitting.items() if not isinstance(value, list | tuple)}
     saved = _from_the_features(model) if model.settings is None else model.settings
     is_implied = "choose-threshold" in saved or model.rule.threshold == model.family.default_threshold
     rule = {} if is_implied else _spelled(vars(model.rule))
@@ -58,7 +53,7 @@ def explicit_settings(model: Model, reporter: Reporter) -> dict[str, Any]:
 
 
 def _from_the_features(model: Model) -> dict[str, Any]:
-    """For format version 1, which has plain columns and vectors only."""
+    """Works out the settings of a model in format version 1, which has plain columns and vectors only."""
     design, vector = model.design, model.design.lone_vector
     levels = [term for term in design.terms if isinstance(term, Levels)]
     found: dict[str, Any] = {"null_values": design.null_values, "header": design.headerless_columns is None}
@@ -71,11 +66,11 @@ def _from_the_features(model: Model) -> dict[str, Any]:
 
 
 def as_toml(settings: Mapping[str, Any]) -> str:
-    """How files are read serves every command. The rest is for train alone."""
+    """Writes a settings file. How files are read serves every command, and the rest goes under [train]."""
     reading = {setting.name for setting in READING}
     shared = [_line(name, value) for name, value in settings.items() if name in reading]
     own = [_line(name, value) for name, value in settings.items() if name not in reading]
-    return "\n".join([*shared, *[""] * bool(shared), "[train]", *own, ""])
+    return "\n".join([*shared, "\n[train]" if shared else "[train]", *own, ""])
 
 
 def _line(name: str, value: Any) -> str:
@@ -86,6 +81,6 @@ def _line(name: str, value: Any) -> str:
 
 
 def _toml(value: object) -> str:
-    """JSON spells these values as TOML does, but for the characters that it leaves unescaped."""
+    """Spells a value in TOML, which is its JSON but for the characters that JSON leaves unescaped."""
     text: Iterable[str] = json.dumps(value, ensure_ascii=False)
     return "".join(character if character.isprintable() else f"\\U{ord(character):08X}" for character in text)

@@ -17,7 +17,7 @@ from mlsgd_cli.columns.numerals import read_numbers
 from mlsgd_cli.core.array_types import Floats, Ints
 from mlsgd_cli.core.batch import Batch, Schema, Selection
 from mlsgd_cli.core.dataset import Piece, Split
-from mlsgd_cli.core.errors import DataError, UsageError, listing, quoted
+from mlsgd_cli.core.errors import DataError, UsageError, flag, listing, quoted
 from mlsgd_cli.core.locations import Location
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.families.family import Family
@@ -40,7 +40,9 @@ _ROUND_OFF = 1e-12
 def load_champion(path: Location, family: Family) -> Model:
     champion = load_model(path)
     if champion.family.classifies != family.classifies:
-        raise UsageError(f"The --champion's algorithm, {champion.algorithm}, does another job than {family.algorithm}.")
+        raise UsageError(
+            f"The {flag('champion')}'s algorithm, {champion.algorithm}, does another job than {family.algorithm}."
+        )
     return champion
 
 

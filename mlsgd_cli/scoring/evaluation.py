@@ -6,31 +6,37 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from mlsgd_cli.columns.census import Census, Finding
 from mlsgd_cli.columns.labels import Labels, weighted_classes
 from mlsgd_cli.columns.levels import Coded
 from mlsgd_cli.core.array_types import Floats
 from mlsgd_cli.core.batch import Batch
-from mlsgd_cli.core.errors import counted, listing, quoted
+from mlsgd_cli.core.errors import counted, flag, listing, quoted
+from mlsgd_cli.core.locations import Location
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.diagnostics.baseline import losses, warn_if_worse
 from mlsgd_cli.families.checks import check_class_weights
+from mlsgd_cli.io.atomic import Output
+from mlsgd_cli.io.writers import TableWriter
 from mlsgd_cli.matrix.block import Block
 from mlsgd_cli.metrics.assessment import Assessment
 from mlsgd_cli.metrics.comparison import Comparison
 from mlsgd_cli.metrics.gates import Verdict, failures
+from mlsgd_cli.metrics.ranking import ThresholdCurve
 from mlsgd_cli.metrics.scored import ScoredRows
 from mlsgd_cli.metrics.tally import Tally
 from mlsgd_cli.model import Model
 from mlsgd_cli.runtime import Runtime
 from mlsgd_cli.scoring.champion import Champion, with_champion
-from mlsgd_cli.scoring.measuring import assess, scored, sum_over_parts
+from mlsgd_cli.scoring.measuring import assess, losses_beside_baseline, scored, sum_over_parts, warn_if_worse
 from mlsgd_cli.scoring.reader import ExtraColumns, ModelReader, open_for
 from mlsgd_cli.scoring.segments import BySegment, Segment, segment_columns
 from mlsgd_cli.settings.columns import ColumnOptions
-from mlsgd_cli.settings.fitting import ClassWeights
-from mlsgd_cli.settings.values import Data
+from mlsgd_cli.settings.fitting import FitParams
+from mlsgd_cli.settings.run import Settings
+
+_CURVE_FILES = ("roc.csv", "pr.csv", "thresholds.csv")
 
 
 @dataclass(frozen=True)
@@ -75,15 +81,10 @@ class Evaluation:
 
 
 def evaluate_model(
-    runtime: Runtime,
-    model: Model,
-    rival: Model | None,
-    data: Sequence[Data],
-    columns: ColumnOptions,
-    class_weights: ClassWeights,
-    options: MetricOptions,
+    runtime: Runtime, settings: Settings, model: Model, rival: Model | None, options: MetricOptions
 ) -> Evaluation:
-    reporter = runtime.reporter
+    reporter, columns = runtime.reporter, settings.group(ColumnOptions)
+    class_weights = settings.group(FitParams).class_weights
     classes = model.labels.names if model.labels else ()
     check_class_weights(class_weights, model.family)
     if model.labels:
@@ -95,7 +96,8 @@ def evaluate_model(
         drop_cols=columns.drop_cols,
         class_weights=class_weights,
     )
-    source = open_for(runtime, model, data, replace(extra, kept=(*options.by, *(rival.input_columns if rival else ()))))
+    expected = (*options.by, *(rival.input_columns if rival else ()))
+    source = open_for(runtime, model, settings.data, replace(extra, kept=expected))
     extra = replace(extra, kept=segment_columns(options.by, source.schemas[0]))
     reader = ModelReader.of(model, source, extra, reporter)
     champion = Champion.facing(model, rival, reporter) if rival else None
@@ -108,10 +110,10 @@ def evaluate_model(
     if model.weight_col and not columns.weight_col:
         reporter.warn(
             f"The model was trained with the weights in {quoted(model.weight_col)}, and here all rows count equally. "
-            "--weight-col weighs them."
+            f"{flag('weight-col')} weighs them."
         )
     elif model.class_weights and not class_weights:
-        reporter.warn("The model was trained with --class-weights, and here the classes count as they occur.")
+        reporter.warn(f"The model was trained with {flag('class-weights')}, and here the classes count as they occur.")
     else:
         warn_if_worse(loss_sums, model, "these rows", reporter)
     segments = options.assess_segments(by_segment, classes)
@@ -132,7 +134,7 @@ def _measure(
     def measure(model: Model, margins: Floats, part: Block) -> tuple[Any, ...]:
         own = {name: Coded(cells.values, part.beside["by", name]) for name, cells in by.items()}
         pairs = champion.pairs(model, margins, part, None, options.in_detail) if champion else None
-        return *options.tallies(scored(model, margins, part), own), pairs, losses(model, margins, part)
+        return *options.tallies(scored(model, margins, part), own), pairs, losses_beside_baseline(model, margins, part)
 
     return sum_over_parts(block, reader.model, measure), census
 
@@ -147,3 +149,25 @@ def warn_of_one_class(found: Evaluation, reporter: Reporter) -> None:
             f"In {counted(len(lacking), 'segment')} every row has the same label, so the areas under the curves are "
             f"undefined: {listing((f'{segment.column}={segment.shown}' for segment in lacking), 6)}."
         )
+
+
+def curves_output(path: Location, overwrite: bool) -> Output:
+    return Output(path, overwrite, lambda folder: all(entry.name in _CURVE_FILES for entry in folder.iterdir()))
+
+
+def write_curves(curve: ThresholdCurve, output: Output) -> None:
+    """Writes the ranking's curves as a folder of CSV files."""
+    tables = (
+        pa.table(list(curve.roc()), ["fpr", "tpr"]),
+        pa.table(list(curve.pr()), ["recall", "precision"]),
+        pa.table(
+            [curve.thresholds, curve.precision, curve.recall, curve.f_measure],
+            ["threshold", "precision", "recall", "fMeasure"],
+        ),
+    )
+    writer = TableWriter()
+    with output.staged() as folder:
+        folder.mkdir()
+        for name, table in zip(_CURVE_FILES, tables, strict=True):
+            with (folder / name).open("wb") as file:
+                writer.write((writer.render(pa.table(part)) for part in table.to_batches(1 << 17)), file)

@@ -8,7 +8,8 @@ import numpy as np
 
 from mlsgd_cli.core.array_types import Floats
 from mlsgd_cli.core.dataset import Summable
-from mlsgd_cli.core.errors import DataError
+from mlsgd_cli.core.errors import DataError, flag
+from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.sums import add_all
 from mlsgd_cli.families.family import Family
 from mlsgd_cli.families.links import Link
@@ -20,6 +21,7 @@ from mlsgd_cli.metrics.tally import Tally
 from mlsgd_cli.model import Model
 
 MOST_EXACT_SCORES = 1_000_000
+_ROUND_OFF = 1e-6
 
 
 def scored(model: Model, margins: Floats, block: Block, centre: float | None = None) -> ScoredRows:
@@ -91,3 +93,26 @@ class EvaluationSet:
         assert weights.means is not None
         margins = weights.coefficients @ weights.means + np.nan_to_num(weights.intercepts, posinf=0, neginf=0)
         return float(margins[-1] - margins[0] if model.multinomial else margins[0])
+
+
+def losses_beside_baseline(model: Model, margins: Floats, block: Block) -> Floats:
+    """Returns the weighted loss of the model and of the training rows' best constant, or zeros if none was saved."""
+    if not (model.profile and model.profile.baseline):
+        return np.zeros(2)
+    constant = np.zeros_like(margins) + np.array(model.profile.baseline)[:, None]
+    constant += 0 if block.offset is None else block.offset
+    with np.errstate(all="ignore"):
+        return np.array(
+            [block.weight @ model.family.value_and_slope(m, block.y)[0] for m in (margins.copy(), constant)]
+        )
+
+
+def warn_if_worse(sums: Floats, model: Model, rows: str, reporter: Reporter) -> None:
+    """Warns if the model's summed loss is above that of a model without features."""
+    ours, constant = sums.tolist()
+    if ours - constant > _ROUND_OFF * abs(constant):
+        guess = "base rate" if model.labels else "mean"
+        reporter.warn(
+            f"On {rows} the model scores worse than always predicting the training {guess} would. It is overfitted "
+            f"(try tune, or a larger {flag('reg-param')}), or these rows differ from the training rows."
+        )

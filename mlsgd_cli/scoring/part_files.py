@@ -28,6 +28,7 @@ def holds_only_parts(folder: Path) -> bool:
 
 
 def predict_in_parts(runtime: Runtime, source: Input, predictor: Predictor, output: Output) -> int:
+    """Has each worker of a cluster write its partitions' rows, as part files that sort in input order."""
     from mlsgd_cli.engine.cluster import ClusterEngine
 
     engine = runtime.engine

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
@@ -12,10 +13,11 @@ import pyarrow as pa
 from mlsgd_cli.columns.census import Census, Finding
 from mlsgd_cli.core.array_types import Floats, Ints
 from mlsgd_cli.core.batch import Batch
-from mlsgd_cli.core.errors import DataError, UsageError, listing
+from mlsgd_cli.core.errors import DataError, UsageError, flag, listing
+from mlsgd_cli.core.locations import Location
 from mlsgd_cli.engine.local import LocalEngine
 from mlsgd_cli.io.sources import Source
-from mlsgd_cli.io.writers import RenderedRows, TableWriter
+from mlsgd_cli.io.writers import COMPRESSION_BY_SUFFIX, FORMAT_BY_SUFFIX, RenderedRows, TableWriter
 from mlsgd_cli.matrix.matrix import Matrix
 from mlsgd_cli.model import Model
 from mlsgd_cli.runtime import Input, Runtime
@@ -97,14 +99,24 @@ class Predictor:
 
 def _explainer(model: Model, options: ScoreOptions) -> "Explainer | None":
     if options.top_k and not model.family.has_probabilities:
-        raise UsageError(f"--top-k ranks classes by probability, which {model.algorithm} does not give.")
+        raise UsageError(f"{flag('top-k')} ranks classes by probability, which {model.algorithm} does not give.")
     if options.top_k > model.classes:
-        raise UsageError(f"--top-k {options.top_k} is more than the model's {model.classes} classes.")
+        raise UsageError(f"{flag('top-k', options.top_k)} is more than the model's {model.classes} classes.")
     if not (options.reasons or options.contributions):
         return None
     from mlsgd_cli.scoring.reasons import Explainer
 
     return Explainer.of(model, options)
+
+
+def table_writer(options: ScoreOptions, path: Location | None) -> TableWriter:
+    name = Path(path.name.lower() if path else "stdout")
+    compression = COMPRESSION_BY_SUFFIX.get(name.suffix)
+    suffix = name.with_suffix("").suffix if compression else name.suffix
+    output_format = options.output_format or FORMAT_BY_SUFFIX.get(suffix, "csv")
+    if compression and output_format == "parquet":
+        raise UsageError(f"Parquet is compressed inside. Drop {name.suffix} from the output's name.")
+    return TableWriter(output_format, options.escape_formulas, compression)
 
 
 def open_predictor(

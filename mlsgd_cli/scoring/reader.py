@@ -15,6 +15,7 @@ from mlsgd_cli.columns.targets import refuse_unknown_labels, targets
 from mlsgd_cli.core.array_types import Floats
 from mlsgd_cli.core.batch import Batch, Kind
 from mlsgd_cli.core.dataset import Dataset
+from mlsgd_cli.core.errors import flag
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.diagnostics.ranges import RangeCheck, warn_of_ranges
 from mlsgd_cli.io.sources import Source
@@ -73,7 +74,9 @@ class ModelReader:
     @classmethod
     def of(cls, model: Model, source: Input, extra: ExtraColumns, reporter: Reporter) -> "ModelReader":
         label = extra.label_col or (DEFAULT_LABEL if source.schemas[0].format == "libsvm" else model.label_col)
-        dropped = [c.name for name in extra.drop_cols for c in source.schemas[0].matching(name, "Check --drop-cols.")]
+        dropped = [
+            c.name for name in extra.drop_cols for c in source.schemas[0].matching(name, f"Check {flag('drop-cols')}.")
+        ]
         others = [name for name in (extra.weight_col or model.weight_col, *extra.kept, *dropped) if name]
         others += [model.offset.column] if model.offset else []
         design = bind(model.design, source.schemas, source.options, label, others, reporter)

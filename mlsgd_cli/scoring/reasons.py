@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from mlsgd_cli.core.array_types import Floats, Ints
 from mlsgd_cli.core.batch import Kind
-from mlsgd_cli.core.errors import DataError, UsageError
+from mlsgd_cli.core.errors import DataError, UsageError, flag
 from mlsgd_cli.core.limits import MAX_CONTRIBUTIONS
 from mlsgd_cli.matrix.combine import packed, side_by_side
 from mlsgd_cli.matrix.indexing import row_ranges
@@ -34,12 +34,14 @@ class Explainer:
         weights = model.weights
         if weights.means is None:
             reason = "the mlsgd that saved this model kept none" if model.training else "Spark saves none"
-            raise DataError(f"--reasons and --contributions need the features' training means, and {reason}.")
+            raise DataError(
+                f"{flag('reasons')} and {flag('contributions')} need the features' training means, and {reason}."
+            )
         sources, names, of_vectors = _sources(model)
         if options.contributions and of_vectors > MAX_CONTRIBUTIONS:
             raise UsageError(
-                f"--contributions would write {of_vectors:,} columns for the features of a vector, and the limit is "
-                f"{MAX_CONTRIBUTIONS:,}. --reasons takes any number."
+                f"{flag('contributions')} would write {of_vectors:,} columns for the features of a vector, and the "
+                f"limit is {MAX_CONTRIBUTIONS:,}. {flag('reasons')} takes any number."
             )
         if model.offset and not options.no_offset:
             coefficients, means = np.append(weights.coefficients, 1.0), np.append(weights.means, weights.mean_offset)

@@ -1,7 +1,5 @@
 """--scores: a table of binary scores that were made elsewhere."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from mlsgd_cli.columns.cells import Cells
@@ -19,21 +17,16 @@ from mlsgd_cli.runtime import Runtime
 from mlsgd_cli.scoring.evaluation import Evaluation, MetricOptions
 from mlsgd_cli.scoring.segments import BySegment, segment_columns
 from mlsgd_cli.settings.columns import ColumnOptions
-from mlsgd_cli.settings.values import Data
+from mlsgd_cli.settings.deciding import Thresholds
+from mlsgd_cli.settings.run import Settings
+from mlsgd_cli.settings.scoring import EvaluateOptions
 
 
-def evaluate_scores(
-    runtime: Runtime,
-    data: Sequence[Data],
-    score_col: str,
-    columns: ColumnOptions,
-    threshold: float | None,
-    options: MetricOptions,
-) -> Evaluation:
+def evaluate_scores(runtime: Runtime, settings: Settings, options: MetricOptions) -> Evaluation:
     """Measures a column of probabilities or margins against the labels beside it."""
-    label = columns.label_col or DEFAULT_LABEL
-    reporter = runtime.reporter
-    source = runtime.open(data, [label, score_col])
+    reporter, columns, evaluating = runtime.reporter, settings.group(ColumnOptions), settings.group(EvaluateOptions)
+    label, score_col = columns.label_col or DEFAULT_LABEL, evaluating.score_col or "probability"
+    source = runtime.open(evaluating.scores, [label, score_col])
     source.schemas[0].require(score_col, f"Name the column of scores with {flag('score-col')}.")
     complete = frozenset([score_col, label] if runtime.read.missing == "error" else [score_col])
     by = (Column(name, Kind.TEXT) for name in segment_columns(options.by, source.schemas[0]))
@@ -49,6 +42,7 @@ def evaluate_scores(
     census.note(Finding.UNLABELLED, "", unlabelled)
     census.announce(reporter, ())
     are_probabilities = not outside_unit_range
+    threshold = settings.group(Thresholds).threshold
     if threshold is None:
         threshold = 0.5 if are_probabilities else 0.0
         if not are_probabilities:

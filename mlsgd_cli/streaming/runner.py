@@ -2,8 +2,10 @@
 
 import hashlib
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from mlsgd_cli.columns.roles import DEFAULT_LABEL
 from mlsgd_cli.core.errors import DataError, counted, listing
@@ -13,16 +15,27 @@ from mlsgd_cli.io.opening import EmptyInputError
 from mlsgd_cli.io.sources import Source
 from mlsgd_cli.io.streams.landing import DIGEST_BYTES, Arrival, LandingZone
 from mlsgd_cli.io.streams.pipes import PipeBatch, PipeCutter
+from mlsgd_cli.io.writers import TableWriter
 from mlsgd_cli.metrics.assessment import Assessment
 from mlsgd_cli.model import Model
-from mlsgd_cli.runtime import Input, Runtime, RuntimeFactory
+from mlsgd_cli.runtime import Input, Runtime
+from mlsgd_cli.scoring.predictor import open_predictor, predict_to_file
 from mlsgd_cli.scoring.reader import as_trained
 from mlsgd_cli.settings.jobs import StreamJob
 from mlsgd_cli.settings.reading import ReadOptions
-from mlsgd_cli.streaming.inbox import Inbox
-from mlsgd_cli.streaming.start import StreamStart
-from mlsgd_cli.streaming.state import Ledger, state_files
+from mlsgd_cli.settings.scoring import ScoreOptions
+from mlsgd_cli.streaming.state import Ledger, StreamStart, state_files
 from mlsgd_cli.streaming.step import learn_batch
+
+
+@dataclass(frozen=True)
+class Inbox:
+    """The folder of files that --predict scores, and where and how their predictions are written."""
+
+    folder: Path
+    outbox: Path
+    writer: TableWriter
+    options: ScoreOptions
 
 
 @dataclass(frozen=True)
@@ -39,7 +52,12 @@ class Stream:
     """A running stream. Each batch gets a runtime of its own, so that nothing of a failed one is left behind."""
 
     def __init__(
-        self, job: StreamJob, start: StreamStart, output: Output, new_runtime: RuntimeFactory, reporter: Reporter
+        self,
+        job: StreamJob,
+        start: StreamStart,
+        output: Output,
+        new_runtime: Callable[[], AbstractContextManager[Runtime]],
+        reporter: Reporter,
     ) -> None:
         self._job, self._output, self._new_runtime, self._reporter = job, output, new_runtime, reporter
         self._state, self._ledger = start.state, start.ledger
@@ -58,7 +76,7 @@ class Stream:
                 yield from self._take(batch)
             elif inbox and unscored and self._state:
                 for arrival in unscored.look():
-                    inbox.score(arrival, self._state.model, self._new_runtime, self._reporter, self._job.on_error)
+                    self._score(arrival, inbox, self._state.model)
         if self._known_files:
             self._reporter.warn(f"Skipped {counted(self._known_files, 'file')} that the model has already taken.")
         if self._stopped:
@@ -145,3 +163,23 @@ class Stream:
         if isinstance(batch, PipeBatch):
             return Input([batch.table], runtime.read, rereadable=True)
         return runtime.open([batch.file.source(runtime.read.encoding)], self._names())
+
+    def _score(self, arrival: Arrival, inbox: Inbox, model: Model) -> None:
+        """Writes a file's predictions, unless it is still changing or has been scored since it last changed."""
+        suffix = inbox.writer.suffix
+        path = inbox.outbox / (arrival.file.within.removesuffix(suffix) + suffix)
+        arrived = Path(arrival.file.name)
+        if arrival.has_changed or (path.exists() and path.stat().st_mtime_ns >= arrived.stat().st_ctime_ns):
+            return
+        try:
+            with self._new_runtime() as runtime:
+                data = [arrival.file.source(runtime.read.encoding)]
+                source, predictor = open_predictor(runtime, model, data, inbox.options, inbox.writer)
+                path.parent.mkdir(parents=True, exist_ok=True)
+                rows = predict_to_file(runtime, source, predictor, Output(path, overwrite=True).open())
+        except DataError as error:
+            if self._job.on_error == "stop" and not isinstance(error, EmptyInputError):
+                raise
+            self._reporter.warn(f"Not scored. {error}")
+        else:
+            self._reporter.warn(f"Scored {counted(rows, 'row')} into {path}.")

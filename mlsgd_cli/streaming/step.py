@@ -14,11 +14,11 @@ from mlsgd_cli.core.errors import DataError, flag, listing
 from mlsgd_cli.core.limits import MAX_CLASSES
 from mlsgd_cli.diagnostics.huge_cells import warn_about_huge_cells
 from mlsgd_cli.families.registry import family_of
-from mlsgd_cli.fitting.fitted import fit_record
 from mlsgd_cli.metrics.assessment import Assessment
 from mlsgd_cli.model import Model, Weights
+from mlsgd_cli.prepare.encoding import check_coefficient_count, unfitted_model
 from mlsgd_cli.prepare.survey import learn_design, survey_input
-from mlsgd_cli.prepare.unfitted import check_coefficient_count, unfitted_model
+from mlsgd_cli.prepare.training_set import fit_record
 from mlsgd_cli.runtime import Input, Runtime
 from mlsgd_cli.scoring.measuring import assess, tally
 from mlsgd_cli.scoring.reader import ExtraColumns, ModelReader

@@ -7,7 +7,6 @@ from mlsgd_cli.monitoring.drift import MEASURES, Drift, measure_drift, profile_o
 from mlsgd_cli.report.output import report_output
 from mlsgd_cli.runtime import started
 from mlsgd_cli.saving.folders import model_to_apply
-from mlsgd_cli.settings.columns import ColumnOptions
 from mlsgd_cli.settings.deciding import GateOptions
 from mlsgd_cli.settings.output import OutputOptions
 from mlsgd_cli.settings.run import Settings
@@ -15,17 +14,14 @@ from mlsgd_cli.settings.run import Settings
 
 def run_drift(settings: Settings, reporter: Reporter) -> Drift:
     report = report_output(settings.group(OutputOptions), settings.model)
-    gating = settings.group(GateOptions)
-    check_metric_names((gate.metric for gate in gating.gates), MEASURES)
+    check_metric_names((gate.metric for gate in settings.group(GateOptions).gates), MEASURES)
     model = model_to_apply(settings)
     profile = profile_of(model)
     with started(settings, reporter) as runtime:
-        columns = settings.group(ColumnOptions)
-        drift = measure_drift(runtime, model, profile, settings.data, columns, gating.by, gating.gates)
+        drift = measure_drift(runtime, settings, model, profile)
     warn_of_idle_flags(settings, model, reporter)
     if report:
-        from mlsgd_cli.report.drift import drift_page
-        from mlsgd_cli.report.page import write_page
+        from mlsgd_cli.report.page import drift_page, write_page
 
         write_page(lambda: drift_page(drift, settings.data, reporter.warnings), report)
     return drift

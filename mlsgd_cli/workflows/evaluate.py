@@ -11,8 +11,14 @@ from mlsgd_cli.report.output import report_output
 from mlsgd_cli.runtime import started
 from mlsgd_cli.saving.folders import model_to_apply
 from mlsgd_cli.scoring.champion import load_champion
-from mlsgd_cli.scoring.curves import curves_output, write_curves
-from mlsgd_cli.scoring.evaluation import Evaluation, MetricOptions, evaluate_model, warn_of_one_class
+from mlsgd_cli.scoring.evaluation import (
+    Evaluation,
+    MetricOptions,
+    curves_output,
+    evaluate_model,
+    warn_of_one_class,
+    write_curves,
+)
 from mlsgd_cli.settings.columns import ColumnOptions
 from mlsgd_cli.settings.deciding import GateOptions
 from mlsgd_cli.settings.fitting import FitParams
@@ -29,8 +35,6 @@ def run_evaluate(settings: Settings, reporter: Reporter) -> Evaluation:
     curves = curves_output(evaluating.curves, outputs.overwrite) if evaluating.curves else None
     model = model_to_apply(settings) if settings.model else None
     gating = settings.group(GateOptions)
-    columns = settings.group(ColumnOptions)
-    class_weights = settings.group(FitParams).class_weights
     options = MetricOptions(gating.by, in_detail=evaluating.deciles or report is not None, bins=evaluating.num_bins)
     check_metric_names((gate.metric for gate in gating.gates), model.metric_names if model else BINARY)
     if model and model.classes != 2 and (curves or options.bins):
@@ -38,21 +42,18 @@ def run_evaluate(settings: Settings, reporter: Reporter) -> Evaluation:
     champion = load_champion(gating.champion, model.family) if model and gating.champion else None
     with started(settings, reporter) as runtime:
         if model:
-            found = evaluate_model(runtime, model, champion, settings.data, columns, class_weights, options)
+            found = evaluate_model(runtime, settings, model, champion, options)
         else:
             from mlsgd_cli.scoring.score_table import evaluate_scores
 
-            score_col = evaluating.score_col or "probability"
-            found = evaluate_scores(
-                runtime, evaluating.scores, score_col, columns, settings.value("threshold"), options
-            )
+            found = evaluate_scores(runtime, settings, options)
     warn_of_one_class(found, reporter)
     if curves and found.assessment.curve:
         write_curves(found.assessment.curve, curves)
     segments = [(str(segment), own.metrics) for segment, own in found.segments]
     gains = found.comparison.values if found.comparison else None
     verdicts = judge(gating.gates, found.assessment.metrics, gains, segments)
-    is_weighted = bool(columns.weight_col or class_weights)
+    is_weighted = bool(settings.group(ColumnOptions).weight_col or settings.group(FitParams).class_weights)
     found = replace(found, weighted=is_weighted, verdicts=verdicts, shows_deciles=evaluating.deciles)
     warn_of_idle_flags(settings, model, reporter)
     if report:

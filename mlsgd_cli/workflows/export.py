@@ -60,7 +60,7 @@ def as_pipeline(settings: Settings, path: Location, reporter: Reporter) -> Model
     if given := [name for name in ("dialect", "table") if settings.value(name)]:
         raise UsageError(f"{flag(given[0])} applies to {flag('format', 'sql')} only.")
     output = model_output(path, settings.group(OutputOptions).overwrite)
-    model = _model(settings, reporter)
+    model = _model_with_caveats(settings, reporter)
     if model.offset and settings.group(ScoreOptions).no_offset:
         raise UsageError(
             f"{flag('no-offset')} applies to {flag('format', 'sql')} only: a pipeline always adds the model's offset."
@@ -74,14 +74,14 @@ def as_sql(settings: Settings, reporter: Reporter) -> tuple[Model, str]:
     if not (options.dialect and options.table):
         raise UsageError(f"SQL needs {flag('dialect')}, one of {listing(DIALECTS)}, and the {flag('table')} to score.")
     require_extra("sql", "SQL", "sqlglot")
-    model, dialect = _model(settings, reporter), dialect_named(options.dialect)
+    model, dialect = _model_with_caveats(settings, reporter), dialect_named(options.dialect)
     try:
         return model, scoring_sql(model, dialect, options.table, settings.group(ScoreOptions), reporter)
     except Inexpressible as reason:
         raise UsageError(f"The model cannot be exported: {reason}.") from None
 
 
-def _model(settings: Settings, reporter: Reporter) -> Model:
+def _model_with_caveats(settings: Settings, reporter: Reporter) -> Model:
     model = model_to_apply(settings)
     warn_of_idle_flags(settings, model, reporter)
     if shares := [column for column, unit in model.design.units.items() if unit == PERCENT]:

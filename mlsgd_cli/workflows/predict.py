@@ -2,21 +2,18 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from pathlib import Path
 from typing import BinaryIO
 
 import pyarrow as pa
 
-from mlsgd_cli.core.errors import UsageError
-from mlsgd_cli.core.locations import Location
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.diagnostics.idle_flags import warn_of_idle_flags
 from mlsgd_cli.io.atomic import Output
-from mlsgd_cli.io.writers import COMPRESSION_BY_SUFFIX, FORMAT_BY_SUFFIX, TableWriter
+from mlsgd_cli.io.writers import TableWriter
 from mlsgd_cli.runtime import started
 from mlsgd_cli.saving.folders import model_to_apply
 from mlsgd_cli.scoring.part_files import holds_only_parts, predict_in_parts
-from mlsgd_cli.scoring.predictor import open_predictor, predict_to_file, predict_to_table
+from mlsgd_cli.scoring.predictor import open_predictor, predict_to_file, predict_to_table, table_writer
 from mlsgd_cli.settings.output import OutputOptions
 from mlsgd_cli.settings.run import Settings
 from mlsgd_cli.settings.scoring import ScoreOptions
@@ -50,14 +47,3 @@ def predictions(settings: Settings, reporter: Reporter) -> pa.Table:
         source, predictor = open_predictor(runtime, model, settings.data, options, writer)
         warn_of_idle_flags(settings, model, reporter)
         return predict_to_table(runtime, source, predictor)
-
-
-def table_writer(options: ScoreOptions, path: Location | None) -> TableWriter:
-    name = Path(path.name.lower() if path else "stdout")
-    compression = COMPRESSION_BY_SUFFIX.get(name.suffix)
-    output_format = options.output_format or FORMAT_BY_SUFFIX.get(
-        (name.with_suffix("") if compression else name).suffix, "csv"
-    )
-    if compression and output_format == "parquet":
-        raise UsageError(f"Parquet is compressed inside. Drop {name.suffix} from the output's name.")
-    return TableWriter(output_format, options.escape_formulas, compression)

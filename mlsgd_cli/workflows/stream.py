@@ -11,16 +11,15 @@ from mlsgd_cli.diagnostics.idle_flags import warn_of_idle_flags
 from mlsgd_cli.io.atomic import sole_writer
 from mlsgd_cli.runtime import started
 from mlsgd_cli.saving.folders import model_output
+from mlsgd_cli.scoring.predictor import table_writer
 from mlsgd_cli.settings.commands import STREAM_SCORE_COLUMNS
 from mlsgd_cli.settings.jobs import StreamJob, StreamScoring
 from mlsgd_cli.settings.output import OutputOptions
 from mlsgd_cli.settings.reading import ReadOptions
 from mlsgd_cli.settings.run import Settings
 from mlsgd_cli.settings.scoring import ScoreOptions
-from mlsgd_cli.streaming.inbox import Inbox
-from mlsgd_cli.streaming.runner import BatchOutcome, Stream
-from mlsgd_cli.streaming.start import check_start, find_start
-from mlsgd_cli.workflows.predict import table_writer
+from mlsgd_cli.streaming.runner import BatchOutcome, Inbox, Stream
+from mlsgd_cli.streaming.state import check_start, find_start
 
 
 def run_stream(

@@ -6,8 +6,7 @@ from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.diagnostics.idle_flags import warn_of_idle_flags
 from mlsgd_cli.families.checks import settled
 from mlsgd_cli.fitting.final_fit import TrainResult, fit_and_judge
-from mlsgd_cli.prepare.build import build_training_set
-from mlsgd_cli.prepare.inputs import open_training_files
+from mlsgd_cli.prepare.build import build_training_set, open_training_files
 from mlsgd_cli.report.output import report_output
 from mlsgd_cli.runtime import started
 from mlsgd_cli.saving.folders import model_output, save_model

@@ -7,8 +7,7 @@ from mlsgd_cli.families.registry import family_of
 from mlsgd_cli.fitting.cross_validation import GridResult, cross_validate, fit_each
 from mlsgd_cli.fitting.final_fit import TrainResult, fit_and_judge
 from mlsgd_cli.metrics.gates import check_metric_names
-from mlsgd_cli.prepare.build import build_training_set
-from mlsgd_cli.prepare.inputs import open_training_files
+from mlsgd_cli.prepare.build import build_training_set, open_training_files
 from mlsgd_cli.report.coefficients import CoefficientPath
 from mlsgd_cli.report.output import report_output
 from mlsgd_cli.runtime import started

@@ -1,13 +1,11 @@
 """What a call raises and warns of, in Python's spelling."""
 
-import re
 from typing import Any
 
 from mlsgd_cli.core.errors import spell_settings
 from mlsgd_cli.settings.commands import COMMANDS, settings_for
 from mlsgd_cli.settings.values import TRUTH
 
-_BARE_FLAG = re.compile(r"(?<= )--([a-z]+(?:-[a-z]+)*)")
 _SETTINGS = {setting.name: setting for command in COMMANDS for setting in settings_for(command)}
 
 
@@ -36,11 +34,7 @@ class Notice(UserWarning):
 
 def as_keywords(message: str) -> str:
     """Spell the settings that a message names as Python's keywords."""
-    return _BARE_FLAG.sub(_bare_keyword, spell_settings(message, _keyword))
-
-
-def _bare_keyword(match: re.Match[str]) -> str:
-    return _keyword(match[1], "") if match[1] in _SETTINGS else match[0]
+    return spell_settings(message, _keyword)
 
 
 def _keyword(name: str, value: str) -> str:

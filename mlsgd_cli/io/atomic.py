@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
 
-from mlsgd_cli.core.errors import ResourceError, UsageError
+from mlsgd_cli.core.errors import ResourceError, UsageError, flag
 from mlsgd_cli.core.locations import Address, Location
 
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
@@ -74,7 +74,7 @@ class Output:
         if self.is_ours and not self.is_ours(target):
             raise UsageError(f"{self.path} holds files that are not part of this kind of output. It is left alone.")
         if not self.overwrite:
-            raise UsageError(f"{self.path} exists. Add --overwrite to replace it.")
+            raise UsageError(f"{self.path} exists. Add {flag('overwrite')} to replace it.")
 
     @contextmanager
     def staged(self) -> Iterator[Path]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mlsgd_cli.core.errors import DataError, UsageError, counted, listing
+from mlsgd_cli.core.errors import DataError, UsageError, counted, flag, listing
 from mlsgd_cli.core.locations import Address, location
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.io.partitions import FolderValues, folder_values, is_hidden, is_partition
@@ -205,7 +205,7 @@ class FileLister:
 
     def announce(self, reporter: Reporter) -> None:
         if self._delta_version is not None and not self._logs.has_delta:
-            raise UsageError("--delta-version applies to Delta tables only.")
+            raise UsageError(f"{flag('delta-version')} applies to Delta tables only.")
         if self._unfinished:
             reporter.warn(f"Skipped as unfinished: {listing(self._unfinished, 5)}. Is something still writing there?")
         self.announce_prefixes(reporter)

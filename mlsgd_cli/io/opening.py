@@ -6,7 +6,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from mlsgd_cli.core.errors import DataError, UsageError
+from mlsgd_cli.core.errors import DataError, UsageError, flag
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.io.arrow import MemoryTable
 from mlsgd_cli.io.chunks import TextTable
@@ -82,7 +82,7 @@ def open_text(source: Source, head: bytes, context: ReadContext) -> TextTable:
                 raise DataError(f"{source.name} is {description}. Save it as CSV, libsvm, JSON lines or Parquet.")
     name = context.options.format or _named_format(source) or _recognised(head, is_text=True)
     if name is None or not FORMATS[name].is_text:
-        raise DataError(f"{source.name} is text, not {name}. Check --format.")
+        raise DataError(f"{source.name} is text, not {name}. Check {flag('format')}.")
     table: TextTable = _reader(name).open_table(source, head, context)
     return table
 
@@ -106,6 +106,9 @@ def _named_format(source: Source) -> str | None:
 
 def _check_flags_apply(formats: set[str], options: ReadOptions) -> None:
     if "csv" not in formats and (options.delimiter or options.skip_rows or not options.header):
-        raise UsageError("--delimiter, --skip-rows and --no-header apply to CSV. If this is CSV, add --format csv.")
+        raise UsageError(
+            f"{flag('delimiter')}, {flag('skip-rows')} and {flag('no-header')} apply to CSV. If this is CSV, add "
+            f"{flag('format', 'csv')}."
+        )
     if "libsvm" not in formats and options.index_base is not None:
-        raise UsageError("--index-base applies to libsvm input only.")
+        raise UsageError(f"{flag('index-base')} applies to libsvm input only.")

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias
 
 import pyarrow as pa
 
-from mlsgd_cli.core.errors import DataError, MlsgdError, quoted
+from mlsgd_cli.core.errors import DataError, MlsgdError, flag, quoted
 from mlsgd_cli.core.limits import MAX_LINE_BYTES
 
 if TYPE_CHECKING:
@@ -129,10 +129,13 @@ class Source:
                 with suppress(UnicodeError):
                     lines += count_lines(last + decoder.decode(sound).encode()) - count_lines(last)
                 raise DataError(
-                    f"{self.name}, line {lines + 1} is not {self.encoding} text ({error.reason}). Check --encoding."
+                    f"{self.name}, line {lines + 1} is not {self.encoding} text ({error.reason}). Check "
+                    f"{flag('encoding')}."
                 ) from error
             except UnicodeError as error:
-                raise DataError(f"{self.name} is not {self.encoding} text ({error}). Check --encoding.") from error
+                raise DataError(
+                    f"{self.name} is not {self.encoding} text ({error}). Check {flag('encoding')}."
+                ) from error
             lines += count_lines(last + text) - count_lines(last)
             last = text[-1:] or last
             if block:
@@ -218,7 +221,7 @@ def decode(data: bytes, source: str, lines_before: int = 0) -> str:
         line = lines_before + count_lines(data[: error.start]) + 1
         raise DataError(
             f"{source}, line {line}: byte {quoted(hex(data[error.start]))} is not UTF-8. "
-            "Name the file's encoding with --encoding, such as cp1252 or utf-16."
+            f"Name the file's encoding with {flag('encoding')}, such as cp1252 or utf-16."
         ) from None
 
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from mlsgd_cli.core.errors import DataError, quoted
+from mlsgd_cli.core.errors import DataError, flag, quoted
 
 FORMAT_BY_SUFFIX = {".csv": "csv", ".parquet": "parquet", ".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl"}
 COMPRESSION_BY_SUFFIX = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
@@ -96,7 +96,7 @@ def _as_text(name: str, column: pa.Array) -> pa.Array:
         return column.cast(pa.string())
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         raise DataError(
-            f"Column {quoted(name)} is of type {column.type}, which only --output-format parquet can hold."
+            f"Column {quoted(name)} is of type {column.type}, which only {flag('output-format', 'parquet')} can hold."
         ) from None
 
 

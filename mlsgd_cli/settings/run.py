@@ -51,9 +51,6 @@ class Settings:
             return self.given[field]
         return next((setting.absent for setting in settings_for(self.command) if setting.field == field), None)
 
-    def __getitem__(self, name: str) -> Any:
-        return getattr(self, name)
-
     def updated(self, **values: Any) -> "Settings":
         return replace(self, given={**self.given, **values})
 

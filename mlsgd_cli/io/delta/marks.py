@@ -9,7 +9,7 @@ import os
 from collections.abc import Collection, Iterable
 from functools import lru_cache
 
-from mlsgd_cli.core.errors import DataError
+from mlsgd_cli.core.errors import DataError, flag
 from mlsgd_cli.io.delta.snapshot import Snapshot
 
 _HALF = 8  # A ledger's entry has 16 bytes. In a mark, one half stands for the table and one for the file.
@@ -54,7 +54,7 @@ def _rewritten(snapshot: Snapshot) -> DataError:
     version = snapshot.last_removal()
     return DataError(
         f"Rows of the Delta table {snapshot.name} were rewritten{'' if version is None else f' in version {version}'}, "
-        "and a stream would learn them twice. It can follow appends only. To start again, add --overwrite."
+        f"and a stream would learn them twice. It can follow appends only. To start again, add {flag('overwrite')}."
     )
 
 

@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mlsgd_cli.core.batch import Batch, Column, Kind, Place, Schema, Selection
-from mlsgd_cli.core.errors import DataError, listing, quoted
+from mlsgd_cli.core.errors import DataError, flag, listing, quoted
 from mlsgd_cli.core.names import folded
 from mlsgd_cli.io.arrow import to_batch, whole
 from mlsgd_cli.io.chunks import Chunk, RecordSplitter, TextInput, TextTable
@@ -231,5 +231,7 @@ def _misfit(chunk: Chunk, shape: JsonShape, wanted: list[KeyPath]) -> DataError:
     odd = next((path for path in above if shape.is_mixed(path) and shape.types[path] & {dict, list}), None)
     reason = "a number is out of range"
     if odd:
-        reason = f"{quoted('.'.join(odd))} is an object or a list in some lines and not in others. See --drop-cols"
+        reason = (
+            f"{quoted('.'.join(odd))} is an object or a list in some lines and not in others. See {flag('drop-cols')}"
+        )
     return DataError(f"{chunk.place(lines[0][0])}: {reason}.")

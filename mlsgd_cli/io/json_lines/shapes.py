@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import pyarrow as pa
 
 from mlsgd_cli.core.batch import Kind, Place
-from mlsgd_cli.core.errors import DataError, quoted
+from mlsgd_cli.core.errors import DataError, flag, quoted
 from mlsgd_cli.core.limits import MAX_JSON_DEPTH, MAX_JSON_KEYS
 
 KeyPath: TypeAlias = tuple[str, ...]
@@ -106,7 +106,9 @@ def shape_of(lines: Iterable[tuple[int, bytes]], place: Callable[[int], Place]) 
             reason = f"{error.msg.removesuffix(' at')} at character {error.pos + 1}"
             raise DataError(f"{place(number)} is not one whole JSON object: {reason}.") from None
         except UnicodeDecodeError:
-            raise DataError(f"{place(number)} is not UTF-8. Name the file's encoding with --encoding.") from None
+            raise DataError(
+                f"{place(number)} is not UTF-8. Name the file's encoding with {flag('encoding')}."
+            ) from None
         except RecursionError:
             raise DataError(f"{place(number)}: values are nested over {MAX_JSON_DEPTH} deep.") from None
         except (ValueError, DataError) as error:

@@ -11,7 +11,7 @@ from typing import BinaryIO
 
 from pyarrow import fs
 
-from mlsgd_cli.core.errors import DataError, MlsgdError, ResourceError, UsageError
+from mlsgd_cli.core.errors import DataError, MlsgdError, ResourceError, UsageError, flag
 from mlsgd_cli.core.locations import Address
 from mlsgd_cli.io.s3.reading import objects_under
 from mlsgd_cli.io.s3.store import ObjectStore, failures
@@ -30,12 +30,13 @@ def check_writable(address: Address, overwrite: bool, is_folder: bool) -> None:
     is_in_use = info.type == fs.FileType.Directory and bool(objects_under(store, address))
     if is_folder and (is_in_use or info.is_file):
         raise UsageError(
-            f"{address} is in use. An object store cannot swap a folder, even with --overwrite: choose a new prefix."
+            f"{address} is in use. An object store cannot swap a folder, even with {flag('overwrite')}: choose a new "
+            "prefix."
         )
     if not is_folder and (is_in_use or "/" not in address.path):
         raise UsageError(f"{address} is a prefix, and this output is a file. Choose another name.")
     if info.is_file and not overwrite:
-        raise UsageError(f"{address} exists. Add --overwrite to replace it.")
+        raise UsageError(f"{address} exists. Add {flag('overwrite')} to replace it.")
 
 
 @contextmanager

@@ -20,6 +20,7 @@ from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.matrix.block import Block
 from mlsgd_cli.matrix.matrix import Matrix
 from mlsgd_cli.runtime import Input, Runtime
+from mlsgd_cli.settings.columns import ColumnOptions
 from mlsgd_cli.settings.reading import ReadOptions
 from mlsgd_cli.terms.frame import Frame
 from mlsgd_cli.training.folds import HELD_OUT
@@ -82,7 +83,7 @@ def settle_labels(
     roles: Roles,
     census: Census,
     counts: LevelCounts | None,
-    positive: str | None,
+    options: ColumnOptions,
     reporter: Reporter,
     *,
     many_allowed: bool,
@@ -92,7 +93,7 @@ def settle_labels(
     assert roles.label is not None
     if census.is_numeric(roles.label):
         census.refuse_faults([roles.label])
-    labels = choose_labels(counts.most_frequent(), positive, many_allowed, reporter)
+    labels = choose_labels(counts.most_frequent(), options.positive_label, many_allowed, reporter)
     if np.isnan(labels.numbers(counts.values)).any() and (gap := census.faults.get((Finding.GAP, roles.label))):
         raise gap.error()
     return labels

@@ -111,12 +111,12 @@ def _with_champion_margins(files: TrainingFiles, options: ColumnOptions, reporte
 
 def _read_and_encode(runtime: Runtime, source: Input, job: TrainJob, folds: int) -> TrainingSet:
     survey = survey_input(runtime, source, job, folds)
-    design = learn_design(survey, source, runtime.reporter)
+    design = learn_design(survey, runtime.reporter)
     profile = profile_columns(survey.rows, design)
     provenance = {"inputs": inputs_of(source, survey.rows)}
 
     def model_for(columns: Ints | None) -> Model:
-        model = unfitted_model(survey, design, source, job, runtime.reporter, columns)
+        model = unfitted_model(survey, design, job, runtime.reporter, columns)
         runtime.engine.reserve(*memory_needed(len(model.weights.columns), model.classes, job.params))
         return replace(model, profile=profile, provenance=provenance)
 

@@ -18,7 +18,6 @@ from mlsgd_cli.matrix.block import Block
 from mlsgd_cli.matrix.indexing import distinct
 from mlsgd_cli.model import Model, Weights
 from mlsgd_cli.prepare.survey import Survey
-from mlsgd_cli.runtime import Input
 from mlsgd_cli.saving.settings import settings_of
 from mlsgd_cli.settings.fitting import FitParams
 from mlsgd_cli.settings.jobs import TrainJob
@@ -65,7 +64,7 @@ def _used(block: Block) -> _UsedColumns:
 
 
 def unfitted_model(
-    survey: Survey, design: Design, source: Input, job: TrainJob, reporter: Reporter, columns: Ints | None = None
+    survey: Survey, design: Design, job: TrainJob, reporter: Reporter, columns: Ints | None = None
 ) -> Model:
     """Checks that the settings suit the data, and describes both. Only the features in `columns` get a coefficient."""
     labels, roles, params = survey.labels, survey.request.roles, job.params
@@ -77,7 +76,7 @@ def unfitted_model(
         check_offset(roles.offset, family)
     rows = classes if family.is_multinomial else 1
     check_coefficient_count(rows, design.width if columns is None else len(columns))
-    id_cols = (column.name for name in job.columns.id_cols for column in source.schemas[0].matching(name, ""))
+    id_cols = (column.name for name in job.columns.id_cols for column in survey.source.schemas[0].matching(name, ""))
     assert roles.label is not None
     return Model(
         family,
@@ -89,7 +88,7 @@ def unfitted_model(
         roles.weight,
         tuple(dict.fromkeys(id_cols)),
         params.by_spark_name(family.own_settings),
-        settings=settings_of(job, source.options),
+        settings=settings_of(job, survey.source.options),
         offset=roles.offset,
     )
 

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-from mlsgd_cli.columns.census import Census
 from mlsgd_cli.columns.labels import Labels, weighted_classes
 from mlsgd_cli.columns.plan import make_plan, misread_as_numbers
 from mlsgd_cli.core.batch import Kind, Origin, Schema
@@ -15,7 +14,6 @@ from mlsgd_cli.loading import Audit, LabelledCells, load_cells, settle_labels
 from mlsgd_cli.prepare.folds import assign_folds
 from mlsgd_cli.prepare.splits import SplitKeys
 from mlsgd_cli.runtime import Input, Runtime
-from mlsgd_cli.settings.columns import ColumnOptions
 from mlsgd_cli.settings.jobs import TrainJob
 from mlsgd_cli.terms.binding import own_columns
 from mlsgd_cli.terms.design import Design
@@ -28,6 +26,7 @@ from mlsgd_cli.terms.term import Findings
 class Survey:
     """Training input that has been read, but not yet encoded."""
 
+    source: Input
     request: Request
     findings: Findings
     labels: Labels | None
@@ -69,19 +68,17 @@ def survey_input(
         cells.discard()
         cells, census, label_counts = load_cells(runtime, source, request.reading, audits)
 
-    findings = _findings(request, census, source, options, reporter)
+    plan = make_plan(request.roles, census, options, reporter)
+    is_libsvm = source.schemas[0].format == "libsvm"
+    columns = {column.name: column for column in plan.columns}
+    findings = Findings(columns, plan.booleans, request.roles.undecided, census, is_libsvm, options, source.options)
     if family.classifies and labels is None:
-        labels = settle_labels(
-            request.roles,
-            census,
-            label_counts,
-            options.positive_label,
-            reporter,
-            many_allowed=params.family == "multinomial",
-        )
+        is_multinomial = params.family == "multinomial"
+        labels = settle_labels(request.roles, census, label_counts, options, reporter, many_allowed=is_multinomial)
         weighted_classes(params.class_weights, labels)
     fraction = job.hold_out.validation_fraction or 0
-    return Survey(request, findings, labels, *assign_folds(cells, findings, labels, split, fraction, folds, reporter))
+    rows, held_out_rows = assign_folds(cells, findings, labels, split, fraction, folds, reporter)
+    return Survey(source, request, findings, labels, rows, held_out_rows)
 
 
 def _dates_as_text(schema: Schema) -> Schema:
@@ -89,16 +86,10 @@ def _dates_as_text(schema: Schema) -> Schema:
     return Schema(schema.source, schema.format, tuple(columns))
 
 
-def _findings(request: Request, census: Census, source: Input, options: ColumnOptions, reporter: Reporter) -> Findings:
-    plan = make_plan(request.roles, census, options, reporter)
-    is_libsvm = source.schemas[0].format == "libsvm"
-    columns = {column.name: column for column in plan.columns}
-    return Findings(columns, plan.booleans, request.roles.undecided, census, is_libsvm, options, source.options)
-
-
-def learn_design(survey: Survey, source: Input, reporter: Reporter) -> Design:
+def learn_design(survey: Survey, reporter: Reporter) -> Design:
     """Learns each term's levels, knots or words from the training rows."""
-    request, census, schema = survey.request, survey.findings.census, source.schemas[0]
+    source, request, census = survey.source, survey.request, survey.findings.census
+    schema = source.schemas[0]
     frames = View(survey.rows, LabelledCells.training_frame)
     terms = learn_terms(request.plain, request.terms, survey.findings, frames, reporter)
     if not terms:

@@ -2,8 +2,7 @@
 
 import hashlib
 import time
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -18,11 +17,12 @@ from mlsgd_cli.io.streams.pipes import PipeBatch, PipeCutter
 from mlsgd_cli.io.writers import TableWriter
 from mlsgd_cli.metrics.assessment import Assessment
 from mlsgd_cli.model import Model
-from mlsgd_cli.runtime import Input, Runtime
+from mlsgd_cli.runtime import Input, Runtime, started
 from mlsgd_cli.scoring.predictor import open_predictor, predict_to_file
 from mlsgd_cli.scoring.reader import as_trained
 from mlsgd_cli.settings.jobs import StreamJob
 from mlsgd_cli.settings.reading import ReadOptions
+from mlsgd_cli.settings.run import Settings
 from mlsgd_cli.settings.scoring import ScoreOptions
 from mlsgd_cli.streaming.state import Ledger, StreamStart, state_files
 from mlsgd_cli.streaming.step import learn_batch
@@ -52,14 +52,9 @@ class Stream:
     """A running stream. Each batch gets a runtime of its own, so that nothing of a failed one is left behind."""
 
     def __init__(
-        self,
-        job: StreamJob,
-        start: StreamStart,
-        output: Output,
-        new_runtime: Callable[[], AbstractContextManager[Runtime]],
-        reporter: Reporter,
+        self, settings: Settings, job: StreamJob, start: StreamStart, output: Output, reporter: Reporter
     ) -> None:
-        self._job, self._output, self._new_runtime, self._reporter = job, output, new_runtime, reporter
+        self._settings, self._job, self._output, self._reporter = settings, job, output, reporter
         self._state, self._ledger = start.state, start.ledger
         self._stopped = False
         self._known_files = 0
@@ -68,8 +63,9 @@ class Stream:
         """Ends the stream after the batch in hand. A signal handler may call this."""
         self._stopped = True
 
-    def run(self, read: ReadOptions, inbox: Inbox | None) -> Iterator[BatchOutcome]:
+    def run(self, inbox: Inbox | None) -> Iterator[BatchOutcome]:
         """Learns from each batch, and scores the files of the inbox whenever no batch is waiting."""
+        read = self._settings.group(ReadOptions)
         unscored = self._landing_zone([str(inbox.folder)]) if inbox else None
         for batch in self._pipe_batches(read) if self._job.reads_pipe else self._arrivals(read):
             if batch is not None:
@@ -102,14 +98,14 @@ class Stream:
     def _pipe_batches(self, read: ReadOptions) -> Iterator[PipeBatch | None]:
         job = self._job
         pipe = Source(str(job.train.data[0]), read.encoding)
-        cutter = PipeCutter(pipe, self._read(read), self._names(), self._reporter)
+        cutter = PipeCutter(pipe, self._as_trained(read), self._header_names(), self._reporter)
         yield from cutter.batches(job.rows_per_batch, job.batch_seconds, lambda: self._stopped)
         yield None
 
-    def _read(self, read: ReadOptions) -> ReadOptions:
+    def _as_trained(self, read: ReadOptions) -> ReadOptions:
         return as_trained(read, self._state.model) if self._state else read
 
-    def _names(self) -> list[str]:
+    def _header_names(self) -> list[str]:
         """Lists the columns by which a header is told from a title."""
         columns, model = self._job.train.columns, self._state.model if self._state else None
         label = columns.label_col or (model.label_col if model else DEFAULT_LABEL)
@@ -136,8 +132,8 @@ class Stream:
             if_passed_over = {passed_over: None}
         step, failure = None, None
         try:
-            with self._new_runtime() as runtime:
-                runtime = replace(runtime, read=self._read(runtime.read))
+            with started(self._settings, self._reporter) as runtime:
+                runtime = replace(runtime, read=self._as_trained(runtime.read))
                 step = learn_batch(runtime, self._opened(runtime, batch), self._job, self._state)
         except DataError as error:
             failure = error
@@ -162,7 +158,7 @@ class Stream:
     def _opened(self, runtime: Runtime, batch: Arrival | PipeBatch) -> Input:
         if isinstance(batch, PipeBatch):
             return Input([batch.table], runtime.read, rereadable=True)
-        return runtime.open([batch.file.source(runtime.read.encoding)], self._names())
+        return runtime.open([batch.file.source(runtime.read.encoding)], self._header_names())
 
     def _score(self, arrival: Arrival, inbox: Inbox, model: Model) -> None:
         """Writes a file's predictions, unless it is still changing or has been scored since it last changed."""
@@ -172,7 +168,7 @@ class Stream:
         if arrival.has_changed or (path.exists() and path.stat().st_mtime_ns >= arrived.stat().st_ctime_ns):
             return
         try:
-            with self._new_runtime() as runtime:
+            with started(self._settings, self._reporter) as runtime:
                 data = [arrival.file.source(runtime.read.encoding)]
                 source, predictor = open_predictor(runtime, model, data, inbox.options, inbox.writer)
                 path.parent.mkdir(parents=True, exist_ok=True)

@@ -132,9 +132,8 @@ def find_start(path: Path, initial: Location | None, *, afresh: bool) -> StreamS
         state, ledger = read_state(files, str(path))
         model = state.model
         saved = FitParams.from_spark_names(model.params) if model.training else {}
-        return StreamStart(
-            state, ledger, saved | _loss_of(model) | {"half_life": model.params.get("halfLife")}, resumes=True
-        )
+        saved |= _loss_of(model) | {"half_life": model.params.get("halfLife")}
+        return StreamStart(state, ledger, saved, resumes=True)
     if initial:
         model = load_model(initial)
         return StreamStart(StreamState(model), {}, _loss_of(model))

@@ -12,7 +12,7 @@ from mlsgd_cli.columns.roles import DEFAULT_LABEL, Roles
 from mlsgd_cli.core.batch import Batch
 from mlsgd_cli.core.errors import DataError, flag, listing
 from mlsgd_cli.core.limits import MAX_CLASSES
-from mlsgd_cli.diagnostics.huge_cells import warn_about_huge_cells
+from mlsgd_cli.diagnostics.fit_notices import warn_about_huge_cells
 from mlsgd_cli.families.registry import family_of
 from mlsgd_cli.metrics.assessment import Assessment
 from mlsgd_cli.model import Model, Weights
@@ -105,9 +105,9 @@ def _first_state(runtime: Runtime, source: Input, job: StreamJob) -> StreamState
     elif family_of(train.params).classifies:
         labels, only_label = _labels(runtime, source, job, train.columns.label_col or DEFAULT_LABEL, {})
     survey = survey_input(runtime, source, train, labels=labels)
-    design = learn_design(survey, source, runtime.reporter)
+    design = learn_design(survey, runtime.reporter)
     survey.rows.discard()
-    return StreamState(unfitted_model(survey, design, source, train, runtime.reporter), None, only_label)
+    return StreamState(unfitted_model(survey, design, train, runtime.reporter), None, only_label)
 
 
 def _with_labels_seen(runtime: Runtime, source: Input, job: StreamJob, state: StreamState) -> StreamState:

@@ -16,6 +16,7 @@ from mlsgd_cli.scoring.evaluation import (
     MetricOptions,
     curves_output,
     evaluate_model,
+    evaluate_scores,
     warn_of_one_class,
     write_curves,
 )
@@ -44,8 +45,6 @@ def run_evaluate(settings: Settings, reporter: Reporter) -> Evaluation:
         if model:
             found = evaluate_model(runtime, settings, model, champion, options)
         else:
-            from mlsgd_cli.scoring.score_table import evaluate_scores
-
             found = evaluate_scores(runtime, settings, options)
     warn_of_one_class(found, reporter)
     if curves and found.assessment.curve:

@@ -1,7 +1,6 @@
 """`stream`: take batches as they arrive, and save the model after each."""
 
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 from mlsgd_cli.core.errors import UsageError, flag
@@ -9,13 +8,11 @@ from mlsgd_cli.core.locations import lies_within, location
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.diagnostics.idle_flags import warn_of_idle_flags
 from mlsgd_cli.io.atomic import sole_writer
-from mlsgd_cli.runtime import started
 from mlsgd_cli.saving.folders import model_output
 from mlsgd_cli.scoring.predictor import table_writer
 from mlsgd_cli.settings.commands import STREAM_SCORE_COLUMNS
 from mlsgd_cli.settings.jobs import StreamJob, StreamScoring
 from mlsgd_cli.settings.output import OutputOptions
-from mlsgd_cli.settings.reading import ReadOptions
 from mlsgd_cli.settings.run import Settings
 from mlsgd_cli.settings.scoring import ScoreOptions
 from mlsgd_cli.streaming.runner import BatchOutcome, Inbox, Stream
@@ -43,9 +40,9 @@ def run_stream(
         settings = settings.updated(**{**start.settings, **settings.given, "solver": "sgd"})
         job = settings.group(StreamJob, train=settings.train_job())
         check_start(start, job, reporter)
-        stream = Stream(job, start, output, partial(started, settings, reporter), reporter)
+        stream = Stream(settings, job, start, output, reporter)
         offer_stop(stream.stop)
-        for outcome in stream.run(settings.group(ReadOptions), inbox):
+        for outcome in stream.run(inbox):
             if outcome.model:
                 warn_of_idle_flags(settings, outcome.model, reporter, reads_pipe=job.reads_pipe, resumes=start.resumes)
             show(outcome)

@@ -23,6 +23,7 @@ from mlsgd_cli.columns.numerals import read_numbers
 from mlsgd_cli.core.batch import NumberStyle, Selection
 from mlsgd_cli.io.chunks import Chunk, RecordSplitter
 from mlsgd_cli.io.formats import libsvm
+from mlsgd_cli.io.sources import Source
 
 TABLE = frame(*make_data(rows=60, columns=3)).round(2)
 CSV = TABLE.to_csv(index=False)
@@ -182,7 +183,8 @@ finite = st.floats(allow_nan=False, allow_infinity=False)
 @given(st.lists(st.dictionaries(st.integers(0, 300), finite), min_size=1), st.sampled_from([" ", "\t", "  "]))
 def test_the_libsvm_parser_equals_scikit_learn(rows, blank):
     text = "".join(blank.join(["1", *(f"{i}:{row[i]!r}" for i in sorted(row))]) + "\n" for row in rows).encode()
-    batch = libsvm._parse_chunk(Selection({}, {}, {"features": 1}, {}), Chunk(text, "text", int))
+    table = libsvm.LibsvmTable(Source("-"), text)
+    batch = table.parse(Selection(vectors={"features": 1}), Chunk(text, "text", int))
     expected = load_svmlight_file(io.BytesIO(text), zero_based=True)[0]
     assert (batch.vectors["features"].to_dense() == expected.toarray()).all()
 

@@ -11,7 +11,7 @@ from mlsgd_cli.auto.leaks import share_explained
 from mlsgd_cli.auto.parts import Component
 from mlsgd_cli.auto.search import ForwardSelection
 from mlsgd_cli.auto.variables import Candidates, Variable
-from mlsgd_cli.columns.date_order import settled_format
+from mlsgd_cli.columns.date_clues import settled_format
 from mlsgd_cli.core.errors import flag, listing, quoted
 from mlsgd_cli.core.names import folded, matching_names
 from mlsgd_cli.core.reporter import Reporter

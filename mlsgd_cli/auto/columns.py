@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from mlsgd_cli.auto.evidence import Residuals, evidence_for, sums_by
 from mlsgd_cli.auto.sample import SearchSample
 from mlsgd_cli.columns.census import Census, Finding
-from mlsgd_cli.columns.date_order import audit_dates, settled_format
+from mlsgd_cli.columns.date_clues import audit_dates, settled_format
 from mlsgd_cli.columns.words import words_of
 from mlsgd_cli.core.array_types import Floats
 from mlsgd_cli.core.batch import Kind, Place

@@ -27,7 +27,7 @@ from mlsgd_cli.columns.numerals import (
 from mlsgd_cli.columns.roles import Roles
 from mlsgd_cli.columns.units import PERCENT, disagreement
 from mlsgd_cli.core.array_types import Bools, Floats
-from mlsgd_cli.core.arrays import to_bools
+from mlsgd_cli.core.arrays import matches, to_bools, to_numpy
 from mlsgd_cli.core.batch import Batch, Fault, Kind, NumberStyle
 from mlsgd_cli.core.errors import flag
 from mlsgd_cli.core.float32 import with_float32_twins
@@ -36,6 +36,11 @@ from mlsgd_cli.matrix.matrix import Matrix
 Reason: TypeAlias = Callable[[int], str]
 _DATE = r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.](\d\d?|[A-Za-z]{3})[-/.](\d\d){1,2})([T ]\d\d?:\d\d.*)?$"
 _WITH_UNIT = r"^([^\pL\d]{0,3}|[A-Z]{3} )[0-9][0-9.,]* ?[^\d]{0,8}$"
+_MISSING_LABEL = f"is a missing label. Without {flag('missing', 'error')} the row is skipped"
+_MISSING_NUMBER = (
+    f"is a missing number. It is filled in only under {flag('missing', 'mean')}, by a model that holds the column's "
+    "mean"
+)
 
 
 @dataclass(frozen=True)
@@ -53,20 +58,20 @@ class Cells:
     offset: Floats | None = None  # What is added to each margin. Minus infinity for an exposure of zero.
 
     def column(self, name: str) -> Floats:
-        """A column as numbers, even if it was read as text."""
+        """Return a column as numbers, even if it was read as text."""
         if name in self.number_names:
             return self.numbers[:, self.number_names.index(name)]
         coded = self.texts[name]
-        return _read(as_digits(coded.trimmed), self.style).values[coded.codes]
+        return _parse(as_digits(coded.trimmed), self.style).values[coded.codes]
 
 
-def _read(text: pa.Array, style: NumberStyle) -> ParsedNumbers:
-    reading = read_numbers(text, style)
-    return replace(reading, values=_without_null_values(reading.values, style))
+def _parse(text: pa.Array, style: NumberStyle) -> ParsedNumbers:
+    parsed = read_numbers(text, style)
+    return replace(parsed, values=_without_null_values(parsed.values, style))
 
 
 def _without_null_values(values: Floats, style: NumberStyle) -> Floats:
-    """--null-value -999 covers -999.0 too, and the numbers of a Parquet file."""
+    """Make gaps of the --null-value numbers by value, so that -999 covers -999.0 and a Parquet file's numbers."""
     if not style.null_values:
         return values
     markers = read_numbers(pa.array(style.null_values), NumberStyle(style.decimal)).values
@@ -74,51 +79,50 @@ def _without_null_values(values: Floats, style: NumberStyle) -> Floats:
 
 
 def read_cells(roles: Roles, batch: Batch) -> Cells:
-    """Faults in the label, weight or offset are raised. Others wait in the census: the column may be text."""
-    reader = _Reader(roles, batch)
+    """Parse a batch. Faults in a feature wait in the census, since its column may be text. Others are raised."""
+    reader = _CellReader(roles, batch)
     names = roles.named(Kind.NUMBER)
     numbers = reader.matrix(names)
     texts = {name: Coded.of(batch.texts[name], batch.style.null_values) for name in roles.named(Kind.TEXT)}
     undecided = {name: coded for name, coded in texts.items() if name in roles.undecided}
-    for (name, coded), is_doubtful in zip(undecided.items(), _doubtful(list(undecided.values())), strict=True):
-        reader.survey(name, coded, is_doubtful)
+    for name, is_special in zip(undecided, _may_be_more_than_words(list(undecided.values())), strict=True):
+        reader.survey(name, texts[name], is_special)
     for name in texts.keys() - undecided.keys():
         reader.count(Finding.ROUNDED_ID, name, are_rounded_ids(texts[name].trimmed), texts[name])
     for name, x in batch.vectors.items():
         reader.measure(name, x)
     label = reader.label()
     weight, offset = reader.weight(label), reader.offset(label)
-    if label is not None and offset is not None and (is_idle := np.isneginf(offset)).any():
-        weight, offset = (
-            weight * ~is_idle,
-            np.where(is_idle, 0, offset),
-        )  # Nothing could happen, so nothing is measured.
+    if label is not None and offset is not None and (is_unexposed := np.isneginf(offset)).any():
+        weight = weight * ~is_unexposed  # Nothing could happen, so nothing is measured.
+        offset = np.where(is_unexposed, 0, offset)
     if roles.class_weights and isinstance(label, Coded):
         weight = weight * class_factors(roles.class_weights, label.trimmed)[label.codes]
-    census, source = reader.finish(), batch.locate(0).source if batch.rows else ""
-    vectors = dict(batch.vectors)
+    census, vectors = reader.finish(), dict(batch.vectors)
+    source = batch.locate(0).source if batch.rows else ""
     return Cells(numbers, names, texts, vectors, label, weight, batch.style, census, source, batch.beside, offset)
 
 
-def _doubtful(columns: list[Coded]) -> list[Bools]:
-    """The values that may be more than plain words. All columns go in one call, since Arrow compiles for each."""
+def _may_be_more_than_words(columns: list[Coded]) -> list[Bools]:
+    """Mark the values that may be numbers, gaps or dates. All columns go in one call, as Arrow compiles for each."""
     if not columns:
         return []
     values = pa.concat_arrays([coded.trimmed for coded in columns])
     found = ~are_plain_words(values)
     if found.any():
-        found[found] = to_bools(
-            pc.match_substring_regex(values.filter(found), f"{NOT_SURELY_A_WORD}|{_DATE}|{_WITH_UNIT}")
-        )
+        found[found] = matches(values.filter(found), f"{NOT_SURELY_A_WORD}|{_DATE}|{_WITH_UNIT}")
     return np.split(found, np.cumsum([len(coded.values) for coded in columns[:-1]], dtype=int))
 
 
-class _Reader:
+class _CellReader:
+    """Parses the columns of one batch, and takes the census of what their cells hold."""
+
     def __init__(self, roles: Roles, batch: Batch) -> None:
         self._roles, self._batch, self._census = roles, batch, Census()
-        self._faults: list[tuple[int, Finding | str, str, str, str]] = []  # A unit stands for its first cell.
+        # The row, the finding or the unit, the column, the value and the reason.
+        self._faults: list[tuple[int, Finding | str, str, str, str]] = []
         self._census.note(Finding.ROW, "", batch.rows)
-        self._census.note(Finding.COMPILED_ROW, "", batch.rows * batch.compiled)
+        self._census.note(Finding.COMPILED_ROW, "", batch.rows if batch.compiled else 0)
         self._census.note(Finding.BLANK_ROW, "", batch.blank_rows)
         self._census.note(Finding.BLANK_LINE, "", batch.blank_lines)
         self._census.note(Finding.SHORT_ROW, "", batch.short_rows)
@@ -127,25 +131,25 @@ class _Reader:
 
     def finish(self) -> Census:
         locate = cache(self._batch.locate)
-        for row, seen, column, value, reason in sorted(self._faults, key=lambda fault: fault[0]):
+        for row, finding, column, value, reason in sorted(self._faults, key=lambda fault: fault[0]):
             fault = Fault(locate(row), column, value, reason)
-            if isinstance(seen, Finding):
-                self._census.faults.setdefault((seen, column), fault)
+            if isinstance(finding, Finding):
+                self._census.faults.setdefault((finding, column), fault)
             else:
-                self._census.units.setdefault(column, {})[seen] = fault
+                self._census.units.setdefault(column, {})[finding] = fault
         return self._census
 
     def matrix(self, names: Sequence[str]) -> Floats:
-        """Columns of doubles are copied and checked all at once, since each small step hands the GIL over."""
+        """Parse the columns of numbers. Doubles are copied and checked all at once: each small step yields the GIL."""
         batch, units = self._batch, self._roles.units or {}
-        columns = [None if name in self._roles.booleans else batch.numbers[name] for name in names]
-        doubles = [
-            cells.to_numpy(zero_copy_only=False)
-            if cells is not None and pa.types.is_float64(cells.type) and units.get(name) != PERCENT
-            else np.full(batch.rows, np.nan)
-            for name, cells in zip(names, columns, strict=True)
-        ]
-        numbers = np.concatenate(doubles or [[]]).reshape(len(names), batch.rows)
+
+        def doubles(name: str) -> np.ndarray:
+            is_plain = name not in self._roles.booleans and units.get(name) != PERCENT
+            if is_plain and pa.types.is_float64(batch.numbers[name].type):
+                return to_numpy(batch.numbers[name])
+            return np.full(batch.rows, np.nan)  # It fails the check below, and is parsed alone.
+
+        numbers = np.concatenate([*map(doubles, names)] or [np.empty(0)]).reshape(len(names), batch.rows)
         with np.errstate(over="ignore", invalid="ignore"):
             is_clean = np.isfinite(np.dot(numbers, np.ones(batch.rows))) & (not batch.style.null_values)
         for position in np.flatnonzero(~is_clean).tolist():
@@ -162,62 +166,64 @@ class _Reader:
                 self._record_numbers(name, cells, ParsedNumbers(values, nothing, nothing))
             return values
         text = pc.utf8_trim_whitespace(cells.cast(pa.string())).fill_null("")
-        reading = _read(as_digits(text), batch.style)
-        self._record_numbers(name, text, reading)
-        return reading.values
+        parsed = _parse(as_digits(text), batch.style)
+        self._record_numbers(name, text, parsed)
+        return parsed.values
 
-    def _record(self, name: str, cells: pa.Array, reading: ParsedNumbers, coded: Coded | None = None) -> None:
-        """`cells` and `reading` are by row, or by distinct value of `coded`."""
-        is_gap = np.isnan(reading.values) & ~reading.is_word
+    def _record(self, name: str, cells: pa.Array, parsed: ParsedNumbers, coded: Coded | None = None) -> None:
+        """Count a column's gaps and words. `cells` and `parsed` go by row, or by distinct value of `coded`."""
+        is_gap = parsed.is_gap
         self.count(Finding.GAP, name, is_gap, coded)
-        self.count(Finding.WORD, name, reading.is_word, coded)
-        self._mark(Finding.WORD, name, cells, reading.is_faulty, coded, reading.fault)
+        self.count(Finding.WORD, name, parsed.is_word, coded)
+        self._note_first(Finding.WORD, name, cells, parsed.is_faulty, coded, parsed.fault)
         if name in self._roles.complete:
-            self._mark(Finding.GAP, name, cells, is_gap, coded, _gap_reason(name == self._roles.label))
+            reason = _MISSING_LABEL if name == self._roles.label else _MISSING_NUMBER
+            self._note_first(Finding.GAP, name, cells, is_gap, coded, reason)
 
-    def _record_numbers(self, name: str, cells: pa.Array, reading: ParsedNumbers, coded: Coded | None = None) -> None:
-        """As `_record`, and the units too."""
-        self._record(name, cells, reading, coded)
-        has_size = np.abs(reading.values) > 0  # Zero is zero in any unit.
-        is_bare = has_size & ~reading.in_units(bool)
-        self.count(Finding.NOT_BARE, name, ~is_bare & ~np.isnan(reading.values), coded)
-        for unit, chosen in reading.units.items():
-            self._mark(unit, name, cells, chosen, coded, "")
+    def _record_numbers(self, name: str, cells: pa.Array, parsed: ParsedNumbers, coded: Coded | None = None) -> None:
+        """Count a column's gaps and words, and note or check the units of its numbers."""
+        self._record(name, cells, parsed, coded)
+        has_size = np.abs(parsed.values) > 0  # Zero is zero in any unit.
+        is_bare = has_size & ~parsed.in_units(bool)
+        self.count(Finding.NOT_BARE, name, ~is_bare & ~np.isnan(parsed.values), coded)
+        for unit, chosen in parsed.units.items():
+            self._note_first(unit, name, cells, chosen, coded, "")
         if self._roles.units is not None:
-            for unit, chosen in (reading.units | {"": is_bare}).items():
+            for unit, chosen in (parsed.units | {"": is_bare}).items():
                 if reason := disagreement(unit, self._roles.units.get(name, "")):
-                    self._mark(Finding.WORD, name, cells, chosen & has_size, coded, reason)
+                    self._note_first(Finding.WORD, name, cells, chosen & has_size, coded, reason)
 
-    def count(self, seen: Finding, name: str, chosen: Bools, coded: Coded | None) -> None:
+    def count(self, finding: Finding, name: str, chosen: Bools, coded: Coded | None) -> None:
         if chosen.any():
-            self._census.note(seen, name, coded.counts()[chosen].sum() if coded else chosen.sum())
+            self._census.note(finding, name, coded.counts()[chosen].sum() if coded else chosen.sum())
 
-    def _mark(
-        self, seen: Finding | str, name: str, cells: pa.Array, chosen: Bools, coded: Coded | None, why: str | Reason
+    def _note_first(
+        self, finding: Finding | str, name: str, cells: pa.Array, chosen: Bools, coded: Coded | None, why: str | Reason
     ) -> None:
         """Remember the first of the chosen cells."""
         if chosen.any():
             row = int((chosen[coded.codes] if coded else chosen).argmax())
             at = int(coded.codes[row]) if coded else row
             reason = why if isinstance(why, str) else why(at)
-            self._faults.append((row, seen, name, cells[at].cast(pa.string()).as_py() or "", reason))
+            self._faults.append((row, finding, name, cells[at].cast(pa.string()).as_py() or "", reason))
 
-    def survey(self, name: str, coded: Coded, is_doubtful: Bools) -> None:
-        if len(is_doubtful) and not is_doubtful.any():
+    def survey(self, name: str, coded: Coded, is_special: Bools) -> None:
+        """Count what the cells of a text column are, to tell later whether it holds numbers, truths or dates."""
+        if len(is_special) and not is_special.any():
             self._census.note(Finding.WORD, name, self._batch.rows)
             self._faults.append((0, Finding.WORD, name, coded.trimmed[int(coded.codes[0])].as_py(), NOT_A_NUMBER))
             return
-        text = coded.trimmed.filter(is_doubtful)
-        reading = _read(as_digits(text), self._batch.style)
-        self._record_numbers(name, coded.trimmed, reading.among_words(is_doubtful), coded)
-        found = {Finding.BOOLEAN: is_one_of(text, BOOLEANS) & ~np.isnan(reading.values)}
+        text = coded.trimmed.filter(is_special)
+        parsed = _parse(as_digits(text), self._batch.style)
+        self._record_numbers(name, coded.trimmed, parsed.among_words(is_special), coded)
+        found = {Finding.BOOLEAN: is_one_of(text, BOOLEANS) & ~np.isnan(parsed.values)}
         found[Finding.GAP_WORD] = is_one_of(text, LIKELY_MARKERS)
-        if reading.is_word.any():
-            for seen, pattern in (Finding.DATE, _DATE), (Finding.UNIT, _WITH_UNIT):
-                found[seen] = reading.is_word & to_bools(pc.match_substring_regex(text, pattern))
-        counts = coded.counts()[is_doubtful]
-        for seen, chosen in found.items():
-            self._census.note(seen, name, counts[chosen].sum())
+        if parsed.is_word.any():
+            for finding, pattern in (Finding.DATE, _DATE), (Finding.UNIT, _WITH_UNIT):
+                found[finding] = parsed.is_word & matches(text, pattern)
+        counts = coded.counts()[is_special]
+        for finding, chosen in found.items():
+            self._census.note(finding, name, counts[chosen].sum())
 
     def measure(self, name: str, x: Matrix) -> None:
         self._census.note(Finding.ENTRY, name, x.size)
@@ -237,14 +243,14 @@ class _Reader:
                 self._refuse(name, labels, labels < 0 if floor.allows_zero else labels <= 0, floor.reason)
             return labels
         coded = Coded.of(batch.verbatim[name], batch.style.null_values)
-        self._record(name, coded.trimmed, _read(coded.trimmed, batch.style), coded)
+        self._record(name, coded.trimmed, _parse(coded.trimmed, batch.style), coded)
         return coded
 
     def _checked_numbers(self, name: str) -> Floats:
         earlier = len(self._faults)
         values = self.numbers(name)
-        for row, seen, _, value, reason in self._faults[earlier:]:
-            if isinstance(seen, Finding):
+        for row, finding, _, value, reason in self._faults[earlier:]:
+            if isinstance(finding, Finding):
                 raise Fault(self._batch.locate(row), name, value, reason).error()
         return values
 
@@ -258,19 +264,19 @@ class _Reader:
         return np.nan_to_num(weights)
 
     def offset(self, label: Floats | Coded | None) -> Floats | None:
-        """A row without a label is left out, so it needs none."""
+        """Return what is added to each margin. A row without a label is left out, so it needs no offset."""
         if (offset := self._roles.offset) is None:
             return None
         name, values = offset.column, self._checked_numbers(offset.column)
         if not offset.is_exposure:
             self._refuse(name, values, np.isnan(values) & _has_label(label), "is a gap, and every row needs an offset")
             return np.nan_to_num(values)
-        is_idle = (values == 0) & self._roles.is_scoring
-        is_bad = ~(values > 0) & ~is_idle & _has_label(label)
+        is_unexposed = (values == 0) & self._roles.is_scoring
+        is_bad = ~(values > 0) & ~is_unexposed & _has_label(label)
         self._refuse(name, values, is_bad, "is not an exposure, which is a number above 0")
         if isinstance(label, np.ndarray):
-            self._refuse(name, values, is_idle & (label > 0), "is no exposure, though the row's label is above 0")
-        return np.where(is_idle, -np.inf, np.log(np.where(values > 0, values, 1.0)))
+            self._refuse(name, values, is_unexposed & (label > 0), "is no exposure, though the row's label is above 0")
+        return np.where(is_unexposed, -np.inf, np.log(np.where(values > 0, values, 1.0)))
 
     def _refuse(self, name: str, values: Floats, is_bad: Bools, reason: str) -> None:
         if is_bad.any():
@@ -283,12 +289,3 @@ def _has_label(label: Floats | Coded | None) -> Bools | bool:
     if isinstance(label, Coded):
         return to_bools(pc.not_equal(label.trimmed, ""))[label.codes]
     return label is None or ~np.isnan(label)
-
-
-def _gap_reason(is_label: bool) -> str:
-    if is_label:
-        return f"is a missing label. Without {flag('missing', 'error')} the row is skipped"
-    return (
-        f"is a missing number. It is filled in only under {flag('missing', 'mean')}, by a model that holds the "
-        "column's mean"
-    )

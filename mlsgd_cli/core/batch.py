@@ -49,7 +49,7 @@ class Schema:
             self._by_folded_name.setdefault(folded(column.name), []).append(position)
 
     def find(self, name: str) -> int | None:
-        """The position of a column: by its exact name, else ignoring case and padding."""
+        """Find a column's position by its exact name, or else ignoring case and padding."""
         alike = self._by_folded_name.get(folded(name), [])
         matches = [position for position in alike if self.columns[position].name == name] or alike
         if len(matches) > 1:
@@ -63,7 +63,7 @@ class Schema:
         return position
 
     def matching(self, name: str, advice: str) -> list[Column]:
-        """The column of that name, or else those that fit it as a shell pattern."""
+        """Return the column of that name, or else those that fit it as a shell pattern."""
         is_pattern = self.find(name) is None
         names = matching_names(name, (column.name for column in self.columns)) if is_pattern else [name]
         if not names:
@@ -126,14 +126,16 @@ class NumberStyle:
 
 @dataclass(frozen=True)
 class Batch:
+    """A run of rows, in the columns that a `Selection` asked for."""
+
     rows: int
     locate: Callable[[int], Place]
     numbers: Mapping[str, pa.Array] = field(default_factory=dict)  # Strings where the reader could not convert.
     texts: Mapping[str, pa.Array] = field(default_factory=dict)  # Strings, or a dictionary array of them.
-    vectors: Mapping[str, Any] = field(default_factory=dict)  # ndarray or CSR; libsvm keeps the file's own indices.
+    vectors: Mapping[str, Any] = field(default_factory=dict)  # A Matrix each. libsvm keeps the file's own indices.
     verbatim: Mapping[str, pa.Array] = field(default_factory=dict)
     style: NumberStyle = field(default_factory=NumberStyle)
-    beside: Mapping[Hashable, Any] = field(default_factory=dict)  # As a Block's.
+    beside: Mapping[Hashable, Any] = field(default_factory=dict)  # Passed on to its Block.
     indexed: bool = False  # True for libsvm, whose width and index base are not in the file.
     compiled: bool = False  # Whether the compiled reader made it.
     blank_rows: int = 0  # These three count the rows that were left out as not being data.

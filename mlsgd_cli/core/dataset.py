@@ -46,12 +46,12 @@ class Summable(Protocol[Item_co]):
 
 class Dataset(Summable[Item_co], Protocol[Item_co]):
     def collect(self, function: Callable[..., Result], *args: Any) -> list[Result]:
-        """`function(item, *args)` for each item, in order."""
+        """Return `function(item, *args)` for each item, in order."""
 
     def transform(
         self, function: Callable[..., Result], each: Sequence[Any] | None, *args: Any, keep: bool = False
     ) -> "Dataset[Result]":
-        """A dataset of `function(item, each[i], *args)`. Unless it is kept, this one is used up as that one grows."""
+        """Make a dataset of `function(item, each[i], *args)`. Unless kept, this one is used up as that one grows."""
 
     def discard(self) -> None: ...
 
@@ -61,7 +61,7 @@ class Engine(Protocol):
         """Read the input and keep `parse(batch)` for every batch."""
 
     def scan(self, splits: Sequence[Split], summarise: Callable[[Batch], Result]) -> Result | None:
-        """Add up `summarise(batch)` without keeping the batches. None if there are none."""
+        """Add up `summarise(batch)` without keeping the batches. Return None if there are none."""
 
     def reserve(self, solver_bytes: int, sum_bytes: int) -> None:
         """Set memory aside for a solver's vectors and for block sums of the given size, or refuse."""

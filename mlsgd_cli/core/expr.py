@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 
 
 class Inexpressible(Exception):
-    """Says why a term cannot be exported."""
+    """A term cannot be exported. The message says why."""
 
 
 @dataclass(frozen=True)
@@ -49,14 +49,14 @@ class Instant:
 
 @dataclass(frozen=True)
 class HoldsIntegers:
-    """1 or 0, by the column's type."""
+    """1 if the column's type is an integer type, and otherwise 0."""
 
     column: str
 
 
 @dataclass(frozen=True)
 class DatePart:
-    """By the wall clock. Monday is weekday 0, and `trend` is the days since 1970 began, with their fraction."""
+    """A part of a date, by the wall clock. Monday is weekday 0, and `trend` is the days since 1970, with a fraction."""
 
     column: str
     part: str  # hour, weekday, day, month or trend
@@ -76,7 +76,7 @@ class Arithmetic:
 
 @dataclass(frozen=True)
 class Log:
-    """The row is refused unless the operand is above zero."""
+    """The operand's logarithm. The row is refused unless the operand is above zero."""
 
     operand: "Expr"
     column: str
@@ -84,7 +84,7 @@ class Log:
 
 @dataclass(frozen=True)
 class Required:
-    """The row is refused if the operand is null."""
+    """The operand itself. The row is refused if it is null."""
 
     operand: "Expr"
     column: str
@@ -93,7 +93,7 @@ class Required:
 
 @dataclass(frozen=True)
 class Finite:
-    """The row is refused if the operand is infinite."""
+    """The operand itself. The row is refused if it is infinite."""
 
     operand: "Expr"
     column: str
@@ -101,7 +101,7 @@ class Finite:
 
 @dataclass(frozen=True)
 class Retyped:
-    """A filled cell is refused in a type that has lost its spelling, unless the operand finds a value all the same."""
+    """The operand itself. A filled cell is refused in a type that has lost its spelling, unless it has a value."""
 
     operand: "Expr"
     column: str
@@ -124,7 +124,7 @@ class Coalesce:
 
 @dataclass(frozen=True)
 class IsNull:
-    """1 or 0."""
+    """1 if the operand is null, and otherwise 0."""
 
     operand: "Expr"
 
@@ -171,7 +171,9 @@ ONE = Constant(1.0)
 
 
 def times(left: Expr, right: Expr) -> Expr:
-    return right if left == ONE else left if right == ONE else Arithmetic("*", left, right)
+    if ONE in (left, right):
+        return right if left == ONE else left
+    return Arithmetic("*", left, right)
 
 
 def plus(left: Expr, number: float) -> Expr:

@@ -6,7 +6,7 @@ WRITTEN_DIGITS = 10  # A 32-bit float that needs more than these is taken for a 
 
 
 def float32_twin(value: float) -> float | None:
-    """The long one for the short one, and the short for the long. None for a number that is neither."""
+    """Return a number's other form, the long for the short or the short for the long. None if it is neither."""
     with np.errstate(over="ignore"):
         single = np.float32(value)
     short, long = float(str(single)), float(single)

@@ -10,7 +10,7 @@ from mlsgd_cli.core.array_types import Floats, Ints
 
 
 def group_starts(ordered: Floats, dropped_bits: int, most: int) -> tuple[Ints, int]:
-    """Where each group begins, and the bits that were dropped, which are at least those given. -0.0 must not occur."""
+    """Return where each group begins, and the bits dropped, which are at least those given. -0.0 must not occur."""
     bits = ordered.view(np.uint64)
     changes = bits[1:] ^ bits[:-1]
     if len(changes) >= most:  # Neighbours fall into one group once the highest bit in which they differ is dropped.

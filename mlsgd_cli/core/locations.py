@@ -41,7 +41,7 @@ Location: TypeAlias = Path | Address
 
 
 def location(text: str) -> Location:
-    """No refusal repeats the address, since it may hold a secret."""
+    """Parse a path or an s3:// address. No refusal repeats the address, since it may hold a secret."""
     if match := _S3.fullmatch(text):
         if _CREDENTIALS.search(match[1]):
             raise UsageError(

@@ -8,12 +8,12 @@ from mlsgd_cli.core.errors import quoted
 
 
 def folded(name: str) -> str:
-    """Whatever its case, padding and Unicode form."""
+    """Return the form in which names compare equal whatever their case, padding and Unicode form."""
     return unicodedata.normalize("NFC", name.strip()).casefold()
 
 
 def matching_names(name: str, names: Iterable[str]) -> list[str]:
-    """The name itself; failing that, those that fold to the same; failing that, those that fit a pattern."""
+    """Find the name itself; failing that, those that fold to the same; failing that, those that fit a pattern."""
     known = list(names)
     return (
         [other for other in known if other == name]
@@ -24,7 +24,7 @@ def matching_names(name: str, names: Iterable[str]) -> list[str]:
 
 
 def nearest(name: str, names: Iterable[str]) -> str:
-    """A sentence, with a space before it, that offers the likeliest name. Empty if none is close."""
+    """Offer the likeliest name, in a sentence with a space before it. It is empty if none is close."""
     from difflib import get_close_matches
 
     by_folded = {folded(other): other for other in names}

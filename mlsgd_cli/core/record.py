@@ -18,19 +18,19 @@ _NAMES: dict[type, str] = {
 
 @dataclass(frozen=True)
 class Record:
-    """A wrong type is a ValueError and an absent field a KeyError, which the caller reports as damage."""
+    """Reads fields by type. A wrong type is a ValueError and an absent field a KeyError: both mean damage."""
 
     fields: Mapping[str, Any]
 
     def one(self, key: str, kind: type[Value]) -> Value:
-        return _checked(key, self.fields[key], kind)
+        return checked(key, self.fields[key], kind)
 
     def optional(self, key: str, kind: type[Value]) -> Value | None:
         return None if self.fields.get(key) is None else self.one(key, kind)
 
     def many(self, key: str, kind: type[Value]) -> tuple[Value, ...]:
-        """An absent list is empty."""
-        return tuple(_checked(key, item, kind) for item in self.optional(key, list) or ())
+        """Read a list, which is empty if it is absent."""
+        return tuple(checked(key, item, kind) for item in self.optional(key, list) or ())
 
     def ascending(self, key: str, kind: type[Value]) -> tuple[Value, ...]:
         values: tuple[Any, ...] = self.many(key, kind)
@@ -45,7 +45,7 @@ class Record:
         return [Record(fields) for fields in self.many(key, dict)]
 
 
-def _checked(key: str, value: Any, kind: type[Value]) -> Value:
+def checked(key: str, value: Any, kind: type[Value]) -> Value:
     if kind is float and type(value) is int and abs(value) < 1e308:
         value = float(value)
     if type(value) is not kind or (isinstance(value, float) and not math.isfinite(value)):

@@ -11,7 +11,7 @@ class Reporter:
 
     def note_rows(self, rows: int, compiled: int) -> None:
         if rows:
-            reader = "compiled" if compiled == rows else "both" if compiled else "arrow"
+            reader = {rows: "compiled", 0: "arrow"}.get(compiled, "both")
             self.reader = reader if self.reader in (None, reader) else "both"
 
     def warn(self, message: str) -> None:
@@ -26,4 +26,4 @@ class Reporter:
         pass
 
     def finished(self, stage: str) -> None:
-        """Marks the end of a stage, for timing."""
+        """Mark the end of a stage, for timing."""

@@ -2,7 +2,7 @@
 
 
 def printable(text: str) -> str:
-    """Control characters in a user's text are shown, never obeyed."""
+    """Escape the control characters in a user's text, so that a terminal shows them and never obeys them."""
     return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
 
 

@@ -1,5 +1,6 @@
 """Where items wait between passes: in memory while there is room, then in a file that has no name."""
 
+import math
 import mmap
 import os
 import pickle
@@ -7,6 +8,7 @@ import tempfile
 import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
 from typing import IO, Any
 
@@ -18,7 +20,7 @@ _ALIGNMENT = 64
 
 
 class _SpillFile:
-    """It is unlinked from the start, so only this process can read it and the system removes it however we end."""
+    """A file that is unlinked from the start, so only this process can read it and it goes however we end."""
 
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder
@@ -27,9 +29,7 @@ class _SpillFile:
         self._lock = threading.Lock()
 
     def write(self, buffers: list[memoryview]) -> list["_Span"]:
-        starts = [0]
-        for buffer in buffers:
-            starts.append(starts[-1] + _rounded_up(len(buffer), _ALIGNMENT))
+        starts = [0, *accumulate(math.ceil(len(buffer) / _ALIGNMENT) * _ALIGNMENT for buffer in buffers)]
         length = starts[-1] + _ALIGNMENT  # An empty buffer at the end still needs a byte to map.
         try:
             with self._lock:
@@ -56,8 +56,9 @@ class _Span:
 
 
 def _mapped(spans: list[_Span]) -> list[memoryview]:
-    """One mapping for each file. The pages stay resident only as long as the views live."""
-    flags, views = mmap.MAP_SHARED | getattr(mmap, "MAP_POPULATE", 0), dict[_Span, memoryview]()
+    """Map the spans into memory, with one mapping for each file. Pages stay resident only while the views live."""
+    flags = mmap.MAP_SHARED | getattr(mmap, "MAP_POPULATE", 0)
+    views: dict[_Span, memoryview] = {}
     for file in {span.file for span in spans}:
         here = [span for span in spans if span.file is file]
         first = min(span.start for span in here) // mmap.ALLOCATIONGRANULARITY * mmap.ALLOCATIONGRANULARITY
@@ -71,10 +72,6 @@ def _identity(buffer: memoryview) -> tuple[int, int]:
     return pa.py_buffer(buffer).address, len(buffer)
 
 
-def _rounded_up(size: int, unit: int) -> int:
-    return -(-size // unit) * unit
-
-
 class StoredItem:
     """One item. Spilling sends its arrays to the file; the little that describes them never leaves memory."""
 
@@ -82,7 +79,7 @@ class StoredItem:
         self._item: Any = item
         self._spans: list[_Span] | None = None
         self._buffers: list[pickle.PickleBuffer] = []
-        self._outline = pickle.dumps(item, 5, buffer_callback=self._buffers.append)
+        self._pickled = pickle.dumps(item, 5, buffer_callback=self._buffers.append)
         self.size = sum(buffer.raw().nbytes for buffer in self._buffers)
 
     @property
@@ -90,7 +87,7 @@ class StoredItem:
         return self._spans is None
 
     def get(self) -> Any:
-        return self._item if self._spans is None else pickle.loads(self._outline, buffers=_mapped(self._spans))
+        return self._item if self._spans is None else pickle.loads(self._pickled, buffers=_mapped(self._spans))
 
     def spill(self, file: _SpillFile, on_disk: Mapping[tuple[int, int], _Span]) -> None:
         buffers = [(_identity(view), view) for view in map(pickle.PickleBuffer.raw, self._buffers)]
@@ -100,10 +97,10 @@ class StoredItem:
         self._item, self._buffers = None, []
 
     def converted_on_disk(self, function: Callable[[Any], Any], file: _SpillFile) -> "StoredItem":
-        """`function(item)`, spilled. Arrays that it passes through are not written again."""
+        """Return `function(item)`, spilled. Arrays that it passes through are not written again."""
         assert self._spans is not None
         views = _mapped(self._spans)
-        result = StoredItem(function(pickle.loads(self._outline, buffers=views)))
+        result = StoredItem(function(pickle.loads(self._pickled, buffers=views)))
         result.spill(file, dict(zip(map(_identity, views), self._spans, strict=True)))
         return result
 
@@ -117,37 +114,37 @@ class BlockStore:
         self._lock = threading.Lock()
 
     def put(self, item: Any) -> StoredItem:
-        slot = StoredItem(item)
+        stored = StoredItem(item)
         with self._lock:
-            if self._used + slot.size <= self._room:
-                self._used += slot.size
-                self._resident.add(slot)
-                return slot
-        slot.spill(self._file, {})
-        return slot
+            if self._used + stored.size <= self._room:
+                self._used += stored.size
+                self._resident.add(stored)
+                return stored
+        stored.spill(self._file, {})
+        return stored
 
-    def replace(self, slot: StoredItem, function: Callable[[Any], Any], keep: bool) -> StoredItem:
-        """A slot of `function(item)`. What was on disk stays there, since the result may be a view of mapped pages."""
-        if not slot.resident:
-            return slot.converted_on_disk(function, self._file)
-        result = function(slot.get())
+    def replace(self, stored: StoredItem, function: Callable[[Any], Any], keep: bool) -> StoredItem:
+        """Store `function(item)`. What was on disk stays there, since the result may be a view of mapped pages."""
+        if not stored.resident:
+            return stored.converted_on_disk(function, self._file)
+        result = function(stored.get())
         if not keep:
-            self.forget(slot)
+            self.forget(stored)
         return self.put(result)
 
-    def forget(self, slot: StoredItem) -> None:
+    def forget(self, stored: StoredItem) -> None:
         with self._lock:
-            if slot in self._resident:
-                self._resident.remove(slot)
-                self._used -= slot.size
+            if stored in self._resident:
+                self._resident.remove(stored)
+                self._used -= stored.size
 
     def start_new_file(self) -> None:
-        """The present file then vanishes with the last slot in it."""
+        """Spill to a new file from here on. The present one vanishes with the last item in it."""
         self._file = _SpillFile(self._folder)
 
     def resize(self, room: int) -> None:
         self._room = room
         while self._used > room:
-            slot = next(iter(self._resident))
-            self.forget(slot)
-            slot.spill(self._file, {})
+            stored = next(iter(self._resident))
+            self.forget(stored)
+            stored.spill(self._file, {})

@@ -54,7 +54,7 @@ class ClusterEngine:
     def each_partition(
         self, splits: Sequence[Split], function: Callable[[int, Iterator[Batch]], Result]
     ) -> list[Result]:
-        """`function(number, batches)` for each partition, in order."""
+        """Return `function(number, batches)` for each partition, in order."""
         return [self.session.result(future) for future in self._read(splits, function)]
 
     def load(self, splits: Sequence[Split], parse: Callable[[Batch], Item]) -> Dataset[Item]:
@@ -158,7 +158,7 @@ class _Partition:
         return len(self.items)
 
     def __sizeof__(self) -> int:
-        """Dask goes by this when it places tasks and when it spills."""
+        """Report the bytes of its arrays, by which Dask places tasks and decides to spill."""
         return sum(StoredItem(item).size for item in self.items)
 
 

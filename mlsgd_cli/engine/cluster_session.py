@@ -42,21 +42,21 @@ class ClusterSession:
             self._stack.close()
 
     def on_each_worker(self, function: Callable[..., Any], *args: Any) -> dict[str, Any]:
-        """Results or exceptions by address. Workers that have just died are left out."""
+        """Run a function on each worker, for its result or exception by address. Dead workers are left out."""
         with self._explained():
             answers: dict[str, Any] = self.client.run(function, *args, on_error="return")
         return {address: answer for address, answer in answers.items() if not isinstance(answer, OSError)}
 
     def result(self, future: Future[Any]) -> Any:
-        return self._patiently(lambda: future.result(_POLL_SECONDS))
+        return self._while_workers_live(lambda: future.result(_POLL_SECONDS))
 
     def finish(self, future: Future[Any]) -> None:
         """Wait for a result that stays on its worker."""
-        self._patiently(lambda: future.exception(_POLL_SECONDS))
+        self._while_workers_live(lambda: future.exception(_POLL_SECONDS))
         if future.status == "error":
             self.result(future)
 
-    def _patiently(self, attempt: Callable[[], Any]) -> Any:
+    def _while_workers_live(self, attempt: Callable[[], Any]) -> Any:
         while True:
             with self._explained(), suppress(TimeoutError):
                 return attempt()
@@ -138,7 +138,7 @@ def _local_cluster(options: EngineOptions) -> Iterator[LocalCluster]:
             n_workers=workers,
             threads_per_worker=options.threads or max(1, usable_cores() // workers),
             memory_limit=options.memory_limit or "auto",
-            local_directory=options.spill_dir and str(options.spill_dir),
+            local_directory=str(options.spill_dir) if options.spill_dir else None,
             host=_LOOPBACK,
             dashboard_address=f"{_LOOPBACK}:0",
             worker_dashboard_address=None,

@@ -28,7 +28,8 @@ _LONGEST_RUN = 8
 
 class LocalEngine:
     def __init__(self, options: EngineOptions, reporter: Reporter) -> None:
-        self.depth, self._reporter = options.aggregation_depth, reporter
+        self.depth = options.aggregation_depth
+        self._reporter = reporter
         self._limit = options.memory_limit or default_memory_limit()
         self._needs, self._most_threads = MemoryNeeds(), options.threads or usable_cores()
         self._plan = plan_memory(self._limit, self._most_threads, self._needs)
@@ -40,25 +41,26 @@ class LocalEngine:
         self._pool.shutdown(wait=False, cancel_futures=True)
 
     def check_files(self, sizes: Mapping[Path, int]) -> None:
-        """The work runs where the files were found."""
+        """Do nothing, since the work runs where the files were found."""
 
     def reserve(self, solver_bytes: int, sum_bytes: int) -> None:
         self._sum_bytes = sum_bytes
         self._replan(replace(self._needs, solver_bytes=solver_bytes, sum_bytes=sum_bytes, open_pages=0))
 
     def _replan(self, needs: MemoryNeeds) -> None:
-        before, self._needs, self._plan = self._plan, needs, plan_memory(self._limit, self._most_threads, needs)
+        before = self._plan
+        self._needs, self._plan = needs, plan_memory(self._limit, self._most_threads, needs)
         self.store.resize(self._plan.block_bytes)
         if self._plan.threads != before.threads:
             self._pool.shutdown()
             self._pool = ThreadPoolExecutor(self._plan.threads)
 
     def blocks_per_task(self, blocks: int) -> int:
-        """A pass over a dense block is hardly longer than waking a thread, so blocks with small sums go in runs."""
+        """Choose how many blocks a thread takes at once: a pass over one may be hardly longer than waking it."""
         return max(1, min(blocks // (2 * self._plan.threads), _SUM_BYTES_PER_TASK // self._sum_bytes, _LONGEST_RUN))
 
     def in_order(self, function: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
-        """Like `map`, on the threads. Few results wait at a time, and the error raised is the input's first."""
+        """Work as `map` does, on the threads. Few results wait at a time, and the error raised is the first."""
         if self._plan.threads == 1:
             yield from map(function, tasks)
             return
@@ -71,21 +73,20 @@ class LocalEngine:
             yield running.popleft().result()
 
     def load(self, splits: Sequence[Split], parse: Callable[[Batch], Item]) -> Dataset[Item]:
-        slots, sizes = [], Counter[int]()
-        for partition, slot in self._read(splits, lambda batch: self.store.put(parse(batch)), small_results=True):
-            slots.append(slot)
+        items, sizes = [], Counter[int]()
+        for partition, stored in self._read(splits, lambda batch: self.store.put(parse(batch)), small_results=True):
+            items.append(stored)
             sizes[partition] += 1
         pa.default_memory_pool().release_unused()
-        return LocalDataset(
-            self, slots, [sizes[number] for number in range(max(partition_numbers(splits), default=0) + 1)]
-        )
+        partitions = range(max(partition_numbers(splits), default=0) + 1)
+        return LocalDataset(self, items, [sizes[number] for number in partitions])
 
     def scan(self, splits: Sequence[Split], summarise: Callable[[Batch], Result]) -> Result | None:
         total: Result | None = add_all(result for _, result in self._read(splits, summarise, small_results=True))
         return total
 
     def stream(self, splits: Sequence[Split], convert: Callable[[Batch], Result]) -> Iterator[Result]:
-        """`convert(batch)` for every batch, in order and in constant memory."""
+        """Yield `convert(batch)` for every batch, in order and in constant memory."""
         return (result for _, result in self._read(splits, convert, small_results=False))
 
     def _read(
@@ -100,11 +101,13 @@ class LocalEngine:
                         yield from ((partition, Piece(partial(iter, [batch]), 0)) for batch in piece.batches())
 
         def run(task: tuple[int, Piece]) -> tuple[int, int, list[Result]]:
-            return task[0], task[1].size, [function(batch) for batch in task[1].batches()]
+            partition, piece = task
+            return partition, piece.size, [function(batch) for batch in piece.batches()]
 
         columns = max([self._needs.columns, *(split.columns for split in splits)])
         self._replan(replace(self._needs, columns=columns, open_pages=max([0, *(s.open_pages for s in splits)])))
-        done, total = 0, sum(split.size for split in splits) if all(split.exact_size for split in splits) else None
+        total = sum(split.size for split in splits) if all(split.exact_size for split in splits) else None
+        done = 0
         for partition, size, results in self.in_order(run, tasks()):
             done += size
             self._reporter.progress("Reading", done, total, f"{done / 1e6:,.0f} MB")
@@ -112,17 +115,17 @@ class LocalEngine:
 
 
 class LocalDataset(Generic[Item]):
-    def __init__(self, engine: LocalEngine, slots: list[StoredItem], partition_sizes: list[int]) -> None:
-        self._engine, self._slots, self._partition_sizes = engine, slots, partition_sizes
+    def __init__(self, engine: LocalEngine, items: list[StoredItem], partition_sizes: list[int]) -> None:
+        self._engine, self._items, self._partition_sizes = engine, items, partition_sizes
 
     def _results(self, function: Callable[..., Result], args: tuple[Any, ...]) -> Iterator[Result]:
-        def run(slots: list[StoredItem]) -> list[Result]:
-            return [function(slot.get(), *args) for slot in slots]
+        def run(items: list[StoredItem]) -> list[Result]:
+            return [function(stored.get(), *args) for stored in items]
 
-        if len(self._slots) == 1:
-            return iter(run(self._slots))
-        length = self._engine.blocks_per_task(len(self._slots))
-        tasks = (self._slots[start : start + length] for start in range(0, len(self._slots), length))
+        if len(self._items) == 1:
+            return iter(run(self._items))
+        length = self._engine.blocks_per_task(len(self._items))
+        tasks = (self._items[start : start + length] for start in range(0, len(self._items), length))
         return chain.from_iterable(self._engine.in_order(run, tasks))
 
     def aggregate(self, function: Callable[..., Result], *args: Any) -> Result:
@@ -137,21 +140,20 @@ class LocalDataset(Generic[Item]):
     def transform(
         self, function: Callable[..., Result], each: Sequence[Any] | None, *args: Any, keep: bool = False
     ) -> Dataset[Result]:
-        store, slots = self._engine.store, deque(self._slots)
-        self._slots = self._slots if keep else []
+        store, items = self._engine.store, deque(self._items)
+        self._items = self._items if keep else []
         store.start_new_file()
 
         def convert(task: tuple[StoredItem, Any]) -> StoredItem:
-            slot, own = task
-            return store.replace(slot, lambda item: function(item, own, *args), keep)
+            stored, own = task
+            return store.replace(stored, lambda item: function(item, own, *args), keep)
 
-        converted = list(
-            self._engine.in_order(convert, ((slots.popleft(), own) for own in each or [None] * len(slots)))
-        )
+        tasks = ((items.popleft(), own) for own in each or [None] * len(items))  # Each is let go as it is converted.
+        converted = list(self._engine.in_order(convert, tasks))
         pa.default_memory_pool().release_unused()
         return LocalDataset(self._engine, converted, self._partition_sizes)
 
     def discard(self) -> None:
-        while self._slots:
-            self._engine.store.forget(self._slots.pop())
+        while self._items:
+            self._engine.store.forget(self._items.pop())
         self._engine.store.start_new_file()

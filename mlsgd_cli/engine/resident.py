@@ -11,6 +11,8 @@ from mlsgd_cli.core.sums import add_all
 
 @dataclass(frozen=True)
 class ResidentBlocks(Generic[Item]):
+    """A few blocks that stay in this process, whatever engine holds the rest of the data."""
+
     pool: Executor
     items: Sequence[Item]
 

@@ -15,7 +15,7 @@ _DEFAULT_SHARE = 0.6
 
 
 def _cgroup_numbers(*names: str) -> list[int]:
-    """The numbers in those of the control group's files that exist. "max" and -1 mean no limit, and are left out."""
+    """Read the numbers in those of the control group's files that exist. "max" and -1, for no limit, are left out."""
     paths = (Path("/sys/fs/cgroup", name) for name in names)
     return [int(word) for path in paths if path.exists() for word in path.read_text().split() if word.isdigit()]
 
@@ -52,7 +52,8 @@ def plan_memory(limit: int, threads: int, needs: MemoryNeeds) -> MemoryPlan:
     reading = max(_THREAD_BYTES, needs.open_pages + _BATCH_BYTES) + needs.columns * _COLUMN_BYTES
     per_thread = max(reading, 4 * needs.sum_bytes)
     if fixed + per_thread > limit:
-        purpose = "the solver's vectors" if needs.solver_bytes else "this table" if needs.columns else "the program"
+        for_input = "this table" if needs.columns else "the program"
+        purpose = "the solver's vectors" if needs.solver_bytes else for_input
         raise UsageError(
             f"A memory limit of {limit >> 20}MB is too small for {purpose} and one thread. "
             f"Give {flag('memory-limit', f'{((fixed + per_thread) >> 20) + 1}MB')} or more."

@@ -16,7 +16,7 @@ from mlsgd_cli.export.margins import products, with_offset
 from mlsgd_cli.export.sql import select
 from mlsgd_cli.export.translation import Translator
 from mlsgd_cli.model import Model, Weights
-from mlsgd_cli.store.folder import holding
+from mlsgd_cli.store.folder import embedded_files
 from mlsgd_cli.store.spark.linear import linear_files
 from mlsgd_cli.store.spark.pipeline import PIPELINE, stage_folder
 from mlsgd_cli.store.spark.stage import Stage, stage_files
@@ -49,7 +49,7 @@ def pipeline_files(model: Model) -> dict[str, bytes]:
     files = stage_files(PIPELINE, "PipelineModel_mlsgd", {"stageUids": uids})
     for number, (uid, stage) in enumerate(zip(uids, stages, strict=True)):
         files |= {stage_folder(number, len(stages), uid) + name: content for name, content in stage.items()}
-    return files | holding(model)
+    return files | embedded_files(model)
 
 
 def _stage(name: str, params: dict[str, Any]) -> dict[str, bytes]:

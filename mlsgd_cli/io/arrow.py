@@ -1,25 +1,30 @@
-"""Typed Arrow columns as batches, whether they come from a file or are already in memory."""
+"""Typed Arrow columns as batches, whether they come from a file or are in memory. Vector columns become matrices."""
 
 import json
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from mlsgd_cli.core.array_types import Bools, Ints
+from mlsgd_cli.core.arrays import to_bools
 from mlsgd_cli.core.batch import Batch, Column, Kind, NumberStyle, Origin, Place, Schema, Selection
-from mlsgd_cli.core.dataset import Piece, Split
+from mlsgd_cli.core.dataset import Split
 from mlsgd_cli.core.errors import DataError, counted, quoted
-from mlsgd_cli.io.vectors import is_vector_type, read_matrix, read_vectors
+from mlsgd_cli.matrix.matrix import Matrix
 from mlsgd_cli.settings.values import InMemory
 
 _BATCH_VALUES = 1 << 20  # From 4 MB up, numpy asks for huge pages, which cost far less to touch.
 _SPARK_SCHEMA_KEY = b"org.apache.spark.sql.parquet.row.metadata"
+_NOT_FINITE = "the vector holds a null, NaN or infinite value"
 
 
 def describe(fields: pa.Schema, metadata: Mapping[bytes, bytes] | None) -> tuple[Column, ...]:
-    """`metadata` is where Spark names the slots of its vectors, and pandas its index."""
+    """Describe Arrow's fields as columns. In `metadata`, Spark names the slots of its vectors and pandas its index."""
     slot_names = _slot_names(metadata or {})
     index = json.loads((metadata or {}).get(b"pandas", "{}")).get("index_columns", [])
     return tuple(
@@ -36,7 +41,7 @@ def describe(fields: pa.Schema, metadata: Mapping[bytes, bytes] | None) -> tuple
 
 
 def batch_rows(rows: int, values: int) -> int:
-    """The rows in a batch, so that `values` cells make batches of one size that suit the caches."""
+    """Choose the rows in a batch, so that `values` cells make batches of one size that suit the caches."""
     batches = max(-(-values // _BATCH_VALUES), 1)
     return min(max(-(-rows // batches), 64), 1 << 17)
 
@@ -48,7 +53,7 @@ def to_batch(
     locate: Callable[[int], Place],
     style: NumberStyle,
 ) -> Batch:
-    def each(positions: Mapping[str, int], convert: Callable[[pa.Array], pa.Array]) -> dict[str, pa.Array]:
+    def converted_columns(positions: Mapping[str, int], convert: Callable[[pa.Array], pa.Array]) -> dict[str, pa.Array]:
         converted = {}
         for name, position in positions.items():
             array = column_at(position)
@@ -63,10 +68,10 @@ def to_batch(
     return Batch(
         rows,
         locate,
-        numbers=each(selection.numbers, _as_numbers),
-        texts=each(selection.texts, _as_text),
+        numbers=converted_columns(selection.numbers, _as_numbers),
+        texts=converted_columns(selection.texts, _as_text),
         vectors={name: read_vectors(name, column_at(at), locate) for name, at in selection.vectors.items()},
-        verbatim=each(selection.verbatim, plain),
+        verbatim=converted_columns(selection.verbatim, plain),
         style=style,
     )
 
@@ -76,10 +81,11 @@ def locate_row(source: str, rows_before: int, row: int) -> Place:
 
 
 class MemoryTable:
-    """Batches are slices of the caller's table, cut by its size alone and never written to."""
+    """A table of the Python caller's. Its batches are slices, cut by its size alone and never written to."""
 
     def __init__(self, data: InMemory, style: NumberStyle) -> None:
-        self._columns, self._style = pa.table({}) if data.columns is None else data.columns, style
+        self._columns = pa.table({}) if data.columns is None else data.columns
+        self._style = style
         self._matrices = [np.asarray(x) if isinstance(x, np.ndarray) else x.tocsr() for x in data.matrices.values()]
         lengths = {len(column) for column in self._columns.columns} | {x.shape[0] for x in self._matrices}
         if len(lengths) > 1:
@@ -97,15 +103,12 @@ class MemoryTable:
         values = self._rows * self._columns.num_columns + sum(column.nbytes // 8 for column in listed)
         values += sum(x.size for x in self._matrices)
         step = batch_rows(self._rows, values)
-        pieces = [
-            Piece(
-                partial(self._batches, selection, start, min(step, self._rows - start)), 8 * values * step // self._rows
-            )
-            for start in range(0, self._rows, step)
-        ]
-        return [Split(partial(iter, [piece]), piece.size) for piece in pieces]
+        size = 8 * values * step // max(self._rows, 1)
+        starts = range(0, self._rows, step)
+        return [Split.of_one_piece(partial(self._batches, selection, start, step), size) for start in starts]
 
-    def _batches(self, selection: Selection, start: int, rows: int) -> Iterator[Batch]:
+    def _batches(self, selection: Selection, start: int, step: int) -> Iterator[Batch]:
+        rows = min(step, self._rows - start)
         locate, width = partial(locate_row, self.schema.source, start), self._columns.num_columns
         matrices = {
             name: read_matrix(name, self._matrices[at - width][start : start + rows], locate)
@@ -129,14 +132,14 @@ def whole(column: pa.ChunkedArray) -> pa.Array:
 
 
 def plain(array: pa.Array) -> pa.Array:
-    """Without the layouts that few of Arrow's functions take."""
+    """Decode the layouts that few of Arrow's functions take: dictionaries, string views and the null type."""
     if pa.types.is_dictionary(array.type):
         return plain(array.dictionary).take(array.indices)
     return array.cast(pa.string()) if array.type in (pa.string_view(), pa.null()) else array
 
 
 def _as_text(array: pa.Array) -> pa.Array:
-    """Codes are kept, unless their dictionary is larger than the rows that use it."""
+    """Cast to strings. Codes are kept, unless their dictionary is larger than the rows that use it."""
     if pa.types.is_dictionary(array.type) and len(array.dictionary) <= len(array):
         return pa.DictionaryArray.from_arrays(array.indices, plain(array.dictionary).cast(pa.string()), safe=False)
     return plain(array).cast(pa.string())
@@ -174,7 +177,7 @@ def _kind(field: pa.Field) -> Kind:
 
 
 def _slot_names(footer: Mapping[bytes, bytes]) -> dict[str, tuple[str, ...]]:
-    """The feature names that Spark's VectorAssembler leaves in the footer, for vectors that name every slot."""
+    """Read the feature names that Spark's VectorAssembler leaves in a footer, for vectors that name every slot."""
     names = {}
     for field in json.loads(footer.get(_SPARK_SCHEMA_KEY, "{}")).get("fields", []):
         described = field.get("metadata", {}).get("ml_attr", {})
@@ -182,3 +185,64 @@ def _slot_names(footer: Mapping[bytes, bytes]) -> dict[str, tuple[str, ...]]:
         if slots and len(slots) == described.get("num_attrs"):
             names[field["name"]] = tuple(slot["name"] for slot in sorted(slots, key=lambda slot: slot["idx"]))
     return names
+
+
+def is_vector_type(kind: pa.DataType) -> bool:
+    if pa.types.is_struct(kind):
+        return {field.name for field in kind} == {"type", "size", "indices", "values"}
+    is_list = pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind)
+    return bool(is_list and (pa.types.is_floating(kind.value_type) or pa.types.is_integer(kind.value_type)))
+
+
+def _lengths(lists: pa.Array) -> Ints:
+    return np.asarray(pc.list_value_length(lists).fill_null(0))
+
+
+def read_vectors(name: str, column: pa.Array, locate: Callable[[int], Place]) -> Matrix:
+    """Read a column of Spark's vectors, or of lists of numbers, as a matrix."""
+
+    def refuse(bad: Bools, reason: str, row_starts: Ints | None = None) -> None:
+        """Refuse the first row that `bad` marks. It marks entries instead if `row_starts` is given."""
+        if bad.any():
+            row = bad.argmax() if row_starts is None else np.searchsorted(row_starts, bad.argmax(), "right") - 1
+            raise DataError(f"{locate(int(row))}, column {quoted(name)}: {reason}.")
+
+    refuse(to_bools(column.is_null()), "the vector is null")
+    is_struct = pa.types.is_struct(column.type)
+    lists = column.field("values") if is_struct else column
+    lengths = _lengths(lists)
+    starts = np.concatenate([[0], np.cumsum(lengths)])
+    values = lists.flatten().cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    refuse(~np.isfinite(values), _NOT_FINITE, starts)
+
+    is_sparse = to_bools(pc.equal(column.field("type"), 0)) if is_struct else np.zeros(len(column), bool)
+    sizes = np.where(is_sparse, column.field("size").fill_null(-1).to_numpy(), lengths) if is_struct else lengths
+    refuse(sizes != sizes[0], f"the vector's size differs from the {sizes[0]:,} of the rows before it")
+    refuse(sizes < 1, "the vector is empty")
+    width = int(sizes[0])
+    if not is_sparse.any():
+        return Matrix.dense(np.asfortranarray(values.reshape(len(column), width)))
+
+    stored = column.field("indices").filter(is_sparse)
+    index_counts = lengths.copy()
+    index_counts[is_sparse] = _lengths(stored)
+    refuse(index_counts != lengths, "the sparse vector has more or fewer indices than values")
+    indices = np.arange(len(values)) - np.repeat(starts[:-1], lengths)
+    indices[np.repeat(is_sparse, lengths)] = stored.flatten().fill_null(-1).to_numpy()
+    refuse((indices < 0) | (indices >= width), "the sparse vector has an index outside its size", starts)
+    x = Matrix.sparse(values.copy(), indices, starts, width).without_repeats()
+    refuse(x.row_lengths() != lengths, "the sparse vector repeats an index")
+    return x
+
+
+def read_matrix(name: str, rows: Any, locate: Callable[[int], Place]) -> Matrix:
+    """Copy rows of the caller's array or CSR matrix into the form that blocks have."""
+    if isinstance(rows, np.ndarray):
+        x = Matrix.dense(np.array(rows, np.float64, order="F"))
+    else:
+        arrays = rows.data.astype(np.float64), rows.indices.astype(np.int32), rows.indptr.copy()
+        x = Matrix.sparse(*arrays, rows.shape[1]).without_repeats()
+    if not x.is_finite():
+        owners, _, values = x.entries()
+        raise DataError(f"{locate(int(owners[~np.isfinite(values)][0]))}, column {quoted(name)}: {_NOT_FINITE}.")
+    return x

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from mlsgd_cli.columns.labels import Labels, weighted_classes
-from mlsgd_cli.columns.plan import make_plan, misread_as_numbers
+from mlsgd_cli.columns.roles import make_plan, misread_as_numbers
 from mlsgd_cli.core.batch import Kind, Origin, Schema
 from mlsgd_cli.core.dataset import Dataset, View
 from mlsgd_cli.core.errors import DataError, UsageError, flag, listing

@@ -1,10 +1,10 @@
-"""What a model carries unread, and how its parts fit together, so that a fault is damage now and not a crash later."""
+"""Checks of the saved fields that are only used later, so that a fault is reported as damage and is never a crash."""
 
 import math
 from collections.abc import Callable
-from typing import Any, get_args, get_type_hints
+from typing import get_args, get_type_hints
 
-from mlsgd_cli.core.record import Record
+from mlsgd_cli.core.record import Record, checked
 from mlsgd_cli.model import Model
 from mlsgd_cli.settings.fitting import FitParams
 
@@ -20,18 +20,19 @@ _RANGES: dict[str, Callable[[float], bool]] = {
 
 
 def check_types(model: Model) -> None:
-    columns = Record({"labelCol": model.label_col, "weightCol": model.weight_col, "featuresCol": model.design.columns})
-    columns.one("labelCol", str)
-    columns.optional("weightCol", str)
-    columns.many("featuresCol", str)
+    checked("labelCol", model.label_col, str)
+    Record({"weightCol": model.weight_col}).optional("weightCol", str)
+    Record({"featuresCol": model.design.columns}).many("featuresCol", str)
     settings, hints = Record(FitParams.from_spark_names(model.params)), get_type_hints(FitParams)
     for name in settings.fields.keys() - {"seed"}:  # A seed may have any length.
-        _check_setting(settings, name, hints[name])
+        kind, *others = get_args(hints[name]) or [hints[name]]
+        if kind in (str, int, float, bool) and others in ([], [type(None)]):
+            (settings.optional if others else settings.one)(name, kind)
     for label, weight in settings.fields.get("class_weights", ()):
-        Record({"classWeights": label}).one("classWeights", str)
-        Record({"classWeights": weight}).one("classWeights", float)
+        checked("classWeights", label, str)
+        checked("classWeights", weight, float)
     for feature, (low, high) in settings.fields.get("bound", ()):
-        Record({"bound": feature}).one("bound", str)
+        checked("bound", feature, str)
         Record({"bound": [end for end in (low, high) if end is not None]}).many("bound", float)
     if any(map(math.isnan, [model.rule.threshold or 0.0, *(model.rule.thresholds or ())])):
         raise ValueError("a threshold is not a number")
@@ -50,9 +51,3 @@ def check_types(model: Model) -> None:
             training.one("batches", int)
         if lacking := FitParams().by_spark_name().keys() - model.params.keys():
             raise KeyError(min(lacking))
-
-
-def _check_setting(settings: Record, name: str, hint: Any) -> None:
-    kind, *others = get_args(hint) or [hint]
-    if kind in (str, int, float, bool) and others in ([], [type(None)]):
-        (settings.optional if others else settings.one)(name, kind)

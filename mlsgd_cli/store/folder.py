@@ -14,7 +14,9 @@ from mlsgd_cli.store.spark.pipeline import BEST_MODEL, PIPELINE, best_of, read_p
 from mlsgd_cli.store.spark.stage import PACKAGE, Files, Stage, under
 
 SUBFOLDERS = ("metadata", "data", "stages", "mlsgd", BEST_MODEL)
-_HELD = "mlsgd/model/"
+_EMBEDDED = "mlsgd/model/"
+# Damage can show as almost any error, since the files decide which keys and shapes are looked up.
+_SIGNS_OF_DAMAGE = ValueError, ArithmeticError, RecursionError, LookupError, TypeError, AttributeError, OSError
 
 
 def model_files(model: Model) -> dict[str, bytes]:
@@ -23,35 +25,26 @@ def model_files(model: Model) -> dict[str, bytes]:
     return linear_files(model, columns, mlsgd=schema.describe(model)) | schema.extra_files(model)
 
 
-def holding(model: Model) -> dict[str, bytes]:
-    """Files that make an exported pipeline open here as the model that it came from."""
-    return {_HELD + name: content for name, content in model_files(model).items()}
+def embedded_files(model: Model) -> dict[str, bytes]:
+    """Return the files that make an exported pipeline open here as the model that it came from."""
+    return {_EMBEDDED + name: content for name, content in model_files(model).items()}
 
 
 @contextmanager
 def reading(name: str) -> Iterator[None]:
-    """Damage can show as almost any error, since the files decide which keys and shapes are looked up."""
+    """Report the errors of reading a model as faults of that model."""
     try:
         yield
     except MlsgdError as error:
         raise DataError(f"Cannot use the model {name}: {str(error).rstrip('.')}.") from error
-    except (
-        ValueError,
-        ArithmeticError,
-        RecursionError,
-        LookupError,
-        TypeError,
-        AttributeError,
-        OSError,
-        pa.ArrowException,
-    ) as error:
+    except (*_SIGNS_OF_DAMAGE, pa.ArrowException) as error:
         detail = f"{error} is missing" if isinstance(error, KeyError) else str(error).rstrip(".\n")
         raise DataError(f"The model {name} is damaged: {detail}.") from error
 
 
 def read_model(files: Files, name: str) -> Model:
     with reading(name):
-        model = _read(best_of(Stage(under(files, _HELD) or files)))
+        model = _read(best_of(Stage(under(files, _EMBEDDED) or files)))
         check_types(model)
         return model
 
@@ -67,5 +60,5 @@ def _read(stage: Stage) -> Model:
 
 
 def is_saved_model(files: Files) -> bool:
-    """By the metadata alone, and loosely, so that a damaged model can be replaced."""
+    """Whether these files are a model's. Only the metadata counts, so that a damaged model can be replaced."""
     return any(PACKAGE.encode() in content for content in under(files, "metadata/").values())

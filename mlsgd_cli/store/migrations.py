@@ -1,4 +1,4 @@
-"""What older format versions saved, rewritten as today's."""
+"""What older format versions saved, rewritten in the current one."""
 
 import unicodedata
 from typing import Any
@@ -26,26 +26,19 @@ _ADDED_IN_3: dict[str, dict[str, Any]] = {
 def migrated(saved: Record) -> Record:
     version = saved.one("formatVersion", int)
     if version == 1:
-        saved = _from_version_1(saved)
-    return _from_version_2(saved) if version <= 2 else saved
+        saved = Record({**saved.fields, "terms": [_from_version_1(term) for term in saved.records("features")]})
+    if version <= 2:
+        saved = Record({**saved.fields, "terms": [_from_version_2(term) for term in saved.records("terms")]})
+    return saved
 
 
-def _from_version_1(saved: Record) -> Record:
-    terms = [
-        {_RENAMED_IN_2.get(key, key): value for key, value in feature.fields.items()}
-        | _ADDED_IN_2[feature.one("kind", str)]
-        | {"penaltyFactor": 1.0, "direction": 0}
-        for feature in saved.records("features")
-    ]
-    return Record({**saved.fields, "terms": terms})
+def _from_version_1(term: Record) -> dict[str, Any]:
+    renamed = {_RENAMED_IN_2.get(key, key): value for key, value in term.fields.items()}
+    return renamed | _ADDED_IN_2[term.one("kind", str)] | {"penaltyFactor": 1.0, "direction": 0}
 
 
-def _from_version_2(saved: Record) -> Record:
-    return Record({**saved.fields, "terms": [_term_of_version_2(term) for term in saved.records("terms")]})
-
-
-def _term_of_version_2(term: Record) -> dict[str, Any]:
-    kind, parts = term.one("kind", str), [_term_of_version_2(part) for part in term.records("parts")]
+def _from_version_2(term: Record) -> dict[str, Any]:
+    kind, parts = term.one("kind", str), [_from_version_2(part) for part in term.records("parts")]
     fields = {**term.fields, **_ADDED_IN_3.get(kind, {}), "parts": parts}
     if kind == "bins":
         fields["twins"] = not term.one("givenEdges", bool)

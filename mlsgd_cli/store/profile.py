@@ -33,9 +33,9 @@ def _described(found: Distribution) -> dict[str, Any]:
         "counts": found.counts,
         "edges": found.edges,
         "levels": found.levels,
-        "range": extent and [extent.lowest, extent.highest, extent.width],
+        "range": [extent.lowest, extent.highest, extent.width] if extent else None,
         "slot": found.slot,
-        "seen": found.seen and b64encode(zlib.compress(found.seen.bitmap)).decode(),
+        "seen": b64encode(zlib.compress(found.seen.bitmap)).decode() if found.seen else None,
     }
 
 
@@ -44,21 +44,15 @@ def restored_profile(saved: Record, model: Model) -> Profile | None:
         return None
     columns, score = tuple(map(_restored, saved.records("columns"))), _restored(saved.record("score"))
     baseline = saved.many("baseline", float)
-    if not (
-        _are_of(model, columns)
-        and (score.aspect, score.slot, score.seen) == (_aspect_of_score(model), None, None)
-        and len(baseline) in (0, len(model.weights.intercepts))
-    ):
+    aspect = Aspect.LEVELS if model.labels and model.classes != 2 else Aspect.NUMBERS
+    is_its_score = (score.aspect, score.slot, score.seen) == (aspect, None, None)
+    if not (_are_columns_of(model, columns) and is_its_score and len(baseline) in (0, len(model.weights.intercepts))):
         raise ValueError("the summary of the training rows belongs to another model")
     return Profile(columns, score, baseline)
 
 
-def _aspect_of_score(model: Model) -> Aspect:
-    return Aspect.LEVELS if model.labels and model.classes != 2 else Aspect.NUMBERS
-
-
-def _are_of(model: Model, columns: tuple[Distribution, ...]) -> bool:
-    """Each of its columns is there once, as what it holds. One that was left out would pass every gate."""
+def _are_columns_of(model: Model, columns: tuple[Distribution, ...]) -> bool:
+    """Whether each column of the model is there once, as what it holds. One left out would pass every gate."""
     design = model.design
     names = {column.name for column in design.inputs if column.kind is not Kind.VECTOR}
     numbers = {column.name for column in design.inputs if column.kind is Kind.NUMBER}
@@ -85,10 +79,8 @@ def _restored(saved: Record) -> Distribution:
         raise ValueError(f"{summary} has a level twice")
     if extent and not (len(extent) == 3 and extent[0] <= extent[1] and extent[2] > 0):
         raise ValueError(f"{summary} has an impossible range")
-    slot, seen = saved.optional("slot", int), saved.optional("seen", str)
-    return Distribution(
-        name, aspect, counts, edges, levels, Range(*extent) if extent else None, slot, _seen_values(seen, summary)
-    )
+    slot, seen = saved.optional("slot", int), _seen_values(saved.optional("seen", str), summary)
+    return Distribution(name, aspect, counts, edges, levels, Range(*extent) if extent else None, slot, seen)
 
 
 def _seen_values(saved: str | None, summary: str) -> SeenValues | None:

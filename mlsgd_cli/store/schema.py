@@ -48,7 +48,7 @@ def describe(model: Model) -> dict[str, Any]:
         "labels": model.labels.names if model.labels else None,
         "labelCol": model.label_col,
         "weightCol": model.weight_col,
-        "offset": model.offset and {"column": model.offset.column, "isExposure": model.offset.is_exposure},
+        "offset": {"column": model.offset.column, "isExposure": model.offset.is_exposure} if model.offset else None,
         "meanOffset": model.weights.mean_offset,
         "idCols": model.id_cols,
         "params": model.params,
@@ -62,13 +62,8 @@ def describe(model: Model) -> dict[str, Any]:
 
 def described_term(term: Term) -> dict[str, Any]:
     parts = {"parts": [described_term(part) for part in term.parts]} if term.parts else {}
-    return {
-        "kind": term.kind,
-        **term.saved(),
-        **parts,
-        "penaltyFactor": term.penalty_factor,
-        "direction": term.direction,
-    }
+    penalty = {"penaltyFactor": term.penalty_factor, "direction": term.direction}
+    return {"kind": term.kind, **term.saved(), **parts, **penalty}
 
 
 def extra_files(model: Model) -> dict[str, bytes]:
@@ -97,7 +92,7 @@ def _with_moments(weights: Weights, table: pa.Table, design: Design) -> Weights:
 
 
 def saved_part(stage: Stage) -> Record | None:
-    """In today's format. None for a model that Spark saved."""
+    """Return what mlsgd added to the metadata, in the current format. A model that Spark saved has none."""
     if KEY not in stage.metadata:
         return None
     saved = Record(Record(stage.metadata).one(KEY, dict))
@@ -106,7 +101,8 @@ def saved_part(stage: Stage) -> Record | None:
     return migrated(saved)
 
 
-def restore(bare: Model, saved: Record, files: Files) -> Model:
+def restore(linear: Model, saved: Record, files: Files) -> Model:
+    """Complete the model that Spark's layout holds with its terms, labels and all else that was saved beside it."""
     units, names = saved.record("units"), saved.many("labels", str)
     design = Design(
         tuple(map(restored_term, saved.records("terms"))),
@@ -115,19 +111,20 @@ def restore(bare: Model, saved: Record, files: Files) -> Model:
         {column: units.one(column, str) for column in units.fields},
         saved.many("folderColumns", str),
     )
-    bare = replace(bare, offset=_offset(saved.record("offset")))
-    if design.width + has_offset_slot(bare) != bare.design.width or len(names) != bare.classes:
+    at = saved.record("offset")
+    linear = replace(linear, offset=Offset(at.one("column", str), at.one("isExposure", bool)) if at.fields else None)
+    if design.width + has_offset_slot(linear) != linear.design.width or len(names) != linear.classes:
         raise ValueError("the metadata and the data belong to different models")
-    weights = bare.weights
-    if has_offset_slot(bare):
+    weights = linear.weights
+    if has_offset_slot(linear):
         weights = replace(weights, columns=weights.columns[:-1], coefficients=weights.coefficients[:, :-1])
     if _SPREADS in files:
         weights = _with_moments(weights, read_table(files[_SPREADS]), design)
     if weights.columns.max(initial=-1) >= design.width:
         raise ValueError("the metadata and the spreads belong to different models")
     model = replace(
-        bare,
-        family=_family(bare, saved.one("params", dict)),
+        linear,
+        family=_family(linear, saved.one("params", dict)),
         design=design,
         weights=replace(weights, mean_offset=saved.optional("meanOffset", float) or 0.0),
         labels=Labels(names) if names else None,
@@ -143,18 +140,14 @@ def restore(bare: Model, saved: Record, files: Files) -> Model:
     return replace(model, profile=restored_profile(saved.record("profile"), model))
 
 
-def _family(bare: Model, params: dict[str, Any]) -> Family:
+def _family(linear: Model, params: dict[str, Any]) -> Family:
     """The family that was fitted. Spark's class does not tell it, since several families may share one."""
-    if "algorithm" not in params or (bare.family.classifies and params["algorithm"] == bare.algorithm):
-        return bare.family
-    family = family_of(FitParams(**FitParams.from_spark_names(params)), bare.classes)
-    if family.spark_class != bare.family.spark_class:
+    if "algorithm" not in params or (linear.family.classifies and params["algorithm"] == linear.algorithm):
+        return linear.family
+    family = family_of(FitParams(**FitParams.from_spark_names(params)), linear.classes)
+    if family.spark_class != linear.family.spark_class:
         raise ValueError("its algorithm does not fit its class")
     return family
-
-
-def _offset(saved: Record) -> Offset | None:
-    return Offset(saved.one("column", str), saved.one("isExposure", bool)) if saved.fields else None
 
 
 def _provenance(saved: Record) -> dict[str, Any] | None:

@@ -7,9 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from mlsgd_cli.columns.date_clues import FIRST_YEARS, DateClues
+from mlsgd_cli.columns.date_clues import FIRST_YEARS, DateClues, audit_dates, settled_format
 from mlsgd_cli.columns.date_layouts import layout_of
-from mlsgd_cli.columns.date_order import audit_dates, settled_format
 from mlsgd_cli.columns.dates import USUAL_FIRST_YEAR, DateStyle, calendar_part
 from mlsgd_cli.columns.zones import DAY, zone_named
 from mlsgd_cli.core import expr

@@ -1,9 +1,7 @@
 """The libsvm reader: numpy finds the tokens and Arrow converts them, with no loop over rows or entries."""
 
-import codecs
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 
@@ -15,7 +13,7 @@ from mlsgd_cli.core.batch import Batch, Column, Kind, Place, Schema, Selection
 from mlsgd_cli.core.errors import DataError, flag, quoted
 from mlsgd_cli.core.limits import MAX_FEATURES
 from mlsgd_cli.io.chunks import Chunk, RecordSplitter, TextInput, TextTable
-from mlsgd_cli.io.sources import Source, decode
+from mlsgd_cli.io.sources import Source, bom_length, decode
 from mlsgd_cli.io.table import InputTable, ReadContext
 from mlsgd_cli.kernels import readers as compiled
 from mlsgd_cli.matrix.matrix import Matrix
@@ -32,27 +30,42 @@ _DATE = re.compile(rb"\w[-/.]\w+[-/.]\d|/")
 _COLON, _SPACE, _TAB, _FEED, _RETURN = b": \t\n\r"
 
 
-class _MalformedError(Exception):
-    """Something in a slice is wrong. `_explain` finds out what."""
-
-
-def open_table(source: Source, head: bytes, opening: ReadContext) -> InputTable:
+def open_table(source: Source, head: bytes, context: ReadContext) -> InputTable:
     return LibsvmTable(source, head)
 
 
 class LibsvmTable(TextTable):
     def __init__(self, source: Source, head: bytes) -> None:
         self.schema = Schema(source.name, "libsvm", (Column("label", Kind.NUMBER), Column("features", Kind.VECTOR)))
-        start = len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
-        self.text = TextInput(source, start, 0, RecordSplitter(), CHUNK_BYTES)
+        self.text = TextInput(source, bom_length(head), 0, RecordSplitter(), CHUNK_BYTES)
 
     def parse(self, selection: Selection, chunk: Chunk) -> Batch:
-        return _parse_chunk(selection, chunk)
+        data = _COMMENT.sub(b"", chunk.data) if b"#" in chunk.data else chunk.data
+        data = _QUERY_ID.sub(b"", data) if b"q" in data else data
+        clean = compiled.read_libsvm(data)
+        if (read := clean or _read_with_numpy(data)) is None:
+            raise _explain(chunk)
+        labels, values, indices, row_starts = read
+        x = Matrix.sparse(values, indices, row_starts, int(indices.max(initial=0)) + 1)
+        if clean is None:  # The compiled reader takes ascending indices only.
+            x = x.without_repeats()
+            if x.size != len(values):
+                raise _explain(chunk)
+        return Batch(
+            len(labels),
+            partial(_locate, chunk),
+            numbers=dict.fromkeys(selection.numbers, labels),
+            texts=dict.fromkeys(selection.texts, labels),
+            vectors=dict.fromkeys(selection.vectors, x),
+            verbatim=dict.fromkeys(selection.verbatim, labels),
+            indexed=True,
+            compiled=clean is not None,
+        )
 
 
 def recognises(head: bytes) -> bool:
     """Whether most of the first lines are a label and index:value pairs, or a label alone."""
-    lines = [_COMMENT.sub(b"", line).split() for line in head.removeprefix(codecs.BOM_UTF8).splitlines()[:200]]
+    lines = [_COMMENT.sub(b"", line).split() for line in head[bom_length(head) :].splitlines()[:200]]
     lines = [tokens for tokens in lines if tokens]
     with_pairs = [tokens for tokens in lines if _has_pairs(tokens)]
     bare_labels = sum(len(tokens) == 1 and _NUMBER.fullmatch(tokens[0]) is not None for tokens in lines)
@@ -69,69 +82,35 @@ def _has_pairs(tokens: list[bytes]) -> bool:
 
 
 def _are_times(lines: list[list[bytes]]) -> bool:
-    """17:07 looks like a pair. It is a time if some minutes start with a zero, or if plain cells follow."""
+    """Whether what looks like a pair is a time, as 17:07 is if some minutes start with 0 or plain cells follow."""
     return all(_TIME.fullmatch(tokens[1]) for tokens in lines) and any(
         b":0" in time or not all(b":" in token for token in rest) for _, time, *rest in lines
     )
 
 
-@dataclass(frozen=True)
-class _Rows:
-    labels: pa.Array
-    lengths: Ints
-    indices: Ints
-    values: Floats
-
-
-def _parse_chunk(selection: Selection, chunk: Chunk) -> Batch:
-    data = _COMMENT.sub(b"", chunk.data) if b"#" in chunk.data else chunk.data
-    data = _QUERY_ID.sub(b"", data) if b"q" in data else data
-    clean = compiled.read_libsvm(data)
-    labels, x = (clean[0], _matrix(*clean[1:])) if clean else _read_any(data, chunk)
-    return Batch(
-        len(labels),
-        partial(_locate, chunk),
-        numbers=dict.fromkeys(selection.numbers, labels),
-        texts=dict.fromkeys(selection.texts, labels),
-        vectors=dict.fromkeys(selection.vectors, x),
-        verbatim=dict.fromkeys(selection.verbatim, labels),
-        indexed=True,
-        compiled=clean is not None,
-    )
-
-
-def _matrix(values: Floats, indices: Ints, row_starts: Ints) -> Matrix:
-    return Matrix.sparse(values, indices, row_starts, int(indices.max(initial=0)) + 1)
-
-
-def _read_any(data: bytes, chunk: Chunk) -> tuple[pa.Array, Matrix]:
+def _read_with_numpy(data: bytes) -> tuple[pa.Array, Floats, Ints, Ints] | None:
+    """Read labels, values, indices and row starts, as the compiled reader does. Return None if a line is malformed."""
+    if b"x" in data or b"X" in data:  # Arrow would read 0x10 as sixteen.
+        return None
     try:
-        if b"x" in data or b"X" in data:  # Arrow would read 0x10 as sixteen.
-            raise _MalformedError
-        parts = [_parse_slice(part) for part in _slices(data)]
-        indices = np.concatenate([part.indices for part in parts])
-        row_starts = np.concatenate([[0], *(part.lengths for part in parts)]).cumsum()
-        values = np.concatenate([part.values for part in parts])
-        x = _matrix(values, indices, row_starts).without_repeats()
-        if x.size != row_starts[-1]:
-            raise _MalformedError
-    except (_MalformedError, pa.ArrowInvalid):
-        raise _explain(chunk) from None
-    return pa.concat_arrays([part.labels for part in parts]), x
+        labels, values, indices, lengths = zip(*map(_parse_slice, _slices(data)), strict=True)
+    except pa.ArrowInvalid:
+        return None
+    row_starts = np.concatenate([[0], *lengths]).cumsum()
+    return pa.concat_arrays(labels), np.concatenate(values), np.concatenate(indices), row_starts
 
 
-def _slices(data: bytes) -> list[memoryview]:
-    """Runs of whole lines, each with its line end."""
+def _slices(data: bytes) -> Iterator[memoryview]:
+    """Cut the text into runs of whole lines, each with its line end."""
     data = data if data.endswith(b"\n") else data + b"\n"
-    slices, start = [], 0
+    start = 0
     while start < len(data):
         end = data.find(b"\n", start + _SLICE_BYTES) + 1 or len(data)
-        slices.append(memoryview(data)[start:end])
+        yield memoryview(data)[start:end]
         start = end
-    return slices
 
 
-def _parse_slice(data: memoryview) -> _Rows:
+def _parse_slice(data: memoryview) -> tuple[pa.Array, Floats, Ints, Ints]:
     text = np.frombuffer(data, np.uint8)
     # Token t runs from starts[t] to ends[t], where the separator closers[t] stands. Extra blanks make empty tokens.
     ends = np.flatnonzero((text <= _SPACE) | (text == _COLON))
@@ -159,7 +138,7 @@ def _parse_slice(data: memoryview) -> _Rows:
         or (is_index[1:] & is_index[:-1]).any()
         or not (is_index | ends_line | (closers == _SPACE) | (closers == _TAB)).all()
     ):
-        raise _MalformedError
+        raise pa.ArrowInvalid("a line is not a label and index:value pairs")
 
     buffer = pa.py_buffer(data)
     colons = ends.take(index_tokens)
@@ -168,12 +147,12 @@ def _parse_slice(data: memoryview) -> _Rows:
     labels = _tokens(buffer, starts[label_tokens], ends[label_tokens]).drop_null()
     is_finite = np.isfinite(values).all() and np.isfinite(labels.cast(pa.float64()).to_numpy()).all()
     if not is_finite or indices.min(initial=0) < 0:
-        raise _MalformedError
-    return _Rows(labels, lengths, indices, values)
+        raise pa.ArrowInvalid("a number is out of range")
+    return labels, values, indices, lengths
 
 
 def _tokens(buffer: pa.Buffer, starts: Ints, ends: Ints) -> pa.Array:
-    """Strings over the text itself, with no copy. Arrow's offsets leave no gaps, so each gap is a null."""
+    """View parts of the text as strings, with no copy. Arrow's offsets leave no gaps, so each gap is a null."""
     offsets = np.zeros(2 * len(starts) + 1, np.int32)
     offsets[:-1:2], offsets[1::2], offsets[-1] = starts, ends, len(buffer)
     every_other = pa.py_buffer(b"\x55" * (len(starts) // 4 + 1))

@@ -22,7 +22,7 @@ from mlsgd_cli.model import Model, Weights
 from mlsgd_cli.settings.columns import Offset
 from mlsgd_cli.settings.deciding import Thresholds
 from mlsgd_cli.store.spark.stage import Stage, stage_files
-from mlsgd_cli.store.spark.structs import Columns, matrix_cell, read_matrix, read_vector, vector_cell
+from mlsgd_cli.store.spark.structs import SparseColumns, matrix_cell, read_matrix, read_vector, vector_cell
 from mlsgd_cli.terms.design import Design
 from mlsgd_cli.terms.vector import Vector
 
@@ -39,30 +39,30 @@ LINEAR_MODELS: dict[str, Family] = {
     "mllib.regression.LassoModel": Gaussian(),
 }
 # Spark refuses a parameter that the class lacks.
-_SHARED = ("regParam", "maxIter", "tol", "fitIntercept", "standardization", "aggregationDepth")
-_ACCEPTED = {
-    _LOGISTIC: (*_SHARED, "elasticNetParam", "family"),
-    _LINEAR: (*_SHARED, "elasticNetParam"),
-    _SVC: _SHARED,
+_COMMON = ("regParam", "maxIter", "tol", "fitIntercept", "standardization", "aggregationDepth")
+_ACCEPTED_PARAMS = {
+    _LOGISTIC: (*_COMMON, "elasticNetParam", "family"),
+    _LINEAR: (*_COMMON, "elasticNetParam"),
+    _SVC: _COMMON,
     SPARK_GLM: ("regParam", "maxIter", "tol", "fitIntercept"),
 }
-_SETTINGS = (*_ACCEPTED[_LOGISTIC], "solver", "loss", "link", "variancePower", "linkPower")
+_SETTINGS = (*_ACCEPTED_PARAMS[_LOGISTIC], "solver", "loss", "link", "variancePower", "linkPower")
 
 
 def linear_files(model: Model, column_params: Mapping[str, str], **extra: Any) -> dict[str, bytes]:
     kind = model.family.spark_class
-    params = {name: model.params[name] for name in _ACCEPTED[kind] if name in model.params}
+    params = {name: model.params[name] for name in _ACCEPTED_PARAMS[kind] if name in model.params}
     if model.params.get("solver") == "lbfgs" and kind == _LINEAR:
         params["solver"] = "l-bfgs"
     params |= model.family.spark_params
     if model.offset and kind == SPARK_GLM:
-        params["offsetCol"] = "log_" * model.offset.is_exposure + model.offset.column
+        params["offsetCol"] = f"log_{model.offset.column}" if model.offset.is_exposure else model.offset.column
     uid = f"{kind.rpartition('.')[2].removesuffix('Model')}_mlsgd"
     return stage_files(kind, uid, params | _rule_params(model) | dict(column_params), _row(model), **extra)
 
 
 def has_offset_slot(model: Model) -> bool:
-    """Only Spark's GLM knows of offsets. To its other classes, an offset is a last feature with the coefficient 1."""
+    """Whether the offset is saved as a last feature with the coefficient 1. Only Spark's GLM knows of offsets."""
     return model.offset is not None and model.family.spark_class != SPARK_GLM
 
 
@@ -76,15 +76,15 @@ def _rule_params(model: Model) -> dict[str, Any]:
 
 def _row(model: Model) -> dict[str, pa.Array]:
     weights = model.weights
-    coefficients = Columns(model.design.width, weights.columns, weights.coefficients)
+    coefficients = SparseColumns(model.design.width, weights.columns, weights.coefficients)
     if has_offset_slot(model):
-        width = coefficients.width
-        coefficients = Columns(width + 1, np.append(weights.columns, width), np.append(weights.coefficients, 1.0)[None])
+        width, values = coefficients.width, np.append(weights.coefficients, 1.0)[None]
+        coefficients = SparseColumns(width + 1, np.append(weights.columns, width), values)
     if model.family.spark_class == _LOGISTIC:
         return {
             "numClasses": pa.array([model.classes], pa.int32()),
             "numFeatures": pa.array([coefficients.width], pa.int32()),
-            "interceptVector": vector_cell(Columns.of(weights.intercepts[None])),
+            "interceptVector": vector_cell(SparseColumns.of(weights.intercepts[None])),
             "coefficientMatrix": matrix_cell(coefficients),
             "isMultinomial": pa.array([model.multinomial]),
         }
@@ -96,9 +96,10 @@ def _row(model: Model) -> dict[str, pa.Array]:
 
 
 def read_linear(stage: Stage) -> Model:
-    """The model as Spark sees it: one nameless vector in, class numbers out."""
+    """Read the model as Spark sees it: one nameless vector in, class numbers out."""
     coefficients, intercepts, multinomial = _coefficients(stage)
-    family, params = Multinomial() if multinomial else LINEAR_MODELS[stage.kind], stage.params
+    params = stage.params
+    family = Multinomial() if multinomial else LINEAR_MODELS[stage.kind]
     family = glm_family(params) if stage.kind == SPARK_GLM else family
     offset = Record(params).optional("offsetCol", str)
     if len(intercepts) != len(coefficients.values) or (len(intercepts) > 1 and not multinomial):
@@ -120,7 +121,7 @@ def read_linear(stage: Stage) -> Model:
     )
 
 
-def _coefficients(stage: Stage) -> tuple[Columns, Floats, bool]:
+def _coefficients(stage: Stage) -> tuple[SparseColumns, Floats, bool]:
     row = stage.row
     if "coefficientMatrix" in row:
         matrix = read_matrix(row["coefficientMatrix"], MAX_CLASSES)
@@ -133,7 +134,7 @@ def _coefficients(stage: Stage) -> tuple[Columns, Floats, bool]:
     # mllib pins class 0 at a margin of zero, and ends each other class with its intercept if it has one.
     width, blocks = stage.metadata["numFeatures"], vector.dense().reshape(classes - 1, -1)
     blocks = np.pad(blocks, ((1, 0), (0, width + 1 - blocks.shape[1])))
-    return Columns.of(np.ascontiguousarray(blocks[:, :-1])), blocks[:, -1].copy(), True
+    return SparseColumns.of(np.ascontiguousarray(blocks[:, :-1])), blocks[:, -1].copy(), True
 
 
 def _rule(stage: Stage, multinomial: bool, classes: int) -> Thresholds:

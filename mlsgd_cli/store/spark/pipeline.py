@@ -29,7 +29,7 @@ def stage_folder(number: int, count: int, uid: str) -> str:
 
 
 def best_of(stage: Stage) -> Stage:
-    """A search's result stands for the model that won it."""
+    """Return the model that won a search, or the stage itself if it is no search."""
     return best_of(Stage(under(stage.files, f"{BEST_MODEL}/"))) if stage.kind in _SEARCHES else stage
 
 
@@ -60,7 +60,9 @@ def _indexed(column: str, levels: tuple[str, ...], strict: bool) -> Levels:
     return Levels(column, levels, 1, strict, null_is_level=False, ordinal=True, leniency=Leniency.SAME_VALUE)
 
 
-class _Columns:
+class _PipelineColumns:
+    """The columns that a pipeline's stages have made so far, each in terms of the raw table."""
+
     def __init__(self) -> None:
         self.derived: dict[str, _Derived] = {}
         self._assembled: dict[str, list[str]] = {}
@@ -80,20 +82,19 @@ class _Columns:
     def one_hot(self, stage: Stage) -> None:
         keeps = stage.params.get("handleInvalid") == "keep"
         for (source, output), count in zip(stage.column_pairs(), stage.row["categorySizes"].as_py(), strict=True):
-            feature = self.indexed(source) or _indexed(
-                self._raw(source, stage), tuple(map(str, range(count))), not keeps
-            )
+            feature = self.indexed(source)
+            if feature is None:
+                feature = _indexed(self._raw(source, stage), tuple(map(str, range(count))), strict=not keeps)
             size = count + keeps - stage.params.get("dropLast", True)
             self.derived[output] = _Derived.of(replace(feature, width=size, ordinal=False))
 
     def impute(self, stage: Stage) -> None:
         marker = float(stage.params.get("missingValue", "NaN"))
+        gap_value = None if np.isnan(marker) else marker
         for source, output in stage.column_pairs():
             if np.isnan(fill := float(stage.row[source].as_py())):
                 raise ValueError(f"the Imputer's value for {quoted(source)} is not a number")
-            feature = Numeric(
-                self._raw(source, stage), fill, gap_value=None if np.isnan(marker) else marker, truncates=True
-            )
+            feature = Numeric(self._raw(source, stage), fill, gap_value=gap_value, truncates=True)
             self.derived[output] = _Derived.of(feature)
 
     def assemble(self, stage: Stage) -> None:
@@ -114,7 +115,7 @@ class _Columns:
         return feature if isinstance(feature, Levels) and feature.ordinal else None
 
     def vector(self, name: str, size: int) -> _Derived:
-        """An assembler does not save its inputs' sizes, so they are worked out from the `size` of the whole."""
+        """Describe a vector column. An assembler saves no input sizes, so they are worked out from the whole's."""
         inputs = self._assembled.get(name, [name])
         raw = [column.strip("`") for column in inputs if column not in self.derived]
         left = size - sum(len(self.derived[column].factor) for column in inputs if column in self.derived)
@@ -130,12 +131,12 @@ class _Columns:
         return _Derived(tuple(feature for part in parts for feature in part.features), *arrays)
 
 
-_FEATURE_STAGES: dict[str, Callable[[_Columns, Stage], None]] = {
-    "ml.feature.StringIndexerModel": _Columns.index,
-    "ml.feature.OneHotEncoderModel": _Columns.one_hot,
-    "ml.feature.ImputerModel": _Columns.impute,
-    "ml.feature.VectorAssembler": _Columns.assemble,
-    "ml.feature.StandardScalerModel": _Columns.scale,
+_FEATURE_STAGES: dict[str, Callable[[_PipelineColumns, Stage], None]] = {
+    "ml.feature.StringIndexerModel": _PipelineColumns.index,
+    "ml.feature.OneHotEncoderModel": _PipelineColumns.one_hot,
+    "ml.feature.ImputerModel": _PipelineColumns.impute,
+    "ml.feature.VectorAssembler": _PipelineColumns.assemble,
+    "ml.feature.StandardScalerModel": _PipelineColumns.scale,
 }
 _INDEX_TO_STRING = "ml.feature.IndexToString"
 
@@ -154,16 +155,18 @@ def read_pipeline(pipeline: Stage) -> Model:
     linear = [stage for stage in stages if stage.kind in LINEAR_MODELS]
     if len(linear) != 1:
         raise DataError(f"the pipeline holds {len(linear)} linear models, and one is needed")
-    columns, place = _Columns(), stages.index(linear[0])
+    columns, place = _PipelineColumns(), stages.index(linear[0])
     for stage in stages[:place]:
         if stage.kind == _INDEX_TO_STRING:
             raise DataError("its IndexToString comes before the model, which is not supported")
         _FEATURE_STAGES[stage.kind](columns, stage)
-    bare = read_linear(linear[0])
-    if bare.offset and bare.offset.column in columns.derived:
-        raise DataError(f"its offset, {quoted(bare.offset.column)}, comes from another stage, which is not supported")
-    vector = columns.vector(bare.design.columns[0], bare.design.width)
-    model = replace(bare, design=Design(vector.features), weights=_unscaled(bare.weights, vector))
+    linear_model = read_linear(linear[0])
+    if linear_model.offset and linear_model.offset.column in columns.derived:
+        raise DataError(
+            f"its offset, {quoted(linear_model.offset.column)}, comes from another stage, which is not supported"
+        )
+    vector = columns.vector(linear_model.design.columns[0], linear_model.design.width)
+    model = replace(linear_model, design=Design(vector.features), weights=_unscaled(linear_model.weights, vector))
 
     names = None
     if label := columns.indexed(model.label_col):
@@ -180,6 +183,5 @@ def read_pipeline(pipeline: Stage) -> Model:
 def _unscaled(weights: Weights, vector: _Derived) -> Weights:
     factor, shift, spread = (part[weights.columns] for part in (vector.factor, vector.shift, vector.spread))
     intercepts = weights.intercepts + weights.coefficients @ shift
-    return Weights(
-        weights.columns, weights.coefficients * factor, intercepts, None if np.isnan(spread).any() else spread
-    )
+    spreads = None if np.isnan(spread).any() else spread
+    return Weights(weights.columns, weights.coefficients * factor, intercepts, spreads)

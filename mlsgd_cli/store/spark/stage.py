@@ -47,7 +47,7 @@ class Stage:
         return {name: tables[0][name][0] for name in tables[0].column_names}
 
     def column_pairs(self) -> list[tuple[str, str]]:
-        """Inputs and their outputs, from the singular or the plural parameters."""
+        """Pair the input columns with their outputs, from the singular or the plural parameters."""
         if "inputCols" in self.params:
             return list(zip(self.params["inputCols"], self.params["outputCols"], strict=True))
         return [(self.params["inputCol"], self.params["outputCol"])]
@@ -56,7 +56,7 @@ class Stage:
 def stage_files(
     kind: str, uid: str, params: Mapping[str, Any], row: Mapping[str, pa.Array] | None = None, **extra: Any
 ) -> dict[str, bytes]:
-    """The timestamp is fixed, so that the same model is the same bytes."""
+    """Encode one Spark object as files. The timestamp is fixed, so that the same model is the same bytes."""
     metadata = {"class": PACKAGE + kind, "timestamp": 0, "sparkVersion": _LAYOUT, "uid": uid}
     try:
         line = json.dumps(metadata | {"paramMap": params, "defaultParamMap": {}} | extra, allow_nan=False)

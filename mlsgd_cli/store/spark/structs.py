@@ -30,8 +30,8 @@ _SPARSE, _DENSE = 0, 1
 
 
 @dataclass(frozen=True)
-class Columns:
-    """A K x `width` matrix by the sorted `columns` that may hold something."""
+class SparseColumns:
+    """A K x `width` matrix, held as the sorted `columns` that may have something in them and their `values`."""
 
     width: int
     columns: Ints
@@ -47,7 +47,7 @@ class Columns:
         return bool(12 * np.count_nonzero(self.values) + 4 * len(self.values) + 8 < 8 * len(self.values) * self.width)
 
     @classmethod
-    def of(cls, dense: Floats) -> "Columns":
+    def of(cls, dense: Floats) -> "SparseColumns":
         return cls(dense.shape[1], np.arange(dense.shape[1]), dense)
 
 
@@ -60,15 +60,15 @@ def _struct(kind: pa.StructType, **values: Any) -> pa.Array:
     return pa.StructArray.from_arrays([cell(values.get(field.name), field) for field in kind], fields=list(kind))
 
 
-def vector_cell(row: Columns) -> pa.Array:
+def vector_cell(row: SparseColumns) -> pa.Array:
     if not row.is_smaller_sparse:
         return _struct(_VECTOR, type=_DENSE, values=row.dense()[0])
     kept = np.flatnonzero(row.values[0])
     return _struct(_VECTOR, type=_SPARSE, size=row.width, indices=row.columns[kept], values=row.values[0, kept])
 
 
-def matrix_cell(matrix: Columns) -> pa.Array:
-    """Always by rows: Spark cannot score a binomial model that is stored by columns."""
+def matrix_cell(matrix: SparseColumns) -> pa.Array:
+    """Encode a matrix, always by rows: Spark cannot score a binomial model that is stored by columns."""
     shape = {"numRows": len(matrix.values), "numCols": matrix.width, "isTransposed": True}
     if not matrix.is_smaller_sparse:
         return _struct(_MATRIX, type=_DENSE, values=matrix.dense().ravel(), **shape)
@@ -82,20 +82,20 @@ def _numbers(cell: pa.Scalar) -> Any:
     return cell.values.to_numpy()
 
 
-def read_vector(cell: pa.Scalar) -> Columns:
+def read_vector(cell: pa.Scalar) -> SparseColumns:
     values = _numbers(cell["values"])
     if cell["type"].as_py() == _DENSE:
-        return Columns.of(values[None])
+        return SparseColumns.of(values[None])
     return _gathered(1, cell["size"].as_py(), np.zeros(len(values), int), _numbers(cell["indices"]), values)
 
 
-def read_matrix(cell: pa.Scalar, most_rows: int) -> Columns:
+def read_matrix(cell: pa.Scalar, most_rows: int) -> SparseColumns:
     height, width, by_rows = (cell[name].as_py() for name in ("numRows", "numCols", "isTransposed"))
     if not 0 < height <= most_rows:
         raise ValueError(f"a matrix of {height} rows")
     values = _numbers(cell["values"])
     if cell["type"].as_py() == _DENSE:
-        return Columns.of(np.ascontiguousarray(values.reshape((height, width), order="C" if by_rows else "F")))
+        return SparseColumns.of(np.ascontiguousarray(values.reshape((height, width), order="C" if by_rows else "F")))
     starts, minor = _numbers(cell["colPtrs"]), _numbers(cell["rowIndices"])
     if len(starts) != (height if by_rows else width) + 1 or starts[-1] != len(values):
         raise ValueError("a sparse matrix whose parts disagree")
@@ -104,13 +104,13 @@ def read_matrix(cell: pa.Scalar, most_rows: int) -> Columns:
     return _gathered(height, width, rows, columns, values)
 
 
-def _gathered(height: int, width: int, rows: Ints, columns: Ints, values: Floats) -> Columns:
+def _gathered(height: int, width: int, rows: Ints, columns: Ints, values: Floats) -> SparseColumns:
     if len(columns) != len(values) or (columns < 0).any() or (columns >= width).any() or (rows < 0).any():
         raise ValueError("a sparse index out of range")
     used, positions = np.unique(columns, return_inverse=True)
     gathered = np.zeros((height, len(used)))
     gathered[rows, positions] = values
-    return Columns(width, used, gathered)
+    return SparseColumns(width, used, gathered)
 
 
 def _spark_type(kind: pa.DataType) -> Any:
@@ -129,7 +129,7 @@ def _spark_struct(fields: pa.StructType | pa.Schema) -> dict[str, Any]:
 
 
 def write_table(columns: Mapping[str, Any]) -> bytes:
-    """Spark learns from the footer which structs are vectors and matrices."""
+    """Encode columns as Parquet, with the footer from which Spark learns which structs are vectors and matrices."""
     table, sink = pa.table(dict(columns)), pa.BufferOutputStream()
     table = table.replace_schema_metadata({_SCHEMA_KEY: json.dumps(_spark_struct(table.schema))})
     pq.write_table(table, sink, use_dictionary=False, write_statistics=False, write_page_checksum=True)

@@ -71,7 +71,7 @@ def outcome(table, selection, data, reader):
     columns = {**batch.numbers, **batch.texts, **batch.verbatim}
     cells = {name: list(map(repr, column.to_pylist())) for name, column in columns.items()}
     vectors = [(x.rows, x.width, *(array.tobytes() for array in x.entries())) for x in batch.vectors.values()]
-    return batch.compiled, (batch.rows, batch.blank_rows, cells, vectors)
+    return batch.compiled, (batch.rows, batch.odd_rows, cells, vectors)
 
 
 def is_compiled_and_agrees(table, selection, data):

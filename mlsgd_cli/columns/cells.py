@@ -9,31 +9,22 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mlsgd_cli.columns import numerals
 from mlsgd_cli.columns.canonical import are_rounded_ids
 from mlsgd_cli.columns.census import Census, Finding
-from mlsgd_cli.columns.labels import class_factors
+from mlsgd_cli.columns.labels import UNKNOWN, Labels, class_factors
 from mlsgd_cli.columns.levels import Coded
-from mlsgd_cli.columns.numerals import (
-    BOOLEANS,
-    LIKELY_MARKERS,
-    NOT_A_NUMBER,
-    NOT_SURELY_A_WORD,
-    ParsedNumbers,
-    are_plain_words,
-    as_digits,
-    is_one_of,
-    read_numbers,
-)
+from mlsgd_cli.columns.numerals import ParsedNumbers, as_digits, is_one_of, read_numbers
 from mlsgd_cli.columns.roles import Roles
 from mlsgd_cli.columns.units import PERCENT, disagreement
 from mlsgd_cli.core.array_types import Bools, Floats
 from mlsgd_cli.core.arrays import matches, to_bools, to_numpy
-from mlsgd_cli.core.batch import Batch, Fault, Kind, NumberStyle
-from mlsgd_cli.core.errors import flag
+from mlsgd_cli.core.batch import Batch, Fault, Kind, NumberStyle, Place
+from mlsgd_cli.core.errors import flag, listing
 from mlsgd_cli.core.float32 import with_float32_twins
 from mlsgd_cli.matrix.matrix import Matrix
 
-Reason: TypeAlias = Callable[[int], str]
+Reason: TypeAlias = str | Callable[[int], str]  # The function takes the cell's position.
 _DATE = r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.](\d\d?|[A-Za-z]{3})[-/.](\d\d){1,2})([T ]\d\d?:\d\d.*)?$"
 _WITH_UNIT = r"^([^\pL\d]{0,3}|[A-Z]{3} )[0-9][0-9.,]* ?[^\d]{0,8}$"
 _MISSING_LABEL = f"is a missing label. Without {flag('missing', 'error')} the row is skipped"
@@ -108,9 +99,9 @@ def _may_be_more_than_words(columns: list[Coded]) -> list[Bools]:
     if not columns:
         return []
     values = pa.concat_arrays([coded.trimmed for coded in columns])
-    found = ~are_plain_words(values)
+    found = ~numerals.are_plain_words(values)
     if found.any():
-        found[found] = matches(values.filter(found), f"{NOT_SURELY_A_WORD}|{_DATE}|{_WITH_UNIT}")
+        found[found] = matches(values.filter(found), f"{numerals.NOT_SURELY_A_WORD}|{_DATE}|{_WITH_UNIT}")
     return np.split(found, np.cumsum([len(coded.values) for coded in columns[:-1]], dtype=int))
 
 
@@ -123,11 +114,8 @@ class _CellReader:
         self._faults: list[tuple[int, Finding | str, str, str, str]] = []
         self._census.note(Finding.ROW, "", batch.rows)
         self._census.note(Finding.COMPILED_ROW, "", batch.rows if batch.compiled else 0)
-        self._census.note(Finding.BLANK_ROW, "", batch.blank_rows)
-        self._census.note(Finding.BLANK_LINE, "", batch.blank_lines)
-        self._census.note(Finding.SHORT_ROW, "", batch.short_rows)
-        self._census.note(Finding.HEADER_ROW, "", batch.header_rows)
-        self._census.note(Finding.SUM_ROW, "", batch.sum_rows)
+        for kind, count in batch.odd_rows.items():
+            self._census.note(kind, "", count)
 
     def finish(self) -> Census:
         locate = cache(self._batch.locate)
@@ -172,19 +160,18 @@ class _CellReader:
 
     def _record(self, name: str, cells: pa.Array, parsed: ParsedNumbers, coded: Coded | None = None) -> None:
         """Count a column's gaps and words. `cells` and `parsed` go by row, or by distinct value of `coded`."""
-        is_gap = parsed.is_gap
-        self.count(Finding.GAP, name, is_gap, coded)
+        self.count(Finding.GAP, name, parsed.is_gap, coded)
         self.count(Finding.WORD, name, parsed.is_word, coded)
         self._note_first(Finding.WORD, name, cells, parsed.is_faulty, coded, parsed.fault)
         if name in self._roles.complete:
             reason = _MISSING_LABEL if name == self._roles.label else _MISSING_NUMBER
-            self._note_first(Finding.GAP, name, cells, is_gap, coded, reason)
+            self._note_first(Finding.GAP, name, cells, parsed.is_gap, coded, reason)
 
     def _record_numbers(self, name: str, cells: pa.Array, parsed: ParsedNumbers, coded: Coded | None = None) -> None:
         """Count a column's gaps and words, and note or check the units of its numbers."""
         self._record(name, cells, parsed, coded)
         has_size = np.abs(parsed.values) > 0  # Zero is zero in any unit.
-        is_bare = has_size & ~parsed.in_units(bool)
+        is_bare = has_size & ~parsed.has_unit
         self.count(Finding.NOT_BARE, name, ~is_bare & ~np.isnan(parsed.values), coded)
         for unit, chosen in parsed.units.items():
             self._note_first(unit, name, cells, chosen, coded, "")
@@ -198,9 +185,8 @@ class _CellReader:
             self._census.note(finding, name, coded.counts()[chosen].sum() if coded else chosen.sum())
 
     def _note_first(
-        self, finding: Finding | str, name: str, cells: pa.Array, chosen: Bools, coded: Coded | None, why: str | Reason
+        self, finding: Finding | str, name: str, cells: pa.Array, chosen: Bools, coded: Coded | None, why: Reason
     ) -> None:
-        """Remember the first of the chosen cells."""
         if chosen.any():
             row = int((chosen[coded.codes] if coded else chosen).argmax())
             at = int(coded.codes[row]) if coded else row
@@ -211,13 +197,13 @@ class _CellReader:
         """Count what the cells of a text column are, to tell later whether it holds numbers, truths or dates."""
         if len(is_special) and not is_special.any():
             self._census.note(Finding.WORD, name, self._batch.rows)
-            self._faults.append((0, Finding.WORD, name, coded.trimmed[int(coded.codes[0])].as_py(), NOT_A_NUMBER))
+            self._faults.append((0, Finding.WORD, name, coded.at(0), numerals.NOT_A_NUMBER))
             return
         text = coded.trimmed.filter(is_special)
         parsed = _parse(as_digits(text), self._batch.style)
         self._record_numbers(name, coded.trimmed, parsed.among_words(is_special), coded)
-        found = {Finding.BOOLEAN: is_one_of(text, BOOLEANS) & ~np.isnan(parsed.values)}
-        found[Finding.GAP_WORD] = is_one_of(text, LIKELY_MARKERS)
+        found = {Finding.BOOLEAN: is_one_of(text, numerals.BOOLEANS) & ~np.isnan(parsed.values)}
+        found[Finding.GAP_WORD] = is_one_of(text, numerals.LIKELY_MARKERS)
         if parsed.is_word.any():
             for finding, pattern in (Finding.DATE, _DATE), (Finding.UNIT, _WITH_UNIT):
                 found[finding] = parsed.is_word & matches(text, pattern)
@@ -289,3 +275,19 @@ def _has_label(label: Floats | Coded | None) -> Bools | bool:
     if isinstance(label, Coded):
         return to_bools(pc.not_equal(label.trimmed, ""))[label.codes]
     return label is None or ~np.isnan(label)
+
+
+def targets(cells: Cells, labels: Labels | None) -> Floats:
+    """Return the label or class number of each row, with NaN where there is none."""
+    if isinstance(cells.label, Coded):
+        assert labels is not None
+        return labels.numbers(cells.label.trimmed)[cells.label.codes]
+    assert cells.label is not None
+    return cells.label
+
+
+def refuse_unknown_labels(cells: Cells, y: Floats, labels: Labels, column: str, locate: Callable[[int], Place]) -> None:
+    if isinstance(cells.label, Coded) and (is_unknown := (y == UNKNOWN) & (cells.weight > 0)).any():
+        row = int(is_unknown.argmax())
+        reason = f"is not one of the model's labels, {listing(labels.names)}"
+        raise Fault(locate(row), column, cells.label.at(row), reason).error()

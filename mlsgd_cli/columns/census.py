@@ -7,7 +7,7 @@ from enum import Enum, auto
 from typing import TypeVar
 
 from mlsgd_cli.columns.units import PERCENT
-from mlsgd_cli.core.batch import Fault
+from mlsgd_cli.core.batch import Fault, OddRow
 from mlsgd_cli.core.errors import counted, flag, quoted
 from mlsgd_cli.core.reporter import Reporter
 
@@ -21,11 +21,6 @@ class Finding(Enum):
 
     ROW = auto()
     COMPILED_ROW = auto()
-    BLANK_ROW = auto()
-    BLANK_LINE = auto()
-    SHORT_ROW = auto()
-    HEADER_ROW = auto()
-    SUM_ROW = auto()
     UNLABELLED = auto()
     GAP = auto()
     GAP_WORD = auto()  # A gap such as None, which among words would be a level.
@@ -47,9 +42,21 @@ class Finding(Enum):
     FAR = auto()  # Outside the training range, by much.
 
 
+_MISSING_ERROR, _UNSEEN_ERROR = flag("missing", "error"), flag("unseen", "error")
+_ROW_NOTICES = {odd: odd.value for odd in OddRow} | {  # The noun that is counted, and the notice.
+    Finding.UNLABELLED: ("row", f"Skipped {{}} without a label. {_MISSING_ERROR} refuses them."),
+    Finding.BEYOND_MODEL: ("value", "Ignored {} at feature indices beyond the model's."),
+}
+_COLUMN_NOTICES = {  # These also take the count in each column.
+    Finding.GAP: ("missing number", f"Filled {{}} with the training mean ({{}}). {_MISSING_ERROR} refuses them."),
+    Finding.UNSEEN: ("cell", f"{{}} had a level that the model lacks ({{}}). {_UNSEEN_ERROR} refuses them."),
+    Finding.ROUNDED_ID: ("code", "{} in scientific notation may have lost digits ({}). Save long ids as text."),
+}
+
+
 @dataclass(frozen=True)
 class Census:
-    counts: Counter[tuple[Finding, str]] = field(default_factory=Counter)  # By column; "" for whole rows.
+    counts: Counter[tuple[Finding | OddRow, str]] = field(default_factory=Counter)  # By column; "" for whole rows.
     faults: dict[tuple[Finding, str], Fault] = field(default_factory=dict)  # In the order of the input.
     widths: dict[str, dict[int, str]] = field(default_factory=dict)  # Vector sizes, each with a source that has it.
     units: dict[str, dict[str, Fault]] = field(default_factory=dict)  # By column, the first cell in each unit.
@@ -59,7 +66,7 @@ class Census:
         units = {name: _first(self.units.get(name, {}), other.units.get(name, {})) for name in self.units | other.units}
         return Census(self.counts + other.counts, _first(self.faults, other.faults), widths, units)
 
-    def note(self, finding: Finding, column: str, count: int) -> None:
+    def note(self, finding: Finding | OddRow, column: str, count: int) -> None:
         if count:
             self.counts[finding, column] += int(count)
 
@@ -100,39 +107,13 @@ class Census:
     def announce(self, reporter: Reporter, filled_columns: Collection[str], prefix: str = "") -> None:
         """Tell what was skipped, filled in or ignored."""
         reporter.note_rows(self.counts[Finding.ROW, ""], self.counts[Finding.COMPILED_ROW, ""])
-        for finding, noun, template in (
-            (Finding.BLANK_ROW, "row", "Skipped {} of bare delimiters."),
-            (
-                Finding.BLANK_LINE,
-                "blank line",
-                'Skipped {}. In a table of one column, write "" for a row with no value.',
-            ),
-            (Finding.SHORT_ROW, "short row", "Read {} as ending in empty cells."),
-            (Finding.HEADER_ROW, "row", "Skipped {} repeating the header."),
-            (Finding.SUM_ROW, "row", "Skipped {} of totals, as being sums of the other rows."),
-            (Finding.UNLABELLED, "row", f"Skipped {{}} without a label. {flag('missing', 'error')} refuses them."),
-            (Finding.BEYOND_MODEL, "value", "Ignored {} at feature indices beyond the model's."),
-        ):
-            if count := self.counts[finding, ""]:
+        for kind, (noun, template) in _ROW_NOTICES.items():
+            if count := self.counts[kind, ""]:
                 reporter.warn(prefix + template.format(counted(count, noun)))
-        for finding, noun, template in (
-            (
-                Finding.GAP,
-                "missing number",
-                f"Filled {{}} with the training mean ({{}}). {flag('missing', 'error')} refuses them.",
-            ),
-            (
-                Finding.UNSEEN,
-                "cell",
-                f"{{}} had a level that the model lacks ({{}}). {flag('unseen', 'error')} refuses them.",
-            ),
-            (Finding.ROUNDED_ID, "code", "{} in scientific notation may have lost digits ({}). Save long ids as text."),
-        ):
-            by_column = {
-                column: count
-                for (kind, column), count in self.counts.items()
-                if kind is finding and (finding is not Finding.GAP or column in filled_columns)
-            }
+        for finding, (noun, template) in _COLUMN_NOTICES.items():
+            by_column = {column: count for (kind, column), count in self.counts.items() if kind is finding}
+            if finding is Finding.GAP:
+                by_column = {column: count for column, count in by_column.items() if column in filled_columns}
             if by_column:
                 shown = [f"{quoted(column)}: {count:,}" for column, count in sorted(by_column.items())]
                 details = ", ".join(shown[:_MOST_COLUMNS_NAMED]) + (", ..." if shown[_MOST_COLUMNS_NAMED:] else "")

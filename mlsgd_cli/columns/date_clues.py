@@ -23,6 +23,7 @@ _USUAL_DAYS = {1, 15, 28, 29, 30, 31}  # Those on which monthly figures are date
 _SPARE_YEARS = 20  # On each side of those seen, for later data.
 _FAR_YEAR = 2040  # Two digits that are read as this or later may well be a birth in the century before.
 _ADVICE = f"Give its layout with {flag('date-format')}, such as '%d/%m/%Y'"
+_OTHER_ORDER = "has its day and month in another order than the dates above"
 _RULED_OUT = dict(zip((Finding.NOT_DAY_FIRST, Finding.NOT_MONTH_FIRST, Finding.NOT_YEAR_FIRST), ORDERS, strict=True))
 
 
@@ -122,8 +123,7 @@ def audit_dates(
         return int(is_bad[coded.codes].argmax())
 
     def fault(is_bad: Bools, reason: str) -> Fault:
-        row = first(is_bad)
-        return Fault(locate(row), column, texts[int(coded.codes[row])].as_py(), reason)
+        return Fault(locate(first(is_bad)), column, coded.at(first(is_bad)), reason)
 
     dates = read_dates(texts, date_format)
     if dates.is_clock.any() and (is_dated := ~np.isnan(dates.seconds) & ~dates.is_clock).any():
@@ -140,9 +140,7 @@ def audit_dates(
     census.faults[Finding.ORDERLESS_DATE, column] = fault(is_unread, f"can be read in more than one order. {_ADVICE}")
     for finding, is_bad in sorted(misfits.items(), key=lambda item: first(item[1])):
         if is_bad.any():
-            census.faults[finding, column] = fault(
-                is_bad, "has its day and month in another order than the dates above"
-            )
+            census.faults[finding, column] = fault(is_bad, _OTHER_ORDER)
 
 
 def settled_format(column: str, census: Census) -> str | None:

@@ -31,7 +31,7 @@ def _keys(spellings: pa.Array) -> tuple[pa.Array, Floats]:
     parsed = read_numbers(spellings, NumberStyle())
     is_name = parsed.is_faulty
     if parsed.units:  # Classes such as 10% and USD 5 are names.
-        is_name |= parsed.in_units(bool) & matches(spellings, rf"[{PERCENT}\pL]")
+        is_name |= parsed.has_unit & matches(spellings, rf"[{PERCENT}\pL]")
     values = np.where(is_name, np.nan, parsed.values) + 0.0  # Adding zero clears the sign of -0.0.
     is_exact = np.abs(values) < 2**53  # Longer codes would run together as doubles.
     return pc.if_else(is_exact, pa.array(values).cast(pa.string()), pc.utf8_lower(spellings)), values

@@ -58,6 +58,9 @@ class Coded:
     def is_filled(self) -> Bools:
         return to_bools(pc.not_equal(self.spelled, ""))
 
+    def at(self, row: int) -> str:
+        return str(self.trimmed[int(self.codes[row])].as_py())
+
     def counts(self, rows: Bools | None = None) -> Ints:
         return np.bincount(self.codes if rows is None or rows.all() else self.codes[rows], minlength=len(self.values))
 

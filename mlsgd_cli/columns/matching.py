@@ -32,10 +32,6 @@ class Leniency(Enum):
     FULL = auto()
 
 
-def _as_written(values: pa.Array) -> pa.Array:
-    return values
-
-
 def _without_zero_fraction(values: pa.Array) -> pa.Array:
     """Respell 3.0 as 3. A code is written that way once its column has a gap."""
     chosen = pc.or_(pc.ends_with(values, ".0"), pc.ends_with(values, "00"))
@@ -72,7 +68,7 @@ def as_plain_numbers(values: pa.Array) -> pa.Array:
     return where_matches(without_bare_exponents(values), f"{_PADDED}|{_DECIMAL_COMMA}", plain)
 
 
-_FIRST_STEPS = _as_written, pc.utf8_trim_whitespace, _without_zero_fraction
+_FIRST_STEPS = (lambda as_written: as_written), pc.utf8_trim_whitespace, _without_zero_fraction
 _RESPELLINGS: dict[Leniency, tuple[Callable[[pa.Array], pa.Array], ...]] = {  # Each builds on those before it.
     Leniency.WHOLE_NUMBERS: (*_FIRST_STEPS, _canonical_times),
     Leniency.SAME_VALUE: (*_FIRST_STEPS, by_value, _canonical_times),

@@ -94,12 +94,12 @@ class ParsedNumbers:
             return whole
 
         units = {unit: spread(cells, False) for unit, cells in self.units.items()}
-        return ParsedNumbers(
-            spread(self.values, np.nan), spread(self.is_word, True), spread(self.is_ambiguous, False), units
-        )
+        is_word, is_ambiguous = spread(self.is_word, True), spread(self.is_ambiguous, False)
+        return ParsedNumbers(spread(self.values, np.nan), is_word, is_ambiguous, units)
 
-    def in_units(self, test: Callable[[str], bool]) -> Bools:
-        return _in_units(self.units, test, len(self.values))
+    @property
+    def has_unit(self) -> Bools:
+        return _in_units(self.units, bool, len(self.values))
 
 
 def _in_units(units: dict[str, Bools], test: Callable[[str], bool], size: int) -> Bools:

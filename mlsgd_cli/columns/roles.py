@@ -16,6 +16,7 @@ DEFAULT_LABEL, DEFAULT_VECTOR = "label", "features"
 # What pandas, Dask and readr call a column that came without a name.
 _INDEX_NAME = re.compile(r"Unnamed: \d+(\.\d+)*(_[xy])?|__index_level_\d+__|__null_dask_index__|\.\.\.\d+")
 HOLD_DATES = f"hold dates ({flag('term')} 'date(COLUMN)' uses one)"
+_LABEL_HINT = f"Name the label column with {flag('label-col')}."
 _LEFT_OUT = {Kind.DATE: HOLD_DATES, Kind.NESTED: "are nested or binary", Kind.UNNAMED: "have no name"}
 
 
@@ -70,12 +71,10 @@ class Roles:
             if schema.columns[position].kind is not Kind.VECTOR:
                 raise DataError(f"{schema.source}: column {quoted(name)} does not hold vectors or lists of numbers.")
         texts |= {name: numbers.pop(name) for name in self.booleans}
-        verbatim = {
-            name: schema.require(name, f"It is one of the {flag('id-cols')} or {flag('keep-cols')}.")
-            for name in self.kept
-        }
+        hint = f"It is one of the {flag('id-cols')} or {flag('keep-cols')}."
+        verbatim = {name: schema.require(name, hint) for name in self.kept}
         if self.label is not None:
-            position = _label_position(schema, self.label)
+            position = schema.require(self.label, _LABEL_HINT)
             is_plain = schema.columns[position].kind not in (Kind.VECTOR, Kind.NESTED)
             as_class = verbatim if is_plain else texts  # As text, a binary label is decoded and a nested one refused.
             (as_class if self.classifies else numbers)[self.label] = position
@@ -85,10 +84,6 @@ class Roles:
             hint = f"It is the model's {self.offset.flag}. predict {flag('no-offset')} scores without it."
             numbers[self.offset.column] = schema.require(self.offset.column, hint)
         return Selection(numbers, texts, vectors, verbatim)
-
-
-def _label_position(schema: Schema, label: str) -> int:
-    return schema.require(label, f"Name the label column with {flag('label-col')}.")
 
 
 def check_one_family(schemas: Sequence[Schema]) -> None:
@@ -124,7 +119,7 @@ def training_roles(
         found = ((name, column) for name in names for column in schema.matching(name, f"Check {option}."))
         return list(dict.fromkeys(c for name, c in found if c not in taken or schema.find(name) is not None))
 
-    label = schema.columns[_label_position(schema, options.label_col or DEFAULT_LABEL)]
+    label = schema.columns[schema.require(options.label_col or DEFAULT_LABEL, _LABEL_HINT)]
     weight, ids = one(flag("weight-col"), options.weight_col), resolve(flag("id-cols"), options.id_cols)
     offset = options.offset
     offsets = one(offset.flag, offset.column) if offset else []
@@ -205,13 +200,7 @@ def misread_as_numbers(roles: Roles, census: Census) -> list[str]:
     return [name for name in roles.named(Kind.NUMBER) if not census.is_numeric(name)]
 
 
-@dataclass(frozen=True)
-class ColumnPlan:
-    columns: tuple[Column, ...]
-    booleans: frozenset[str]
-
-
-def make_plan(roles: Roles, census: Census, options: ColumnOptions, reporter: Reporter) -> ColumnPlan:
+def settled_roles(roles: Roles, census: Census, options: ColumnOptions, reporter: Reporter) -> Roles:
     """Settle which features are numbers, which are text and which are left out, and refuse their faults."""
     columns, booleans, left_out = [], set(), dict[str, list[str]]()
     for column in roles.features:
@@ -241,4 +230,4 @@ def make_plan(roles: Roles, census: Census, options: ColumnOptions, reporter: Re
     numbers = [column.name for column in columns if column.kind is Kind.NUMBER]
     census.refuse_faults(set(numbers))
     census.refuse_mixed_units([roles.label, roles.weight, roles.offset_column])
-    return ColumnPlan(tuple(columns), frozenset(booleans))
+    return replace(roles, features=tuple(columns), booleans=frozenset(booleans))

@@ -32,7 +32,7 @@ class WordRules:
     is_composed: bool = True
 
 
-TODAYS_RULES = WordRules()
+CURRENT_RULES = WordRules()
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def words_by_runs(texts: pa.Array, with_pairs: bool, rules: WordRules) -> Iterat
         yield start, words_of(pa.concat_arrays([texts[start : start + step]]), with_pairs, rules)
 
 
-def words_of(texts: pa.Array, with_pairs: bool, rules: WordRules = TODAYS_RULES) -> Words:
+def words_of(texts: pa.Array, with_pairs: bool, rules: WordRules = CURRENT_RULES) -> Words:
     """Cut non-null texts into words. A pair is spelled with a space between its words."""
     lists = pc.ascii_split_whitespace(_spaced(texts, rules))
     tokens, owners = lists.flatten(), pc.list_parent_indices(lists).to_numpy()

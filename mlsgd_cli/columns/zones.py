@@ -4,7 +4,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
-from functools import cache, partial
+from functools import cache
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
@@ -69,16 +69,14 @@ def changes_of(zone: str, years: Iterable[int]) -> tuple[list[int], list[int]]:
 @cache
 def _periods(zone: str, year: int) -> list[tuple[int, int]]:
     """List the start and offset of each period in a year. zoneinfo cannot, so each day is tried and then halved."""
-    offset_at = partial(_offset_at, zone_named(zone))
+    rules = zone_named(zone)
+
+    def offset_at(instant: int) -> int:
+        return int(((_EPOCH + timedelta(seconds=instant)).astimezone(rules).utcoffset() or timedelta()).total_seconds())
+
     periods = [(start_of(year), offset_at(start_of(year)))]
     for midnight in range(start_of(year), start_of(year + 1), DAY):
         day = range(midnight, midnight + DAY)
         if (offset := offset_at(day[-1])) != periods[-1][1]:
             periods.append((day[bisect_left(day, True, key=lambda instant: offset_at(instant) == offset)], offset))
     return periods
-
-
-def _offset_at(zone: tzinfo, instant: int) -> int:
-    offset = (_EPOCH + timedelta(seconds=instant)).astimezone(zone).utcoffset()
-    assert offset is not None
-    return int(offset.total_seconds())

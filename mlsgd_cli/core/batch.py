@@ -124,10 +124,18 @@ class NumberStyle:
     null_values: tuple[str, ...] = ()
 
 
+class OddRow(Enum):
+    """A kind of row that a reader skips or mends, with the noun and the notice that count it."""
+
+    BLANK = "row", "Skipped {} of bare delimiters."
+    BLANK_LINE = "blank line", 'Skipped {}. In a table of one column, write "" for a row with no value.'
+    SHORT = "short row", "Read {} as ending in empty cells."
+    HEADER = "row", "Skipped {} repeating the header."
+    TOTAL = "row", "Skipped {} of totals, as being sums of the other rows."
+
+
 @dataclass(frozen=True)
 class Batch:
-    """A run of rows, in the columns that a `Selection` asked for."""
-
     rows: int
     locate: Callable[[int], Place]
     numbers: Mapping[str, pa.Array] = field(default_factory=dict)  # Strings where the reader could not convert.
@@ -138,8 +146,4 @@ class Batch:
     beside: Mapping[Hashable, Any] = field(default_factory=dict)  # Passed on to its Block.
     indexed: bool = False  # True for libsvm, whose width and index base are not in the file.
     compiled: bool = False  # Whether the compiled reader made it.
-    blank_rows: int = 0  # These three count the rows that were left out as not being data.
-    header_rows: int = 0
-    sum_rows: int = 0
-    blank_lines: int = 0  # Skipped in a table of one column, where they might have been meant as rows.
-    short_rows: int = 0  # Those that left out their last cells, which were read as empty.
+    odd_rows: Mapping[OddRow, int] = field(default_factory=dict)

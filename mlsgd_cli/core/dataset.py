@@ -1,8 +1,8 @@
-"""The contract between engines and the work that runs on them."""
+"""The contract between engines and the work that runs on them, and how the results of that work are added."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -86,3 +86,15 @@ class View(Generic[Item]):
 
 def _through(item: Any, change: Callable[[Any], Item], function: Callable[..., Result], *args: Any) -> Result:
     return function(change(item), *args)
+
+
+def add(left: Any, right: Any) -> Any:
+    if left is None or right is None:
+        return right if left is None else left
+    if isinstance(left, tuple):
+        return tuple(add(*pair) for pair in zip(left, right, strict=True))
+    return left + right
+
+
+def add_all(parts: Iterable[Any]) -> Any:
+    return reduce(add, parts, None)

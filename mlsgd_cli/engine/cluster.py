@@ -17,10 +17,9 @@ from distributed import Future
 
 import mlsgd_cli
 from mlsgd_cli.core.batch import Batch
-from mlsgd_cli.core.dataset import Dataset, Item, Result, Split
+from mlsgd_cli.core.dataset import Dataset, Item, Result, Split, add_all
 from mlsgd_cli.core.errors import ResourceError, flag
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.core.sums import add_all
 from mlsgd_cli.engine.block_store import StoredItem
 from mlsgd_cli.engine.cluster_session import ClusterSession, version_mismatch
 from mlsgd_cli.engine.merging import merge_tree, partition_numbers
@@ -84,7 +83,7 @@ class ClusterEngine:
         self, partitions: Sequence[Future[Any]], function: Callable[..., Result], args: tuple[Any, ...]
     ) -> Result:
         graph = _Graph()
-        broadcast = graph.constant(pickle.dumps((function, args), 5))
+        broadcast = graph.add("broadcast", pickle.dumps((function, args), 5))
         sums = (graph.add("sum", _sum, partition, broadcast) for partition in partitions)
         depth = self._options.aggregation_depth
         root = merge_tree(sums, len(partitions), depth, lambda parts: graph.add("merge", _merge, *parts))
@@ -130,17 +129,10 @@ class _Graph:
         self._token = uuid.uuid4().hex
         self._nodes: dict[Any, Task | DataNode] = {}
 
-    def _key(self, name: str) -> tuple[str, int]:
-        return f"mlsgd_{name}-{self._token}", len(self._nodes)
-
-    def constant(self, value: bytes) -> TaskRef:
-        key = self._key("broadcast")
-        self._nodes[key] = DataNode(key, value)
-        return TaskRef(key)
-
-    def add(self, name: str, function: Callable[..., Any], *args: TaskRef) -> TaskRef:
-        key = self._key(name)
-        self._nodes[key] = Task(key, function, *args)
+    def add(self, name: str, content: Callable[..., Any] | bytes, *args: TaskRef) -> TaskRef:
+        """Add a call of a function, or bytes for other tasks to take."""
+        key = f"mlsgd_{name}-{self._token}", len(self._nodes)
+        self._nodes[key] = DataNode(key, content) if isinstance(content, bytes) else Task(key, content, *args)
         return TaskRef(key)
 
     def start(self, session: ClusterSession, wanted: Sequence[TaskRef]) -> list[Future[Any]]:

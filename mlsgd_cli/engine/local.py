@@ -2,8 +2,8 @@
 
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import replace
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
@@ -12,9 +12,8 @@ from typing import Any, Generic, TypeVar
 import pyarrow as pa
 
 from mlsgd_cli.core.batch import Batch
-from mlsgd_cli.core.dataset import Dataset, Item, Piece, Result, Split
+from mlsgd_cli.core.dataset import Dataset, Item, Piece, Result, Split, add_all
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.core.sums import add_all
 from mlsgd_cli.engine.block_store import BlockStore, StoredItem
 from mlsgd_cli.engine.merging import merge_tree, partition_numbers
 from mlsgd_cli.engine.resources import MemoryNeeds, default_memory_limit, plan_memory, usable_cores
@@ -157,3 +156,16 @@ class LocalDataset(Generic[Item]):
         while self._items:
             self._engine.store.forget(self._items.pop())
         self._engine.store.start_new_file()
+
+
+@dataclass(frozen=True)
+class ResidentBlocks(Generic[Item]):
+    """A few blocks that stay in this process, whatever engine holds the rest of the data."""
+
+    pool: Executor
+    items: Sequence[Item]
+
+    def aggregate(self, function: Callable[..., Result], *args: Any) -> Result:
+        each = map if len(self.items) == 1 else self.pool.map
+        total: Result = add_all(each(lambda item: function(item, *args), self.items))
+        return total

@@ -17,7 +17,7 @@ from mlsgd_cli.columns.labels import Labels
 from mlsgd_cli.core.batch import Kind, Schema
 from mlsgd_cli.core.errors import UsageError, flag
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.engine.resident import ResidentBlocks
+from mlsgd_cli.engine.local import ResidentBlocks
 from mlsgd_cli.engine.resources import usable_cores
 from mlsgd_cli.families.family import Family
 from mlsgd_cli.families.registry import family_of

@@ -141,7 +141,7 @@ def read_folder(folder: Path, subfolders: Collection[str]) -> dict[str, bytes]:
 def sole_writer(output: Output) -> Iterator[Output]:
     """Lock an output for a stream. No other run may write it meanwhile, since the next batch would undo its work."""
     target = output._target
-    lock = _stream_lock(target)
+    lock = _beside(target, "lock")
     with lock.open("a") as file:
         try:
             with _locked(target.parent):  # A run that is publishing finishes first.
@@ -157,14 +157,9 @@ def sole_writer(output: Output) -> Iterator[Output]:
             lock.unlink(missing_ok=True)
 
 
-def _stream_lock(target: Path) -> Path:
-    """Name a stream's lock file. It lies next to the folder, since the folder itself is replaced."""
-    return target.with_name(f".{target.name}.mlsgd-lock")
-
-
 def _is_streamed_to(target: Path) -> bool:
     try:
-        with _stream_lock(target).open("rb") as file:
+        with _beside(target, "lock").open("rb") as file:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except (OSError, ValueError) as error:
         return isinstance(error, BlockingIOError)
@@ -181,11 +176,12 @@ def recover(target: Path) -> None:
     """Put back a folder that a run was killed between moving aside and replacing."""
     with suppress(FileNotFoundError):
         if not target.exists():
-            _aside(target).rename(target)
+            _beside(target, "old").rename(target)
 
 
-def _aside(target: Path) -> Path:
-    return target.with_name(f".{target.name}.mlsgd-old")
+def _beside(target: Path, purpose: str) -> Path:
+    """Name a hidden path of ours next to an output. It cannot lie inside, since the output is replaced."""
+    return target.with_name(f".{target.name}.mlsgd-{purpose}")
 
 
 def _staging_prefix(target: Path) -> str:
@@ -198,13 +194,13 @@ def _publish(new: Path, target: Path) -> None:
     if not target.is_dir() or not any(target.iterdir()):
         new.replace(target)
     elif not _exchange(new, target):
-        shutil.rmtree(_aside(target), ignore_errors=True)
+        shutil.rmtree(_beside(target, "old"), ignore_errors=True)
         try:
-            target.rename(_aside(target))
+            target.rename(_beside(target, "old"))
             new.rename(target)
         finally:
             recover(target)
-        shutil.rmtree(_aside(target), ignore_errors=True)
+        shutil.rmtree(_beside(target, "old"), ignore_errors=True)
 
 
 def _exchange(first: Path, second: Path) -> bool:

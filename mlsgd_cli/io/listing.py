@@ -143,9 +143,8 @@ class FileLister:
 
     def _values(self, file: ListedFile, below: FolderValues) -> FolderValues:
         """Return a file's partition values, given those `below` the argument. In a Delta table the log has them."""
-        values = {key: value for key, value in folder_values(file.name).items() if key in self._varying_keys} | dict(
-            below
-        )
+        values = {key: value for key, value in folder_values(file.name).items() if key in self._varying_keys}
+        values |= below
         if not file.snapshot:
             return values
         outside = folder_values(f"{file.snapshot.name}/")

@@ -64,16 +64,12 @@ class TableLogs:
                 self._snapshots[folder] = open_snapshot(storage, folder, log, self._delta_version)
             return self._snapshots[folder]
         for log, layout in _OTHER_LOGS.items():
-            if _is_log(storage, folder, log):
+            if not storage.is_folder(path := f"{folder}/{log}"):
+                continue
+            # Any folder may be called metadata, so Iceberg's is known by its files.
+            if log != _ICEBERG_LOG or any(".metadata.json" in name for name in storage.entries(path)):
                 raise DataError(
                     f"{folder} is {layout}. Only its {log} tells live files from dead ones, and mlsgd does not read "
                     "that. Save the table as plain Parquet or as Delta."
                 )
         return None
-
-
-def _is_log(storage: Storage, folder: str, log: str) -> bool:
-    """Whether a folder has this log. Any folder may be called metadata, so Iceberg's is known by its files."""
-    if not storage.is_folder(path := f"{folder}/{log}"):
-        return False
-    return log != _ICEBERG_LOG or any(".metadata.json" in name for name in storage.entries(path))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mlsgd_cli.core.array_types import Floats
-from mlsgd_cli.core.sums import add
+from mlsgd_cli.core.dataset import add
 from mlsgd_cli.metrics.assessment import Assessment
 from mlsgd_cli.metrics.directions import BINARY, MULTICLASS, RATIO
 from mlsgd_cli.metrics.ranking import ClassScores, ThresholdCurve

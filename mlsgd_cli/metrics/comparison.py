@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mlsgd_cli.core.array_types import Floats
-from mlsgd_cli.core.sums import add
+from mlsgd_cli.core.dataset import add
 from mlsgd_cli.matrix.moments import Moments
 from mlsgd_cli.metrics.assessment import Assessment
 from mlsgd_cli.metrics.directions import Directions, merit

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlsgd_cli.core.sums import add
+from mlsgd_cli.core.dataset import add
 from mlsgd_cli.matrix.moments import Moments
 from mlsgd_cli.metrics.assessment import Assessment
 from mlsgd_cli.metrics.deviance import FlatRate

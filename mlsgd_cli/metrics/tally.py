@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mlsgd_cli.core.sums import add
+from mlsgd_cli.core.dataset import add
 from mlsgd_cli.metrics.assessment import Assessment
 from mlsgd_cli.metrics.classification import ClassTally
 from mlsgd_cli.metrics.deciles import ScoreBands

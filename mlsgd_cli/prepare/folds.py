@@ -4,11 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mlsgd_cli.columns.cells import Cells
+from mlsgd_cli.columns.cells import Cells, targets
 from mlsgd_cli.columns.census import Finding
 from mlsgd_cli.columns.labels import Labels
 from mlsgd_cli.columns.quantiles import Quantiles
-from mlsgd_cli.columns.targets import targets
 from mlsgd_cli.core.array_types import Bools, Floats, Ints
 from mlsgd_cli.core.dataset import Dataset, Summable, View
 from mlsgd_cli.core.errors import DataError, counted, flag

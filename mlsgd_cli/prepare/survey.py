@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from mlsgd_cli.columns.labels import Labels, weighted_classes
-from mlsgd_cli.columns.roles import make_plan, misread_as_numbers
+from mlsgd_cli.columns.roles import misread_as_numbers, settled_roles
 from mlsgd_cli.core.batch import Kind, Origin, Schema
 from mlsgd_cli.core.dataset import Dataset, View
 from mlsgd_cli.core.errors import DataError, UsageError, flag, listing
@@ -68,10 +68,10 @@ def survey_input(
         cells.discard()
         cells, census, label_counts = load_cells(runtime, source, request.reading, audits)
 
-    plan = make_plan(request.roles, census, options, reporter)
+    settled = settled_roles(request.roles, census, options, reporter)
     is_libsvm = source.schemas[0].format == "libsvm"
-    columns = {column.name: column for column in plan.columns}
-    findings = Findings(columns, plan.booleans, request.roles.undecided, census, is_libsvm, options, source.options)
+    columns = {column.name: column for column in settled.features}
+    findings = Findings(columns, settled.booleans, request.roles.undecided, census, is_libsvm, options, source.options)
     if family.classifies and labels is None:
         is_multinomial = params.family == "multinomial"
         labels = settle_labels(request.roles, census, label_counts, options, reporter, many_allowed=is_multinomial)

@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from mlsgd_cli.columns.cells import Cells
+from mlsgd_cli.columns.cells import Cells, targets
 from mlsgd_cli.columns.census import Census, Finding
 from mlsgd_cli.columns.labels import Labels, weighted_classes
 from mlsgd_cli.columns.levels import Coded
 from mlsgd_cli.columns.roles import DEFAULT_LABEL, Roles
-from mlsgd_cli.columns.targets import targets
 from mlsgd_cli.core.array_types import Floats
 from mlsgd_cli.core.batch import Batch, Column, Kind
 from mlsgd_cli.core.errors import DataError, counted, flag, listing, quoted

@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 
 from mlsgd_cli.core.array_types import Floats
-from mlsgd_cli.core.dataset import Summable
+from mlsgd_cli.core.dataset import Summable, add_all
 from mlsgd_cli.core.errors import DataError, flag
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.core.sums import add_all
 from mlsgd_cli.families.family import Family
 from mlsgd_cli.families.links import Link
 from mlsgd_cli.matrix.block import Block

@@ -6,12 +6,11 @@ from operator import itemgetter
 
 import numpy as np
 
-from mlsgd_cli.columns.cells import Cells, read_cells
+from mlsgd_cli.columns.cells import Cells, read_cells, refuse_unknown_labels, targets
 from mlsgd_cli.columns.census import Census, Finding
 from mlsgd_cli.columns.levels import Coded
 from mlsgd_cli.columns.matching import Leniency
 from mlsgd_cli.columns.roles import DEFAULT_LABEL, Roles
-from mlsgd_cli.columns.targets import refuse_unknown_labels, targets
 from mlsgd_cli.core.array_types import Floats
 from mlsgd_cli.core.batch import Batch, Kind
 from mlsgd_cli.core.dataset import Dataset

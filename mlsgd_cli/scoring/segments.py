@@ -13,9 +13,9 @@ from mlsgd_cli.columns.levels import Coded, first_spellings
 from mlsgd_cli.columns.matching import by_value
 from mlsgd_cli.core.array_types import Ints
 from mlsgd_cli.core.batch import Kind, Schema
+from mlsgd_cli.core.dataset import add
 from mlsgd_cli.core.errors import DataError, flag, quoted
 from mlsgd_cli.core.limits import MAX_SEGMENTS
-from mlsgd_cli.core.sums import add
 from mlsgd_cli.terms.term import MISSING_NAME
 
 Sum = TypeVar("Sum")

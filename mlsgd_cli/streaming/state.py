@@ -26,7 +26,7 @@ from mlsgd_cli.saving.folders import load_model, read_model_files
 from mlsgd_cli.settings.fitting import FitParams
 from mlsgd_cli.settings.jobs import StreamJob
 from mlsgd_cli.settings.reading import ReadOptions
-from mlsgd_cli.store.folder import model_files, read_model, reading
+from mlsgd_cli.store.folder import damage_reported, model_files, read_model
 from mlsgd_cli.store.spark.stage import Files
 from mlsgd_cli.store.spark.structs import read_table
 from mlsgd_cli.terms.request import named_columns
@@ -82,7 +82,7 @@ def read_state(files: Files, name: str) -> tuple[StreamState, Ledger]:
     model = read_model(files, name)
     if "batches" not in model.training:
         return StreamState(model), {}
-    with reading(name):
+    with damage_reported(name):
         table = read_table(files[_STATE])
         size = model.design.width + 1
 

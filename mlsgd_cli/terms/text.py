@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from mlsgd_cli.columns.levels import Coded, LevelCounts
 from mlsgd_cli.columns.string_index import StringIndex
-from mlsgd_cli.columns.words import TODAYS_RULES, WordRules, words_by_runs
+from mlsgd_cli.columns.words import CURRENT_RULES, WordRules, words_by_runs
 from mlsgd_cli.core.array_types import Floats, Ints
 from mlsgd_cli.core.batch import Kind
 from mlsgd_cli.core.dataset import Summable
@@ -35,7 +35,7 @@ class Text(ColumnTerm):
     words: tuple[str, ...] = ()
     rows_with: tuple[int, ...] = ()  # For each word, the training rows that hold it,
     rows: int = 0  # out of these.
-    rules: WordRules = TODAYS_RULES
+    rules: WordRules = CURRENT_RULES
     most: int = ColumnOptions.max_words
 
     @classmethod

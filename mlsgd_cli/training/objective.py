@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 
 from mlsgd_cli.core.array_types import Floats, Ints
-from mlsgd_cli.core.dataset import Result, Summable
-from mlsgd_cli.core.sums import add_all
+from mlsgd_cli.core.dataset import Result, Summable, add_all
 from mlsgd_cli.families.family import Family
 from mlsgd_cli.families.kinked import Kinked
 from mlsgd_cli.families.multinomial import Multinomial

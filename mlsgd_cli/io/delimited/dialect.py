@@ -229,10 +229,7 @@ def _split_header(
 
 
 def _has_row_names(names: list[str], rows: list[CsvRecord]) -> bool:
-    """Whether each row begins with a name of its own that the header has no cell for, as R writes them.
-
-    If the header begins with an id, it is some other column that lacks a name.
-    """
+    """Whether rows begin with R's row names. If the header begins with an id, some other column lacks a name."""
     if not rows or any(len(row.cells) != len(names) + 1 for row in rows):
         return False
     firsts = [row.cells[0] for row in rows]

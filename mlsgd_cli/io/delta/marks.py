@@ -18,34 +18,24 @@ _HALF = 8  # A ledger's entry has 16 bytes. In a mark, one half stands for the t
 def marks_to_add(
     snapshot: Snapshot, name: str, ledger: Collection[bytes], live_digests: Iterable[bytes]
 ) -> list[bytes]:
-    """Return the marks that a ledger needs as it takes this file, or refuse a table that has been rewritten.
-
-    Each of `live_digests` costs the reading of a file, so they are drawn only as needed.
-    """
-    table, live = _table_mark(snapshot), _live_marks(snapshot)
-    taken = {mark for mark in ledger if mark.startswith(table)}
+    """Return the marks that a ledger needs as it takes this file. Each of `live_digests` costs a file's reading."""
+    own, live = _file_mark(snapshot, os.path.relpath(name, snapshot.name)), _live_marks(snapshot)
+    taken = {mark for mark in ledger if mark.startswith(own[:_HALF])}
     if not taken and _digest(snapshot.identity) in ledger:
-        _check_by_version(snapshot, ledger)
-        _check_first_file(snapshot, list(ledger), live_digests)
+        _check_format_2(snapshot, list(ledger), live_digests)
         return sorted(live)  # Such a ledger does not tell which of them it has taken.
     if not taken <= live:
         raise _rewritten(snapshot)
-    return [_file_mark(table, os.path.relpath(name, snapshot.name))]
+    return [own]
 
 
-def _check_by_version(snapshot: Snapshot, ledger: Collection[bytes]) -> None:
+def _check_format_2(snapshot: Snapshot, ledger: list[bytes], live_digests: Iterable[bytes]) -> None:
     """Check a ledger of model format 2. It has a mark for the table, and one for the last version that rewrote it."""
     if (removal := snapshot.last_removal()) is not None:
         since = range(removal, snapshot.version + 1)
         if not any(_digest(f"{snapshot.identity} {version}") in ledger for version in since):
             raise _rewritten(snapshot)
-
-
-def _check_first_file(snapshot: Snapshot, ledger: list[bytes], live_digests: Iterable[bytes]) -> None:
-    """Check that the first file in a ledger of format 2 is still live, since the log may have lost the rewrite.
-
-    Only the entry after the two marks is sure to be a file of this table.
-    """
+    # The log may have lost the rewrite. Only the entry after those two marks is sure to be a file of this table.
     if ledger[ledger.index(_digest(snapshot.identity)) + 2] not in live_digests:
         raise _rewritten(snapshot)
 
@@ -60,16 +50,11 @@ def _rewritten(snapshot: Snapshot) -> DataError:
 
 @lru_cache(maxsize=1)
 def _live_marks(snapshot: Snapshot) -> frozenset[bytes]:
-    table = _table_mark(snapshot)
-    return frozenset(_file_mark(table, path) for path in snapshot.files)
+    return frozenset(_file_mark(snapshot, path) for path in snapshot.files)
 
 
-def _table_mark(snapshot: Snapshot) -> bytes:
-    return _digest(f"files of {snapshot.identity}")[:_HALF]
-
-
-def _file_mark(table: bytes, path: str) -> bytes:
-    return table + _digest(path)[:_HALF]
+def _file_mark(snapshot: Snapshot, path: str) -> bytes:
+    return _digest(f"files of {snapshot.identity}")[:_HALF] + _digest(path)[:_HALF]
 
 
 def _digest(text: str) -> bytes:

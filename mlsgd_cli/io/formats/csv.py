@@ -15,19 +15,13 @@ from pyarrow import csv as arrow_csv
 from mlsgd_cli.columns.numerals import GAP_SPELLINGS
 from mlsgd_cli.core.array_types import Ints
 from mlsgd_cli.core.arrays import to_bools
-from mlsgd_cli.core.batch import Batch, Place, Schema, Selection
+from mlsgd_cli.core.batch import Batch, OddRow, Place, Schema, Selection
 from mlsgd_cli.core.errors import DataError, counted, flag
 from mlsgd_cli.io.arrow import plain, whole
 from mlsgd_cli.io.chunks import Chunk, RecordSplitter, TextInput, TextTable
+from mlsgd_cli.io.delimited import quotes
 from mlsgd_cli.io.delimited.dialect import ALIGNED, CsvDialect, detect_dialect, read_records
 from mlsgd_cli.io.delimited.extra_rows import ExtraRows
-from mlsgd_cli.io.delimited.quotes import (
-    QUOTED_CELL,
-    has_escapes,
-    runaway_quote,
-    with_stray_quotes_quoted,
-    without_escapes,
-)
 from mlsgd_cli.io.delimited.short_rows import RowBounds, ShortRows
 from mlsgd_cli.io.sources import Source, decode
 from mlsgd_cli.io.table import InputTable, ReadContext
@@ -66,18 +60,18 @@ class CsvTable(TextTable):
             return self._parse(selection, chunk)
         delimiter = self._dialect.delimiter.encode()
         failure = None
-        if self._dialect.escapes or (self._may_escape and has_escapes(chunk.data, delimiter)):
-            chunk = replace(chunk, data=without_escapes(chunk.data))
+        if self._dialect.escapes or (self._may_escape and quotes.has_escapes(chunk.data, delimiter)):
+            chunk = replace(chunk, data=quotes.without_escapes(chunk.data))
         try:
             batch = self._parse(selection, chunk)
-            if batch.rows == _lines(chunk.data) and not batch.short_rows:
+            if batch.rows == _lines(chunk.data) and OddRow.SHORT not in batch.odd_rows:
                 return batch
         except DataError as error:
             failure = error
-        if (mended := with_stray_quotes_quoted(chunk.data, delimiter, self._width)) != chunk.data:
+        if (mended := quotes.with_stray_quotes_quoted(chunk.data, delimiter, self._width)) != chunk.data:
             return self._parse(selection, replace(chunk, data=mended))
         unpadded = replace(chunk, data=self._without_padding(chunk.data))
-        if (at := runaway_quote(unpadded.data, delimiter)) is not None:
+        if (at := quotes.runaway_quote(unpadded.data, delimiter)) is not None:
             place = unpadded.place_of_byte(at)
             raise DataError(
                 f"{place}: a quote is opened and never closed at the end of a cell, so it takes in the lines below. "
@@ -97,18 +91,19 @@ class CsvTable(TextTable):
         clean = compiled.read_csv(data, self._dialect.delimiter, style.decimal or ".", self._gaps, self._width, types)
         table = self._read_typed(data, types) if clean is None else clean
         if table is None and (short := self._short_rows(replace(chunk, data=data))):
-            return replace(self._parse(selection, replace(chunk, data=short.completed)), short_rows=short.count)
+            batch = self._parse(selection, replace(chunk, data=short.completed))
+            return replace(batch, odd_rows={**batch.odd_rows, OddRow.SHORT: short.count})
         if self._keeps_empty_rows and chunk.is_last and (leftovers := self._leftovers(data)):
-            above = replace(chunk, data=data[: -len(leftovers)])
-            return replace(self._parse(selection, above), blank_rows=sum(map(bool, leftovers.splitlines())))
+            batch = self._parse(selection, replace(chunk, data=data[: -len(leftovers)]))
+            return replace(batch, odd_rows={**batch.odd_rows, OddRow.BLANK: sum(map(bool, leftovers.splitlines()))})
         is_suspect = self._extra_rows.may_be_in(chunk, clean)
         locate = partial(self._locate, chunk, None)
-        blank_rows = header_rows = sum_rows = 0
+        odd_rows = {OddRow.BLANK_LINE: _blank_lines(data) if self._width == 1 else 0, OddRow.BLANK: 0}
         if is_suspect or table is None or (not self._keeps_empty_rows and _may_have_blank_rows(table)):
-            table, blank_rows = self._read_strings(data, chunk)
+            table, odd_rows[OddRow.BLANK] = self._read_strings(data, chunk)
         if is_suspect:
             is_header, is_total = self._extra_rows.find(table, chunk, locate)
-            header_rows, sum_rows = int(is_header.sum()), int(is_total.sum())
+            odd_rows |= {OddRow.HEADER: int(is_header.sum()), OddRow.TOTAL: int(is_total.sum())}
             kept = np.flatnonzero(~is_header & ~is_total)
             table, locate = table.take(kept), partial(self._locate, chunk, kept)
 
@@ -123,10 +118,7 @@ class CsvTable(TextTable):
             verbatim={name: _trimmed(cells) for name, cells in pick(selection.verbatim).items()},
             style=style,
             compiled=table is clean,
-            blank_rows=blank_rows,
-            header_rows=header_rows,
-            sum_rows=sum_rows,
-            blank_lines=_blank_lines(data) if self._width == 1 else 0,
+            odd_rows=odd_rows,
         )
 
     def _leftovers(self, data: bytes) -> bytes:
@@ -154,7 +146,7 @@ class CsvTable(TextTable):
             return _single_spaced(data)
         if self._dialect.padded_quotes:
             boundary = re.escape(self._dialect.delimiter.encode())
-            return re.sub(rb"(?<![^\r\n%s]) *+(%s)" % (boundary, QUOTED_CELL), rb"\1", data)
+            return re.sub(rb"(?<![^\r\n%s]) *+(%s)" % (boundary, quotes.QUOTED_CELL), rb"\1", data)
         return data
 
     def _read(self, data: bytes, types: dict[int, pa.DataType], on_misfit: Callable[..., str] | None) -> pa.Table:
@@ -193,15 +185,14 @@ class CsvTable(TextTable):
         return table.filter(~is_blank), int(is_blank.sum())
 
     def _explain(self, chunk: Chunk, error: Exception) -> DataError:
-        width = self._width
         records = read_records(_decoded(chunk), self._dialect.delimiter)
-        misfits = (record for record in records if len(record.cells) != width)
+        misfits = (record for record in records if len(record.cells) != self._width)
         if first := next(misfits, None):
-            record = next((record for record in chain([first], misfits) if len(record.cells) > width), first)
+            record = next((record for record in chain([first], misfits) if len(record.cells) > self._width), first)
             return DataError(
                 f"{chunk.place(record.line)}: {counted(len(record.cells), 'cell')}, but the table has "
-                f"{counted(width, 'column')}. Quote cells that hold the delimiter, or check {flag('delimiter')} and "
-                f"{flag('skip-rows')}."
+                f"{counted(self._width, 'column')}. Quote cells that hold the delimiter, or check "
+                f"{flag('delimiter')} and {flag('skip-rows')}."
             )
         return DataError(f"{chunk.place(1)} or below: {error}. Is there a blank between a delimiter and a quote?")
 
@@ -227,7 +218,7 @@ def _blank_lines(data: bytes) -> int:
     """Count the empty lines that are above the last row and outside quotes."""
     if not any(pair in data for pair in (b"\n\n", b"\n\r", b"\r\r")):
         return 0
-    lines = (re.sub(QUOTED_CELL, b"x", data) if b'"' in data else data).rstrip().splitlines()
+    lines = (re.sub(quotes.QUOTED_CELL, b"x", data) if b'"' in data else data).rstrip().splitlines()
     return lines.count(b"")
 
 

@@ -19,12 +19,7 @@ from mlsgd_cli.core.errors import DataError, flag, listing, quoted
 from mlsgd_cli.core.names import folded
 from mlsgd_cli.io.arrow import to_batch, whole
 from mlsgd_cli.io.chunks import Chunk, RecordSplitter, TextInput, TextTable
-from mlsgd_cli.io.json_lines.respelling import (
-    STAND_IN_FOR_INFINITY,
-    has_long_integer,
-    with_scalars_quoted,
-    without_python_constants,
-)
+from mlsgd_cli.io.json_lines import respelling
 from mlsgd_cli.io.json_lines.shapes import EXACT_INTEGERS, ITEM, JsonShape, KeyPath, filled_lines, shape_of
 from mlsgd_cli.io.sources import HEAD_BYTES, Source, SpooledSource, bom_length, count_lines
 from mlsgd_cli.io.table import InputTable, ReadContext
@@ -65,7 +60,9 @@ def unite(tables: Sequence["JsonTable"], context: ReadContext) -> None:
         raise DataError(f"{tables[0].schema.source}: no line has a key.")
     for table in tables:
         table.set_shape(shape, context)
-    tables[0].announce_absent(context)
+    if (first := tables[0]).absent:
+        lines = "line" if first.text.source.rereadable or first.is_all_seen else "early line"
+        context.reporter.warn(f"{first.schema.source}: no {lines} has {listing(first.absent)}. An absent key is a gap.")
 
 
 @dataclass(frozen=True)
@@ -95,7 +92,7 @@ def _long_integers(table: pa.Table, paths: Iterable[KeyPath], data: bytes) -> Js
         return any(abs(end or 0) >= EXACT_INTEGERS for end in pc.min_max(cells).as_py().values())
 
     large = (path for path in paths if is_large(_at(table, path)))
-    return JsonShape(long_integers=frozenset(path for path in large if has_long_integer(data, path[-1])))
+    return JsonShape(long_integers=frozenset(path for path in large if respelling.has_long_integer(data, path[-1])))
 
 
 def _read(data: bytes, shape: JsonShape, paths: Iterable[KeyPath], other_keys: str) -> pa.Table | None:
@@ -114,7 +111,7 @@ def _read(data: bytes, shape: JsonShape, paths: Iterable[KeyPath], other_keys: s
         return pa.schema(shape.fields(paths)).empty_table()
     try:
         table = arrow_json.read_json(
-            pa.BufferReader(without_python_constants(with_scalars_quoted(data, mixed))),
+            pa.BufferReader(respelling.without_python_constants(respelling.with_scalars_quoted(data, mixed))),
             arrow_json.ReadOptions(use_threads=False, block_size=2 * len(data) + 2),
             arrow_json.ParseOptions(pa.schema(shape.fields(paths)), unexpected_field_behavior=other_keys),
         )
@@ -137,9 +134,9 @@ class JsonTable(TextTable):
         found = {folded(name) for name in [*self._paths, *self.text.source.values]}
         wanted = context.options.model_columns
         # With none of the model's keys it is some other file, and the missing column is the better message.
-        self._absent = [name for name in wanted if folded(name) not in found]
-        self._absent = self._absent if len(self._absent) < len(wanted) else []
-        self._paths |= {name: list({(name,): None, tuple(name.split(".")): None}) for name in self._absent}
+        self.absent = [name for name in wanted if folded(name) not in found]
+        self.absent = self.absent if len(self.absent) < len(wanted) else []
+        self._paths |= {name: list({(name,): None, tuple(name.split(".")): None}) for name in self.absent}
         columns = (self._column(name, paths) for name, paths in self._paths.items())
         self.schema = Schema(self.text.source.name, "jsonl", tuple(columns))
         rows = _CHUNK_CELLS // max(len(shape.types), 1)
@@ -150,13 +147,6 @@ class JsonTable(TextTable):
         common = Kind.TEXT if kinds <= {Kind.NUMBER, Kind.TEXT} else Kind.NESTED
         kind = kinds.pop() if len(kinds) == 1 else common
         return Column(name, kind, integer=all(self.shape.types.get(path) == frozenset([int]) for path in paths))
-
-    def announce_absent(self, context: ReadContext) -> None:
-        if self._absent:
-            lines = "line" if self.text.source.rereadable or self.is_all_seen else "early line"
-            context.reporter.warn(
-                f"{self.schema.source}: no {lines} has {listing(self._absent)}. An absent key is a gap."
-            )
 
     def rereadable(self, context: ReadContext) -> TextInput:
         source = self.text.source
@@ -199,7 +189,7 @@ def _with_infinities(cells: pa.Array) -> pa.Array:
         return pa.ListArray.from_arrays(cells.offsets, _with_infinities(cells.values), mask=cells.is_null())
     if not pa.types.is_float64(cells.type):
         return cells
-    return pc.if_else(pc.equal(pc.abs(cells), STAND_IN_FOR_INFINITY), pc.multiply(cells, math.inf), cells)
+    return pc.if_else(pc.equal(pc.abs(cells), respelling.STAND_IN_FOR_INFINITY), pc.multiply(cells, math.inf), cells)
 
 
 def _read_columns(data: bytes, shape: JsonShape, paths: list[KeyPath]) -> pa.Table | None:
@@ -231,7 +221,6 @@ def _misfit(chunk: Chunk, shape: JsonShape, wanted: list[KeyPath]) -> DataError:
     odd = next((path for path in above if shape.is_mixed(path) and shape.types[path] & {dict, list}), None)
     reason = "a number is out of range"
     if odd:
-        reason = (
-            f"{quoted('.'.join(odd))} is an object or a list in some lines and not in others. See {flag('drop-cols')}"
-        )
+        key = quoted(".".join(odd))
+        reason = f"{key} is an object or a list in some lines and not in others. See {flag('drop-cols')}"
     return DataError(f"{chunk.place(lines[0][0])}: {reason}.")

@@ -18,7 +18,7 @@ from mlsgd_cli.io.sources import HEAD_BYTES, Source, SpooledSource
 from mlsgd_cli.io.table import InputTable, ReadContext
 
 _SMALL_GROUP_BYTES = 56 << 20  # About what the memory plan allows a thread.
-_PAGE_AND_DICTIONARY_BYTES = 2 << 20
+_MOST_OPEN_BYTES = 2 << 20  # Of one column's page and dictionary.
 _STRINGS = pa.string(), pa.large_string()
 
 
@@ -63,9 +63,7 @@ class ParquetTable:
             group = self._metadata.row_group(number)
             if group.num_rows:
                 # An open page or dictionary is held twice: as read, and decoded.
-                pages = sum(
-                    min(2 * leaf.total_uncompressed_size, _PAGE_AND_DICTIONARY_BYTES) for leaf in _leaves(group)
-                )
+                pages = sum(min(2 * leaf.total_uncompressed_size, _MOST_OPEN_BYTES) for leaf in _leaves(group))
                 batches = partial(self._batches, selection, number, rows_before, pages)
                 splits.append(Split.of_one_piece(batches, group.total_byte_size, pages * wanted // len(self._fields)))
             rows_before += group.num_rows
@@ -81,9 +79,8 @@ class ParquetTable:
         is_small = is_flat and 8 * values <= max(open_pages, _SMALL_GROUP_BYTES)
         fetched = (leaf for leaf in leaves if leaf.path_in_schema in wanted or "." in leaf.path_in_schema)
         # From an object store, the wanted columns are fetched together if they fit, in few requests.
-        prefetch = self._source.is_remote and (
-            sum(leaf.total_compressed_size for leaf in fetched) + open_pages <= _SMALL_GROUP_BYTES
-        )
+        room = _SMALL_GROUP_BYTES - open_pages
+        prefetch = self._source.is_remote and sum(leaf.total_compressed_size for leaf in fetched) <= room
         buffer = 1 << 20 if self._source.is_remote else 1 << 16  # So that a huge row group is never in memory at once.
         options = {"read_dictionary": coded, "pre_buffer": prefetch, "buffer_size": 0 if is_small else buffer}
         with self._open(metadata=self._metadata, **options) as file:
@@ -107,10 +104,8 @@ class ParquetTable:
     def _coded(self, selection: Selection, leaves: list[pq.ColumnChunkMetaData]) -> list[str]:
         """Name the text columns that are stored as codes. A string written out takes 4 bytes for its length alone."""
         texts = {self._fields[at].name for at in selection.texts.values() if self._fields[at].type in _STRINGS}
-        compact = (
-            leaf for leaf in leaves if leaf.has_dictionary_page and leaf.total_uncompressed_size < 4 * leaf.num_values
-        )
-        return [leaf.path_in_schema for leaf in compact if leaf.path_in_schema in texts]
+        coded = (leaf for leaf in leaves if leaf.has_dictionary_page and leaf.path_in_schema in texts)
+        return [leaf.path_in_schema for leaf in coded if leaf.total_uncompressed_size < 4 * leaf.num_values]
 
 
 def _leaves(group: pq.RowGroupMetaData) -> list[pq.ColumnChunkMetaData]:

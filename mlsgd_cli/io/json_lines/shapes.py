@@ -27,9 +27,7 @@ class _BigInt:
 
 @dataclass(frozen=True)
 class JsonShape:
-    """The types that occur at each path of keys. The shapes of two chunks add up to that of both."""
-
-    types: dict[KeyPath, frozenset[type]] = field(default_factory=dict)  # In order of first appearance.
+    types: dict[KeyPath, frozenset[type]] = field(default_factory=dict)  # At each path, in order of appearance.
     long_integers: frozenset[KeyPath] = frozenset()  # Where there is an integer that a double would round.
 
     def __add__(self, other: "JsonShape") -> "JsonShape":

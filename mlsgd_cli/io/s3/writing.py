@@ -59,10 +59,7 @@ def staged(address: Address, overwrite: bool, is_folder: bool) -> Iterator[Path]
 
 @contextmanager
 def gathered(prefix: Address, marker: str, text: bytes) -> Iterator[Callable[[str], AbstractContextManager[BinaryIO]]]:
-    """Yield a function by which other machines open objects under a prefix, and write `marker` when all are done.
-
-    Until then the objects wait in a folder that readers pass by.
-    """
+    """Yield a way for other machines to open objects. These wait unseen, then move up, and `marker` comes last."""
     store, unfinished = ObjectStore.of(prefix), prefix / _UNFINISHED
     with _removed_on_failure(store, prefix) as written:
         yield partial(_opened, store, unfinished)

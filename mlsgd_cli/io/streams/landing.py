@@ -20,8 +20,6 @@ POLL_SECONDS = 0.25
 
 @dataclass(frozen=True)
 class Arrival:
-    """A file in a landing zone, with its stamp at the time it was listed."""
-
     file: ListedFile
     stamp: tuple[int, int, int] | None
 
@@ -43,21 +41,19 @@ class Arrival:
             return {}
         from mlsgd_cli.io.delta.marks import marks_to_add
 
-        live = (replace(self.file, name=f"{snapshot.name}/{path}") for path in snapshot.files)
-        digests = (digest for file in live for digest in _digests(file, _endings(file.name)))
-        return dict.fromkeys(marks_to_add(snapshot, self.file.name, ledger, digests))
+        def live_digests() -> Iterator[bytes]:
+            for path in snapshot.files:
+                name = f"{snapshot.name}/{path}"
+                steps = name.split("/")  # An earlier run may have been given any of the folders above the file.
+                yield from _digests(replace(self.file, name=name), ["/".join(steps[i:]) for i in range(len(steps))])
+
+        return dict.fromkeys(marks_to_add(snapshot, self.file.name, ledger, live_digests()))
 
 
 def _digests(file: ListedFile, names: Sequence[str]) -> list[bytes]:
     with file.source("utf-8").open_raw() as raw:
         content = hashlib.file_digest(raw, "sha256").digest()  # type: ignore[call-overload]
     return [hashlib.sha256(os.fsencode(name) + content).digest()[:DIGEST_BYTES] for name in names]
-
-
-def _endings(path: str) -> list[str]:
-    """List a file's name within each folder above it, any of which an earlier run may have been given."""
-    parts = path.split("/")
-    return ["/".join(parts[start:]) for start in range(len(parts))]
 
 
 class LandingZone:

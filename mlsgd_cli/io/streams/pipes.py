@@ -50,10 +50,7 @@ class PipeCutter:
         self._table: TextTable | None = None
 
     def batches(self, lines: int, seconds: float | None, is_stopped: Callable[[], bool]) -> Iterator[PipeBatch | None]:
-        """Yield a batch after so many lines or seconds, and None at each pause, when the caller may do other work.
-
-        A stop gives up only an unfinished line.
-        """
+        """Yield a batch after so many lines or seconds, and None at each pause. A stop loses only an unended line."""
         due = None
         for block in _arriving(self._source, is_stopped):
             self._add(block)

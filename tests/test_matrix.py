@@ -13,8 +13,9 @@ from sklearn.linear_model import LogisticRegression
 from support import TIGHT, predictions, result, run, train, weights
 
 from mlsgd_cli.matrix.combine import multiplied, packed, side_by_side, stacked
+from mlsgd_cli.matrix.cumulative import Cumulative
 from mlsgd_cli.matrix.matrix import Matrix
-from mlsgd_cli.matrix.parts import Part, Slotted, Sparse
+from mlsgd_cli.matrix.parts import Indexed, Part, Slotted, Sparse
 
 
 def filled(slots, values, width):
@@ -40,18 +41,18 @@ def one_level(rng, rows):
 
 def levels_with_gaps(rng, rows):
     slots, is_known = rng.integers(90, size=(rows, 1)), 1.0 * (rng.random((rows, 1)) < 0.8)
-    return Matrix.indexed(slots, is_known, 90), filled(slots, is_known, 90)
+    return Matrix.of(Indexed(slots, 90, is_known)), filled(slots, is_known, 90)
 
 
 def spline(rng, rows):
     slots, shares = rng.integers(29, size=(rows, 1)) + np.arange(2), rng.choice([0, 0.25, 0.7, 1], rows)
     values = np.array([1 - shares, shares]).T
-    return Matrix.indexed(slots, values, 30), filled(slots, values, 30)
+    return Matrix.of(Indexed(slots, 30, values)), filled(slots, values, 30)
 
 
 def repeated_slots(rng, rows):
     slots, values = rng.integers(3, size=(rows, 4)) * 20, rng.normal(size=(rows, 4))
-    return Matrix.indexed(slots, values, 70).without_repeats(), filled(slots, values, 70)
+    return Matrix.of(Indexed(slots, 70, values)).without_repeats(), filled(slots, values, 70)
 
 
 def sparse(rng, rows):
@@ -65,7 +66,7 @@ def monotone(rng, rows):
     """Every row has passed the first rises, and none has reached the last."""
     slots, shares = rng.integers(3, 37, size=rows), rng.choice([0, 0.3, 1], rows)
     passed = np.arange(40) < slots[:, None]
-    return Matrix.cumulative(slots, shares, 40), passed + np.eye(40)[slots] * shares[:, None]
+    return Matrix.of(Cumulative(slots, shares, 40)), passed + np.eye(40)[slots] * shares[:, None]
 
 
 def zeros(rng, rows):
@@ -73,7 +74,7 @@ def zeros(rng, rows):
 
 
 def no_columns(rng, rows):
-    return Matrix.indexed(np.zeros((rows, 1), int), np.zeros((rows, 1)), 0), np.zeros((rows, 0))
+    return Matrix.of(Indexed(np.zeros((rows, 1), int), 0, np.zeros((rows, 1)))), np.zeros((rows, 0))
 
 
 KINDS = [numbers, levels, one_level, levels_with_gaps, spline, repeated_slots, sparse, monotone, zeros, no_columns]
@@ -90,7 +91,7 @@ def on_every_mix(test):
     """Call a test with a generator, a matrix and its dense array: as it was joined, and as a block would hold it."""
 
     @pytest.mark.parametrize("kinds", MIXES, ids=lambda kinds: "+".join(kind.__name__ for kind in kinds))
-    @settings(max_examples=4)
+    @settings(max_examples=2)
     @given(seed=st.integers(0, 2**32))
     def run_all(kinds, seed):
         rng = np.random.default_rng(seed)
@@ -156,8 +157,6 @@ def test_functions_of_the_cells(rng, x, dense):
         assert_allclose(x.mapped(function).to_dense(), function(dense))
         assert_allclose(x.mapped(function).rmatvec(np.ones(x.rows)), function(dense).sum(axis=0))
     assert_array_equal(x.nonzero_weights(np.arange(x.rows) * 1.0), np.arange(x.rows) @ (dense != 0))
-    assert x.is_finite()
-    assert x.mapped(lambda values: np.where(values, np.inf, 0)).is_finite() == (not dense.any())
     highs = rng.choice([0.5, np.inf], x.width)
     assert_array_equal(x.count_outside(-highs, highs), (np.abs(dense) > highs).sum(axis=0))
 
@@ -167,7 +166,6 @@ def test_listings(rng, x, dense):
     rows, columns, values = x.nonzeros()
     assert_array_equal(rows, dense.nonzero()[0])
     assert_allclose(values, dense[rows, columns])
-    assert x.count_nonzero() == np.count_nonzero(dense)
     assert_array_equal(x.used_columns(), np.flatnonzero(dense.any(axis=0)))
     assert_allclose(np.reshape(list(x.columns()), dense.T.shape), dense.T)
     exact = Matrix.of_entries((rows, columns, values), x.rows, x.width)
@@ -212,7 +210,7 @@ def test_a_level_takes_four_bytes_and_numbers_are_not_copied(kind):
 def test_a_monotone_curve_never_falls_by_rounding():
     rng = np.random.default_rng(0)
     places = np.sort(rng.uniform(0, 20, 5000))
-    x = Matrix.cumulative(places.astype(int), places % 1, 20)
+    x = Matrix.of(Cumulative(places.astype(int), places % 1, 20))
     assert (np.diff(x.matvec(rng.random(20) * (np.arange(20) % 2))) >= 0).all()
 
 

@@ -49,9 +49,9 @@ class Component:
     def required(cls, terms: Sequence[Term], sample: SearchSample, standardization: bool) -> "Component":
         design = Design(tuple(terms))
         x = design.encode(sample.frame)
-        entries = x.count_nonzero()
-        slots = np.arange(design.width) if design.width <= entries // 16 else np.union1d(x.used_columns(), [0])
+        slots = np.arange(design.width) if design.width <= x.size // 16 else np.union1d(x.used_columns(), [0])
         x, rules = x.take_columns(slots), design.slot_rules(slots)
+        entries = int(x.nonzero_weights(np.ones(x.rows)).sum())
         learning = slice(sample.learning_rows)
         spreads = np.sqrt(x.take_rows(learning).gram(sample.rows.weight[learning], full=False).squares)
         scale = np.where(rules.is_scaled & standardization & (spreads > 0), spreads, 1.0) * rules.penalty_factor**0.5

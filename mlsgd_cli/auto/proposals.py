@@ -136,6 +136,7 @@ def _cross_proposals(group: Group, fit: SampleFit, sample: SearchSample) -> list
                 attempt([*best[:position], best[position] + change, *best[position + 1 :]])
                 if max(evidence, key=evidence.__getitem__) == best:
                     break
+    sample.frame.encodings.clear()  # Every resolution of every variable would take more memory than all else.
     return proposals
 
 

@@ -238,11 +238,12 @@ def read_vectors(name: str, column: pa.Array, locate: Callable[[int], Place]) ->
 def read_matrix(name: str, rows: Any, locate: Callable[[int], Place]) -> Matrix:
     """Copy rows of the caller's array or CSR matrix into the form that blocks have."""
     if isinstance(rows, np.ndarray):
-        x = Matrix.dense(np.array(rows, np.float64, order="F"))
+        values = np.array(rows, np.float64, order="F")
+        x = Matrix.dense(values)
     else:
-        arrays = rows.data.astype(np.float64), rows.indices.astype(np.int32), rows.indptr.copy()
-        x = Matrix.sparse(*arrays, rows.shape[1]).without_repeats()
-    if not x.is_finite():
+        values = rows.data.astype(np.float64)
+        x = Matrix.sparse(values, rows.indices.astype(np.int32), rows.indptr.copy(), rows.shape[1]).without_repeats()
+    if not np.isfinite(values).all():
         owners, _, values = x.entries()
         raise DataError(f"{locate(int(owners[~np.isfinite(values)][0]))}, column {quoted(name)}: {_NOT_FINITE}.")
     return x

@@ -10,8 +10,8 @@ import numpy as np
 from mlsgd_cli.core.array_types import Floats, Ints
 from mlsgd_cli.core.errors import DataError
 from mlsgd_cli.core.limits import MAX_CROSS_ENTRIES
-from mlsgd_cli.matrix.matrix import Matrix, Place, columns_at
-from mlsgd_cli.matrix.parts import Dense, Entries, Indexed, Part, Sparse
+from mlsgd_cli.matrix.matrix import Matrix
+from mlsgd_cli.matrix.parts import Dense, Entries, Indexed, Part, Place, Sparse, columns_at
 
 # Gives a product's column from its two factors' columns, and the width of the second.
 Combine: TypeAlias = Callable[[Ints, Ints, int], Ints]
@@ -26,9 +26,8 @@ def side_by_side(matrices: Sequence[Matrix]) -> Matrix:
     start = 0
     for matrix in matrices:
         for part, place in matrix.parts:
-            parts.append(
-                (part, slice(start + place.start, start + place.stop) if isinstance(place, slice) else start + place)
-            )
+            moved = slice(start + place.start, start + place.stop) if isinstance(place, slice) else start + place
+            parts.append((part, moved))
         start += matrix.width
     return Matrix(matrices[0].rows, start, tuple(parts))
 
@@ -65,7 +64,7 @@ def packed(x: Matrix, numbers: Floats | None = None) -> Matrix:
 
 def _one_dense(pieces: Sequence[tuple[Floats, Place]], numbers: Floats | None) -> tuple[Dense, Place]:
     if len(pieces) == 1 and numbers is None:
-        return Dense(pieces[0][0]), pieces[0][1]
+        return Dense(np.asfortranarray(pieces[0][0])), pieces[0][1]
     places = np.concatenate([columns_at(place, np.arange(values.shape[1])) for values, place in pieces])
     columns = [column for values, _ in pieces for column in values.T]
     if numbers is None or [own.ctypes.data for own in columns] != [given.ctypes.data for given in numbers.T]:
@@ -77,12 +76,10 @@ def _one_indexed(pieces: Sequence[tuple[Indexed, int]]) -> tuple[Indexed, slice]
     """Join parts, each with its first column, into row-major arrays."""
     first, end = min(start for _, start in pieces), max(start + part.width for part, start in pieces)
     slots = _row_major([part.slots for part, _ in pieces], np.int32)
-    slots += np.repeat([start - first for _, start in pieces], [part.slots.shape[1] for part, _ in pieces]).astype(
-        np.int32
-    )
+    slots += np.array([start - first for part, start in pieces for _ in part.slots.T], np.int32)
     values = None
     if any(part.values is not None for part, _ in pieces):
-        values = _row_major([_values_of(part) for part, _ in pieces], np.float64)
+        values = _row_major([part.explicit_values for part, _ in pieces], np.float64)
     return Indexed(slots, end - first, values), slice(first, end)
 
 
@@ -92,10 +89,6 @@ def _row_major(arrays: Sequence[Ints | Floats], dtype: type) -> np.ndarray:
         rows = slice(start, start + _ROWS_IN_CACHE)
         joined[rows] = np.concatenate([array[rows].T for array in arrays]).T
     return joined
-
-
-def _values_of(part: Indexed) -> Floats:
-    return np.broadcast_to(1.0, part.slots.shape) if part.values is None else part.values
 
 
 def stacked(matrices: Sequence[Matrix]) -> Matrix:
@@ -121,7 +114,9 @@ def _row_products(left: Matrix, right: Matrix, combine: Combine) -> Matrix:
     slots = combine(first.slots.T[:, None], second.slots.T[None], right.width).reshape(shape).T
     if first.values is None and second.values is None:
         return Matrix.of(Indexed(slots, width))
-    return Matrix.of(Indexed(slots, width, (_values_of(first).T[:, None] * _values_of(second).T).reshape(shape).T))
+    return Matrix.of(
+        Indexed(slots, width, (first.explicit_values.T[:, None] * second.explicit_values.T).reshape(shape).T)
+    )
 
 
 def _as_indexed(x: Matrix) -> Indexed | None:

@@ -11,7 +11,7 @@ import numpy as np
 
 from mlsgd_cli.core.array_types import Floats, Ints
 from mlsgd_cli.matrix.indexing import positions_in
-from mlsgd_cli.matrix.parts import Indexed, Part, ValueMap
+from mlsgd_cli.matrix.parts import Indexed, Part, Place, ValueMap
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,10 +66,10 @@ class Cumulative(Part):
         passed = float(function(np.array([self.passed]))[0])
         return replace(self, shares=np.asarray(function(self.shares), np.float64), passed=passed)
 
-    def to_dense(self) -> Floats:
-        columns: Floats = np.multiply(np.arange(self.width)[:, None] < self.slots, self.passed)
+    def write(self, cells: Floats, place: Place) -> None:
+        columns = np.multiply(np.arange(self.width)[:, None] < self.slots, self.passed)
         columns[self.slots, np.arange(len(self.slots))] = self.shares
-        return columns.T
+        cells[:, place] = columns.T
 
     def used_columns(self) -> Ints:
         return np.flatnonzero(self.mapped(np.abs).rmatvec(np.ones(len(self.slots))))

@@ -1,10 +1,10 @@
 """The matrix of features, whose callers need not know how each column is stored."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import reduce
 from operator import add
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,12 +14,21 @@ from mlsgd_cli.matrix.gram import gram
 from mlsgd_cli.matrix.indexing import distinct, positions_in
 from mlsgd_cli.matrix.loops import scipy_view
 from mlsgd_cli.matrix.moments import Moments
-from mlsgd_cli.matrix.parts import ColumnMap, Dense, Entries, Indexed, Part, Slotted, Sparse, ValueMap
+from mlsgd_cli.matrix.parts import (
+    ColumnMap,
+    Dense,
+    Entries,
+    Indexed,
+    Part,
+    Place,
+    Slotted,
+    Sparse,
+    ValueMap,
+    columns_at,
+)
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
-
-Place: TypeAlias = slice | Ints  # A part's columns in the matrix, ascending.
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,27 +60,20 @@ class Matrix:
 
     @classmethod
     def indexed(cls, slots: Ints, values: Floats, width: int) -> "Matrix":
-        """Wrap two n x k arrays: the columns that each row fills, and its values there."""
         return cls.of(Indexed(slots, width, values))
-
-    @classmethod
-    def cumulative(cls, slots: Ints, shares: Floats, width: int) -> "Matrix":
-        """Wrap rows that hold ones before their slot, their share in it, and zeros after it."""
-        return cls.of(Cumulative(slots.astype(np.int32, copy=False), shares, width))
 
     @classmethod
     def sparse(cls, values: Floats, columns: Ints, row_starts: Ints, width: int) -> "Matrix":
         """Wrap the three arrays of the CSR form."""
-        return cls.of(
-            Sparse(columns.astype(np.int32, copy=False), row_starts.astype(np.int32, copy=False), width, values)
-        )
+        starts = row_starts.astype(np.int32, copy=False)
+        return cls.of(Sparse(columns.astype(np.int32, copy=False), width, values, starts=starts))
 
     @classmethod
     def of_entries(cls, entries: Entries, rows: int, width: int) -> "Matrix":
         """Wrap entries that are listed row by row."""
         owners, columns, values = entries
         starts = np.searchsorted(owners, np.arange(rows + 1, dtype=owners.dtype)).astype(np.int32)
-        return cls.of(Sparse(columns, starts, width, values))
+        return cls.of(Sparse(columns, width, values, starts=starts))
 
     @property
     def size(self) -> int:
@@ -87,13 +89,12 @@ class Matrix:
 
     def matvec(self, coefficients: Floats) -> Floats:
         """Return X times each row of the coefficients."""
-        products = (part.matvec(coefficients[..., place]) for part, place in self.parts)
-        total = next(products, None)
-        if total is None:
-            return np.zeros((*coefficients.shape[:-1], self.rows))
-        for product in products:
-            total += product
-        return total
+        if part := self.sole_part:
+            return part.matvec(coefficients)
+        products = np.zeros((*coefficients.shape[:-1], self.rows))
+        for part, place in self.parts:
+            products += part.matvec(coefficients[..., place])
+        return products
 
     def rmatvec(self, factors: Floats) -> Floats:
         """Return X' times each row of the factors: the sums of the columns, with a factor for each row."""
@@ -183,13 +184,11 @@ class Matrix:
     def by_heights(self) -> tuple["Matrix", list[Place]]:
         """Return the matrix with each monotone curve in terms of its heights, and the columns of those curves."""
         curves = [place for part, place in self.parts if isinstance(part, Cumulative)]
-        return self._with_each(
-            lambda part: part.by_heights() if isinstance(part, Cumulative) else part, self.rows
-        ), curves
+        return self._with_each(lambda part: part.by_heights(), self.rows), curves
 
     def entries(self) -> Entries:
         """Return the entries row by row. They include zeros only where sparse input spelled them out."""
-        found = [(*part.entries(), place) for part, place in self.parts]
+        found = ((*part.entries(), place) for part, place in self.parts)
         placed = [(rows, columns_at(place, columns), values) for rows, columns, values, place in found]
         if len(placed) == 1:
             return placed[0]
@@ -234,14 +233,6 @@ class Matrix:
         counts[limited] = np.bincount(columns[is_outside], minlength=len(limited))
         return counts
 
-    def count_nonzero(self) -> int:
-        used = self.take_columns(self.used_columns())
-        return int(used.nonzero_weights(np.ones(self.rows)).sum())
-
-    def is_finite(self) -> bool:
-        values = self.to_dense() if isinstance(self.sole_part, Dense) else self.to_scipy().data
-        return bool(np.isfinite(values).all())
-
     def columns(self) -> Iterator[Floats]:
         """Yield the columns in dense form, one at a time."""
         if isinstance(self.sole_part, Dense):
@@ -262,19 +253,11 @@ class Matrix:
             return part.to_dense()
         x = np.zeros((self.rows, self.width), order="F")
         for part, place in self.parts:
-            x[:, place] += part.to_dense()
+            part.write(x, place)
         return x
 
     def to_scipy(self) -> "csr_array":
         """Return a CSR array, which may share the matrix's own arrays."""
-        if not self.parts:
-            return scipy_view(np.empty(0), np.arange(0), np.zeros(self.rows + 1, np.int32), self.width)
-        own: Iterable[tuple[csr_array, Place]] = ((part.to_scipy(), place) for part, place in self.parts)
+        parts = self.parts or ((Dense(np.empty((self.rows, 0))), slice(0, 0)),)
+        own = ((part.to_scipy(), place) for part, place in parts)
         return reduce(add, (scipy_view(x.data, columns_at(place, x.indices), x.indptr, self.width) for x, place in own))
-
-
-def columns_at(place: Place, own: Ints) -> Ints:
-    """Turn a part's own column numbers into those of the matrix."""
-    if not isinstance(place, slice):
-        return place[own]
-    return own + place.start if place.start else own

@@ -4,8 +4,8 @@ A part is a small matrix with column numbers of its own. `Matrix` documents the 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, TypeAlias
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +17,7 @@ from mlsgd_cli.matrix.indexing import positions_in
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
+Place: TypeAlias = slice | Ints  # A part's columns in the matrix, ascending.
 Entries: TypeAlias = tuple[Ints, Ints, Floats]  # The row, the column and the value of each.
 ValueMap: TypeAlias = Callable[[Floats], Any]
 ColumnMap: TypeAlias = Callable[[Ints], Ints]
@@ -24,32 +25,30 @@ ColumnMap: TypeAlias = Callable[[Ints], Ints]
 _MOST_ZEROS = 0.25  # With a larger share of zeros, skipping them is worth rows of unequal length.
 
 
-class Part:
+class Part(Protocol):
     @property
-    def shape(self) -> tuple[int, int]:
-        raise NotImplementedError
+    def shape(self) -> tuple[int, int]: ...
 
     @property
-    def size(self) -> int:
-        raise NotImplementedError
+    def size(self) -> int: ...
 
-    def matvec(self, coefficients: Floats) -> Floats:
-        raise NotImplementedError
+    def matvec(self, coefficients: Floats) -> Floats: ...
 
-    def rmatvec(self, factors: Floats) -> Floats:
-        raise NotImplementedError
+    def rmatvec(self, factors: Floats) -> Floats: ...
 
-    def take_rows(self, rows: Ints | slice) -> "Part":
-        raise NotImplementedError
+    def take_rows(self, rows: Ints | slice) -> "Part": ...
 
-    def take_columns(self, columns: Ints) -> "Part":
-        raise NotImplementedError
+    def take_columns(self, columns: Ints) -> "Part": ...
 
-    def mapped(self, function: ValueMap) -> "Part":
-        raise NotImplementedError
+    def mapped(self, function: ValueMap) -> "Part": ...
+
+    def write(self, cells: Floats, place: Place) -> None:
+        """Write the part into its columns of a column-major array, which hold zeros."""
 
     def to_dense(self) -> Floats:
-        raise NotImplementedError
+        cells = np.zeros(self.shape, order="F")
+        self.write(cells, slice(0, self.shape[1]))
+        return cells
 
     def to_scipy(self) -> "csr_array":
         from scipy.sparse import csr_array
@@ -70,6 +69,9 @@ class Part:
 
     def compacted(self) -> "Part":
         """Return the same part without its stored zeros, if that saves time or memory."""
+        return self
+
+    def by_heights(self) -> "Part":
         return self
 
 
@@ -96,7 +98,7 @@ class Dense(Part):
         return sums
 
     def take_rows(self, rows: Ints | slice) -> "Dense":
-        return Dense(take_rows(self.values, rows))
+        return Dense(_take_rows(self.values, rows))
 
     def take_columns(self, columns: Ints) -> "Dense":
         return Dense(self.values[:, columns])
@@ -104,16 +106,20 @@ class Dense(Part):
     def mapped(self, function: ValueMap) -> "Dense":
         return Dense(np.asarray(function(self.values), np.float64))
 
+    def write(self, cells: Floats, place: Place) -> None:
+        cells[:, place] = self.values
+
     def to_dense(self) -> Floats:
         return self.values
 
 
+@dataclass(frozen=True, eq=False)
 class Slotted(Part):
     """A part that stores the column of each entry, which is its slot. Without values, every entry is 1."""
 
     slots: Ints
     width: int
-    values: Floats | None
+    values: Floats | None = None
 
     def to_sparse(self) -> "Sparse":
         """Return the same entries in CSR form, which takes no copy of rows that are contiguous."""
@@ -125,6 +131,10 @@ class Slotted(Part):
     @property
     def size(self) -> int:
         return self.slots.size
+
+    @property
+    def explicit_values(self) -> Floats:
+        return np.broadcast_to(1.0, self.slots.shape) if self.values is None else self.values
 
     def matvec(self, coefficients: Floats) -> Floats:
         x = self.to_sparse()
@@ -146,6 +156,11 @@ class Slotted(Part):
         whole = self if slots.min(initial=0) >= 0 else self.to_sparse()
         return whole.renumbered(lambda old: slots.reshape(old.shape), len(columns))
 
+    def mapped(self, function: ValueMap) -> Part:
+        if self.values is None and function(np.ones(1)) == 1:
+            return self
+        return replace(self, values=np.asarray(function(self.explicit_values), np.float64))
+
     def to_scipy(self) -> "csr_array":
         x = self.to_sparse()
         return loops.scipy_view(x.values, x.slots, x.starts, self.width)
@@ -165,12 +180,8 @@ class Slotted(Part):
 class Indexed(Slotted):
     """The same number of entries in every row: one for a level, two for a spline, four for a cross of two splines.
 
-    A value of zero is no entry, whatever its slot. Products are fastest with row-major arrays.
+    Slots and values are rows x k, and multiply fastest if row-major. A value of zero is no entry, whatever its slot.
     """
-
-    slots: Ints  # Rows x k.
-    width: int
-    values: Floats | None = None
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -183,29 +194,22 @@ class Indexed(Slotted):
     def to_sparse(self) -> "Sparse":
         rows, per_row = self.slots.shape
         starts = np.arange(0, (rows + 1) * per_row, per_row, dtype=np.int32)
-        return Sparse(self.slots.ravel(), starts, self.width, None if self.values is None else self.values.ravel())
+        return Sparse(
+            self.slots.ravel(), self.width, None if self.values is None else self.values.ravel(), starts=starts
+        )
 
     def take_rows(self, rows: Ints | slice) -> "Indexed":
-        values = None if self.values is None else take_rows(self.values, rows)
-        return Indexed(take_rows(self.slots, rows), self.width, values)
+        values = None if self.values is None else _take_rows(self.values, rows)
+        return Indexed(_take_rows(self.slots, rows), self.width, values)
 
     def renumbered(self, function: ColumnMap, width: int) -> "Indexed":
         slots = function(self.slots)
         if slots.min(initial=0) >= 0:
             return Indexed(slots, width, self.values)
-        return Indexed(
-            np.maximum(slots, 0), width, np.where(slots < 0, 0.0, 1.0 if self.values is None else self.values)
-        )
+        return Indexed(np.maximum(slots, 0), width, np.where(slots < 0, 0.0, self.explicit_values))
 
-    def mapped(self, function: ValueMap) -> "Indexed":
-        return replace(self, values=_mapped(function, self.values, self.slots.shape))
-
-    def to_dense(self) -> Floats:
-        rows = len(self.slots)
-        places = self.slots.astype(np.intp) * rows + np.arange(rows)[:, None]
-        values = np.ones(places.size) if self.values is None else self.values.T.ravel()
-        cells = np.bincount(places.T.ravel(), values, rows * self.width).astype(np.float64, copy=False)
-        return cells.reshape(self.width, rows).T
+    def write(self, cells: Floats, place: Place) -> None:
+        _add_entries(cells, np.arange(len(self.slots))[:, None], columns_at(place, self.slots), self.values)
 
     def entries(self) -> Entries:
         return self._without_zeros().entries()
@@ -232,14 +236,11 @@ class Indexed(Slotted):
 class Sparse(Slotted):
     """Any number of entries in a row, in CSR form: those of row i run from `starts[i]` to `starts[i + 1]`."""
 
-    slots: Ints
-    starts: Ints
-    width: int
-    values: Floats | None = None
+    starts: Ints = field(kw_only=True)
 
     @classmethod
     def of_scipy(cls, x: "csr_array") -> "Sparse":
-        return cls(x.indices.astype(np.int32, copy=False), x.indptr.astype(np.int32, copy=False), x.shape[1], x.data)
+        return cls(x.indices, x.shape[1], x.data, starts=x.indptr)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -249,6 +250,12 @@ class Sparse(Slotted):
         return self
 
     def take_rows(self, rows: Ints | slice) -> "Sparse":
+        if isinstance(rows, slice):  # These are copies, since scipy would copy a short view for every product.
+            first, end, _ = rows.indices(self.shape[0])
+            starts = self.starts[first : end + 1]
+            own = slice(starts[0], starts[-1])
+            values = None if self.values is None else self.values[own].copy()
+            return Sparse(self.slots[own].copy(), self.width, values, starts=starts - starts[0])
         taken = Sparse.of_scipy(self.to_scipy()[rows])
         return replace(taken, values=None) if self.values is None else taken
 
@@ -258,36 +265,38 @@ class Sparse(Slotted):
         if len(kept) == self.size:
             return self
         starts = np.searchsorted(kept, self.starts).astype(np.int32)
-        return Sparse(self.slots[kept], starts, self.width, None if self.values is None else self.values[kept])
+        return Sparse(self.slots[kept], self.width, None if self.values is None else self.values[kept], starts=starts)
 
     def renumbered(self, function: ColumnMap, width: int) -> "Sparse":
         moved = replace(self, slots=function(self.slots), width=width)
         return moved if moved.slots.min(initial=0) >= 0 else moved.only(moved.slots >= 0)
 
-    def mapped(self, function: ValueMap) -> "Sparse":
-        return replace(self, values=_mapped(function, self.values, self.slots.shape))
-
-    def to_dense(self) -> Floats:
-        x: Floats = self.to_scipy().toarray()
-        return x
+    def write(self, cells: Floats, place: Place) -> None:
+        rows, slots, values = self.entries()
+        _add_entries(cells, rows, columns_at(place, slots), values)
 
     def entries(self) -> Entries:
         rows = np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
-        return rows, self.slots, np.ones(self.size) if self.values is None else self.values
+        return rows, self.slots, self.explicit_values
 
     def used_columns(self) -> Ints:
         return self._distinct(self.slots)
 
 
-def take_rows(array: Any, rows: Ints | slice) -> Any:
+def _take_rows(array: Any, rows: Ints | slice) -> Any:
     """Return some rows of a two-dimensional array, which stays column-major if it was."""
     if isinstance(rows, slice):
         return array[rows]
     return array.take(rows, axis=0) if array.flags.c_contiguous else array.T.take(rows, axis=1).T
 
 
-def _mapped(function: ValueMap, values: Floats | None, shape: tuple[int, ...]) -> Floats | None:
-    if values is not None:
-        return np.asarray(function(values), np.float64)
-    of_one = float(function(np.ones(1))[0])
-    return None if of_one == 1 else np.full(shape, of_one)
+def _add_entries(cells: Floats, rows: Ints, columns: Ints, values: Floats | None) -> None:
+    places = columns * np.intp(len(cells)) + rows
+    np.add.at(cells.T.reshape(-1), places.ravel(), 1.0 if values is None else values.ravel())
+
+
+def columns_at(place: Place, own: Ints) -> Ints:
+    """Turn a part's own column numbers into those of the matrix."""
+    if not isinstance(place, slice):
+        return place[own]
+    return own + place.start if place.start else own

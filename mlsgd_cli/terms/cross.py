@@ -136,4 +136,7 @@ def _as_digits(left: Ints, right: Ints, right_width: int) -> Ints:
 
 def encoded_once(term: Term, frame: Frame) -> Matrix:
     """Encode a term that may stand in several crosses, which then share the result."""
-    return frame.once(("encoded", term.spelling, term.size, term.direction), lambda: term.encode(frame))
+    key = term.spelling, term.size, term.direction
+    if key not in frame.encodings:
+        frame.encodings[key] = term.encode(frame)
+    return frame.encodings[key]

@@ -17,8 +17,10 @@ from mlsgd_cli.core.batch import Column
 from mlsgd_cli.core.record import Record
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.matrix.combine import side_by_side
+from mlsgd_cli.matrix.cumulative import Cumulative
 from mlsgd_cli.matrix.matrix import Matrix
 from mlsgd_cli.matrix.moments import Moments
+from mlsgd_cli.matrix.parts import Indexed
 from mlsgd_cli.terms.frame import Frame
 from mlsgd_cli.terms.plain import only_column
 from mlsgd_cli.terms.term import MISSING_NAME, ColumnTerm, LeftOut, Quantity, Term, gaps_in, mean_of
@@ -139,12 +141,12 @@ class Curve(ColumnTerm):
         if shares is None:
             return Matrix.one_hot(pieces, self.size)
         shares[is_gap] = 0
-        return Matrix.indexed(np.array([pieces, pieces + ~is_gap]).T, np.array([1 - shares, shares]).T, self.size)
+        return Matrix.of(Indexed(np.array([pieces, pieces + ~is_gap]).T, self.size, np.array([1 - shares, shares]).T))
 
     def _rises(self, pieces: Ints, shares: Floats | None, is_gap: Bools) -> Matrix:
         if shares is None:  # A bin has passed all of the rise that leads to it.
             pieces, shares = np.maximum(pieces - 1, 0), (pieces > 0).astype(np.float64)
-        rises = Matrix.cumulative(pieces * ~is_gap, shares * ~is_gap, self.pieces - 1)
+        rises = Matrix.of(Cumulative((pieces * ~is_gap).astype(np.int32), shares * ~is_gap, self.pieces - 1))
         return rises if self.fill is not None else side_by_side([rises, Matrix.dense(is_gap.astype(np.float64))])
 
     def expressions(self) -> list[expr.Entry]:

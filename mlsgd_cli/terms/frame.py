@@ -15,6 +15,7 @@ from mlsgd_cli.columns.levels import Coded
 from mlsgd_cli.core.array_types import Bools, Floats
 from mlsgd_cli.core.batch import Fault, Place
 from mlsgd_cli.core.errors import flag
+from mlsgd_cli.matrix.matrix import Matrix
 
 Locate: TypeAlias = Callable[[int], Place]
 Value = TypeVar("Value")
@@ -30,6 +31,7 @@ class Frame:
     cells: Cells
     census: Census = field(default_factory=Census)  # Of what was done to the cells.
     locate: Locate | None = None
+    encodings: dict[Hashable, Matrix] = field(default_factory=dict)  # Of terms that may stand in several crosses.
     _known: dict[Hashable, Any] = field(default_factory=dict)
 
     @property

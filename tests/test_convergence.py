@@ -17,7 +17,7 @@ from mlsgd_cli.matrix.combine import side_by_side
 from mlsgd_cli.matrix.matrix import Matrix
 from mlsgd_cli.matrix.parts import Sparse
 from mlsgd_cli.settings.fitting import FitParams
-from mlsgd_cli.solvers.active_set import minimise_quadratic
+from mlsgd_cli.solvers.optimality import minimise_quadratic
 from mlsgd_cli.solvers.penalty import Penalty
 from mlsgd_cli.training import objective as training_objective
 from mlsgd_cli.training.fit import Trainer

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.optimize import linprog, minimize
 
-from mlsgd_cli.solvers import lbfgs, newton, smoothing
 from mlsgd_cli.solvers.curvature import Curvature
+from mlsgd_cli.solvers.descent import minimise_kinked, minimise_smooth
 from mlsgd_cli.solvers.line_search import backtrack
 from mlsgd_cli.solvers.mllib import GradientDescent
 from mlsgd_cli.solvers.penalty import Penalty
@@ -22,9 +22,9 @@ WIDTH = 6
 ZEROS = np.zeros(WIDTH)
 TIGHT = Stopping(500, 1e-14)
 SOLVERS = {
-    "lbfgs": lbfgs.minimise,
-    "newton": newton.minimise,
-    "svrg": partial(newton.minimise, polish=MiniBatches(0.3, 0)),
+    "lbfgs": partial(minimise_smooth, lbfgs=True),
+    "newton": minimise_smooth,
+    "svrg": partial(minimise_smooth, polish=MiniBatches(0.3, 0)),
 }
 few = settings(max_examples=15, deadline=None, derandomize=True)
 seeds = given(seed=st.integers(0, 10**6))
@@ -115,15 +115,15 @@ def test_a_solver_stops_when_told_and_says_so(solver):
 
 def test_the_last_curvature_serves_the_next_fit():
     loss, penalty = LogCosh.of(0), Penalty(ZEROS + 0.01)
-    first = lbfgs.minimise(loss, penalty, ZEROS, TIGHT)
-    second = lbfgs.minimise(loss, penalty.times(1.1), first.x, Stopping(1, 0), first.curvature)
+    first = SOLVERS["lbfgs"](loss, penalty, ZEROS, TIGHT)
+    second = SOLVERS["lbfgs"](loss, penalty.times(1.1), first.x, Stopping(1, 0), first.curvature)
     assert second.curvature is first.curvature
     assert second.history[1] < second.history[0]
 
 
 def test_smoothing_comes_within_a_thousandth_of_the_corner():
     loss = LogCosh.of(1)
-    found = smoothing.minimise(loss, Penalty(ZEROS), ZEROS, Stopping(100, 1e-6))
+    found = minimise_kinked(loss, Penalty(ZEROS), ZEROS, Stopping(100, 1e-6))
     costs, rows = np.append(ZEROS, np.ones(120) / 60), np.hstack([loss.a, np.eye(60), -np.eye(60)])
     best = linprog(costs, A_eq=rows, b_eq=loss.b, bounds=[(None, None)] * WIDTH + [(0, None)] * 120).fun
     assert best <= np.abs(loss.a @ found.x - loss.b).mean() == found.history[-1] <= best * 1.001
@@ -134,7 +134,7 @@ def test_mllib_steps_shrink_with_the_root_of_the_iteration():
     for rate in 0.01 / np.sqrt([1, 2, 3]):
         moved = x - rate * (loss.smooth(x)[1] + 0.2 * x)
         x = np.sign(moved) * np.maximum(np.abs(moved) - rate * 0.3, 0)
-    found = GradientDescent(0.01, 1, 0, newton.minimise)(loss, Penalty(ZEROS + 0.2, ZEROS + 0.3), ZEROS, Stopping(3, 0))
+    found = GradientDescent(0.01, 1, 0, minimise_smooth)(loss, Penalty(ZEROS + 0.2, ZEROS + 0.3), ZEROS, Stopping(3, 0))
     assert_allclose(found.x, x, rtol=1e-12)
 
 
@@ -142,8 +142,8 @@ def test_the_line_search_shortens_a_long_step_and_refuses_an_uphill_one():
     problem = Problem(LogCosh.of(0), Penalty(ZEROS))
     start = problem.at(ZEROS)
     slope = -1e6 * start.gradient @ start.gradient
-    assert backtrack(problem, start, lambda length: -1e6 * length * start.gradient, slope).value < start.value
-    assert backtrack(problem, start, lambda length: length * start.gradient, -slope) is None
+    assert backtrack(start, lambda length: problem.at(-1e6 * length * start.gradient), slope).value < start.value
+    assert backtrack(start, lambda length: problem.at(length * start.gradient), -slope) is None
 
 
 @few

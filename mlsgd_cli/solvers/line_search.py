@@ -12,13 +12,13 @@ _MOST_TRIALS = 40
 _MOST_SLOPE_TRIALS = 120
 
 
-def backtrack(problem: Problem, start: Point, path: Callable[[float], Floats], slope: float) -> Point | None:
+def backtrack(start: Point, path: Callable[[float], Point], slope: float) -> Point | None:
     """The first point on `path(step)`, from step 1 down, that meets Armijo's rule. None if no gain can be seen."""
     step = 1.0
     for _ in range(_MOST_TRIALS):
         if not -slope * step > _ROUNDING * abs(start.value):
             return None
-        trial = problem.at(path(step))
+        trial = path(step)
         change = trial.value - start.value
         if change <= _SUFFICIENT_SHARE * step * slope:
             return trial

@@ -12,7 +12,7 @@ from mlsgd_cli.solvers.curvature import Curvature, Preconditioner
 from mlsgd_cli.solvers.line_search import backtrack, follow_slope
 from mlsgd_cli.solvers.optimality import exact_model_minimum, residual_gain
 from mlsgd_cli.solvers.penalty import Penalty
-from mlsgd_cli.solvers.problem import FINEST_TOL, Loss, Point, Problem, Solution, Stop, Stopping
+from mlsgd_cli.solvers.problem import FINEST_TOL, Loss, Point, Problem, Stop, Stopping
 from mlsgd_cli.solvers.quadratic import MOST_PASSES, model_minimum
 from mlsgd_cli.solvers.svrg import MiniBatches
 
@@ -28,8 +28,6 @@ class _Obstacle(Enum):
 
 
 class Newton:
-    """Takes Newton steps, and keeps the curvature of the last one."""
-
     def __init__(
         self,
         penalty: Penalty,
@@ -39,32 +37,21 @@ class Newton:
         most_idle_steps: int = _MOST_IDLE_STEPS,
     ) -> None:
         self._penalty, self._stopping, self._polish, self._most_idle_steps = penalty, stopping, polish, most_idle_steps
-        self.curvature = curvature
-        self.preconditioner = curvature.preconditioner(penalty) if curvature else None
+        self.preconditioner = Preconditioner(curvature, penalty) if curvature else None
         self._polished = self._failures = self._idle_steps = self._last_idle_at = self._rough_steps = 0
         self._obstacle: _Obstacle | None = None
         self._searches_by_slope = self._solves_exactly = False
         self.needs_newton_steps = False  # Whether an obstacle is being worked round, which cheaper steps cannot do.
 
-    def _measure(self, loss: Loss, x: Floats) -> tuple[Curvature, Preconditioner]:
-        if not (self.curvature and self.preconditioner and self.curvature.is_constant):
-            self.curvature = loss.curvature(x)
-            self.preconditioner = self.curvature.preconditioner(self._penalty)
-        return self.curvature, self.preconditioner
-
-    def _target(self, loss: Loss, point: Point, curvature: Curvature, preconditioner: Preconditioner) -> Floats:
+    def _target(self, loss: Loss, point: Point, preconditioner: Preconditioner) -> Floats:
         """The minimum of the quadratic model. It is found roughly for as long as that serves."""
-        penalty, stopping = self._penalty, self._stopping
-        exact = None
-        if self._solves_exactly:
-            exact = exact_model_minimum(loss, penalty, point, curvature, preconditioner, MOST_PASSES)
+        exact = exact_model_minimum(loss, point, preconditioner, MOST_PASSES) if self._solves_exactly else None
         self.needs_newton_steps = self._searches_by_slope or exact is not None
         if exact:
             return exact[0]
         if self._searches_by_slope:
-            return model_minimum(point, penalty, curvature, preconditioner, hidden_gain=stopping.hidden_gain)[0]
-        negligible = stopping.negligible([point.value])
-        target, steps = model_minimum(point, penalty, curvature, preconditioner, negligible=negligible)
+            return model_minimum(point, preconditioner, hidden_gain=self._stopping.hidden_gain)[0]
+        target, steps = model_minimum(point, preconditioner, negligible=self._stopping.negligible([point.value]))
         self._rough_steps += steps
         self._solves_exactly |= self._rough_steps > _MOST_ROUGH_STEPS
         return target
@@ -72,16 +59,17 @@ class Newton:
     def step(self, loss: Loss, point: Point) -> Point | None:
         """The next point, or None if no step lowers the objective."""
         penalty, problem = self._penalty, Problem(loss, self._penalty)
-        curvature, preconditioner = self._measure(loss, point.x)
-        target = self._target(loss, point, curvature, preconditioner)
+        if not (self.preconditioner and self.preconditioner.curvature.is_constant):
+            self.preconditioner = Preconditioner(loss.curvature(point.x), penalty)
+        target = self._target(loss, point, self.preconditioner)
         if self._searches_by_slope:
             return follow_slope(problem, point, target)
         move = target - point.x
         slope = float(point.gradient @ move) + penalty.l1_term(target) - penalty.l1_term(point.x)
-        found = backtrack(problem, point, lambda length: target if length == 1 else point.x + length * move, slope)
+        found = backtrack(point, lambda length: problem.at(target if length == 1 else point.x + length * move), slope)
         if not (found and self._polish):
             return found
-        polished = self._polish(loss, penalty, found, preconditioner, self._polished, self._failures)
+        polished = self._polish(loss, penalty, found, self.preconditioner, self._polished, self._failures)
         self._polished += 1
         if polished is None:
             self._failures += 1
@@ -119,32 +107,9 @@ class Newton:
 
     def _is_optimal(self, loss: Loss, point: Point, history: list[float], share: float) -> bool:
         """Whether the objective can fall by no more than this share."""
-        penalty, curvature = self._penalty, self.curvature
+        assert self.preconditioner
         allowed = self._stopping.allowed(history, share)
-        assert curvature and self.preconditioner
-        is_flat = residual_gain(penalty.pseudo_gradient(point.x, point.gradient), penalty, curvature) <= allowed
-        passes = _PASSES_TO_CONFIRM if is_flat else MOST_PASSES
-        exact = exact_model_minimum(loss, penalty, point, curvature, self.preconditioner, passes)
+        is_flat = residual_gain(point, self._penalty, self.preconditioner.curvature) <= allowed
+        exact = exact_model_minimum(loss, point, self.preconditioner, _PASSES_TO_CONFIRM if is_flat else MOST_PASSES)
         self.needs_newton_steps |= exact is not None
         return exact[1] <= allowed if exact else is_flat
-
-
-def minimise(
-    loss: Loss,
-    penalty: Penalty,
-    start: Floats,
-    stopping: Stopping,
-    curvature: Curvature | None = None,
-    polish: MiniBatches | None = None,
-) -> Solution:
-    newton = Newton(penalty, stopping, curvature, polish)
-    point = Problem(loss, penalty).at(start)
-    history, stop = [point.value], None
-    while stop is None and stopping.should_continue(history):
-        if found := newton.step(loss, point):
-            point = found
-            history.append(point.value)
-            stopping.progress(len(history) - 1, point.value)
-        if not found or history[-2] - history[-1] <= stopping.negligible(history):
-            stop = newton.stop_reason(loss, point, history, has_moved=found is not None)
-    return Solution(point.x, history, stop or Stop.MAX_ITER, newton.curvature)

@@ -1,33 +1,34 @@
 """Preconditioned L-BFGS steps (Nocedal, 1980). Under L1 or bounds they become OWL-QN's (Andrew and Gao, 2007)."""
 
 from collections import deque
+from collections.abc import Callable
 
 import numpy as np
 
 from mlsgd_cli.core.array_types import Bools, Floats
 from mlsgd_cli.solvers.curvature import Preconditioner
 from mlsgd_cli.solvers.line_search import backtrack
-from mlsgd_cli.solvers.problem import Point, Problem
+from mlsgd_cli.solvers.problem import Point
 
 MEMORY = 10
 
 
 class QuasiNewton:
-    def __init__(self, problem: Problem, preconditioner: Preconditioner) -> None:
-        self._problem, self._preconditioner = problem, preconditioner
+    def __init__(self, evaluate: Callable[[Floats], Point], preconditioner: Preconditioner) -> None:
+        self._evaluate, self._preconditioner = evaluate, preconditioner
         self._pairs: deque[tuple[Floats, Floats]] = deque(maxlen=MEMORY)
 
     def step(self, point: Point) -> Point | None:
         """The next point, or None if no step lowers the objective."""
-        penalty, slope = self._problem.penalty, self._problem.slope(point)
+        penalty = self._preconditioner.penalty
+        slope = penalty.pseudo_gradient(point.x, point.gradient)
         if penalty.is_nonsmooth:
             direction = self._free_direction(slope, penalty.at_breakpoint(point.x))
         else:
             direction = -self._inverse_hessian_times(slope, None)
         found = backtrack(
-            self._problem,
             point,
-            lambda length: penalty.confined(point.x + length * direction, point.x, slope),
+            lambda length: self._evaluate(penalty.confined(point.x + length * direction, point.x, slope)),
             float(slope @ direction),
         )
         if found:

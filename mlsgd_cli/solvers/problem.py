@@ -36,13 +36,11 @@ class Solution:
         return len(self.history) - 1
 
 
-class Smooth(Protocol):
+class Loss(Protocol):
+    """The convex function that is minimised beside a penalty."""
+
     def smooth(self, x: Floats) -> tuple[float, Floats]:
         """The value and the gradient."""
-
-
-class Loss(Smooth, Protocol):
-    """The convex function that is minimised beside a penalty."""
 
     @property
     def curvature_cost(self) -> int:
@@ -72,7 +70,7 @@ class Point:
 
 @dataclass(frozen=True)
 class Problem:
-    loss: Smooth
+    loss: Loss
     penalty: Penalty
 
     def at(self, x: Floats) -> Point:

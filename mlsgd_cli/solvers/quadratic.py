@@ -10,22 +10,21 @@ from itertools import islice
 import numpy as np
 
 from mlsgd_cli.core.array_types import Floats
-from mlsgd_cli.solvers.curvature import Curvature, Preconditioner
+from mlsgd_cli.solvers.curvature import Preconditioner
 from mlsgd_cli.solvers.owlqn import QuasiNewton
 from mlsgd_cli.solvers.penalty import Penalty
-from mlsgd_cli.solvers.problem import Point, Problem
+from mlsgd_cli.solvers.problem import Point
 
 _MOST_PRODUCTS_IN_MEMORY = 1000
 MOST_PASSES = 200
 _ENOUGH = 0.01
 
+Product = Callable[[Floats], Floats]  # The model's Hessian times a vector.
 Step = tuple[Floats, float, Floats]  # A point, the gain so far, and the slope there.
 
 
 def model_minimum(
     point: Point,
-    penalty: Penalty,
-    curvature: Curvature,
     preconditioner: Preconditioner,
     *,
     hidden_gain: Callable[[Floats], float] | None = None,
@@ -35,6 +34,7 @@ def model_minimum(
 
     It stops when the later half of the steps has added little to the gain, and any `hidden_gain` is mostly taken.
     """
+    penalty, curvature = preconditioner.penalty, preconditioner.curvature
     by_pass = hidden_gain is not None  # Beside a huge cell, the stored Hessian has lost the other rows to rounding.
 
     def times(move: Floats) -> Floats:
@@ -44,7 +44,7 @@ def model_minimum(
     most = _MOST_PRODUCTS_IN_MEMORY if curvature.is_full and not by_pass else MOST_PASSES
     hidden = hidden_gain(penalty.pseudo_gradient(point.x, point.gradient)) if hidden_gain else 0.0
     target, gains = point.x, [0.0]
-    for target, gain, slope in islice(steps(point, penalty, times, preconditioner), most):  # noqa: B007
+    for target, gain, slope in islice(steps(point, times, preconditioner), most):  # noqa: B007
         gains.append(gain)
         is_enough = len(gains) > 4 and gain - gains[len(gains) // 2] <= _ENOUGH * gain
         # Each product is a pass, and the gain would have to grow a thousandfold to count.
@@ -54,9 +54,7 @@ def model_minimum(
     return target, len(gains) - 1
 
 
-def _conjugate_gradients(
-    point: Point, penalty: Penalty, times: Callable[[Floats], Floats], preconditioner: Preconditioner
-) -> Iterator[Step]:
+def _conjugate_gradients(point: Point, times: Product, preconditioner: Preconditioner) -> Iterator[Step]:
     move, gain = np.zeros_like(point.x), 0.0
     slope = point.gradient
     direction = -preconditioner.solve(slope, None)
@@ -78,32 +76,25 @@ def _conjugate_gradients(
 
 @dataclass(frozen=True)
 class _QuadraticModel:
-    around: Point
-    times: Callable[[Floats], Floats]
+    """Its values are relative to the start's, so that the L1 term does not round a tiny gain away."""
 
-    def smooth(self, x: Floats) -> tuple[float, Floats]:
-        move = x - self.around.x
+    start: Point
+    times: Product
+    penalty: Penalty
+
+    def at(self, x: Floats) -> Point:
+        move = x - self.start.x
         product = self.times(move)
-        return float(move @ (self.around.gradient + product / 2)), self.around.gradient + product
+        value = float(move @ (self.start.gradient + product / 2))
+        if self.penalty.l1 is not None:
+            value += float(self.penalty.l1 @ (np.abs(x) - np.abs(self.start.x)))
+        return Point(x, value, self.start.gradient + product)
 
 
-@dataclass(frozen=True)
-class _RelativeProblem(Problem):
-    """A problem whose values are relative to the start's, so that the L1 term does not round a tiny gain away."""
-
-    start: Floats
-
-    def penalised(self, x: Floats, value: float, gradient: Floats) -> Point:
-        l1 = self.penalty.l1
-        return Point(x, value if l1 is None else value + float(l1 @ (np.abs(x) - np.abs(self.start))), gradient)
-
-
-def _owlqn_steps(
-    point: Point, penalty: Penalty, times: Callable[[Floats], Floats], preconditioner: Preconditioner
-) -> Iterator[Step]:
-    problem = _RelativeProblem(_QuadraticModel(point, times), penalty, point.x)
-    search = QuasiNewton(problem, preconditioner)
+def _owlqn_steps(point: Point, times: Product, preconditioner: Preconditioner) -> Iterator[Step]:
+    penalty = preconditioner.penalty
+    search = QuasiNewton(_QuadraticModel(point, times, penalty).at, preconditioner)
     here = replace(point, value=0.0)
     while found := search.step(here):
         here = found
-        yield here.x, -here.value, problem.slope(here)
+        yield here.x, -here.value, penalty.pseudo_gradient(here.x, here.gradient)

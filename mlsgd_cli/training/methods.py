@@ -8,7 +8,7 @@ from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.families.family import Family
 from mlsgd_cli.families.kinked import Kinked
 from mlsgd_cli.settings.fitting import FitParams
-from mlsgd_cli.solvers import lbfgs, newton, smoothing
+from mlsgd_cli.solvers.descent import minimise_kinked, minimise_smooth
 from mlsgd_cli.solvers.mllib import GradientDescent
 from mlsgd_cli.solvers.problem import Solution, Solver, Stop
 from mlsgd_cli.solvers.svrg import MiniBatches
@@ -24,7 +24,7 @@ class Method:
 def method_of(params: FitParams, family: Family, margin_unit: float = 1.0) -> Method:
     fraction = params.mini_batch_fraction
     if params.solver == "lbfgs":
-        return Method("L-BFGS", lbfgs.minimise)
+        return Method("L-BFGS", partial(minimise_smooth, lbfgs=True))
     if params.step_size is not None:
         judge = method_of(replace(params, step_size=None, mini_batch_fraction=1), family, margin_unit).minimise
         descent = GradientDescent(params.step_size, fraction, params.seed, judge)
@@ -32,8 +32,8 @@ def method_of(params: FitParams, family: Family, margin_unit: float = 1.0) -> Me
     polish = None if fraction == 1 else MiniBatches(fraction, params.seed)
     name = "Newton with SVRG" if polish else "Newton"
     if isinstance(family, Kinked) and not family.width:
-        return Method(f"smoothed {name}", partial(smoothing.minimise, polish=polish, first_width=margin_unit))
-    return Method(name, partial(newton.minimise, polish=polish))
+        return Method(f"smoothed {name}", partial(minimise_kinked, polish=polish, first_width=margin_unit))
+    return Method(name, partial(minimise_smooth, polish=polish))
 
 
 def warn_about_fixed_steps(params: FitParams, solution: Solution, reporter: Reporter) -> None:

@@ -15,6 +15,7 @@ import pytest
 from support import METADATA, contents, notices, refusal, run, run_in_process, train, write
 
 from mlsgd_cli import runtime
+from mlsgd_cli.families.registry import AlgorithmParams
 from mlsgd_cli.settings import values
 from mlsgd_cli.settings.commands import COMMANDS, settings_for
 
@@ -97,7 +98,6 @@ BY_NAME = {
     "penalty-factor": "*=3",
     "positive-label": "0",
     "predict-to": "scored",
-    "quantile": 0.9,
     "reasons": 1,
     "reference": "plan=b",
     "reg-param": 0.5,
@@ -115,7 +115,6 @@ BY_NAME = {
     "top": 1,
     "top-k": 1,
     "validation-fraction": 0.5,
-    "variance-power": 1.1,
     "workers": 1,
 }
 # These act only when something is wrong or is there to be told, so they need change just one run of each command.
@@ -128,6 +127,8 @@ def examples(flag):
         return [[f"--no-{flag.name}" if flag.default else f"--{flag.name}"]]
     if flag.kind.choices and flag.name not in BY_NAME:
         return [[f"--{flag.name}", choice] for choice in flag.kind.choices if choice != flag.default]
+    if hasattr(AlgorithmParams, flag.name.replace("-", "_")):
+        return [[f"--{flag.name}", 0.9 * flag.default]]
     return [[f"--{flag.name}", BY_NAME[flag.name] if flag.name in BY_NAME else BY_KIND[flag.kind]]]
 
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 _ROWS_SHOWN = 10
 _TREND_LENGTH = 60
-_METRICS_SHOWN = ("deviance", "pinball", "rmse", "mae", "r2", "logLoss", "accuracy", "areaUnderROC")
+_METRICS_SHOWN = ("rmse", "mae", "r2", "logLoss", "accuracy", "areaUnderROC")
 _HEIGHTS = "▁▂▃▄▅▆▇█"
 
 
@@ -47,7 +47,10 @@ class StreamView(Terminal):
         if self.as_json:
             click.echo(json_line(_fields(outcome), self.warnings))
         elif outcome.before and outcome.model:
-            metrics = {name: outcome.before.metrics[name] for name in _METRICS_SHOWN if name in outcome.before.metrics}
+            from mlsgd_cli.metrics.directions import family_metrics
+
+            shown = *family_metrics(outcome.before.metrics)[:1], *_METRICS_SHOWN
+            metrics = {name: outcome.before.metrics[name] for name in shown if name in outcome.before.metrics}
             metrics = {name: value for name, value in metrics.items() if name != "logLoss" or value is not None}
             header = ["batch", "source", "rows", *metrics]
             self._rows.append(

@@ -1,14 +1,11 @@
 """Least squares."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from mlsgd_cli.core.array_types import Floats
 from mlsgd_cli.families.family import Family, FitTotals
 
 
-@dataclass(frozen=True)
 class Gaussian(Family):
     algorithm = "linear"
     solvers = ("sgd", "lbfgs")

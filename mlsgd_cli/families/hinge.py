@@ -1,7 +1,5 @@
 """The linear support vector machine."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from mlsgd_cli.core.array_types import Floats
@@ -9,7 +7,6 @@ from mlsgd_cli.families.kinked import Kinked
 from mlsgd_cli.matrix.block import Block
 
 
-@dataclass(frozen=True)
 class Hinge(Kinked):
     algorithm = "svm"
     spark_class = "ml.classification.LinearSVCModel"

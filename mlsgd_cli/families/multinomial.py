@@ -1,7 +1,5 @@
 """Logistic regression with a row of coefficients for every class."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from mlsgd_cli.core.array_types import Floats
@@ -9,7 +7,6 @@ from mlsgd_cli.families.family import Family
 from mlsgd_cli.matrix.block import Block
 
 
-@dataclass(frozen=True)
 class Multinomial(Family):
     algorithm = "logistic"
     spark_class = "ml.classification.LogisticRegressionModel"

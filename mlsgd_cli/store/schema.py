@@ -12,10 +12,10 @@ from mlsgd_cli.core.errors import DataError, quoted
 from mlsgd_cli.core.record import Record
 from mlsgd_cli.families.family import Family
 from mlsgd_cli.families.registry import family_of
-from mlsgd_cli.metrics.inference import Inference, Uncertainty
 from mlsgd_cli.model import Model, Weights
 from mlsgd_cli.settings.columns import Offset
 from mlsgd_cli.settings.fitting import FitParams
+from mlsgd_cli.store.inference import described_inference, restored_inference
 from mlsgd_cli.store.migrations import migrated
 from mlsgd_cli.store.profile import described_profile, restored_profile
 from mlsgd_cli.store.spark.linear import has_offset_slot
@@ -190,45 +190,3 @@ def _is_whole(term: Term, saved: Record) -> bool:
     if isinstance(term, Curve):
         return term.parts in ((), (term.quantity,))
     return bool(term.parts) == isinstance(term, Hashed)
-
-
-def described_inference(found: Inference | None) -> dict[str, Any] | None:
-    if found is None:
-        return None
-    return {
-        "kind": found.kind,
-        "features": list(found.features),
-        "errors": [known.error for known in found.features.values()],
-        "pValues": [known.p_value for known in found.features.values()],
-        "intercept": found.intercept,
-        "freedom": found.freedom,
-        "critical": found.critical,
-        "dispersion": found.dispersion,
-        "deviance": found.deviance,
-        "nullDeviance": found.null_deviance,
-        "aic": found.aic,
-        "references": found.references,
-        "aliased": found.aliased,
-        "separated": found.separated,
-    }
-
-
-def restored_inference(saved: Record) -> Inference | None:
-    if not saved.fields:
-        return None
-    rows = zip(saved.ascending("features", int), saved.many("errors", float), saved.many("pValues", float), strict=True)
-    intercept = saved.many("intercept", float)
-    return Inference(
-        saved.one("kind", str),
-        {position: Uncertainty(error, p_value) for position, error, p_value in rows},
-        Uncertainty(*intercept) if intercept else None,
-        saved.optional("freedom", int),
-        saved.one("critical", float),
-        saved.one("dispersion", float),
-        saved.one("deviance", float),
-        saved.one("nullDeviance", float),
-        saved.optional("aic", float),
-        saved.many("references", str),
-        saved.many("aliased", str),
-        saved.many("separated", str),
-    )

@@ -1,0 +1,48 @@
+"""Standard errors, as they are saved."""
+
+from typing import Any
+
+from mlsgd_cli.core.record import Record
+from mlsgd_cli.metrics.inference import Inference, Uncertainty
+
+
+def described_inference(found: Inference | None) -> dict[str, Any] | None:
+    if found is None:
+        return None
+    return {
+        "kind": found.kind,
+        "features": list(found.features),
+        "errors": [known.error for known in found.features.values()],
+        "pValues": [known.p_value for known in found.features.values()],
+        "intercept": found.intercept,
+        "freedom": found.freedom,
+        "critical": found.critical,
+        "dispersion": found.dispersion,
+        "deviance": found.deviance,
+        "nullDeviance": found.null_deviance,
+        "aic": found.aic,
+        "references": found.references,
+        "aliased": found.aliased,
+        "separated": found.separated,
+    }
+
+
+def restored_inference(saved: Record) -> Inference | None:
+    if not saved.fields:
+        return None
+    rows = zip(saved.ascending("features", int), saved.many("errors", float), saved.many("pValues", float), strict=True)
+    intercept = saved.many("intercept", float)
+    return Inference(
+        saved.one("kind", str),
+        {position: Uncertainty(error, p_value) for position, error, p_value in rows},
+        Uncertainty(*intercept) if intercept else None,
+        saved.optional("freedom", int),
+        saved.one("critical", float),
+        saved.one("dispersion", float),
+        saved.one("deviance", float),
+        saved.one("nullDeviance", float),
+        saved.optional("aic", float),
+        saved.many("references", str),
+        saved.many("aliased", str),
+        saved.many("separated", str),
+    )

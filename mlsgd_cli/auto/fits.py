@@ -111,14 +111,12 @@ class Fitter:
         key = [id(component.x) for component in components]
         if self._trainer is None or self._trainer[0] != key:
             self._trainer = None
-            count = int(
-                np.clip(sum(component.entries for component in components) // _ENTRIES_PER_BLOCK, 1, _MOST_BLOCKS)
-            )
+            entries = sum(component.entries for component in components)
+            count = min(max(entries // _ENTRIES_PER_BLOCK, 1), _MOST_BLOCKS)
             blocks = []
             for start, end in pairwise(np.linspace(0, self.sample.learning_rows, count + 1).astype(int)):
-                x = packed(
-                    side_by_side([component.x.take_rows(slice(start, end)) for component in components])
-                ).compacted()
+                matrices = [component.x.take_rows(slice(start, end)) for component in components]
+                x = packed(side_by_side(matrices)).compacted()
                 blocks.append(replace(self.sample.rows.take(np.arange(start, end)), x=x))
             width, data = blocks[0].x.width, self._as_dataset(blocks)
             trainer = Trainer(data, width, self._classes, self._params, Reporter(), _rules(components), self._family)
@@ -133,14 +131,9 @@ def _dispersion(slopes: Floats, curvatures: Floats, weights: Floats) -> float:
 
 
 def _rules(components: Sequence[Component]) -> SlotRules:
-    rules = [
-        Design(component.terms).slot_rules(component.slots) if component.terms else SlotRules.plain(1)
-        for component in components
-    ]
+    rules = [Design(one.terms).slot_rules(one.slots) if one.terms else SlotRules.plain(1) for one in components]
     return SlotRules(
         np.concatenate([own.is_scaled for own in rules]),
-        np.concatenate(
-            [own.penalty_factor * component.strength for own, component in zip(rules, components, strict=True)]
-        ),
+        np.concatenate([own.penalty_factor * one.strength for own, one in zip(rules, components, strict=True)]),
         np.concatenate([own.direction for own in rules]),
     )

@@ -12,9 +12,9 @@ from mlsgd_cli.settings.jobs import StreamJob, TrainJob
 NO_ORDER = f"{flag('increasing')} and {flag('decreasing')} need two classes or a number: many classes have no order."
 
 
-def settled(job: TrainJob) -> TrainJob:
+def checked_job(job: TrainJob) -> TrainJob:
     """The job, checked, with its family's defaults filled in."""
-    params = _settled_params(job.params)
+    params = _checked_params(job.params)
     family = family_of(params)
     family.check_rule(job.rule)
     if not family.classifies and (job.columns.positive_label or job.hold_out.choose_threshold):
@@ -39,12 +39,11 @@ def check_inference(job: TrainJob, family: Family) -> None:
         raise UsageError(
             f"There are no {flag('standard-errors')} for {lacking}: they need a likelihood with one margin."
         )
+    bounds = params.bound or columns.increasing or columns.decreasing
     obstacles = {
         flag("reg-param"): params.reg_param,
         flag("auto"): job.auto,
-        f"{flag('bound')}, {flag('increasing')} and {flag('decreasing')}": params.bound
-        or columns.increasing
-        or columns.decreasing,
+        f"{flag('bound')}, {flag('increasing')} and {flag('decreasing')}": bounds,
         flag("step-size"): params.step_size,
     }
     if given := [named for named, value in obstacles.items() if value]:
@@ -68,12 +67,12 @@ def check_offset(offset: Offset | None, family: Family) -> None:
 
 
 def check_stream(job: StreamJob) -> None:
-    train = settled(job.train)
+    train = checked_job(job.train)
     if job.classes and (len(job.classes) != 2 or not family_of(train.params).classifies):
         raise UsageError(f"{flag('classes')} takes the two labels of a classifier, such as no,yes.")
 
 
-def _settled_params(params: FitParams) -> FitParams:
+def _checked_params(params: FitParams) -> FitParams:
     family = family_of(params)
     solver = params.solver or family.solvers[0]
     for algorithm in ALGORITHMS:

@@ -7,7 +7,7 @@ import numpy as np
 
 from mlsgd_cli.core.array_types import Floats
 from mlsgd_cli.families.family import Family
-from mlsgd_cli.families.links import softplus_and_slope, softplus_curvature
+from mlsgd_cli.families.softplus import softplus_and_slope, softplus_curvature
 
 STAND_IN_WIDTH = 0.2  # In units of margin.
 

@@ -1,4 +1,4 @@
-"""How a margin becomes a predicted mean, and the softplus, which is the integral of the logit's inverse."""
+"""How a margin becomes a predicted mean."""
 
 import math
 from dataclasses import dataclass
@@ -41,15 +41,3 @@ class Link:
                 from scipy.special import ndtr
 
                 return np.asarray(ndtr(margins))
-
-
-def softplus_and_slope(z: Floats) -> tuple[Floats, Floats]:
-    """log(1 + exp(z)) and its derivative, without overflow."""
-    small = np.exp(-np.abs(z))
-    return np.log1p(small) + np.maximum(z, 0), np.maximum(small, z > 0) / (1 + small)
-
-
-def softplus_curvature(z: Floats) -> Floats:
-    small = np.exp(-np.abs(z))
-    curvature: Floats = small / (1 + small) ** 2
-    return curvature

@@ -34,9 +34,8 @@ class ClassScores:
     def __add__(self, other: "ClassScores") -> "ClassScores":
         both = ClassScores(self.chunks + other.chunks, self.repetitive)
         if len(both.chunks) > 1 and sum(len(scores) for scores, _ in both.chunks[-2:]) < _SMALL_CHUNK:
-            last = ClassScores(
-                both.chunks[-2:]
-            )  # A segment's share of a block may be smaller than an array's overhead.
+            # A segment's share of a block may be smaller than an array's overhead.
+            last = ClassScores(both.chunks[-2:])
             both = ClassScores((*both.chunks[:-2], (last._scores(), last._weights())), self.repetitive)
         sizes = [len(scores) for scores, _ in both.chunks] if self.repetitive else [0]
         if sum(sizes) < 2 * sizes[0] + _LEAST_WORTH_COMPACTING:

@@ -69,7 +69,3 @@ def rounded_to_bits(values: Floats, bits: int) -> Floats:
 def without_round_off(scores: Floats) -> Floats:
     """Round scores so that equal rows get equal ones. BLAS rounds a row according to its place in the block."""
     return rounded_to_bits(scores, _SCORE_BITS)
-
-
-def added(first: Mapping[str, float], second: Mapping[str, float]) -> dict[str, float]:
-    return {name: value + second[name] for name, value in first.items()}

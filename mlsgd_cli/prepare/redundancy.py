@@ -19,7 +19,7 @@ from mlsgd_cli.model import Model, Weights
 from mlsgd_cli.prepare.encoding import narrowed
 from mlsgd_cli.prepare.training_set import DroppedFeatures, TrainingSet
 from mlsgd_cli.runtime import Runtime
-from mlsgd_cli.training.redundancy import are_redundant, row_moments
+from mlsgd_cli.training.dependence import are_redundant, row_moments
 from mlsgd_cli.training.summary import summarise
 
 

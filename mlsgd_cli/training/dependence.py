@@ -1,4 +1,4 @@
-"""Linearly dependent columns. Without a penalty they leave many optima, and the one of least norm is taken."""
+"""Linearly dependent columns: finding them, and taking the least in norm of the many optima that they leave."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mlsgd_cli.core.array_types import Bools, Floats, Ints
+from mlsgd_cli.matrix.block import Block
 from mlsgd_cli.matrix.moments import Moments
 from mlsgd_cli.training.scaling import Coefficients
 
@@ -14,6 +15,8 @@ _EXACT = 1e-12
 _ALL_BUT_EXACT = 1e-9  # What is left when a column has been rounded, or stored as a 32-bit number.
 _NEARLY = 1e-6
 _NOISE = 12  # Fitting pure noise along a direction gains less than this many rows' worth of the objective.
+_NOTHING_LEFT = 1e-9  # Of a standardised column's variance. Rounding, or 32-bit storage, leaves less.
+_PANEL = 128
 
 
 @dataclass(frozen=True)
@@ -68,3 +71,35 @@ class Dependence:
             if ((lengths > 1e-3) & (lengths < 1 - 1e-6)).any():
                 tied.append(group)
         return tied
+
+
+def row_moments(block: Block) -> Moments:
+    """The block's unweighted moments. Weights do not change which columns are dependent, but can blur it."""
+    return block.x.gram((block.weight > 0).astype(np.float64))
+
+
+def are_redundant(rows: Moments, order: Ints, is_centred: bool) -> Bools:
+    """For each column, whether it is constant, or follows from the columns that come before it in `order`."""
+    varying = order[rows.squares[order] > 0]
+    products = rows.scatter[np.ix_(varying, varying)]
+    if not is_centred:
+        products += rows.weight * np.outer(rows.mean[varying], rows.mean[varying])
+    sizes = np.sqrt(products.diagonal())
+    products /= sizes
+    products /= sizes[:, None]
+    is_redundant = np.ones(len(order), bool)
+    is_redundant[varying] = _have_no_pivot(products)
+    return is_redundant
+
+
+def _have_no_pivot(products: Floats) -> Bools:
+    """Which pivots of a Cholesky factorisation, done in place, are empty. LAPACK's would stop there, or reorder."""
+    is_empty = np.zeros(len(products), bool)
+    for start in range(0, len(products), _PANEL):
+        panel = products[start:, start : start + _PANEL]
+        for at in range(panel.shape[1]):
+            panel[at:, at] -= panel[at:, :at] @ panel[at, :at]
+            is_empty[start + at] = panel[at, at] <= _NOTHING_LEFT
+            panel[at:, at] *= 0 if is_empty[start + at] else panel[at, at] ** -0.5
+        products[start + _PANEL :, start + _PANEL :] -= panel[_PANEL:] @ panel[_PANEL:].T
+    return is_empty

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.diagnostics.idle_flags import warn_of_idle_flags
-from mlsgd_cli.families.checks import settled
+from mlsgd_cli.families.checks import checked_job
 from mlsgd_cli.fitting.final_fit import TrainResult, fit_and_judge
 from mlsgd_cli.prepare.build import build_training_set, open_training_files
 from mlsgd_cli.report.output import report_output
@@ -21,7 +21,7 @@ def run_train(settings: Settings, reporter: Reporter) -> TrainResult:
     job = settings.train_job()
     report = report_output(outputs, outputs.output)
     with started(settings, reporter) as runtime:
-        job = settled(job)
+        job = checked_job(job)
         files = open_training_files(runtime, job)
         auto = None
         if job.auto:

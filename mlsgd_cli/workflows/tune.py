@@ -2,7 +2,7 @@
 
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.diagnostics.idle_flags import warn_of_idle_flags
-from mlsgd_cli.families.checks import settled
+from mlsgd_cli.families.checks import checked_job
 from mlsgd_cli.families.registry import family_of
 from mlsgd_cli.fitting.cross_validation import GridResult, cross_validate, fit_each
 from mlsgd_cli.fitting.final_fit import TrainResult, fit_and_judge
@@ -27,7 +27,7 @@ def run_tune(settings: Settings, reporter: Reporter) -> tuple[TrainResult, GridR
     with started(settings, reporter) as runtime:
         if search.metric:
             check_metric_names([search.metric], family_of(job.params).metrics(0))
-        job = settled(job)
+        job = checked_job(job)
         files = open_training_files(runtime, job)
         data = build_training_set(runtime, files, job, search.folds)
         trainer = data.trainer(reporter)

@@ -19,8 +19,8 @@ from mlsgd_cli.metrics.profile import Profile
 from mlsgd_cli.settings.columns import Offset
 from mlsgd_cli.settings.deciding import Thresholds
 from mlsgd_cli.settings.fitting import ClassWeights, FitParams
-from mlsgd_cli.terms.bounds import bounded
 from mlsgd_cli.terms.design import Design
+from mlsgd_cli.terms.rules import bounded
 
 
 @dataclass(frozen=True)

@@ -16,9 +16,8 @@ from mlsgd_cli.terms.date import CalendarPart, Trend
 from mlsgd_cli.terms.learn import fit_terms
 from mlsgd_cli.terms.levels import Levels
 from mlsgd_cli.terms.missing import Missing
-from mlsgd_cli.terms.plain import Plain
 from mlsgd_cli.terms.spline import Spline
-from mlsgd_cli.terms.term import Term
+from mlsgd_cli.terms.term import Plain, Term
 from mlsgd_cli.terms.text import Text
 
 _MAIN_EFFECT_KNOTS = (4, 8, 20, 60, 200)
@@ -107,7 +106,7 @@ class Candidates:
         return Variable(main_effects, factors, self._codes(coarse[0]) if coarse and factors else None)
 
     def _date(self, name: str, date_format: str | None) -> list[Variable]:
-        terms = CalendarPart.called("date", [Plain(name)], None)
+        terms = CalendarPart.from_call("date", [Plain(name)], None)
         *parts, trend = (term.with_format(date_format) for term in terms if isinstance(term, CalendarPart | Trend))
         variables = [variable for part in parts for variable in self._one_hot(part)]
         if coarse := self._fitted([Bins.along([trend], asked=_COARSE_BINS)]):

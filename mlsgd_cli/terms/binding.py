@@ -23,25 +23,25 @@ def bind(
     others: Collection[str],
     reporter: Reporter,
 ) -> Design:
-    """The same features, as these files hold them. `others` are columns that the caller reads for other purposes."""
+    """Adapt the terms to these files. `others` are the columns that the caller reads for other purposes."""
     check_one_family(schemas)
-    features, vector = design.terms, design.lone_vector
+    features = design.terms
     if schemas[0].format == "libsvm":
         features = (_as_libsvm(design, schemas[0], options.index_base, reporter),)
-    elif vector:
-        features = _as_table(vector, schemas[0], label, others, reporter)
+    elif design.lone_vector:
+        features = _as_table(design.lone_vector, schemas[0], label, others, reporter)
     elif design.headerless_columns and not options.header:
         for schema in schemas:
             _check_positions(design.headerless_columns, schema, label)
 
-    def bound(term: Term) -> Term:
-        return with_scoring_zone(term.bound(schemas[0], options, reporter), schemas, reporter)
+    def adapted(term: Term) -> Term:
+        return with_scoring_zone(term.for_scoring(schemas[0], options, reporter), schemas, reporter)
 
-    return replace(design, terms=tuple(term.changed(bound) for term in features))
+    return replace(design, terms=tuple(term.mapped(adapted) for term in features))
 
 
 def scoring_roles(design: Design, base: Roles, refuse_gaps: bool) -> Roles:
-    """`base` names the label, weight and kept columns."""
+    """Add the design's columns to `base`, which names the label, the weight and the kept columns."""
     numerics = [term for term in design.everything if isinstance(term, Numeric)]
     complete = {term.column for term in numerics if term.fill is None}
     if refuse_gaps:
@@ -81,8 +81,8 @@ def _as_table(
         return tuple(Numeric(name) for name in vector.slot_names)
     for skipped in [label, *others], [label]:
         positions = {schema.find(name) for name in skipped}
-        columns = [c for at, c in enumerate(schema.columns) if at not in positions and c.kind is not Kind.UNNAMED]
-        columns = [column for column in columns if column.origin is not Origin.FOLDER]
+        columns = [column for at, column in enumerate(schema.columns) if at not in positions]
+        columns = [c for c in columns if c.kind is not Kind.UNNAMED and c.origin is not Origin.FOLDER]
         if len(columns) == 1 and columns[0].kind is Kind.VECTOR:
             return (replace(vector, column=columns[0].name, index_base=None),)
         if len(columns) == vector.size:
@@ -101,7 +101,7 @@ def own_columns(schema: Schema) -> int:
 
 
 def _check_positions(expected: int, schema: Schema, label: str) -> None:
-    """Without names, a column more or less would silently shift the others."""
+    """Refuse a headerless table with a column more or less, which would silently shift the others."""
     found = own_columns(schema)
     if found != expected and not (found == expected - 1 and label == f"_c{found}"):
         raise DataError(

@@ -28,7 +28,7 @@ class Bins(Curve):
     has_twins: bool = True  # False for given edges of format version 2, which learned from the bins without them.
 
     @classmethod
-    def called(cls, function: str, subject: Sequence[Term], argument: Argument) -> list[Term]:
+    def from_call(cls, function: str, subject: Sequence[Term], argument: Argument) -> list[Term]:
         if not isinstance(argument, tuple):
             return [cls.along(subject, asked=whole_argument(argument, 2, MAX_PIECES, "bins, or a list of edges"))]
         if list(argument) != sorted(set(argument)) or len(argument) >= MAX_PIECES:
@@ -97,7 +97,7 @@ class Bins(Curve):
 
 
 def _edge_between(below: float, above: float) -> float:
-    """The shortest number in the middle of the gap, so that rounding carries neither neighbour across."""
+    """Return the shortest number in the middle of a gap, so that rounding carries neither neighbour across."""
     middle, reach = below / 2 + above / 2, above / 8 - below / 8
     rounded = (float(f"{middle:.{digits}g}") for digits in range(1, 18))
     return next((edge for edge in rounded if below < edge <= above and abs(edge - middle) <= reach), above)

@@ -26,7 +26,7 @@ _LARGEST_TABLE = 1 << 20
 
 
 @dataclass(frozen=True)
-class _Occurring:
+class _Combinations:
     keys: Ints  # Ascending.
     spelling: str
 
@@ -37,8 +37,8 @@ class _Occurring:
                 f"hash({self.spelling}) takes any number."
             )
 
-    def __add__(self, other: "_Occurring") -> "_Occurring":
-        return _Occurring(distinct(np.append(self.keys, other.keys)), self.spelling)
+    def __add__(self, other: "_Combinations") -> "_Combinations":
+        return _Combinations(distinct(np.append(self.keys, other.keys)), self.spelling)
 
 
 @dataclass(frozen=True)
@@ -79,11 +79,11 @@ class Cross(Term):
             raise UsageError(f"The parts of {quoted(self.spelling)} are too wide to cross. Use hash({self.spelling}).")
         return [encoded_once(part, frame) for part in self.parts]
 
-    def summarise(self, frame: Frame) -> _Occurring:
+    def summarise(self, frame: Frame) -> _Combinations:
         factors = self._factors(frame)
         if not frame.is_counted.all():
             factors = [x.take_rows(np.flatnonzero(frame.is_counted)) for x in factors]
-        return _Occurring(multiplied(factors, _as_digits).used_columns(), self.spelling)
+        return _Combinations(multiplied(factors, _as_digits).used_columns(), self.spelling)
 
     def fitted(self, summary: Any, reporter: Reporter) -> Term | LeftOut:
         if not len(summary.keys):
@@ -92,7 +92,7 @@ class Cross(Term):
 
     @cached_property
     def _lookup(self) -> Ints | pa.Array:
-        """A table of each key's slot, where that is small. Otherwise the keys, to be searched."""
+        """A table of each key's slot if that is small, and otherwise the keys themselves, to be searched."""
         if math.prod(self.shape) > _LARGEST_TABLE:
             return pa.array(self.keys, pa.int64())
         table = np.full(math.prod(self.shape), -1, np.int32)
@@ -110,7 +110,8 @@ class Cross(Term):
         return multiplied(self._factors(frame), _as_digits).renumbered(self._slots, self.size)
 
     def expressions(self) -> list[expr.Entry]:
-        entries, slots = [], tuple(range(self.size))
+        slots = tuple(range(self.size))
+        entries = []
         for first, *others in product(*(part.expressions() for part in self.parts)):
             key, value = first.slot, first.value
             for entry, size in zip(others, self.shape[1:], strict=True):

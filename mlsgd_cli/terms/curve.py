@@ -6,7 +6,7 @@ curve's rises, and a sign on each makes the whole monotone. Those ones are never
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -22,15 +22,15 @@ from mlsgd_cli.matrix.matrix import Matrix
 from mlsgd_cli.matrix.moments import Moments
 from mlsgd_cli.matrix.parts import Indexed
 from mlsgd_cli.terms.frame import Frame
-from mlsgd_cli.terms.plain import only_column
-from mlsgd_cli.terms.term import MISSING_NAME, ColumnTerm, LeftOut, Quantity, Term, gaps_in, mean_of
-
-_CONSTANT = LeftOut("Left out terms whose column has one value or none: {}.")
+from mlsgd_cli.terms.term import MISSING_NAME, NO_VARIATION, ColumnTerm, LeftOut, Quantity, Term, mean_of, only_column
 
 
 @dataclass(frozen=True)
 class Curve(ColumnTerm):
     has_order = True
+    saved_fields: ClassVar = {"column": "column", "asked": "asked", "cuts": "cuts", "fill": "fill"}
+    replaces_plain = True
+    is_indicator = True
 
     asked: int | None = None  # How many knots or bins, if the spelling says.
     cuts: tuple[float, ...] = ()
@@ -38,7 +38,7 @@ class Curve(ColumnTerm):
 
     @classmethod
     def along(cls, subject: Sequence[Term], **fields: Any) -> Self:
-        """A column, or a quantity such as log(x) or trend(t)."""
+        """Make a curve along a column, or along a quantity such as log(x) or trend(t)."""
         if len(subject) == 1 and isinstance(subject[0], Quantity):
             return cls(subject[0].column, parts=(subject[0],), **fields)
         return cls(only_column(subject), **fields)
@@ -61,16 +61,12 @@ class Curve(ColumnTerm):
     def inputs(self) -> tuple[Column, ...]:
         return self.quantity.inputs if self.quantity else super().inputs
 
-    @property
-    def replaces_plain(self) -> bool:
-        return True
-
     def numbers(self, frame: Frame) -> Floats:
         return self.quantity.numbers(frame) if self.quantity else frame.numbers(self.column)
 
     @property
     def pieces(self) -> int:
-        """The features of the numbers themselves, when they are free."""
+        """The number of knots or bins."""
         raise NotImplementedError
 
     def cuts_for(self, values: Quantiles) -> Floats:
@@ -91,7 +87,7 @@ class Curve(ColumnTerm):
 
     @property
     def gap_slot(self) -> int:
-        return self.pieces - bool(self.direction)
+        return self.pieces - 1 if self.direction else self.pieces
 
     @property
     def size(self) -> int:
@@ -100,10 +96,6 @@ class Curve(ColumnTerm):
     @property
     def is_one_hot(self) -> bool:
         return not self.direction
-
-    @property
-    def is_indicator(self) -> bool:
-        return True
 
     @property
     def fills_gaps(self) -> bool:
@@ -118,17 +110,18 @@ class Curve(ColumnTerm):
     def summarise(self, frame: Frame) -> tuple[Quantiles, Moments, int]:
         def measure() -> tuple[Quantiles, Moments, int]:
             values = self.numbers(frame)
-            known = Quantiles.of(values[frame.is_counted & ~np.isnan(values)])
-            return known, mean_of(values, frame), gaps_in(values, frame)
+            is_gap = np.isnan(values)
+            known = Quantiles.of(values[frame.is_counted & ~is_gap])
+            return known, mean_of(values, frame), int(np.count_nonzero(is_gap & frame.is_counted))
 
         return frame.once(("quantiles", self.subject), measure)
 
     def fitted(self, summary: Any, reporter: Reporter) -> Term | LeftOut:
         values, moments, gaps = summary
         if not values.rows:
-            return _CONSTANT
+            return NO_VARIATION
         term = replace(self, cuts=tuple(self.cuts_for(values).tolist()), fill=None if gaps else float(moments.mean[0]))
-        return term if term.pieces > 1 or gaps else _CONSTANT
+        return term if term.pieces > 1 or gaps else NO_VARIATION
 
     def encode(self, frame: Frame) -> Matrix:
         values = self.numbers(frame)
@@ -162,16 +155,12 @@ class Curve(ColumnTerm):
             first = expr.Entry(expr.Coalesce(first.slot, self.gap_slot), own)
         return [first, *others]
 
-    def saved(self) -> dict[str, Any]:
-        return {"column": self.column, "asked": self.asked, "cuts": self.cuts, "fill": self.fill}
-
     @classmethod
     def restored(cls, record: Record) -> Self:
-        cuts, fill = record.ascending("cuts", float), record.optional("fill", float)
-        return cls(record.one("column", str), record.optional("asked", int), cuts, fill)
+        return replace(super().restored(record), cuts=record.ascending("cuts", float))
 
     def shown_cut(self, position: int) -> str:
-        """With as few digits as tell it from its neighbours."""
+        """Spell a cut with as few digits as tell it from its neighbours."""
         if self.quantity and (shown := self.quantity.shown(self.cuts[position])):
             return shown
         near = self.cuts[max(position - 1, 0) : position + 2]

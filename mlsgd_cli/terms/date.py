@@ -3,7 +3,8 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from functools import partial
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -22,7 +23,6 @@ from mlsgd_cli.matrix.matrix import Matrix
 from mlsgd_cli.matrix.moments import Moments
 from mlsgd_cli.settings.reading import ReadOptions
 from mlsgd_cli.terms.frame import Frame
-from mlsgd_cli.terms.plain import only_column
 from mlsgd_cli.terms.term import (
     MISSING_NAME,
     Argument,
@@ -33,6 +33,7 @@ from mlsgd_cli.terms.term import (
     Term,
     call,
     mean_of,
+    only_column,
     spelled,
 )
 
@@ -47,7 +48,7 @@ _FIRST = {"hour": 0, "weekday": 0, "day": 1, "month": 1}
 
 @dataclass(frozen=True)
 class Dated(ColumnTerm):
-    """Its summary is the column's clues, and what it measures of the dates."""
+    """A term of a column of dates. Its summary is the column's clues, and what it measures of the dates."""
 
     reads = Kind.TEXT
     reads_dates = True
@@ -64,14 +65,14 @@ class Dated(ColumnTerm):
     def audit(self, frame: Frame, options: ReadOptions) -> None:
         assert frame.locate is not None
         date_format = None if self.style.is_typed else options.date_format
-        arguments = self.column, frame.coded(self.column), date_format, frame.census, frame.locate
-        frame.once(("audit", self.column), lambda: audit_dates(*arguments))
+        audit = partial(audit_dates, self.column, frame.coded(self.column), date_format, frame.census, frame.locate)
+        frame.once(("audit", self.column), audit)
 
     def settled(self, findings: Findings) -> Self:
         return self.with_format(findings.read.date_format or settled_format(self.column, findings.census))
 
     def clues(self, frame: Frame) -> DateClues:
-        """Of all rows, since how a column is written does not depend on which of them are held out."""
+        """Gather clues from all rows, since how a column is written does not depend on which are held out."""
         texts, dates = frame.coded(self.column).trimmed, frame.dates(self.column, self.style)
         return frame.once(("clues", self.column, self.style), lambda: DateClues.of(texts, dates))
 
@@ -81,23 +82,24 @@ class Dated(ColumnTerm):
     def measure(self, frame: Frame) -> Any:
         raise NotImplementedError
 
-    def measured(self, measure: Any) -> Term | LeftOut:
+    def fitted_to(self, measure: Any) -> Term | LeftOut:
         raise NotImplementedError
 
     def summarise(self, frame: Frame) -> tuple[DateClues, Any]:
         return self.clues(frame), self.measure(frame)
 
     def refined(self, summary: Any, frames: Summable[Frame]) -> Any:
-        clues, informed = summary[0], self.informed(summary[0])
+        clues = summary[0]
+        informed = self.informed(clues)
         may_have_moved = clues.short_years and informed.style.first_year != self.style.first_year
         return (clues, frames.aggregate(informed.measure)) if may_have_moved else summary
 
     def fitted(self, summary: Any, reporter: Reporter) -> Term | LeftOut:
         clues, measure = summary
         clues.announce(self.column, reporter)
-        return self.informed(clues).measured(measure)
+        return self.informed(clues).fitted_to(measure)
 
-    def bound(self, schema: Schema, options: ReadOptions, reporter: Reporter) -> Term:
+    def for_scoring(self, schema: Schema, options: ReadOptions, reporter: Reporter) -> Term:
         return self.with_format(options.date_format) if options.date_format else self
 
     def part_expression(self, part: str) -> expr.DatePart:
@@ -108,8 +110,7 @@ class Dated(ColumnTerm):
 
     def saved(self) -> dict[str, Any]:
         style = self.style
-        return {
-            "column": self.column,
+        return super().saved() | {
             "dateFormat": style.date_format,
             "firstYear": style.first_year,
             "clock": style.is_clock,
@@ -123,11 +124,12 @@ class Dated(ColumnTerm):
             layout_of(date_format)
         if zone := record.optional("zone", str):
             zone_named(zone)
-        first_year, offsets = record.optional("firstYear", int) or USUAL_FIRST_YEAR, record.many("offsets", int)
+        first_year = record.optional("firstYear", int) or USUAL_FIRST_YEAR
+        offsets = record.many("offsets", int)
         if first_year not in FIRST_YEARS or any(abs(offset) > 5 * DAY for offset in offsets):
             raise ValueError("firstYear or offsets is out of range")
         style = DateStyle(date_format, first_year, bool(record.optional("clock", bool)), zone or None, offsets)
-        return cls(record.one("column", str), style)
+        return replace(super().restored(record), style=style)
 
 
 @dataclass(frozen=True)
@@ -142,11 +144,12 @@ class _Least:
 class Trend(Dated, Quantity):
     kind = "trend"
     functions = ("trend",)
+    saved_fields: ClassVar = {"column": "column", "origin": "origin", "fill": "fill"}
 
     origin: int = 0  # The first day of training, counted from 1970. Days far from zero would swamp a cross.
 
     @classmethod
-    def called(cls, function: str, subject: Sequence[Term], argument: Argument) -> list[Term]:
+    def from_call(cls, function: str, subject: Sequence[Term], argument: Argument) -> list[Term]:
         return [cls(only_column(subject, argument))]
 
     @property
@@ -164,7 +167,7 @@ class Trend(Dated, Quantity):
         days = self.numbers(frame)
         return mean_of(days, frame), _Least(float(np.fmin.reduce(days[frame.is_counted], initial=np.inf)))
 
-    def measured(self, measure: Any) -> Term | LeftOut:
+    def fitted_to(self, measure: Any) -> Term | LeftOut:
         moments, least = measure
         if self.is_optional and not moments.squares[0]:
             return LeftOut()
@@ -174,25 +177,21 @@ class Trend(Dated, Quantity):
     def number_expression(self) -> expr.Expr:
         return expr.Arithmetic("-", self.part_expression("trend"), expr.Constant(self.origin))
 
-    def saved(self) -> dict[str, Any]:
-        return super().saved() | {"origin": self.origin, "fill": self.fill}
-
-    @classmethod
-    def restored(cls, record: Record) -> Self:
-        return replace(super().restored(record), origin=record.one("origin", int), fill=record.one("fill", float))
-
 
 @dataclass(frozen=True)
 class CalendarPart(Dated):
-    """Every hour has a slot, seen or not, so that a stream can learn it later. So does a gap."""
+    """One part of a date, one-hot. Every value has a slot, seen or not, so that a stream can learn it later."""
 
     kind = "calendar"
     functions = (*_LEVELS, "date")
+    saved_fields: ClassVar = {"column": "column", "part": "part"}
+    is_one_hot = True
+    is_indicator = True
 
     part: str = "hour"
 
     @classmethod
-    def called(cls, function: str, subject: Sequence[Term], argument: Argument) -> list[Term]:
+    def from_call(cls, function: str, subject: Sequence[Term], argument: Argument) -> list[Term]:
         column = only_column(subject, argument)
         if function != "date":
             return [cls(column, part=function)]
@@ -206,14 +205,6 @@ class CalendarPart(Dated):
     def size(self) -> int:
         return len(_LEVELS[self.part]) + 1
 
-    @property
-    def is_one_hot(self) -> bool:
-        return True
-
-    @property
-    def is_indicator(self) -> bool:
-        return True
-
     def name(self, slot: int) -> str:
         return f"{self.spelling}={[*_LEVELS[self.part], MISSING_NAME][slot]}"
 
@@ -224,7 +215,7 @@ class CalendarPart(Dated):
     def measure(self, frame: Frame) -> Ints | None:
         return np.bincount(self._slots(frame)[frame.is_counted], minlength=self.size) if self.is_optional else None
 
-    def measured(self, measure: Any) -> Term | LeftOut:
+    def fitted_to(self, measure: Any) -> Term | LeftOut:
         if self.is_optional:
             return LeftOut() if np.count_nonzero(measure[:-1]) < 2 else self
         if self.style.is_clock and self.part != "hour":
@@ -238,10 +229,3 @@ class CalendarPart(Dated):
         value = self.part_expression(self.part)
         slot = expr.Arithmetic("-", value, expr.Constant(1)) if _FIRST[self.part] else value
         return [expr.Entry(expr.Coalesce(slot, self.size - 1), expr.ONE)]
-
-    def saved(self) -> dict[str, Any]:
-        return super().saved() | {"part": self.part}
-
-    @classmethod
-    def restored(cls, record: Record) -> Self:
-        return replace(super().restored(record), part=record.one("part", str))

@@ -13,7 +13,7 @@ from mlsgd_cli.terms.term import Term
 
 
 def with_training_zone(term: Term, schemas: Sequence[Schema], reporter: Reporter) -> Term:
-    """A term of dates takes the zone of its column, in the first file where that has one."""
+    """Give a term of dates the zone of its column, in the first file where that has one."""
     if not isinstance(term, Dated):
         return term
     columns = _columns(term.column, schemas)
@@ -26,8 +26,8 @@ def with_training_zone(term: Term, schemas: Sequence[Schema], reporter: Reporter
 def with_scoring_zone(term: Term, schemas: Sequence[Schema], reporter: Reporter) -> Term:
     if not isinstance(term, Dated) or not (columns := _columns(term.column, schemas)):
         return term
-    style, name = term.style, quoted(term.column)
-    zone, zones = style.zone, list(dict.fromkeys(column.zone for column in columns))
+    style, zone, name = term.style, term.style.zone, quoted(term.column)
+    zones = list(dict.fromkeys(column.zone for column in columns))
     if zone and any(column.kind is Kind.DATE and not column.zone for column in columns):
         reporter.warn(f"Column {name} has no time zone, so its times are taken to be in the model's, {zone}.")
     if not zone and all(zones):
@@ -46,6 +46,6 @@ def _columns(name: str, schemas: Sequence[Schema]) -> list[Column]:
 
 
 def _for_files(style: DateStyle, zone: str | None, columns: Sequence[Column]) -> DateStyle:
-    """The only instants that come without an offset are Spark's INT96, which are in UTC."""
+    """Note how the files type a column. The only instants without an offset are Spark's INT96, which are in UTC."""
     is_typed, is_utc = all(column.kind is Kind.DATE for column in columns), all(column.zone for column in columns)
     return replace(style, zone=zone, is_typed=is_typed, is_utc=is_utc)

@@ -56,7 +56,7 @@ class Design:
 
     @property
     def filled_columns(self) -> set[str]:
-        """Those in which a missing number becomes a mean."""
+        """The columns in which a missing number becomes a mean."""
         factors = (part for term in self.terms for part in (term.parts if len(term.parts) > 1 else [term]))
         return {term.columns[0] for term in factors if term.fills_gaps}
 
@@ -70,7 +70,7 @@ class Design:
         return self.lone_vector is not None and not self.lone_vector.slot_names
 
     def owners(self, positions: Ints) -> Ints:
-        """The number of the term that each feature belongs to."""
+        """Return the number of the term that each feature belongs to."""
         return np.searchsorted(self.starts, positions, "right") - 1
 
     def names(self, positions: Iterable[int]) -> list[str]:
@@ -79,9 +79,10 @@ class Design:
         return [self.terms[owner].name(position - self.starts[owner]) for owner, position in owned]
 
     def slot_rules(self, positions: Ints) -> SlotRules:
-        """For ascending positions."""
+        """Return how a fit treats the features at some ascending positions."""
         bounds = np.searchsorted(positions, self.starts)
-        direction, counts = np.zeros(len(positions), np.int8), np.diff(bounds)
+        counts = np.diff(bounds)
+        direction = np.zeros(len(positions), np.int8)
         for number, term in enumerate(self.terms):
             if term.direction:
                 own = slice(bounds[number], bounds[number + 1])
@@ -104,7 +105,7 @@ class Design:
         return tuple(plain) if len(plain) == len(self.terms) else None
 
     def _is_ready_made(self, frame: Frame) -> bool:
-        """Clean numbers are the matrix already, so nothing is copied."""
+        """Whether the block's numbers are the matrix already, as they are when all columns are plain and clean."""
         names, counts = frame.cells.number_names, frame.cells.census.counts
         return self._untouched_numbers == names and not any(
             seen is Finding.GAP and name in names for seen, name in counts

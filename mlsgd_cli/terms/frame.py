@@ -26,7 +26,10 @@ _UNREADABLE = (
 
 @dataclass(frozen=True)
 class Frame:
-    """Training has audited its input by the time it encodes, and gives no `locate`. Scoring refuses as it goes."""
+    """A block's cells, with the work on them that terms share.
+
+    Training has audited its input by the time it encodes, and gives no `locate`. Scoring refuses bad cells as it goes.
+    """
 
     cells: Cells
     census: Census = field(default_factory=Census)  # Of what was done to the cells.
@@ -54,14 +57,14 @@ class Frame:
             return float(self.cells.weight.sum()), np.dot(self.cells.weight, self.cells.numbers).tolist()
 
     def once(self, key: Hashable, work: Callable[[], Value]) -> Value:
-        """For work that several terms share."""
+        """Do work that several terms need, unless it has been done."""
         if key not in self._known:
             self._known[key] = work()
         value: Value = self._known[key]
         return value
 
     def numbers(self, column: str) -> Floats:
-        """NaN for a gap."""
+        """Return a column as numbers, with NaN for a gap."""
         if column in self.positions:
             return self.cells.numbers[:, self.positions[column]]
         return self.once(("numbers", column), lambda: self.cells.column(column))
@@ -73,15 +76,16 @@ class Frame:
         return self.once(("coded", column), lambda: Coded.of(pa.array(numbers, mask=np.isnan(numbers)), ()))
 
     def dates(self, column: str, style: DateStyle) -> Dates:
-        """Of the column's distinct values."""
+        """Read a column's distinct values as dates."""
         how = None if style.is_typed else style.date_format, style.first_year
         return self.once(("dates", column, how), lambda: read_dates(self.coded(column).trimmed, *how))
 
     def seconds(self, column: str, style: DateStyle) -> Floats:
-        """Since 1970, on the wall clock. NaN for a gap."""
+        """Return each row's seconds since 1970 on the wall clock, with NaN for a gap."""
 
         def read() -> Floats:
-            dates, codes = self.dates(column, style), self.coded(column).codes
+            dates = self.dates(column, style)
+            codes = self.coded(column).codes
             self.refuse(dates.is_unreadable[codes], column, _UNREADABLE)
             if not style.is_clock:
                 self.refuse(dates.is_clock[codes], column, "is a time of day, and the model was trained on dates")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -16,10 +16,9 @@ from mlsgd_cli.matrix.combine import multiplied
 from mlsgd_cli.matrix.matrix import Matrix
 from mlsgd_cli.terms.cross import encoded_once
 from mlsgd_cli.terms.frame import Frame
-from mlsgd_cli.terms.plain import Plain
-from mlsgd_cli.terms.term import Argument, ColumnTerm, Findings, Term, call, whole_argument
+from mlsgd_cli.terms.term import Argument, ColumnTerm, Findings, Plain, Term, call, whole_argument
 
-_BITS = 18
+_DEFAULT_BITS = 18
 
 
 @dataclass(frozen=True)
@@ -28,28 +27,16 @@ class HashKey(ColumnTerm):
 
     kind = "hashKey"
     reads = Kind.TEXT
+    size = 1 << 32
+    saved_fields: ClassVar = {"column": "column", "canonical": "is_canonical"}
+    is_indicator = True
 
     is_canonical: bool = True  # False for format version 2, whose slots were learned from other keys.
-
-    @property
-    def size(self) -> int:
-        return 1 << 32
-
-    @property
-    def is_indicator(self) -> bool:
-        return True
 
     def encode(self, frame: Frame) -> Matrix:
         coded = frame.coded(self.column)
         keys = without_bare_exponents(coded.canonical) if self.is_canonical else by_value(coded.trimmed)
         return Matrix.one_hot(hash_texts(keys)[coded.codes], self.size)
-
-    def saved(self) -> dict[str, Any]:
-        return {"column": self.column, "canonical": self.is_canonical}
-
-    @classmethod
-    def restored(cls, record: Record) -> Self:
-        return cls(record.one("column", str), record.one("canonical", bool))
 
 
 @dataclass(frozen=True)
@@ -57,16 +44,16 @@ class Hashed(Term):
     kind = "hash"
     functions = ("hash",)
 
-    asked: int | None = None  # Bits, if the spelling says.
+    bits: int | None = None  # If the spelling gives them.
 
     @classmethod
-    def called(cls, function: str, subject: Sequence[Term], argument: Argument) -> list[Term]:
+    def from_call(cls, function: str, subject: Sequence[Term], argument: Argument) -> list[Term]:
         parts = tuple(HashKey(part.column) if isinstance(part, Plain) else part for part in subject)
         return [cls(whole_argument(argument, 1, MAX_HASH_BITS, "bits"), parts=parts)]
 
     @property
     def spelling(self) -> str:
-        return call("hash", ":".join(part.spelling for part in self.parts), self.asked)
+        return call("hash", ":".join(part.spelling for part in self.parts), self.bits)
 
     @property
     def replaces_plain(self) -> bool:
@@ -74,7 +61,7 @@ class Hashed(Term):
 
     @property
     def size(self) -> int:
-        return 1 << (self.asked or _BITS)
+        return 1 << (self.bits or _DEFAULT_BITS)
 
     @property
     def is_indicator(self) -> bool:
@@ -87,16 +74,16 @@ class Hashed(Term):
         return f"{self.spelling}[{slot}]"
 
     def encode(self, frame: Frame) -> Matrix:
-        hashes = multiplied([encoded_once(part, frame) for part in self.parts], _mixed)
+        hashes = multiplied([encoded_once(part, frame) for part in self.parts], _hash_pair)
         return hashes.renumbered(lambda slots: (slots & (self.size - 1)).astype(np.int32), self.size).without_repeats()
 
     def saved(self) -> dict[str, Any]:
-        return {"asked": self.asked}
+        return {"asked": self.bits}
 
     @classmethod
     def restored(cls, record: Record) -> Self:
         return cls(whole_argument(record.optional("asked", int), 1, MAX_HASH_BITS, "bits"))
 
 
-def _mixed(left: Ints, right: Ints, size: int) -> Ints:
+def _hash_pair(left: Ints, right: Ints, right_width: int) -> Ints:
     return hash_pairs(left.astype(np.uint32, copy=False), right.astype(np.uint32, copy=False))

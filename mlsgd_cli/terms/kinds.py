@@ -13,22 +13,6 @@ from mlsgd_cli.terms.term import Term
 from mlsgd_cli.terms.text import Text
 from mlsgd_cli.terms.vector import Vector
 
-KINDS: dict[str, type[Term]] = {
-    kind.kind: kind
-    for kind in (
-        Numeric,
-        Levels,
-        Vector,
-        Spline,
-        Bins,
-        Logarithm,
-        Missing,
-        Hashed,
-        HashKey,
-        Text,
-        CalendarPart,
-        Trend,
-        Cross,
-    )
-}
+_ALL = Numeric, Levels, Vector, Spline, Bins, Logarithm, Missing, Hashed, HashKey, Text, CalendarPart, Trend, Cross
+KINDS: dict[str, type[Term]] = {kind.kind: kind for kind in _ALL}
 FUNCTIONS = {function: kind for kind in KINDS.values() for function in kind.functions}

@@ -11,9 +11,8 @@ from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.terms.frame import Frame
 from mlsgd_cli.terms.levels import Levels
 from mlsgd_cli.terms.numeric import Numeric
-from mlsgd_cli.terms.plain import Plain
 from mlsgd_cli.terms.rules import rules_for
-from mlsgd_cli.terms.term import Findings, LeftOut, Term, spelled
+from mlsgd_cli.terms.term import Findings, LeftOut, Plain, Term, spelled
 from mlsgd_cli.terms.vector import Vector
 
 _PLAIN = {Kind.NUMBER: Numeric, Kind.TEXT: Levels, Kind.VECTOR: Vector}
@@ -22,14 +21,16 @@ _PLAIN = {Kind.NUMBER: Numeric, Kind.TEXT: Levels, Kind.VECTOR: Vector}
 def learn_terms(
     plain: Sequence[str], asked: Sequence[Term], findings: Findings, frames: Summable[Frame], reporter: Reporter
 ) -> tuple[Term, ...]:
-    """`plain` are the columns that no term has replaced. The frames' weights are zero outside the training rows."""
-    unasked = [_unasked(name, findings) for name in plain if name in findings.columns]
-    terms = [*unasked, *(term.changed(lambda inner: _settled(inner, findings)) for term in asked)]
+    """Fit the terms asked for, and one for each `plain` column. Frames have no weight outside the training rows."""
+    unasked = [_plain_term(name, findings) for name in plain if name in findings.columns]
+    terms = [*unasked, *(term.mapped(lambda inner: _settled(inner, findings)) for term in asked)]
     if not findings.options.standardize_levels:
         terms = [replace(term, plain=False) if isinstance(term, Levels) else term for term in terms]
     terms = list({term.spelling: term for term in terms}.values())
-    rules, fitted = rules_for(terms, findings.options), fit_terms(terms, frames, reporter)
-    kept, left_out = [], dict[str, list[str]]()
+    rules = rules_for(terms, findings.options)
+    fitted = fit_terms(terms, frames, reporter)
+    kept = []
+    left_out: dict[str, list[str]] = {}
     for term, rule, outcome in zip(terms, rules, fitted, strict=True):
         if isinstance(outcome, Term):
             kept.append(replace(outcome, **rule) if rule else outcome)
@@ -40,7 +41,7 @@ def learn_terms(
     return tuple(kept)
 
 
-def _unasked(name: str, findings: Findings) -> Term:
+def _plain_term(name: str, findings: Findings) -> Term:
     term = _settled(Plain(name), findings)
     if isinstance(term, Levels):
         options = findings.options
@@ -61,7 +62,7 @@ def _settled(term: Term, findings: Findings) -> Term:
 
 
 def fit_terms(terms: Sequence[Term], frames: Summable[Frame], reporter: Reporter) -> list[Term | LeftOut]:
-    """Settled terms. A part that several of them share is fitted once."""
+    """Fit settled terms. A part that several of them share is fitted once."""
     done: dict[Term, Term | LeftOut] = {}
     waiting = list(dict.fromkeys(inner for term in terms for inner in term.everything()))
     while waiting:

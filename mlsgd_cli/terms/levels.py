@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pyarrow as pa
@@ -24,9 +24,8 @@ from mlsgd_cli.settings.columns import ColumnOptions
 from mlsgd_cli.settings.reading import ReadOptions
 from mlsgd_cli.terms.commonest import recounted
 from mlsgd_cli.terms.frame import Frame
-from mlsgd_cli.terms.plain import only_column
 from mlsgd_cli.terms.spellings import Spellings
-from mlsgd_cli.terms.term import MISSING_NAME, Argument, ColumnTerm, Findings, LeftOut, Term, call, spelled
+from mlsgd_cli.terms.term import MISSING_NAME, Argument, ColumnTerm, Findings, LeftOut, Term, call, only_column, spelled
 
 _LEAST_IDENTIFIER_CELLS = 50
 _IDENTIFIERS = LeftOut(
@@ -43,6 +42,15 @@ class Levels(ColumnTerm):
     kind = "levels"
     functions = ("levels",)
     reads = Kind.TEXT
+    saved_fields: ClassVar = {
+        "column": "column",
+        "levels": "levels",
+        "size": "width",
+        "strict": "strict",
+        "nullIsLevel": "null_is_level",
+        "ordinal": "ordinal",
+        "plain": "plain",
+    }
 
     levels: tuple[str, ...] = ()  # The missing level is "".
     width: int = 0
@@ -55,7 +63,7 @@ class Levels(ColumnTerm):
     may_be_identifier: bool = False
 
     @classmethod
-    def called(cls, function: str, subject: Sequence[Term], argument: Argument) -> list[Term]:
+    def from_call(cls, function: str, subject: Sequence[Term], argument: Argument) -> list[Term]:
         return [cls(only_column(subject, argument), plain=False)]
 
     @property
@@ -96,13 +104,13 @@ class Levels(ColumnTerm):
         return replace(self, most=findings.options.max_categories)
 
     def summarise(self, frame: Frame) -> tuple[LevelCounts, int]:
-        coded = frame.coded(self.column)
-        counts = coded.counts(frame.is_counted)
-        return LevelCounts.counted(coded.spelled, counts, self.most), int(counts @ coded.is_filled)
+        values, counts = self._count(frame)
+        return LevelCounts.counted(values, counts, self.most), int(counts @ frame.coded(self.column).is_filled)
 
     def refined(self, summary: Any, frames: Summable[Frame]) -> tuple[LevelCounts, int]:
-        """A plain column with so many values is most often an identifier, which is not worth the passes."""
-        return (summary[0] if self.may_be_identifier else recounted(summary[0], frames, self._count)), summary[1]
+        """Count the commonest levels exactly. A likely identifier is not worth the passes that this takes."""
+        counts, filled = summary
+        return (counts if self.may_be_identifier else recounted(counts, frames, self._count)), filled
 
     def _count(self, frame: Frame) -> tuple[pa.Array, Ints]:
         coded = frame.coded(self.column)
@@ -114,7 +122,8 @@ class Levels(ColumnTerm):
         if self.may_be_identifier and filled >= _LEAST_IDENTIFIER_CELLS and 2 * distinct > filled:
             return _IDENTIFIERS
         counts, merged = as_written.by_value()
-        column, levels = f"Column {quoted(self.column)}", tuple(sorted(counts.most_frequent()))
+        levels = tuple(sorted(counts.most_frequent()))
+        column = f"Column {quoted(self.column)}"
         if merged:
             reporter.warn(f"{column} spells some values in several ways, which count as one: {listing(merged, 6)}.")
         if counts.distinct > len(levels):
@@ -128,7 +137,7 @@ class Levels(ColumnTerm):
             reporter.warn(f"{column} has separate levels that differ only in case: {listing(alike, 6)}.")
         return replace(self, levels=levels, width=len(levels))
 
-    def bound(self, schema: Schema, options: ReadOptions, reporter: Reporter) -> Term:
+    def for_scoring(self, schema: Schema, options: ReadOptions, reporter: Reporter) -> Term:
         return replace(self, strict=True) if options.unseen == "error" else self
 
     def encode(self, frame: Frame) -> Matrix:
@@ -158,26 +167,8 @@ class Levels(ColumnTerm):
         return [expr.Entry(number, expr.ONE)]
 
     def saved(self) -> dict[str, Any]:
-        return {
-            "column": self.column,
-            "levels": self.levels,
-            "size": self.width,
-            "strict": self.strict,
-            "nullIsLevel": self.null_is_level,
-            "ordinal": self.ordinal,
-            "matching": self.leniency.name.lower(),
-            "plain": self.plain,
-        }
+        return super().saved() | {"matching": self.leniency.name.lower()}
 
     @classmethod
     def restored(cls, record: Record) -> Self:
-        return cls(
-            record.one("column", str),
-            record.many("levels", str),
-            record.one("size", int),
-            record.one("strict", bool),
-            record.one("nullIsLevel", bool),
-            record.one("ordinal", bool),
-            Leniency[record.one("matching", str).upper()],
-            record.one("plain", bool),
-        )
+        return replace(super().restored(record), leniency=Leniency[record.one("matching", str).upper()])

@@ -2,39 +2,35 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, ClassVar
 
 import numpy as np
 
 from mlsgd_cli.core import expr
 from mlsgd_cli.core.array_types import Floats
-from mlsgd_cli.core.record import Record
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.matrix.moments import Moments
 from mlsgd_cli.settings.reading import ReadOptions
 from mlsgd_cli.terms.frame import Frame
-from mlsgd_cli.terms.plain import only_column
-from mlsgd_cli.terms.term import Argument, LeftOut, Quantity, Term, call, mean_of, spelled
+from mlsgd_cli.terms.term import NO_VARIATION, Argument, LeftOut, Quantity, Term, call, mean_of, only_column, spelled
 
 
 @dataclass(frozen=True)
 class Logarithm(Quantity):
     kind = "log"
     functions = ("log", "log1p")
+    fills_gaps = True
+    saved_fields: ClassVar = {"column": "column", "plusOne": "plus_one", "fill": "fill"}
 
     plus_one: bool = False
 
     @classmethod
-    def called(cls, function: str, subject: Sequence[Term], argument: Argument) -> list[Term]:
-        return [cls(only_column(subject, argument), function == "log1p")]
+    def from_call(cls, function: str, subject: Sequence[Term], argument: Argument) -> list[Term]:
+        return [cls(only_column(subject, argument), plus_one=function == "log1p")]
 
     @property
     def spelling(self) -> str:
-        return call(self.functions[self.plus_one], spelled(self.column))
-
-    @property
-    def fills_gaps(self) -> bool:
-        return True
+        return call("log1p" if self.plus_one else "log", spelled(self.column))
 
     def audit(self, frame: Frame, options: ReadOptions) -> None:
         self._refuse_outside_domain(frame)
@@ -53,16 +49,9 @@ class Logarithm(Quantity):
 
     def fitted(self, summary: Any, reporter: Reporter) -> Term | LeftOut:
         if not summary.weight:
-            return LeftOut("Left out terms whose column has one value or none: {}.")
+            return NO_VARIATION
         return replace(self, fill=float(summary.mean[0]))
 
     def number_expression(self) -> expr.Expr:
         number = expr.Number(self.column)
         return expr.Log(expr.plus(number, 1.0) if self.plus_one else number, self.column)
-
-    def saved(self) -> dict[str, Any]:
-        return {"column": self.column, "plusOne": self.plus_one, "fill": self.fill}
-
-    @classmethod
-    def restored(cls, record: Record) -> Self:
-        return cls(record.one("column", str), record.one("plusOne", bool), fill=record.one("fill", float))

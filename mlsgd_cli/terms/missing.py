@@ -1,4 +1,4 @@
-"""1 for a gap."""
+"""An indicator of the gaps in a column."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -14,20 +14,21 @@ from mlsgd_cli.core.batch import Column, Kind
 from mlsgd_cli.core.record import Record
 from mlsgd_cli.matrix.matrix import Matrix
 from mlsgd_cli.terms.frame import Frame
-from mlsgd_cli.terms.plain import only_column
-from mlsgd_cli.terms.term import Argument, ColumnTerm, Findings, Term, call, spelled
+from mlsgd_cli.terms.term import Argument, ColumnTerm, Findings, Term, call, only_column, spelled
 
 
 @dataclass(frozen=True)
 class Missing(ColumnTerm):
     kind = "missing"
     functions = ("missing",)
+    replaces_plain = False
+    is_indicator = True
 
     of_numbers: bool | None = None  # Words such as NA are gaps among numbers, and levels in text. None until settled.
     is_canonical: bool = True  # False for format version 2, to which NaN in text was no gap.
 
     @classmethod
-    def called(cls, function: str, subject: Sequence[Term], argument: Argument) -> list[Term]:
+    def from_call(cls, function: str, subject: Sequence[Term], argument: Argument) -> list[Term]:
         return [cls(only_column(subject, argument))]
 
     @property
@@ -38,18 +39,9 @@ class Missing(ColumnTerm):
     def inputs(self) -> tuple[Column, ...]:
         return () if self.of_numbers is None else (Column(self.column, Kind.NUMBER if self.of_numbers else Kind.TEXT),)
 
-    @property
-    def replaces_plain(self) -> bool:
-        return False
-
-    @property
-    def is_indicator(self) -> bool:
-        return True
-
     def settled(self, findings: Findings) -> Term:
-        return replace(
-            self, of_numbers=self.column in findings.columns and findings.columns[self.column].kind is Kind.NUMBER
-        )
+        column = findings.columns.get(self.column)
+        return replace(self, of_numbers=column is not None and column.kind is Kind.NUMBER)
 
     def encode(self, frame: Frame) -> Matrix:
         if self.of_numbers:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -10,7 +10,6 @@ from mlsgd_cli.columns.census import Finding
 from mlsgd_cli.core import expr
 from mlsgd_cli.core.batch import Schema
 from mlsgd_cli.core.errors import quoted
-from mlsgd_cli.core.record import Record
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.matrix.matrix import Matrix
 from mlsgd_cli.matrix.moments import Moments
@@ -23,6 +22,14 @@ from mlsgd_cli.terms.term import ColumnTerm, Findings, Term, mean_of
 class Numeric(ColumnTerm):
     kind = "numeric"
     has_order = True
+    saved_fields: ClassVar = {
+        "column": "column",
+        "fill": "fill",
+        "boolean": "boolean",
+        "gapValue": "gap_value",
+        "truncates": "truncates",
+    }
+    is_scaled = True
 
     fill: float | None = None  # What a gap becomes. Without it, a gap is refused.
     boolean: bool = False
@@ -33,10 +40,6 @@ class Numeric(ColumnTerm):
     @property
     def is_indicator(self) -> bool:
         return self.boolean
-
-    @property
-    def is_scaled(self) -> bool:
-        return True
 
     @property
     def fills_gaps(self) -> bool:
@@ -62,7 +65,7 @@ class Numeric(ColumnTerm):
     def fitted(self, summary: Any, reporter: Reporter) -> Term:
         return replace(self, fill=summary[1] / summary[0] if self.is_clean else float(summary.mean[0]))
 
-    def bound(self, schema: Schema, options: ReadOptions, reporter: Reporter) -> Term:
+    def for_scoring(self, schema: Schema, options: ReadOptions, reporter: Reporter) -> Term:
         position = schema.find(self.column) if self.truncates else None
         if position is None or self.fill is None or self.fill.is_integer() or not schema.columns[position].integer:
             return self
@@ -88,17 +91,3 @@ class Numeric(ColumnTerm):
         if self.truncates and not self.fill.is_integer():
             fill = expr.Element(expr.HoldsIntegers(self.column), (self.fill, float(math.trunc(self.fill))))
         return [expr.Entry(expr.Constant(0), expr.Coalesce(number, fill))]
-
-    def saved(self) -> dict[str, Any]:
-        fields = {"column": self.column, "fill": self.fill, "boolean": self.boolean, "gapValue": self.gap_value}
-        return fields | {"truncates": self.truncates}
-
-    @classmethod
-    def restored(cls, record: Record) -> Self:
-        return cls(
-            record.one("column", str),
-            record.optional("fill", float),
-            record.one("boolean", bool),
-            record.optional("gapValue", float),
-            record.one("truncates", bool),
-        )

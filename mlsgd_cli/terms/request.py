@@ -32,13 +32,13 @@ class Request:
         return replace(self.roles, features=self.roles.features + self.fixed)
 
     def with_text(self, names: Sequence[str]) -> "Request":
-        """For columns that began with numbers and proved to be text."""
+        """Read as text some columns that began with numbers and proved to hold words."""
         features = tuple(Column(c.name, Kind.TEXT) if c.name in names else c for c in self.roles.features)
         return replace(self, roles=replace(self.roles, features=features, undecided=self.roles.undecided | set(names)))
 
 
 def named_columns(options: ColumnOptions, read: ReadOptions) -> list[str | None]:
-    """Those of the terms and the splits. A misspelt term or layout is refused here, before the input is opened."""
+    """List the columns that terms and splits name. A misspelt term or layout is refused before any input is opened."""
     if read.date_format:
         layout_of(read.date_format)
     terms = [term for text in options.term for term in parse_terms(text)]
@@ -46,9 +46,10 @@ def named_columns(options: ColumnOptions, read: ReadOptions) -> list[str | None]
 
 
 def _open_to_patterns(columns: Sequence[Column], options: ColumnOptions) -> list[Column]:
-    """A column that has another job is a feature only if a term gives its very name."""
+    """Leave out the columns that have another job. Such a one is a feature only if a term gives its very name."""
     single = options.label_col or DEFAULT_LABEL, options.weight_col, options.time_col, options.group_col
-    taken, names = {folded(name) for name in single if name}, [column.name for column in columns]
+    names = [column.name for column in columns]
+    taken = {folded(name) for name in single if name}
     taken |= {folded(name) for given in (*options.id_cols, *options.drop_cols) for name in matching_names(given, names)}
     return [column for column in columns if folded(column.name) not in taken and column.origin is not Origin.INDEX]
 
@@ -72,7 +73,7 @@ def make_request(
         return [column.name for column in columns]
 
     terms = tuple(term for text in options.term for term in parse_terms(text, names))
-    terms = tuple(term.changed(lambda inner: with_training_zone(inner, schemas, reporter)) for term in terms)
+    terms = tuple(term.mapped(lambda inner: with_training_zone(inner, schemas, reporter)) for term in terms)
     leaves = [inner for term in terms for inner in term.everything() if not inner.parts]
     fixed = tuple(dict.fromkeys([*(column for leaf in leaves for column in leaf.inputs), *for_splits]))
     claimed = {term.columns[0] for term in terms if term.replaces_plain}
@@ -80,7 +81,6 @@ def make_request(
     roles = training_roles(schemas, options, classifies, refuse_gaps, reporter, claimed)
     if any(roles.label in leaf.columns for leaf in leaves):
         raise UsageError(f"{flag('term')} names the label column, {quoted(roles.label)}, which cannot be a feature.")
-
     if any(roles.label == column.name for column in for_splits):
         raise UsageError(
             f"{flag('time-col')} and {flag('group-col')} cannot name the label column, {quoted(roles.label)}."

@@ -1,27 +1,29 @@
-"""--penalty-factor, --increasing and --decreasing: which terms each one means."""
+"""Which terms or features are meant by --penalty-factor, --increasing, --decreasing and --bound."""
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from mlsgd_cli.core.errors import UsageError, flag, listing, quoted
 from mlsgd_cli.core.names import matching_names, nearest
+from mlsgd_cli.core.slots import SlotRules
 from mlsgd_cli.settings.columns import ColumnOptions
+from mlsgd_cli.settings.fitting import Bounds
 from mlsgd_cli.terms.syntax import parse_terms
 from mlsgd_cli.terms.term import Term
 
 
 def rules_for(terms: Sequence[Term], options: ColumnOptions) -> list[dict[str, Any]]:
-    """For each term, the fields that the flags set. Of two penalty factors, the later holds."""
+    """Return the fields that the settings give each term. Of two penalty factors, the later holds."""
     rules: list[dict[str, Any]] = [{} for _ in terms]
     for text, factor in options.penalty_factor:
         for number in _named(text, terms):
             rules[number]["penalty_factor"] = factor
-    for option, names, direction in (
-        (flag("increasing"), options.increasing, 1),
-        (flag("decreasing"), options.decreasing, -1),
-    ):
-        for number in (number for name in names for number in _ordered(option, name, terms)):
+    for setting, names, direction in ("increasing", options.increasing, 1), ("decreasing", options.decreasing, -1):
+        for number in (number for name in names for number in _ordered(flag(setting), name, terms)):
             if rules[number].setdefault("direction", direction) != direction:
                 raise UsageError(
                     f"{quoted(terms[number].columns[0])} cannot be both {flag('increasing')} and {flag('decreasing')}."
@@ -36,8 +38,9 @@ def _main_effects(name: str, terms: Sequence[Term]) -> list[int]:
 
 
 def _named(text: str, terms: Sequence[Term]) -> list[int]:
-    """A column, a term as it is written or as it parses, or a pattern over either."""
-    spellings, wanted = [term.spelling for term in terms], [text]
+    """Find the terms meant by a column, by a term as it is written or as it parses, or by a pattern over either."""
+    spellings = [term.spelling for term in terms]
+    wanted = [text]
     with suppress(UsageError):
         wanted += [term.spelling for term in parse_terms(text)]
     found = {spelling for name in wanted for spelling in matching_names(name, spellings)}
@@ -53,16 +56,32 @@ def _named(text: str, terms: Sequence[Term]) -> list[int]:
 def _ordered(option: str, name: str, terms: Sequence[Term]) -> list[int]:
     if not (numbers := _main_effects(name, terms)):
         columns = dict.fromkeys(term.columns[0] for term in terms if term.has_order)
-        raise UsageError(
-            f"{option} {quoted(name)} matches no feature column.{nearest(name, columns)} "
-            + (
-                f"It takes {listing(columns)}."
-                if columns
-                else f"For one feature of a vector, there is {flag('bound')}."
-            )
-        )
+        hint = f"It takes {listing(columns)}." if columns else f"For one feature of a vector, there is {flag('bound')}."
+        raise UsageError(f"{option} {quoted(name)} matches no feature column.{nearest(name, columns)} {hint}")
     if unordered := [terms[n].spelling for n in numbers if not terms[n].has_order and terms[n].replaces_plain]:
         raise UsageError(
             f"{option} needs a number, a spline or bins, and the features of {listing(unordered)} have no order."
         )
     return [number for number in numbers if terms[number].has_order]
+
+
+def bounded(rules: SlotRules, names: Sequence[str], bounds: Bounds) -> SlotRules:
+    """Add bounds to the rules of the named features. All the bounds on one feature hold together."""
+    lows, highs = np.full(len(names), -np.inf), np.full(len(names), np.inf)
+    for pattern, (low, high) in bounds:
+        if not (found := set(matching_names(pattern, names))):
+            raise UsageError(
+                f"{flag('bound')} {quoted(pattern)} matches no feature.{nearest(pattern, names[:10_000])} "
+                f"The features are {listing(names)}."
+            )
+        places = [place for place, name in enumerate(names) if name in found]
+        lows[places] = np.maximum(lows[places], -np.inf if low is None else low)
+        highs[places] = np.minimum(highs[places], np.inf if high is None else high)
+    rules = replace(rules, bounds=(lows, highs))
+    assert rules.limits is not None
+    if clashes := [names[place] for place in np.flatnonzero(np.greater(*rules.limits)).tolist()]:
+        raise UsageError(
+            f"{flag('bound')}, {flag('increasing')} and {flag('decreasing')} leave no coefficient for "
+            f"{listing(clashes)}."
+        )
+    return rules

@@ -30,7 +30,7 @@ _MAY_BE_A_TIME = re.compile(r"\w[-/. ]\w+[-/., ]+[0-9]{2}|[0-9]:[0-9]{2}|^[0-9]{
 
 @dataclass(frozen=True)
 class Spellings:
-    """The vocabulary is asked about each spelling that an engine may print, so its rules are not repeated here."""
+    """One column's levels. It asks their vocabulary about each spelling that an engine may print."""
 
     column: str
     levels: Sequence[str]
@@ -38,7 +38,7 @@ class Spellings:
     null_is_level: bool
 
     def level_number(self) -> expr.Expr:
-        """Null for an unseen level."""
+        """Describe the number of a cell's level, which is null for an unseen one."""
         loose, whole = self._by_number()
         by_value = loose | whole
         by_text = {
@@ -66,7 +66,7 @@ class Spellings:
         return expr.Retyped(number, self.column, types) if (types := self._lossy_types()) else number
 
     def alike_as_numbers(self) -> list[str]:
-        """The levels that a column of numbers cannot tell apart, such as 1 and 01."""
+        """List the levels that a column of numbers cannot tell apart, such as 1 and 01."""
         _, codes, counts = np.unique(self._plain, return_inverse=True, return_counts=True)
         shared = zip(self.levels, self._plain, counts[codes], strict=True)
         return [level for level, plain, count in shared if count > 1 and _NUMERAL.fullmatch(plain)]
@@ -110,21 +110,21 @@ class Spellings:
         yield from (text for plain in self._plain for text in _printed_time(plain))
 
     def _by_number(self) -> tuple[dict[float, int], dict[float, int]]:
-        """The values that match however they are spelled, and the whole ones that match only without padding."""
+        """Find the values that match however they are spelled, and the whole ones that match only without padding."""
 
-        def matching(values: set[float], is_lenient: bool) -> dict[float, int]:
-            spellings = (_loosest(value, is_lenient) for value in values if abs(value) < 2**53)
+        def matching(values: set[float], *, is_lenient: bool) -> dict[float, int]:
+            spellings = (_loosest(value, is_lenient=is_lenient) for value in values if abs(value) < 2**53)
             return {float(spelling): number for spelling, number in self._matched(spellings).items()}
 
-        loose = matching(self._values, True) if self.leniency is Leniency.FULL else {}
-        return loose, matching({value for value in self._values if value.is_integer()} - loose.keys(), False)
+        loose = matching(self._values, is_lenient=True) if self.leniency is Leniency.FULL else {}
+        return loose, matching({value for value in self._values if value.is_integer()} - loose.keys(), is_lenient=False)
 
     def _by_instant(self) -> dict[float, int]:
         found = self._matched(plain for plain in self._plain if _INSTANT.fullmatch(plain))
         return {seconds: number for text, number in found.items() if (seconds := _seconds(text)) is not None}
 
     def _lossy_types(self) -> tuple[str, ...]:
-        """How the names begin of the types from which some level cannot be got back."""
+        """List the prefixes of the SQL types from which some level cannot be got back."""
         types: list[str] = []
         if self._rounded_ids:
             types += ["double", "float", "real"]
@@ -147,21 +147,22 @@ def _seconds(instant: str) -> float | None:
         return None
 
 
-def _loosest(value: float, is_lenient: bool) -> str:
-    """A spelling that matches only if every spelling of the value would."""
+def _loosest(value: float, *, is_lenient: bool) -> str:
+    """Return a spelling that matches only if every spelling of the value would."""
     digits = np.format_float_positional(abs(value), trim="0") + "0" * 20
-    return "-" * (value < 0) + "0" * 20 * is_lenient + digits
+    padding = "0" * 20 if is_lenient else ""
+    return ("-" if value < 0 else "") + padding + digits
 
 
 def printed_number(value: float) -> list[str]:
-    """As an integer, and as C and Java print a double."""
+    """Spell a number as an integer, and as C and Java print a double."""
     as_java = np.format_float_scientific(value, trim="0", exp_digits=1).upper().replace("+", "")
     is_plain = not value or 1e-3 <= abs(value) < 1e7
     return [repr(value).removesuffix(".0"), repr(value), *([] if is_plain else [as_java])]
 
 
 def _printed_time(plain: str) -> list[str]:
-    """As engines print a date, a time or both, and as libraries write one into text."""
+    """Spell a date, a time or both as engines print it, and as libraries write it into text."""
     if _CLOCK.fullmatch(plain):
         dates, clock = [""], plain
     elif _LOCAL_TIME.fullmatch(plain):

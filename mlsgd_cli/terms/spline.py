@@ -22,7 +22,7 @@ class Spline(Curve):
     functions = ("spline",)
 
     @classmethod
-    def called(cls, function: str, subject: Sequence[Term], argument: Argument) -> list[Term]:
+    def from_call(cls, function: str, subject: Sequence[Term], argument: Argument) -> list[Term]:
         return [cls.along(subject, asked=whole_argument(argument, 2, MAX_PIECES, "knots"))]
 
     @property

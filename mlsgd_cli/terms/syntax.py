@@ -16,8 +16,7 @@ from mlsgd_cli.core.limits import MAX_FACTORS, MAX_TERMS
 from mlsgd_cli.core.names import nearest
 from mlsgd_cli.terms.cross import Cross
 from mlsgd_cli.terms.kinds import FUNCTIONS
-from mlsgd_cli.terms.plain import Plain
-from mlsgd_cli.terms.term import Argument, Term
+from mlsgd_cli.terms.term import Argument, Plain, Term
 
 _DEEPEST = 3  # As in hash(bins(log(x)):user).
 _NAME = r"[^\s():,\[\]`'\"=+/-]+"
@@ -26,7 +25,7 @@ _NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
 
 
 def parse_terms(text: str, columns: Callable[[str], Sequence[str]] = lambda name: [name]) -> list[Term]:
-    """`columns` gives those that a name or a pattern stands for. So one text may be many terms."""
+    """Parse one --term. It may make many terms, since `columns` gives all those that a name or a pattern matches."""
     parser = _Parser(text, columns)
     products = parser.products()
     parser.expect(r"\Z", "':' or the end. A name with odd characters goes in `backticks`")
@@ -87,7 +86,7 @@ class _Parser:
         self._depth -= 1
         self.expect(r"\)", "')'. A name with odd characters goes in `backticks`")
         try:
-            return [term for subject in subjects for term in FUNCTIONS[name].called(name, subject, argument)]
+            return [term for subject in subjects for term in FUNCTIONS[name].from_call(name, subject, argument)]
         except ValueError as error:
             self._fail(start, f"{name} {error}")
 

@@ -1,13 +1,13 @@
 """What every kind of feature provides.
 
-A term is immutable, and comes to life in steps: `called` by its spelling, `settled` once it is known what its columns
-hold, and `fitted` to the sum of its summaries of the training rows.
+A term is immutable, and each step returns a new one. `from_call` makes it from its spelling, `settled` tells it what
+its columns hold, and `fitted` gives it the sum of its summaries of the training rows.
 """
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Self, TypeAlias
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, ClassVar, Self, TypeAlias, get_args, get_origin
 
 import numpy as np
 
@@ -43,9 +43,12 @@ class Findings:
 
 @dataclass(frozen=True)
 class LeftOut:
-    """In place of a term that would be of no use."""
+    """What fitting returns in place of a term that would be of no use."""
 
     notice: str = ""  # With {} for the terms.
+
+
+NO_VARIATION = LeftOut("Left out terms whose column has one value or none: {}.")
 
 
 @dataclass(frozen=True)
@@ -54,19 +57,20 @@ class Term:
     functions: ClassVar[tuple[str, ...]] = ()  # Its names in --term.
     has_order: ClassVar[bool] = False  # Whether it can be held increasing or decreasing.
     reads_dates: ClassVar[bool] = False
+    saved_fields: ClassVar[dict[str, str]] = {}  # For each key of its saved form, the field that is saved as it is.
 
     parts: tuple["Term", ...] = field(default=(), kw_only=True)  # The terms that it is made of, which are fitted first.
     penalty_factor: float = field(default=1.0, kw_only=True)
     direction: int = field(default=0, kw_only=True)
 
     @classmethod
-    def called(cls, function: str, subject: Sequence["Term"], argument: Argument) -> list["Term"]:
-        """`subject` holds the factors inside the brackets. A ValueError says what the function takes."""
+    def from_call(cls, function: str, subject: Sequence["Term"], argument: Argument) -> list["Term"]:
+        """Make the terms of `function(subject, argument)`. A ValueError says what the function takes."""
         raise NotImplementedError
 
     @property
     def spelling(self) -> str:
-        """As --term takes it."""
+        """The text that --term takes for it."""
         raise NotImplementedError
 
     @property
@@ -108,7 +112,7 @@ class Term:
 
     @property
     def training_mean(self) -> float | None:
-        """Of its one feature, if it holds that."""
+        """The mean of its one feature in training, if it keeps that."""
         return None
 
     def has_empty_slots(self, findings: Findings) -> bool:
@@ -116,12 +120,12 @@ class Term:
         return False
 
     def everything(self) -> list["Term"]:
-        """Its parts, theirs, and itself."""
+        """List its parts, their parts, and then itself."""
         return [*(inner for part in self.parts for inner in part.everything()), self]
 
-    def changed(self, change: Callable[["Term"], "Term"]) -> "Term":
-        """After a change to each of its parts, and then to itself."""
-        return change(replace(self, parts=tuple(part.changed(change) for part in self.parts)) if self.parts else self)
+    def mapped(self, change: Callable[["Term"], "Term"]) -> "Term":
+        """Apply a change to each of its parts, and then to itself."""
+        return change(replace(self, parts=tuple(part.mapped(change) for part in self.parts)) if self.parts else self)
 
     def audit(self, frame: Frame, options: ReadOptions) -> None:
         """Refuse cells, or note them in the census, while their lines are still known."""
@@ -130,17 +134,17 @@ class Term:
         return self
 
     def summarise(self, frame: Frame) -> Any:
-        """What it learns from one block, weighted by `frame.cells.weight`. Summaries add up; tuples add by element."""
+        """Summarise one block, weighted by `frame.cells.weight`. Summaries add up, and tuples add by element."""
 
     def refined(self, summary: Any, frames: Summable[Frame]) -> Any:
-        """The summary after any further passes that it calls for."""
+        """Return the summary after any further passes that it calls for."""
         return summary
 
     def fitted(self, summary: Any, reporter: Reporter) -> "Term | LeftOut":
         return self
 
-    def bound(self, schema: Schema, options: ReadOptions, reporter: Reporter) -> "Term":
-        """As it scores a file with this schema."""
+    def for_scoring(self, schema: Schema, options: ReadOptions, reporter: Reporter) -> "Term":
+        """Adapt the term to scoring a file with this schema."""
         return self
 
     def encode(self, frame: Frame) -> Matrix:
@@ -150,23 +154,25 @@ class Term:
         return self.spelling
 
     def factor_names(self, slot: int) -> list[str]:
-        """Of the features that this one is the product of."""
+        """Name the features that this one is the product of."""
         return [self.name(slot)]
 
     def directions(self, slots: Ints) -> Ints:
         return np.full(len(slots), self.direction)
 
     def expressions(self) -> list[Entry]:
-        """What `encode` does, for another system."""
+        """Describe what `encode` does, for another system to compute."""
         raise Inexpressible("only mlsgd can compute it")
 
     def saved(self) -> dict[str, Any]:
-        """Its own fields. Those of this class are saved for it."""
-        raise NotImplementedError
+        """Return its own fields as JSON. The store adds its parts, penalty factor and direction."""
+        return {key: getattr(self, name) for key, name in self.saved_fields.items()}
 
     @classmethod
     def restored(cls, record: Record) -> Self:
-        raise NotImplementedError
+        """Read the saved fields, each of which must have the type that it is annotated with."""
+        types = {own.name: own.type for own in fields(cls)}
+        return cls(**{name: _read(record, key, types[name]) for key, name in cls.saved_fields.items()})
 
 
 @dataclass(frozen=True)
@@ -205,16 +211,39 @@ class Quantity(ColumnTerm):
         return [Entry(Constant(0), Coalesce(self.number_expression(), self.fill))]
 
     def numbers(self, frame: Frame) -> Floats:
-        """NaN for a gap."""
+        """Return its value in each row, with NaN for a gap."""
         raise NotImplementedError
 
     def number_expression(self) -> Expr:
-        """Null for a gap."""
+        """Describe `numbers` for another system, with null for a gap."""
         raise NotImplementedError
 
     def shown(self, number: float) -> str | None:
-        """In the column's own terms, if the number itself would tell a reader nothing."""
+        """Spell a value in the column's own terms, if the number itself would tell a reader nothing."""
         return None
+
+
+@dataclass(frozen=True)
+class Plain(ColumnTerm):
+    """A column's name alone, until it is known what the column holds."""
+
+    inputs = ()
+
+
+def only_column(subject: Sequence[Term], unwanted: Argument = None) -> str:
+    """Return the column in a function's brackets, which must hold nothing else."""
+    if len(subject) != 1 or not isinstance(subject[0], Plain):
+        raise ValueError("takes one column")
+    if unwanted is not None:
+        raise ValueError("takes nothing after its column")
+    return subject[0].column
+
+
+def _read(record: Record, key: str, annotation: Any) -> Any:
+    if not get_args(annotation):
+        return record.one(key, annotation)
+    read = record.many if get_origin(annotation) is tuple else record.optional
+    return read(key, get_args(annotation)[0])
 
 
 def spelled(column: str) -> str:
@@ -238,11 +267,7 @@ def whole_argument(argument: Argument, low: int, high: int, noun: str) -> int | 
 
 
 def mean_of(values: Floats, frame: Frame) -> Moments:
-    """Of the cells that are filled. It is exact for a constant column, which filling must leave constant."""
+    """Measure the filled cells. The mean of a constant column is exact, so that filling leaves it constant."""
     is_gap = np.isnan(values)
     with np.errstate(over="ignore", invalid="ignore"):
         return Moments.of(np.where(is_gap, 0, values)[:, None], frame.cells.weight * ~is_gap)
-
-
-def gaps_in(values: Floats, frame: Frame) -> int:
-    return int(np.count_nonzero(np.isnan(values) & frame.is_counted))

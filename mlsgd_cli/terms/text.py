@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pyarrow as pa
@@ -21,8 +21,17 @@ from mlsgd_cli.matrix.matrix import Matrix
 from mlsgd_cli.settings.columns import ColumnOptions
 from mlsgd_cli.terms.commonest import recounted
 from mlsgd_cli.terms.frame import Frame
-from mlsgd_cli.terms.plain import only_column
-from mlsgd_cli.terms.term import Argument, ColumnTerm, Findings, LeftOut, Term, call, spelled, whole_argument
+from mlsgd_cli.terms.term import (
+    Argument,
+    ColumnTerm,
+    Findings,
+    LeftOut,
+    Term,
+    call,
+    only_column,
+    spelled,
+    whole_argument,
+)
 
 
 @dataclass(frozen=True)
@@ -30,29 +39,33 @@ class Text(ColumnTerm):
     kind = "text"
     functions = ("text",)
     reads = Kind.TEXT
+    saved_fields: ClassVar = {
+        "column": "column",
+        "asked": "ngram",
+        "words": "words",
+        "rowsWith": "rows_with",
+        "rows": "rows",
+    }
+    is_indicator = True
 
-    asked: int | None = None  # 2 adds pairs of words.
+    ngram: int | None = None  # 2 adds pairs of words.
     words: tuple[str, ...] = ()
-    rows_with: tuple[int, ...] = ()  # For each word, the training rows that hold it,
-    rows: int = 0  # out of these.
+    rows_with: tuple[int, ...] = ()  # For each word, how many training rows hold it.
+    rows: int = 0  # All the training rows.
     rules: WordRules = CURRENT_RULES
     most: int = ColumnOptions.max_words
 
     @classmethod
-    def called(cls, function: str, subject: Sequence[Term], argument: Argument) -> list[Term]:
+    def from_call(cls, function: str, subject: Sequence[Term], argument: Argument) -> list[Term]:
         return [cls(only_column(subject), whole_argument(argument, 1, 2, "words at a time"))]
 
     @property
     def spelling(self) -> str:
-        return call("text", spelled(self.column), self.asked)
+        return call("text", spelled(self.column), self.ngram)
 
     @property
     def size(self) -> int:
         return len(self.words)
-
-    @property
-    def is_indicator(self) -> bool:
-        return True
 
     def name(self, slot: int) -> str:
         return f'{self.column} has "{self.words[slot]}"'
@@ -61,14 +74,15 @@ class Text(ColumnTerm):
         return replace(self, most=findings.options.max_words)
 
     def _texts(self, coded: Coded) -> pa.Array:
-        """The models that know no emoji may have learned the word nan."""
+        """Return the distinct texts. Older models, which know no emoji, may have learned the word nan."""
         return coded.spelled if self.rules.has_emoji else coded.trimmed
 
     def _count(self, frame: Frame) -> tuple[pa.Array, Floats | Ints]:
-        """A word may be listed several times."""
+        """List a block's words, some of them several times, and the rows that hold each."""
         coded = frame.coded(self.column)
-        rows, spellings, counts = coded.counts(frame.is_counted), [], []
-        for start, found in words_by_runs(self._texts(coded), self.asked == 2, self.rules):
+        rows = coded.counts(frame.is_counted)
+        spellings, counts = [], []
+        for start, found in words_by_runs(self._texts(coded), self.ngram == 2, self.rules):
             texts, codes, _ = _tallied(found.texts, found.codes, len(found.spellings))
             spellings.append(found.spellings)
             counts.append(np.bincount(codes, rows[start + texts], len(found.spellings)))
@@ -97,8 +111,10 @@ class Text(ColumnTerm):
         return StringIndex(pa.array(self.words, pa.string())), rarity
 
     def encode(self, frame: Frame) -> Matrix:
-        coded, (vocabulary, rarity), runs = frame.coded(self.column), self._lookup, []
-        for start, found in words_by_runs(self._texts(coded).take(coded.codes), self.asked == 2, self.rules):
+        coded = frame.coded(self.column)
+        vocabulary, rarity = self._lookup
+        runs = []
+        for start, found in words_by_runs(self._texts(coded).take(coded.codes), self.ngram == 2, self.rules):
             slots = vocabulary.places(found.spellings)[found.codes]
             rows, slots, counts = _tallied(found.texts[slots < self.size], slots[slots < self.size], self.size)
             values = counts * rarity[slots]
@@ -108,20 +124,18 @@ class Text(ColumnTerm):
         return Matrix.of_entries((rows, slots, values), frame.rows, self.size)
 
     def saved(self) -> dict[str, Any]:
-        learned = {"words": self.words, "rowsWith": self.rows_with, "rows": self.rows}
-        rules = {"emoji": self.rules.has_emoji, "composed": self.rules.is_composed}
-        return {"column": self.column, "asked": self.asked, **learned, **rules}
+        return super().saved() | {"emoji": self.rules.has_emoji, "composed": self.rules.is_composed}
 
     @classmethod
     def restored(cls, record: Record) -> Self:
-        words, rows_with, rows = record.many("words", str), record.many("rowsWith", int), record.one("rows", int)
-        if len(words) != len(rows_with) or not 0 < min(rows_with) <= max(rows_with) <= rows < 2**63:
+        term = super().restored(record)
+        counts = term.rows_with
+        if len(term.words) != len(counts) or not 0 < min(counts) <= max(counts) <= term.rows:
             raise ValueError("the words and their counts do not match")
-        rules = WordRules(record.one("emoji", bool), record.one("composed", bool))
-        return cls(record.one("column", str), record.optional("asked", int), words, rows_with, rows, rules)
+        return replace(term, rules=WordRules(record.one("emoji", bool), record.one("composed", bool)))
 
 
 def _tallied(texts: Ints, codes: Ints, width: int) -> tuple[Ints, Ints, Ints]:
-    """Each text and code that occur together, in order, and how often."""
+    """Return each pair of a text and a code that occurs, in order, and how often it does."""
     keys, counts = np.unique(texts.astype(np.int64) * width + codes, return_counts=True)
     return *np.divmod(keys, max(width, 1)), counts

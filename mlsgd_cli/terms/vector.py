@@ -6,7 +6,6 @@ from typing import Any, Self
 import numpy as np
 
 from mlsgd_cli.columns.census import Finding
-from mlsgd_cli.core.array_types import Ints
 from mlsgd_cli.core.batch import Kind
 from mlsgd_cli.core.errors import DataError, flag, quoted
 from mlsgd_cli.core.limits import MAX_FEATURES
@@ -48,8 +47,10 @@ class Vector(ColumnTerm):
         return replace(self, width=size, slot_names=names if len(names or ()) == size else None)
 
     def _of_libsvm(self, findings: Findings) -> Term:
-        census, base, asked = findings.census, findings.read.index_base, findings.options.num_features
-        base = int((Finding.INDEX_ZERO, self.column) not in census.faults) if base is None else base
+        census, asked = findings.census, findings.options.num_features
+        base = findings.read.index_base
+        if base is None:
+            base = 0 if (Finding.INDEX_ZERO, self.column) in census.faults else 1
         size = max(max(census.widths[self.column]) - base, 1)
         if size > MAX_FEATURES:
             raise DataError(f"The indices make {size:,} features; the limit is {MAX_FEATURES:,}.")
@@ -71,16 +72,12 @@ class Vector(ColumnTerm):
             return x
         if self.index_base and (zero := frame.cells.census.faults.get((Finding.INDEX_ZERO, self.column))):
             raise zero.error()
-        if x.width - self.index_base <= self.width:
-            return x.renumbered(self._slots, self.width)
-        known = x.renumbered(
-            lambda indices: np.where(self._slots(indices) < self.width, self._slots(indices), -1), self.width
-        )
+        base = self.index_base
+        if x.width - base <= self.width:
+            return x.renumbered(lambda indices: indices - base if base else indices, self.width)
+        known = x.renumbered(lambda indices: np.where(indices - base < self.width, indices - base, -1), self.width)
         frame.census.note(Finding.BEYOND_MODEL, "", x.size - known.size)
         return known
-
-    def _slots(self, indices: Ints) -> Ints:
-        return indices - self.index_base if self.index_base else indices
 
     def saved(self) -> dict[str, Any]:
         return {"column": self.column, "size": self.width, "slotNames": self.slot_names, "indexBase": self.index_base}

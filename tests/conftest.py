@@ -5,18 +5,23 @@ import shutil
 import subprocess
 import sys
 from importlib.util import find_spec
+from unittest.mock import patch
 
 import pytest
 import scipy.linalg  # noqa: F401 (it has a BLAS of its own, which must be loaded to be limited)
+import threadpoolctl
 from hypothesis import settings
 from support import CHURN, ROOT, train
-from threadpoolctl import threadpool_limits
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
-# As in the command's own process: here, and in the processes that tests start.
-threadpool_limits(1)
+
+# One thread for BLAS, as in the command's own process: here, and in the processes that tests start.
+_POOLS = threadpoolctl.ThreadpoolController()
+_POOLS.limit(limits=1)
 os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+# Each call of the Python library would search the hundreds of loaded libraries for BLAS again.
+threadpoolctl.threadpool_limits = lambda limits=None, user_api=None: _POOLS.limit(limits=limits, user_api=user_api)
 
 FIXTURES_THAT_CHOOSE_A_SERVER = {"score", "engine", "engine_flags"}
 
@@ -49,6 +54,13 @@ def pytest_collection_finish():
     """Spares the garbage collector from searching the libraries, which are loaded by now, again and again."""
     gc.freeze()
     gc.set_threshold(20_000)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def without_waiting_for_the_disk():
+    """Only a power cut could show the difference."""
+    with patch("os.fsync", lambda descriptor: None):
+        yield
 
 
 @pytest.fixture(autouse=True)

@@ -1,5 +1,6 @@
 """Processes that start at once, as copies of one that has loaded mlsgd and Dask. They can be signalled and killed."""
 
+import gc
 import multiprocessing.forkserver
 import os
 import sys
@@ -36,15 +37,22 @@ def workers_as_forks():
 
 
 def _silently(function, *args):
+    gc.freeze()  # A search for garbage would copy every page that the two processes share.
     nowhere = os.open(os.devnull, os.O_WRONLY)
     for descriptor in 1, 2:
         os.dup2(nowhere, descriptor)
     function(*args)
 
 
+def run_command(*args):
+    from mlsgd_cli.cli.main import main
+
+    sys.argv[1:] = map(str, args)
+    main()
+
+
 def signal_self_at_step(number, step, can_exchange, arguments):
     """Runs the command, which sends itself a signal just before that step among its changes to the file system."""
-    from mlsgd_cli.cli.main import main
     from mlsgd_cli.io import atomic
 
     def count(event, args):
@@ -57,7 +65,6 @@ def signal_self_at_step(number, step, can_exchange, arguments):
     if not can_exchange:
         assert atomic._exchange
         atomic._exchange = lambda first, second: False
-    sys.argv[1:] = arguments
     sys.dont_write_bytecode = True
     sys.addaudithook(count)
-    main()
+    run_command(*arguments)

@@ -18,6 +18,7 @@ import pyarrow.parquet as pq
 import pytest
 from support import (
     METADATA,
+    PROMPTLY,
     SAVED_MODELS,
     contents,
     refusal,
@@ -38,7 +39,7 @@ MAKERS = {
     "counts": "train rows.csv --feature-cols x,plan --algorithm tweedie --exposure-col w --standard-errors",
     "classes": "train rows.csv --feature-cols x,zone --label-col plan --weight-col w --thresholds 1,2,3",
     "libsvm": "train rows.libsvm --algorithm svm --reg-param 0.1",
-    "stream": "stream rows.csv --feature-cols x,plan --half-life 50",
+    "stream": "stream rows.csv --feature-cols x,plan --half-life 50 --settle-seconds 0",
 }
 COMMANDS = (
     "inspect damaged",
@@ -204,4 +205,4 @@ def test_what_cannot_be_is_called_damage(name, places):
     copies = dict(damaged_copies(made(name)))
     for place in places:
         write_model(copies[place])
-        assert "is damaged" in refusal("stream", "later.rows.csv", "-o", "damaged"), place
+        assert "is damaged" in refusal("stream", "later.rows.csv", "-o", "damaged", *PROMPTLY), place

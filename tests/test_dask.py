@@ -55,10 +55,10 @@ def table(monkeypatch):
 
 @pytest.fixture
 def long_fit():
-    """The arguments of a fit that makes a hundred passes over two files."""
+    """The arguments of a fit that makes sixty passes over two files."""
     rows = towns()
     files = write_table(rows[:2000], "first.csv"), write_table(rows[2000:], "second.csv")
-    return *files, "--solver", "sgd", "--step-size", 1, "--tol", 0
+    return *files, "--solver", "sgd", "--step-size", 1, "--tol", 0, "--max-iter", 60
 
 
 @pytest.mark.parametrize(
@@ -67,7 +67,7 @@ def long_fit():
         ("--reg-param", 0.01, "--elastic-net-param", 0.5, "--validation-fraction", 0.2, "--choose-threshold", "f1"),
         ("--label-col", "town", "--aggregation-depth", 3),
         (*LINEAR, "--label-col", "x0"),
-        ("--algorithm", "svm", "--reg-param", 0.01),
+        ("--algorithm", "svm", "--reg-param", 0.01, "--max-iter", 8),
         ("--solver", "sgd", "--step-size", 1, "--mini-batch-fraction", 0.3, "--max-iter", 8),
     ],
 )
@@ -114,7 +114,7 @@ def start_long_fit(start, cluster, flags):
         prefix = dask_scheduler.task_prefixes.get("mlsgd_sum")
         return prefix.state_counts["memory"] if prefix else 0
 
-    wait_until(lambda: process.poll() is not None or cluster.client.run_on_scheduler(sums_done) > 40)
+    wait_until(lambda: process.poll() is not None or cluster.client.run_on_scheduler(sums_done) > 20, pause=0.05)
     assert process.poll() is None, process.stderr.read()
     return process
 

@@ -10,7 +10,7 @@ from operator import getitem
 from pathlib import Path
 
 import pytest
-from forks import fork, signal_self_at_step
+from forks import fork, run_command, signal_self_at_step
 from support import (
     CHURN,
     LINEAR,
@@ -86,13 +86,15 @@ def test_a_write_that_fails_midway_keeps_the_old_output(churn_model):
 
 
 @pytest.mark.parametrize(("flags", "codes"), [((), [0, 2, 2]), (("--overwrite",), [0, 0, 0])])
-def test_runs_that_write_one_model_leave_one_of_theirs(flags, codes, start):
+def test_runs_that_write_one_model_leave_one_of_theirs(flags, codes):
     strengths, candidates = (0.1, 0.2, 0.3), []
     for strength in strengths:
         train(*CHURN, "--reg-param", strength, model="alone")
         candidates.append(contents("alone"))
-    racing = [start(command("train", *CHURN, "--reg-param", s, "-o", "model", "-q", *flags)) for s in strengths]
-    assert sorted(process.wait() for process in racing) == codes
+    racing = [fork(run_command, "train", *CHURN, "--reg-param", s, "-o", "model", *flags) for s in strengths]
+    for process in racing:
+        process.join()
+    assert sorted(process.exitcode for process in racing) == codes
     assert contents("model") in candidates
 
 

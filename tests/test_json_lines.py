@@ -121,11 +121,12 @@ def test_the_nan_of_python_is_a_gap(key, first):
         spelled = (record | {"user.plan": 'NaN \\", NaN'} if record["x"] > 1 else record for record in RECORDS)
         return [record | {key: gap} if at >= first and at % 7 == 0 else record for at, record in enumerate(spelled)]
 
-    train(write("data.jsonl", lines(map(nested, with_gaps(np.nan)))), *RIDGE)
+    with_nan = with_gaps(np.nan)
+    train(write("data.jsonl", lines(map(nested, with_nan))), *RIDGE)
     train(write("nulls.jsonl", lines(with_gaps(None))), *RIDGE, model="nulls")
     assert coefficients() == pytest.approx(coefficients("nulls"), abs=1e-6)
     assert 'user.plan=NaN \\", NaN' in coefficients()
-    piped = predictions("-", stdin=lines(with_gaps(np.nan)).encode())
+    piped = predictions("-", stdin=lines(with_nan).encode())
     assert_allclose(piped.prediction, predictions("nulls.jsonl").prediction)
 
 

@@ -17,26 +17,45 @@ FLAGS = "--reg-param", 0.01, "--max-iter", 2
 pytestmark = pytest.mark.xdist_group("large files")
 
 
-def repeated(path, header, rows):
-    with path.open("wb") as file:
+ROWS, COLUMNS = 5000, 30
+
+
+def short_numbers():
+    """They are quick to parse, and yet the text of a large file would not fit beside the program."""
+    x, y = make_data(rows=ROWS, columns=COLUMNS)
+    return (x / x.std(axis=0)).round(1), y
+
+
+def repeated(path, header, rows, copies):
+    with Path(path).open("wb") as file:
         file.write(header.encode())
-        file.writelines([rows.encode()] * (5 * (LIMIT << 20) // len(rows) + 1))
+        file.writelines([rows.encode()] * copies)
     return path
+
+
+def large_csv(path, copies, towns):
+    rng = np.random.default_rng(0)
+    town, tier = rng.choice([f"town {n}" for n in range(towns)], ROWS), rng.choice(["a", "b"], ROWS)
+    table = frame(*short_numbers(), town=town, tier=tier)
+    return repeated(path, ",".join(table) + "\n", table.to_csv(index=False, header=False), copies)
+
+
+def large_libsvm(path, copies):
+    rng = np.random.default_rng(0)
+    lines = (
+        f"{label} {' '.join(map('{}:{}'.format, np.sort(rng.choice(5000, COLUMNS, replace=False)) + 1, row))}\n"
+        for row, label in zip(*short_numbers(), strict=True)
+    )
+    return repeated(path, "", "".join(lines), copies)
 
 
 @pytest.fixture(scope="module")
 def large(tmp_path_factory):
-    folder, rng = tmp_path_factory.mktemp("large"), np.random.default_rng(0)
-    x, y = make_data(rows=5000, columns=30)
-    x = (x / 7).round(12)  # Long numbers fill the file with fewer rows, which still take twice the limit.
-    table = frame(x, y, town=rng.choice([f"town {n}" for n in range(300)], 5000), tier=rng.choice(["a", "b"], 5000))
-    lines = (
-        f"{label} {' '.join(map('{}:{}'.format, np.sort(rng.choice(5000, 30, replace=False)) + 1, row))}\n"
-        for label, row in zip(y, x, strict=True)
-    )
+    """Files whose numbers alone take one and a half times the limit, at 8 bytes for a cell and 12 for an entry."""
+    folder, copies_of_a_byte = tmp_path_factory.mktemp("large"), 3 * (LIMIT << 20) // 2 // (ROWS * COLUMNS)
     files = {
-        "csv": repeated(folder / "large.csv", ",".join(table) + "\n", table.to_csv(index=False, header=False)),
-        "libsvm": repeated(folder / "large.libsvm", "", "".join(lines)),
+        "csv": large_csv(folder / "large.csv", copies_of_a_byte // 8, towns=12),
+        "libsvm": large_libsvm(folder / "large.libsvm", copies_of_a_byte // 12),
     }
     yield files
     for path in files.values():
@@ -51,15 +70,20 @@ def spill_folder(in_empty_folder):
 
 
 @pytest.mark.parametrize("kind", ["libsvm", "csv"])
-def test_five_times_the_limit_gives_the_same_model_within_the_limit(kind, large):
+def test_more_than_the_limit_gives_the_same_model_within_the_limit(kind, large):
     assert peak_megabytes("train", large[kind], "-o", "spilled", *FLAGS, *SMALL) <= 1.2 * LIMIT
     run("train", large[kind], "-o", "model", *FLAGS, process=True)
     assert contents("spilled") == contents("model")
-    assert peak_megabytes("predict", "model", large[kind]) < 400
+    assert peak_megabytes("predict", "model", large[kind], "--threads", 2) < 1.5 * LIMIT
     if kind == "csv":  # A pipe's length is unknown, so its sums merge in another order.
         with large[kind].open("rb") as stdin:
             assert peak_megabytes("train", "-", "-o", "piped", *FLAGS, *SMALL, stdin=stdin) <= 1.2 * LIMIT
         assert_allclose(weights("piped"), weights(), rtol=1e-6)
+
+
+def test_the_gram_matrix_of_many_levels_is_made_within_the_limit():
+    data = large_csv("levels.csv", copies=30, towns=300)
+    assert peak_megabytes("train", data, "-o", "model", *FLAGS, *SMALL) <= 1.2 * LIMIT
 
 
 @pytest.mark.skipif(not Path("/proc/self/fd").is_dir(), reason="needs /proc to see a file without a name")

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from support import CHURN, HOLDOUT, LINEAR, SAMPLES, result, run, train
+from support import CHURN, HOLDOUT, LINEAR, SAMPLES, result, run, train, write_table
 
 FLATS = SAMPLES / "flats.parquet"
 
@@ -61,11 +61,13 @@ def test_names_stay_text():
 
 
 @pytest.mark.parametrize("algorithm", ["logistic", "linear"])
-def test_ten_million_rows_make_a_small_page(algorithm):
+def test_the_page_is_small_and_does_not_grow_with_the_rows(algorithm):
     rng = np.random.default_rng(0)
-    x = rng.standard_normal(10_000_000, np.float32)
-    pd.DataFrame({"x": x, "label": (rng.normal(x) > 0).astype(np.int8)}).to_parquet("long.parquet")
-    train("long.parquet", "--algorithm", algorithm, "--max-iter", 2)
-    run("evaluate", "model", "long.parquet", "--report", "report.html")
-    assert "10,000,000" in Page().text
+    x = rng.standard_normal(1_000_000, np.float32)
+    table = pd.DataFrame({"x": x, "label": (rng.normal(x) > 0).astype(np.int8)})
+    train(write_table(table[:100_000], "short.parquet"), "--algorithm", algorithm, "--max-iter", 2)
+    run("evaluate", "model", "short.parquet", "--report", "short.html")
+    run("evaluate", "model", write_table(table, "long.parquet"), "--report", "report.html")
+    assert "1,000,000" in Page().text
+    assert Path("report.html").stat().st_size < Path("short.html").stat().st_size + 10_000
     assert Path("report.html").stat().st_size < 1_000_000

@@ -18,6 +18,7 @@ from numpy.testing import assert_allclose
 from s3_server import S3, SECRET
 from support import (
     HOLDOUT,
+    PROMPTLY,
     ROOT,
     SAMPLES,
     TIGHT,
@@ -159,7 +160,7 @@ def test_an_object_does_not_hide_the_prefix_of_its_name(lake):
     report = train(lake / "t", *FLAGS)
     assert report["rows"] == 10
     assert f"for the prefix, give {lake / 't/'}" in notices(report)
-    assert "both an object and a prefix" in run("stream", lake / "t", "-o", "streamed").stderr
+    assert "both an object and a prefix" in run("stream", lake / "t", "-o", "streamed", *PROMPTLY).stderr
 
 
 def test_an_object_is_read_without_the_right_to_list(lake):
@@ -229,7 +230,7 @@ def test_from_python(lake):
 def test_a_stream_takes_each_object_once(lake):
     for number in 1, 2:
         lake.put(f"landing/{number}.csv", CSV)
-        run("stream", lake / "landing", "-o", "model")
+        run("stream", lake / "landing", "-o", "model", *PROMPTLY)
         assert result("inspect", "model")["rows"] == number * len(TABLE)
     assert "local -o" in refusal("stream", lake / "landing", "-o", lake / "model", code=2)
 

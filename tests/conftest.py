@@ -7,19 +7,25 @@ import sys
 from importlib.util import find_spec
 from unittest.mock import patch
 
+import pyarrow as pa
 import pytest
 import scipy.linalg  # noqa: F401 (it has a BLAS of its own, which must be loaded to be limited)
 import threadpoolctl
 from hypothesis import settings
 from support import CHURN, ROOT, train
 
+from mlsgd_cli.cli import process
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
-# One thread for BLAS, as in the command's own process: here, and in the processes that tests start.
+# Threads and memory as in the command's own process.
 _POOLS = threadpoolctl.ThreadpoolController()
 _POOLS.limit(limits=1)
-os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}  # For the forks.
+pa.set_memory_pool(pa.system_memory_pool())
+if sys.platform == "linux":
+    process._reuse_freed_memory()
 # Each call of the Python library would search the hundreds of loaded libraries for BLAS again.
 threadpoolctl.threadpool_limits = lambda limits=None, user_api=None: _POOLS.limit(limits=limits, user_api=user_api)
 
@@ -135,6 +141,6 @@ def start():
         return started[-1]
 
     yield launch
-    for process in started:
-        process.kill()
-        process.wait()
+    for child in started:
+        child.kill()
+        child.wait()

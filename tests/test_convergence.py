@@ -1,5 +1,7 @@
 """`converged` means that the optimum has been reached, also where steps gain little far from it."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from ill_conditioned import Case, CountedPasses
@@ -27,15 +29,14 @@ def slack(case):
     return 2e-3 if case.loss in ("svm", "quantile") else 1e-4
 
 
-@pytest.mark.parametrize("is_wide", [False, True])
 @pytest.mark.parametrize("seed", [0, 33, 18, 3, 28, 21, 38, 7])
-def test_every_solver_reaches_the_optimum_of_columns_that_are_nearly_one(seed, is_wide):
+def test_every_solver_reaches_the_optimum_of_columns_that_are_nearly_one(seed):
     case = Case.of(seed)
     least = case.least()
-    for solver in set(case.solvers) - {"fixed steps"}:
+    for solver, is_wide in product(set(case.solvers) - {"fixed steps"}, [False, True]):
         fit, value, _ = case.fit(solver, is_wide)
-        assert fit.stop.is_converged, solver
-        assert value == pytest.approx(least, rel=slack(case)), solver
+        assert fit.stop.is_converged, (solver, is_wide)
+        assert value == pytest.approx(least, rel=slack(case)), (solver, is_wide)
 
 
 @pytest.mark.parametrize("seed", [9, 13, 19, 26, 28])

@@ -53,8 +53,9 @@ def test_the_readme_runs_with_the_installed_command():
     ids=lambda page: page.name,
 )
 def test_the_commands_run(page):
+    keeping_times = 'cp() { command cp -p "$@"; }\n'  # A stream would wait for a new file to settle.
     with workers_as_forks():
-        run_script(script(page))
+        run_script(keeping_times + script(page))
 
 
 @pytest.mark.filterwarnings("ignore::mlsgd.Notice")

@@ -149,6 +149,8 @@ def folder(tmp_path_factory):
     table.replace({"plan": {"a": "new"}}).to_csv(folder / "later.csv", index=False)
     write(folder / "job.toml", "misspelled = true")
     write(folder / "taken", "")
+    for path in folder.iterdir():
+        os.utime(path, (0, 0))  # A stream would wait for a new file to settle.
     run("stream", folder / "plain.parquet", "-o", folder / "streamed")
     train(folder / "rich.csv", "--id-cols", "id", "--term", "month(day)", *PENALISED.split(), model=folder / "rich")
     train(folder / "plain.parquet", model=folder / "plain")

@@ -21,7 +21,7 @@ from mlsgd_cli.core.strict_json import json_line
 with variables_restored(["KMP_DUPLICATE_LIB_OK"]):
     from threadpoolctl import threadpool_limits
 
-_RAISED_AS = {errors.DataError: DataError, errors.UsageError: UsageError, errors.ResourceError: OSError}
+_RAISED_AS = {errors.InputError: DataError, errors.SettingError: UsageError, errors.ResourceError: OSError}
 
 
 class Call(Reporter):
@@ -33,7 +33,7 @@ class Call(Reporter):
         result: dict[str, Any] = json.loads(json_line(fields | reader, [*map(as_keywords, self.warnings)]))
         try:
             errors.fail_gates(failures)
-        except errors.GateError as error:
+        except errors.GateFailedError as error:
             raise GateError(as_keywords(str(error)), result) from None
         return result
 

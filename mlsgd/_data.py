@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Protocol, TypeAlias
 
 import pyarrow as pa
 
-from mlsgd_cli.core.errors import DataError, UsageError, quoted
+from mlsgd_cli.core.errors import InputError, SettingError, quoted
 from mlsgd_cli.settings.values import InMemory
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ def sources(data: object, name: str = "the table") -> tuple[str | InMemory, ...]
     if not isinstance(data, list | tuple):
         return (_source(data, name),)
     if not data:
-        raise UsageError("The list of tables or paths is empty.")
+        raise SettingError("The list of tables or paths is empty.")
     return tuple(_source(part, f"{name} at [{position}]") for position, part in enumerate(data))
 
 
@@ -56,9 +56,9 @@ def arrow_table(data: object) -> pa.Table:
         if is_table(data):
             return pa.table(data)
     except pa.ArrowException as error:
-        raise DataError(f"Arrow cannot read this {type(data).__name__} as a table: {error}") from error
+        raise InputError(f"Arrow cannot read this {type(data).__name__} as a table: {error}") from error
     hint = "Call its collect()." if hasattr(data, "collect") else "mlsgd.sklearn's estimators take arrays."
-    raise UsageError(
+    raise SettingError(
         f"Data is a pandas or polars DataFrame, an Arrow table or paths, not {type(data).__name__}. {hint}"
     )
 
@@ -85,7 +85,7 @@ def _column(cells: pd.Series) -> pa.Array | pa.ChunkedArray:
     elif isinstance(kind, pd.PeriodDtype):
         cells = cells.dt.to_timestamp()
     elif kind.kind == "c":
-        raise DataError(f"Column {quoted(cells.name)} holds complex numbers.")
+        raise InputError(f"Column {quoted(cells.name)} holds complex numbers.")
     try:
         array = pa.array(cells, from_pandas=True)
         if not isinstance(array.type, pa.BaseExtensionType):

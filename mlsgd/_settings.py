@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from mlsgd._data import sources
-from mlsgd_cli.core.errors import UsageError, quoted
+from mlsgd_cli.core.errors import SettingError, quoted
 from mlsgd_cli.core.names import nearest
 from mlsgd_cli.model import Model
 from mlsgd_cli.settings.commands import settings_for
@@ -47,7 +47,7 @@ def checked(command: str, data: object, keywords: Mapping[str, Any], model: Mode
             if keyword not in known:
                 wants_to_save = keyword == "output" and command in ("train", "tune")
                 hint = " Call save() on the model." if wants_to_save else nearest(keyword, known)
-                raise UsageError(f"{command}() has no keyword {quoted(keyword)}.{hint}")
+                raise SettingError(f"{command}() has no keyword {quoted(keyword)}.{hint}")
             if value is None:
                 continue
             setting = known[keyword]

@@ -9,7 +9,7 @@ import numpy as np
 from mlsgd_cli.columns.labels import Labels
 from mlsgd_cli.columns.roles import DEFAULT_LABEL
 from mlsgd_cli.core.array_types import Floats, Ints
-from mlsgd_cli.core.errors import DataError, counted
+from mlsgd_cli.core.errors import InputError, counted
 from mlsgd_cli.core.slots import SlotRules
 from mlsgd_cli.families.family import Family
 from mlsgd_cli.matrix.indexing import positions_in
@@ -125,7 +125,7 @@ class Model:
                 products += offset
                 is_finite &= np.isfinite(products) | np.isneginf(offset)  # An exposure of zero predicts nothing.
         if not is_finite.all():
-            raise DataError("Some values are so large that their score overflows.")
+            raise InputError("Some values are so large that their score overflows.")
         products += self.weights.intercepts[:, None]
         return products
 
@@ -146,7 +146,7 @@ class Model:
         if self.design.is_nameless or design.is_nameless:
             grows = all(e.lone_vector and e.lone_vector.index_base is not None for e in (self.design, design))
             if not grows and self.design.width != design.width:
-                raise DataError(
+                raise InputError(
                     f"The initial model has {counted(self.design.width, 'feature')} and the data has "
                     f"{design.width:,}, and there are no names to match them by."
                 )

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from mlsgd_cli.columns.roles import Roles
 from mlsgd_cli.core.batch import Schema
 from mlsgd_cli.core.dataset import Engine, Split
-from mlsgd_cli.core.errors import UsageError, flag
+from mlsgd_cli.core.errors import SettingError, flag
 from mlsgd_cli.core.extras import require_extra
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.engine.local import LocalEngine
@@ -55,7 +55,7 @@ class Runtime:
         files = [source for source in sources if isinstance(source, Source) and source.rereadable]
         if self.engine_options.engine == "dask" and len(files) < len(sources):
             name = next(source.name for source in sources if source not in files)
-            raise UsageError(
+            raise SettingError(
                 f"Workers cannot read {name}. With {flag('engine', 'dask')}, give files that they can open."
             )
         self.engine.check_files({source.path: source.size for source in files if source.path})

@@ -13,7 +13,7 @@ from scipy.sparse import csr_array
 from scipy.special import expit, logsumexp, softmax
 from truth import spreads
 
-from mlsgd_cli.core.errors import DataError
+from mlsgd_cli.core.errors import InputError
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.slots import SlotRules
 from mlsgd_cli.matrix.block import Block
@@ -205,7 +205,7 @@ def sweep(count):
         for solver, is_wide in product(case.solvers, [False, True]):
             try:
                 fit, value, _ = case.fit(solver, is_wide)
-            except DataError:  # Fixed steps have diverged.
+            except InputError:  # Fixed steps have diverged.
                 outcomes[solver, "refused"] += 1
                 continue
             # Fixed steps are given a looser tolerance, or few would stop.

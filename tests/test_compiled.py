@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from support import CHURN, SAMPLES, result, train, weights
 
 from mlsgd_cli.core.batch import Selection
-from mlsgd_cli.core.errors import DataError
+from mlsgd_cli.core.errors import InputError
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.io.chunks import Chunk
 from mlsgd_cli.io.opening import open_text
@@ -66,7 +66,7 @@ def outcome(table, selection, data, reader):
     try:
         with patch.dict(os.environ, MLSGD_READER=reader):
             batch = table.parse(selection, Chunk(data, "data", int))
-    except DataError as error:
+    except InputError as error:
         return False, str(error)
     columns = {**batch.numbers, **batch.texts, **batch.verbatim}
     cells = {name: list(map(repr, column.to_pylist())) for name, column in columns.items()}

@@ -27,7 +27,7 @@ from support import (
     write,
 )
 
-from mlsgd_cli.core.errors import DataError
+from mlsgd_cli.core.errors import InputError
 from mlsgd_cli.store.folder import read_model
 
 TERMS = "spline(x,3) bins(w,2) log(w) missing(x) hash(plan,3) text(note) month(day) trend(day) plan:zone x:zone"
@@ -134,7 +134,7 @@ def damaged_copies(files):
 def opens(files):
     try:
         return bool(read_model(files, "damaged"))
-    except DataError:
+    except InputError:
         return False
 
 

@@ -21,7 +21,7 @@ from support import (
     write,
 )
 
-from mlsgd_cli.core.errors import UsageError
+from mlsgd_cli.core.errors import SettingError
 from mlsgd_cli.io.atomic import Output, sole_writer
 
 _rng = np.random.default_rng(0)
@@ -138,7 +138,7 @@ def test_a_run_that_began_before_a_stream_cannot_publish_under_it():
     earlier = Output(Path("model"), True, lambda _: True)
     with sole_writer(Output(Path("model"), True, lambda _: True)) as streamed:
         streamed.write_folder({"a": b"stream"})
-        with pytest.raises(UsageError, match="A stream is writing"):
+        with pytest.raises(SettingError, match="A stream is writing"):
             earlier.write_folder({"a": b"train"})
     assert Path("model/a").read_bytes() == b"stream"
     earlier.write_folder({"a": b"train"})

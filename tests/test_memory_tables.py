@@ -12,7 +12,7 @@ from scipy import sparse
 
 from mlsgd_cli.columns.roles import training_roles
 from mlsgd_cli.core.batch import Kind, NumberStyle, Selection
-from mlsgd_cli.core.errors import DataError
+from mlsgd_cli.core.errors import InputError
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.io.arrow import MemoryTable
 from mlsgd_cli.settings.columns import ColumnOptions
@@ -68,5 +68,5 @@ def test_a_matrix_is_a_vector_column(form):
     read = batches(opened(pa.table({"label": [0, 1, 0]}), {"v": form(x)}), vectors={"v": 1})[0].vectors["v"]
     assert_array_equal(read.to_dense(), x)
     x[2, 0] = np.nan
-    with pytest.raises(DataError, match="row 3"):
+    with pytest.raises(InputError, match="row 3"):
         batches(opened(None, {"v": form(x)}), vectors={"v": 0})

@@ -14,7 +14,7 @@ from mlsgd_cli.columns.date_clues import audit_dates, settled_format
 from mlsgd_cli.columns.words import words_of
 from mlsgd_cli.core.array_types import Floats
 from mlsgd_cli.core.batch import Kind, Place
-from mlsgd_cli.core.errors import DataError
+from mlsgd_cli.core.errors import InputError
 from mlsgd_cli.terms.term import Findings
 
 NUMBER, CODES, LEVELS, DATE, WORDS, VECTOR = "number", "codes", "levels", "date", "words", "vector"
@@ -122,7 +122,7 @@ def _date_format(name: str, sample: SearchSample, given: str | None) -> str | No
         for some in first_few, coded:  # Most columns are not dates, and fail at once.
             audit_dates(name, some, given, census, lambda row: Place("", "row", row))
         return given or settled_format(name, census)
-    except DataError:
+    except InputError:
         return ""
 
 

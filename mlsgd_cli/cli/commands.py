@@ -14,7 +14,7 @@ import click
 from mlsgd_cli.cli.options import command
 from mlsgd_cli.cli.stream_view import StreamView
 from mlsgd_cli.cli.terminal import Section, Terminal
-from mlsgd_cli.core.errors import UsageError, fail_gates
+from mlsgd_cli.core.errors import SettingError, fail_gates
 from mlsgd_cli.core.wording import printable
 from mlsgd_cli.settings.output import OutputOptions
 from mlsgd_cli.settings.run import Settings
@@ -63,7 +63,7 @@ def predict(settings: Settings, user: Terminal) -> None:
     if path == Path("-"):
         path = None
     if path is None and (user.as_json or settings.value("engine") == "dask"):
-        raise UsageError("With --json or --engine dask, the predictions need a place of their own: add -o.")
+        raise SettingError("With --json or --engine dask, the predictions need a place of their own: add -o.")
     if path is None and sys.stdout.isatty():
         user.draws_progress = False
     rows = run_predict(settings.updated(output=path), user, _stdout)
@@ -218,5 +218,5 @@ def _stdout(writer: "TableWriter") -> AbstractContextManager[BinaryIO]:
     if not sys.stdout.isatty():
         return nullcontext(sys.stdout.buffer)
     if writer.format == "parquet":
-        raise UsageError("Parquet cannot be shown on a terminal. Add -o, or redirect the output.")
+        raise SettingError("Parquet cannot be shown on a terminal. Add -o, or redirect the output.")
     return _Screen()

@@ -13,7 +13,7 @@ import click
 from mlsgd_cli import __version__
 from mlsgd_cli.cli.commands import drift, evaluate, export, inspect, predict, stream, train, tune
 from mlsgd_cli.cli.process import configure_process
-from mlsgd_cli.core.errors import GateError, MlsgdError, ResourceError, as_flags
+from mlsgd_cli.core.errors import GateFailedError, MlsgdError, ResourceError, as_flags
 from mlsgd_cli.core.strict_json import json_failure
 from mlsgd_cli.core.wording import printable
 
@@ -78,7 +78,7 @@ def run(arguments: list[str]) -> int:
                     click.echo(as_flags(traceback.format_exc()), err=True, nl=False)
                 click.echo(f"Error: {printable(message)}", err=True)
         # A failed gate has printed its result, and every line of a stream is a batch.
-        if printing.as_json and not isinstance(error, GateError) and arguments[0] != "stream":
+        if printing.as_json and not isinstance(error, GateFailedError) and arguments[0] != "stream":
             with suppress(OSError):
                 click.echo(json_failure(code, message))
         return code

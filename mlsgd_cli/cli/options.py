@@ -9,7 +9,7 @@ from click.core import ParameterSource
 
 from mlsgd_cli.cli.process import prepare_for_dask
 from mlsgd_cli.cli.terminal import Terminal
-from mlsgd_cli.core.errors import UsageError, as_flags
+from mlsgd_cli.core.errors import SettingError, as_flags
 from mlsgd_cli.settings.commands import most_needed, sections_of, settings_for, why_not
 from mlsgd_cli.settings.output import CommonOptions
 from mlsgd_cli.settings.run import Settings
@@ -48,7 +48,7 @@ class Command(click.Command):
     def invoke(self, ctx: click.Context) -> None:
         try:
             settings = self._settings(ctx)
-        except UsageError as error:
+        except SettingError as error:
             raise click.UsageError(as_flags(str(error)), ctx) from error
         common = settings.group(CommonOptions)
         ctx.obj.as_json, ctx.obj.debug = common.json, common.debug
@@ -68,7 +68,7 @@ class Command(click.Command):
         for setting in declared:
             if setting.required and setting.field not in settings.given:
                 short = f" (-{setting.short})" if setting.short else ""
-                raise UsageError(f"Missing option --{setting.name}{short}.")
+                raise SettingError(f"Missing option --{setting.name}{short}.")
         return settings
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

@@ -14,7 +14,7 @@ from mlsgd_cli.columns.levels import Coded
 from mlsgd_cli.columns.zones import years_of
 from mlsgd_cli.core.array_types import Bools, Floats
 from mlsgd_cli.core.batch import Fault, Place
-from mlsgd_cli.core.errors import DataError, flag, quoted
+from mlsgd_cli.core.errors import InputError, flag, quoted
 from mlsgd_cli.core.reporter import Reporter
 
 FIRST_YEARS = range(1901, 2001)  # With any of them 00 is 2000, which had a 29 February.
@@ -54,10 +54,10 @@ class DateClues:
         """Complete a column's date style from what all of its cells showed, or refuse the column."""
         if self.has_clocks:
             if self.full_years or self.short_years:
-                raise DataError(f"Column {quoted(column)} holds both dates and times of day without a date.")
+                raise InputError(f"Column {quoted(column)} holds both dates and times of day without a date.")
             return replace(style, is_clock=True)
         if style.date_format is None and self._may_start_with_years():
-            raise DataError(
+            raise InputError(
                 f"Column {quoted(column)} has dates like 23-Nov-07, where the first number may be the year. Give "
                 f"their layout with {flag('date-format')}, such as '%y-%b-%d' or '%d-%b-%y'."
             )

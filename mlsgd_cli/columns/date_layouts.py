@@ -2,7 +2,7 @@
 
 import re
 
-from mlsgd_cli.core.errors import UsageError, flag, quoted
+from mlsgd_cli.core.errors import SettingError, flag, quoted
 
 MONTH_NAMES = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
 _MONTH_NAME = r"(?P<name>[A-Za-z]{3})[A-Za-z]{0,6}\.?"
@@ -68,7 +68,7 @@ def layout_of(date_format: str) -> str:
     is_clock = "hour" in fields and not {"year", "month", "name", "day"} & set(fields)
     if not is_known or not ("year" in fields or is_clock) or len(set(fields)) < len(fields):
         codes = " ".join(f"%{code}" for code in _FIELDS)
-        raise UsageError(
+        raise SettingError(
             f"{flag('date-format')} {quoted(date_format)} needs a year, unless it is a time of day, and takes each of "
             f"these at most once: {codes}. %s alone is seconds since 1970."
         )

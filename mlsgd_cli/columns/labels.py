@@ -14,7 +14,7 @@ from mlsgd_cli.columns.units import PERCENT
 from mlsgd_cli.core.array_types import Floats
 from mlsgd_cli.core.arrays import matches, to_bools, to_numpy
 from mlsgd_cli.core.batch import NumberStyle
-from mlsgd_cli.core.errors import DataError, UsageError, flag, listing, quoted
+from mlsgd_cli.core.errors import InputError, SettingError, flag, listing, quoted
 from mlsgd_cli.core.limits import MAX_CLASSES, MAX_CLASSES_UNASKED
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.settings.fitting import ClassWeights
@@ -93,11 +93,11 @@ def weighted_classes(class_weights: ClassWeights, labels: Labels) -> list[int]:
     names = [name for name, _ in class_weights]
     numbers = labels.numbers(pa.array(names, pa.string()))
     if unknown := [name for name, number in zip(names, numbers, strict=True) if not number >= 0]:
-        raise DataError(
+        raise InputError(
             f"{flag('class-weights')} names {listing(unknown)}, and the labels are {listing(labels.names)}."
         )
     if len(set(numbers)) < len(numbers):
-        raise UsageError(f"{flag('class-weights')} names a class twice.")
+        raise SettingError(f"{flag('class-weights')} names a class twice.")
     return [*map(int, numbers)]
 
 
@@ -110,7 +110,7 @@ def choose_labels(counts: Mapping[str, int], positive: str | None, many_allowed:
     value_of, spelling_of = _by_key(list(counts))
     found = _without_gaps(value_of, spelling_of, reporter)
     if not found:
-        raise DataError("No row has both a label and a weight above zero.")
+        raise InputError("No row has both a label and a weight above zero.")
     if np.isnan([value_of[key] for key in found]).any():
         order = sorted(found)
         if len(order) == 2:  # The positive class comes last.
@@ -174,7 +174,7 @@ def _numbered(
 ) -> list[str]:
     """Order numeric labels. Unless they are a pair or one is negative, they are class numbers, as in Spark."""
     if fractional := [spelling_of[key] for key in keys if value_of[key] % 1]:
-        raise DataError(
+        raise InputError(
             f"Labels such as {listing(fractional[:3])} are fractional, so they are not classes. {_USE_LINEAR}"
         )
     if len(keys) == 2 or value_of[keys[0]] < 0 or (len(keys) == 1 and positive is not None):
@@ -186,9 +186,9 @@ def _numbered(
 
 def _check_count(count: int, many_allowed: bool) -> None:
     if count > MAX_CLASSES:
-        raise DataError(f"The labels make over {MAX_CLASSES:,} classes, which is the limit. {_USE_LINEAR}")
+        raise InputError(f"The labels make over {MAX_CLASSES:,} classes, which is the limit. {_USE_LINEAR}")
     if count > MAX_CLASSES_UNASKED and not many_allowed:
-        raise DataError(
+        raise InputError(
             f"The labels make {count:,} classes. {_USE_LINEAR} If they are classes, add "
             f"{flag('family', 'multinomial')}."
         )
@@ -207,10 +207,10 @@ def _positive_last(names: list[str], positive: str | None) -> Labels:
     if positive is None:
         return Labels(tuple(names))
     if len(names) != 2:
-        raise UsageError(f"{flag('positive-label')} needs two classes, and the labels are {listing(names)}.")
+        raise SettingError(f"{flag('positive-label')} needs two classes, and the labels are {listing(names)}.")
     keys = [_key(name) for name in names]
     if _key(positive) not in keys:
-        raise DataError(
+        raise InputError(
             f"{flag('positive-label')} {quoted(positive)} is not among the labels, which are {listing(names)}."
         )
     return Labels(tuple(names if keys[1] == _key(positive) else names[::-1]))

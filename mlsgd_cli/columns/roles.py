@@ -7,7 +7,7 @@ from functools import partial
 
 from mlsgd_cli.columns.census import Census, Finding
 from mlsgd_cli.core.batch import Column, Kind, Origin, Schema, Selection
-from mlsgd_cli.core.errors import DataError, UsageError, flag, listing, quoted
+from mlsgd_cli.core.errors import InputError, SettingError, flag, listing, quoted
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.settings.columns import ColumnOptions, Offset
 from mlsgd_cli.settings.fitting import ClassWeights
@@ -69,7 +69,7 @@ class Roles:
         )
         for name, position in vectors.items():
             if schema.columns[position].kind is not Kind.VECTOR:
-                raise DataError(f"{schema.source}: column {quoted(name)} does not hold vectors or lists of numbers.")
+                raise InputError(f"{schema.source}: column {quoted(name)} does not hold vectors or lists of numbers.")
         texts |= {name: numbers.pop(name) for name in self.booleans}
         hint = f"It is one of the {flag('id-cols')} or {flag('keep-cols')}."
         verbatim = {name: schema.require(name, hint) for name in self.kept}
@@ -88,7 +88,7 @@ class Roles:
 
 def check_one_family(schemas: Sequence[Schema]) -> None:
     if other := next((s for s in schemas if (s.format == "libsvm") != (schemas[0].format == "libsvm")), None):
-        raise DataError(
+        raise InputError(
             f"{schemas[0].source} is {schemas[0].format} and {other.source} is {other.format}. "
             f"libsvm cannot be read together with tables; if the guess is wrong, give {flag('format')}."
         )
@@ -109,7 +109,7 @@ def training_roles(
     check_one_family(schemas)
     schema = schemas[0]
     if options.num_features is not None and schema.format != "libsvm":
-        raise UsageError(f"{flag('num-features')} applies to libsvm input only.")
+        raise SettingError(f"{flag('num-features')} applies to libsvm input only.")
 
     def one(option: str, name: str | None) -> list[Column]:
         return [schema.columns[schema.require(name, f"Check {option}.")]] if name else []
@@ -127,22 +127,22 @@ def training_roles(
     categorical = resolve(flag("categorical-cols"), options.categorical_cols, reserved)
     vector = one(flag("vector-col"), options.vector_col)
     if vector and vector[0].kind is not Kind.VECTOR:
-        raise DataError(
+        raise InputError(
             f"{schema.source}: {flag('vector-col')} {quoted(vector[0].name)} does not hold vectors or lists."
         )
     chosen = list(dict.fromkeys([*vector, *resolve(flag("feature-cols"), options.feature_cols, reserved)]))
     if clash := [column.name for column in [*chosen, *categorical] if column in reserved]:
-        raise UsageError(f"{listing(clash)} cannot be a feature and also the label, weight, an id or dropped.")
+        raise SettingError(f"{listing(clash)} cannot be a feature and also the label, weight, an id or dropped.")
     if weight == [label]:
-        raise UsageError(f"{flag('weight-col')} names the label column.")
+        raise SettingError(f"{flag('weight-col')} names the label column.")
     if offset and offsets == [label]:
-        raise UsageError(f"{offset.flag} names the label column.")
+        raise SettingError(f"{offset.flag} names the label column.")
 
     elsewhere = [column for column in schema.columns if column.name in claimed]
     columns = chosen or _default_features(schemas, reserved + elsewhere + offsets, categorical, reporter)
     columns, categorical = ([column for column in some if column not in elsewhere] for some in (columns, categorical))
     if stray := [column.name for column in categorical if column not in columns or column.kind is Kind.VECTOR]:
-        raise UsageError(
+        raise SettingError(
             f"{flag('categorical-cols')} names {listing(stray)}, which is not among the plain feature columns."
         )
     categorical += [column for column in columns if column.is_categorical]
@@ -188,7 +188,7 @@ def _default_features(
     for other in schemas[1:]:
         names = [column.name for column in other.columns if column.kind is not Kind.UNNAMED and not _is_index(column)]
         if extra := [name for name in names if schema.find(name) is None]:
-            raise DataError(
+            raise InputError(
                 f"{other.source} has columns that {schema.source} lacks: {listing(extra)}. "
                 f"Say which to use with {flag('feature-cols')}."
             )

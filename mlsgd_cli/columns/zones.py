@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 import numpy as np
 
 from mlsgd_cli.core.array_types import Floats, Ints
-from mlsgd_cli.core.errors import DataError, quoted
+from mlsgd_cli.core.errors import InputError, quoted
 
 DAY = 86_400
 # No zone changed before these years. After them all is as it was 400 years before, since the calendar repeats.
@@ -44,7 +44,7 @@ def zone_named(zone: str) -> tzinfo:
     try:
         return timezone(timedelta(seconds=offset_of(zone))) if re.match(r"[+-]\d\d", zone) else ZoneInfo(zone)
     except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise DataError(f"{quoted(zone)} is not a time zone that this machine knows.") from None
+        raise InputError(f"{quoted(zone)} is not a time zone that this machine knows.") from None
 
 
 def offsets_at(zone: str, instants: Floats) -> Floats:

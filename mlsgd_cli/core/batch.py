@@ -7,7 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from mlsgd_cli.core.errors import DataError, listing, quoted
+from mlsgd_cli.core.errors import InputError, listing, quoted
 from mlsgd_cli.core.names import folded, matching_names, nearest
 
 
@@ -53,7 +53,7 @@ class Schema:
         alike = self._by_folded_name.get(folded(name), [])
         matches = [position for position in alike if self.columns[position].name == name] or alike
         if len(matches) > 1:
-            raise DataError(f"{self.source}: {len(matches)} columns are named {quoted(name)}. Rename all but one.")
+            raise InputError(f"{self.source}: {len(matches)} columns are named {quoted(name)}. Rename all but one.")
         return matches[0] if matches else None
 
     def require(self, name: str, advice: str) -> int:
@@ -70,9 +70,9 @@ class Schema:
             raise self._absent(name, advice)
         return [self.columns[self.require(found, advice)] for found in names]
 
-    def _absent(self, name: str, advice: str) -> DataError:
+    def _absent(self, name: str, advice: str) -> InputError:
         names = [column.name for column in self.columns]
-        return DataError(
+        return InputError(
             f"{self.source}: no column {quoted(name)}.{nearest(name, names)} The columns are {listing(names)}. {advice}"
         )
 
@@ -111,8 +111,8 @@ class Fault:
     value: str
     reason: str
 
-    def error(self) -> DataError:
-        return DataError(f"{self.place}, column {quoted(self.column)}: {quoted(self.value)} {self.reason}.")
+    def error(self) -> InputError:
+        return InputError(f"{self.place}, column {quoted(self.column)}: {quoted(self.value)} {self.reason}.")
 
 
 @dataclass(frozen=True)

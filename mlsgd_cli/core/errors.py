@@ -14,17 +14,17 @@ class MlsgdError(Exception):
     exit_code = 1
 
 
-class DataError(MlsgdError):
+class InputError(MlsgdError):
     """The input or the model cannot give a right answer."""
 
 
-class UsageError(MlsgdError):
+class SettingError(MlsgdError):
     """A setting is wrong, or cannot apply."""
 
     exit_code = 2
 
 
-class GateError(MlsgdError):
+class GateFailedError(MlsgdError):
     """A metric is beyond the limit that the user set."""
 
     exit_code = 3
@@ -57,7 +57,7 @@ def as_flags(message: str) -> str:
 
 def fail_gates(failures: list[str], consequence: str = "") -> None:
     if failures:
-        raise GateError(f"Gate failed: {'; '.join(failures)}.{consequence}")
+        raise GateFailedError(f"Gate failed: {'; '.join(failures)}.{consequence}")
 
 
 def quoted(text: object) -> str:

@@ -2,7 +2,7 @@
 
 import importlib
 
-from mlsgd_cli.core.errors import UsageError
+from mlsgd_cli.core.errors import SettingError
 
 
 def require_extra(extra: str, flag: str, *modules: str) -> None:
@@ -10,7 +10,7 @@ def require_extra(extra: str, flag: str, *modules: str) -> None:
         for module in modules:
             importlib.import_module(module)
     except ImportError as error:
-        raise UsageError(missing_extra(extra, flag, error)) from error
+        raise SettingError(missing_extra(extra, flag, error)) from error
 
 
 def missing_extra(extra: str, user: str, error: ImportError) -> str:

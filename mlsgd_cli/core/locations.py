@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import TypeAlias
 
-from mlsgd_cli.core.errors import DataError, UsageError
+from mlsgd_cli.core.errors import InputError, SettingError
 
 _S3 = re.compile(r"(?is)s3[an]?:/+(.*)")  # pathlib turns the two slashes into one.
 _OTHER = re.compile(r"([A-Za-z][A-Za-z0-9+.:-]+)://")
@@ -44,15 +44,15 @@ def location(text: str) -> Location:
     """Parse a path or an s3:// address. No refusal repeats the address, since it may hold a secret."""
     if match := _S3.fullmatch(text):
         if _CREDENTIALS.search(match[1]):
-            raise UsageError(
+            raise SettingError(
                 "An s3:// address is a bucket and a key, with no credentials, host or query. "
                 "Set AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_ENDPOINT_URL instead."
             )
         if not (path := match[1].rstrip("/")):
-            raise UsageError("An s3:// address needs a bucket.")
+            raise SettingError("An s3:// address needs a bucket.")
         return Address(path)
     if (match := _OTHER.match(text)) and not Path(text).exists():
-        raise DataError(f"{match[1]}:// is not supported. Give a path or an s3:// address, or pipe the data in.")
+        raise InputError(f"{match[1]}:// is not supported. Give a path or an s3:// address, or pipe the data in.")
     return Path(text)
 
 

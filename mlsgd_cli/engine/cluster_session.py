@@ -15,7 +15,7 @@ from distributed import Client, Future, KilledWorker, LocalCluster
 from distributed.comm.core import CommClosedError
 
 from mlsgd_cli import __version__
-from mlsgd_cli.core.errors import ResourceError, UsageError, flag
+from mlsgd_cli.core.errors import ResourceError, SettingError, flag
 from mlsgd_cli.core.scopes import SharedContext, variables_restored
 from mlsgd_cli.engine.resources import usable_cores
 from mlsgd_cli.settings.running import EngineOptions
@@ -111,7 +111,7 @@ def _joined(target: str | LocalCluster) -> Client:
             f"Cannot reach a Dask scheduler at {target} ({error}). Check {flag('scheduler')} and Dask's TLS settings."
         ) from error
     except (ValueError, TypeError, RuntimeError) as error:
-        raise UsageError(f"Cannot use {flag('scheduler')} {target}: {error}") from error
+        raise SettingError(f"Cannot use {flag('scheduler')} {target}: {error}") from error
 
 
 @SharedContext

@@ -5,7 +5,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from mlsgd_cli.core.errors import UsageError, flag
+from mlsgd_cli.core.errors import SettingError, flag
 
 _INTERPRETER_BYTES = 130 << 20  # Python with numpy, scipy and Arrow loaded.
 _THREAD_BYTES = 60 << 20  # What parsing one chunk holds at its peak.
@@ -54,7 +54,7 @@ def plan_memory(limit: int, threads: int, needs: MemoryNeeds) -> MemoryPlan:
     if fixed + per_thread > limit:
         for_input = "this table" if needs.columns else "the program"
         purpose = "the solver's vectors" if needs.solver_bytes else for_input
-        raise UsageError(
+        raise SettingError(
             f"A memory limit of {limit >> 20}MB is too small for {purpose} and one thread. "
             f"Give {flag('memory-limit', f'{((fixed + per_thread) >> 20) + 1}MB')} or more."
         )

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from mlsgd_cli.core import expr
-from mlsgd_cli.core.errors import UsageError, quoted
+from mlsgd_cli.core.errors import SettingError, quoted
 from mlsgd_cli.export.fragment import Sql, joined, named, sql
 from mlsgd_cli.export.translation import Translator
 from mlsgd_cli.model import Model
@@ -36,7 +36,7 @@ def products(model: Model, translate: Translator, left_out: Collection[int] = ()
         except expr.Inexpressible as reason:
             refused.append(f"The term {quoted(term.spelling)} cannot be exported: {reason}.")
     if refused:
-        raise UsageError(" ".join(refused[:5]))
+        raise SettingError(" ".join(refused[:5]))
     return [_finite(total(found or [translate(0.0)], names_parts=len(summands) == 1), translate) for found in summands]
 
 

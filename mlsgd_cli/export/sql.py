@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from mlsgd_cli import __version__
-from mlsgd_cli.core.errors import UsageError, listing
+from mlsgd_cli.core.errors import SettingError, listing
 from mlsgd_cli.core.expr import Inexpressible
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.export.dialects.dialect import Dialect
@@ -36,7 +36,7 @@ def select(dialect: Dialect, table: str, columns: Sequence[tuple[str, Sql]]) -> 
         plan = QueryPlan(outputs, names_arrays=names_arrays)
         if dialect.most_columns is None or plan.width <= dialect.most_columns:
             return plan.statement(table, aliases, dialect.fence)
-    raise UsageError(
+    raise SettingError(
         f"Scoring this model takes {plan.width:,} columns at once, and {dialect.name} allows "
         f"{dialect.most_columns:,}. DuckDB and Spark have no such limit."
     )
@@ -115,7 +115,9 @@ def _decision(model: Model, scores: Sequence[Sql], translate: Translator) -> Sql
 def output_names(names: Sequence[str], dialect: Dialect, reporter: Reporter) -> list[str]:
     """The names to write. Those that the engine would cut to the same name are made to end in their column's number."""
     if twice := _repeated(names, names):
-        raise UsageError(f"The output would have two columns named {listing(twice)}. Leave it out of the kept columns.")
+        raise SettingError(
+            f"The output would have two columns named {listing(twice)}. Leave it out of the kept columns."
+        )
     limit = dialect.longest_name
     if limit is None:
         if alike := _repeated(names, [name.lower() for name in names]):

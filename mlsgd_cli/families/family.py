@@ -7,7 +7,7 @@ import numpy as np
 
 from mlsgd_cli.columns.roles import LabelFloor
 from mlsgd_cli.core.array_types import Floats
-from mlsgd_cli.core.errors import UsageError, flag
+from mlsgd_cli.core.errors import SettingError, flag
 from mlsgd_cli.families.links import Link
 from mlsgd_cli.matrix.block import Block
 from mlsgd_cli.metrics.deviance import Deviance
@@ -144,20 +144,22 @@ class Family:
     def check_rule(self, rule: Thresholds, classes: int | None = None) -> None:
         """Refuse a decision rule that does not fit. `classes` is None until the labels have been read."""
         if rule and not self.classifies:
-            raise UsageError(
+            raise SettingError(
                 f"{flag('threshold')} and {flag('thresholds')} apply to classifiers, not to {self.algorithm} "
                 "regression."
             )
         if rule.thresholds and not self.has_probabilities:
-            raise UsageError(f"An SVM has no probabilities to divide: use {flag('threshold')}, which cuts the margin.")
+            raise SettingError(
+                f"An SVM has no probabilities to divide: use {flag('threshold')}, which cuts the margin."
+            )
         if rule.thresholds and classes not in (None, len(rule.thresholds)):
-            raise UsageError(
+            raise SettingError(
                 f"{flag('thresholds')} has {len(rule.thresholds)} values, but there are {classes} classes."
             )
         if rule.threshold is not None and self.has_probabilities:
             if not 0 <= rule.threshold <= 1:
-                raise UsageError(f"{flag('threshold')} is a probability, from 0 to 1.")
+                raise SettingError(f"{flag('threshold')} is a probability, from 0 to 1.")
             if classes not in (None, 2):
-                raise UsageError(
+                raise SettingError(
                     f"{flag('threshold')} needs two classes and there are {classes}: use {flag('thresholds')}."
                 )

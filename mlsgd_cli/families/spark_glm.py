@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mlsgd_cli.core.array_types import Floats
-from mlsgd_cli.core.errors import DataError
+from mlsgd_cli.core.errors import InputError
 from mlsgd_cli.core.record import Record
 from mlsgd_cli.families.family import SPARK_GLM, Family
 from mlsgd_cli.families.gaussian import Gaussian
@@ -41,7 +41,7 @@ class SparkGlm(Family):
     def mean(self, margins: Floats) -> Floats:
         means = super().mean(margins)
         if np.isnan(means).any():
-            raise DataError("Some rows have a negative margin, for which this model's power link has no mean.")
+            raise InputError("Some rows have a negative margin, for which this model's power link has no mean.")
         return means
 
 

@@ -15,7 +15,7 @@ from mlsgd_cli.auto.search import kind_of
 from mlsgd_cli.auto.settings import MOST_LEVELS, as_settings
 from mlsgd_cli.columns.labels import Labels
 from mlsgd_cli.core.batch import Kind, Schema
-from mlsgd_cli.core.errors import UsageError, flag
+from mlsgd_cli.core.errors import SettingError, flag
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.engine.local import ResidentBlocks
 from mlsgd_cli.engine.resources import usable_cores
@@ -63,13 +63,13 @@ class AutoSummary:
 def choose_terms(runtime: Runtime, source: Input, job: TrainJob) -> tuple[TrainJob, AutoSummary]:
     """Returns the job with the chosen terms and penalties written out, and what to tell the user of the search."""
     if not source.rereadable:
-        raise UsageError(f"{flag('auto')} reads its input twice, which a pipe does not allow. Give it a file.")
+        raise SettingError(f"{flag('auto')} reads its input twice, which a pipe does not allow. Give it a file.")
     options, params = job.columns, job.params
     try:
         quiet = replace(runtime, reporter=Reporter())  # The fit that follows gives the notices that still hold.
         survey = survey_input(quiet, source, job, FOLDS, dates_as_text=True)
     except TooFewRowsError as error:
-        raise UsageError(
+        raise SettingError(
             f"{flag('auto')} checks its choices on a fifth of the training rows, and so {error.need}."
         ) from error
     names = _usable_columns(survey, source.schemas[0], job)

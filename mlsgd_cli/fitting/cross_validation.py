@@ -10,7 +10,7 @@ from operator import methodcaller
 import numpy as np
 
 from mlsgd_cli.core.dataset import View
-from mlsgd_cli.core.errors import DataError, flag
+from mlsgd_cli.core.errors import InputError, flag
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.matrix.block import Block
 from mlsgd_cli.metrics.directions import merit
@@ -131,7 +131,7 @@ def _try_fold(
         for model, total in zip(models, tallies, strict=True):
             score = assess(total, model, held.name).metrics[metric]
             if score is None or not math.isfinite(score):
-                raise DataError(
+                raise InputError(
                     f"{metric} is undefined on fold {fold + 1}, which has {rows:,} of the rows. Lower {flag('folds')} "
                     f"so that every fold holds different labels, or choose another {flag('metric')}."
                 )

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mlsgd_cli.core.errors import DataError, GateError, listing
+from mlsgd_cli.core.errors import GateFailedError, InputError, listing
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.diagnostics.fit_notices import recognisable_names, warn_about_fit, warn_of_eventless_levels
 from mlsgd_cli.metrics.assessment import Assessment
@@ -60,7 +60,7 @@ def fit_and_judge(
             floor = 0.0 if model.family.has_probabilities else None
             try:
                 threshold = choose_threshold(settings.choose_threshold, validation.curve, floor)
-            except GateError as error:
+            except GateFailedError as error:
                 threshold_failure = str(error).rstrip(".")
             else:
                 model = replace(model, rule=Thresholds(threshold))
@@ -106,7 +106,7 @@ def _with_inference(model: Model, data: TrainingSet, trainer: Trainer, reporter:
     assert kind is not None
     assert dropped is not None
     if not np.isfinite(weights.intercepts).all():
-        raise DataError("Every training row has the same label, so there are no standard errors.")
+        raise InputError("Every training row has the same label, so there are no standard errors.")
     optimum = Optimum(
         data.training_blocks, trainer.summary, trainer.scaling, model.family, (weights.coefficients, weights.intercepts)
     )

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from mlsgd_cli.core.batch import Batch, Column, Kind, NumberStyle, Origin, Place, Schema, Selection
 from mlsgd_cli.core.dataset import Split
-from mlsgd_cli.core.errors import DataError, counted, quoted
+from mlsgd_cli.core.errors import InputError, counted, quoted
 from mlsgd_cli.io.vectors import is_vector_type, read_matrix, read_vectors
 from mlsgd_cli.settings.values import InMemory
 
@@ -55,7 +55,7 @@ def to_batch(
             try:
                 converted[name] = convert(array)
             except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-                raise DataError(
+                raise InputError(
                     f"{locate(0).source}: column {quoted(name)} is of type {array.type}, not numbers or text."
                 ) from None
         return converted
@@ -84,7 +84,7 @@ class MemoryTable:
         self._matrices = [np.asarray(x) if isinstance(x, np.ndarray) else x.tocsr() for x in data.matrices.values()]
         lengths = {len(column) for column in self._columns.columns} | {x.shape[0] for x in self._matrices}
         if len(lengths) > 1:
-            raise DataError(f"{data.name}: one part has {counted(min(lengths), 'row')} and another {max(lengths):,}.")
+            raise InputError(f"{data.name}: one part has {counted(min(lengths), 'row')} and another {max(lengths):,}.")
         self._rows = max(lengths, default=0)
         fields = self._columns.schema
         columns = [
@@ -114,7 +114,7 @@ class MemoryTable:
         def column_at(position: int) -> pa.Array:
             if position >= width:
                 name = self.schema.columns[position].name
-                raise DataError(f"{self.schema.source}: column {quoted(name)} is a matrix, not numbers or text.")
+                raise InputError(f"{self.schema.source}: column {quoted(name)} is a matrix, not numbers or text.")
             return whole(self._columns.column(position).slice(start, rows))
 
         listed = {name: at for name, at in selection.vectors.items() if name not in matrices}

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
 
-from mlsgd_cli.core.errors import ResourceError, UsageError, flag
+from mlsgd_cli.core.errors import ResourceError, SettingError, flag
 from mlsgd_cli.core.locations import Address, Location
 
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
@@ -37,7 +37,7 @@ class Output:
             return
         target = self._target
         if not target.parent.is_dir():
-            raise UsageError(f"Cannot write {self.path}: the folder {self.path.parent} does not exist.")
+            raise SettingError(f"Cannot write {self.path}: the folder {self.path.parent} does not exist.")
         if not os.access(target.parent, os.W_OK | os.X_OK):
             raise ResourceError(f"Cannot write {self.path}: no permission to write in {target.parent}.")
         recover(target)
@@ -68,13 +68,13 @@ class Output:
             return
         if target.is_dir() != self._is_folder:
             found, wanted = ("folder", "file") if target.is_dir() else ("file", "folder")
-            raise UsageError(f"{self.path} is a {found}, and this output is a {wanted}. Choose another name.")
+            raise SettingError(f"{self.path} is a {found}, and this output is a {wanted}. Choose another name.")
         if self.is_ours and not any(target.iterdir()):
             return
         if self.is_ours and not self.is_ours(target):
-            raise UsageError(f"{self.path} holds files that are not part of this kind of output. It is left alone.")
+            raise SettingError(f"{self.path} holds files that are not part of this kind of output. It is left alone.")
         if not self.overwrite:
-            raise UsageError(f"{self.path} exists. Add {flag('overwrite')} to replace it.")
+            raise SettingError(f"{self.path} exists. Add {flag('overwrite')} to replace it.")
 
     @contextmanager
     def staged(self) -> Iterator[Path]:
@@ -166,8 +166,8 @@ def _is_streamed_to(target: Path) -> bool:
     return False
 
 
-def _stream_is_writing(path: Location) -> UsageError:
-    return UsageError(
+def _stream_is_writing(path: Location) -> SettingError:
+    return SettingError(
         f"A stream is writing {path}, and its next batch would replace this. Stop it, or write elsewhere."
     )
 

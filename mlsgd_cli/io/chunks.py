@@ -12,7 +12,7 @@ from functools import partial
 
 from mlsgd_cli.core.batch import Batch, Place, Schema, Selection
 from mlsgd_cli.core.dataset import Piece, Split
-from mlsgd_cli.core.errors import DataError
+from mlsgd_cli.core.errors import InputError
 from mlsgd_cli.core.limits import MAX_LINE_BYTES
 from mlsgd_cli.io.delimited.quotes import OFTEN_UNQUOTED, full_line
 from mlsgd_cli.io.sources import ReadAt, Source, count_lines, line_too_long
@@ -130,7 +130,7 @@ class TextInput:
                 return self.source.size
             ahead *= 4
 
-    def _too_long(self, mark: int) -> DataError:
+    def _too_long(self, mark: int) -> InputError:
         return line_too_long(Place(self.source.name, "line", _lines_above(self.source, mark) + 1))
 
     def _streamed_pieces(self, parse: Callable[[Chunk], Batch]) -> Iterator[Piece]:

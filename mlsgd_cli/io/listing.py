@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mlsgd_cli.core.errors import DataError, UsageError, counted, flag, listing
+from mlsgd_cli.core.errors import InputError, SettingError, counted, flag, listing
 from mlsgd_cli.core.locations import Address, location
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.io.partitions import FolderValues, folder_values, is_hidden, is_partition
@@ -45,7 +45,7 @@ def find_sources(
     arguments: Sequence[Data | Source], options: ReadOptions, reporter: Reporter
 ) -> list[Source | InMemory]:
     if list(arguments).count("-") > 1:
-        raise UsageError("Standard input (-) can be read only once.")
+        raise SettingError("Standard input (-) can be read only once.")
     names = [argument for argument in arguments if isinstance(argument, str)]
     lister = FileLister(names, options.delta_version)
     sources: list[Source | InMemory] = []
@@ -55,9 +55,9 @@ def find_sources(
         else:
             sources.append(argument)
     if not sources and lister.outdated:
-        raise DataError(f"{listing(list(lister.outdated), 5)}: the Delta table holds nothing there in this version.")
+        raise InputError(f"{listing(list(lister.outdated), 5)}: the Delta table holds nothing there in this version.")
     if not sources:
-        raise DataError(f"None of {listing(names)} is a finished data file.")
+        raise InputError(f"None of {listing(names)} is a finished data file.")
     if names or not any(isinstance(source, Source) for source in sources):  # A stream has listed its own.
         lister.announce(reporter)
     return sources
@@ -107,7 +107,7 @@ class FileLister:
             self._unfinished += suspects
             files = [file for file in files if file.name == argument or not UNFINISHED.search(file.name)]
         if not files and len(self.outdated) == outdated_before:
-            raise DataError(f"{self._located(argument)[1]}: the folder holds no data files.")
+            raise InputError(f"{self._located(argument)[1]}: the folder holds no data files.")
         return files
 
     def files(self, argument: str) -> list[ListedFile]:
@@ -116,7 +116,7 @@ class FileLister:
         is_local, is_named = storage is self._disk, storage.exists(name)
         matches = [name] if is_named else [match for match in storage.glob(name) if self._is_visible(match, name)]
         if not matches:
-            raise DataError(f"{name}: no such {'file or folder' if is_local else 'object, prefix or bucket'}.")
+            raise InputError(f"{name}: no such {'file or folder' if is_local else 'object, prefix or bucket'}.")
         # Only the key=value folders below the fixed part of the argument give columns.
         top = name.rstrip("/") if is_named else re.sub(r"/?[^/]*[*?[].*", "", name)
         top = str(Path(top)) if is_local and top else top
@@ -197,14 +197,14 @@ class FileLister:
 
     def _table_file(self, storage: Storage, snapshot: "Snapshot", path: str) -> ListedFile:
         if not storage.is_file(name := f"{snapshot.name}/{path}"):
-            raise DataError(
+            raise InputError(
                 f"{name} is gone, and version {snapshot.version} of the Delta table needs it. Was it vacuumed?"
             )
         return ListedFile(storage, name, path, snapshot.files[path], snapshot)
 
     def announce(self, reporter: Reporter) -> None:
         if self._delta_version is not None and not self._logs.has_delta:
-            raise UsageError(f"{flag('delta-version')} applies to Delta tables only.")
+            raise SettingError(f"{flag('delta-version')} applies to Delta tables only.")
         if self._unfinished:
             reporter.warn(f"Skipped as unfinished: {listing(self._unfinished, 5)}. Is something still writing there?")
         self.announce_prefixes(reporter)

@@ -6,7 +6,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from mlsgd_cli.core.errors import DataError, UsageError, flag
+from mlsgd_cli.core.errors import InputError, SettingError, flag
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.io.arrow import MemoryTable
 from mlsgd_cli.io.chunks import TextTable
@@ -21,7 +21,7 @@ from mlsgd_cli.settings.values import InMemory
 _OTHER_FORMATS = {b"PK\x03\x04": "a zip archive or a workbook", b"\xfd7zXZ": "xz-compressed"}
 
 
-class EmptyInputError(DataError):
+class EmptyInputError(InputError):
     def __init__(self, names: Sequence[str]) -> None:
         more = f" and {len(names) - 1:,} more files" if len(names) > 1 else ""
         super().__init__(f"{names[0]}{more}: the input has no rows.")
@@ -79,10 +79,10 @@ def open_text(source: Source, head: bytes, context: ReadContext) -> TextTable:
     if context.options.format is None:
         for magic, description in _OTHER_FORMATS.items():
             if head.startswith(magic):
-                raise DataError(f"{source.name} is {description}. Save it as CSV, libsvm, JSON lines or Parquet.")
+                raise InputError(f"{source.name} is {description}. Save it as CSV, libsvm, JSON lines or Parquet.")
     name = context.options.format or _named_format(source) or _recognised(head, is_text=True)
     if name is None or not FORMATS[name].is_text:
-        raise DataError(f"{source.name} is text, not {name}. Check {flag('format')}.")
+        raise InputError(f"{source.name} is text, not {name}. Check {flag('format')}.")
     table: TextTable = _reader(name).open_table(source, head, context)
     return table
 
@@ -106,9 +106,9 @@ def _named_format(source: Source) -> str | None:
 
 def _check_flags_apply(formats: set[str], options: ReadOptions) -> None:
     if "csv" not in formats and (options.delimiter or options.skip_rows or not options.header):
-        raise UsageError(
+        raise SettingError(
             f"{flag('delimiter')}, {flag('skip-rows')} and {flag('no-header')} apply to CSV. If this is CSV, add "
             f"{flag('format', 'csv')}."
         )
     if "libsvm" not in formats and options.index_base is not None:
-        raise UsageError(f"{flag('index-base')} applies to libsvm input only.")
+        raise SettingError(f"{flag('index-base')} applies to libsvm input only.")

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias
 
 import pyarrow as pa
 
-from mlsgd_cli.core.errors import DataError, MlsgdError, flag, quoted
+from mlsgd_cli.core.errors import InputError, MlsgdError, flag, quoted
 from mlsgd_cli.core.limits import MAX_LINE_BYTES
 
 if TYPE_CHECKING:
@@ -53,8 +53,8 @@ class Source:
             found |= {"table": self.snapshot.name, "deltaVersion": self.snapshot.version}
         return found
 
-    def changed(self) -> DataError:
-        return DataError(f"{self.name} changed while it was being read.")
+    def changed(self) -> InputError:
+        return InputError(f"{self.name} changed while it was being read.")
 
     def failure(self, error: BaseException) -> MlsgdError | None:
         """Explain an error that came from reading `open_random`, or return None if the content may be to blame."""
@@ -116,7 +116,7 @@ class Source:
             except OSError as error:
                 if error.errno is not None:
                     raise
-                raise DataError(f"{self.name}: the {compression} data is damaged or cut short ({error}).") from error
+                raise InputError(f"{self.name}: the {compression} data is damaged or cut short ({error}).") from error
 
     def _as_utf8(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
         decoder = codecs.getincrementaldecoder(self.encoding)()
@@ -128,12 +128,12 @@ class Source:
                 sound = block[: max(len(block) - len(error.object) + error.start, 0)]
                 with suppress(UnicodeError):
                     lines += count_lines(last + decoder.decode(sound).encode()) - count_lines(last)
-                raise DataError(
+                raise InputError(
                     f"{self.name}, line {lines + 1} is not {self.encoding} text ({error.reason}). Check "
                     f"{flag('encoding')}."
                 ) from error
             except UnicodeError as error:
-                raise DataError(
+                raise InputError(
                     f"{self.name} is not {self.encoding} text ({error}). Check {flag('encoding')}."
                 ) from error
             lines += count_lines(last + text) - count_lines(last)
@@ -210,8 +210,8 @@ def bom_length(head: bytes) -> int:
     return len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
 
 
-def line_too_long(place: object) -> DataError:
-    return DataError(f"{place}: the line is longer than {MAX_LINE_BYTES >> 20} MB, or a quote is never closed.")
+def line_too_long(place: object) -> InputError:
+    return InputError(f"{place}: the line is longer than {MAX_LINE_BYTES >> 20} MB, or a quote is never closed.")
 
 
 def decode(data: bytes, source: str, lines_before: int = 0) -> str:
@@ -219,7 +219,7 @@ def decode(data: bytes, source: str, lines_before: int = 0) -> str:
         return data.decode()
     except UnicodeDecodeError as error:
         line = lines_before + count_lines(data[: error.start]) + 1
-        raise DataError(
+        raise InputError(
             f"{source}, line {line}: byte {quoted(hex(data[error.start]))} is not UTF-8. "
             f"Name the file's encoding with {flag('encoding')}, such as cp1252 or utf-16."
         ) from None

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mlsgd_cli.core.errors import DataError, ResourceError
+from mlsgd_cli.core.errors import InputError, ResourceError
 from mlsgd_cli.io.partitions import is_partition
 from mlsgd_cli.io.storage import Storage
 
@@ -68,7 +68,7 @@ class TableLogs:
                 continue
             # Any folder may be called metadata, so Iceberg's is known by its files.
             if log != _ICEBERG_LOG or any(".metadata.json" in name for name in storage.entries(path)):
-                raise DataError(
+                raise InputError(
                     f"{folder} is {layout}. Only its {log} tells live files from dead ones, and mlsgd does not read "
                     "that. Save the table as plain Parquet or as Delta."
                 )

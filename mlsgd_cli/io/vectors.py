@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from mlsgd_cli.core.array_types import Bools, Ints
 from mlsgd_cli.core.arrays import to_bools
 from mlsgd_cli.core.batch import Place
-from mlsgd_cli.core.errors import DataError, quoted
+from mlsgd_cli.core.errors import InputError, quoted
 from mlsgd_cli.matrix.matrix import Matrix
 
 _NOT_FINITE = "the vector holds a null, NaN or infinite value"
@@ -34,7 +34,7 @@ def read_vectors(name: str, column: pa.Array, locate: Callable[[int], Place]) ->
         """Refuse the first row that `bad` marks. It marks entries instead if `row_starts` is given."""
         if bad.any():
             row = bad.argmax() if row_starts is None else np.searchsorted(row_starts, bad.argmax(), "right") - 1
-            raise DataError(f"{locate(int(row))}, column {quoted(name)}: {reason}.")
+            raise InputError(f"{locate(int(row))}, column {quoted(name)}: {reason}.")
 
     refuse(to_bools(column.is_null()), "the vector is null")
     is_struct = pa.types.is_struct(column.type)
@@ -74,5 +74,5 @@ def read_matrix(name: str, rows: Any, locate: Callable[[int], Place]) -> Matrix:
         x = Matrix.sparse(values, rows.indices.astype(np.int32), rows.indptr.copy(), rows.shape[1]).without_repeats()
     if not np.isfinite(values).all():
         owners, _, values = x.entries()
-        raise DataError(f"{locate(int(owners[~np.isfinite(values)][0]))}, column {quoted(name)}: {_NOT_FINITE}.")
+        raise InputError(f"{locate(int(owners[~np.isfinite(values)][0]))}, column {quoted(name)}: {_NOT_FINITE}.")
     return x

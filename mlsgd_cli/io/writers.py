@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from mlsgd_cli.core.errors import DataError, flag, quoted
+from mlsgd_cli.core.errors import InputError, flag, quoted
 
 FORMAT_BY_SUFFIX = {".csv": "csv", ".parquet": "parquet", ".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl"}
 COMPRESSION_BY_SUFFIX = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
@@ -69,7 +69,7 @@ def _write_parquet(parts: Iterable[RenderedRows], sink: BinaryIO) -> None:
             try:
                 pending.append(part.body.cast(writer.schema))
             except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
-                raise DataError(f"The input files disagree on the type of a kept column: {error}") from error
+                raise InputError(f"The input files disagree on the type of a kept column: {error}") from error
             if sum(map(len, pending)) >= _ROW_GROUP_ROWS or sum(table.nbytes for table in pending) >= 1 << 25:
                 writer.write_table(pa.concat_tables(pending))
                 pending = []
@@ -95,7 +95,7 @@ def _as_text(name: str, column: pa.Array) -> pa.Array:
     try:
         return column.cast(pa.string())
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-        raise DataError(
+        raise InputError(
             f"Column {quoted(name)} is of type {column.type}, which only {flag('output-format', 'parquet')} can hold."
         ) from None
 

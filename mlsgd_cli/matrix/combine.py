@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from mlsgd_cli.core.array_types import Floats, Ints
-from mlsgd_cli.core.errors import DataError
+from mlsgd_cli.core.errors import InputError
 from mlsgd_cli.core.limits import MAX_CROSS_ENTRIES
 from mlsgd_cli.matrix.matrix import Matrix
 from mlsgd_cli.matrix.parts import Dense, Entries, Indexed, Part, Place, Sparse, columns_at
@@ -132,7 +132,7 @@ def _ragged_products(left: Matrix, right: Matrix, combine: Combine) -> Entries:
     right_counts = np.bincount(right_rows, minlength=right.rows)
     repeats = right_counts[left_rows]
     if repeats.sum() > MAX_CROSS_ENTRIES * max(left.rows, 1000):
-        raise DataError(f"A cross fills over {MAX_CROSS_ENTRIES:,} features in each row, which is the limit.")
+        raise InputError(f"A cross fills over {MAX_CROSS_ENTRIES:,} features in each row, which is the limit.")
     lefts = np.repeat(np.arange(len(left_rows)), repeats)
     shifts = (np.cumsum(right_counts) - right_counts)[left_rows] - (np.cumsum(repeats) - repeats)
     rights = np.arange(len(lefts)) + shifts[lefts]

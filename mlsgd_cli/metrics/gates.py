@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from mlsgd_cli.core.errors import UsageError, quoted
+from mlsgd_cli.core.errors import SettingError, quoted
 from mlsgd_cli.settings.deciding import Gate
 
 Metrics: TypeAlias = Mapping[str, float | None]
@@ -51,7 +51,7 @@ class Verdict:
 def check_metric_names(names: Iterable[str], available: Collection[str]) -> None:
     for name in names:
         if name not in available:
-            raise UsageError(f"There is no metric {quoted(name)} here. The metrics are {', '.join(available)}.")
+            raise SettingError(f"There is no metric {quoted(name)} here. The metrics are {', '.join(available)}.")
 
 
 def judge(

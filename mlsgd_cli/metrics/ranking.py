@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from mlsgd_cli.core.array_types import Floats, Ints
-from mlsgd_cli.core.errors import GateError, flag
+from mlsgd_cli.core.errors import GateFailedError, flag
 from mlsgd_cli.metrics.scored import rounded_to_bits
 from mlsgd_cli.settings.deciding import ThresholdGoal
 
@@ -162,13 +162,13 @@ def choose_threshold(goal: ThresholdGoal, curve: ThresholdCurve, lowest: float |
     `lowest` is the least score there can be, if there is one.
     """
     if not curve.has_both_classes:
-        raise GateError(f"{flag('choose-threshold')} needs both classes in the hold-out, and it has one.")
+        raise GateFailedError(f"{flag('choose-threshold')} needs both classes in the hold-out, and it has one.")
     if goal.metric == "f1":
         merit = curve.f_measure
     else:
         held, free = (curve.precision, curve.recall) if goal.metric == "precision" else (curve.recall, curve.precision)
         if held.max() < goal.least:
-            raise GateError(
+            raise GateFailedError(
                 f"No threshold gives {goal.metric} {goal.least:g} on the hold-out; the most is {held.max():.4g}."
             )
         merit = np.where(held >= goal.least, free, -1)

@@ -13,7 +13,7 @@ from mlsgd_cli.columns.matching import Leniency, Vocabulary
 from mlsgd_cli.columns.numerals import as_digits, read_numbers
 from mlsgd_cli.core.array_types import Bools, Ints
 from mlsgd_cli.core.batch import Batch, Schema
-from mlsgd_cli.core.errors import DataError, counted, flag, quoted
+from mlsgd_cli.core.errors import InputError, counted, flag, quoted
 from mlsgd_cli.core.names import folded, matching_names
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.matrix.matrix import Matrix
@@ -193,7 +193,7 @@ def profile_of(model: Model) -> Profile:
     reason = "the mlsgd that saved it kept none" if model.training else "Spark saves none"
     if "batches" in model.training:
         reason = "stream keeps none"
-    raise DataError(f"drift needs a summary of the model's training rows, and {reason}. train and tune save one.")
+    raise InputError(f"drift needs a summary of the model's training rows, and {reason}. train and tune save one.")
 
 
 def _watched(

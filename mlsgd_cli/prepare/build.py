@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from mlsgd_cli.columns.roles import DEFAULT_LABEL
 from mlsgd_cli.core.array_types import Ints
 from mlsgd_cli.core.batch import Origin
-from mlsgd_cli.core.errors import UsageError, flag, quoted
+from mlsgd_cli.core.errors import SettingError, flag, quoted
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.families.registry import family_of
 from mlsgd_cli.metrics.gates import check_metric_names
@@ -89,7 +89,7 @@ def build_training_set(runtime: Runtime, files: TrainingFiles, job: TrainJob, fo
     model = data.unfitted
     check_metric_names([gate.metric for gate in job.hold_out.gates], model.metric_names)
     if job.hold_out.choose_threshold and model.classes != 2:
-        raise UsageError(f"{flag('choose-threshold')} needs two classes, and there are {model.classes}.")
+        raise SettingError(f"{flag('choose-threshold')} needs two classes, and there are {model.classes}.")
     data = replace(
         data,
         start=starting_point(files.initial_model, model, reporter) if files.initial_model else None,

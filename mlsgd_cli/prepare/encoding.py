@@ -8,7 +8,7 @@ import numpy as np
 from mlsgd_cli.columns.labels import Labels
 from mlsgd_cli.core.array_types import Ints
 from mlsgd_cli.core.dataset import Dataset
-from mlsgd_cli.core.errors import DataError, flag, listing, quoted
+from mlsgd_cli.core.errors import InputError, flag, listing, quoted
 from mlsgd_cli.core.limits import MAX_COEFFICIENTS
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.families.checks import check_offset
@@ -101,14 +101,14 @@ def zero_weights(rows: int, design: Design, columns: Ints | None) -> Weights:
 def check_coefficient_count(rows: int, width: int) -> None:
     if rows * width > MAX_COEFFICIENTS:
         each = f" for each of {rows:,} classes" if rows > 1 else ""
-        raise DataError(
+        raise InputError(
             f"{width:,} features{each} make {rows * width:,} coefficients; the limit is {MAX_COEFFICIENTS:,}."
         )
 
 
 def _check_classes(labels: Labels, params: FitParams, reporter: Reporter) -> None:
     if len(labels.names) > 2 and (params.solver == "sgd" or params.family == "binomial"):
-        raise DataError(
+        raise InputError(
             f"There are {len(labels.names)} classes ({listing(labels.names, 6)}), and these settings fit two. Use "
             f"{flag('algorithm', 'logistic')} with {flag('solver', 'lbfgs')} and {flag('family', 'auto')}, or "
             f"{flag('algorithm', 'linear')} for a number."

@@ -10,7 +10,7 @@ from mlsgd_cli.columns.labels import Labels
 from mlsgd_cli.columns.quantiles import Quantiles
 from mlsgd_cli.core.array_types import Bools, Floats, Ints
 from mlsgd_cli.core.dataset import Dataset, Summable, View
-from mlsgd_cli.core.errors import DataError, counted, flag
+from mlsgd_cli.core.errors import InputError, counted, flag
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.loading import LabelledCells
 from mlsgd_cli.prepare.splits import SplitKeys, TooFewRowsError
@@ -40,7 +40,7 @@ def assign_folds(
     before = np.cumsum([np.zeros_like(by_block[0][0]), *(sizes for sizes, _ in by_block)], axis=0)
     total = int(before[-1].sum())
     if not total:
-        raise DataError("No training row has both a label and a weight above zero.")
+        raise InputError("No training row has both a label and a weight above zero.")
     places = list(enumerate(before[:-1]))  # Each batch's number, and the rows of each class that come before it.
     is_split = fraction > 0 or folds > 1
     if is_split and split.inputs:
@@ -51,7 +51,7 @@ def assign_folds(
     folding = Folding(before[-1], fraction, folds, split.seed) if is_split else None
     held_out = int(folding.held_out.sum()) if folding else 0
     if fraction and not held_out:
-        raise DataError(f"{counted(total, 'labelled row')} is too few for {flag('validation-fraction')}.")
+        raise InputError(f"{counted(total, 'labelled row')} is too few for {flag('validation-fraction')}.")
     if total - held_out < folds:
         raise TooFewRowsError(folds, f"needs at least {folds} training rows, and there are {total - held_out}")
     return cells.transform(_labelled, places, labels, folding), held_out
@@ -159,7 +159,7 @@ def _last_keys(split: SplitKeys, frames: Summable[Frame], found: Quantiles, frac
             break
         found = frames.aggregate(_keys_between, split, low, high)
     if ties == rows:
-        raise DataError(f"{flag('validation-fraction')} needs two different {split.units}, and there is one.")
+        raise InputError(f"{flag('validation-fraction')} needs two different {split.units}, and there is one.")
     holds_ties = below > 0 and (2 * (rank - below) <= ties or high == np.inf)
     return (low, rows - below) if holds_ties else (high, rows - below - ties)
 

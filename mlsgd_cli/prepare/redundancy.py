@@ -8,7 +8,7 @@ import numpy as np
 
 from mlsgd_cli.core.array_types import Bools, Floats, Ints
 from mlsgd_cli.core.dataset import View
-from mlsgd_cli.core.errors import DataError, UsageError, flag, listing, quoted
+from mlsgd_cli.core.errors import InputError, SettingError, flag, listing, quoted
 from mlsgd_cli.core.limits import MAX_STANDARD_ERRORS
 from mlsgd_cli.core.names import folded, nearest
 from mlsgd_cli.diagnostics.fit_notices import recognisable_names
@@ -29,7 +29,7 @@ def without_redundant(runtime: Runtime, data: TrainingSet) -> TrainingSet:
     positions = model.weights.columns
     check_inference(job, model.family)
     if len(positions) > MAX_STANDARD_ERRORS:
-        raise DataError(
+        raise InputError(
             f"{flag('standard-errors')} takes up to {MAX_STANDARD_ERRORS:,} coefficients, and there are "
             f"{len(positions):,}."
         )
@@ -76,7 +76,7 @@ def _feature(column: str, level: str, names: Sequence[str]) -> str:
     own = {name[len(column) + 1 :]: name for name in names if folded(name[: len(column) + 1]) == f"{folded(column)}="}
     if level not in own:
         levels = f"Its levels are {listing(own)}." if own else "That is no column of levels."
-        raise UsageError(
+        raise SettingError(
             f"{flag('reference')}: {quoted(column)} has no level {quoted(level)}.{nearest(level, own)} {levels}"
         )
     return own[level]

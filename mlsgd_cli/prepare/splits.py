@@ -9,7 +9,7 @@ from mlsgd_cli.columns.murmur import Hashes, hash_pairs, hash_texts
 from mlsgd_cli.core.array_types import Bools, Floats, Ints
 from mlsgd_cli.core.batch import Column, Kind, Schema
 from mlsgd_cli.core.dataset import Summable
-from mlsgd_cli.core.errors import UsageError, flag, quoted
+from mlsgd_cli.core.errors import SettingError, flag, quoted
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.settings.columns import ColumnOptions
 from mlsgd_cli.settings.reading import ReadOptions
@@ -20,7 +20,7 @@ from mlsgd_cli.terms.term import Findings
 _NO_TIME = f"is missing, and {flag('time-col')} needs a time in every row"
 
 
-class TooFewRowsError(UsageError):
+class TooFewRowsError(SettingError):
     """The rows do not suffice for the folds. --auto, whose folds are its own, words `need` anew."""
 
     def __init__(self, folds: int, need: str) -> None:
@@ -60,7 +60,7 @@ class SplitKeys:
         def column(flag: str, name: str | None) -> Column | None:
             found = schema.columns[schema.require(name, f"Check {flag}.")] if name else None
             if found and found.kind in (Kind.VECTOR, Kind.NESTED):
-                raise UsageError(f"{flag} {quoted(found.name)} must hold numbers, text or dates.")
+                raise SettingError(f"{flag} {quoted(found.name)} must hold numbers, text or dates.")
             return found
 
         time, group = column(flag("time-col"), options.time_col), column(flag("group-col"), options.group_col)

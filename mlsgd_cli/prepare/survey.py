@@ -6,7 +6,7 @@ from mlsgd_cli.columns.labels import Labels, weighted_classes
 from mlsgd_cli.columns.roles import misread_as_numbers, settled_roles
 from mlsgd_cli.core.batch import Kind, Origin, Schema
 from mlsgd_cli.core.dataset import Dataset, View
-from mlsgd_cli.core.errors import DataError, UsageError, flag, listing
+from mlsgd_cli.core.errors import InputError, SettingError, flag, listing
 from mlsgd_cli.core.limits import MAX_FEATURES
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.families.registry import family_of
@@ -60,7 +60,7 @@ def survey_input(
     census.refuse_faults(request.fixed_numbers)
     if misread := misread_as_numbers(request.roles, census):
         if not source.rereadable:
-            raise DataError(
+            raise InputError(
                 f"{source.schemas[0].source}: {listing(misread)} began as numbers and proved to be text, and a pipe "
                 f"cannot be read again. Name such columns in {flag('categorical-cols')}."
             )
@@ -94,10 +94,10 @@ def learn_design(survey: Survey, reporter: Reporter) -> Design:
     terms = learn_terms(request.plain, request.terms, survey.findings, frames, reporter)
     if not terms:
         names = [column.name for column in schema.columns]
-        raise DataError(f"{schema.source}: no column is left to learn from. The columns are {listing(names)}.")
+        raise InputError(f"{schema.source}: no column is left to learn from. The columns are {listing(names)}.")
     design = Design(terms, source.options.null_values, None if source.options.header else own_columns(schema))
     if design.width > MAX_FEATURES:
-        raise UsageError(f"The terms make {design.width:,} features; the limit is {MAX_FEATURES:,}.")
+        raise SettingError(f"The terms make {design.width:,} features; the limit is {MAX_FEATURES:,}.")
     numbers = {column.name for column in design.inputs if column.kind is Kind.NUMBER}
     in_folders = {column.name for column in schema.columns if column.origin is Origin.FOLDER}
     roles = request.roles

@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from mlsgd_cli.core.errors import DataError, counted, flag, listing
+from mlsgd_cli.core.errors import InputError, counted, flag, listing
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.families.family import Family
 from mlsgd_cli.model import Model
@@ -16,7 +16,7 @@ def starting_point(initial: Model, unfitted: Model, reporter: Reporter) -> Coeff
     columns = unfitted.weights.columns
     coefficients, matched = initial.coefficients_for(unfitted.design, columns)
     if not matched:
-        raise DataError("The initial model has no feature in common with the data.")
+        raise InputError("The initial model has no feature in common with the data.")
     if matched < len(columns):
         reporter.warn(f"{counted(len(columns) - matched, 'feature')} not in the initial model will start from zero.")
     intercepts = initial.weights.intercepts
@@ -27,7 +27,7 @@ def starting_point(initial: Model, unfitted: Model, reporter: Reporter) -> Coeff
         known = np.arange(unfitted.classes, dtype=float)  # A bare Spark model knows its classes by number only.
     is_known = known >= 0
     if not (is_known.any() if unfitted.multinomial else is_known.all()):
-        raise DataError(
+        raise InputError(
             f"The initial model's labels are {listing(initial.labels.names)}, and the data's are "
             f"{listing(unfitted.labels.names)}."
         )
@@ -40,4 +40,4 @@ def starting_point(initial: Model, unfitted: Model, reporter: Reporter) -> Coeff
 
 def check_same_kind(initial: Model, family: Family) -> None:
     if initial.family.kind != family.kind:
-        raise DataError(f"{flag('initial-model')} is a {initial.family.kind} model, and this is a {family.kind} fit.")
+        raise InputError(f"{flag('initial-model')} is a {initial.family.kind} model, and this is a {family.kind} fit.")

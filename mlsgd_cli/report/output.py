@@ -1,6 +1,6 @@
 """Where --report is written. This is checked before any work, and without loading the libraries that draw."""
 
-from mlsgd_cli.core.errors import UsageError, flag
+from mlsgd_cli.core.errors import SettingError, flag
 from mlsgd_cli.core.extras import require_extra
 from mlsgd_cli.core.locations import lies_within
 from mlsgd_cli.io.atomic import Output
@@ -13,5 +13,5 @@ def report_output(outputs: OutputOptions, *folders: object) -> Output | None:
         return None
     require_extra("report", flag("report"), "jinja2", "matplotlib")
     if any(lies_within(outputs.report, path) for path in folders):
-        raise UsageError(f"{flag('report')} must lie outside the command's other outputs.")
+        raise SettingError(f"{flag('report')} must lie outside the command's other outputs.")
     return Output(outputs.report, outputs.overwrite)

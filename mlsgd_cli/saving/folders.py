@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from mlsgd_cli.core.errors import DataError
+from mlsgd_cli.core.errors import InputError
 from mlsgd_cli.core.locations import Address, Location
 from mlsgd_cli.io.atomic import Output, read_folder, recover
 from mlsgd_cli.io.partitions import is_hidden
@@ -19,12 +19,12 @@ def read_model_files(path: Location) -> dict[str, bytes]:
 
         files = read_prefix(path, SUBFOLDERS)
         if not files:
-            raise DataError(f"The model {path} does not exist.")
+            raise InputError(f"The model {path} does not exist.")
         return files
     recover(path.resolve())
     if not path.is_dir():
         found = "is a file, and a model is a folder" if path.exists() else "does not exist"
-        raise DataError(f"The model {path} {found}.")
+        raise InputError(f"The model {path} {found}.")
     return read_folder(path, SUBFOLDERS)
 
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from mlsgd_cli.core.errors import DataError, flag
+from mlsgd_cli.core.errors import InputError, flag
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.model import Model
 from mlsgd_cli.settings.commands import READING, settings_for
@@ -35,7 +35,7 @@ def _spelled(by_key: Mapping[str, Any]) -> dict[str, Any]:
 def explicit_settings(model: Model, reporter: Reporter) -> dict[str, Any]:
     """Returns all the settings that train the model again, under the flags' names."""
     if not model.training:
-        raise DataError("Spark saved this model, so it holds no settings of mlsgd's. inspect lists Spark's own.")
+        raise InputError("Spark saved this model, so it holds no settings of mlsgd's. inspect lists Spark's own.")
     if "batches" in model.training:
         reporter.warn(
             f"This model was streamed. train fits the same features to all rows at once, with no {flag('half-life')}."

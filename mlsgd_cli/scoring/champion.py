@@ -17,7 +17,7 @@ from mlsgd_cli.columns.numerals import read_numbers
 from mlsgd_cli.core.array_types import Floats, Ints
 from mlsgd_cli.core.batch import Batch, Schema, Selection
 from mlsgd_cli.core.dataset import Piece, Split
-from mlsgd_cli.core.errors import DataError, UsageError, flag, listing, quoted
+from mlsgd_cli.core.errors import InputError, SettingError, flag, listing, quoted
 from mlsgd_cli.core.locations import Location
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.families.family import Family
@@ -40,7 +40,7 @@ _ROUND_OFF = 1e-12
 def load_champion(path: Location, family: Family) -> Model:
     champion = load_model(path)
     if champion.family.classifies != family.classifies:
-        raise UsageError(
+        raise SettingError(
             f"The {flag('champion')}'s algorithm, {champion.algorithm}, does another job than {family.algorithm}."
         )
     return champion
@@ -61,7 +61,7 @@ def with_champion(
             replace(reader, roles=replace(reader.roles, weight=None, kept=())), options, challenger_gaps
         )
         return replace(source, tables=[_ScoredTable(table, reading) for table in source.tables])
-    except DataError as error:
+    except InputError as error:
         raise _champion_error(error) from error
 
 
@@ -79,8 +79,8 @@ def _without_challengers_flags(options: ReadOptions, champion: Model) -> ReadOpt
     )
 
 
-def _champion_error(error: DataError) -> DataError:
-    return DataError(f"The champion cannot score these rows, which it reads as it was trained to. {error}")
+def _champion_error(error: InputError) -> InputError:
+    return InputError(f"The champion cannot score these rows, which it reads as it was trained to. {error}")
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ class _ChampionReader:
         batch = replace(batch, style=replace(batch.style, null_values=self.options.null_values))
         try:
             return self.reader.margins(self._without_challenger_gaps(batch) if self.challenger_gaps else batch)
-        except DataError as error:
+        except InputError as error:
             raise _champion_error(error) from error
 
     def _without_challenger_gaps(self, batch: Batch) -> Batch:
@@ -198,7 +198,7 @@ class Champion:
 def _places(theirs: Labels, ours: Labels) -> Ints:
     numbers = ours.numbers(pa.array(theirs.names, pa.string()))
     if not (numbers >= 0).all() or len(set(numbers)) < len(numbers):
-        raise DataError(
+        raise InputError(
             f"The champion's classes, {listing(theirs.names, 6)}, are not all among this model's, "
             f"{listing(ours.names, 6)}, so the two cannot be compared."
         )

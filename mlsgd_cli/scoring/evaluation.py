@@ -15,7 +15,7 @@ from mlsgd_cli.columns.levels import Coded
 from mlsgd_cli.columns.roles import DEFAULT_LABEL, Roles
 from mlsgd_cli.core.array_types import Floats
 from mlsgd_cli.core.batch import Batch, Column, Kind
-from mlsgd_cli.core.errors import DataError, counted, flag, listing, quoted
+from mlsgd_cli.core.errors import InputError, counted, flag, listing, quoted
 from mlsgd_cli.core.locations import Location
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.families.checks import check_class_weights
@@ -191,7 +191,7 @@ def evaluate_scores(runtime: Runtime, settings: Settings, options: MetricOptions
     census.refuse_faults([score_col])
     labels = settle_labels(roles, census, label_counts, columns, reporter, many_allowed=False)
     if len(labels.names) != 2:
-        raise DataError(
+        raise InputError(
             f"{flag('scores')} needs two classes, and the labels make {len(labels.names)}: {listing(labels.names, 6)}."
         )
     unlabelled, outside_unit_range = cells.aggregate(_count_oddities, labels)

@@ -8,7 +8,7 @@ import numpy as np
 
 from mlsgd_cli.core.array_types import Floats
 from mlsgd_cli.core.dataset import Summable, add_all
-from mlsgd_cli.core.errors import DataError, flag
+from mlsgd_cli.core.errors import InputError, flag
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.families.family import Family
 from mlsgd_cli.families.links import Link
@@ -68,7 +68,7 @@ def _tally(model: Model, margins: Floats, part: Block, centre: float | None, in_
 def assess(total: Tally | None, model: Model, name: str, bins: int = 0) -> Assessment:
     """Turns a tally into metrics. `name` says in an error which rows these are."""
     if total is None or not total.rows:
-        raise DataError(f"{name}: no row has both a label and a weight above zero.")
+        raise InputError(f"{name}: no row has both a label and a weight above zero.")
     return total.assess(model.labels.names if model.labels else (), bins)
 
 

@@ -17,7 +17,7 @@ from mlsgd_cli.columns.census import Census, Finding
 from mlsgd_cli.core.array_types import Floats, Ints
 from mlsgd_cli.core.batch import Batch
 from mlsgd_cli.core.dataset import Engine
-from mlsgd_cli.core.errors import DataError, UsageError, flag, listing
+from mlsgd_cli.core.errors import InputError, SettingError, flag, listing
 from mlsgd_cli.core.locations import Address, Location
 from mlsgd_cli.engine.local import LocalEngine
 from mlsgd_cli.io.atomic import Output
@@ -79,7 +79,7 @@ class Predictor:
             columns += self.explainer.columns(x, offset, decided if model.multinomial else np.zeros_like(decided))
         names = [name for name, _ in columns]
         if twice := [name for name, count in Counter(names).items() if count > 1]:
-            raise UsageError(
+            raise SettingError(
                 f"The output would have two columns named {listing(twice)}. Leave it out of the kept columns."
             )
         return self.writer.render(pa.table([values for _, values in columns], names))
@@ -106,9 +106,9 @@ class Predictor:
 
 def _explainer(model: Model, options: ScoreOptions) -> "Explainer | None":
     if options.top_k and not model.family.has_probabilities:
-        raise UsageError(f"{flag('top-k')} ranks classes by probability, which {model.algorithm} does not give.")
+        raise SettingError(f"{flag('top-k')} ranks classes by probability, which {model.algorithm} does not give.")
     if options.top_k > model.classes:
-        raise UsageError(f"{flag('top-k', options.top_k)} is more than the model's {model.classes} classes.")
+        raise SettingError(f"{flag('top-k', options.top_k)} is more than the model's {model.classes} classes.")
     if not (options.reasons or options.contributions):
         return None
     from mlsgd_cli.scoring.reasons import Explainer
@@ -122,7 +122,7 @@ def table_writer(options: ScoreOptions, path: Location | None) -> TableWriter:
     suffix = name.with_suffix("").suffix if compression else name.suffix
     output_format = options.output_format or FORMAT_BY_SUFFIX.get(suffix, "csv")
     if compression and output_format == "parquet":
-        raise UsageError(f"Parquet is compressed inside. Drop {name.suffix} from the output's name.")
+        raise SettingError(f"Parquet is compressed inside. Drop {name.suffix} from the output's name.")
     return TableWriter(output_format, options.escape_formulas, compression)
 
 
@@ -161,7 +161,7 @@ def predict_to_table(runtime: Runtime, source: Input, predictor: Predictor) -> p
     try:
         return pa.concat_tables(tables, promote_options="permissive")
     except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
-        raise DataError(f"The inputs disagree on the type of a kept column: {error}") from error
+        raise InputError(f"The inputs disagree on the type of a kept column: {error}") from error
 
 
 def _announce_rows(runtime: Runtime, source: Input, predictor: Predictor, census: Census) -> int:

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from mlsgd_cli.core.array_types import Floats, Ints
 from mlsgd_cli.core.batch import Kind
-from mlsgd_cli.core.errors import DataError, UsageError, flag
+from mlsgd_cli.core.errors import InputError, SettingError, flag
 from mlsgd_cli.core.limits import MAX_CONTRIBUTIONS
 from mlsgd_cli.matrix.combine import packed, side_by_side
 from mlsgd_cli.matrix.indexing import row_ranges
@@ -34,12 +34,12 @@ class Explainer:
         weights = model.weights
         if weights.means is None:
             reason = "the mlsgd that saved this model kept none" if model.training else "Spark saves none"
-            raise DataError(
+            raise InputError(
                 f"{flag('reasons')} and {flag('contributions')} need the features' training means, and {reason}."
             )
         sources, names, of_vectors = _sources(model)
         if options.contributions and of_vectors > MAX_CONTRIBUTIONS:
-            raise UsageError(
+            raise SettingError(
                 f"{flag('contributions')} would write {of_vectors:,} columns for the features of a vector, and the "
                 f"limit is {MAX_CONTRIBUTIONS:,}. {flag('reasons')} takes any number."
             )

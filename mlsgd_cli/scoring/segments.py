@@ -14,7 +14,7 @@ from mlsgd_cli.columns.matching import by_value
 from mlsgd_cli.core.array_types import Ints
 from mlsgd_cli.core.batch import Kind, Schema
 from mlsgd_cli.core.dataset import add
-from mlsgd_cli.core.errors import DataError, flag, quoted
+from mlsgd_cli.core.errors import InputError, flag, quoted
 from mlsgd_cli.core.limits import MAX_SEGMENTS
 from mlsgd_cli.terms.term import MISSING_NAME
 
@@ -38,7 +38,7 @@ class Segment(NamedTuple):
 def segment_columns(names: Sequence[str], schema: Schema) -> tuple[str, ...]:
     columns = [column for name in names for column in schema.matching(name, f"Check {flag('by')}.")]
     if nested := [column.name for column in columns if column.kind in (Kind.VECTOR, Kind.NESTED)]:
-        raise DataError(
+        raise InputError(
             f"{schema.source}: {flag('by')} needs numbers, text or dates, and {quoted(nested[0])} holds none."
         )
     return tuple(dict.fromkeys(column.name for column in columns))
@@ -98,4 +98,4 @@ def _numbers_first(segment: Segment) -> tuple[Any, ...]:
 
 def _check_count(column: str, count: int) -> None:
     if count > MAX_SEGMENTS:
-        raise DataError(f"{flag('by')} {quoted(column)} has more than {MAX_SEGMENTS:,} values, which is the limit.")
+        raise InputError(f"{flag('by')} {quoted(column)} has more than {MAX_SEGMENTS:,} values, which is the limit.")

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from mlsgd_cli.core.errors import UsageError, flag
+from mlsgd_cli.core.errors import SettingError, flag
 from mlsgd_cli.core.limits import MAX_COMBINATIONS, MAX_FEATURES
 from mlsgd_cli.settings.setting import repeatable, setting, switch
 from mlsgd_cli.settings.values import LABEL, NAME, NAMES, NON_NEGATIVE, TEXT, integer, pair
@@ -68,6 +68,6 @@ class ColumnOptions(TermOptions):
     @property
     def offset(self) -> Offset | None:
         if self.offset_col and self.exposure_col:
-            raise UsageError(f"Give {flag('offset-col')} or {flag('exposure-col')}, not both.")
+            raise SettingError(f"Give {flag('offset-col')} or {flag('exposure-col')}, not both.")
         column = self.offset_col or self.exposure_col
         return Offset(column, is_exposure=not self.offset_col) if column else None

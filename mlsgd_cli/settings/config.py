@@ -4,7 +4,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from mlsgd_cli.core.errors import UsageError, flag, quoted
+from mlsgd_cli.core.errors import SettingError, flag, quoted
 from mlsgd_cli.core.names import nearest
 from mlsgd_cli.settings.commands import COMMANDS, settings_for
 from mlsgd_cli.settings.setting import Setting
@@ -26,17 +26,17 @@ def read_config(path: Path, command: str) -> dict[Setting, Any]:
             setting: setting.read(value) if key == setting.name else not setting.read(value)
             for setting, (key, value) in latest.items()
         }
-    except UsageError as error:
-        raise UsageError(f"{path}: {error}") from error
+    except SettingError as error:
+        raise SettingError(f"{path}: {error}") from error
 
 
 def _read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(path.read_bytes().decode("utf-8-sig"))
     except OSError as error:
-        raise UsageError(f"Cannot read {flag('config')} {path}: {error.strerror}.") from error
+        raise SettingError(f"Cannot read {flag('config')} {path}: {error.strerror}.") from error
     except (UnicodeDecodeError, tomllib.TOMLDecodeError, RecursionError) as error:
-        raise UsageError(f"{path} is not TOML in UTF-8: {error}.") from error
+        raise SettingError(f"{path} is not TOML in UTF-8: {error}.") from error
 
 
 def _check_keys(path: Path, shared: dict[str, Any], tables: dict[str, dict[str, Any]]) -> None:
@@ -44,12 +44,12 @@ def _check_keys(path: Path, shared: dict[str, Any], tables: dict[str, dict[str, 
     for key, value in shared.items():
         if key not in everything:
             kind, names = ("command", COMMANDS) if isinstance(value, dict) else ("setting", everything)
-            raise UsageError(f"{path}: there is no {kind} {quoted(key)}.{nearest(key, names)}")
+            raise SettingError(f"{path}: there is no {kind} {quoted(key)}.{nearest(key, names)}")
     for command, table in tables.items():
         known = _by_key(command)
         for key in sorted(table.keys() - known):
             hint = "" if key in everything else nearest(key, known)
-            raise UsageError(f"{path}, [{command}]: {command} has no setting {quoted(key)}.{hint}")
+            raise SettingError(f"{path}, [{command}]: {command} has no setting {quoted(key)}.{hint}")
 
 
 def _by_key(command: str) -> dict[str, Setting]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from mlsgd_cli.core.errors import UsageError, flag
+from mlsgd_cli.core.errors import SettingError, flag
 from mlsgd_cli.core.locations import Location
 from mlsgd_cli.settings import values
 from mlsgd_cli.settings.setting import repeatable, setting
@@ -26,9 +26,9 @@ class Thresholds:
 
     def __post_init__(self) -> None:
         if self.threshold is not None and self.thresholds:
-            raise UsageError(f"Give {flag('threshold')} or {flag('thresholds')}, not both.")
+            raise SettingError(f"Give {flag('threshold')} or {flag('thresholds')}, not both.")
         if self.thresholds and (min(self.thresholds) < 0 or self.thresholds.count(0) > 1):
-            raise UsageError(f"{flag('thresholds')} must be positive; at most one may be 0.")
+            raise SettingError(f"{flag('thresholds')} must be positive; at most one may be 0.")
 
     def __bool__(self) -> bool:
         return self.threshold is not None or self.thresholds is not None
@@ -62,9 +62,9 @@ class GateOptions:
 
     def __post_init__(self) -> None:
         if self.min_gain and not self.champion:
-            raise UsageError(f"{flag('min-gain')} needs a {flag('champion')}.")
+            raise SettingError(f"{flag('min-gain')} needs a {flag('champion')}.")
         if (self.min_each or self.max_each) and not self.by:
-            raise UsageError(f"{flag('min-each')} and {flag('max-each')} gate segments: add {flag('by')}.")
+            raise SettingError(f"{flag('min-each')} and {flag('max-each')} gate segments: add {flag('by')}.")
 
     @property
     def gates(self) -> tuple[Gate, ...]:
@@ -121,9 +121,9 @@ class HoldOut:
 
     def __post_init__(self) -> None:
         if self.validation and self.validation_fraction:
-            raise UsageError(f"Give {flag('validation')} or {flag('validation-fraction')}, not both.")
+            raise SettingError(f"Give {flag('validation')} or {flag('validation-fraction')}, not both.")
         if (self.gates or self.choose_threshold) and not (self.validation or self.validation_fraction):
-            raise UsageError(
+            raise SettingError(
                 f"{flag('min')}, {flag('max')}, {flag('min-gain')} and {flag('choose-threshold')} need a hold-out: "
                 f"add {flag('validation')} or {flag('validation-fraction')}."
             )

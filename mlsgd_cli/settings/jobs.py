@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from mlsgd_cli.core.errors import UsageError, flag
+from mlsgd_cli.core.errors import SettingError, flag
 from mlsgd_cli.core.locations import Location
 from mlsgd_cli.settings import values
 from mlsgd_cli.settings.columns import ColumnOptions
@@ -41,20 +41,20 @@ class TrainJob:
 
     def __post_init__(self) -> None:
         if self.rule and self.hold_out.choose_threshold:
-            raise UsageError(f"Give a threshold or {flag('choose-threshold')}, not both.")
+            raise SettingError(f"Give a threshold or {flag('choose-threshold')}, not both.")
         if self.auto and self.params.step_size is not None:
-            raise UsageError(
+            raise SettingError(
                 f"{flag('auto')} chooses penalties for the optimum, which fixed steps do not reach. Drop "
                 f"{flag('step-size')}."
             )
         if self.auto and "reg_param" in self.given and not self.params.reg_param:
-            raise UsageError(
+            raise SettingError(
                 f"{flag('auto')} needs a penalty to keep its curves and crosses in check. Drop {flag('reg-param', 0)}."
             )
         if self.reference and not self.standard_errors:
-            raise UsageError(f"{flag('reference')} applies to {flag('standard-errors')}.")
+            raise SettingError(f"{flag('reference')} applies to {flag('standard-errors')}.")
         if "-" in self.data and "-" in self.hold_out.validation:
-            raise UsageError("Standard input (-) can be read only once.")
+            raise SettingError("Standard input (-) can be read only once.")
 
 
 @dataclass(frozen=True)
@@ -75,14 +75,14 @@ class StreamJob:
 
     def __post_init__(self) -> None:
         if self.half_life and self.train.params.step_size is not None:
-            raise UsageError(
+            raise SettingError(
                 f"{flag('half-life')} does not apply with {flag('step-size')}, where the steps decide what is "
                 "forgotten."
             )
         if self.reads_pipe and (len(self.train.data) > 1 or self.watch):
-            raise UsageError(f"A pipe must be the only source, and needs no {flag('watch')}.")
+            raise SettingError(f"A pipe must be the only source, and needs no {flag('watch')}.")
         if not self.reads_pipe and (self.batch_rows or self.batch_seconds):
-            raise UsageError(
+            raise SettingError(
                 f"{flag('batch-rows')} and {flag('batch-seconds')} cut a pipe (-). Each file is one batch."
             )
 
@@ -106,4 +106,4 @@ class StreamScoring:
 
     def __post_init__(self) -> None:
         if bool(self.predict) != bool(self.predict_to):
-            raise UsageError(f"{flag('predict')} and {flag('predict-to')} go together.")
+            raise SettingError(f"{flag('predict')} and {flag('predict-to')} go together.")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from mlsgd_cli.core.errors import UsageError, flag
+from mlsgd_cli.core.errors import SettingError, flag
 from mlsgd_cli.settings.setting import setting
 from mlsgd_cli.settings.values import EXISTING_FOLDER, SIZE, TEXT, choice, integer
 
@@ -30,6 +30,8 @@ class EngineOptions(MachineOptions):
 
     def __post_init__(self) -> None:
         if self.engine != "dask" and (self.workers or self.scheduler):
-            raise UsageError(f"{flag('workers')} and {flag('scheduler')} need {flag('engine', 'dask')}.")
+            raise SettingError(f"{flag('workers')} and {flag('scheduler')} need {flag('engine', 'dask')}.")
         if self.workers and self.scheduler:
-            raise UsageError(f"Give {flag('workers')} to start a cluster or {flag('scheduler')} to join one, not both.")
+            raise SettingError(
+                f"Give {flag('workers')} to start a cluster or {flag('scheduler')} to join one, not both."
+            )

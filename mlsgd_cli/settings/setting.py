@@ -7,7 +7,7 @@ from datetime import date
 from numbers import Real
 from typing import Any, TypeVar
 
-from mlsgd_cli.core.errors import UsageError, flag
+from mlsgd_cli.core.errors import SettingError, flag
 from mlsgd_cli.settings.values import DATA, TRUTH, InMemory, ValueKind
 
 Default = TypeVar("Default")
@@ -53,7 +53,7 @@ class Setting:
                 return tuple(map(self._parse, self._items(given, from_command_line)))
             return self._parse(given)
         except (ValueError, LookupError) as error:
-            raise UsageError(f"Invalid value for {flag(self.name)}: {error}") from error
+            raise SettingError(f"Invalid value for {flag(self.name)}: {error}") from error
 
     def _items(self, given: object, from_command_line: bool) -> Iterable[object]:
         split = self.kind.split

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mlsgd_cli.core.array_types import Floats
-from mlsgd_cli.core.errors import DataError, flag
+from mlsgd_cli.core.errors import InputError, flag
 from mlsgd_cli.solvers.curvature import Curvature
 from mlsgd_cli.solvers.penalty import Penalty
 from mlsgd_cli.solvers.problem import Loss, Problem, Solution, Solver, Stop, Stopping, ignore_progress
@@ -44,7 +44,7 @@ class GradientDescent:
         final = problem.at(x).value
         history.append(final)
         if not math.isfinite(final) or _has_blown_up(problem, start, history[0], final):
-            raise DataError(
+            raise InputError(
                 f"Gradient descent diverged: the objective went from {history[0]:.6g} to "
                 f"{final:.6g}. Lower {flag('step-size')}, or leave it out to have the steps worked out."
             )

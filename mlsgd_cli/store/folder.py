@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import pyarrow as pa
 
-from mlsgd_cli.core.errors import DataError, MlsgdError, quoted
+from mlsgd_cli.core.errors import InputError, MlsgdError, quoted
 from mlsgd_cli.model import Model
 from mlsgd_cli.store import schema
 from mlsgd_cli.store.checks import check_types
@@ -36,10 +36,10 @@ def damage_reported(name: str) -> Iterator[None]:
     try:
         yield
     except MlsgdError as error:
-        raise DataError(f"Cannot use the model {name}: {str(error).rstrip('.')}.") from error
+        raise InputError(f"Cannot use the model {name}: {str(error).rstrip('.')}.") from error
     except (*_SIGNS_OF_DAMAGE, pa.ArrowException) as error:
         detail = f"{error} is missing" if isinstance(error, KeyError) else str(error).rstrip(".\n")
-        raise DataError(f"The model {name} is damaged: {detail}.") from error
+        raise InputError(f"The model {name} is damaged: {detail}.") from error
 
 
 def read_model(files: Files, name: str) -> Model:
@@ -52,7 +52,7 @@ def read_model(files: Files, name: str) -> Model:
 def _read(stage: Stage) -> Model:
     saved = schema.saved_part(stage)
     if stage.kind not in (PIPELINE, *LINEAR_MODELS):
-        raise DataError(f"{quoted(stage.kind)} is not a fitted linear model or pipeline")
+        raise InputError(f"{quoted(stage.kind)} is not a fitted linear model or pipeline")
     if saved is None:
         return read_pipeline(stage) if stage.kind == PIPELINE else read_linear(stage)
     (linear,) = [s for s in stages_of(stage) if s.kind in LINEAR_MODELS] if stage.kind == PIPELINE else [stage]

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from mlsgd_cli import __version__
 from mlsgd_cli.columns.labels import Labels
-from mlsgd_cli.core.errors import DataError, quoted
+from mlsgd_cli.core.errors import InputError, quoted
 from mlsgd_cli.core.record import Record
 from mlsgd_cli.families.family import Family
 from mlsgd_cli.families.registry import family_of
@@ -97,7 +97,7 @@ def saved_part(stage: Stage) -> Record | None:
         return None
     saved = Record(Record(stage.metadata).one(KEY, dict))
     if (version := saved.one("formatVersion", int)) > FORMAT_VERSION:
-        raise DataError(f"its format version, {version}, is newer than this mlsgd's {FORMAT_VERSION}. Upgrade mlsgd")
+        raise InputError(f"its format version, {version}, is newer than this mlsgd's {FORMAT_VERSION}. Upgrade mlsgd")
     return migrated(saved)
 
 

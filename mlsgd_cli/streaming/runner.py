@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mlsgd_cli.columns.roles import DEFAULT_LABEL
-from mlsgd_cli.core.errors import DataError, counted, listing
+from mlsgd_cli.core.errors import InputError, counted, listing
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.io.atomic import Output
 from mlsgd_cli.io.opening import EmptyInputError
@@ -121,7 +121,7 @@ class Stream:
         else:
             name = batch.file.name
             if batch.stamp is None:
-                raise DataError(f"{name}: no such file.")
+                raise InputError(f"{name}: no such file.")
             digest = batch.digest()
             # A file that was passed over stays so, or a rerun could learn it out of turn. --on-error stop retries it.
             passed_over = hashlib.sha256(digest).digest()[:DIGEST_BYTES]
@@ -135,7 +135,7 @@ class Stream:
             with started(self._settings, self._reporter) as runtime:
                 runtime = replace(runtime, read=self._as_trained(runtime.read))
                 step = learn_batch(runtime, self._opened(runtime, batch), self._job, self._state)
-        except DataError as error:
+        except InputError as error:
             failure = error
         if isinstance(batch, Arrival) and batch.has_changed:
             self._reporter.warn(f"{name} changed while it was being read, so it is left for later.")
@@ -150,7 +150,7 @@ class Stream:
         elif failure:
             message = str(failure) if name in str(failure) else f"{name}: {failure}"
             if not skips:
-                raise DataError(f"{message} The model is as it was before this batch.") from failure
+                raise InputError(f"{message} The model is as it was before this batch.") from failure
             self._ledger |= if_passed_over
             self._reporter.warn(f"Passed over a batch. {message}")
             yield BatchOutcome(name, self._state.model if self._state else None, error=message)
@@ -173,7 +173,7 @@ class Stream:
                 source, predictor = open_predictor(runtime, model, data, inbox.options, inbox.writer)
                 path.parent.mkdir(parents=True, exist_ok=True)
                 rows = predict_to_file(runtime, source, predictor, Output(path, overwrite=True).open())
-        except DataError as error:
+        except InputError as error:
             if self._job.on_error == "stop" and not isinstance(error, EmptyInputError):
                 raise
             self._reporter.warn(f"Not scored. {error}")

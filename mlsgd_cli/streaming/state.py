@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from mlsgd_cli.columns.labels import declared_labels
-from mlsgd_cli.core.errors import DataError, UsageError, flag, listing
+from mlsgd_cli.core.errors import InputError, SettingError, flag, listing
 from mlsgd_cli.core.locations import Location
 from mlsgd_cli.core.record import Record
 from mlsgd_cli.core.reporter import Reporter
@@ -128,7 +128,7 @@ def find_start(path: Path, initial: Location | None, *, afresh: bool) -> StreamS
     if not afresh and path.is_dir() and any(path.iterdir()):
         files = read_model_files(path)
         if any(name.startswith("stages/") for name in files):
-            raise UsageError(f"{path} is a pipeline. Give it as {flag('initial-model')}, and choose another -o.")
+            raise SettingError(f"{path} is a pipeline. Give it as {flag('initial-model')}, and choose another -o.")
         state, ledger = read_state(files, str(path))
         model = state.model
         saved = FitParams.from_spark_names(model.params) if model.training else {}
@@ -143,7 +143,9 @@ def find_start(path: Path, initial: Location | None, *, afresh: bool) -> StreamS
 def _loss_of(model: Model) -> dict[str, Any]:
     """Returns the settings that name the model's loss."""
     if model.algorithm not in ALGORITHMS:
-        raise DataError("mlsgd scores this Spark model but cannot fit its family and link, so a stream cannot move it.")
+        raise InputError(
+            "mlsgd scores this Spark model but cannot fit its family and link, so a stream cannot move it."
+        )
     saved = FitParams.from_spark_names(model.params)
     own = {name: saved[name] for name in model.family.own_settings if name in saved and name != "family"}
     return {"algorithm": model.algorithm, **own}
@@ -172,14 +174,14 @@ def check_start(start: StreamStart, job: StreamJob, reporter: Reporter) -> None:
     if model.labels and (job.classes or columns.positive_label) and start.state.only_label is None:
         declared = declared_labels(job.classes or model.labels.names, columns.positive_label, reporter)
         if not model.labels.are_the_same_as(declared):
-            raise UsageError(
+            raise SettingError(
                 f"The model's classes are {listing(model.labels.names)}, the last being positive. "
                 f"{flag('classes')} and {flag('positive-label')} cannot change that."
             )
 
 
-def _changed(option: str) -> UsageError:
-    return UsageError(
+def _changed(option: str) -> SettingError:
+    return SettingError(
         f"{option} differs from what this stream began with. "
         f"To start again, add {flag('overwrite')}; {flag('initial-model')} keeps the weights."
     )

@@ -10,7 +10,7 @@ from mlsgd_cli.columns.labels import Labels, declared_labels, labels_so_far, wei
 from mlsgd_cli.columns.levels import Coded, LevelCounts
 from mlsgd_cli.columns.roles import DEFAULT_LABEL, Roles
 from mlsgd_cli.core.batch import Batch
-from mlsgd_cli.core.errors import DataError, flag, listing
+from mlsgd_cli.core.errors import InputError, flag, listing
 from mlsgd_cli.core.limits import MAX_CLASSES
 from mlsgd_cli.diagnostics.fit_notices import warn_about_huge_cells
 from mlsgd_cli.families.registry import family_of
@@ -73,7 +73,7 @@ def _head(model: Model) -> Head:
     weights = model.weights
     assert weights.spreads is not None
     if not np.isfinite(weights.intercepts).all():
-        raise DataError("The model was trained on one class and is certain of it, so a stream cannot move it.")
+        raise InputError("The model was trained on one class and is certain of it, so a stream cannot move it.")
     return Head((weights.coefficients, weights.intercepts), weights.spreads, model.training.get("rows"))
 
 
@@ -133,7 +133,7 @@ def _labels(
         raise source.empty_error()
     labels, only_label = labels_so_far(earlier | found, job.train.columns.positive_label, runtime.reporter)
     if len(labels.names) > 2:
-        raise DataError(
+        raise InputError(
             f"{source.schemas[0].source}: the labels are {listing(earlier | found, 6)}, and a stream fits two classes. "
             f"To predict a number, use {flag('algorithm', 'linear')}."
         )

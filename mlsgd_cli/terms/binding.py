@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from mlsgd_cli.columns.roles import DEFAULT_VECTOR, Roles, check_one_family
 from mlsgd_cli.core.batch import Kind, Origin, Schema
-from mlsgd_cli.core.errors import DataError, counted, flag, listing, quoted
+from mlsgd_cli.core.errors import InputError, counted, flag, listing, quoted
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.settings.reading import ReadOptions
 from mlsgd_cli.terms.date_columns import with_scoring_zone
@@ -60,7 +60,7 @@ def _as_libsvm(design: Design, schema: Schema, index_base: int | None, reporter:
     vector = design.lone_vector
     if vector is None:
         if not all(isinstance(feature, Numeric) for feature in design.terms):
-            raise DataError(f"{schema.source} is libsvm, but the model needs a table with its text columns.")
+            raise InputError(f"{schema.source} is libsvm, but the model needs a table with its text columns.")
         reporter.warn("libsvm has no column names, so its indices are taken as the model's columns in order.")
     saved = vector.index_base if vector else None
     return Vector(DEFAULT_VECTOR, design.width, index_base=next(b for b in (index_base, saved, 1) if b is not None))
@@ -72,7 +72,7 @@ def _as_table(
     for name in vector.column, DEFAULT_VECTOR:
         if (position := schema.find(name)) is not None and (found := schema.columns[position]).kind is Kind.VECTOR:
             if vector.slot_names and found.slot_names and vector.slot_names != found.slot_names:
-                raise DataError(
+                raise InputError(
                     f"{schema.source}: the vectors in {quoted(name)} hold {listing(found.slot_names, 8)}, "
                     f"but the model was trained on {listing(vector.slot_names, 8)}."
                 )
@@ -89,7 +89,7 @@ def _as_table(
             names = [column.name for column in columns]
             reporter.warn(f"The model has no column names, so it takes these in order: {listing(names, 8)}.")
             return tuple(map(Numeric, names))
-    raise DataError(
+    raise InputError(
         f"{schema.source}: the model has {counted(vector.size, 'feature')} and no column names, so it needs that many "
         f"columns beside the label. There are {len(columns):,}: {listing(column.name for column in columns)}. "
         f"Set others aside with {flag('label-col')} or {flag('drop-cols')}."
@@ -104,7 +104,7 @@ def _check_positions(expected: int, schema: Schema, label: str) -> None:
     """Refuse a headerless table with a column more or less, which would silently shift the others."""
     found = own_columns(schema)
     if found != expected and not (found == expected - 1 and label == f"_c{found}"):
-        raise DataError(
+        raise InputError(
             f"{schema.source} has {counted(found, 'column')}, and the model was trained on {expected:,} without a "
             "header. Keep every column in its place; the label's cells may be empty."
         )

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from mlsgd_cli.core import expr
 from mlsgd_cli.core.array_types import Ints
-from mlsgd_cli.core.errors import DataError, UsageError, quoted
+from mlsgd_cli.core.errors import InputError, SettingError, quoted
 from mlsgd_cli.core.limits import MAX_COMBINATIONS
 from mlsgd_cli.core.record import Record
 from mlsgd_cli.core.reporter import Reporter
@@ -32,7 +32,7 @@ class _Combinations:
 
     def __post_init__(self) -> None:
         if len(self.keys) > MAX_COMBINATIONS:
-            raise DataError(
+            raise InputError(
                 f"The term {quoted(self.spelling)} has over {MAX_COMBINATIONS:,} combinations, which is the limit. "
                 f"hash({self.spelling}) takes any number."
             )
@@ -76,7 +76,9 @@ class Cross(Term):
 
     def _factors(self, frame: Frame) -> list[Matrix]:
         if math.prod(self.shape) >= 2**63:
-            raise UsageError(f"The parts of {quoted(self.spelling)} are too wide to cross. Use hash({self.spelling}).")
+            raise SettingError(
+                f"The parts of {quoted(self.spelling)} are too wide to cross. Use hash({self.spelling})."
+            )
         return [encoded_once(part, frame) for part in self.parts]
 
     def summarise(self, frame: Frame) -> _Combinations:

@@ -16,7 +16,7 @@ from mlsgd_cli.core import expr
 from mlsgd_cli.core.array_types import Floats, Ints
 from mlsgd_cli.core.batch import Kind, Schema
 from mlsgd_cli.core.dataset import Summable
-from mlsgd_cli.core.errors import DataError, quoted
+from mlsgd_cli.core.errors import InputError, quoted
 from mlsgd_cli.core.record import Record
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.matrix.matrix import Matrix
@@ -219,7 +219,7 @@ class CalendarPart(Dated):
         if self.is_optional:
             return LeftOut() if np.count_nonzero(measure[:-1]) < 2 else self
         if self.style.is_clock and self.part != "hour":
-            raise DataError(f"{self.spelling} needs dates, and column {quoted(self.column)} holds times of day.")
+            raise InputError(f"{self.spelling} needs dates, and column {quoted(self.column)} holds times of day.")
         return self
 
     def encode(self, frame: Frame) -> Matrix:

@@ -6,7 +6,7 @@ from typing import Any
 
 from mlsgd_cli.core.batch import Kind
 from mlsgd_cli.core.dataset import Summable
-from mlsgd_cli.core.errors import DataError, listing, quoted
+from mlsgd_cli.core.errors import InputError, listing, quoted
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.terms.frame import Frame
 from mlsgd_cli.terms.levels import Levels
@@ -53,7 +53,7 @@ def _plain_term(name: str, findings: Findings) -> Term:
 def _settled(term: Term, findings: Findings) -> Term:
     if isinstance(term, Plain):
         if term.column not in findings.columns:
-            raise DataError(
+            raise InputError(
                 f"Column {quoted(term.column)} holds dates or nothing, so it cannot stand in a term by itself. "
                 f"For dates, name a part such as weekday({spelled(term.column)})."
             )

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from mlsgd_cli.columns.date_layouts import layout_of
 from mlsgd_cli.columns.roles import DEFAULT_LABEL, Roles, training_roles
 from mlsgd_cli.core.batch import Column, Kind, Origin, Schema
-from mlsgd_cli.core.errors import UsageError, flag, listing, quoted
+from mlsgd_cli.core.errors import SettingError, flag, listing, quoted
 from mlsgd_cli.core.names import folded, matching_names
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.settings.columns import ColumnOptions
@@ -67,9 +67,9 @@ def make_request(
     def names(pattern: str) -> list[str]:
         columns = schema.matching(pattern, f"Check {flag('term')}.")
         if schema.find(pattern) is None and not (columns := _open_to_patterns(columns, options)):
-            raise UsageError(f"In {flag('term')}, {quoted(pattern)} matches only columns that are no features.")
+            raise SettingError(f"In {flag('term')}, {quoted(pattern)} matches only columns that are no features.")
         if odd := [column.name for column in columns if column.kind in (Kind.VECTOR, Kind.NESTED)]:
-            raise UsageError(f"{flag('term')} takes columns of numbers, text or dates, and not {listing(odd)}.")
+            raise SettingError(f"{flag('term')} takes columns of numbers, text or dates, and not {listing(odd)}.")
         return [column.name for column in columns]
 
     terms = tuple(term for text in options.term for term in parse_terms(text, names))
@@ -80,9 +80,9 @@ def make_request(
     claimed |= {leaf.columns[0] for leaf in leaves if leaf.reads_dates} | {column.name for column in for_splits}
     roles = training_roles(schemas, options, classifies, refuse_gaps, reporter, claimed)
     if any(roles.label in leaf.columns for leaf in leaves):
-        raise UsageError(f"{flag('term')} names the label column, {quoted(roles.label)}, which cannot be a feature.")
+        raise SettingError(f"{flag('term')} names the label column, {quoted(roles.label)}, which cannot be a feature.")
     if any(roles.label == column.name for column in for_splits):
-        raise UsageError(
+        raise SettingError(
             f"{flag('time-col')} and {flag('group-col')} cannot name the label column, {quoted(roles.label)}."
         )
 

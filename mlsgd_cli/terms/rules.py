@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mlsgd_cli.core.errors import UsageError, flag, listing, quoted
+from mlsgd_cli.core.errors import SettingError, flag, listing, quoted
 from mlsgd_cli.core.names import matching_names, nearest
 from mlsgd_cli.core.slots import SlotRules
 from mlsgd_cli.settings.columns import ColumnOptions
@@ -25,7 +25,7 @@ def rules_for(terms: Sequence[Term], options: ColumnOptions) -> list[dict[str, A
     for setting, names, direction in ("increasing", options.increasing, 1), ("decreasing", options.decreasing, -1):
         for number in (number for name in names for number in _ordered(flag(setting), name, terms)):
             if rules[number].setdefault("direction", direction) != direction:
-                raise UsageError(
+                raise SettingError(
                     f"{quoted(terms[number].columns[0])} cannot be both {flag('increasing')} and {flag('decreasing')}."
                 )
     return rules
@@ -41,12 +41,12 @@ def _named(text: str, terms: Sequence[Term]) -> list[int]:
     """Find the terms meant by a column, by a term as it is written or as it parses, or by a pattern over either."""
     spellings = [term.spelling for term in terms]
     wanted = [text]
-    with suppress(UsageError):
+    with suppress(SettingError):
         wanted += [term.spelling for term in parse_terms(text)]
     found = {spelling for name in wanted for spelling in matching_names(name, spellings)}
     numbers = {*_main_effects(text, terms), *(number for number, name in enumerate(spellings) if name in found)}
     if not numbers:
-        raise UsageError(
+        raise SettingError(
             f"{flag('penalty-factor')} {quoted(text)} matches no term or column.{nearest(text, spellings)} "
             f"The terms are {listing(spellings)}."
         )
@@ -57,9 +57,9 @@ def _ordered(option: str, name: str, terms: Sequence[Term]) -> list[int]:
     if not (numbers := _main_effects(name, terms)):
         columns = dict.fromkeys(term.columns[0] for term in terms if term.has_order)
         hint = f"It takes {listing(columns)}." if columns else f"For one feature of a vector, there is {flag('bound')}."
-        raise UsageError(f"{option} {quoted(name)} matches no feature column.{nearest(name, columns)} {hint}")
+        raise SettingError(f"{option} {quoted(name)} matches no feature column.{nearest(name, columns)} {hint}")
     if unordered := [terms[n].spelling for n in numbers if not terms[n].has_order and terms[n].replaces_plain]:
-        raise UsageError(
+        raise SettingError(
             f"{option} needs a number, a spline or bins, and the features of {listing(unordered)} have no order."
         )
     return [number for number in numbers if terms[number].has_order]
@@ -70,7 +70,7 @@ def bounded(rules: SlotRules, names: Sequence[str], bounds: Bounds) -> SlotRules
     lows, highs = np.full(len(names), -np.inf), np.full(len(names), np.inf)
     for pattern, (low, high) in bounds:
         if not (found := set(matching_names(pattern, names))):
-            raise UsageError(
+            raise SettingError(
                 f"{flag('bound')} {quoted(pattern)} matches no feature.{nearest(pattern, names[:10_000])} "
                 f"The features are {listing(names)}."
             )
@@ -80,7 +80,7 @@ def bounded(rules: SlotRules, names: Sequence[str], bounds: Bounds) -> SlotRules
     rules = replace(rules, bounds=(lows, highs))
     assert rules.limits is not None
     if clashes := [names[place] for place in np.flatnonzero(np.greater(*rules.limits)).tolist()]:
-        raise UsageError(
+        raise SettingError(
             f"{flag('bound')}, {flag('increasing')} and {flag('decreasing')} leave no coefficient for "
             f"{listing(clashes)}."
         )

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from itertools import product
 from typing import NoReturn
 
-from mlsgd_cli.core.errors import UsageError, flag, quoted
+from mlsgd_cli.core.errors import SettingError, flag, quoted
 from mlsgd_cli.core.limits import MAX_FACTORS, MAX_TERMS
 from mlsgd_cli.core.names import nearest
 from mlsgd_cli.terms.cross import Cross
@@ -39,7 +39,7 @@ class _Parser:
 
     def _fail(self, at: int, problem: str) -> NoReturn:
         place = f"after {quoted(self._text[:at][-30:])}" if self._text[:at].strip() else "its start"
-        raise UsageError(
+        raise SettingError(
             f"{flag('term')} {quoted(self._text)}, at character {at + 1} ({place}): {problem.rstrip('.')}."
         )
 

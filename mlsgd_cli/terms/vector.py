@@ -7,7 +7,7 @@ import numpy as np
 
 from mlsgd_cli.columns.census import Finding
 from mlsgd_cli.core.batch import Kind
-from mlsgd_cli.core.errors import DataError, flag, quoted
+from mlsgd_cli.core.errors import InputError, flag, quoted
 from mlsgd_cli.core.limits import MAX_FEATURES
 from mlsgd_cli.core.record import Record
 from mlsgd_cli.matrix.matrix import Matrix
@@ -39,7 +39,7 @@ class Vector(ColumnTerm):
     def _of_table(self, findings: Findings) -> Term:
         (size, place), *others = findings.census.widths[self.column].items()
         if others:
-            raise DataError(
+            raise InputError(
                 f"Column {quoted(self.column)} has vectors of {size:,} values ({place}) "
                 f"and of {others[0][0]:,} ({others[0][1]})."
             )
@@ -53,9 +53,9 @@ class Vector(ColumnTerm):
             base = 0 if (Finding.INDEX_ZERO, self.column) in census.faults else 1
         size = max(max(census.widths[self.column]) - base, 1)
         if size > MAX_FEATURES:
-            raise DataError(f"The indices make {size:,} features; the limit is {MAX_FEATURES:,}.")
+            raise InputError(f"The indices make {size:,} features; the limit is {MAX_FEATURES:,}.")
         if asked is not None and asked < size:
-            raise DataError(f"The indices make {size:,} features, more than {flag('num-features', asked)}.")
+            raise InputError(f"The indices make {size:,} features, more than {flag('num-features', asked)}.")
         return replace(self, width=asked or size, index_base=base)
 
     def has_empty_slots(self, findings: Findings) -> bool:
@@ -65,7 +65,7 @@ class Vector(ColumnTerm):
         x = frame.cells.vectors[self.column]
         if self.index_base is None:
             if x.width != self.width and frame.locate:
-                raise DataError(
+                raise InputError(
                     f"{frame.locate(0)}, column {quoted(self.column)}: the vectors have {x.width:,} values, "
                     f"and the model has {self.width:,} features."
                 )

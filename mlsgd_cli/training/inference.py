@@ -7,7 +7,7 @@ import numpy as np
 
 from mlsgd_cli.core.array_types import Bools, Floats, Ints
 from mlsgd_cli.core.dataset import Summable
-from mlsgd_cli.core.errors import DataError, counted
+from mlsgd_cli.core.errors import InputError, counted
 from mlsgd_cli.families.family import Family, FitTotals
 from mlsgd_cli.matrix.block import Block
 from mlsgd_cli.metrics.inference import Inference, Uncertainty
@@ -37,7 +37,7 @@ class Optimum:
         is_estimated = bool(family.has_free_dispersion)
         freedom = rows - count if is_estimated else None
         if is_estimated and rows <= count:
-            raise DataError(f"Standard errors need more rows than the {counted(count, 'coefficient')}.")
+            raise InputError(f"Standard errors need more rows than the {counted(count, 'coefficient')}.")
         information, slopes, filled, pearson, deviance = self.data.aggregate(_fit_sums, family, self.fitted)
         dispersion = pearson / (rows - count) if is_estimated else 1.0
         inverse = _inverse(scaling.second_moments(information), is_free)

@@ -10,7 +10,7 @@ import numpy as np
 
 from mlsgd_cli.core.array_types import Floats
 from mlsgd_cli.core.dataset import Summable, View
-from mlsgd_cli.core.errors import DataError
+from mlsgd_cli.core.errors import InputError
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.slots import SlotRules
 from mlsgd_cli.families.kinked import STAND_IN_WIDTH, Kinked
@@ -182,7 +182,7 @@ class Lesson:
                 warn_about_fixed_steps(self._params, solution, reporter)
                 learner = replace(learner, past=replace(learner.past, at=solution.x))
         if not all(np.isfinite(part).all() for part in (*vars(learner.past).values(), *learner.coefficients)):
-            raise DataError("The batch holds values so large that the model would overflow.")
+            raise InputError("The batch holds values so large that the model would overflow.")
         return learner, Fit(
             *within_limits(learner.coefficients, self._rules, learner.scaling),
             solution.history,

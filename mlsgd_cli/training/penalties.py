@@ -3,7 +3,7 @@
 import numpy as np
 
 from mlsgd_cli.core.array_types import Floats
-from mlsgd_cli.core.errors import UsageError
+from mlsgd_cli.core.errors import SettingError
 from mlsgd_cli.core.slots import SlotRules
 from mlsgd_cli.families.checks import NO_ORDER
 from mlsgd_cli.settings.fitting import FitParams
@@ -30,7 +30,7 @@ def penalty_of(
     l2 = params.reg_param * (1 - params.elastic_net_param) / l2_divisor
     bounds = None
     if rows > 1 and rules.direction.any():
-        raise UsageError(NO_ORDER)
+        raise SettingError(NO_ORDER)
     if limits := rules.limits:
         low, high = (np.divide(end, scaling.factor, out=np.zeros_like(end), where=scaling.factor > 0) for end in limits)
         bounds = for_every_row(low, -np.inf), for_every_row(high, np.inf)

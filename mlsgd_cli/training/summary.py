@@ -7,7 +7,7 @@ import numpy as np
 
 from mlsgd_cli.core.array_types import Floats
 from mlsgd_cli.core.dataset import Summable, View
-from mlsgd_cli.core.errors import DataError
+from mlsgd_cli.core.errors import InputError
 from mlsgd_cli.families.family import Family
 from mlsgd_cli.matrix.block import Block
 from mlsgd_cli.matrix.matrix import Matrix
@@ -67,9 +67,9 @@ def summarise(data: Summable[Block], width: int, family: Family, classes: int, g
     """`classes` is 0 for regression."""
     summary = Summary(*data.aggregate(_sums, family, classes, gram and has_gram(width, classes)))
     if not summary.weight:
-        raise DataError("No training row has both a label and a weight above zero.")
+        raise InputError("No training row has both a label and a weight above zero.")
     if not all(np.isfinite(moments.scatter).all() for moments in (summary.features, summary.label)):
-        raise DataError("Some values are so large that their squares overflow. Rescale them to below 1e150.")
+        raise InputError("Some values are so large that their squares overflow. Rescale them to below 1e150.")
     return summary
 
 

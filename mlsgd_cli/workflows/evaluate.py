@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from mlsgd_cli.core.errors import UsageError, flag
+from mlsgd_cli.core.errors import SettingError, flag
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.diagnostics.idle_flags import warn_of_idle_flags
 from mlsgd_cli.metrics.directions import BINARY
@@ -39,7 +39,7 @@ def run_evaluate(settings: Settings, reporter: Reporter) -> Evaluation:
     options = MetricOptions(gating.by, in_detail=evaluating.deciles or report is not None, bins=evaluating.num_bins)
     check_metric_names((gate.metric for gate in gating.gates), model.metric_names if model else BINARY)
     if model and model.classes != 2 and (curves or options.bins):
-        raise UsageError(f"{flag('curves')} and {flag('num-bins')} need a model of two classes.")
+        raise SettingError(f"{flag('curves')} and {flag('num-bins')} need a model of two classes.")
     champion = load_champion(gating.champion, model.family) if model and gating.champion else None
     with started(settings, reporter) as runtime:
         if model:
@@ -64,14 +64,14 @@ def run_evaluate(settings: Settings, reporter: Reporter) -> Evaluation:
 
 def _check_usage(settings: Settings, evaluating: EvaluateOptions) -> None:
     if bool(evaluating.scores) == bool(settings.model) or bool(settings.model) != bool(settings.data):
-        raise UsageError(f"Give MODEL and DATA, or {flag('scores')} FILE.")
+        raise SettingError(f"Give MODEL and DATA, or {flag('scores')} FILE.")
     if settings.model and (evaluating.score_col or settings.value("positive_label")):
-        raise UsageError(
+        raise SettingError(
             f"{flag('score-col')} and {flag('positive-label')} apply to {flag('scores')}. A model knows its positive "
             "class."
         )
     if evaluating.scores and any(map(settings.value, ("thresholds", "drop_cols", "champion", "class_weights"))):
-        raise UsageError(
+        raise SettingError(
             f"{flag('thresholds')}, {flag('drop-cols')}, {flag('class-weights')} and {flag('champion')} apply to a "
             f"model, not to {flag('scores')}."
         )

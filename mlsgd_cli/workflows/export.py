@@ -6,7 +6,7 @@ from typing import Any
 
 from mlsgd_cli.columns.date_layouts import ORDERS
 from mlsgd_cli.columns.units import PERCENT
-from mlsgd_cli.core.errors import UsageError, flag, listing, quoted
+from mlsgd_cli.core.errors import SettingError, flag, listing, quoted
 from mlsgd_cli.core.expr import Inexpressible
 from mlsgd_cli.core.extras import require_extra
 from mlsgd_cli.core.locations import Location
@@ -49,7 +49,7 @@ def _implied_format(path: Location) -> str:
     if isinstance(path, Path) and path.is_dir():  # Whatever its name, an earlier run may have put a pipeline there.
         return "pipeline"
     if _FILE_ENDING.fullmatch(path.suffix):
-        raise UsageError(
+        raise SettingError(
             f"{path} looks like a file, but export writes a query (.sql) or a Spark pipeline, which is a folder. "
             f"Say which with {flag('format')}. For a table of the coefficients, there is inspect."
         )
@@ -58,11 +58,11 @@ def _implied_format(path: Location) -> str:
 
 def as_pipeline(settings: Settings, path: Location, reporter: Reporter) -> Model:
     if given := [name for name in ("dialect", "table") if settings.value(name)]:
-        raise UsageError(f"{flag(given[0])} applies to {flag('format', 'sql')} only.")
+        raise SettingError(f"{flag(given[0])} applies to {flag('format', 'sql')} only.")
     output = model_output(path, settings.group(OutputOptions).overwrite)
     model = _model_with_caveats(settings, reporter)
     if model.offset and settings.group(ScoreOptions).no_offset:
-        raise UsageError(
+        raise SettingError(
             f"{flag('no-offset')} applies to {flag('format', 'sql')} only: a pipeline always adds the model's offset."
         )
     output.write_folder(pipeline_files(model))
@@ -72,13 +72,15 @@ def as_pipeline(settings: Settings, path: Location, reporter: Reporter) -> Model
 def as_sql(settings: Settings, reporter: Reporter) -> tuple[Model, str]:
     options = settings.group(ExportOptions)
     if not (options.dialect and options.table):
-        raise UsageError(f"SQL needs {flag('dialect')}, one of {listing(DIALECTS)}, and the {flag('table')} to score.")
+        raise SettingError(
+            f"SQL needs {flag('dialect')}, one of {listing(DIALECTS)}, and the {flag('table')} to score."
+        )
     require_extra("sql", "SQL", "sqlglot")
     model, dialect = _model_with_caveats(settings, reporter), dialect_named(options.dialect)
     try:
         return model, scoring_sql(model, dialect, options.table, settings.group(ScoreOptions), reporter)
     except Inexpressible as reason:
-        raise UsageError(f"The model cannot be exported: {reason}.") from None
+        raise SettingError(f"The model cannot be exported: {reason}.") from None
 
 
 def _model_with_caveats(settings: Settings, reporter: Reporter) -> Model:

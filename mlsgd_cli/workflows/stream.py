@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from mlsgd_cli.core.errors import UsageError, flag
+from mlsgd_cli.core.errors import SettingError, flag
 from mlsgd_cli.core.locations import lies_within, location
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.diagnostics.idle_flags import warn_of_idle_flags
@@ -29,7 +29,7 @@ def run_stream(
     outputs = settings.group(OutputOptions)
     folder = outputs.output
     if not isinstance(folder, Path):
-        raise UsageError(
+        raise SettingError(
             "A stream replaces its model after each batch, which an object store cannot do. Give a local -o."
         )
     place = model_output(folder, overwrite=True)
@@ -54,7 +54,7 @@ def _inbox(settings: Settings) -> Inbox | None:
         columns = settings.group(ScoreOptions, label_col=None, drop_cols=())
         return Inbox(scoring.predict, scoring.predict_to, table_writer(columns, None), columns)
     if given := [setting.name for setting in STREAM_SCORE_COLUMNS if settings.value(setting.field)]:
-        raise UsageError(f"{flag(given[0])} applies to {flag('predict')}.")
+        raise SettingError(f"{flag(given[0])} applies to {flag('predict')}.")
     return None
 
 
@@ -66,4 +66,4 @@ def _check_apart(settings: Settings, folder: Path) -> None:
     for number, path in enumerate(others):
         for other in [*read, *others[:number]]:
             if lies_within(path, other) or lies_within(other, path):
-                raise UsageError(f"{path} and {other} must not lie one inside the other.")
+                raise SettingError(f"{path} and {other} must not lie one inside the other.")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from mlsgd_cli.core.errors import DataError, quoted
+from mlsgd_cli.core.errors import InputError, quoted
 from mlsgd_cli.export.dialects.dialect import Dialect, Keys, listed, type_of
 from mlsgd_cli.export.fragment import Sql, guarded, sql
 
@@ -27,7 +27,7 @@ class Spark(Dialect):
 
     def identifier(self, name: str) -> str:
         if any(mark in name for mark in _SUBSTITUTED):
-            raise DataError(f"Spark's SQL cannot refer to a column named {quoted(name)}. Rename it and train again.")
+            raise InputError(f"Spark's SQL cannot refer to a column named {quoted(name)}. Rename it and train again.")
         return "`" + name.replace("`", "``") + "`"
 
     def string(self, text: str) -> str:

@@ -10,7 +10,7 @@ from itertools import islice
 
 from mlsgd_cli.columns.numerals import MISSING_MARKERS, decimal_mark, marks_that_fit
 from mlsgd_cli.core.batch import Column, Kind, NumberStyle
-from mlsgd_cli.core.errors import DataError, counted, flag, quoted
+from mlsgd_cli.core.errors import InputError, counted, flag, quoted
 from mlsgd_cli.core.limits import MAX_COLUMNS, MAX_LINE_BYTES
 from mlsgd_cli.core.names import folded
 from mlsgd_cli.core.scopes import SharedContext
@@ -95,7 +95,7 @@ def detect_dialect(source: str, head: bytes, context: ReadContext) -> CsvDialect
     skipped = options.skip_rows or 0
     text = decode(b"".join(lines[skipped:]), source, skipped).removeprefix("\ufeff")
     if "\0" in text.partition("\n")[0]:
-        raise DataError(
+        raise InputError(
             f"{source} is not UTF-8 text. Check {flag('format')}, or give {flag('encoding')} (such as utf-16-le)."
         )
     delimiter = options.delimiter
@@ -106,7 +106,7 @@ def detect_dialect(source: str, head: bytes, context: ReadContext) -> CsvDialect
     delimiter = delimiter or _likeliest_delimiter(text)
     records = list(islice(read_records(text, delimiter, skipped + 1), _SAMPLE_ROWS))
     if not records:
-        raise DataError(f"{source} has no rows.")
+        raise InputError(f"{source} has no rows.")
 
     first = 0 if options.skip_rows is not None else _first_table_row(records, options.header, context.expected)
     if first:
@@ -120,7 +120,7 @@ def detect_dialect(source: str, head: bytes, context: ReadContext) -> CsvDialect
         names = [f"_c{i}" for i in range(len(rows[0].cells))]
         lines_before = rows[0].line - 1 if first else skipped  # Empty rows at the very top are rows too.
     if len(names) > MAX_COLUMNS:
-        raise DataError(f"{source} has {len(names):,} columns; the limit is {MAX_COLUMNS:,}. Use libsvm or vectors.")
+        raise InputError(f"{source} has {len(names):,} columns; the limit is {MAX_COLUMNS:,}. Use libsvm or vectors.")
 
     rows = [row for row in rows if len(row.cells) <= len(names)]
     sample = rows[: max(10, _SAMPLE_CELLS // len(names))]
@@ -209,7 +209,7 @@ def _split_header(
     header, *rows = records
     names = header.cells
     if header.numbers == header.filled and not set(names) & set(context.expected):
-        raise DataError(
+        raise InputError(
             f"{source}, line {header.line}: the header holds only numbers. If it is data, use {flag('no-header')}."
         )
     if rows and all(len(row.cells) == len(names) + 1 and not row.cells[-1] for row in rows):
@@ -260,7 +260,7 @@ def _refuse_possible_thousands_points(source: str, rows: list[CsvRecord], numeri
     pointed = {cell for cell in numeric if "." in cell and marks_that_fit(cell)}
     if pointed and all(marks_that_fit(cell) == ".," for cell in pointed):
         line, value = next((row.line, cell) for row in rows for cell in row.cells if cell in pointed)
-        raise DataError(
+        raise InputError(
             f"{source}, line {line}: {quoted(value)} could be a decimal or a thousands group. "
             f"Say which mark is the decimal one with {flag('decimal')}."
         )

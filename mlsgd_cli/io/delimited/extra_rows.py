@@ -17,7 +17,7 @@ from mlsgd_cli.columns.numerals import marks_that_fit, read_numbers
 from mlsgd_cli.core.array_types import Bools, Floats
 from mlsgd_cli.core.arrays import matches, to_bools
 from mlsgd_cli.core.batch import Kind, Place
-from mlsgd_cli.core.errors import DataError
+from mlsgd_cli.core.errors import InputError
 from mlsgd_cli.io.chunks import Chunk
 from mlsgd_cli.io.delimited.dialect import CsvDialect, read_records
 
@@ -65,7 +65,7 @@ class ExtraRows:
             is_whole = above >= 0 or chunk.is_first
             is_total[above + 1 : below] = found = _totals(cells, self._numbers(cells), is_whole)
             if not is_whole and found[:-_FOOTER_ROWS].any():
-                raise DataError(
+                raise InputError(
                     f"{locate(int(found.argmax()))}: the row is a subtotal of the rows above it. In a file of this "
                     "size they cannot all be found, so save the table without them."
                 )
@@ -96,7 +96,7 @@ class ExtraRows:
         holds_names = to_bools(reduce(pc.and_, (pc.is_in(cells, pa.array(names)) for cells in firsts)))
         for row in np.flatnonzero(holds_names & ~is_header)[:_SAMPLED_ROWS].tolist():
             if sorted(cells[row].as_py() for cells in columns) == sorted(names):
-                raise DataError(
+                raise InputError(
                     f"{locate(row)}: the header comes again, with its columns in another order. "
                     "Give the files apart, and their columns are matched by name."
                 )

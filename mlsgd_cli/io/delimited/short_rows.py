@@ -16,7 +16,7 @@ from mlsgd_cli.columns.numerals import read_numbers
 from mlsgd_cli.core.array_types import Bools, Ints
 from mlsgd_cli.core.arrays import to_bools
 from mlsgd_cli.core.batch import NumberStyle
-from mlsgd_cli.core.errors import DataError, counted
+from mlsgd_cli.core.errors import InputError, counted
 from mlsgd_cli.io.chunks import Chunk
 from mlsgd_cli.io.delimited.dialect import CsvDialect
 from mlsgd_cli.io.delimited.quotes import QUOTED_CELL
@@ -115,8 +115,8 @@ class ShortRows:
             if is_doubtful.any():
                 raise self._error(rows[is_doubtful][0], _UNEXPLAINED)
 
-    def _error(self, row: int, reason: str) -> DataError:
-        return DataError(
+    def _error(self, row: int, reason: str) -> InputError:
+        return InputError(
             f"{self.chunk.place_of_byte(int(self.rows.ends[row]))}: {counted(int(self.rows.cells[row]), 'cell')}, "
             f"but the table has {counted(self._width, 'column')}. {reason}"
         )

@@ -14,7 +14,7 @@ from urllib.parse import unquote
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from mlsgd_cli.core.errors import DataError
+from mlsgd_cli.core.errors import InputError
 from mlsgd_cli.io.storage import Storage, map_concurrently
 
 Action: TypeAlias = dict[str, Any]
@@ -52,14 +52,14 @@ class DeltaLog:
         self._commits = {int(match[1]): name for name in names if (match := _COMMIT.fullmatch(name))}
         self._checkpoints = _whole_checkpoints(list(names))
         if not self._commits and not self._checkpoints:
-            raise DataError(f"{folder} holds no version of the Delta table.")
+            raise InputError(f"{folder} holds no version of the Delta table.")
         self.latest = max([*self._commits, *self._checkpoints])
 
     def state_at(self, version: int) -> TableState:
         start = max((saved for saved in self._checkpoints if saved <= version), default=-1)
         later = range(start + 1, version + 1)
         if (absent := next((step for step in later if step not in self._commits), None)) is not None:
-            raise DataError(
+            raise InputError(
                 f"Version {version} of the Delta table needs commit {absent}, which is gone from {self._folder}. "
                 "Was the log cleaned up?"
             )
@@ -79,7 +79,7 @@ class DeltaLog:
 
     def _read(self, name: str) -> list[Action]:
         if not self._storage.is_file(path := f"{self._folder}/{name}"):
-            raise DataError(f"{path} is gone, and the Delta table needs it.")
+            raise InputError(f"{path} is gone, and the Delta table needs it.")
         source = self._storage.source(path, "utf-8")
         with source.ranges() as read_at:
             content = read_at(source.size, 0)
@@ -89,7 +89,7 @@ class DeltaLog:
             rows = pq.ParquetFile(pa.BufferReader(content)).read(_CHECKPOINT_COLUMNS, use_threads=False)
             return list(rows.to_pylist(maps_as_pydicts="strict"))
         except (ValueError, TypeError, OSError) as error:
-            raise DataError(f"Cannot read the Delta table: {path} is damaged ({error}).") from error
+            raise InputError(f"Cannot read the Delta table: {path} is damaged ({error}).") from error
 
 
 def _whole_checkpoints(names: Sequence[str]) -> dict[int, list[str]]:

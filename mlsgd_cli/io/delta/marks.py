@@ -9,7 +9,7 @@ import os
 from collections.abc import Collection, Iterable
 from functools import lru_cache
 
-from mlsgd_cli.core.errors import DataError, flag
+from mlsgd_cli.core.errors import InputError, flag
 from mlsgd_cli.io.delta.snapshot import Snapshot
 
 _HALF = 8  # A ledger's entry has 16 bytes. In a mark, one half stands for the table and one for the file.
@@ -40,9 +40,9 @@ def _check_format_2(snapshot: Snapshot, ledger: list[bytes], live_digests: Itera
         raise _rewritten(snapshot)
 
 
-def _rewritten(snapshot: Snapshot) -> DataError:
+def _rewritten(snapshot: Snapshot) -> InputError:
     version = snapshot.last_removal()
-    return DataError(
+    return InputError(
         f"Rows of the Delta table {snapshot.name} were rewritten{'' if version is None else f' in version {version}'}, "
         f"and a stream would learn them twice. It can follow appends only. To start again, add {flag('overwrite')}."
     )

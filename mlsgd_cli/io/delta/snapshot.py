@@ -12,7 +12,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from mlsgd_cli.core.errors import DataError, listing
+from mlsgd_cli.core.errors import InputError, listing
 from mlsgd_cli.io.delta.log import DeltaLog, TableState
 from mlsgd_cli.io.partitions import FolderValues
 from mlsgd_cli.io.storage import Storage
@@ -60,7 +60,7 @@ class Snapshot:
 def open_snapshot(storage: Storage, name: str, log_folder: str, version: int | None) -> Snapshot:
     log = DeltaLog(storage, log_folder)
     if version is not None and version > log.latest:
-        raise DataError(f"The Delta table {name} has no version {version}. Its latest is {log.latest}.")
+        raise InputError(f"The Delta table {name} has no version {version}. Its latest is {log.latest}.")
     version = log.latest if version is None else version
     try:
         state = log.state_at(version)
@@ -70,11 +70,11 @@ def open_snapshot(storage: Storage, name: str, log_folder: str, version: int | N
         files = _live_files(state, [fields.field(key) for key in partitioning])
     except (KeyError, TypeError, ValueError, AttributeError, pa.ArrowNotImplementedError) as error:
         reason = f"{error} is missing" if isinstance(error, KeyError) else error
-        raise DataError(f"Cannot read the Delta table {name}: its log is damaged ({reason}).") from error
+        raise InputError(f"Cannot read the Delta table {name}: its log is damaged ({reason}).") from error
     if not files:
-        raise DataError(f"{name}: version {version} of the Delta table has no rows.")
+        raise InputError(f"{name}: version {version} of the Delta table has no rows.")
     if any(re.match(r"/|\.\./|[a-z0-9]+:/", path) for path in files):
-        raise DataError(f"The Delta table {name} is a shallow clone, whose files lie elsewhere. Read a deep clone.")
+        raise InputError(f"The Delta table {name} is a shallow clone, whose files lie elsewhere. Read a deep clone.")
     return Snapshot(name, version, identity, fields, tuple(partitioning), files, partial(log.last_removal, version))
 
 
@@ -95,7 +95,7 @@ def _refuse_features(name: str, state: TableState) -> None:
     if any(file.get("deletionVector") for file in state.files.values()):
         used.append("deletion vectors")
     if used:
-        raise DataError(
+        raise InputError(
             f"The Delta table {name} uses {' and '.join(used)}, which mlsgd cannot honour. "
             "Copy it to a table without that, or to plain Parquet."
         )

@@ -16,7 +16,7 @@ from mlsgd_cli.columns.numerals import GAP_SPELLINGS
 from mlsgd_cli.core.array_types import Ints
 from mlsgd_cli.core.arrays import to_bools
 from mlsgd_cli.core.batch import Batch, OddRow, Place, Schema, Selection
-from mlsgd_cli.core.errors import DataError, counted, flag
+from mlsgd_cli.core.errors import InputError, counted, flag
 from mlsgd_cli.io.arrow import plain, whole
 from mlsgd_cli.io.chunks import Chunk, RecordSplitter, TextInput, TextTable
 from mlsgd_cli.io.delimited import quotes
@@ -66,14 +66,14 @@ class CsvTable(TextTable):
             batch = self._parse(selection, chunk)
             if batch.rows == _lines(chunk.data) and OddRow.SHORT not in batch.odd_rows:
                 return batch
-        except DataError as error:
+        except InputError as error:
             failure = error
         if (mended := quotes.with_stray_quotes_quoted(chunk.data, delimiter, self._width)) != chunk.data:
             return self._parse(selection, replace(chunk, data=mended))
         unpadded = replace(chunk, data=self._without_padding(chunk.data))
         if (at := quotes.runaway_quote(unpadded.data, delimiter)) is not None:
             place = unpadded.place_of_byte(at)
-            raise DataError(
+            raise InputError(
                 f"{place}: a quote is opened and never closed at the end of a cell, so it takes in the lines below. "
                 "Put the cell in quotes, and double those inside it."
             )
@@ -85,7 +85,7 @@ class CsvTable(TextTable):
         if self._plain_splitter.end_after(chunk.data, len(chunk.data) - 1) is None:
             # The letter keeps a last row that holds only its quote from being passed over as blank.
             *_, last = read_records(_decoded(chunk) + "x", self._dialect.delimiter)
-            raise DataError(f"{chunk.place(last.line)}: a quote is opened and never closed.")
+            raise InputError(f"{chunk.place(last.line)}: a quote is opened and never closed.")
         data = self._without_padding(chunk.data)
         types, style = _column_types(selection), self._dialect.style
         clean = compiled.read_csv(data, self._dialect.delimiter, style.decimal or ".", self._gaps, self._width, types)
@@ -184,17 +184,17 @@ class CsvTable(TextTable):
             return table, 0
         return table.filter(~is_blank), int(is_blank.sum())
 
-    def _explain(self, chunk: Chunk, error: Exception) -> DataError:
+    def _explain(self, chunk: Chunk, error: Exception) -> InputError:
         records = read_records(_decoded(chunk), self._dialect.delimiter)
         misfits = (record for record in records if len(record.cells) != self._width)
         if first := next(misfits, None):
             record = next((record for record in chain([first], misfits) if len(record.cells) > self._width), first)
-            return DataError(
+            return InputError(
                 f"{chunk.place(record.line)}: {counted(len(record.cells), 'cell')}, but the table has "
                 f"{counted(self._width, 'column')}. Quote cells that hold the delimiter, or check "
                 f"{flag('delimiter')} and {flag('skip-rows')}."
             )
-        return DataError(f"{chunk.place(1)} or below: {error}. Is there a blank between a delimiter and a quote?")
+        return InputError(f"{chunk.place(1)} or below: {error}. Is there a blank between a delimiter and a quote?")
 
     def _locate(self, chunk: Chunk, kept: Ints | None, row: int) -> Place:
         lines = io.TextIOWrapper(io.BytesIO(chunk.data), "utf-8", "replace", newline="")

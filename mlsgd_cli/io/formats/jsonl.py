@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mlsgd_cli.core.batch import Batch, Column, Kind, Place, Schema, Selection
-from mlsgd_cli.core.errors import DataError, flag, listing, quoted
+from mlsgd_cli.core.errors import InputError, flag, listing, quoted
 from mlsgd_cli.core.names import folded
 from mlsgd_cli.io.arrow import to_batch, whole
 from mlsgd_cli.io.chunks import Chunk, RecordSplitter, TextInput, TextTable
@@ -37,7 +37,7 @@ def recognises(head: bytes) -> bool:
 def open_table(source: Source, head: bytes, context: ReadContext) -> InputTable:
     start = bom_length(head)
     if head[start:].lstrip().startswith(b"["):
-        raise DataError(f"{source.name} is a JSON array. Save it as JSON lines, as jq -c '.[]' does.")
+        raise InputError(f"{source.name} is a JSON array. Save it as JSON lines, as jq -c '.[]' does.")
     is_whole = len(head) < HEAD_BYTES
     lines = list(filled_lines(head[start:]))
     sample = lines if is_whole or len(lines) == 1 else lines[:-1]  # The last may be cut short.
@@ -57,7 +57,7 @@ def unite(tables: Sequence["JsonTable"], context: ReadContext) -> None:
     if splits and context.engine:
         shape += context.engine.scan(splits, attrgetter("shape")) or JsonShape()
     if not shape.columns:
-        raise DataError(f"{tables[0].schema.source}: no line has a key.")
+        raise InputError(f"{tables[0].schema.source}: no line has a key.")
     for table in tables:
         table.set_shape(shape, context)
     if (first := tables[0]).absent:
@@ -210,7 +210,7 @@ def _locate(chunk: Chunk, row: int) -> Place:
     return chunk.place(next(islice(filled_lines(chunk.data), row, None))[0])
 
 
-def _misfit(chunk: Chunk, shape: JsonShape, wanted: list[KeyPath]) -> DataError:
+def _misfit(chunk: Chunk, shape: JsonShape, wanted: list[KeyPath]) -> InputError:
     """Word the error for the first line that Arrow refuses, which is found by halving."""
     lines = list(filled_lines(chunk.data))
     while len(lines) > 1:
@@ -223,4 +223,4 @@ def _misfit(chunk: Chunk, shape: JsonShape, wanted: list[KeyPath]) -> DataError:
     if odd:
         key = quoted(".".join(odd))
         reason = f"{key} is an object or a list in some lines and not in others. See {flag('drop-cols')}"
-    return DataError(f"{chunk.place(lines[0][0])}: {reason}.")
+    return InputError(f"{chunk.place(lines[0][0])}: {reason}.")

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from mlsgd_cli.core.array_types import Floats, Ints
 from mlsgd_cli.core.batch import Batch, Column, Kind, Place, Schema, Selection
-from mlsgd_cli.core.errors import DataError, flag, quoted
+from mlsgd_cli.core.errors import InputError, flag, quoted
 from mlsgd_cli.core.limits import MAX_FEATURES
 from mlsgd_cli.io.chunks import Chunk, RecordSplitter, TextInput, TextTable
 from mlsgd_cli.io.sources import Source, bom_length, decode
@@ -173,12 +173,12 @@ def _locate(chunk: Chunk, row: int) -> Place:
     return chunk.place(next(islice(_filled_lines(chunk), row, None))[0])
 
 
-def _explain(chunk: Chunk) -> DataError:
+def _explain(chunk: Chunk) -> InputError:
     """Walk through a chunk that the fast path refused, to name the first fault."""
     for number, line in _filled_lines(chunk):
         if fault := _line_fault(line):
             decode(line, chunk.source, chunk.count_lines_before() + number - 1)
-            return DataError(f"{chunk.place(number)}: {fault}")
+            return InputError(f"{chunk.place(number)}: {fault}")
     raise AssertionError("a libsvm chunk was refused, but each of its lines is well formed")
 
 

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from mlsgd_cli.core.batch import Batch, NumberStyle, Schema, Selection
 from mlsgd_cli.core.dataset import Split
-from mlsgd_cli.core.errors import DataError
+from mlsgd_cli.core.errors import InputError
 from mlsgd_cli.io.arrow import batch_rows, describe, locate_row, to_batch
 from mlsgd_cli.io.sources import HEAD_BYTES, Source, SpooledSource
 from mlsgd_cli.io.table import InputTable, ReadContext
@@ -55,7 +55,7 @@ class ParquetTable:
                     raise failure from None
                 if isinstance(error, MemoryError) or getattr(error, "errno", None):
                     raise
-                raise DataError(f"{self._source.name} is damaged or is not Parquet: {error}") from error
+                raise InputError(f"{self._source.name} is damaged or is not Parquet: {error}") from error
 
     def splits(self, selection: Selection) -> list[Split]:
         splits, rows_before, wanted = [], 0, len(selection.positions)

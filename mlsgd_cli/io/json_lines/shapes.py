@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import pyarrow as pa
 
 from mlsgd_cli.core.batch import Kind, Place
-from mlsgd_cli.core.errors import DataError, flag, quoted
+from mlsgd_cli.core.errors import InputError, flag, quoted
 from mlsgd_cli.core.limits import MAX_JSON_DEPTH, MAX_JSON_KEYS
 
 KeyPath: TypeAlias = tuple[str, ...]
@@ -102,15 +102,15 @@ def shape_of(lines: Iterable[tuple[int, bytes]], place: Callable[[int], Place]) 
             _check_count(types)
         except json.JSONDecodeError as error:
             reason = f"{error.msg.removesuffix(' at')} at character {error.pos + 1}"
-            raise DataError(f"{place(number)} is not one whole JSON object: {reason}.") from None
+            raise InputError(f"{place(number)} is not one whole JSON object: {reason}.") from None
         except UnicodeDecodeError:
-            raise DataError(
+            raise InputError(
                 f"{place(number)} is not UTF-8. Name the file's encoding with {flag('encoding')}."
             ) from None
         except RecursionError:
-            raise DataError(f"{place(number)}: values are nested over {MAX_JSON_DEPTH} deep.") from None
-        except (ValueError, DataError) as error:
-            raise DataError(f"{place(number)}: {str(error).rstrip('.')}.") from None
+            raise InputError(f"{place(number)}: values are nested over {MAX_JSON_DEPTH} deep.") from None
+        except (ValueError, InputError) as error:
+            raise InputError(f"{place(number)}: {str(error).rstrip('.')}.") from None
     return JsonShape({path: frozenset(found) for path, found in types.items()}, frozenset(long_integers))
 
 
@@ -147,4 +147,4 @@ def _check_characters(text: str) -> None:
 
 def _check_count(paths: dict[KeyPath, Any]) -> None:
     if len(paths) > MAX_JSON_KEYS:
-        raise DataError(f"The objects have over {MAX_JSON_KEYS:,} distinct keys, which is the limit. Use libsvm.")
+        raise InputError(f"The objects have over {MAX_JSON_KEYS:,} distinct keys, which is the limit. Use libsvm.")

@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 
 from pyarrow import fs
 
-from mlsgd_cli.core.errors import DataError, MlsgdError, ResourceError
+from mlsgd_cli.core.errors import InputError, MlsgdError, ResourceError
 from mlsgd_cli.core.locations import Address
 from mlsgd_cli.io.s3.store import ObjectStore, explained, failures
 from mlsgd_cli.io.sources import HEAD_BYTES, BlockStream, ReadAt, Source
@@ -148,7 +148,7 @@ class S3Source(Source):
         with self._opened() as file:
             try:
                 yield file
-            except DataError:  # What looks like damage may be a newer object.
+            except InputError:  # What looks like damage may be a newer object.
                 self._opened().close()
                 raise
         self._opened().close()

@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 import pyarrow as pa
 from pyarrow import fs
 
-from mlsgd_cli.core.errors import DataError, MlsgdError, ResourceError, UsageError
+from mlsgd_cli.core.errors import InputError, MlsgdError, ResourceError, SettingError
 from mlsgd_cli.core.locations import Address
 from mlsgd_cli.core.scopes import SharedContext, variables_restored
 
@@ -36,7 +36,7 @@ class ObjectStore:
         endpoint = os.getenv("AWS_ENDPOINT_URL_S3") or os.getenv("AWS_ENDPOINT_URL") or None
         region = os.getenv("AWS_REGION") or os.getenv("AWS_DEFAULT_REGION")
         if endpoint and not re.fullmatch(r"https?://[^@?#\s/][^@?#\s]*", endpoint):
-            raise UsageError("AWS_ENDPOINT_URL must be like https://host:port, with no credentials in it.")
+            raise SettingError("AWS_ENDPOINT_URL must be like https://host:port, with no credentials in it.")
         with failures(address):
             return cls(endpoint, region or ("us-east-1" if endpoint else _region_of(address.bucket)))
 
@@ -59,7 +59,7 @@ def _given_keys() -> dict[str, str]:
     try:
         profiles.read(path)
     except (configparser.Error, UnicodeError):  # Its message quotes the line.
-        raise UsageError(f"{path} is not a valid AWS credentials file.") from None
+        raise SettingError(f"{path} is not a valid AWS credentials file.") from None
     keys = {key: value for key in _KEYS if (value := profiles.get(profile, key, fallback=None))}
     return keys if keys.keys() >= set(_KEYS[:2]) else {}
 
@@ -114,7 +114,7 @@ def unreachable(name: object, error: BaseException) -> ResourceError:
 def explained(name: object, error: BaseException) -> MlsgdError | None:
     """Turn an error into one that the user can act on, or return None if the store is not to blame."""
     if isinstance(error, FileNotFoundError) or re.search("NO_SUCH_(KEY|BUCKET)|Bucket .* not found", str(error)):
-        return DataError(f"{name}: no such object, prefix or bucket.")
+        return InputError(f"{name}: no such object, prefix or bucket.")
     return unreachable(name, error) if "AWS Error" in str(error) else None
 
 
@@ -124,6 +124,6 @@ def failures(name: object) -> Iterator[None]:
     try:
         yield
     except pa.ArrowInvalid as error:
-        raise DataError(f"{name}: {without_secrets(error)}.") from None
+        raise InputError(f"{name}: {without_secrets(error)}.") from None
     except OSError as error:
         raise explained(name, error) or (error if error.errno else unreachable(name, error)) from None

@@ -11,7 +11,7 @@ from typing import BinaryIO
 
 from pyarrow import fs
 
-from mlsgd_cli.core.errors import DataError, MlsgdError, ResourceError, UsageError, flag
+from mlsgd_cli.core.errors import InputError, MlsgdError, ResourceError, SettingError, flag
 from mlsgd_cli.core.locations import Address
 from mlsgd_cli.io.s3.reading import objects_under
 from mlsgd_cli.io.s3.store import ObjectStore, failures
@@ -25,18 +25,18 @@ def check_writable(address: Address, overwrite: bool, is_folder: bool) -> None:
     store = ObjectStore.of(address)
     with failures(address):
         if store.files.get_file_info(address.bucket).type == fs.FileType.NotFound:
-            raise UsageError(f"Cannot write {address}: the bucket does not exist.")
+            raise SettingError(f"Cannot write {address}: the bucket does not exist.")
         info = store.files.get_file_info(address.path)
     is_in_use = info.type == fs.FileType.Directory and bool(objects_under(store, address))
     if is_folder and (is_in_use or info.is_file):
-        raise UsageError(
+        raise SettingError(
             f"{address} is in use. An object store cannot swap a folder, even with {flag('overwrite')}: choose a new "
             "prefix."
         )
     if not is_folder and (is_in_use or "/" not in address.path):
-        raise UsageError(f"{address} is a prefix, and this output is a file. Choose another name.")
+        raise SettingError(f"{address} is a prefix, and this output is a file. Choose another name.")
     if info.is_file and not overwrite:
-        raise UsageError(f"{address} exists. Add {flag('overwrite')} to replace it.")
+        raise SettingError(f"{address} exists. Add {flag('overwrite')} to replace it.")
 
 
 @contextmanager
@@ -100,7 +100,7 @@ def _writing(address: Address) -> Iterator[None]:
     try:
         with failures(address):
             yield
-    except (DataError, ResourceError) as error:
+    except (InputError, ResourceError) as error:
         raise ResourceError(f"Cannot write {error}") from None
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mlsgd_cli.core.errors import DataError
+from mlsgd_cli.core.errors import InputError
 from mlsgd_cli.core.limits import MAX_LINE_BYTES
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.io.chunks import TextTable
@@ -133,7 +133,7 @@ def _arriving(source: Source, is_stopped: Callable[[], bool]) -> Iterator[bytes]
     def read() -> None:
         try:
             if name := binary_format(source):
-                raise DataError(f"{source.name} is {name.title()}, which cannot be cut into batches. Give a file.")
+                raise InputError(f"{source.name} is {name.title()}, which cannot be cut into batches. Give a file.")
             for block in source.decoded_blocks(promptly=True):
                 blocks.put(block)
                 if is_stopped():

@@ -9,7 +9,7 @@ import pyarrow as pa
 from mlsgd_cli.columns.labels import class_numbers
 from mlsgd_cli.columns.roles import DEFAULT_LABEL, DEFAULT_VECTOR
 from mlsgd_cli.core.array_types import Floats
-from mlsgd_cli.core.errors import DataError
+from mlsgd_cli.core.errors import InputError
 from mlsgd_cli.core.limits import MAX_CLASSES
 from mlsgd_cli.core.record import Record
 from mlsgd_cli.families.binomial import Binomial
@@ -106,7 +106,7 @@ def read_linear(stage: Stage) -> Model:
         raise ValueError("the intercepts do not match the coefficients")
     finite_intercepts = ~np.isnan(intercepts) if family.has_probabilities else np.isfinite(intercepts)
     if not (np.isfinite(coefficients.values).all() and finite_intercepts.all()):
-        raise DataError("some of its coefficients are NaN or infinite")
+        raise InputError("some of its coefficients are NaN or infinite")
     classes = len(intercepts) if multinomial else 2
     return Model(
         family,

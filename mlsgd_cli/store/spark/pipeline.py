@@ -8,7 +8,7 @@ import numpy as np
 from mlsgd_cli.columns.labels import Labels
 from mlsgd_cli.columns.matching import Leniency
 from mlsgd_cli.core.array_types import Floats
-from mlsgd_cli.core.errors import DataError, quoted
+from mlsgd_cli.core.errors import InputError, quoted
 from mlsgd_cli.model import Model, Weights
 from mlsgd_cli.store.spark.linear import LINEAR_MODELS, read_linear
 from mlsgd_cli.store.spark.stage import Stage, under
@@ -69,7 +69,9 @@ class _PipelineColumns:
 
     def _raw(self, name: str, stage: Stage) -> str:
         if name in self.derived or name in self._assembled:
-            raise DataError(f"its {_short_name(stage)} takes {quoted(name)} from another stage, which is not supported")
+            raise InputError(
+                f"its {_short_name(stage)} takes {quoted(name)} from another stage, which is not supported"
+            )
         return name
 
     def index(self, stage: Stage) -> None:
@@ -121,7 +123,7 @@ class _PipelineColumns:
         left = size - sum(len(self.derived[column].factor) for column in inputs if column in self.derived)
         are_scalars = left == len(raw) and (name in self._assembled or not raw)
         if not are_scalars and (len(raw) != 1 or left < 1):
-            raise DataError(f"the sizes of the columns that make up {quoted(name)} cannot be worked out")
+            raise InputError(f"the sizes of the columns that make up {quoted(name)} cannot be worked out")
         parts = [
             self.derived.get(column)
             or _Derived.of(Numeric(column.strip("`")) if are_scalars else Vector(column.strip("`"), left))
@@ -148,21 +150,21 @@ def _short_name(stage: Stage) -> str:
 def read_pipeline(pipeline: Stage) -> Model:
     stages = stages_of(pipeline)
     if others := [s for s in stages if s.kind not in (*_FEATURE_STAGES, _INDEX_TO_STRING, *LINEAR_MODELS)]:
-        raise DataError(
+        raise InputError(
             f"its stage {quoted(_short_name(others[0]))} is not supported. A pipeline may hold StringIndexer, "
             "OneHotEncoder, Imputer, VectorAssembler, StandardScaler, IndexToString and one linear model"
         )
     linear = [stage for stage in stages if stage.kind in LINEAR_MODELS]
     if len(linear) != 1:
-        raise DataError(f"the pipeline holds {len(linear)} linear models, and one is needed")
+        raise InputError(f"the pipeline holds {len(linear)} linear models, and one is needed")
     columns, place = _PipelineColumns(), stages.index(linear[0])
     for stage in stages[:place]:
         if stage.kind == _INDEX_TO_STRING:
-            raise DataError("its IndexToString comes before the model, which is not supported")
+            raise InputError("its IndexToString comes before the model, which is not supported")
         _FEATURE_STAGES[stage.kind](columns, stage)
     linear_model = read_linear(linear[0])
     if linear_model.offset and linear_model.offset.column in columns.derived:
-        raise DataError(
+        raise InputError(
             f"its offset, {quoted(linear_model.offset.column)}, comes from another stage, which is not supported"
         )
     vector = columns.vector(linear_model.design.columns[0], linear_model.design.width)

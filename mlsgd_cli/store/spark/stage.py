@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import pyarrow as pa
 
-from mlsgd_cli.core.errors import DataError
+from mlsgd_cli.core.errors import InputError
 from mlsgd_cli.store.spark.structs import read_table, write_table
 
 Files: TypeAlias = Mapping[str, bytes]
@@ -28,7 +28,7 @@ class Stage:
     def metadata(self) -> dict[str, Any]:
         lines = [line for content in under(self.files, "metadata/").values() for line in content.splitlines()]
         if not lines:
-            raise DataError("it has no metadata, so it is not a saved model")
+            raise InputError("it has no metadata, so it is not a saved model")
         return dict(json.loads(lines[0]))
 
     @property
@@ -61,6 +61,6 @@ def stage_files(
     try:
         line = json.dumps(metadata | {"paramMap": params, "defaultParamMap": {}} | extra, allow_nan=False)
     except ValueError as error:
-        raise DataError("The model cannot be saved, since some of its numbers are NaN or have overflowed.") from error
+        raise InputError("The model cannot be saved, since some of its numbers are NaN or have overflowed.") from error
     data = {"data/part-00000.parquet": write_table(row)} if row else {}
     return {"metadata/part-00000": line.encode() + b"\n"} | data

@@ -30,9 +30,9 @@ class Weights:
     columns: Ints  # Sorted.
     coefficients: Floats  # K x len(columns). K is 1 unless the model is multinomial.
     intercepts: Floats
-    spreads: Floats | None = None  # The columns' standard deviations in training,
-    means: Floats | None = None  # their weighted means,
-    mean_offset: float = 0.0  # and the offsets'.
+    spreads: Floats | None = None  # The columns' standard deviations in training.
+    means: Floats | None = None  # Their weighted means.
+    mean_offset: float = 0.0
 
     @property
     def standardised(self) -> Floats:
@@ -40,19 +40,22 @@ class Weights:
         return self.coefficients if self.spreads is None else self.coefficients * self.spreads
 
     def at(self, columns: Ints) -> Floats:
-        positions, found = positions_in(self.columns, columns)
-        coefficients = np.zeros((len(self.intercepts), len(columns)))
-        coefficients[:, found] = self.coefficients[:, positions[found]]
-        return coefficients
+        return values_at(columns, self.columns, self.coefficients)
 
     def widened(self, columns: Ints) -> "Weights":
-        """For more columns, which get zeros."""
-
-        def spread_out(values: Floats | None) -> Floats | None:
-            return None if values is None else Weights(self.columns, values[None], np.zeros(1)).at(columns)[0]
-
-        spreads, means = spread_out(self.spreads), spread_out(self.means)
+        """Return the weights of other columns, with zeros for those that had none."""
+        spreads, means = (
+            None if own is None else values_at(columns, self.columns, own) for own in (self.spreads, self.means)
+        )
         return Weights(columns, self.at(columns), self.intercepts, spreads, means, self.mean_offset)
+
+
+def values_at(wanted: Ints, columns: Ints, values: Floats) -> Floats:
+    """Look up the wanted columns in values whose last axis is `columns`. The others are zero."""
+    positions, is_found = positions_in(columns, wanted)
+    found = np.zeros((*values.shape[:-1], len(wanted)))
+    found[..., is_found] = values[..., positions[is_found]]
+    return found
 
 
 @dataclass(frozen=True)
@@ -99,7 +102,7 @@ class Model:
 
     @property
     def input_columns(self) -> list[str]:
-        """Those that scoring needs."""
+        """The columns that scoring needs."""
         return list(dict.fromkeys([*self.design.columns, *([self.offset.column] if self.offset else [])]))
 
     @property
@@ -109,12 +112,13 @@ class Model:
 
     @property
     def slot_rules(self) -> SlotRules:
-        columns, bounds = self.weights.columns, FitParams.from_spark_names(self.params).get("bound")
+        columns = self.weights.columns
+        bounds = FitParams.from_spark_names(self.params).get("bound")
         rules = self.design.slot_rules(columns)
         return bounded(rules, self.design.names(columns.tolist()), bounds) if bounds else rules
 
     def narrowed(self, x: Matrix) -> Matrix:
-        """Encoded rows without the features that have no coefficient."""
+        """Drop the features that have no coefficient from encoded rows."""
         return x.take_columns(self.weights.columns)
 
     def margins(self, narrowed: Matrix, offset: Floats | None = None) -> Floats:
@@ -130,7 +134,7 @@ class Model:
         return products
 
     def decide(self, margins: Floats, probabilities: Floats | None) -> Ints:
-        """Class numbers. As in Spark, a tie goes to the lower class."""
+        """Return each row's class number. As in Spark, a tie goes to the lower class."""
         if probabilities is None:
             return np.asarray(margins[0] > self.threshold, np.intp)
         if not self.multinomial or self.rule.threshold is not None:
@@ -142,7 +146,7 @@ class Model:
         return best
 
     def coefficients_for(self, design: Design, columns: Ints) -> tuple[Floats, int]:
-        """The coefficients of another encoding's columns, matched by name, and how many columns were matched."""
+        """Return the coefficients for another design's columns, matched by name, and how many were matched."""
         if self.design.is_nameless or design.is_nameless:
             grows = all(e.lone_vector and e.lone_vector.index_base is not None for e in (self.design, design))
             if not grows and self.design.width != design.width:
@@ -157,6 +161,6 @@ class Model:
 
 
 def _loose(name: str) -> str:
-    """Column names match whatever their case; levels do not."""
+    """Fold the case of a feature's column, but not that of its level."""
     column, mark, level = name.partition("=")
     return column.strip().casefold() + mark + level

@@ -17,7 +17,7 @@ from mlsgd_cli.families.registry import family_of
 from mlsgd_cli.matrix.block import Block
 from mlsgd_cli.matrix.combine import side_by_side
 from mlsgd_cli.matrix.matrix import Matrix
-from mlsgd_cli.matrix.parts import Sparse
+from mlsgd_cli.matrix.parts import Indexed, Sparse
 from mlsgd_cli.settings.fitting import FitParams
 from mlsgd_cli.solvers.optimality import minimise_quadratic
 from mlsgd_cli.solvers.penalty import Penalty
@@ -127,7 +127,7 @@ def test_the_hessian_of_some_coefficients_is_the_slope_of_their_gradient(kind, f
     matrix = {
         "dense": Matrix.dense(np.asfortranarray(x)),
         "sparse": Matrix.of(Sparse.of_scipy(csr_array(x))),
-        "mixed": side_by_side([Matrix.dense(x[:, :3]), Matrix.indexed(np.tile([0, 1], (len(y), 1)), x[:, 3:], 2)]),
+        "mixed": side_by_side([Matrix.dense(x[:, :3]), Matrix.of(Indexed(np.tile([0, 1], (len(y), 1)), 2, x[:, 3:]))]),
     }[form]
     data, classes = CountedPasses(Block(matrix, y.astype(float), rng.random(len(y)))), y.max() + 1
     params = FitParams(solver="lbfgs")

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
 from sklearn.linear_model import LogisticRegression
-from support import TIGHT, predictions, result, run, train, weights
+from support import TIGHT, peak_megabytes, predictions, result, run, train, weights
 
 from mlsgd_cli.matrix.combine import multiplied, packed, side_by_side, stacked
 from mlsgd_cli.matrix.cumulative import Cumulative
@@ -238,3 +238,16 @@ def test_such_a_table_is_searched_explained_and_streamed():
         scores = predictions("data.csv", "--contributions", "--raw")
         assert_allclose(scores.filter(like="contribution").sum(axis=1), scores.margin, atol=1e-9)
         assert np.corrcoef(scores.contribution_x, table.x)[0, 1] > 0.99
+
+
+def test_monotone_splines_are_trained_and_scored_within_the_memory_limit():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.random((100_000, 4)).round(3)).add_prefix("x")
+    table.assign(label=np.sqrt(table).sum(axis=1).round(1)).to_csv("data.csv", index=False)
+    curves = "--algorithm", "linear", "--term", "spline(x*, 100)", "--increasing", "x*", "--max-iter", 2
+    for arguments in (
+        ("train", "data.csv", "-o", "model", *curves),
+        ("predict", "model", "data.csv", "-o", "scores.csv", "--reasons", 1),
+        ("evaluate", "model", "data.csv"),
+    ):
+        assert peak_megabytes(*arguments, "--memory-limit", "250MB") < 250

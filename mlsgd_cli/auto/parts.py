@@ -50,7 +50,8 @@ class Component:
         design = Design(tuple(terms))
         x = design.encode(sample.frame)
         slots = np.arange(design.width) if design.width <= x.size // 16 else np.union1d(x.used_columns(), [0])
-        x, rules = x.take_columns(slots), design.slot_rules(slots)
+        x = x.take_columns(slots)
+        rules = design.slot_rules(slots)
         entries = int(x.nonzero_weights(np.ones(x.rows)).sum())
         learning = slice(sample.learning_rows)
         spreads = np.sqrt(x.take_rows(learning).gram(sample.rows.weight[learning], full=False).squares)
@@ -61,11 +62,12 @@ class Component:
     def name(self) -> str:
         return self.terms[0].spelling if self.terms else ""
 
-    def axes(self, residuals: Residuals) -> "Axes":
-        """Features that overlap are turned into directions that do not, if they are few."""
+    def axes(self, residuals: Residuals) -> Axes:
+        """Sum the residuals along the features. A few that overlap are first rotated into directions that do not."""
         x, by_row = self.x, residuals.curvatures
         inverse = np.ones(x.width) if self.scale is None else 1 / np.where(self.scale > 0, self.scale, np.inf)
-        gradients, totals = -x.rmatvec(residuals.slopes) * inverse, by_row.sum(axis=1, keepdims=True)
+        gradients = -x.rmatvec(residuals.slopes) * inverse
+        totals = by_row.sum(axis=1, keepdims=True)
         if x.width <= _MOST_ROTATED and self.entries > x.rows:
             scatter = x.gram(by_row.sum(axis=0)).scatter * np.outer(inverse, inverse)
             values, rotation = np.linalg.eigh(scatter)
@@ -76,7 +78,7 @@ class Component:
         return Axes(gradients, curvatures, None)
 
     def proposed(self, residuals: Residuals) -> tuple["Component", Evidence]:
-        """With the strength that the residuals ask for, and a first step towards them."""
+        """Return the component with the strength that the residuals ask for and a first step, and its evidence."""
         axes = self.axes(residuals)
         found = evidence_for(axes.gradients, axes.curvatures, residuals.noise)
         if axes.rotation is None:  # Row sums bound the joint curvature from above, so the step cannot overshoot.
@@ -87,11 +89,13 @@ class Component:
         return replace(self, strength=found.strength, coefficients=step), found
 
     def reviewed(self, residuals: Residuals) -> tuple["Component", float]:
-        """With a strength nearer to what its fitted coefficients call for, and the evidence for keeping it."""
+        """Move the strength towards what the fitted coefficients call for, and return the log evidence too."""
         assert self.coefficients is not None
         axes = self.axes(residuals)
         sizes = self.coefficients if self.scale is None else self.coefficients * self.scale
-        sizes, curvatures = sizes if axes.rotation is None else sizes @ axes.rotation, axes.curvatures
+        if axes.rotation is not None:
+            sizes = sizes @ axes.rotation
+        curvatures = axes.curvatures
         found = evidence_for((curvatures + self.strength) * sizes, curvatures, residuals.noise)
         if self.is_pinned or not sizes.any():
             return self, found.log_evidence

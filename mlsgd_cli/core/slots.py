@@ -9,7 +9,7 @@ from mlsgd_cli.core.array_types import Bools, Floats, Ints
 
 @dataclass(frozen=True)
 class SlotRules:
-    """One entry for each column of the blocks."""
+    """The scaling, penalty and limits of each feature. Every array has an entry for each column of the blocks."""
 
     is_scaled: Bools  # False: the penalty falls on the raw coefficient, so that a rare indicator does not escape it.
     penalty_factor: Floats
@@ -18,7 +18,7 @@ class SlotRules:
 
     @property
     def limits(self) -> tuple[Floats, Floats] | None:
-        """What the directions and the bounds allow together."""
+        """The lowest and highest coefficients that the directions and the bounds allow together."""
         if self.bounds is None and not self.direction.any():
             return None
         low, high = self.bounds or (-np.inf, np.inf)

@@ -1,12 +1,12 @@
 """Some encoded rows, with all that training and scoring need to know of each."""
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from mlsgd_cli.core.array_types import Floats, Ints
+from mlsgd_cli.core.array_types import Bools, Floats, Ints
 from mlsgd_cli.matrix.indexing import row_ranges
 from mlsgd_cli.matrix.matrix import Matrix
 
@@ -49,9 +49,10 @@ class Block:
         usable = ~np.isnan(self.y) & (self.weight > 0)
         return self if usable.all() else self.take(np.flatnonzero(usable))
 
-    def without_fold(self, fold: int) -> "Block":
-        """Leave a fold's rows out by a weight of zero, so that no fold needs its own copy of the data."""
-        return replace(self, weight=self.weight * (self.fold != fold))
+    def of_folds(self, is_kept: Callable[[Ints], Bools]) -> "Block":
+        """Leave the other folds' rows out by a weight of zero, so that no fold needs its own copy of the data."""
+        assert self.fold is not None
+        return replace(self, weight=self.weight * is_kept(self.fold))
 
     def only_fold(self, fold: int) -> "Block":
         return self.take(np.flatnonzero(self.fold == fold))

@@ -59,10 +59,6 @@ class Matrix:
         return cls.of(Indexed(slots[:, None], width))
 
     @classmethod
-    def indexed(cls, slots: Ints, values: Floats, width: int) -> "Matrix":
-        return cls.of(Indexed(slots, width, values))
-
-    @classmethod
     def sparse(cls, values: Floats, columns: Ints, row_starts: Ints, width: int) -> "Matrix":
         """Wrap the three arrays of the CSR form."""
         starts = row_starts.astype(np.int32, copy=False)

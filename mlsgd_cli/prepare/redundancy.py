@@ -7,7 +7,6 @@ from itertools import compress
 import numpy as np
 
 from mlsgd_cli.core.array_types import Bools, Floats, Ints
-from mlsgd_cli.core.dataset import View
 from mlsgd_cli.core.errors import InputError, SettingError, flag, listing, quoted
 from mlsgd_cli.core.limits import MAX_STANDARD_ERRORS
 from mlsgd_cli.core.names import folded, nearest
@@ -45,7 +44,7 @@ def without_redundant(runtime: Runtime, data: TrainingSet) -> TrainingSet:
         # Two columns with a huge cell in one row look alike, whatever their other rows hold.
         tails = summarise(blocks, len(positions), model.family, model.classes, gram=False).tails(blocks)
         if tails.huge.any():
-            ordinary = View(blocks, tails.only(tails.huge > 0).without_far_rows)
+            ordinary = tails.ordinary_rows(blocks)
             is_dropped &= are_redundant(ordinary.aggregate(row_moments), order, job.params.fit_intercept)
     is_aliased = is_dropped & ~is_reference & ((rows.squares > 0) | (rows.mean != 0))
     references = tuple(compress(names, is_dropped & is_reference))

@@ -6,6 +6,8 @@ from functools import partial
 from operator import methodcaller
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from mlsgd_cli.core.array_types import Bools, Floats, Ints
 from mlsgd_cli.core.dataset import Dataset, Summable, View
 from mlsgd_cli.core.reporter import Reporter
@@ -59,7 +61,8 @@ class TrainingSet:
 
     @property
     def training_blocks(self) -> Summable[Block]:
-        return View(self.blocks, methodcaller("without_fold", HELD_OUT)) if self.held_out_rows else self.blocks
+        is_training = partial(np.not_equal, HELD_OUT)
+        return View(self.blocks, methodcaller("of_folds", is_training)) if self.held_out_rows else self.blocks
 
     @property
     def hold_out(self) -> EvaluationSet | None:
@@ -72,7 +75,7 @@ class TrainingSet:
         """Summarises the training rows, or those of some folds, and returns the solver's view of them."""
         model, blocks = self.unfitted, self.training_blocks
         if learns_from:
-            blocks = View(blocks, partial(_block_of_folds, learns_from))
+            blocks = View(blocks, methodcaller("of_folds", learns_from))
         return Trainer(blocks, len(model.weights.columns), model.classes, self.job.params, reporter, model.slot_rules)
 
     def fitted_model(self, fit: Fit, params: FitParams, trainer: Trainer) -> Model:
@@ -110,11 +113,6 @@ class TrainingSet:
             initial = replace(whole, weights=Weights(whole.weights.columns, *start))
             start = initial.coefficients_for(design, unfitted.weights.columns)[0], start[1]
         return replace(self, unfitted=unfitted, blocks=blocks, start=start)
-
-
-def _block_of_folds(learns_from: FoldFilter, block: Block) -> Block:
-    assert block.fold is not None
-    return replace(block, weight=block.weight * learns_from(block.fold))
 
 
 def _frame_of_folds(learns_from: FoldFilter, rows: LabelledCells) -> Frame:

@@ -12,7 +12,7 @@ from mlsgd_cli.core.errors import InputError, quoted
 from mlsgd_cli.core.record import Record
 from mlsgd_cli.families.family import Family
 from mlsgd_cli.families.registry import family_of
-from mlsgd_cli.model import Model, Weights
+from mlsgd_cli.model import Model, Weights, values_at
 from mlsgd_cli.settings.columns import Offset
 from mlsgd_cli.settings.fitting import FitParams
 from mlsgd_cli.store.inference import described_inference, restored_inference
@@ -82,13 +82,13 @@ def _with_moments(weights: Weights, table: pa.Table, design: Design) -> Weights:
     if index.dtype.kind != "i" or (np.diff(index, prepend=-1) <= 0).any():
         raise ValueError("the spreads are not numbered in order")
     columns = {name: np.asarray(table[name], np.float64) for name in ("std", "mean") if name in table.column_names}
-    saved = Weights(index, np.zeros((1, len(index))), np.zeros(1), columns["std"], columns.get("mean"))
     if "mean" in columns and not np.isin(index, weights.columns).all():
         weights = weights.widened(np.union1d(weights.columns, index))
-    saved, means = saved.widened(weights.columns), [term.training_mean for term in design.terms]
-    if saved.means is None and None not in means:  # Format version 1 knew the means of plain numbers alone.
-        saved = replace(saved, means=np.array(means)[weights.columns])
-    return replace(weights, spreads=saved.spreads, means=saved.means)
+    means = values_at(weights.columns, index, columns["mean"]) if "mean" in columns else None
+    of_terms = [term.training_mean for term in design.terms]
+    if means is None and None not in of_terms:  # Format version 1 knew the means of plain numbers alone.
+        means = np.array(of_terms)[weights.columns]
+    return replace(weights, spreads=values_at(weights.columns, index, columns["std"]), means=means)
 
 
 def saved_part(stage: Stage) -> Record | None:

@@ -25,7 +25,7 @@ from mlsgd_cli.scoring.reader import ExtraColumns, ModelReader
 from mlsgd_cli.settings.jobs import StreamJob
 from mlsgd_cli.streaming.state import StreamState
 from mlsgd_cli.training.fit import memory_needed
-from mlsgd_cli.training.online import Head, Lesson
+from mlsgd_cli.training.online import BatchUpdate, InitialFit
 from mlsgd_cli.training.summary import Summary
 
 
@@ -49,14 +49,14 @@ def learn_batch(
         raise source.empty_error()
 
     so_far = model.training if state.learner else {"batches": 0, "rows": model.training.get("rows", 0)}
-    lesson = Lesson(blocks, width, replace(params, seed=params.seed + so_far["batches"]), model.slot_rules)
-    learner = state.learner or lesson.first_learner(_head(model) if is_fitted else None)
-    warn_about_huge_cells(lesson.huge_cells(learner), model, runtime.reporter)
-    learner, solution = lesson.teach(learner, job.half_life, runtime.reporter)
+    update = BatchUpdate(blocks, width, replace(params, seed=params.seed + so_far["batches"]), model.slot_rules)
+    learner = state.learner or update.first_learner(_initial_fit(model) if is_fitted else None)
+    warn_about_huge_cells(update.huge_cells(learner), model, runtime.reporter)
+    learner, solution = update.apply(learner, job.half_life, runtime.reporter)
     training = fit_record(so_far["rows"] + total.rows, solution) | {"batches": so_far["batches"] + 1}
     weights = Weights(model.weights.columns, solution.coefficients, solution.intercepts, 1 / learner.scaling.factor)
     share = total.rows / training["rows"] if state.learner else 1.0
-    learned = replace(model, weights=_with_means(weights, model.weights, lesson.summary, share), training=training)
+    learned = replace(model, weights=_with_means(weights, model.weights, update.summary, share), training=training)
     return StreamState(learned, learner, state.only_label), assess(total, model, source.schemas[0].source)
 
 
@@ -69,12 +69,12 @@ def _with_means(weights: Weights, before: Weights, batch: Summary, share: float)
     return replace(weights, means=means, mean_offset=mean_offset)
 
 
-def _head(model: Model) -> Head:
+def _initial_fit(model: Model) -> InitialFit:
     weights = model.weights
     assert weights.spreads is not None
     if not np.isfinite(weights.intercepts).all():
         raise InputError("The model was trained on one class and is certain of it, so a stream cannot move it.")
-    return Head((weights.coefficients, weights.intercepts), weights.spreads, model.training.get("rows"))
+    return InitialFit((weights.coefficients, weights.intercepts), weights.spreads, model.training.get("rows"))
 
 
 def _at_full_width(model: Model, job: StreamJob) -> Model:

@@ -21,12 +21,9 @@ from mlsgd_cli.solvers.problem import Problem, Stop, Stopping
 from mlsgd_cli.training.dependence import Dependence
 from mlsgd_cli.training.methods import method_of, warn_about_fixed_steps
 from mlsgd_cli.training.objective import Objective
-from mlsgd_cli.training.penalties import penalty_of, within_limits
 from mlsgd_cli.training.scaling import Coefficients, Scaling
 from mlsgd_cli.training.summary import has_gram, summarise
 from mlsgd_cli.training.tails import Tails
-
-__all__ = ["Coefficients", "Fit", "Trainer", "memory_needed"]
 
 
 @dataclass(frozen=True)
@@ -41,7 +38,7 @@ class Fit:
 
 
 def memory_needed(width: int, classes: int, params: FitParams) -> tuple[int, int]:
-    """Bytes for the solver's own vectors, and for one block's sums."""
+    """Return the bytes for the solver's own vectors, and for one block's sums."""
     family = family_of(params, classes)
     vector = 8 * (width + 1) * (classes if family.is_multinomial else 1)
     if not method_of(params, family).seeks_optimum:
@@ -61,39 +58,40 @@ class Trainer:
         params: FitParams,
         reporter: Reporter,
         rules: SlotRules | None = None,
-        family: Family | None = None,
+        family: Family | None = None,  # In place of the one that `params` name.
     ) -> None:
-        """`family` takes the place of the one that `params` name."""
-        self._params, self._reporter, self._rules = params, reporter, rules or SlotRules.plain(width)
+        self._params, self._reporter = params, reporter
+        self._rules = rules or SlotRules.plain(width)
         self._family = family = family or family_of(params, classes)
         self.summary = summarise(data, width, family, classes, gram=method_of(params, family).seeks_optimum)
         self.tails = self.summary.tails(data)
         self.label_tail = Tails.none() if classes else self.summary.label_tail(data)
-        self._margin_unit = family.label_unit(self.summary.label_spread(self.label_tail))
+        self._label_spread = float(self.summary.deviation(self.summary.label)[0])
+        ordinary_spread = float(self.label_tail.spread[0]) if len(self.label_tail.columns) else self._label_spread
+        self._margin_unit = family.label_unit(ordinary_spread)
         self.method = method_of(params, family, self._margin_unit)
         self.scaling = Scaling.of(self.summary, params, self._rules)
         if self.method.seeks_optimum:
             self.scaling = self.scaling.around(self.tails)
         else:
-            self.tails = self.tails.only(self.tails.huge > 0)
-        self.multinomial = family.is_multinomial
-        self._rows = classes if self.multinomial else 1
-        self._label_spread = float(self.summary.deviation(self.summary.label)[0])
+            self.tails = self.tails.with_huge_cells
+        self._rows = classes if family.is_multinomial else 1
         self._is_constant = not self._label_spread and bool(classes or not self.summary.offset_blocks)
         # An absent class has no finite optimum. It is left out, and gets the probability 0 that the fit would tend to.
         present = self.summary.label_sums > 0
-        self._fitted_rows = (
-            np.flatnonzero(present) if self.multinomial and params.fit_intercept else np.arange(self._rows)
-        )
+        drops_absent = family.is_multinomial and params.fit_intercept
+        self._fitted_rows = np.flatnonzero(present) if drops_absent else np.arange(self._rows)
         if len(self._fitted_rows) < self._rows:
             data = View(data, partial(_renumbered, np.maximum(np.cumsum(present) - 1, 0)))
-        self._blank, typical = self._without_coefficients()
+        self._null_point, typical = self._without_coefficients()
         self._objective = Objective(data, self.summary, self.scaling, family, len(typical))
-        self._curvature = self._objective.even_curvature(self._blank, typical)  # Each fit starts from the last one's.
+        self._curvature = self._objective.even_curvature(
+            self._null_point, typical
+        )  # Each fit starts from the last one's.
         self._bulk_inverse_curvature = self.scaling.bulk_inverse_curvature(self.tails, typical)
 
     def _without_coefficients(self) -> tuple[Floats, Floats]:
-        """The best point whose coefficients are all zero, and the loss's second derivative there."""
+        """Return the best point whose coefficients are all zero, and the loss's second derivative there."""
         params, rows = self._params, len(self._fitted_rows)
         intercepts = np.zeros(rows)
         if params.fit_intercept and self.method.seeks_optimum and not self._is_constant:
@@ -104,25 +102,25 @@ class Trainer:
 
     def _penalty(self, params: FitParams, rules: SlotRules, l2_divisor: float = 1) -> Penalty:
         spreads = self.summary.deviation(self.summary.features) if len(self.tails.columns) else None
-        return penalty_of(params, self.scaling, rules, self._objective.rows, l2_divisor, spreads)
+        return self.scaling.penalty(params, rules, self._objective.rows, l2_divisor, spreads)
 
     def useful_penalties(self, elastic_net_param: float) -> tuple[float, float]:
-        """The ends of a path of regParam. The top one zeroes every coefficient, or under ridge nearly so."""
+        """Return the ends of a path of regParam. The top one zeroes every coefficient, or under ridge nearly so."""
         unit_lasso = replace(self._params, reg_param=1, elastic_net_param=1)
         l1 = self._penalty(unit_lasso, self._rules).l1
         assert l1 is not None
-        slopes = np.abs(self._objective.smooth(self._blank)[1])
+        slopes = np.abs(self._objective.smooth(self._null_point)[1])
         lasso = float((slopes[l1 > 0] / l1[l1 > 0]).max(initial=0))
         # An L1 strength is in the label's units. An L2 strength is not, unless the label is divided by its spread.
         objective_unit = self._family.objective_unit(self._params.solver, self._label_spread)
         ridge = lasso / (self._family.label_unit(self._label_spread) / objective_unit)
         highest = lasso / elastic_net_param if elastic_net_param >= 0.01 else 100 * ridge
         depth = 1e-4 if self.summary.rows > len(self.scaling.factor) else 1e-3
-        scales = [lasso] * (elastic_net_param > 0) + [ridge] * (elastic_net_param < 1)
-        return highest * (1 + 1e-9), depth * min(scales)  # The margin outweighs rounding in the slopes.
+        smallest = min(lasso if elastic_net_param > 0 else np.inf, ridge if elastic_net_param < 1 else np.inf)
+        return highest * (1 + 1e-9), depth * smallest  # The margin outweighs rounding in the slopes.
 
     def fit(self, params: FitParams, initial: Coefficients | None = None, rules: SlotRules | None = None) -> Fit:
-        """`params` may differ from the trainer's own in the penalty and the stopping test, and `rules` in anything."""
+        """Fit once. Only the penalty and the stopping test of `params` may differ from the trainer's own."""
         rules = rules or self._rules
         if self._is_constant:
             self._reporter.warn(
@@ -140,7 +138,7 @@ class Trainer:
         largest = self._margin_unit if isinstance(self._family, Kinked) else np.inf
         start = self._start(initial, penalty)
         stopping = Stopping(params.max_iter, params.tol, progress, self._bulk_inverse_curvature, largest)
-        if not (params.fit_intercept and self.method.seeks_optimum and np.array_equal(start, self._blank)):
+        if not (params.fit_intercept and self.method.seeks_optimum and np.array_equal(start, self._null_point)):
             # Nor must a start that is far worse than a constant.
             stopping = replace(stopping, constant_loss=self._objective.constant_loss)
         with np.errstate(over="ignore", invalid="ignore"):
@@ -149,13 +147,13 @@ class Trainer:
         if not self.method.seeks_optimum:
             warn_about_fixed_steps(params, solution, self._reporter)
         fitted, history = self.scaling.to_model(solution.x), solution.history
-        if (dependence := self._dependence(penalty)) and solution.iterations:
+        dependence = self._dependence(penalty)
+        if dependence and solution.iterations:
             fitted, value = dependence.least_norm(fitted, history, self.summary.rows, partial(self._value, penalty))
             history = [*history[:-1], value]
         history = [value / unit**2 for value in history]
-        return Fit(
-            *self._all_rows(fitted, rules), history, solution.iterations, solution.stop, self.method.name, dependence
-        )
+        fitted = self._all_rows(fitted, rules)
+        return Fit(*fitted, history, solution.iterations, solution.stop, self.method.name, dependence)
 
     def _dependence(self, penalty: Penalty) -> Dependence | None:
         exempt = penalty.exempt[: len(self.scaling.factor)] & (self.scaling.factor > 0)
@@ -163,8 +161,7 @@ class Trainer:
             return None
         features = self.summary.features
         if self.tails.huge.any():  # Two columns with a huge cell in one row look alike, whatever their other rows hold.
-            ordinary = View(self._objective.data, self.tails.only(self.tails.huge > 0).without_far_rows)
-            features = ordinary.aggregate(_products)
+            features = self.tails.ordinary_rows(self._objective.data).aggregate(_gram)
         return Dependence.of(features, exempt, self._params.fit_intercept)
 
     def _value(self, penalty: Penalty, fitted: Coefficients) -> float:
@@ -172,31 +169,31 @@ class Trainer:
 
     def _start(self, initial: Coefficients | None, penalty: Penalty) -> Floats:
         if initial is None or not np.isfinite(initial[1][self._fitted_rows]).all():
-            return penalty.within_bounds(self._blank)
+            return penalty.within_bounds(self._null_point)
         start = self.scaling.from_model(*(part[self._fitted_rows] for part in initial))
-        if self.multinomial and not penalty.is_nonsmooth:
+        if self._family.is_multinomial and not penalty.is_nonsmooth:
             rows = start.reshape(self._objective.rows, -1)
             rows -= rows.mean(axis=0)
-        return self._objective.better_start(penalty.within_bounds(start), penalty.within_bounds(self._blank))
+        return self._objective.better_start(penalty.within_bounds(start), penalty.within_bounds(self._null_point))
 
     def _all_rows(self, fitted: Coefficients, rules: SlotRules) -> Coefficients:
-        coefficients, intercepts = np.zeros((self._rows, len(self.scaling.factor))), np.full(self._rows, -np.inf)
-        fitted = within_limits(fitted, rules, self.scaling)
+        coefficients = np.zeros((self._rows, len(self.scaling.factor)))
+        intercepts = np.full(self._rows, -np.inf)
+        fitted = self.scaling.within_limits(fitted, rules)
         coefficients[self._fitted_rows] = fitted[0]
-        intercepts[self._fitted_rows] = fitted[1] - fitted[1].mean() if self.multinomial else fitted[1]
+        intercepts[self._fitted_rows] = fitted[1] - fitted[1].mean() if self._family.is_multinomial else fitted[1]
         return coefficients + 0.0, intercepts + 0.0  # Adding zero clears the sign of -0.0.
 
     def _constant_fit(self, rules: SlotRules) -> Fit:
         intercepts = self._family.best_constant(self.summary.label_sums)
         zeros = np.zeros((self._rows, len(self.scaling.factor)))
-        return Fit(
-            *within_limits((zeros, intercepts), rules, self.scaling), [0.0], 0, Stop.CONSTANT_LABEL, self.method.name
-        )
+        fitted = self.scaling.within_limits((zeros, intercepts), rules)
+        return Fit(*fitted, [0.0], 0, Stop.CONSTANT_LABEL, self.method.name)
 
 
 def _renumbered(numbers: Ints, block: Block) -> Block:
     return replace(block, y=numbers[block.y.astype(np.intp)].astype(np.float64))
 
 
-def _products(block: Block) -> Moments:
+def _gram(block: Block) -> Moments:
     return block.x.gram(block.weight)

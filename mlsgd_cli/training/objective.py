@@ -22,13 +22,13 @@ from mlsgd_cli.training.summary import Summary, has_gram
 
 _SMALL_JOB = 2_000_000  # Multiplications in a pass, below which extra passes go unnoticed.
 _QUICK_HESSIAN = 2e8  # Multiplications, which in a matrix product go unnoticed.
-_TOO_HIGH = 1e4
-_FLOOR = 1e-14
+_TOO_HIGH = 1e4  # Times the loss at a safe start.
+_LEAST_CURVATURE = 1e-14
 
 
 @dataclass(frozen=True)
 class Objective:
-    """A point has `rows` rows, one for each fitted class, in the coordinates of `scaling`."""
+    """The loss as a function of a point of `scaling`, which has one of `rows` for each fitted class."""
 
     data: Summable[Block]
     summary: Summary
@@ -59,7 +59,7 @@ class Objective:
 
     @cached_property
     def constant_loss(self) -> float:
-        """Of a model of intercepts alone, even if the fit may have none. Infinite if that loss is no yardstick."""
+        """The loss of intercepts alone, even if the fit may have none. It is infinite if it is no yardstick."""
         intercepts = self.family.start(self.summary.label_sums)
         if len(intercepts) != self.rows or not np.isfinite(intercepts).all():
             return np.inf
@@ -68,7 +68,7 @@ class Objective:
         return loss / weight if loss > 0 else np.inf
 
     def better_start(self, wanted: Floats, safe: Floats) -> Floats:
-        """Far up an exponential, Newton's method comes down by one unit of margin a step, if it sees a slope at all."""
+        """Return `wanted`, unless it is far up an exponential, which Newton's method descends one unit a step."""
         if not self.family.grows_exponentially or self.smooth(wanted)[0] <= _TOO_HIGH * self.smooth(safe)[0]:
             return wanted
         return safe
@@ -96,14 +96,14 @@ class Objective:
         return self._curvature(x, self._sum(_curvature_moments, self.family, self.summary.has_gram, at))
 
     def even_curvature(self, x: Floats, curvatures: Floats) -> Curvature:
-        """Where all rows have the same second derivative, one for each class. It costs no pass."""
+        """Return the curvature where all rows have one second derivative for each class. It costs no pass."""
         return self._curvature(x, tuple(self.summary.features.times(curvature) for curvature in curvatures))
 
     def _curvature(self, x: Floats, by_class: tuple[Moments, ...]) -> Curvature:
         blocks = np.array([self.scaling.second_moments(moments) for moments in by_class]) / self.summary.weight
         if self.prior:
             blocks += self.prior.hessian
-        return Curvature(blocks, partial(self._hessian_times, x), _FLOOR, self.family.is_quadratic)
+        return Curvature(blocks, partial(self._hessian_times, x), _LEAST_CURVATURE, self.family.is_quadratic)
 
     def hessian(self, x: Floats, chosen: Ints, passes: int) -> Floats | None:
         width, summary = len(self.scaling.factor), self.summary

@@ -5,9 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mlsgd_cli.core.array_types import Floats, Ints
+from mlsgd_cli.core.errors import SettingError
 from mlsgd_cli.core.slots import SlotRules
+from mlsgd_cli.families.checks import NO_ORDER
 from mlsgd_cli.matrix.moments import Moments
 from mlsgd_cli.settings.fitting import FitParams
+from mlsgd_cli.solvers.penalty import Penalty
 from mlsgd_cli.training.summary import Summary
 from mlsgd_cli.training.tails import Tails
 
@@ -16,7 +19,10 @@ Coefficients = tuple[Floats, Floats]  # K x d in the data's own units, and K int
 
 @dataclass(frozen=True)
 class Scaling:
-    """A point has a row for each class: a coefficient for each `(x - centre) * factor`, then the intercept."""
+    """The map between coefficients and the solver's points.
+
+    A point has a row for each class: a coefficient for each `(x - centre) * factor`, and then the intercept.
+    """
 
     centre: Floats
     factor: Floats  # 0 holds a column's coefficient at zero.
@@ -35,22 +41,23 @@ class Scaling:
         return cls(mean if params.fit_intercept else np.zeros_like(mean), factor, params.fit_intercept)
 
     def around(self, tails: Tails) -> "Scaling":
-        """Measured by the ordinary cells of those columns, which would otherwise be lost to rounding."""
+        """Scale the long-tailed columns by their ordinary cells, which would otherwise be lost to rounding."""
         centre, factor = self.centre.copy(), self.factor.copy()
-        centre[tails.columns], factor[tails.columns] = tails.centre * self.fit_intercept, 1 / tails.spread
+        centre[tails.columns] = tails.centre * self.fit_intercept
+        factor[tails.columns] = 1 / tails.spread
         return replace(self, centre=centre, factor=factor)
 
     def of_columns(self, columns: Ints) -> "Scaling":
         return replace(self, centre=self.centre[columns], factor=self.factor[columns])
 
     def bulk_inverse_curvature(self, tails: Tails, curvatures: Floats) -> Floats | None:
-        """For `Stopping`, given the typical second derivative of each class."""
+        """Return 1 over the curvature of the ordinary cells, given each class's typical second derivative."""
         if not len(tails.columns):
             return None
-        bulk_inverse_curvature = np.zeros((len(curvatures), len(self.factor) + 1))
+        inverse = np.zeros((len(curvatures), len(self.factor) + 1))
         squares = tails.spread**2 + (0 if self.fit_intercept else tails.centre**2)
-        bulk_inverse_curvature[:, tails.columns] = 1 / np.outer(curvatures, squares * self.factor[tails.columns] ** 2)
-        return bulk_inverse_curvature.ravel()
+        inverse[:, tails.columns] = 1 / np.outer(curvatures, squares * self.factor[tails.columns] ** 2)
+        return inverse.ravel()
 
     def to_model(self, point: Floats) -> Coefficients:
         rows = point.reshape(-1, len(self.factor) + 1)
@@ -58,8 +65,11 @@ class Scaling:
         return coefficients, rows[:, -1] * self.fit_intercept - coefficients @ self.centre
 
     def from_model(self, coefficients: Floats, intercepts: Floats) -> Floats:
-        scaled = np.divide(coefficients, self.factor, out=np.zeros_like(coefficients), where=self.factor > 0)
-        return np.column_stack([scaled, (intercepts + coefficients @ self.centre) * self.fit_intercept]).ravel()
+        centred = (intercepts + coefficients @ self.centre) * self.fit_intercept
+        return np.column_stack([self._scaled(coefficients), centred]).ravel()
+
+    def _scaled(self, coefficients: Floats) -> Floats:
+        return np.divide(coefficients, self.factor, out=np.zeros_like(coefficients), where=self.factor > 0)
 
     def gradient(self, column_sums: Floats, totals: Floats) -> Floats:
         scaled = (column_sums - np.outer(totals, self.centre)) * self.factor
@@ -73,3 +83,30 @@ class Scaling:
         products: Floats = moments.weight * np.outer(mean, mean)
         products[:-1, :-1] += moments.scatter * np.outer(self.factor, self.factor)
         return products
+
+    def penalty(
+        self, params: FitParams, rules: SlotRules, rows: int = 1, l2_divisor: float = 1, spreads: Floats | None = None
+    ) -> Penalty:
+        """Return the penalty on a point. `spreads` are the deviations that it goes by, if not the scaling's own."""
+        if rows > 1 and rules.direction.any():
+            raise SettingError(NO_ORDER)
+
+        def for_every_row(values: Floats, intercept: float) -> Floats:
+            return np.tile(np.append(values, intercept), rows)
+
+        standard = self.factor > 0 if spreads is None else self.factor * spreads
+        size = np.where(rules.is_scaled & params.standardization, standard, self.factor)
+        l1 = params.reg_param * params.elastic_net_param
+        l2 = params.reg_param * (1 - params.elastic_net_param) / l2_divisor
+        bounds = None
+        if limits := rules.limits:
+            bounds = for_every_row(self._scaled(limits[0]), -np.inf), for_every_row(self._scaled(limits[1]), np.inf)
+        lasso = for_every_row(l1 * rules.penalty_factor * size, 0) if l1 else None
+        return Penalty(for_every_row(l2 * rules.penalty_factor * size**2, 0), lasso, bounds)
+
+    def within_limits(self, fitted: Coefficients, rules: SlotRules) -> Coefficients:
+        """Make the bounds hold to the last bit in the data's own units, and for constant columns too."""
+        if rules.limits is None:
+            return fitted
+        coefficients = np.clip(fitted[0], *rules.limits)
+        return coefficients, fitted[1] + (fitted[0] - coefficients) @ self.centre

@@ -12,7 +12,7 @@ from mlsgd_cli.families.family import Family
 from mlsgd_cli.matrix.block import Block
 from mlsgd_cli.matrix.matrix import Matrix
 from mlsgd_cli.matrix.moments import Moments
-from mlsgd_cli.training.tails import Steps, Tails, find_tails
+from mlsgd_cli.training.tails import PairDifferences, Tails, find_tails
 
 _MOST_GRAM_ENTRIES = 1 << 20
 
@@ -30,8 +30,8 @@ class Summary:
     features: Moments
     label: Moments
     label_sums: Floats  # The family's own.
-    steps: Steps
-    label_steps: Steps
+    differences: PairDifferences
+    label_differences: PairDifferences
     offset_blocks: int
     offset_sum: float
 
@@ -44,27 +44,24 @@ class Summary:
         return self.features.scatter.ndim == 2
 
     def deviation(self, moments: Moments) -> Floats:
-        """Spark's weighted, unbiased standard deviation."""
+        """Return Spark's weighted, unbiased standard deviations."""
         freedom = self.weight - self.squared_weight / self.weight
         return np.sqrt(moments.squares / freedom) if freedom > 0 else np.zeros_like(moments.mean)
 
     def tails(self, data: Summable[Block]) -> Tails:
-        return find_tails(data, self.steps, self.deviation(self.features), self.rows)
-
-    def label_spread(self, tail: Tails) -> float:
-        """Of the ordinary labels."""
-        return float(np.append(tail.spread, self.deviation(self.label))[0])
+        return find_tails(data, self.differences, self.deviation(self.features), self.rows)
 
     def label_tail(self, data: Summable[Block]) -> Tails:
-        return find_tails(View(data, _label_as_column), self.label_steps, self.deviation(self.label), self.rows)
+        labels = View(data, _label_as_column)
+        return find_tails(labels, self.label_differences, self.deviation(self.label), self.rows)
 
 
 def _label_as_column(block: Block) -> Block:
     return replace(block, x=Matrix.dense(block.y))
 
 
-def summarise(data: Summable[Block], width: int, family: Family, classes: int, gram: bool = True) -> Summary:
-    """`classes` is 0 for regression."""
+def summarise(data: Summable[Block], width: int, family: Family, classes: int, *, gram: bool = True) -> Summary:
+    """Make the first pass, and refuse data that cannot be fitted. `classes` is 0 for regression."""
     summary = Summary(*data.aggregate(_sums, family, classes, gram and has_gram(width, classes)))
     if not summary.weight:
         raise InputError("No training row has both a label and a weight above zero.")
@@ -82,8 +79,8 @@ def _sums(block: Block, family: Family, classes: int, full: bool) -> tuple[Any, 
             block.x.gram(block.weight, full=full),
             Moments.of(block.y[:, None], block.weight),
             family.label_sums(block, classes),
-            Steps.of(block.x, block.weight),
-            Steps.of(Matrix.dense(block.y), block.weight),
+            PairDifferences.of(block.x, block.weight),
+            PairDifferences.of(Matrix.dense(block.y), block.weight),
             int(block.offset is not None),
             0.0 if block.offset is None else float(block.weight @ block.offset),
         )

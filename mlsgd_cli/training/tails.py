@@ -8,23 +8,23 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 
 from mlsgd_cli.core.array_types import Bools, Floats, Ints
-from mlsgd_cli.core.dataset import Summable
+from mlsgd_cli.core.dataset import Summable, View
 from mlsgd_cli.matrix.block import Block
 from mlsgd_cli.matrix.matrix import Matrix
 
 _SAMPLED_CELLS = 10_000
-_SUSPECT = 4  # A deviation of this many typical steps. A bell curve has 1.3.
+_SUSPECT = 4  # A deviation of this many typical differences. A bell curve has 1.3.
 _STRETCHED = 30
 _MOST_SUSPECTS = 1000
 _OCTAVES = 64
-_OCTAVES_BELOW = 24  # Of the typical step.
-_EMPTY_OCTAVES = 6  # Cells beyond so wide a gap are huge,
-_MOST_HUGE = 0.25  # unless they are more than this share of those away from the median,
-_FEWEST_OTHERS = 8  # or there are too few others to tell.
+_OCTAVES_BELOW = 24  # Of the typical difference.
+_EMPTY_OCTAVES = 6  # Cells beyond so wide a gap are huge, with two exceptions.
+_MOST_HUGE = 0.25  # They may not be more than this share of the cells away from the median.
+_FEWEST_OTHERS = 8  # With fewer other cells, there is no telling.
 
 
 @dataclass(frozen=True)
-class Steps:
+class PairDifferences:
     """Differences between sampled pairs of rows. Their geometric mean is a spread that a few cells cannot move."""
 
     pairs: int
@@ -32,27 +32,27 @@ class Steps:
     logs: Floats
 
     @classmethod
-    def of(cls, x: Matrix, weight: Floats) -> "Steps":
-        rows, width = np.flatnonzero(weight), x.width
+    def of(cls, x: Matrix, weight: Floats) -> "PairDifferences":
+        rows = np.flatnonzero(weight)
         stride = min(max(x.size // _SAMPLED_CELLS, 1), 32, max(len(rows) // 8, 1))
         rows = rows[::stride]
         pairs = len(rows) // 2
-        _, columns, steps = x.row_differences(rows[:pairs], rows[pairs : 2 * pairs]).nonzeros()
-        return cls(pairs, _sums(columns, None, width), _sums(columns, np.log(np.abs(steps)), width))
+        _, columns, differences = x.row_differences(rows[:pairs], rows[pairs : 2 * pairs]).nonzeros()
+        return cls(pairs, _sums(columns, None, x.width), _sums(columns, np.log(np.abs(differences)), x.width))
 
-    def __add__(self, other: "Steps") -> "Steps":
-        return Steps(self.pairs + other.pairs, self.counts + other.counts, self.logs + other.logs)
+    def __add__(self, other: "PairDifferences") -> "PairDifferences":
+        return PairDifferences(self.pairs + other.pairs, self.counts + other.counts, self.logs + other.logs)
 
     @property
     def typical(self) -> Floats:
-        """A column that the sample missed is taken to be like the others."""
+        """Each column's geometric mean difference. One that the sample missed is taken to be like the others."""
         overall = np.full(len(self.logs), self.logs.sum() / max(self.counts.sum(), 1))
         return np.asarray(np.exp(np.divide(self.logs, self.counts, out=overall, where=self.counts > 0)))
 
 
 @dataclass(frozen=True)
 class Tails:
-    """One entry for each such column."""
+    """The long-tailed columns. Each array has an entry for each of them."""
 
     columns: Ints
     centre: Floats
@@ -69,21 +69,30 @@ class Tails:
     def only(self, chosen: Bools) -> "Tails":
         return Tails(*(getattr(self, field.name)[chosen] for field in fields(self)))
 
-    def without_far_rows(self, block: Block) -> Block:
+    @property
+    def with_huge_cells(self) -> "Tails":
+        return self.only(self.huge > 0)
+
+    def ordinary_rows(self, data: Summable[Block]) -> Summable[Block]:
+        """View the data with no weight on the rows that hold a huge cell."""
+        return View(data, self.with_huge_cells._without_far_rows)
+
+    def _without_far_rows(self, block: Block) -> Block:
         rows, columns, values = block.x.take_columns(self.columns).nonzeros()
         weight = block.weight.copy()
         weight[rows[np.abs(values - self.centre[columns]) > self.reach[columns]]] = 0
         return replace(block, weight=weight)
 
 
-def find_tails(data: Summable[Block], steps: Steps, deviation: Floats, rows: int) -> Tails:
-    typical = steps.typical
-    stretch = deviation / (typical * np.sqrt(np.maximum(steps.counts, 1) / max(steps.pairs, 1)))
+def find_tails(data: Summable[Block], differences: PairDifferences, deviation: Floats, rows: int) -> Tails:
+    typical = differences.typical
+    stretch = deviation / (typical * np.sqrt(np.maximum(differences.counts, 1) / max(differences.pairs, 1)))
     suspects = np.flatnonzero(stretch > _SUSPECT)
     if not len(suspects):
         return Tails.none()
     columns = np.sort(suspects[np.argsort(-stretch[suspects], kind="stable")[:_MOST_SUSPECTS]])
-    centre, unit = np.median(data.aggregate(_medians, columns), axis=0), typical[columns] / 2.0**_OCTAVES_BELOW
+    centre = np.median(data.aggregate(_medians, columns), axis=0)
+    unit = typical[columns] / 2.0**_OCTAVES_BELOW
     found: _Octaves = data.aggregate(_Octaves.of, columns, centre, unit)
     last_near, huge = np.array([_last_near_octave(counts) for counts in found.counts]).T
     is_near = np.arange(_OCTAVES) <= last_near[:, None]
@@ -93,18 +102,17 @@ def find_tails(data: Summable[Block], steps: Steps, deviation: Floats, rows: int
 
 
 def far_cells(data: Summable[Block], columns: Ints, centre: Floats, spread: Floats) -> Tails:
-    """The huge cells of columns whose centre and spread are already known."""
+    """Find the huge cells of columns whose centre and spread are already known."""
     if not len(columns):
         return Tails.none()
     found: _Octaves = data.aggregate(_Octaves.of, columns, centre, spread)
     huge = found.counts[:, _EMPTY_OCTAVES + 2 :].sum(axis=1).astype(np.intp)
-    return Tails(columns, centre, spread, spread * 2 ** (_EMPTY_OCTAVES + 1), huge, found.farthest(centre)).only(
-        huge > 0
-    )
+    reach = spread * 2 ** (_EMPTY_OCTAVES + 1)
+    return Tails(columns, centre, spread, reach, huge, found.farthest(centre)).with_huge_cells
 
 
 def _last_near_octave(counts: Floats) -> tuple[int, int]:
-    """And the number of huge cells."""
+    """Return the last octave of a column's ordinary cells, and the number of huge cells beyond it."""
     filled, total = np.flatnonzero(counts), counts.sum()
     so_far = counts.cumsum()[filled]
     is_gap = (np.diff(filled) > _EMPTY_OCTAVES) & (so_far[:-1] >= max((1 - _MOST_HUGE) * total, _FEWEST_OTHERS))
@@ -133,7 +141,8 @@ class _Octaves:
         _, at, values = x.nonzeros()
         # The zeros of each column join the other cells as one more, which counts for them all.
         times = np.append(np.ones(len(at)), x.rows - _sums(at, None, width))
-        at, values = np.append(at, np.arange(width)), np.where(times > 0, np.append(values, np.zeros(width)), np.nan)
+        at = np.append(at, np.arange(width))
+        values = np.where(times > 0, np.append(values, np.zeros(width)), np.nan)
         distances = np.nan_to_num(np.abs(values - centre[at]))
         times *= distances > 0
         places = at * _OCTAVES + np.clip(np.frexp(distances / unit[at])[1], 0, _OCTAVES - 1)

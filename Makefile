@@ -7,7 +7,7 @@ LOWEST := build/lowest
 LOWEST_TESTS := canonical dates delta delta_log folders json_lines levels loaded_tables memory_tables \
 	numerals readers s3 tables term_contract terms words
 
-.PHONY: demo test test-all test-arrow test-lowest fuzz lint keywords wheel-check bench clean
+.PHONY: demo test test-all test-arrow test-lowest fuzz lint wheel-check bench clean
 
 demo: $(VENV)/.has-report
 	PATH="$(abspath $(BIN)):$$PATH" bash sample_data/demo.sh
@@ -38,9 +38,6 @@ lint: $(VENV)/.has-test $(VENV)/.has-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
-
-keywords: $(VENV)/.has-lint
-	$(BIN)/python tests/keywords.py
 
 wheel-check: $(VENV)/.has-lint
 	bash .ci/check-wheel $(BIN)/python

@@ -51,7 +51,8 @@ class Chooser:
         # A curve or a cross would undo a bound on a column's line.
         lines = [term.column for term in terms if isinstance(term, Numeric)]
         bounded_lines = {name for pattern in bounded for name in matching_names(pattern, lines)}
-        inferred = [self._infer(name, constant, name in directions or name in bounded_lines) for name in names]
+        constrained = {*directions, *bounded_lines}
+        inferred = [self._infer(name, constant, constrained) for name in names]
         self._warn_about_columns(inferred, constant)
         plain = self._first_fit([self._common(terms, constant)] if terms else [], constant)
 
@@ -67,14 +68,14 @@ class Chooser:
         chosen = ForwardSelection(self.fitter, variables, self.reporter).run(start, constant)
         return Choice(inferred, plain, plain if plain.gain_over(chosen) > 1 else chosen)
 
-    def _infer(self, name: str, constant: SampleFit, is_constrained: bool) -> InferredColumn:
+    def _infer(self, name: str, constant: SampleFit, constrained: set[str]) -> InferredColumn:
         terms = (inner for term in self.request.terms for inner in term.everything())
         is_time_col = name not in self.request.plain and folded(name) == folded(self.findings.options.time_col or "")
         if is_time_col or any(term.reads_dates and name in term.columns for term in terms):
             date_format = self.findings.read.date_format or settled_format(name, self.findings.census)
             return InferredColumn(name, columns.DATE, date_format=date_format)
         inferred = infer_column(name, self.fitter.sample, self.findings, constant.learning)
-        return replace(inferred, meaning=columns.NUMBER) if is_constrained else inferred
+        return replace(inferred, meaning=columns.NUMBER) if name in constrained else inferred
 
     def _warn_about_columns(self, inferred_columns: Sequence[InferredColumn], constant: SampleFit) -> None:
         for inferred in inferred_columns:

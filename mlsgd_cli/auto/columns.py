@@ -129,7 +129,7 @@ def _date_format(name: str, sample: SearchSample, given: str | None) -> str | No
 def _is_prose(texts: pa.Array, distinct_share: float) -> bool:
     """Whether the cells hold several words each, and the words recur, as the pieces of a UUID do not."""
     spaced = pc.match_substring_regex(texts, r"\pL[\s,;|]+\pL|[\p{Han}\p{Thai}\p{Hiragana}]{3}").true_count
-    found = words_of(texts, False)
+    found = words_of(texts, with_pairs=False)
     return bool(
         2 * spaced > len(texts)
         and len(found.codes) >= (2.5 if distinct_share > 0.05 else 5) * len(texts)

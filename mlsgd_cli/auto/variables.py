@@ -88,7 +88,7 @@ class Candidates:
     def _number(self, inferred: InferredColumn, direction: int) -> Variable:
         name, distinct = inferred.column, inferred.distinct
         subject = Plain(name)
-        gaps = [Missing(name, True)] if np.isnan(self.sample.frame.numbers(name)).any() else []
+        gaps = [Missing(name, of_numbers=True)] if np.isnan(self.sample.frame.numbers(name)).any() else []
         if direction:  # A cross, or a level for each value, would undo the direction.
             curves = [replace(curve, direction=direction) for curve in self._curves(subject, _MONOTONE_KNOTS, distinct)]
             return Variable(self._fitted([*curves, *gaps]))

@@ -41,7 +41,7 @@ class ClassScores:
         if sum(sizes) < 2 * sizes[0] + _LEAST_WORTH_COMPACTING:
             return both
         scores, places = np.unique(both._scores(), return_inverse=True)
-        return ClassScores(((scores, np.bincount(places, both._weights()).astype(np.float64)),), True)
+        return ClassScores(((scores, np.bincount(places, both._weights()).astype(np.float64)),), repetitive=True)
 
     def _scores(self) -> Floats:
         return np.concatenate([scores for scores, _ in self.chunks])

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from mlsgd_cli.auto import columns
 from mlsgd_cli.auto.columns import InferredColumn, infer_column
@@ -24,8 +25,7 @@ from mlsgd_cli.terms.term import Findings, Term
 _LEAKING_SHARE = 0.9
 
 
-@dataclass(frozen=True)
-class Choice:
+class Choice(NamedTuple):
     readings: list[InferredColumn]
     plain: SampleFit  # The model without --auto, under the best penalty.
     chosen: SampleFit  # If a component's strength is the regParam itself, it comes first.

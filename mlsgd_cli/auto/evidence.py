@@ -4,7 +4,7 @@ A term's coefficients are taken as independent draws from one normal distributio
 residuals most likely (MacKay, "Bayesian interpolation", 1992). A wider prior costs evidence, so noise earns none.
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,8 +14,7 @@ _STRENGTHS = np.geomspace(1e-4, 1e3, 29)  # The grid that is searched, in units 
 _MOST_EXACT = 300
 
 
-@dataclass(frozen=True)
-class Residuals:
+class Residuals(NamedTuple):
     """Each row's loss (n) and its first two derivatives (K x n) under one fit, all times the row's weight."""
 
     losses: Floats
@@ -24,8 +23,7 @@ class Residuals:
     noise: float  # The variance of a sum of slopes, for each unit of its curvature.
 
 
-@dataclass(frozen=True)
-class Evidence:
+class Evidence(NamedTuple):
     log_evidence: float  # The logarithm of how much likelier the residuals are with the term.
     strength: float
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,8 +19,7 @@ _STRONGEST = 100.0  # Times the curvature. All the rows may yet find a use for w
 _MOST_CHANGE = 5.0  # Terms that overlap each look needless beside the others, so strengths move in steps.
 
 
-@dataclass(frozen=True)
-class Axes:
+class Axes(NamedTuple):
     """K x d sums of slopes and of curvatures, in the units that the penalty sees."""
 
     gradients: Floats

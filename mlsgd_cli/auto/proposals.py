@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import combinations
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -25,8 +25,7 @@ _MOST_CROSSED = 60
 _MOST_EXTENDED = 8
 
 
-@dataclass(frozen=True)
-class Proposal:
+class Proposal(NamedTuple):
     group: Group
     component: Component
     log_evidence: float

@@ -1,8 +1,7 @@
 """The rows that the search looks at: a bounded number of the training rows, some of them kept for checking."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -16,8 +15,7 @@ _MOST_ROWS, _LEAST_ROWS = 80_000, 12_000
 _CELLS = 2_000_000
 
 
-@dataclass(frozen=True)
-class SearchSample:
+class SearchSample(NamedTuple):
     frame: Frame  # The checking rows have no weight in it, so terms do not learn from them.
     rows: Block  # Without features. The learning rows come first, and their weights sum to 1, as do the others'.
     learning_rows: int

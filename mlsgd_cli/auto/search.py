@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from mlsgd_cli.auto.fits import Fitter, SampleFit
 from mlsgd_cli.auto.parts import Component
@@ -22,8 +23,7 @@ _MOST_WORK = 150_000_000
 _STRENGTH_STEP = 3.0
 
 
-@dataclass(frozen=True)
-class _Addition:
+class _Addition(NamedTuple):
     """What is remembered of a term from the round that added it."""
 
     group: Group

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -42,8 +43,7 @@ class Variable:
         return 0 if self.codes is None else int(self.codes.max()) + 1
 
 
-@dataclass(frozen=True)
-class Candidates:
+class Candidates(NamedTuple):
     sample: SearchSample
     most_levels: int
     most_words: int

@@ -3,8 +3,7 @@
 import sys
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
@@ -21,8 +20,7 @@ if TYPE_CHECKING:
 _SECONDS_BEFORE_PROGRESS = 0.2
 
 
-@dataclass(frozen=True)
-class Section:
+class Section(NamedTuple):
     """A titled table of a result."""
 
     title: str
@@ -115,8 +113,7 @@ def _plain(cell: object) -> str:
     return repr(cell) if isinstance(cell, float) or type(cell) is int else shown(cell)
 
 
-@dataclass(frozen=True)
-class Bar:
+class Bar(NamedTuple):
     """A cell that a terminal draws as a bar, and a pipe leaves out."""
 
     share: float  # From -1 to 1.

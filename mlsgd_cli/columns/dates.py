@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -32,8 +33,7 @@ class DateStyle:
     is_utc: bool = False  # Even where no offset says so.
 
 
-@dataclass(frozen=True)
-class Dates:
+class Dates(NamedTuple):
     seconds: Floats  # As written. NaN for gaps and for what is unreadable.
     offsets: Floats  # NaN where none is written.
     has_short_year: Bools

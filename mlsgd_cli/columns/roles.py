@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 from mlsgd_cli.columns.census import Census, Finding
 from mlsgd_cli.core.batch import Column, Kind, Origin, Schema, Selection
@@ -20,8 +21,7 @@ _LABEL_HINT = f"Name the label column with {flag('label-col')}."
 _LEFT_OUT = {Kind.DATE: HOLD_DATES, Kind.NESTED: "are nested or binary", Kind.UNNAMED: "have no name"}
 
 
-@dataclass(frozen=True)
-class LabelFloor:
+class LabelFloor(NamedTuple):
     """The lower bound of an algorithm's labels: they lie above zero, or from zero up."""
 
     algorithm: str

@@ -1,7 +1,7 @@
 """The words of free text, and their neighbouring pairs."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -24,8 +24,7 @@ _UNSPACED = r"([\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanma
 _LOWERED = bytes(byte if byte > 127 else ord(chr(byte).lower() if chr(byte).isalnum() else " ") for byte in range(256))
 
 
-@dataclass(frozen=True)
-class WordRules:
+class WordRules(NamedTuple):
     """How text is cut into words. Models of format version 2 keep the rules that gave them theirs."""
 
     has_emoji: bool = True
@@ -35,8 +34,7 @@ class WordRules:
 CURRENT_RULES = WordRules()
 
 
-@dataclass(frozen=True)
-class Words:
+class Words(NamedTuple):
     """The words in some texts. Occurrence i is of `spellings[codes[i]]`, in text `texts[i]`."""
 
     spellings: pa.Array

@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 Value = TypeVar("Value")
 _NAMES: dict[type, str] = {
@@ -16,8 +15,7 @@ _NAMES: dict[type, str] = {
 }
 
 
-@dataclass(frozen=True)
-class Record:
+class Record(NamedTuple):
     """Reads fields by type. A wrong type is a ValueError and an absent field a KeyError: both mean damage."""
 
     fields: Mapping[str, Any]

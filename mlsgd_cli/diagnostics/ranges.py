@@ -1,7 +1,7 @@
 """The warning that a column has left its training range, as when an amount arrives in another unit."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,8 +22,7 @@ _WIDEST_VECTORS = 1000  # Wider ones are counts or indicators, and the check wou
 _MOST_NAMED = 5
 
 
-@dataclass(frozen=True)
-class _Limits:
+class _Limits(NamedTuple):
     names: Sequence[str]  # For each column of a matrix.
     ends: Floats  # 2 x columns: the lows and the highs beyond which a value is outside,
     limits: Floats  # and far outside.
@@ -47,8 +46,7 @@ class _Limits:
                 census.note(finding, self.names[at], counts[at])
 
 
-@dataclass(frozen=True)
-class RangeCheck:
+class RangeCheck(NamedTuple):
     """Counts the cells, and the features of vectors, that lie outside their training range."""
 
     of_cells: _Limits | None

@@ -7,10 +7,9 @@ import pickle
 import tempfile
 import threading
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import pyarrow as pa
 
@@ -48,8 +47,7 @@ class _SpillFile:
         return [_Span(self._file, offset + start, len(buffer)) for start, buffer in zip(starts, buffers, strict=False)]
 
 
-@dataclass(frozen=True)
-class _Span:
+class _Span(NamedTuple):
     file: IO[bytes]
     start: int
     size: int

@@ -4,6 +4,7 @@ import math
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from mlsgd_cli.core.errors import SettingError, flag
 
@@ -32,8 +33,7 @@ def default_memory_limit() -> int:
     return max(int(_DEFAULT_SHARE * allowed), _INTERPRETER_BYTES + _THREAD_BYTES)
 
 
-@dataclass(frozen=True)
-class MemoryPlan:
+class MemoryPlan(NamedTuple):
     threads: int
     block_bytes: int  # What is left for keeping blocks in memory.
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from operator import methodcaller
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,8 +29,7 @@ _PATH_LENGTH = 30
 _NUMBERS_HELD = 2_000_000  # Scores and coefficients of the models that share one pass over a fold.
 
 
-@dataclass(frozen=True)
-class GridPoint:
+class GridPoint(NamedTuple):
     """One penalty of the grid, and how it did."""
 
     params: FitParams

@@ -2,8 +2,7 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -16,14 +15,12 @@ COMPRESSION_BY_SUFFIX = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 _ROW_GROUP_ROWS = 1 << 17
 
 
-@dataclass(frozen=True)
-class RenderedRows:
+class RenderedRows(NamedTuple):
     schema: pa.Schema
     body: pa.Buffer | pa.Table
 
 
-@dataclass(frozen=True)
-class TableWriter:
+class TableWriter(NamedTuple):
     format: str = "csv"
     escape_formulas: bool = False
     compression: str | None = None

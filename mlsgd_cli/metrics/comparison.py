@@ -7,6 +7,7 @@ values are the placements of DeLong, DeLong and Clarke-Pearson (1988), and the v
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -34,8 +35,7 @@ class Gain:
     high: float | None = None
 
 
-@dataclass(frozen=True)
-class Comparison:
+class Comparison(NamedTuple):
     champion: Assessment
     gains: dict[str, Gain]
 

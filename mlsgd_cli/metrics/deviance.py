@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,8 +11,7 @@ from mlsgd_cli.core.array_types import Floats
 _ROUND_OFF = 1e-12
 
 
-@dataclass(frozen=True)
-class Deviance:
+class Deviance(NamedTuple):
     of_rows: Callable[[Floats, Floats], Floats]  # From their labels and predictions.
     power: float  # The variance is the mean to this power.
 

@@ -4,6 +4,7 @@ import sys
 from dataclasses import dataclass
 from enum import Enum
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,8 +25,7 @@ class Aspect(Enum):
     GAPS = "gaps"  # Of dates, which are expected to move on.
 
 
-@dataclass(frozen=True)
-class Range:
+class Range(NamedTuple):
     """The span of a column's training values."""
 
     lowest: float
@@ -88,8 +88,7 @@ class Distribution:
         return [*([f"< {ends[0]}", *between, f"≥ {ends[-1]}"] if ends else ["(filled)"]), "(missing)"]
 
 
-@dataclass(frozen=True)
-class Profile:
+class Profile(NamedTuple):
     columns: tuple[Distribution, ...]
     score: Distribution | None = None  # None until the model is fitted.
     baseline: tuple[float, ...] = ()  # The intercepts of the best model without features.

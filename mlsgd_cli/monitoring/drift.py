@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -131,8 +131,7 @@ def _are_outside(found: Distribution, values: Observed) -> Bools | bool:
     return (values < found.range.lowest) | (values > found.range.highest)
 
 
-@dataclass(frozen=True)
-class Shift:
+class Shift(NamedTuple):
     """How one column, or the score, compares with its distribution in training."""
 
     before: Distribution
@@ -140,8 +139,7 @@ class Shift:
     metrics: dict[str, float]
 
 
-@dataclass(frozen=True)
-class Shifts:
+class Shifts(NamedTuple):
     rows: int
     columns: list[Shift]  # Worst first.
     score: Shift
@@ -152,8 +150,7 @@ class Shifts:
         return [(name + within, metrics) for name, metrics in [*named, ("the score", self.score.metrics)]]
 
 
-@dataclass(frozen=True)
-class Drift:
+class Drift(NamedTuple):
     model: Model
     whole: Shifts
     segments: list[tuple[Segment, Shifts]]

@@ -1,6 +1,7 @@
 """Giving each training row its target and its fold: at random, or by ranges of --time-col's or --group-col's keys."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -92,8 +93,7 @@ def _with_folds_by_key(rows: LabelledCells, _: None, cuts: "_Cuts") -> LabelledC
     return replace(rows, fold=cuts.assign(rows.training_frame()))
 
 
-@dataclass(frozen=True)
-class _Cuts:
+class _Cuts(NamedTuple):
     """Ranges of the keys, each with its number of rows and its fold."""
 
     split: SplitKeys

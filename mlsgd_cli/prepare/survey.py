@@ -1,6 +1,7 @@
 """The first pass over training input: what its columns hold, its classes and folds, and the terms that fit it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from mlsgd_cli.columns.labels import Labels, weighted_classes
 from mlsgd_cli.columns.roles import misread_as_numbers, settled_roles
@@ -22,8 +23,7 @@ from mlsgd_cli.terms.request import Request, make_request
 from mlsgd_cli.terms.term import Findings
 
 
-@dataclass(frozen=True)
-class Survey:
+class Survey(NamedTuple):
     """Training input that has been read, but not yet encoded."""
 
     source: Input

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from operator import methodcaller
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -29,8 +29,7 @@ from mlsgd_cli.training.scaling import Coefficients
 FoldFilter: TypeAlias = Callable[[Ints], Bools]  # From the rows' folds to whether a model learns from each row.
 
 
-@dataclass(frozen=True)
-class DroppedFeatures:
+class DroppedFeatures(NamedTuple):
     """The features that --standard-errors holds at zero, since the others determine them."""
 
     references: tuple[str, ...]

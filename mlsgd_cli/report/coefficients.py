@@ -1,7 +1,7 @@
 """A model's coefficients by name and by term, for `inspect` and reports."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,8 +15,7 @@ _MOST_LISTED = 5_000_000
 _MOST_TRACED = 10
 
 
-@dataclass(frozen=True)
-class Coefficient:
+class Coefficient(NamedTuple):
     feature: str
     label: str | None  # The class, in a multinomial model.
     value: float
@@ -24,8 +23,7 @@ class Coefficient:
     place: int  # In the flattened coefficients.
 
 
-@dataclass(frozen=True)
-class CoefficientPath:
+class CoefficientPath(NamedTuple):
     """How a tuned model's largest coefficients move with regParam, on all the training rows."""
 
     reg_params: list[float]

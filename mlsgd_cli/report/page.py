@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import jinja2
 import numpy as np
@@ -133,8 +133,7 @@ def tuning_page(
     return replace(page, title="Tuning", charts=drawn, settings={**page.settings, **search})
 
 
-@dataclass(frozen=True)
-class Histogram:
+class Histogram(NamedTuple):
     title: str
     psi: float
     bins: list[tuple[str, float, float]]  # A name, and its share of the training rows and of these.

@@ -7,6 +7,7 @@ input is read once, and may be a pipe.
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -143,8 +144,7 @@ def _carrying_margins(reading: _ChampionReader, own: Selection, challengers: Sel
     return replace(with_vectors(challengers), beside={_KEY: reading.margins(with_vectors(own))})
 
 
-@dataclass(frozen=True)
-class Champion:
+class Champion(NamedTuple):
     """The model in use, with its classes matched to those of the challenger."""
 
     model: Model

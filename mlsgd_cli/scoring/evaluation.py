@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -44,8 +44,7 @@ from mlsgd_cli.settings.scoring import EvaluateOptions
 _CURVE_FILES = ("roc.csv", "pr.csv", "thresholds.csv")
 
 
-@dataclass(frozen=True)
-class MetricOptions:
+class MetricOptions(NamedTuple):
     """What is measured beside the overall metrics."""
 
     by: tuple[str, ...]  # The columns whose values are segments.

@@ -1,8 +1,7 @@
 """Measuring a model on labelled blocks."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -72,8 +71,7 @@ def assess(total: Tally | None, model: Model, name: str, bins: int = 0) -> Asses
     return total.assess(model.labels.names if model.labels else (), bins)
 
 
-@dataclass(frozen=True)
-class EvaluationSet:
+class EvaluationSet(NamedTuple):
     """Encoded, labelled rows that a newly fitted model can be measured on."""
 
     name: str

@@ -4,11 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -36,8 +36,7 @@ _OpenPart: TypeAlias = Callable[[str], AbstractContextManager[BinaryIO]]
 _MARKER, _MARKER_TEXT = "_SUCCESS", b"mlsgd predictions\n"  # Spark's own marker is empty.
 
 
-@dataclass(frozen=True)
-class Predictor:
+class Predictor(NamedTuple):
     """Scores batches, and renders each one's rows in the output's format."""
 
     reader: ModelReader

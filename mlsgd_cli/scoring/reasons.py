@@ -1,8 +1,8 @@
 """--reasons and --contributions: each column's part of a margin, measured from that of the training mean."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -20,8 +20,7 @@ from mlsgd_cli.settings.scoring import ScoreOptions
 _ROUND_OFF = 1e-12  # A filled gap lies at the mean, and must not become a reason by the last bit.
 
 
-@dataclass(frozen=True)
-class Explainer:
+class Explainer(NamedTuple):
     """Splits each margin among its sources: a column, the columns of a cross, or one feature of a vector."""
 
     options: ScoreOptions

@@ -1,7 +1,7 @@
 """A loss's Hessian, and the approximate inverse of it that solvers use as a preconditioner."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,8 +9,7 @@ from mlsgd_cli.core.array_types import Bools, Floats
 from mlsgd_cli.solvers.penalty import Penalty
 
 
-@dataclass(frozen=True)
-class Curvature:
+class Curvature(NamedTuple):
     """A Hessian at one point. Each class's own block is stored, and the blocks between classes are not."""
 
     blocks: Floats  # K x m x m, or K x m if only the diagonals are kept.

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum
-from typing import Protocol, TypeAlias
+from typing import NamedTuple, Protocol, TypeAlias
 
 from mlsgd_cli.core.array_types import Floats, Ints
 from mlsgd_cli.solvers.curvature import Curvature
@@ -68,8 +68,7 @@ class Point:
     gradient: Floats  # With L2, and without L1.
 
 
-@dataclass(frozen=True)
-class Problem:
+class Problem(NamedTuple):
     loss: Loss
     penalty: Penalty
 

@@ -4,8 +4,9 @@ It takes preconditioned conjugate gradients under a smooth penalty, and OWL-QN u
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -74,8 +75,7 @@ def _conjugate_gradients(point: Point, times: Product, preconditioner: Precondit
         direction = size / previous * direction - solved
 
 
-@dataclass(frozen=True)
-class _QuadraticModel:
+class _QuadraticModel(NamedTuple):
     """Its values are relative to the start's, so that the L1 term does not round a tiny gain away."""
 
     start: Point

@@ -3,8 +3,9 @@
 import hashlib
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from mlsgd_cli.columns.roles import DEFAULT_LABEL
 from mlsgd_cli.core.errors import InputError, counted, listing
@@ -28,8 +29,7 @@ from mlsgd_cli.streaming.state import Ledger, StreamStart, state_files
 from mlsgd_cli.streaming.step import learn_batch
 
 
-@dataclass(frozen=True)
-class Inbox:
+class Inbox(NamedTuple):
     """The folder of files that --predict scores, and where and how their predictions are written."""
 
     folder: Path
@@ -38,8 +38,7 @@ class Inbox:
     options: ScoreOptions
 
 
-@dataclass(frozen=True)
-class BatchOutcome:
+class BatchOutcome(NamedTuple):
     """What became of one batch."""
 
     source: str

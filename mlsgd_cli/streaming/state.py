@@ -4,9 +4,8 @@ The state lies inside the model folder, so that both are replaced in one step.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -40,8 +39,7 @@ _PLAIN = ("loss", "weight", "unit", "onlyLabel")
 _LARGEST_UNIT = 1e300
 
 
-@dataclass(frozen=True)
-class StreamState:
+class StreamState(NamedTuple):
     """A model, and what the online learner remembers of the batches so far."""
 
     model: Model
@@ -114,8 +112,7 @@ def read_state(files: Files, name: str) -> tuple[StreamState, Ledger]:
         return StreamState(model, learner, only_label), ledger
 
 
-@dataclass(frozen=True)
-class StreamStart:
+class StreamStart(NamedTuple):
     """The state that a stream takes up, and the settings that come with it."""
 
     state: StreamState | None

@@ -7,7 +7,7 @@ its columns hold, and `fitted` gives it the sum of its summaries of the training
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, ClassVar, Self, TypeAlias, get_args, get_origin
+from typing import Any, ClassVar, NamedTuple, Self, TypeAlias, get_args, get_origin
 
 import numpy as np
 
@@ -28,8 +28,7 @@ Argument: TypeAlias = float | tuple[float, ...] | None  # What follows the colum
 MISSING_NAME = "(missing)"
 
 
-@dataclass(frozen=True)
-class Findings:
+class Findings(NamedTuple):
     """What reading all of the input has shown."""
 
     columns: dict[str, Column]  # As each would be read if no term named it.
@@ -41,8 +40,7 @@ class Findings:
     read: ReadOptions
 
 
-@dataclass(frozen=True)
-class LeftOut:
+class LeftOut(NamedTuple):
     """What fitting returns in place of a term that would be of no use."""
 
     notice: str = ""  # With {} for the terms.

@@ -1,7 +1,7 @@
 """Linearly dependent columns: finding them, and taking the least in norm of the many optima that they leave."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,8 +19,7 @@ _NOTHING_LEFT = 1e-9  # Of a standardised column's variance. Rounding, or 32-bit
 _PANEL = 128
 
 
-@dataclass(frozen=True)
-class Dependence:
+class Dependence(NamedTuple):
     """The directions along which some standardised columns hardly vary."""
 
     columns: Ints  # Those that the penalty leaves alone.

@@ -1,7 +1,8 @@
 """From blocks and settings to coefficients."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,8 +27,7 @@ from mlsgd_cli.training.summary import has_gram, summarise
 from mlsgd_cli.training.tails import Tails
 
 
-@dataclass(frozen=True)
-class Fit:
+class Fit(NamedTuple):
     coefficients: Floats
     intercepts: Floats
     history: list[float]

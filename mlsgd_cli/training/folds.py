@@ -4,7 +4,7 @@ A row's fold follows from its rank within its class, through a keyed permutation
 folds, class shares are exact, and the way the input is cut into files or chunks plays no part.
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,8 +15,7 @@ HELD_OUT = -1
 _ROUNDS = 6
 
 
-@dataclass(frozen=True)
-class Folding:
+class Folding(NamedTuple):
     sizes: Ints  # Rows in each class.
     fraction: float
     folds: int

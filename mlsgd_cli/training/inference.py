@@ -1,7 +1,6 @@
 """Standard errors of an unpenalised fit, as R's glm and its HC0 sandwich give them."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,8 +18,7 @@ _STILL_MOVING = 0.01  # In units of margin. Along a separating direction, each N
 _MOST_NULL_STEPS = 30
 
 
-@dataclass(frozen=True)
-class Optimum:
+class Optimum(NamedTuple):
     """An unpenalised fit and the data that it was fitted to."""
 
     data: Summable[Block]

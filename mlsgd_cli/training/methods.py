@@ -1,7 +1,8 @@
 """The one place where --solver, --step-size and --mini-batch-fraction become a solver."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 from mlsgd_cli.core.errors import counted, flag
 from mlsgd_cli.core.reporter import Reporter
@@ -14,8 +15,7 @@ from mlsgd_cli.solvers.problem import Solution, Solver, Stop
 from mlsgd_cli.solvers.svrg import MiniBatches
 
 
-@dataclass(frozen=True)
-class Method:
+class Method(NamedTuple):
     name: str
     minimise: Solver
     seeks_optimum: bool = True  # False for fixed steps, whose start and coordinates are part of the answer.

@@ -5,6 +5,7 @@ is fitted together with it, and then added to it. For least squares on narrow da
 """
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -59,8 +60,7 @@ class Learner:
         return replace(self, past=past, origin=-self.origin)
 
 
-@dataclass(frozen=True)
-class InitialFit:
+class InitialFit(NamedTuple):
     """A fitted model for a stream to start from."""
 
     coefficients: Coefficients

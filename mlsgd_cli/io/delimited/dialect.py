@@ -5,8 +5,8 @@ import io
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
 from itertools import islice
+from typing import NamedTuple
 
 from mlsgd_cli.columns.numerals import MISSING_MARKERS, decimal_mark, marks_that_fit
 from mlsgd_cli.core.batch import Column, Kind, NumberStyle
@@ -28,8 +28,7 @@ _MOST_TITLE_ROWS = 50
 _ID = re.compile(r"(?i:(^|[_ .])id)$|[a-z]I[dD]$")
 
 
-@dataclass(frozen=True)
-class CsvRecord:
+class CsvRecord(NamedTuple):
     line: int
     last_line: int
     cells: list[str]
@@ -43,8 +42,7 @@ class CsvRecord:
         return sum(bool(marks_that_fit(cell)) for cell in self.cells)
 
 
-@dataclass(frozen=True)
-class CsvDialect:
+class CsvDialect(NamedTuple):
     delimiter: str
     columns: tuple[Column, ...]
     style: NumberStyle

@@ -7,6 +7,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -27,8 +28,7 @@ _SHIFTED = "Its last cell looks like one of the last column, so a cell further l
 _UNEXPLAINED = "If its last cells are empty, write their delimiters."
 
 
-@dataclass(frozen=True)
-class RowBounds:
+class RowBounds(NamedTuple):
     """The rows of some text, as Arrow finds them. An empty one counts if it has every cell, or is just ""."""
 
     cells: Ints

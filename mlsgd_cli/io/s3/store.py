@@ -5,10 +5,9 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 import pyarrow as pa
@@ -24,8 +23,7 @@ _KEYS = ("aws_access_key_id", "aws_secret_access_key", "aws_session_token")
 _NO_METADATA = "AWS_EC2_METADATA_DISABLED"
 
 
-@dataclass(frozen=True)
-class ObjectStore:
+class ObjectStore(NamedTuple):
     """An S3 server. It travels to a cluster's workers, so it holds no keys: each process takes its own."""
 
     endpoint: str | None

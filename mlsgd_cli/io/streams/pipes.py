@@ -5,7 +5,8 @@ import queue
 import threading
 import time
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,8 +23,7 @@ _TICK_SECONDS = 0.1
 _FEED, _RETURN = b"\n\r"
 
 
-@dataclass(frozen=True)
-class PipeBatch:
+class PipeBatch(NamedTuple):
     name: str
     table: TextTable
 

@@ -1,7 +1,8 @@
 """Reading a Spark PipelineModel. Its stages are folded into one encoding and one set of coefficients."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -40,8 +41,7 @@ def stages_of(pipeline: Stage) -> list[Stage]:
     return [inner for stage in stages for inner in (stages_of(stage) if stage.kind == PIPELINE else [stage])]
 
 
-@dataclass(frozen=True)
-class _Derived:
+class _Derived(NamedTuple):
     """A column that stages made: `(encoded features) * factor + shift`."""
 
     features: tuple[Term, ...]

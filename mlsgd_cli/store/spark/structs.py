@@ -2,8 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -29,8 +28,7 @@ _SCALAR_NAMES = {"int8": "byte", "int32": "integer", "double": "double", "bool":
 _SPARSE, _DENSE = 0, 1
 
 
-@dataclass(frozen=True)
-class SparseColumns:
+class SparseColumns(NamedTuple):
     """A K x `width` matrix, held as the sorted `columns` that may have something in them and their `values`."""
 
     width: int

@@ -21,9 +21,9 @@ _CONTEXT.set_forkserver_preload(
 )
 
 
-def fork(function, *args):
-    """Starts a silent process in this folder. It imports the function's module, which had better be a light one."""
-    process = _CONTEXT.Process(target=_silently, args=(function, *args), daemon=True)
+def fork(function, *args, stdout=os.devnull):
+    """Starts a process in this folder, with no stderr. It imports the function's module, which should be a light one."""
+    process = _CONTEXT.Process(target=_redirected, args=(stdout, function, *args), daemon=True)
     process.start()
     return process
 
@@ -36,11 +36,10 @@ def workers_as_forks():
     return dask.config.set({"distributed.worker.multiprocessing-method": "forkserver"})
 
 
-def _silently(function, *args):
+def _redirected(stdout, function, *args):
     gc.freeze()  # A search for garbage would copy every page that the two processes share.
-    nowhere = os.open(os.devnull, os.O_WRONLY)
-    for descriptor in 1, 2:
-        os.dup2(nowhere, descriptor)
+    os.dup2(os.open(stdout, os.O_WRONLY), 1)
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     function(*args)
 
 

@@ -21,7 +21,7 @@ sys.exit(server.recv(1)[0])
 
 
 def run_script(script):
-    """Runs it in bash, and fails at its first failure. It may have only one `mlsgd` running at a time."""
+    """Runs it in bash, which must succeed, and returns all that it printed. Only one `mlsgd` may run at a time."""
     ours, theirs = socket.socketpair()
     function = 'mlsgd() { "$MLSGD_TEST_PYTHON" -IS -c "$MLSGD_TEST_CLIENT" "$@"; }\n'
     variables = {"SOCKET": str(theirs.fileno()), "PYTHON": sys.executable, "CLIENT": _CLIENT}
@@ -40,7 +40,9 @@ def run_script(script):
             pass
         code = shell.wait()
         output.seek(0)
-        assert code == 0, output.read()[-3000:]
+        printed = output.read()
+    assert code == 0, printed[-3000:]
+    return printed
 
 
 def _serve_one_command(connection):

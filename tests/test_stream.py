@@ -1,5 +1,6 @@
 """Learning from batches: what is learned, what arrives when, and what survives."""
 
+import os
 import signal
 import subprocess
 import time
@@ -8,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from forks import fork, run_command
 from numpy.testing import assert_allclose
 from support import (
     CHURN,
@@ -126,15 +128,18 @@ def test_an_initial_model_fixes_the_columns_and_is_not_forgotten(churn_model):
     assert 0 < (after.probability - before.probability).abs().max() < 0.1
 
 
-def test_kill_9_and_rerun_ends_with_the_model_of_an_unbroken_run(running):
+def test_kill_9_and_rerun_ends_with_the_model_of_an_unbroken_run():
     land(*make_data(rows=4000), 80)
     stream("landing", "--half-life", 500, model="unbroken")
+    os.mkfifo("batches")
     for delay in np.random.default_rng(0).uniform(0, 0.02, 8):
-        process = running("landing", "--half-life", 500, *PROMPTLY)
-        next_batch(process)
-        time.sleep(delay)
-        process.kill()
-        process.wait()
+        job = "stream", "landing", "-o", "model", "--json", "--half-life", 500, *PROMPTLY
+        process = fork(run_command, *job, stdout="batches")
+        with Path("batches").open() as batches:
+            strict_json(batches.readline())
+            time.sleep(delay)
+            process.kill()
+            process.join()
     assert 0 < len(stream("landing")) <= 72
     assert contents("model") == contents("unbroken")
     assert stream("landing") == []

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
+from shell import run_script
 from support import MLSGD, ROOT, SAMPLES
 
 TUTORIAL = (ROOT / "docs/tutorial.md").read_text()
@@ -52,7 +53,7 @@ def test_the_tutorial_shows_its_real_output_in_order():
 
 
 def test_the_demo_shows_a_curve_and_a_cross_in_few_digits():
-    printed = subprocess.run(["bash", "sample_data/demo.sh"], capture_output=True, text=True, check=True).stdout
+    printed = run_script("source sample_data/demo.sh")
     rentals = {name: int(count) for name, count in re.findall(r"^  (\S+ \S+) +(\d+)  #", printed, re.MULTILINE)}
     assert rentals["4 C"] < rentals["20 C"] > rentals["28 C"]
     assert rentals["Wed 08:00"] > 2 * rentals["Wed 14:00"]

@@ -22,7 +22,7 @@ _CONTEXT.set_forkserver_preload(
 
 
 def fork(function, *args, stdout=os.devnull):
-    """Starts a process in this folder, with no stderr. It imports the function's module, which should be a light one."""
+    """Starts a process in this folder, with no stderr. It imports the function's module, so that should be light."""
     process = _CONTEXT.Process(target=_redirected, args=(stdout, function, *args), daemon=True)
     process.start()
     return process

@@ -42,28 +42,28 @@ def _row_losses(loss, margins, y, width):
     """For n x K margins: the losses, their n x K slopes and their n x K x K second derivatives."""
     if loss == "multinomial":
         shares, one_hot = softmax(margins, axis=1), np.eye(3)[y.astype(int)]
-        bends = shares[:, :, None] * (np.eye(3) - shares[:, None, :])
-        return logsumexp(margins, axis=1) - (margins * one_hot).sum(axis=1), shares - one_hot, bends
+        hessians = shares[:, :, None] * (np.eye(3) - shares[:, None, :])
+        return logsumexp(margins, axis=1) - (margins * one_hot).sum(axis=1), shares - one_hot, hessians
     m, sign = margins[:, 0], 2 * y - 1
     if loss == "linear":
-        value, slope, bend = (m - y) ** 2 / 2, m - y, np.ones_like(m)
+        value, slope, curvature = (m - y) ** 2 / 2, m - y, np.ones_like(m)
     elif loss == "logistic":
-        value, slope, bend = np.logaddexp(0, -sign * m), expit(m) - y, expit(m) * expit(-m)
+        value, slope, curvature = np.logaddexp(0, -sign * m), expit(m) - y, expit(m) * expit(-m)
     elif loss == "poisson":
-        value, slope, bend = np.exp(m) - y + y * (np.log(y + (y == 0)) - m), np.exp(m) - y, np.exp(m)
+        value, slope, curvature = np.exp(m) - y + y * (np.log(y + (y == 0)) - m), np.exp(m) - y, np.exp(m)
     elif loss == "gamma":
         ratio = y * np.exp(-m)
-        value, slope, bend = ratio - 1 + m - np.log(y), 1 - ratio, ratio
+        value, slope, curvature = ratio - 1 + m - np.log(y), 1 - ratio, ratio
     elif loss == "tweedie":
         up, down = np.exp(m / 2), y * np.exp(-m / 2)
-        value, slope, bend = 2 * (up + down) - 4 * np.sqrt(y), up - down, (up + down) / 2
+        value, slope, curvature = 2 * (up + down) - 4 * np.sqrt(y), up - down, (up + down) / 2
     elif loss == "svm":
-        value, slope, bend = _corner(1 - sign * m, width)
+        value, slope, curvature = _corner(1 - sign * m, width)
         slope = -sign * slope
     else:
-        value, slope, bend = _corner(m - y, width)
+        value, slope, curvature = _corner(m - y, width)
         value, slope = value - (m - y) / 2, slope - 0.5
-    return value, slope[:, None], bend[:, None, None]
+    return value, slope[:, None], curvature[:, None, None]
 
 
 @dataclass(frozen=True)
@@ -111,22 +111,15 @@ class Case:
         penalty = self.l1_share * np.abs(scaled).sum() + (1 - self.l1_share) * (scaled**2).sum() / 2
         return np.average(losses, weights=self.weight) + self.reg * penalty
 
-    def least(self):
-        """Damped Newton steps, with corners rounded and floors fenced off ever more tightly."""
-        spread, centre, classes = (
-            spreads(self.x, self.weight),
-            self.x.mean(axis=0),
-            1 + 2 * (self.loss == "multinomial"),
-        )
+    def optimum(self):
+        """Damped Newton steps, with corners rounded and floors kept by an ever weaker barrier."""
+        spread, centre = spreads(self.x, self.weight), self.x.mean(axis=0)
+        classes = 3 if self.loss == "multinomial" else 1
         z, share = np.column_stack([(self.x - centre) / spread, np.ones(len(self.y))]), self.weight / self.weight.sum()
         low, reg = np.tile(np.append(self.floors * spread, -np.inf), classes), np.append(self.reg + 0 * spread, 0)
-        l1, l2, is_floored = (
-            np.tile(reg * self.l1_share, classes),
-            np.tile(reg * (1 - self.l1_share), classes),
-            low > -np.inf,
-        )
-
-        fence = self.reg or 1e-4  # A stronger barrier would drive coefficients far out against a weak penalty.
+        l1, l2 = np.tile(reg * self.l1_share, classes), np.tile(reg * (1 - self.l1_share), classes)
+        is_floored = low > -np.inf
+        barrier = self.reg or 1e-4  # A stronger barrier would drive coefficients far out against a weak penalty.
 
         def value(b, width):
             losses = _row_losses(self.loss, z @ b.reshape(classes, -1).T, self.y, width)[0]
@@ -134,16 +127,18 @@ class Case:
                 share @ losses
                 + l1 @ np.hypot(b, width)
                 + l2 @ b**2 / 2
-                - fence * width * np.log(b - low)[is_floored].sum()
+                - barrier * width * np.log(b - low)[is_floored].sum()
             )
 
         def newton_step(b, width):
-            _, slopes, bends = _row_losses(self.loss, z @ b.reshape(classes, -1).T, self.y, width)
+            _, slopes, hessians = _row_losses(self.loss, z @ b.reshape(classes, -1).T, self.y, width)
             root = np.hypot(b, width)
-            gradient = (slopes.T * share @ z).ravel() + l1 * b / root + l2 * b - fence * width / (b - low)
-            hessian = np.block([[z.T * (share * bend) @ z for bend in row] for row in bends.transpose(1, 2, 0)])
+            gradient = (slopes.T * share @ z).ravel() + l1 * b / root + l2 * b - barrier * width / (b - low)
+            hessian = np.block(
+                [[z.T * (share * curvature) @ z for curvature in row] for row in hessians.transpose(1, 2, 0)]
+            )
             hessian += np.diag(
-                l1 * width**2 / root**3 + l2 + fence * width / (b - low) ** 2 + 1e-13 * hessian.diagonal() + 1e-18
+                l1 * width**2 / root**3 + l2 + barrier * width / (b - low) ** 2 + 1e-13 * hessian.diagonal() + 1e-18
             )
             step = -np.linalg.solve(hessian, gradient)
             return step, -gradient @ step
@@ -152,9 +147,11 @@ class Case:
         with np.errstate(all="ignore"):
             for width in 10.0 ** np.arange(0, -10, -1):
                 for _ in range(150):
-                    (step, fall), here = newton_step(b, width), value(b, width)
-                    lengths = (t for t in 0.5 ** np.arange(50) if value(b + t * step, width) <= here - t * fall / 4)
-                    if fall < 1e-11 or (length := next(lengths, None)) is None:
+                    (step, decrement), here = newton_step(b, width), value(b, width)
+                    lengths = (
+                        t for t in 0.5 ** np.arange(50) if value(b + t * step, width) <= here - t * decrement / 4
+                    )
+                    if decrement < 1e-11 or (length := next(lengths, None)) is None:
                         break
                     b = b + length * step
         rows = b.reshape(classes, -1)
@@ -201,7 +198,7 @@ class CountedPasses:
 def sweep(count):
     outcomes = Counter()
     for case in map(Case.of, range(count)):
-        least = case.least()
+        optimum = case.optimum()
         for solver, is_wide in product(case.solvers, [False, True]):
             try:
                 fit, value, _ = case.fit(solver, is_wide)
@@ -209,7 +206,7 @@ def sweep(count):
                 outcomes[solver, "refused"] += 1
                 continue
             # Fixed steps are given a looser tolerance, or few would stop.
-            is_near = value - least <= (2e-2 if solver == "fixed steps" else 2e-3) * max(least, 1e-3)
+            is_near = value - optimum <= (2e-2 if solver == "fixed steps" else 2e-3) * max(optimum, 1e-3)
             claim = "converged" if is_near else "falsely converged"
             outcomes[solver, claim if fit.stop.is_converged else "not converged"] += 1
     return outcomes

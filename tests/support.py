@@ -4,6 +4,7 @@ import io
 import json
 import logging
 import os
+import resource
 import signal
 import subprocess
 import sys
@@ -171,6 +172,11 @@ def wait_until(condition, seconds=120, pause=0.01):
         assert time.monotonic() < deadline, "the condition never came true"
         time.sleep(pause)
     return found
+
+
+def file_size_limit(size):
+    """The settings for `run` under which a write fails as on a full disk."""
+    return {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))}
 
 
 def peak_megabytes(*args, stdin=None):

@@ -25,18 +25,18 @@ from mlsgd_cli.training import objective as training_objective
 from mlsgd_cli.training.fit import Trainer
 
 
-def slack(case):
+def tolerance(case):
     return 2e-3 if case.loss in ("svm", "quantile") else 1e-4
 
 
 @pytest.mark.parametrize("seed", [0, 33, 18, 3, 28, 21, 38, 7])
 def test_every_solver_reaches_the_optimum_of_columns_that_are_nearly_one(seed):
     case = Case.of(seed)
-    least = case.least()
+    least = case.optimum()
     for solver, is_wide in product(set(case.solvers) - {"fixed steps"}, [False, True]):
         fit, value, _ = case.fit(solver, is_wide)
         assert fit.stop.is_converged, (solver, is_wide)
-        assert value == pytest.approx(least, rel=slack(case)), (solver, is_wide)
+        assert value == pytest.approx(least, rel=tolerance(case)), (solver, is_wide)
 
 
 @pytest.mark.parametrize("seed", [9, 13, 19, 26, 28])
@@ -45,7 +45,7 @@ def test_brisk_progress_on_large_data_is_no_proof(seed, monkeypatch):
     case = Case.of(seed)
     fit, value, _ = case.fit("lbfgs")
     assert fit.stop.is_converged
-    assert value == pytest.approx(case.least(), rel=1e-4)
+    assert value == pytest.approx(case.optimum(), rel=1e-4)
 
 
 def floored_counts(seed, floor):
@@ -63,12 +63,12 @@ def test_the_command_reaches_the_optimum_under_lasso_and_bounds(seed, floor, sol
     case = floored_counts(seed, floor)
     lasso = "--reg-param", case.reg, "--elastic-net-param", 1, "--bound", f"x?={floor}:"
     assert train(write_csv(case.x, case.y), "--algorithm", "poisson", "--solver", solver, *lasso)["converged"]
-    assert case.objective(weights()[:, :-1], weights()[:, -1]) == pytest.approx(case.least(), rel=1e-4)
+    assert case.objective(weights()[:, :-1], weights()[:, -1]) == pytest.approx(case.optimum(), rel=1e-4)
 
 
 def test_mini_batches_do_not_run_off_beyond_the_largest_exponent():
     case = Case.of(98)
-    assert case.fit("svrg")[1] == pytest.approx(case.least(), rel=1e-4)
+    assert case.fit("svrg")[1] == pytest.approx(case.optimum(), rel=1e-4)
 
 
 @pytest.mark.parametrize("algorithm", ["logistic", "svm", "linear"])
@@ -89,7 +89,7 @@ def test_fixed_steps_that_arrive_have_converged():
     flags = write_csv(x, y), "--solver", "sgd", "--reg-param", 0.1
     assert train(*flags, "--step-size", 4, "--max-iter", 1000)["converged"]
     case = ordinary(0.1, 0)
-    assert case.objective(weights()[:, :-1], weights()[:, -1]) == pytest.approx(case.least(), rel=1e-3)
+    assert case.objective(weights()[:, :-1], weights()[:, -1]) == pytest.approx(case.optimum(), rel=1e-3)
 
 
 def test_a_label_far_from_zero_does_not_loosen_the_verdict_on_fixed_steps():

@@ -31,7 +31,7 @@ from mlsgd_cli.core.errors import InputError
 from mlsgd_cli.store.folder import read_model
 
 TERMS = "spline(x,3) bins(w,2) log(w) missing(x) hash(plan,3) text(note) month(day) trend(day) plan:zone x:zone"
-MAKERS = {
+TRAINING_COMMANDS = {
     "terms": "train rows.csv --id-cols id --reg-param 0.1 --validation-fraction 0.3 --min accuracy=0 --tag a=b "
     + " ".join(f"--term {term}" for term in TERMS.split()),
     "exportable": "train rows.csv --feature-cols x,plan --term plan:zone --term bins(w,2) --term month(day) "
@@ -57,8 +57,8 @@ REMOVED = object()
 SAMPLE = None if os.getenv("MLSGD_ALL_DAMAGE") else 8
 
 
-def made(name):
-    """The files of a new model, beside the rows that it takes."""
+def new_model(name):
+    """Trains a model and returns its files. The rows that it takes are left in this folder."""
     rng = np.random.default_rng(0)
     table = pd.DataFrame({"id": range(80), "x": rng.normal(size=80).round(2), "w": rng.integers(1, 5, 80)})
     choices = {"plan": "abc", "zone": "ns", "note": ["so late", "so good"], "day": ["2024-01-05", "2024-02-06"]}
@@ -67,7 +67,7 @@ def made(name):
     for prefix, rows in ("", table), ("later.", table[:40]):
         write(f"{prefix}rows.libsvm", "".join(f"{row.label} 1:{row.x} 3:{row.w}\n" for row in rows.itertuples()))
         write(f"{prefix}rows.csv", rows.assign(x=rows.x.where(rows.id != 3)).to_csv(index=False))
-    run(*MAKERS[name].split(), "-o", "model")
+    run(*TRAINING_COMMANDS[name].split(), "-o", "model")
     return contents("model")
 
 
@@ -79,8 +79,10 @@ def replacements(value):
         yield from (-1, 0, value + 1, 2**31 - 1, 10**30)
     elif isinstance(value, float):
         yield from (-1.0, 0.0, 1e308, -1e308, math.nan)
-    elif isinstance(value, str | bytes):
-        yield from (value[:0], value + value[:1], *["\ud800"] * isinstance(value, str))
+    elif isinstance(value, str):
+        yield from ("", value + value[:1], "\ud800")
+    elif isinstance(value, bytes):
+        yield from (b"", value + value[:1])
     elif isinstance(value, list):
         yield from ([], value + value[-1:], value[::-1])
     else:
@@ -152,9 +154,9 @@ def bugs(files, data):
             yield f"{line.split()[0]}: {done.stderr.decode().strip().splitlines()[-1][:150]}"
 
 
-@pytest.mark.parametrize("name", MAKERS)
+@pytest.mark.parametrize("name", TRAINING_COMMANDS)
 def test_no_change_to_a_model_is_taken_for_a_bug(name):
-    files, data = made(name), MAKERS[name].split()[1]
+    files, data = new_model(name), TRAINING_COMMANDS[name].split()[1]
     copies = [*damaged_copies(files)]
     random.Random(0).shuffle(copies)
     accepted = [(place, edited) for place, edited in copies if edited != files and opens(edited)]
@@ -202,7 +204,7 @@ def test_a_spark_pipeline_whose_indexer_has_lost_a_level_is_damaged():
     ],
 )
 def test_what_cannot_be_is_called_damage(name, places):
-    copies = dict(damaged_copies(made(name)))
+    copies = dict(damaged_copies(new_model(name)))
     for place in places:
         write_model(copies[place])
         assert "is damaged" in refusal("stream", "later.rows.csv", "-o", "damaged", *PROMPTLY), place

@@ -4,6 +4,7 @@ import hashlib
 import json
 import shutil
 from decimal import Decimal
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -64,7 +65,8 @@ def test_each_version_of_a_random_history_has_the_files_that_deltalake_finds(see
         mode = rng.choice(["append", "overwrite"], p=[0.8, 0.2])
         write_deltalake("t", table, mode=mode, partition_by=["town"])
         opened = DeltaTable("t")
-        [opened.optimize.compact, opened.create_checkpoint, lambda: opened.delete("x > 1")][rng.integers(3)]()  # noqa: B023
+        upkeep = [opened.optimize.compact, opened.create_checkpoint, partial(opened.delete, "x > 1")]
+        upkeep[rng.integers(3)]()
     for version in range(DeltaTable("t").version() + 1):
         expected = pa.table(DeltaTable("t", version).scan()).to_pandas()
         files = open_snapshot(LocalDisk(), "t", "t/_delta_log", version).files
@@ -196,7 +198,10 @@ def test_a_stream_sees_a_rewrite_that_has_left_the_log(change):
     for seed in range(2):
         write_deltalake("t", rows(seed), mode="append")
     run(*STREAM)
-    DeltaTable("t").optimize.compact() if change == "compact" else DeltaTable("t").update({"x": "0"}, predicate="x > 1")
+    if change == "compact":
+        DeltaTable("t").optimize.compact()
+    else:
+        DeltaTable("t").update({"x": "0"}, predicate="x > 1")
     write_deltalake("t", rows(2), mode="append")
     clean_up_log()
     assert "learn them twice" in refusal(*STREAM)
@@ -227,7 +232,7 @@ def test_a_stream_minds_only_the_rewriting_of_rows_that_it_has_learned():
 
 
 def ledger_of_format_2(identity, last_rewrite):
-    """For a stream that has taken one file."""
+    """Rewrites the ledger of a stream that has taken one file as format 2 saved it."""
     state = pq.read_table("model/mlsgd/stream.parquet")
     marks = [hashlib.sha256(text.encode()).digest()[:16] for text in (identity, f"{identity} {last_rewrite}")]
     ledger = b"".join(marks) + state["ledger"][0].as_py()[-16:]

@@ -328,7 +328,7 @@ def test_no_edit_of_the_summary_is_an_internal_error(kind):
     x, y = make_data("multiclass" if kind == "levels" else "binary", 200, 2)
     words = [f"w{row % 9}" for row in range(200)]
     table = pd.DataFrame({"features": {"numbers": x[:, 0], "vector": list(x)}.get(kind, words), "label": y})
-    mlsgd.train(table, reg_param=0.1, term=["hash(features, 4)"] * (kind == "hash")).save("model")
+    mlsgd.train(table, reg_param=0.1, term=["hash(features, 4)"] if kind == "hash" else []).save("model")
     saved, refused = saved_profile(), 0
     for profile in edits(saved):
         with_profile(profile)

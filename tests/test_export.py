@@ -66,22 +66,25 @@ def changed(table, **columns):
 
 
 def later_rows():
-    """With NaN, unseen levels, and values far enough out to overflow exp."""
+    """Rows with NaN, unseen levels, and values far enough out to overflow exp."""
     table = made_up(300, 1)
     x, size, town = table[NUMBER].to_pylist(), table["size"].to_pylist(), table["town"].to_pylist()
     x[:4], size[4:7], town[7:10] = [None, np.nan, 1e9, -1e9], [1e12, 1e-300, np.nan], ["", "new", "~"]
     return changed(table, select=x, size=size, town=town)
 
 
-def fitted(label, *flags, table=None, models={}):  # noqa: B006 (each model is trained once, for all the engines)
+MODELS = {}  # Each is trained once, for all the engines.
+
+
+def fitted(label, *flags, table=None):
     key = label, flags, table and table.to_string(preview_cols=3)
-    if key not in models:
+    if key not in MODELS:
         pq.write_table(table or made_up(600, 0), "old.parquet")
         others = "--drop-cols", ",".join({"yes", "kind", "value"} - {label}), "--categorical-cols", "code"
         common = "--label-col", label, "--id-cols", "id", "--reg-param", 0.01, "--max-iter", 5
         train("old.parquet", *common, *(() if table else others), *flags)
-        models[key] = contents("model")
-    for name, content in models[key].items():
+        MODELS[key] = contents("model")
+    for name, content in MODELS[key].items():
         write(f"model/{name}", content)
 
 

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 from scipy.optimize import minimize
 from sklearn.datasets import dump_svmlight_file
-from support import TIGHT, fit, predictions, result, run, train, weights, write_csv
+from support import PROMPTLY, TIGHT, fit, predictions, result, run, train, weights, write_csv
 
 import mlsgd
 from mlsgd_cli.families.kinked import Kinked
@@ -131,6 +131,6 @@ def test_tune_and_auto_prefer_a_model_that_sees_the_signal(algorithm, classes):
 def test_a_stream_ends_near_the_fit_to_all_rows(algorithm, classes):
     (x, y), settings = table(algorithm, classes, 3000), (*flags(algorithm, classes), "--reg-param", 0.01)
     files = [write_csv(x[at : at + 1000], y[at : at + 1000], f"{at}.csv") for at in (0, 1000, 2000)]
-    run("stream", *files, "-o", "stream", *settings, "--solver", "sgd", "--settle-seconds", 0, code=int(classes > 2))
+    run("stream", *files, "-o", "stream", *settings, "--solver", "sgd", *PROMPTLY, code=int(classes > 2))
     if classes == 2:
         assert_allclose(weights("stream"), fit(*files, *settings, "--solver", "sgd"), atol=0.12)

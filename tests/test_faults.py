@@ -1,7 +1,6 @@
 """Outputs are whole or absent, whatever happens to the process, and exit codes say what went wrong."""
 
 import json
-import resource
 import shutil
 import signal
 import subprocess
@@ -21,6 +20,7 @@ from support import (
     command,
     contents,
     editing_metadata,
+    file_size_limit,
     make_data,
     refusal,
     run,
@@ -31,10 +31,6 @@ from support import (
 )
 
 from mlsgd_cli.cli import main
-
-
-def file_size_limit(size):
-    return {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))}
 
 
 def names_here():
@@ -149,7 +145,7 @@ def test_a_flag_that_cannot_apply_is_wrong_usage(flags):
 
 
 def paths_in(value, path=()):
-    """To each key, and to the first item of each list."""
+    """The paths to each key, and to the first item of each list."""
     children = value.items() if isinstance(value, dict) else enumerate(value[:1]) if isinstance(value, list) else ()
     for key, child in children:
         yield (*path, key)

@@ -48,7 +48,10 @@ def test_logistic_regression_equals_scikit_learn(kind, l1_share):
 def test_weighted_fits_meet_the_kkt_conditions(kind, l1_share, intercept, standardise):
     x, y = make_data(kind, seed=1)
     w = np.random.default_rng(1).uniform(0, 3, len(y)).round(2)
-    flags = ["--no-fit-intercept"] * (not intercept) + ["--no-standardization"] * (not standardise)
+    flags = [
+        "--fit-intercept" if intercept else "--no-fit-intercept",
+        "--standardization" if standardise else "--no-standardization",
+    ]
     fitted = fit(write_csv(x, y, w=w), "--weight-col", "w", *penalty(0.03, l1_share), *flags, *TIGHT)
     scale = spreads(x, w) if standardise else 1.0
     assert kkt_residual("logistic", x, y, fitted, 0.03, l1_share, scale, w, intercept) < 1e-6

@@ -1,6 +1,5 @@
 """Input larger than --memory-limit."""
 
-import resource
 import signal
 import subprocess
 from pathlib import Path
@@ -8,7 +7,20 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from support import CHURN, command, contents, frame, make_data, peak_megabytes, refusal, run, train, wait_until, weights
+from support import (
+    CHURN,
+    command,
+    contents,
+    file_size_limit,
+    frame,
+    make_data,
+    peak_megabytes,
+    refusal,
+    run,
+    train,
+    wait_until,
+    weights,
+)
 
 LIMIT = 200
 SMALL = "--memory-limit", f"{LIMIT}MB", "--spill-dir", "spill"
@@ -21,7 +33,7 @@ ROWS, COLUMNS = 5000, 30
 
 
 def short_numbers():
-    """They are quick to parse, and yet the text of a large file would not fit beside the program."""
+    """Rows of numbers that are quick to parse, while the text of a large file would not fit beside the program."""
     x, y = make_data(rows=ROWS, columns=COLUMNS)
     return (x / x.std(axis=0)).round(1), y
 
@@ -103,9 +115,9 @@ def test_the_spill_file_is_private_and_nameless(number, large, start):
 
 def test_a_full_disk_leaves_the_old_model(large):
     train(*CHURN)
-    old, room = contents("model"), lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 24, 1 << 24))
+    old = contents("model")
     assert "--spill-dir" in refusal(
-        "train", large["csv"], "-o", "model", "--overwrite", *SMALL, code=74, preexec_fn=room
+        "train", large["csv"], "-o", "model", "--overwrite", *SMALL, code=74, **file_size_limit(1 << 24)
     )
     assert contents("model") == old
 

@@ -15,13 +15,12 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
-from support import CHURN, SAMPLES, frame, make_data, predictions, result, weights, write
+from support import CHURN, HOLDOUT, frame, make_data, predictions, result, weights, write
 
 import mlsgd
 from mlsgd._data import arrow_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::mlsgd.Notice")
-HOLDOUT = SAMPLES / "churn_holdout.csv"
 SETTINGS = {"label_col": "Churn", "id_cols": ["customerID"], "reg_param": 0.01}
 
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from mlsgd_cli.auto import columns
 from mlsgd_cli.auto.columns import InferredColumn, infer_column
+from mlsgd_cli.auto.components import Component
 from mlsgd_cli.auto.evidence import evidence_for
 from mlsgd_cli.auto.fits import Fitter, SampleFit
 from mlsgd_cli.auto.leaks import share_explained
-from mlsgd_cli.auto.parts import Component
 from mlsgd_cli.auto.search import ForwardSelection
 from mlsgd_cli.auto.variables import Candidates, Variable
 from mlsgd_cli.columns.date_clues import settled_format

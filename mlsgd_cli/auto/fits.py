@@ -6,8 +6,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from mlsgd_cli.auto.components import Component
 from mlsgd_cli.auto.evidence import Residuals
-from mlsgd_cli.auto.parts import Component
 from mlsgd_cli.auto.sample import SearchSample
 from mlsgd_cli.core.array_types import Floats
 from mlsgd_cli.core.dataset import Summable

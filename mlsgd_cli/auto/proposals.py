@@ -8,9 +8,9 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from mlsgd_cli.auto.components import Component
 from mlsgd_cli.auto.evidence import Residuals, evidence_for, sums_by
 from mlsgd_cli.auto.fits import Fitter, SampleFit
-from mlsgd_cli.auto.parts import Component
 from mlsgd_cli.auto.sample import SearchSample
 from mlsgd_cli.auto.variables import Variable
 from mlsgd_cli.core.limits import MAX_COMBINATIONS

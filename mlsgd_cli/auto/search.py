@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from mlsgd_cli.auto.components import Component
 from mlsgd_cli.auto.fits import Fitter, SampleFit
-from mlsgd_cli.auto.parts import Component
 from mlsgd_cli.auto.proposals import Group, extend, promising_crosses
 from mlsgd_cli.auto.variables import Variable
 from mlsgd_cli.core.reporter import Reporter

@@ -3,8 +3,8 @@
 import math
 from dataclasses import replace
 
+from mlsgd_cli.auto.components import Component
 from mlsgd_cli.auto.fits import SampleFit
-from mlsgd_cli.auto.parts import Component
 from mlsgd_cli.auto.sample import SearchSample
 from mlsgd_cli.core.names import matching_names
 from mlsgd_cli.settings.columns import ColumnOptions

@@ -33,7 +33,7 @@ def side_by_side(matrices: Sequence[Matrix]) -> Matrix:
 
 
 def is_better_dense(x: Matrix) -> bool:
-    """Zeros are cheap through BLAS, and a small table is done before scipy would have loaded."""
+    """Whether to store every cell. Zeros are cheap through BLAS, and a small table is done before scipy has loaded."""
     if any(isinstance(part, Sparse) for part, _ in x.parts):
         return False
     cells = x.rows * x.width
@@ -112,11 +112,10 @@ def _row_products(left: Matrix, right: Matrix, combine: Combine) -> Matrix:
     # Rows are the last axis here, so that numpy's inner loops are long.
     shape = first.slots.shape[1] * second.slots.shape[1], left.rows
     slots = combine(first.slots.T[:, None], second.slots.T[None], right.width).reshape(shape).T
-    if first.values is None and second.values is None:
-        return Matrix.of(Indexed(slots, width))
-    return Matrix.of(
-        Indexed(slots, width, (first.explicit_values.T[:, None] * second.explicit_values.T).reshape(shape).T)
-    )
+    values = None
+    if first.values is not None or second.values is not None:
+        values = (first.explicit_values.T[:, None] * second.explicit_values.T).reshape(shape).T
+    return Matrix.of(Indexed(slots, width, values))
 
 
 def _as_indexed(x: Matrix) -> Indexed | None:

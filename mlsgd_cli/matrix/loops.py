@@ -47,7 +47,7 @@ def _arrays(values: Floats | None, slots: Ints, starts: Ints) -> tuple[Floats, I
 
 @cache
 def _ones(bits: int) -> Floats:
-    """All blocks share these, so that a level takes only the bytes of its slot."""
+    """Return ones that all blocks share, so that a level takes only the bytes of its slot."""
     ones = np.ones(1 << bits)
     ones.flags.writeable = False
     return ones

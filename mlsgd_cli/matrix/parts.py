@@ -1,6 +1,7 @@
-"""The three ways in which a matrix stores columns: `Dense`, `Indexed` and `Sparse`.
+"""Three ways in which a matrix stores columns: `Dense`, `Indexed` and `Sparse`.
 
-A part is a small matrix with column numbers of its own. `Matrix` documents the operations.
+A part is a small matrix with column numbers of its own. `Matrix` documents the operations. A fourth kind, for monotone
+curves, is in `cumulative`.
 """
 
 from collections.abc import Callable
@@ -194,9 +195,8 @@ class Indexed(Slotted):
     def to_sparse(self) -> "Sparse":
         rows, per_row = self.slots.shape
         starts = np.arange(0, (rows + 1) * per_row, per_row, dtype=np.int32)
-        return Sparse(
-            self.slots.ravel(), self.width, None if self.values is None else self.values.ravel(), starts=starts
-        )
+        values = None if self.values is None else self.values.ravel()
+        return Sparse(self.slots.ravel(), self.width, values, starts=starts)
 
     def take_rows(self, rows: Ints | slice) -> "Indexed":
         values = None if self.values is None else _take_rows(self.values, rows)

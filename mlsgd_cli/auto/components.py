@@ -32,7 +32,7 @@ class Component:
     terms: tuple[Term, ...]
     slots: Ints  # Those of the terms' features that the sample fills.
     x: Matrix
-    entries: int  # How many of its cells count towards the search's work.
+    entries: int  # Its cells that are filled, which measure the search's work. A monotone curve fills all.
     scale: Floats | None = None  # What the penalty multiplies each coefficient by. None for indicators.
     strength: float = 0.0
     coefficients: Floats | None = None

@@ -17,6 +17,7 @@ from mlsgd_cli.matrix.parts import Dense, Entries, Indexed, Part, Place, Sparse,
 Combine: TypeAlias = Callable[[Ints, Ints, int], Ints]
 
 _SMALL_BLOCK = 1 << 19
+_LEAST_LEVELS = 1 << 17  # Beside entries with values, fewer are not worth the calls that a part of their own costs.
 _ROWS_IN_CACHE = 4096
 
 
@@ -56,6 +57,9 @@ def packed(x: Matrix, numbers: Floats | None = None) -> Matrix:
             (levels if part.has_only_zeros_and_ones else valued).append((part, place.start))
         else:
             parts.append((part, place))
+    if valued and sum(part.size for part, _ in levels) < _LEAST_LEVELS:
+        valued += levels
+        levels = []
     parts += [_one_indexed(group) for group in (levels, valued) if group]
     if dense:
         parts.append(_one_dense(dense, numbers))

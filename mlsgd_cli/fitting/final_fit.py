@@ -7,7 +7,9 @@ import numpy as np
 
 from mlsgd_cli.core.errors import GateFailedError, InputError, listing
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.diagnostics.fit_notices import recognisable_names, warn_about_fit, warn_of_eventless_levels
+from mlsgd_cli.diagnostics.eventless_levels import warn_of_eventless_levels
+from mlsgd_cli.diagnostics.feature_names import recognisable_names
+from mlsgd_cli.diagnostics.fit_notices import warn_about_fit
 from mlsgd_cli.metrics.assessment import Assessment
 from mlsgd_cli.metrics.comparison import Comparison
 from mlsgd_cli.metrics.gates import Verdict, failures, judge

@@ -3,7 +3,7 @@
 Shares come from a sample that is picked by the rows' ranks, so files, threads and workers play no part in it.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias
 
@@ -17,7 +17,7 @@ from mlsgd_cli.core.batch import Kind
 from mlsgd_cli.core.dataset import Dataset
 from mlsgd_cli.loading import LabelledCells, are_training
 from mlsgd_cli.matrix.block import Block
-from mlsgd_cli.matrix.indexing import positions_in, row_ranges
+from mlsgd_cli.matrix.indexing import row_ranges
 from mlsgd_cli.matrix.matrix import Matrix
 from mlsgd_cli.metrics.profile import Aspect, Distribution, Profile, Range
 from mlsgd_cli.metrics.scored import without_round_off
@@ -108,11 +108,6 @@ def scores_of(model: Model, x: Matrix) -> Floats | Ints:
 
 def observed_scores(model: Model, scores: Any) -> Observed:
     return Coded(pa.array(model.labels.names, pa.string()), scores) if model.labels and model.classes != 2 else scores
-
-
-def observed_slots(model: Model, x: Matrix, slots: Sequence[int]) -> Iterator[Floats]:
-    """Yields the values of the features at `slots`, which ascend. `x` holds the columns of the model's weights."""
-    return x.take_columns(positions_in(model.weights.columns, np.array(slots, np.int64))[0]).columns()
 
 
 def _aspects(design: Design) -> dict[str, Aspect]:

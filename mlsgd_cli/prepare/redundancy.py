@@ -10,7 +10,7 @@ from mlsgd_cli.core.array_types import Bools, Floats, Ints
 from mlsgd_cli.core.errors import InputError, SettingError, flag, listing, quoted
 from mlsgd_cli.core.limits import MAX_STANDARD_ERRORS
 from mlsgd_cli.core.names import folded, nearest
-from mlsgd_cli.diagnostics.fit_notices import recognisable_names
+from mlsgd_cli.diagnostics.feature_names import recognisable_names
 from mlsgd_cli.families.checks import check_inference
 from mlsgd_cli.matrix.block import Block
 from mlsgd_cli.matrix.moments import Moments

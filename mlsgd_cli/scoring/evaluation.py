@@ -1,4 +1,4 @@
-"""Measuring a model, or a table of scores made elsewhere: overall, by segment, and against a champion."""
+"""Measuring a model on labelled input: overall, by segment, and against a champion."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -6,27 +6,19 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
-from mlsgd_cli.columns.cells import Cells, targets
 from mlsgd_cli.columns.census import Census, Finding
 from mlsgd_cli.columns.labels import Labels, weighted_classes
 from mlsgd_cli.columns.levels import Coded
-from mlsgd_cli.columns.roles import DEFAULT_LABEL, Roles
 from mlsgd_cli.core.array_types import Floats
-from mlsgd_cli.core.batch import Batch, Column, Kind
-from mlsgd_cli.core.errors import InputError, counted, flag, listing, quoted
-from mlsgd_cli.core.locations import Location
+from mlsgd_cli.core.batch import Batch
+from mlsgd_cli.core.errors import counted, flag, listing, quoted
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.families.checks import check_class_weights
-from mlsgd_cli.io.atomic import Output
-from mlsgd_cli.io.writers import TableWriter
-from mlsgd_cli.loading import load_cells, settle_labels
 from mlsgd_cli.matrix.block import Block
 from mlsgd_cli.metrics.assessment import Assessment
 from mlsgd_cli.metrics.comparison import Comparison
 from mlsgd_cli.metrics.gates import Verdict, failures
-from mlsgd_cli.metrics.ranking import ThresholdCurve
 from mlsgd_cli.metrics.scored import ScoredRows
 from mlsgd_cli.metrics.tally import Tally
 from mlsgd_cli.model import Model
@@ -36,12 +28,8 @@ from mlsgd_cli.scoring.measuring import assess, losses_beside_baseline, scored, 
 from mlsgd_cli.scoring.reader import ExtraColumns, ModelReader, open_for
 from mlsgd_cli.scoring.segments import BySegment, Segment, segment_columns
 from mlsgd_cli.settings.columns import ColumnOptions
-from mlsgd_cli.settings.deciding import Thresholds
 from mlsgd_cli.settings.fitting import FitParams
 from mlsgd_cli.settings.run import Settings
-from mlsgd_cli.settings.scoring import EvaluateOptions
-
-_CURVE_FILES = ("roc.csv", "pr.csv", "thresholds.csv")
 
 
 class MetricOptions(NamedTuple):
@@ -153,75 +141,3 @@ def warn_of_one_class(found: Evaluation, reporter: Reporter) -> None:
             f"In {counted(len(lacking), 'segment')} every row has the same label, so the areas under the curves are "
             f"undefined: {listing((f'{segment.column}={segment.shown}' for segment in lacking), 6)}."
         )
-
-
-def curves_output(path: Location, overwrite: bool) -> Output:
-    return Output(path, overwrite, lambda folder: all(entry.name in _CURVE_FILES for entry in folder.iterdir()))
-
-
-def write_curves(curve: ThresholdCurve, output: Output) -> None:
-    """Writes the ranking's curves as a folder of CSV files."""
-    tables = (
-        pa.table(list(curve.roc()), ["fpr", "tpr"]),
-        pa.table(list(curve.pr()), ["recall", "precision"]),
-        pa.table(
-            [curve.thresholds, curve.precision, curve.recall, curve.f_measure],
-            ["threshold", "precision", "recall", "fMeasure"],
-        ),
-    )
-    writer = TableWriter()
-    with output.staged() as folder:
-        folder.mkdir()
-        for name, table in zip(_CURVE_FILES, tables, strict=True):
-            with (folder / name).open("wb") as file:
-                writer.write((writer.render(pa.table(part)) for part in table.to_batches(1 << 17)), file)
-
-
-def evaluate_scores(runtime: Runtime, settings: Settings, options: MetricOptions) -> Evaluation:
-    """Measures a column of probabilities or margins against the labels beside it."""
-    reporter, columns, evaluating = runtime.reporter, settings.group(ColumnOptions), settings.group(EvaluateOptions)
-    label, score_col = columns.label_col or DEFAULT_LABEL, evaluating.score_col or "probability"
-    source = runtime.open(evaluating.scores, [label, score_col])
-    source.schemas[0].require(score_col, f"Name the column of scores with {flag('score-col')}.")
-    complete = frozenset([score_col, label] if runtime.read.missing == "error" else [score_col])
-    by = (Column(name, Kind.TEXT) for name in segment_columns(options.by, source.schemas[0]))
-    roles = Roles((Column(score_col, Kind.NUMBER), *by), label, True, columns.weight_col, complete=complete)
-    cells, census, label_counts = load_cells(runtime, source, roles)
-    census.refuse_faults([score_col])
-    labels = settle_labels(roles, census, label_counts, columns, reporter, many_allowed=False)
-    if len(labels.names) != 2:
-        raise InputError(
-            f"{flag('scores')} needs two classes, and the labels make {len(labels.names)}: {listing(labels.names, 6)}."
-        )
-    unlabelled, outside_unit_range = cells.aggregate(_count_oddities, labels)
-    census.note(Finding.UNLABELLED, "", unlabelled)
-    census.announce(reporter, ())
-    are_probabilities = not outside_unit_range
-    threshold = settings.group(Thresholds).threshold
-    if threshold is None:
-        threshold = 0.5 if are_probabilities else 0.0
-        if not are_probabilities:
-            reporter.warn(
-                f"Some scores lie outside [0, 1], so they are taken as margins and cut at 0. See {flag('threshold')}."
-            )
-    total, by_segment = cells.aggregate(_score_tallies, labels, threshold, are_probabilities, options)
-    segments = options.assess_segments(by_segment, labels.names)
-    return Evaluation(total.assess(labels.names, options.bins), labels, threshold, segments=segments)
-
-
-def _count_oddities(cells: Cells, labels: Labels) -> tuple[int, int]:
-    """Counts the rows without a label, and the scores outside [0, 1]."""
-    y = targets(cells, labels)
-    scores = cells.numbers[y >= 0, 0]
-    return int(np.isnan(y).sum()), int(((scores < 0) | (scores > 1)).sum())
-
-
-def _score_tallies(
-    cells: Cells, labels: Labels, threshold: float, are_probabilities: bool, options: MetricOptions
-) -> tuple[Tally, BySegment[Tally]]:
-    y = targets(cells, labels)
-    usable = y >= 0
-    scores = cells.numbers[usable, 0]
-    probabilities = np.array([1 - scores, scores]) if are_probabilities else None
-    rows = ScoredRows(y[usable], cells.weight[usable], (scores > threshold).astype(np.intp), 2, probabilities, scores)
-    return options.tallies(rows, {name: Coded(by.values, by.codes[usable]) for name, by in cells.texts.items()})

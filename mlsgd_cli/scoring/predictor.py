@@ -1,14 +1,11 @@
-"""From batches of input to the rows that are written for them: in a file, a table, or a cluster's part files."""
+"""From batches of input to the rows that are written for them, in a file or a table."""
 
-import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
-from functools import partial
-from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,11 +13,9 @@ import pyarrow as pa
 from mlsgd_cli.columns.census import Census, Finding
 from mlsgd_cli.core.array_types import Floats, Ints
 from mlsgd_cli.core.batch import Batch
-from mlsgd_cli.core.dataset import Engine
 from mlsgd_cli.core.errors import InputError, SettingError, flag, listing
-from mlsgd_cli.core.locations import Address, Location
+from mlsgd_cli.core.locations import Location
 from mlsgd_cli.engine.local import LocalEngine
-from mlsgd_cli.io.atomic import Output
 from mlsgd_cli.io.sources import Source
 from mlsgd_cli.io.writers import COMPRESSION_BY_SUFFIX, FORMAT_BY_SUFFIX, RenderedRows, TableWriter
 from mlsgd_cli.matrix.matrix import Matrix
@@ -32,8 +27,6 @@ from mlsgd_cli.settings.values import Data
 
 if TYPE_CHECKING:
     from mlsgd_cli.scoring.reasons import Explainer
-_OpenPart: TypeAlias = Callable[[str], AbstractContextManager[BinaryIO]]
-_MARKER, _MARKER_TEXT = "_SUCCESS", b"mlsgd predictions\n"  # Spark's own marker is empty.
 
 
 class Predictor(NamedTuple):
@@ -149,13 +142,13 @@ def predict_to_file(
     splits = source.splits(predictor.reader.roles)
     with sink as file:
         total = predictor.write(runtime.engine.stream(splits, predictor.convert), file)
-    return _announce_rows(runtime, source, predictor, total)
+    return announce_rows(runtime, source, predictor, total)
 
 
 def predict_to_table(runtime: Runtime, source: Input, predictor: Predictor) -> pa.Table:
     assert isinstance(runtime.engine, LocalEngine)
     converted = list(runtime.engine.stream(source.splits(predictor.reader.roles), predictor.convert))
-    _announce_rows(runtime, source, predictor, sum((census for _, census in converted), Census()))
+    announce_rows(runtime, source, predictor, sum((census for _, census in converted), Census()))
     tables = [rendered.body for rendered, _ in converted] or [predictor.no_rows().body]
     try:
         return pa.concat_tables(tables, promote_options="permissive")
@@ -163,59 +156,9 @@ def predict_to_table(runtime: Runtime, source: Input, predictor: Predictor) -> p
         raise InputError(f"The inputs disagree on the type of a kept column: {error}") from error
 
 
-def _announce_rows(runtime: Runtime, source: Input, predictor: Predictor, census: Census) -> int:
+def announce_rows(runtime: Runtime, source: Input, predictor: Predictor, census: Census) -> int:
     """Gives the notices about the rows that were scored, and returns their number."""
     predictor.reader.announce(census, runtime.reporter)
     if not census.counts[Finding.ROW, ""]:
         runtime.reporter.warn(str(source.empty_error()))
     return census.counts[Finding.ROW, ""]
-
-
-def holds_only_parts(folder: Path) -> bool:
-    """Tells whether the folder is an earlier run's output and nothing else, and so may be replaced."""
-    names = {entry.name for entry in folder.iterdir()}
-    is_marked = _MARKER in names and (folder / _MARKER).read_bytes() == _MARKER_TEXT
-    return is_marked and all(re.fullmatch(r"part-\d{5}\.[a-z0-9.]+", name) for name in names - {_MARKER})
-
-
-def predict_in_parts(runtime: Runtime, source: Input, predictor: Predictor, output: Output) -> int:
-    """Has each worker of a cluster write its partitions' rows, as part files that sort in input order."""
-    from mlsgd_cli.engine.cluster import ClusterEngine
-
-    engine = runtime.engine
-    assert isinstance(engine, ClusterEngine)
-    with _parts_folder(output, engine) as open_part:
-        parts = engine.each_partition(source.splits(predictor.reader.roles), partial(_write_part, predictor, open_part))
-        total = sum(parts, Census())
-        if not total.counts:
-            _write(predictor, open_part, 0, iter([]))
-    return _announce_rows(runtime, source, predictor, total)
-
-
-@contextmanager
-def _parts_folder(output: Output, engine: Engine) -> Iterator[_OpenPart]:
-    if isinstance(output.path, Address):
-        from mlsgd_cli.io.s3.writing import gathered
-
-        with gathered(output.path, _MARKER, _MARKER_TEXT) as open_part:
-            yield open_part
-        return
-    with output.staged() as folder:
-        folder.mkdir()
-        (folder / _MARKER).write_bytes(_MARKER_TEXT)
-        engine.check_files({folder / _MARKER: len(_MARKER_TEXT)})
-        yield partial(_open_in, folder)
-
-
-def _open_in(folder: Path, name: str) -> BinaryIO:
-    return (folder / name).open("wb")
-
-
-def _write_part(predictor: Predictor, open_part: _OpenPart, number: int, batches: Iterator[Batch]) -> Census:
-    first = next(batches, None)
-    return Census() if first is None else _write(predictor, open_part, number, chain([first], batches))
-
-
-def _write(predictor: Predictor, open_part: _OpenPart, number: int, batches: Iterator[Batch]) -> Census:
-    with open_part(f"part-{number:05}{predictor.writer.suffix}") as file:
-        return predictor.write(map(predictor.convert, batches), file)

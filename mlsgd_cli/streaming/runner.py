@@ -25,7 +25,8 @@ from mlsgd_cli.settings.jobs import StreamJob
 from mlsgd_cli.settings.reading import ReadOptions
 from mlsgd_cli.settings.run import Settings
 from mlsgd_cli.settings.scoring import ScoreOptions
-from mlsgd_cli.streaming.state import Ledger, StreamStart, state_files
+from mlsgd_cli.streaming.start import StreamStart
+from mlsgd_cli.streaming.state import Ledger, state_files
 from mlsgd_cli.streaming.step import learn_batch
 
 

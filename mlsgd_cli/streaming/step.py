@@ -12,7 +12,7 @@ from mlsgd_cli.columns.roles import DEFAULT_LABEL, Roles
 from mlsgd_cli.core.batch import Batch
 from mlsgd_cli.core.errors import InputError, flag, listing
 from mlsgd_cli.core.limits import MAX_CLASSES
-from mlsgd_cli.diagnostics.fit_notices import warn_about_huge_cells
+from mlsgd_cli.diagnostics.huge_cells import warn_about_huge_cells
 from mlsgd_cli.families.registry import family_of
 from mlsgd_cli.metrics.assessment import Assessment
 from mlsgd_cli.model import Model, Weights

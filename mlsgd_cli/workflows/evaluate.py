@@ -11,15 +11,9 @@ from mlsgd_cli.report.output import report_output
 from mlsgd_cli.runtime import started
 from mlsgd_cli.saving.folders import model_to_apply
 from mlsgd_cli.scoring.champion import load_champion
-from mlsgd_cli.scoring.evaluation import (
-    Evaluation,
-    MetricOptions,
-    curves_output,
-    evaluate_model,
-    evaluate_scores,
-    warn_of_one_class,
-    write_curves,
-)
+from mlsgd_cli.scoring.curve_files import curves_output, write_curves
+from mlsgd_cli.scoring.evaluation import Evaluation, MetricOptions, evaluate_model, warn_of_one_class
+from mlsgd_cli.scoring.score_table import evaluate_scores
 from mlsgd_cli.settings.columns import ColumnOptions
 from mlsgd_cli.settings.deciding import GateOptions
 from mlsgd_cli.settings.fitting import FitParams

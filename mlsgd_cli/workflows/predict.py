@@ -12,14 +12,8 @@ from mlsgd_cli.io.atomic import Output
 from mlsgd_cli.io.writers import TableWriter
 from mlsgd_cli.runtime import started
 from mlsgd_cli.saving.folders import model_to_apply
-from mlsgd_cli.scoring.predictor import (
-    holds_only_parts,
-    open_predictor,
-    predict_in_parts,
-    predict_to_file,
-    predict_to_table,
-    table_writer,
-)
+from mlsgd_cli.scoring.part_files import holds_only_parts, predict_in_parts
+from mlsgd_cli.scoring.predictor import open_predictor, predict_to_file, predict_to_table, table_writer
 from mlsgd_cli.settings.output import OutputOptions
 from mlsgd_cli.settings.run import Settings
 from mlsgd_cli.settings.scoring import ScoreOptions

@@ -16,7 +16,7 @@ from mlsgd_cli.settings.output import OutputOptions
 from mlsgd_cli.settings.run import Settings
 from mlsgd_cli.settings.scoring import ScoreOptions
 from mlsgd_cli.streaming.runner import BatchOutcome, Inbox, Stream
-from mlsgd_cli.streaming.state import check_start, find_start
+from mlsgd_cli.streaming.start import check_start, find_start
 
 
 def run_stream(

@@ -1,0 +1,74 @@
+"""The warning about cells that lie far beyond the rest of their column, such as 99999999 for a gap."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mlsgd_cli.core.batch import Kind
+from mlsgd_cli.core.errors import flag, quoted
+from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.metrics.profile import Distribution
+from mlsgd_cli.model import Model
+from mlsgd_cli.terms.numeric import Numeric
+from mlsgd_cli.terms.term import Term
+from mlsgd_cli.terms.vector import Vector
+from mlsgd_cli.training.tails import Tails
+
+_MOST_NAMED = 6
+_FAR = 10  # Times the distance between a column's first and last deciles.
+
+
+class _HugeCells(NamedTuple):
+    value: float | None  # The farthest, if it is known.
+    cells: int = 1
+
+
+def warn_about_huge_cells(tails: Tails, model: Model, reporter: Reporter) -> None:
+    # A knot's or a cross's value is no cell of the file, so it is traced to its columns.
+    tails = tails.only(tails.huge > 0)
+    design, positions = model.design, model.weights.columns[tails.columns]
+    found: dict[str, _HugeCells] = {}
+    features = zip(design.owners(positions), design.names(positions.tolist()), tails.farthest, tails.huge, strict=True)
+    for owner, name, value, cells in features:
+        term = design.terms[owner]
+        if isinstance(term, Numeric | Vector):
+            found[name] = _HugeCells(value, cells)
+        else:
+            found |= {column: huge for column, huge in _columns_behind(term, model).items() if column not in found}
+    _name_huge_cells(found, reporter)
+
+
+def warn_about_huge_labels(tail: Tails, model: Model, reporter: Reporter) -> None:
+    if tail.huge.any():
+        _name_huge_cells({model.label_col: _HugeCells(tail.farthest[0], tail.huge[0])}, reporter)
+
+
+def _columns_behind(term: Term, model: Model) -> dict[str, _HugeCells]:
+    """Finds the term's columns whose training range reaches far. Failing that, all its numbers and dates."""
+    summaries = [found for found in (model.profile.columns if model.profile else ()) if found.name in term.columns]
+    far = {found.name: _HugeCells(value) for found in summaries if (value := _far_end(found)) is not None}
+    numbers = [column.name for column in term.inputs if column.kind is Kind.NUMBER]
+    dates = [column for inner in term.everything() if inner.reads_dates for column in inner.columns]
+    return far or dict.fromkeys([*numbers, *dates] or term.columns, _HugeCells(None))
+
+
+def _far_end(found: Distribution) -> float | None:
+    if not (found.range and found.edges):
+        return None
+    centre = float(np.median(found.edges))
+    end = max(found.range.lowest, found.range.highest, key=lambda value: abs(value - centre))
+    return end if abs(end - centre) > _FAR * (found.edges[-1] - found.edges[0]) > 0 else None
+
+
+def _name_huge_cells(found: dict[str, _HugeCells], reporter: Reporter) -> None:
+    named = [
+        f"{quoted(name)} holds {'a value' if value is None else format(value, '.12g')}"
+        + (f" ({cells:,} such cells)" if cells > 1 else "")
+        for name, (value, cells) in found.items()
+    ]
+    if named:
+        more = f" and so on in {len(named) - _MOST_NAMED:,} more" if len(named) > _MOST_NAMED else ""
+        reporter.warn(
+            f"Far beyond all other values of the column, {', '.join(named[:_MOST_NAMED])}{more}. "
+            f"It was fitted as it is. If it stands for a gap, name it with {flag('null-value')}."
+        )

@@ -102,7 +102,6 @@ class Model:
 
     @property
     def input_columns(self) -> list[str]:
-        """The columns that scoring needs."""
         return list(dict.fromkeys([*self.design.columns, *([self.offset.column] if self.offset else [])]))
 
     @property

@@ -83,7 +83,7 @@ class Candidates(NamedTuple):
 
     def _curves(self, subject: Term, knots: Sequence[int], distinct: int) -> list[Term]:
         most = min(max(self.sample.learning_rows // 20, 8), 4 * distinct if distinct <= _FEW_VALUES else 1000)
-        return [Spline.along([subject], asked=count) for count in knots if count <= most]
+        return [Spline.along([subject], requested=count) for count in knots if count <= most]
 
     def _number(self, inferred: InferredColumn, direction: int) -> Variable:
         name, distinct = inferred.column, inferred.distinct
@@ -109,7 +109,7 @@ class Candidates(NamedTuple):
         terms = CalendarPart.from_call("date", [Plain(name)], None)
         *parts, trend = (term.with_format(date_format) for term in terms if isinstance(term, CalendarPart | Trend))
         variables = [variable for part in parts for variable in self._one_hot(part)]
-        if coarse := self._fitted([Bins.along([trend], asked=_COARSE_BINS)]):
+        if coarse := self._fitted([Bins.along([trend], requested=_COARSE_BINS)]):
             main_effects = self._fitted(self._curves(trend, _MAIN_EFFECT_KNOTS, 1000))
             factors = self._fitted(self._curves(trend, _FACTOR_KNOTS, 1000))
             variables.append(Variable(main_effects, factors, self._codes(coarse[0]), self._fitted([trend])))

@@ -60,13 +60,11 @@ class Matrix:
 
     @classmethod
     def sparse(cls, values: Floats, columns: Ints, row_starts: Ints, width: int) -> "Matrix":
-        """Wrap the three arrays of the CSR form."""
         starts = row_starts.astype(np.int32, copy=False)
         return cls.of(Sparse(columns.astype(np.int32, copy=False), width, values, starts=starts))
 
     @classmethod
     def of_entries(cls, entries: Entries, rows: int, width: int) -> "Matrix":
-        """Wrap entries that are listed row by row."""
         owners, columns, values = entries
         starts = np.searchsorted(owners, np.arange(rows + 1, dtype=owners.dtype)).astype(np.int32)
         return cls.of(Sparse(columns, width, values, starts=starts))
@@ -205,11 +203,9 @@ class Matrix:
         return used[0] if len(used) == 1 else distinct(np.concatenate([np.arange(0), *used]))
 
     def row_lengths(self) -> Ints:
-        """Return the number of entries that each row stores."""
         return np.full(self.rows, self.width) if isinstance(self.sole_part, Dense) else np.diff(self.to_scipy().indptr)
 
     def first_row_with(self, column: int) -> int | None:
-        """Return the first row that stores an entry in a column."""
         x = self.to_scipy()
         found = np.flatnonzero(x.indices == column)
         return int(np.searchsorted(x.indptr, found[0], "right")) - 1 if len(found) else None
@@ -230,7 +226,6 @@ class Matrix:
         return counts
 
     def columns(self) -> Iterator[Floats]:
-        """Yield the columns in dense form, one at a time."""
         if isinstance(self.sole_part, Dense):
             yield from self.to_dense().T
         else:

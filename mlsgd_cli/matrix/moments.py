@@ -18,7 +18,6 @@ class Moments:
 
     @classmethod
     def of(cls, columns: Floats, weights: Floats) -> "Moments":
-        """Measure the means and spreads of an array's columns."""
         return dense_moments(columns.__getitem__, weights, full=False)
 
     def __add__(self, other: "Moments") -> "Moments":

@@ -260,7 +260,6 @@ class Sparse(Slotted):
         return replace(taken, values=None) if self.values is None else taken
 
     def only(self, is_kept: Bools) -> "Sparse":
-        """Return the part with some of its entries."""
         kept = np.flatnonzero(is_kept)
         if len(kept) == self.size:
             return self

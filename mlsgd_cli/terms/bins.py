@@ -30,14 +30,14 @@ class Bins(Curve):
     @classmethod
     def from_call(cls, function: str, subject: Sequence[Term], argument: Argument) -> list[Term]:
         if not isinstance(argument, tuple):
-            return [cls.along(subject, asked=whole_argument(argument, 2, MAX_PIECES, "bins, or a list of edges"))]
+            return [cls.along(subject, requested=whole_argument(argument, 2, MAX_PIECES, "bins, or a list of edges"))]
         if list(argument) != sorted(set(argument)) or len(argument) >= MAX_PIECES:
             raise ValueError(f"takes edges that ascend, and fewer than {MAX_PIECES:,} of them")
         return [cls.along(subject, cuts=argument, has_given_edges=True)]
 
     @property
     def spelling(self) -> str:
-        return call("bins", self.subject, self.cuts if self.has_given_edges else self.asked)
+        return call("bins", self.subject, self.cuts if self.has_given_edges else self.requested)
 
     @property
     def pieces(self) -> int:
@@ -55,7 +55,7 @@ class Bins(Curve):
     def cuts_for(self, values: Quantiles) -> Floats:
         if self.has_given_edges:
             return np.array(self.cuts)
-        count = self.asked or _BINS
+        count = self.requested or _BINS
         groups = values.groups_at(np.arange(1, count) * values.rows // count)
         # An edge at the least value would leave its bin empty. It goes just above, so a mass of zeros gets its own.
         groups = np.unique(np.maximum(groups, 1))

@@ -28,11 +28,11 @@ from mlsgd_cli.terms.term import MISSING_NAME, NO_VARIATION, ColumnTerm, LeftOut
 @dataclass(frozen=True)
 class Curve(ColumnTerm):
     has_order = True
-    saved_fields: ClassVar = {"column": "column", "asked": "asked", "cuts": "cuts", "fill": "fill"}
+    saved_fields: ClassVar = {"column": "column", "asked": "requested", "cuts": "cuts", "fill": "fill"}
     replaces_plain = True
     is_indicator = True
 
-    asked: int | None = None  # How many knots or bins, if the spelling says.
+    requested: int | None = None  # How many knots or bins, if the spelling says.
     cuts: tuple[float, ...] = ()
     fill: float | None = None  # The mean, if training had no gap to learn a feature from.
 

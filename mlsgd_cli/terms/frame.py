@@ -76,7 +76,6 @@ class Frame:
         return self.once(("coded", column), lambda: Coded.of(pa.array(numbers, mask=np.isnan(numbers)), ()))
 
     def dates(self, column: str, style: DateStyle) -> Dates:
-        """Read a column's distinct values as dates."""
         how = None if style.is_typed else style.date_format, style.first_year
         return self.once(("dates", column, how), lambda: read_dates(self.coded(column).trimmed, *how))
 

@@ -19,11 +19,11 @@ _PLAIN = {Kind.NUMBER: Numeric, Kind.TEXT: Levels, Kind.VECTOR: Vector}
 
 
 def learn_terms(
-    plain: Sequence[str], asked: Sequence[Term], findings: Findings, frames: Summable[Frame], reporter: Reporter
+    plain: Sequence[str], requested: Sequence[Term], findings: Findings, frames: Summable[Frame], reporter: Reporter
 ) -> tuple[Term, ...]:
     """Fit the terms asked for, and one for each `plain` column. Frames have no weight outside the training rows."""
-    unasked = [_plain_term(name, findings) for name in plain if name in findings.columns]
-    terms = [*unasked, *(term.mapped(lambda inner: _settled(inner, findings)) for term in asked)]
+    defaults = [_plain_term(name, findings) for name in plain if name in findings.columns]
+    terms = [*defaults, *(term.mapped(lambda inner: _settled(inner, findings)) for term in requested)]
     if not findings.options.standardize_levels:
         terms = [replace(term, plain=False) if isinstance(term, Levels) else term for term in terms]
     terms = list({term.spelling: term for term in terms}.values())
@@ -35,7 +35,7 @@ def learn_terms(
         if isinstance(outcome, Term):
             kept.append(replace(outcome, **rule) if rule else outcome)
         elif outcome.notice:
-            left_out.setdefault(outcome.notice, []).append(term.columns[0] if term in unasked else term.spelling)
+            left_out.setdefault(outcome.notice, []).append(term.columns[0] if term in defaults else term.spelling)
     for notice, names in left_out.items():
         reporter.warn(notice.format(listing(names)))
     return tuple(kept)

@@ -96,9 +96,9 @@ class Spellings:
         return {float(plain) for plain in filter(_LONG_WHOLE.fullmatch, self._plain) if int(plain) != float(plain)}
 
     def _matched(self, spellings: Iterable[str]) -> dict[str, int]:
-        asked = list(spellings)
-        numbers = self._vocabulary.numbers(pa.array(asked, pa.string())).tolist()
-        return {text: number for text, number in zip(asked, numbers, strict=True) if number < len(self.levels)}
+        texts = list(spellings)
+        numbers = self._vocabulary.numbers(pa.array(texts, pa.string())).tolist()
+        return {text: number for text, number in zip(texts, numbers, strict=True) if number < len(self.levels)}
 
     def _texts(self) -> Iterable[str]:
         yield from self._trimmed

@@ -23,11 +23,11 @@ class Spline(Curve):
 
     @classmethod
     def from_call(cls, function: str, subject: Sequence[Term], argument: Argument) -> list[Term]:
-        return [cls.along(subject, asked=whole_argument(argument, 2, MAX_PIECES, "knots"))]
+        return [cls.along(subject, requested=whole_argument(argument, 2, MAX_PIECES, "knots"))]
 
     @property
     def spelling(self) -> str:
-        return call("spline", self.subject, self.asked)
+        return call("spline", self.subject, self.requested)
 
     @property
     def pieces(self) -> int:
@@ -39,7 +39,7 @@ class Spline(Curve):
         return f"{self.axis} at {self.shown_cut(slot)}"
 
     def cuts_for(self, values: Quantiles) -> Floats:
-        return np.unique(values.at(np.linspace(0, 1, self.asked or _KNOTS)))
+        return np.unique(values.at(np.linspace(0, 1, self.requested or _KNOTS)))
 
     def locate(self, values: Floats) -> tuple[Ints, Floats | None]:
         if self.pieces == 1:

@@ -47,16 +47,16 @@ class Vector(ColumnTerm):
         return replace(self, width=size, slot_names=names if len(names or ()) == size else None)
 
     def _of_libsvm(self, findings: Findings) -> Term:
-        census, asked = findings.census, findings.options.num_features
+        census, requested = findings.census, findings.options.num_features
         base = findings.read.index_base
         if base is None:
             base = 0 if (Finding.INDEX_ZERO, self.column) in census.faults else 1
         size = max(max(census.widths[self.column]) - base, 1)
         if size > MAX_FEATURES:
             raise InputError(f"The indices make {size:,} features; the limit is {MAX_FEATURES:,}.")
-        if asked is not None and asked < size:
-            raise InputError(f"The indices make {size:,} features, more than {flag('num-features', asked)}.")
-        return replace(self, width=asked or size, index_base=base)
+        if requested is not None and requested < size:
+            raise InputError(f"The indices make {size:,} features, more than {flag('num-features', requested)}.")
+        return replace(self, width=requested or size, index_base=base)
 
     def has_empty_slots(self, findings: Findings) -> bool:
         return findings.census.counts[Finding.ENTRY, self.column] < _ENTRIES_PER_COLUMN * self.width

@@ -85,9 +85,8 @@ class Trainer:
             data = View(data, partial(_renumbered, np.maximum(np.cumsum(present) - 1, 0)))
         self._null_point, typical = self._without_coefficients()
         self._objective = Objective(data, self.summary, self.scaling, family, len(typical))
-        self._curvature = self._objective.even_curvature(
-            self._null_point, typical
-        )  # Each fit starts from the last one's.
+        # Each fit starts from the curvature that the last one ended with.
+        self._curvature = self._objective.even_curvature(self._null_point, typical)
         self._bulk_inverse_curvature = self.scaling.bulk_inverse_curvature(self.tails, typical)
 
     def _without_coefficients(self) -> tuple[Floats, Floats]:

@@ -107,7 +107,6 @@ class BatchUpdate:
         return objective if learner.unit == 1 else objective.rounded(STAND_IN_WIDTH * learner.unit)
 
     def _typical_curvature(self, learner: Learner) -> float:
-        """Return the size of a row's second derivative."""
         if not self._loss.grows_exponentially:
             return 1 / learner.unit
         return float(self._loss.typical_curvature(learner.origin[-1:], float(self.summary.label.mean[0]))[0])

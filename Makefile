@@ -21,11 +21,11 @@ test-all: $(VENV)/.has-test
 
 # The tests of reading once more, as on a machine with no compiler.
 test-arrow: $(VENV)/.has-test
-	MLSGD_READER=arrow $(BIN)/pytest $(IN_PARALLEL) tests/test_readers.py tests/test_tables.py tests/test_numerals.py
+	MLSGD_READER=arrow $(BIN)/pytest $(IN_PARALLEL) $(patsubst %,tests/reading/test_%.py,readers tables numerals)
 
 # The tests of reading and terms once more, on the lowest versions that pyproject.toml allows.
 test-lowest: $(LOWEST)/.installed
-	$(LOWEST)/bin/pytest $(IN_PARALLEL) $(LOWEST_TESTS:%=tests/test_%.py)
+	$(LOWEST)/bin/pytest $(IN_PARALLEL) $(LOWEST_TESTS:%=tests/*/test_%.py)
 
 fuzz:
 	mkdir -p build

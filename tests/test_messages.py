@@ -5,11 +5,12 @@ import re
 from pathlib import Path
 
 import pytest
+from support import run
 
 import mlsgd
 import mlsgd_cli
 from mlsgd._errors import as_keywords
-from mlsgd_cli.core.errors import as_flags, flag, quoted
+from mlsgd_cli.core.errors import InputError, as_flags, flag, quoted
 from mlsgd_cli.settings.commands import COMMANDS, settings_for
 
 SOURCE = Path(mlsgd_cli.__file__).parent
@@ -52,6 +53,19 @@ def test_a_users_text_is_never_respelled():
     with pytest.raises(mlsgd.DataError, match=r"rows --no-header\.csv"):
         mlsgd.train("rows --no-header.csv")
     assert as_keywords(quoted(flag("auto"))) == quoted(flag("auto"))
+
+
+def test_the_page_spells_the_setting_in_a_failed_gate():
+    Path("rows.csv").write_text("x,label\n1,0\n2,1\n3,0\n4,1\n")
+    Path("negatives.csv").write_text("x,label\n1,0\n3,0\n")
+    deciding = "--validation", "negatives.csv", "--choose-threshold", "f1"
+    run("train", "rows.csv", "-o", "model", *deciding, "--report", "report.html", code=3)
+    assert "--choose-threshold needs both classes" in Path("report.html").read_text()
+
+
+def test_an_error_is_spelled_in_a_workers_log():
+    """Dask logs the repr of a task's error."""
+    assert repr(InputError(f"Add {flag('no-header')}.")) == "InputError('Add --no-header.')"
 
 
 def test_no_message_names_a_flag_as_bare_text(nodes):

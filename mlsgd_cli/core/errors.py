@@ -13,6 +13,10 @@ class MlsgdError(Exception):
 
     exit_code = 1
 
+    def __repr__(self) -> str:
+        """Spell the settings, since a Dask worker logs this for a task that fails."""
+        return f"{type(self).__name__}({as_flags(str(self))!r})"
+
 
 class InputError(MlsgdError):
     """The input or the model cannot give a right answer."""

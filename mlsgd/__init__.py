@@ -7,7 +7,8 @@ The names in `__all__` and the estimators in `mlsgd.sklearn` are the whole inter
 """
 
 from mlsgd._errors import DataError, GateError, Notice, UsageError
-from mlsgd._model import Model, load, train, tune
+from mlsgd._fitting import train, tune
+from mlsgd._model import Model, load
 from mlsgd_cli import __version__
 
 __all__ = ["DataError", "GateError", "Model", "Notice", "UsageError", "__version__", "load", "train", "tune"]

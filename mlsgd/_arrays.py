@@ -1,6 +1,5 @@
 """scikit-learn's X as a table."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -34,11 +33,9 @@ def column_names(estimator: Any) -> list[str]:
     return [*getattr(estimator, "feature_names_in_", (f"x{position}" for position in range(estimator.n_features_in_)))]
 
 
-def with_columns(data: InMemory, columns: Mapping[str, Any]) -> InMemory:
+def with_column(data: InMemory, name: str, values: Any) -> InMemory:
     table = data.columns
-    return InMemory(
-        pa.table([*table.columns, *columns.values()], [*table.column_names, *columns]), data.matrices, data.name
-    )
+    return InMemory(pa.table([*table.columns, values], [*table.column_names, name]), data.matrices, data.name)
 
 
 def unused_name(data: InMemory, name: str) -> str:

@@ -1,4 +1,4 @@
-"""A fitted model, and the calls that make one."""
+"""A fitted model, and opening a saved one."""
 
 from __future__ import annotations
 
@@ -10,14 +10,7 @@ import pyarrow as pa
 
 from mlsgd._call import call
 from mlsgd._data import Data, Location, is_pandas
-from mlsgd._keywords import (
-    DriftKeywords,
-    EvaluateKeywords,
-    ExportKeywords,
-    PredictKeywords,
-    TrainKeywords,
-    TuneKeywords,
-)
+from mlsgd._keywords import DriftKeywords, EvaluateKeywords, ExportKeywords, PredictKeywords
 from mlsgd._settings import checked, showing_keywords
 from mlsgd_cli import model as core
 from mlsgd_cli.core.errors import counted, listing
@@ -25,14 +18,7 @@ from mlsgd_cli.core.locations import location
 from mlsgd_cli.core.wording import shown
 from mlsgd_cli.metrics.gates import failures
 from mlsgd_cli.report.coefficients import inference_table, largest_coefficients, listed_columns
-from mlsgd_cli.report.fields import (
-    drift_fields,
-    evaluation_fields,
-    inspected_fields,
-    model_fields,
-    trained_fields,
-    tuned_fields,
-)
+from mlsgd_cli.report.fields import drift_fields, evaluation_fields, inspected_fields, model_fields
 from mlsgd_cli.saving.folders import load_model, model_output, save_model
 from mlsgd_cli.saving.settings import explicit_settings
 from mlsgd_cli.settings.commands import settings_for
@@ -42,8 +28,6 @@ from mlsgd_cli.workflows.drift import run_drift
 from mlsgd_cli.workflows.evaluate import run_evaluate
 from mlsgd_cli.workflows.export import as_pipeline, as_sql
 from mlsgd_cli.workflows.predict import predictions
-from mlsgd_cli.workflows.train import run_train
-from mlsgd_cli.workflows.tune import run_tune
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -52,7 +36,7 @@ _TERMS_SHOWN = 5
 
 
 class Model:
-    """Made by `train`, `tune` and `load`. It never changes, so threads can share it: it hands out copies."""
+    """A fitted model, from `train`, `tune` or `load`. It never changes, so threads can share it."""
 
     def __init__(self, _model: core.Model, _result: dict[str, Any] | None = None) -> None:
         self._model, self._result = _model, _result
@@ -64,14 +48,13 @@ class Model:
 
     @showing_keywords(settings_for("predict"))
     def predict(self, data: Data, **keywords: Unpack[PredictKeywords]) -> pd.DataFrame:
-        """A row for each input row, with the columns of `mlsgd predict`, on the input's index if it has one."""
+        """Score each row, with the columns of `mlsgd predict`, on the input's index if it has one."""
         with call() as user, checked("predict", data, keywords, self._model) as settings:
             table = predictions(settings, user)
         labels = self._model.labels
         if labels and sorted(labels.names) == ["false", "true"]:
-            table = table.set_column(
-                table.schema.get_field_index("prediction"), "prediction", table["prediction"].cast(pa.bool_())
-            )
+            position = table.schema.get_field_index("prediction")
+            table = table.set_column(position, "prediction", table[position].cast(pa.bool_()))
         scored = table.to_pandas()
         if is_pandas(data):
             frame: pd.DataFrame = data
@@ -84,14 +67,14 @@ class Model:
 
     @showing_keywords(settings_for("evaluate"))
     def evaluate(self, data: Data, **keywords: Unpack[EvaluateKeywords]) -> dict[str, Any]:
-        """What `mlsgd evaluate --json` would print. If a gate fails, GateError is raised with that as its `result`."""
+        """Return what `mlsgd evaluate --json` would print. A failed gate raises GateError with that as `result`."""
         with call() as user, checked("evaluate", data, keywords, self._model) as settings:
             found = run_evaluate(settings, user)
             return user.result(evaluation_fields(found), found.failures)
 
     @showing_keywords(settings_for("drift"))
     def drift(self, data: Data, **keywords: Unpack[DriftKeywords]) -> dict[str, Any]:
-        """What `mlsgd drift --json` would print. If a gate fails, GateError is raised with that as its `result`."""
+        """Return what `mlsgd drift --json` would print. A failed gate raises GateError with that as `result`."""
         with call() as user, checked("drift", data, keywords, self._model) as settings:
             found = run_drift(settings, user)
             return user.result(drift_fields(found), failures(found.verdicts))
@@ -104,13 +87,13 @@ class Model:
         return {name.replace("-", "_"): value for name, value in settings.items()}
 
     def inspect(self) -> dict[str, Any]:
-        """What `mlsgd inspect --json` would print."""
+        """Return what `mlsgd inspect --json` would print."""
         with call() as user:
             return user.result(inspected_fields(self._model), [])
 
     @property
     def coefficients(self) -> pd.DataFrame:
-        """By feature name, in the data's own units: the column `coefficient`, or one for each of many classes."""
+        """The coefficients by feature name, in the data's own units: one column, or one for each of many classes."""
         import pandas as pd
 
         columns = listed_columns(self._model)
@@ -119,7 +102,7 @@ class Model:
 
     @property
     def intercepts(self) -> pd.Series:
-        """One for each column of `coefficients`."""
+        """The intercept of each column of `coefficients`."""
         import pandas as pd
 
         model = self._model
@@ -143,7 +126,7 @@ class Model:
 
     @showing_keywords(settings_for("export"))
     def to_sql(self, **keywords: Unpack[ExportKeywords]) -> str:
-        """One SELECT in `dialect` that scores `table` as `predict` does."""
+        """Return one SELECT in `dialect` that scores `table` as `predict` does."""
         with call() as user, checked("export", None, keywords, self._model) as settings:
             return as_sql(settings, user)[1]
 
@@ -173,22 +156,6 @@ class Model:
     def __setstate__(self, state: dict[str, Any]) -> None:
         with call():
             self._model, self._result = read_model(state["files"], "in this pickle"), state["result"]
-
-
-@showing_keywords(settings_for("train"))
-def train(data: Data, **keywords: Unpack[TrainKeywords]) -> Model:
-    """Fit a model, as `mlsgd train` does. If a gate fails, GateError is raised and there is no model."""
-    with call() as user, checked("train", data, keywords) as settings:
-        trained = run_train(settings, user)
-        return Model(trained.model, user.result(trained_fields(trained), trained.failures))
-
-
-@showing_keywords(settings_for("tune"))
-def tune(data: Data, **keywords: Unpack[TuneKeywords]) -> Model:
-    """Choose the penalty by cross-validation, as `mlsgd tune` does. The model's `result` holds the search."""
-    with call() as user, checked("tune", data, keywords) as settings:
-        trained, grid = run_tune(settings, user)
-        return Model(trained.model, user.result(tuned_fields(trained, grid), trained.failures))
 
 
 def load(path: Location) -> Model:

@@ -23,11 +23,12 @@ from sklearn.utils.validation import (
     column_or_1d,
 )
 
-from mlsgd._arrays import column_names, scoring_table, training_table, unused_name, with_columns
+from mlsgd._arrays import column_names, scoring_table, training_table, unused_name, with_column
 from mlsgd._call import call
 from mlsgd._errors import DataError, UsageError
+from mlsgd._fitting import train
 from mlsgd._keywords import EstimatorKeywords
-from mlsgd._model import Model, train
+from mlsgd._model import Model
 from mlsgd._settings import showing_keywords
 from mlsgd_cli.columns.labels import Labels, class_numbers, weighted_classes
 from mlsgd_cli.columns.roles import DEFAULT_LABEL
@@ -81,9 +82,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     def _targets(self, x: Any, y: Any, sample_weight: Any) -> tuple[Any, Floats | None]:
         if y is None:
             raise UsageError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
-        y = column_or_1d(
-            check_array(y, ensure_2d=False, dtype=None if self._classifies else np.float64, input_name="y"), warn=True
-        )
+        y = check_array(y, ensure_2d=False, dtype=None if self._classifies else np.float64, input_name="y")
+        y = column_or_1d(y, warn=True)
         check_consistent_length(x, y)
         if sample_weight is None:
             return y, None
@@ -92,21 +92,20 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     def _trained(self, x: Any, label: object, y: Any, weights: Floats | None, keywords: dict[str, Any]) -> Model:
         self.__dict__.pop("model_", None)
         if self.algorithm in ALGORITHMS and family_of(FitParams(self.algorithm)).classifies != self._classifies:
-            raise UsageError(
-                f"algorithm={self.algorithm!r} is for a {'Regressor' if self._classifies else 'Classifier'}."
-            )
+            other = "Regressor" if self._classifies else "Classifier"
+            raise UsageError(f"algorithm={self.algorithm!r} is for a {other}.")
         data = training_table(self, x)
         self._reads_vectors = bool(data.matrices)
         label = keywords.get("label_col") or label
         if keywords.get("label_col") and unused_name(data, str(label)) != label:
             raise UsageError(f"X holds the label column {label!r}. Drop it, and give the labels as y.")
         keywords["label_col"] = unused_name(data, label if label and isinstance(label, str) else DEFAULT_LABEL)
-        data = with_columns(data, {keywords["label_col"]: y})
+        data = with_column(data, keywords["label_col"], y)
         if weights is not None:
             if keywords.get("weight_col"):
                 raise UsageError("Give sample_weight or weight_col, not both.")
             keywords["weight_col"] = unused_name(data, "sample_weight")
-            data = with_columns(data, {keywords["weight_col"]: weights})
+            data = with_column(data, keywords["weight_col"], weights)
         keywords.pop("unseen", None)  # It is for scoring alone.
         return train(data, **keywords)  # type: ignore[arg-type]
 
@@ -149,9 +148,8 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = (
-            self._has_probabilities() and self.solver != "sgd" and self.family != "binomial"
-        )
+        allows_softmax = self.solver != "sgd" and self.family != "binomial"
+        tags.classifier_tags.multi_class = self._has_probabilities() and allows_softmax
         return tags
 
     def _has_probabilities(self) -> bool:
@@ -195,9 +193,9 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         return self.classes_[numbers]
 
     def decision_function(self, X: Any) -> Floats:
-        """The margin of `classes_[1]`, or of each of many classes."""
+        """Return the margin of `classes_[1]`, or of each of many classes."""
         margins: Floats = self._scored(X).filter(like="margin").to_numpy(copy=True)
-        return margins if margins.shape[1] > 2 else _of_the_second(margins.T)[0]
+        return margins if margins.shape[1] > 2 else _against_first_class(margins.T)[0]
 
     @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Floats:
@@ -206,13 +204,13 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
 
     @property
     def coef_(self) -> Floats:
-        """A row, or one for each of many classes, laid out as a Regressor's."""
-        return _of_the_second(self._coefficients())
+        """The coefficients, laid out as a Regressor's: one row, or one for each of many classes."""
+        return _against_first_class(self._coefficients())
 
     @property
     def intercept_(self) -> Floats:
         check_is_fitted(self)
-        return _of_the_second(self.model_.intercepts.to_numpy())
+        return _against_first_class(self.model_.intercepts.to_numpy())
 
 
 class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
@@ -229,12 +227,11 @@ class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         return self
 
     def predict(self, X: Any) -> Floats:
-        predictions: Floats = self._scored(X)["prediction"].to_numpy(copy=True)
-        return predictions
+        return np.array(self._scored(X)["prediction"])
 
     @property
     def coef_(self) -> Floats:
-        """An entry for each column of X, or for each of `model_.coefficients` if a column makes several features."""
+        """A coefficient for each column of X, or `model_.coefficients` if a column makes several features."""
         return self._coefficients().ravel()
 
     @property
@@ -247,6 +244,6 @@ def _is_second(label: object, labels: Labels) -> bool:
     return len(labels.names) == 2 and bool(labels.numbers(pa.array([str(label)]))[0] == 1)
 
 
-def _of_the_second(by_class: Floats) -> Floats:
+def _against_first_class(by_class: Floats) -> Floats:
     """Reduce the two rows of a multinomial model of two classes to the one that scikit-learn expects."""
     return by_class[1:] - by_class[:1] if len(by_class) == 2 else by_class

@@ -1,28 +1,19 @@
 """The commands. Each imports its workflow when it runs, so that `--help` and the other commands do not pay for it."""
 
-import io
-import signal
 import sys
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from types import FrameType
-from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
 
 from mlsgd_cli.cli.options import command
+from mlsgd_cli.cli.signals import on_first_signal
 from mlsgd_cli.cli.stream_view import StreamView
-from mlsgd_cli.cli.terminal import Section, Terminal
+from mlsgd_cli.cli.terminal import Section, Terminal, scores_sink
 from mlsgd_cli.core.errors import SettingError, fail_gates
-from mlsgd_cli.core.wording import printable
 from mlsgd_cli.settings.output import OutputOptions
 from mlsgd_cli.settings.run import Settings
 from mlsgd_cli.settings.scoring import InspectOptions
 from mlsgd_cli.settings.values import SAVED_MODEL
-
-if TYPE_CHECKING:
-    from mlsgd_cli.io.writers import TableWriter
 
 _DATA = click.Argument(["data"], nargs=-1, required=True)
 _MODEL = click.Argument(["model"], type=SAVED_MODEL.parse)
@@ -66,7 +57,7 @@ def predict(settings: Settings, user: Terminal) -> None:
         raise SettingError("With --json or --engine dask, the predictions need a place of their own: add -o.")
     if path is None and sys.stdout.isatty():
         user.draws_progress = False
-    rows = run_predict(settings.updated(output=path), user, _stdout)
+    rows = run_predict(settings.updated(output=path), user, scores_sink)
     user.result(lambda: {"rows": rows, "output": str(path)}, list)
 
 
@@ -190,33 +181,4 @@ def stream(settings: Settings, view: StreamView) -> None:
     """
     from mlsgd_cli.workflows.stream import run_stream
 
-    run_stream(settings, view, view.show, _on_first_signal)
-
-
-def _on_first_signal(stop: Callable[[], None]) -> None:
-    """Call `stop` on the first SIGTERM or SIGINT. A second ends the run at once, as it does for every command."""
-
-    def handle(number: int, _: FrameType | None) -> None:
-        signal.signal(number, usual[number])
-        stop()
-
-    numbers = [n for n in (signal.SIGTERM, signal.SIGINT) if signal.getsignal(n) is not signal.SIG_IGN]
-    usual = {int(number): signal.getsignal(number) for number in numbers}
-    for number in numbers:
-        signal.signal(number, handle)
-
-
-class _Screen(io.BytesIO):
-    """Standard output on a terminal, where control characters in the data are shown and not obeyed."""
-
-    def write(self, text: Any) -> int:
-        sys.stdout.write("\n".join(map(printable, bytes(text).decode().split("\n"))))
-        return len(text)
-
-
-def _stdout(writer: "TableWriter") -> AbstractContextManager[BinaryIO]:
-    if not sys.stdout.isatty():
-        return nullcontext(sys.stdout.buffer)
-    if writer.format == "parquet":
-        raise SettingError("Parquet cannot be shown on a terminal. Add -o, or redirect the output.")
-    return _Screen()
+    run_stream(settings, view, view.show, on_first_signal)

@@ -5,7 +5,7 @@ import signal
 import sys
 import traceback
 from contextlib import suppress
-from types import FrameType, SimpleNamespace
+from types import SimpleNamespace
 from typing import Any, NoReturn
 
 import click
@@ -13,20 +13,12 @@ import click
 from mlsgd_cli import __version__
 from mlsgd_cli.cli.commands import drift, evaluate, export, inspect, predict, stream, train, tune
 from mlsgd_cli.cli.process import configure_process
+from mlsgd_cli.cli.signals import Signalled, raise_on_signals
 from mlsgd_cli.core.errors import GateFailedError, MlsgdError, ResourceError, as_flags
 from mlsgd_cli.core.strict_json import json_failure
 from mlsgd_cli.core.wording import printable
 
 _BUG = 70
-
-
-class _Signalled(BaseException):
-    """A signal as an exception, which unwinds the stack so that half-written outputs are removed."""
-
-
-def _raise_signal(number: int, _: FrameType | None) -> NoReturn:
-    signal.signal(number, signal.SIG_DFL)
-    raise _Signalled(number)
 
 
 class _Commands(click.Group):
@@ -40,7 +32,7 @@ class _Commands(click.Group):
             super().invoke(ctx)
             sys.stdout.flush()
         except BrokenPipeError:  # Left to click, it would become exit 1, which here means bad data.
-            raise _Signalled(signal.SIGPIPE) from None
+            raise Signalled(signal.SIGPIPE) from None
 
 
 @click.group(
@@ -66,7 +58,7 @@ def run(arguments: list[str]) -> int:
     printing = SimpleNamespace(as_json="--json" in arguments, debug="--debug" in arguments)
     try:
         return int(commands.main(arguments, prog_name="mlsgd", standalone_mode=False, obj=printing) or 0)
-    except _Signalled as signalled:
+    except Signalled as signalled:
         return 128 + int(signalled.args[0])
     except Exception as error:
         message, code = _explained(error)
@@ -99,9 +91,7 @@ def _explained(error: Exception) -> tuple[str, int]:
 
 def main() -> NoReturn:
     configure_process()
-    for number in signal.SIGTERM, signal.SIGINT, signal.SIGHUP:
-        if signal.getsignal(number) is not signal.SIG_IGN:  # As under nohup.
-            signal.signal(number, _raise_signal)
+    raise_on_signals()
     code = run(sys.argv[1:])
     for channel in sys.stdout, sys.stderr:
         with suppress(OSError, AttributeError):

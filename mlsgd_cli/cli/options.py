@@ -27,9 +27,7 @@ class Command(click.Command):
         self._command = function.__name__
         self._arguments = [str(argument.name) for argument in arguments]
         self._terminal = terminal
-        short_help = click.Option(
-            ["-h"], is_flag=True, is_eager=True, expose_value=False, callback=self._show_short_help
-        )
+        short_help = click.Option(["-h"], is_flag=True, is_eager=True, expose_value=False, callback=self._short_help)
         super().__init__(
             self._command,
             params=[*arguments, *map(_option, settings_for(self._command)), short_help],
@@ -79,7 +77,7 @@ class Command(click.Command):
             if others := [setting for setting in settings if setting not in first]:
                 _write_flags(title, others, formatter)
 
-    def _show_short_help(self, ctx: click.Context, _: click.Parameter, is_given: bool) -> None:
+    def _short_help(self, ctx: click.Context, _: click.Parameter, is_given: bool) -> None:
         if not is_given:
             return
         formatter = ctx.make_formatter()

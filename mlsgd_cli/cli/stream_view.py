@@ -2,8 +2,6 @@
 
 import sys
 from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -39,8 +37,12 @@ class StreamView(Terminal):
         """Say a notice once, though every batch may give it. It stays in each batch's JSON."""
         if message not in self._said:
             self._said.append(message)
-            with self._table_lifted():
-                super().show_warning(message)
+            if self._live:  # The table leaves the screen meanwhile, so that the notice goes above it.
+                table = self._live.renderable
+                self._live.update("", refresh=True)
+            super().show_warning(message)
+            if self._live:
+                self._live.update(table, refresh=True)
         del self.warnings[:-100]
 
     def show(self, outcome: "BatchOutcome") -> None:
@@ -53,13 +55,12 @@ class StreamView(Terminal):
             metrics = {name: outcome.before.metrics[name] for name in shown if name in outcome.before.metrics}
             metrics = {name: value for name, value in metrics.items() if name != "logLoss" or value is not None}
             header = ["batch", "source", "rows", *metrics]
-            self._rows.append(
-                [outcome.model.training["batches"], outcome.source, outcome.before.rows, *metrics.values()]
-            )
+            row = [outcome.model.training["batches"], outcome.source, outcome.before.rows, *metrics.values()]
+            self._rows.append(row)
             if sys.stdout.isatty():
                 self._draw(header)
             else:
-                print_sections([Section("Batch", [self._rows[-1]], header if len(self._rows) == 1 else ())])
+                print_sections([Section("Batch", [row], header if len(self._rows) == 1 else ())])
         self.warnings.clear()
 
     def _draw(self, header: list[str]) -> None:
@@ -77,17 +78,6 @@ class StreamView(Terminal):
         table = rich_table(Section("", list(self._rows)[-_ROWS_SHOWN:], header))
         title = Text("Each batch, scored before it was learned", style="bold")
         self._live.update(Group(title, table, Text.assemble(f"\n  {header[3]} ", (trend, "cyan"))), refresh=True)
-
-    @contextmanager
-    def _table_lifted(self) -> Iterator[None]:
-        """Take the live table off the screen for a while, so that what is printed goes above it."""
-        live = self._live
-        if live:
-            table = live.renderable
-            live.update("", refresh=True)
-        yield
-        if live:
-            live.update(table, refresh=True)
 
     def close(self) -> None:
         if self._live:

@@ -1,13 +1,15 @@
 """Notices and progress on stderr, results on stdout. rich loads only when there is a terminal to draw on."""
 
+import io
 import sys
 import time
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from contextlib import AbstractContextManager, nullcontext
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
 import click
 
-from mlsgd_cli.core.errors import as_flags
+from mlsgd_cli.core.errors import SettingError, as_flags
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.core.strict_json import json_line
 from mlsgd_cli.core.wording import printable, shown
@@ -16,6 +18,8 @@ from mlsgd_cli.settings.output import CommonOptions
 if TYPE_CHECKING:
     from rich.progress import Progress
     from rich.table import Table
+
+    from mlsgd_cli.io.writers import TableWriter
 
 _SECONDS_BEFORE_PROGRESS = 0.2
 
@@ -136,3 +140,20 @@ def rich_table(section: Section) -> "Table":
     for row in section.rows:
         table.add_row(*map(drawn, row))
     return table
+
+
+class _Screen(io.BytesIO):
+    """Standard output on a terminal, where control characters in the data are shown and not obeyed."""
+
+    def write(self, text: Any) -> int:
+        sys.stdout.write("\n".join(map(printable, bytes(text).decode().split("\n"))))
+        return len(text)
+
+
+def scores_sink(writer: "TableWriter") -> AbstractContextManager[BinaryIO]:
+    """Open standard output for the rows that `predict` writes."""
+    if not sys.stdout.isatty():
+        return nullcontext(sys.stdout.buffer)
+    if writer.format == "parquet":
+        raise SettingError("Parquet cannot be shown on a terminal. Add -o, or redirect the output.")
+    return _Screen()

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from support import LINEAR, notices, predictions, refusal, result, run, train, write
 
-from mlsgd_cli.io.delimited.short_rows import RowBounds
+from mlsgd_cli.io.delimited.short_rows import row_bounds
 from mlsgd_cli.io.formats import csv
 
 _rng = np.random.default_rng(0)
@@ -112,7 +112,7 @@ def test_a_stream_reads_short_rows_and_refuses_a_pipe_that_is_cut_off():
 @given(st.lists(st.lists(st.sampled_from(["a", "", '5" b', '"a,\n""b"', '""']), min_size=1, max_size=4), max_size=6))
 def test_cells_are_counted_as_the_csv_module_counts_them(rows):
     text = "\r\n".join(",".join(["x", *row]) for row in rows)
-    assert RowBounds.of(text.encode(), ",", 5).cells.tolist() == [*map(len, python_csv.reader(io.StringIO(text)))]
+    assert row_bounds(text.encode(), ",", 5)[0].tolist() == [*map(len, python_csv.reader(io.StringIO(text)))]
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ from mlsgd_cli.columns.numerals import ParsedNumbers, as_digits, is_one_of, read
 from mlsgd_cli.columns.roles import Roles
 from mlsgd_cli.columns.units import PERCENT, disagreement
 from mlsgd_cli.core.array_types import Bools, Floats
-from mlsgd_cli.core.arrays import matches, to_bools, to_numpy
+from mlsgd_cli.core.arrays import matches, to_bools
 from mlsgd_cli.core.batch import Batch, Fault, Kind, NumberStyle, Place
 from mlsgd_cli.core.errors import flag, listing
 from mlsgd_cli.core.float32 import with_float32_twins
@@ -134,7 +134,7 @@ class _CellReader:
         def doubles(name: str) -> np.ndarray:
             is_plain = name not in self._roles.booleans and units.get(name) != PERCENT
             if is_plain and pa.types.is_float64(batch.numbers[name].type):
-                return to_numpy(batch.numbers[name])
+                return np.asarray(batch.numbers[name])
             return np.full(batch.rows, np.nan)  # It fails the check below, and is parsed alone.
 
         numbers = np.concatenate([*map(doubles, names)] or [np.empty(0)]).reshape(len(names), batch.rows)
@@ -148,7 +148,7 @@ class _CellReader:
         batch = self._batch
         cells = batch.texts[name] if name in self._roles.booleans else batch.numbers[name]
         if cells.type == pa.float64():
-            values = _without_null_values(cells.to_numpy(zero_copy_only=False), batch.style)
+            values = _without_null_values(np.asarray(cells), batch.style)
             if not np.isfinite(values).all() or (self._roles.units or {}).get(name) == PERCENT:
                 nothing = np.zeros(len(values), bool)
                 self._record_numbers(name, cells, ParsedNumbers(values, nothing, nothing))

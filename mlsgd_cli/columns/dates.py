@@ -12,7 +12,7 @@ from mlsgd_cli.columns.date_layouts import MONTH_NAMES, UNMISTAKABLE, layout_of
 from mlsgd_cli.columns.numerals import read_numbers
 from mlsgd_cli.columns.zones import DAY, offset_of, offsets_at
 from mlsgd_cli.core.array_types import Bools, Floats
-from mlsgd_cli.core.arrays import to_bools, to_numpy
+from mlsgd_cli.core.arrays import to_bools
 from mlsgd_cli.core.batch import NumberStyle
 
 USUAL_FIRST_YEAR = 1969  # As in POSIX.
@@ -112,7 +112,7 @@ class _DateFields:
 
     @property
     def has_short_year(self) -> Bools:
-        return np.asarray(to_numpy(pc.binary_length(self._text("year"))) == 2)
+        return to_bools(pc.equal(pc.binary_length(self._text("year")), 2))
 
     @property
     def offsets(self) -> Floats:

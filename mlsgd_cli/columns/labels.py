@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from mlsgd_cli.columns.numerals import BOOLEANS, LIKELY_MARKERS, MISSING_MARKERS, as_digits, read_numbers
 from mlsgd_cli.columns.units import PERCENT
 from mlsgd_cli.core.array_types import Floats
-from mlsgd_cli.core.arrays import matches, to_bools, to_numpy
+from mlsgd_cli.core.arrays import matches, to_bools
 from mlsgd_cli.core.batch import NumberStyle
 from mlsgd_cli.core.errors import InputError, SettingError, flag, listing, quoted
 from mlsgd_cli.core.limits import MAX_CLASSES, MAX_CLASSES_UNASKED
@@ -75,10 +75,10 @@ class Labels:
         """Return each spelling's class number: NaN if it marks a missing label, UNKNOWN if it is some other label."""
         exact = pc.index_in(spellings, pa.array(self.names, pa.string()))  # Spark's indexer may tell Yes from yes.
         if not exact.null_count:
-            return to_numpy(exact).astype(np.float64)
+            return np.asarray(exact, np.float64)
         keys = _keys(spellings)[0]
         alike, as_digit = pc.index_in(keys, self._keyed[0]), pc.index_in(as_digits(keys), as_digits(self._keyed[0]))
-        numbers = to_numpy(pc.coalesce(exact, alike, as_digit).fill_null(UNKNOWN))
+        numbers = np.asarray(pc.coalesce(exact, alike, as_digit).fill_null(UNKNOWN))
         return np.where((numbers == UNKNOWN) & to_bools(pc.is_in(keys, pa.array(MISSING_MARKERS))), np.nan, numbers)
 
 

@@ -11,7 +11,6 @@ import pyarrow.compute as pc
 from mlsgd_cli.columns.canonical import CLOCK, canonical, characters_of, rewritten, where_matches, written_out
 from mlsgd_cli.columns.string_index import StringIndex
 from mlsgd_cli.core.array_types import Ints
-from mlsgd_cli.core.arrays import to_numpy
 
 # What DuckDB or PostgreSQL load into a boolean column, and then print as true and false.
 TRUTH_WORDS = {"true": ("yes", "y", "t", "on"), "false": ("no", "n", "f", "off")}
@@ -121,7 +120,7 @@ class Vocabulary:
         if (is_left := numbers == self._count).any() and (aliases := self.truth_aliases):
             words = pc.ascii_lower(pc.utf8_trim_whitespace(values.filter(is_left)))
             places = pc.index_in(words, pa.array(aliases.keys()))
-            numbers[is_left] = to_numpy(pa.array(aliases.values()).take(places).fill_null(self._count))
+            numbers[is_left] = np.asarray(pa.array(aliases.values()).take(places).fill_null(self._count))
         return numbers
 
     def _by_respelling(self, values: pa.Array) -> Ints:

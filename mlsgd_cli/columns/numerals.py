@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any
@@ -12,7 +13,7 @@ import pyarrow.compute as pc
 
 from mlsgd_cli.columns.units import PERCENT, UNIT, has_no_third_decimal, may_group_with_points, unit_name
 from mlsgd_cli.core.array_types import Bools, Floats
-from mlsgd_cli.core.arrays import matches, to_bools, to_numpy
+from mlsgd_cli.core.arrays import matches, to_bools
 from mlsgd_cli.core.batch import NumberStyle
 from mlsgd_cli.core.errors import flag
 
@@ -107,7 +108,7 @@ def _in_units(units: dict[str, Bools], test: Callable[[str], bool], size: int) -
 
 
 def _floats(text: pa.Array, usable: Bools) -> Floats:
-    return to_numpy(pc.if_else(usable, text, None).cast(pa.float64())).astype(np.float64, copy=False)
+    return np.asarray(pc.if_else(usable, text, None).cast(pa.float64()))
 
 
 def is_one_of(text: pa.Array, lower_case: tuple[str, ...]) -> Bools:
@@ -123,10 +124,8 @@ def read_numbers(text: pa.Array, style: NumberStyle) -> ParsedNumbers:
     """Read trimmed, non-null strings as numbers. 12% is 0.12."""
     filled = ~is_one_of(text, MISSING_MARKERS) & ~to_bools(pc.is_in(text, pa.array(style.null_values, pa.string())))
     if style.decimal != ",":
-        try:
+        with suppress(pa.ArrowInvalid):
             return ParsedNumbers(_floats(text, filled), np.zeros_like(filled), np.zeros_like(filled))
-        except pa.ArrowInvalid:
-            pass
     text, units = _without_affixes(text, filled)
     by_point, by_comma = matches(text, _WITH_POINT) & filled, matches(text, _WITH_COMMA) & filled
     has_comma, has_point = (to_bools(pc.match_substring(text, mark)) for mark in ",.")

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from mlsgd_cli.columns.murmur import hash_texts
 from mlsgd_cli.core.array_types import Ints
-from mlsgd_cli.core.arrays import to_bools, to_numpy
+from mlsgd_cli.core.arrays import to_bools
 
 _FEW_KEYS = 8192
 _SLOTS_PER_KEY = 4
@@ -39,7 +39,7 @@ class StringIndex:
     def places(self, texts: pa.Array) -> Ints:
         """Return each text's place among the keys, or the number of keys if it has none."""
         if len(self._keys) <= max(_FEW_KEYS, 2 * len(texts)) or self._table is None:
-            return to_numpy(pc.index_in(texts, self._keys, skip_nulls=True).fill_null(len(self._keys))).astype(np.int32)
+            return np.array(pc.index_in(texts, self._keys, skip_nulls=True).fill_null(len(self._keys)), np.int32)
         table, others, rest = self._table
         places = table.take(self._slots(texts))
         is_elsewhere = ~to_bools(pc.equal(self._keys.take(places), texts).fill_null(False))

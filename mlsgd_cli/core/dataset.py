@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 from pathlib import Path
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar, cast
 
 from mlsgd_cli.core.batch import Batch
 
@@ -80,11 +80,10 @@ class View(Generic[Item]):
     change: Callable[[Any], Item]
 
     def aggregate(self, function: Callable[..., Result], *args: Any) -> Result:
-        result: Result = self.dataset.aggregate(_through, self.change, function, *args)
-        return result
+        return self.dataset.aggregate(partial(_through, self.change, function), *args)
 
 
-def _through(item: Any, change: Callable[[Any], Item], function: Callable[..., Result], *args: Any) -> Result:
+def _through(change: Callable[[Any], Item], function: Callable[..., Result], item: Any, *args: Any) -> Result:
     return function(change(item), *args)
 
 
@@ -96,5 +95,6 @@ def add(left: Any, right: Any) -> Any:
     return left + right
 
 
-def add_all(parts: Iterable[Any]) -> Any:
-    return reduce(add, parts, None)
+def add_all(parts: Iterable[Result]) -> Result:
+    """Add up results in order. The sum of none is None."""
+    return cast(Result, reduce(add, parts, None))

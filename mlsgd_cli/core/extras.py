@@ -5,12 +5,12 @@ import importlib
 from mlsgd_cli.core.errors import SettingError
 
 
-def require_extra(extra: str, flag: str, *modules: str) -> None:
+def require_extra(extra: str, user: str, *modules: str) -> None:
     try:
         for module in modules:
             importlib.import_module(module)
     except ImportError as error:
-        raise SettingError(missing_extra(extra, flag, error)) from error
+        raise SettingError(missing_extra(extra, user, error)) from error
 
 
 def missing_extra(extra: str, user: str, error: ImportError) -> str:

@@ -75,31 +75,27 @@ class StoredItem:
 
     def __init__(self, item: Any) -> None:
         self._item: Any = item
-        self._spans: list[_Span] | None = None
+        self.spans: list[_Span] | None = None  # Where its arrays are, once it is spilled.
         self._buffers: list[pickle.PickleBuffer] = []
         self._pickled = pickle.dumps(item, 5, buffer_callback=self._buffers.append)
         self.size = sum(buffer.raw().nbytes for buffer in self._buffers)
 
-    @property
-    def resident(self) -> bool:
-        return self._spans is None
-
     def get(self) -> Any:
-        return self._item if self._spans is None else pickle.loads(self._pickled, buffers=_mapped(self._spans))
+        return self._item if self.spans is None else pickle.loads(self._pickled, buffers=_mapped(self.spans))
 
     def spill(self, file: _SpillFile, on_disk: Mapping[tuple[int, int], _Span]) -> None:
         buffers = [(_identity(view), view) for view in map(pickle.PickleBuffer.raw, self._buffers)]
         new = {identity: view for identity, view in buffers if identity not in on_disk}
         spans = {**on_disk, **dict(zip(new, file.write(list(new.values())), strict=True))}
-        self._spans = [spans[identity] for identity, _ in buffers]
+        self.spans = [spans[identity] for identity, _ in buffers]
         self._item, self._buffers = None, []
 
     def converted_on_disk(self, function: Callable[[Any], Any], file: _SpillFile) -> "StoredItem":
         """Return `function(item)`, spilled. Arrays that it passes through are not written again."""
-        assert self._spans is not None
-        views = _mapped(self._spans)
+        assert self.spans is not None
+        views = _mapped(self.spans)
         result = StoredItem(function(pickle.loads(self._pickled, buffers=views)))
-        result.spill(file, dict(zip(map(_identity, views), self._spans, strict=True)))
+        result.spill(file, dict(zip(map(_identity, views), self.spans, strict=True)))
         return result
 
 
@@ -123,7 +119,7 @@ class BlockStore:
 
     def replace(self, stored: StoredItem, function: Callable[[Any], Any], keep: bool) -> StoredItem:
         """Store `function(item)`. What was on disk stays there, since the result may be a view of mapped pages."""
-        if not stored.resident:
+        if stored.spans is not None:
             return stored.converted_on_disk(function, self._file)
         result = function(stored.get())
         if not keep:

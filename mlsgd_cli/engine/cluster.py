@@ -34,6 +34,7 @@ class ClusterEngine:
                 f"Running workers keep their own settings: {flag('threads')} and {flag('spill-dir')} do not reach them."
             )
         self._options, self._reporter = options, reporter
+        self.depth = options.aggregation_depth
         self.session = ClusterSession(options)
 
     def close(self) -> None:
@@ -60,8 +61,8 @@ class ClusterEngine:
         return ClusterDataset(self, self._read(splits, partial(_parsed, parse)))
 
     def scan(self, splits: Sequence[Split], summarise: Callable[[Batch], Result]) -> Result | None:
-        total: Result | None = add_all(self.each_partition(splits, partial(_summarised, summarise)))
-        return total
+        sums: list[Result] = self.each_partition(splits, partial(_summarised, summarise))
+        return add_all(sums)
 
     def _read(self, splits: Sequence[Split], function: Callable[[int, Iterator[Batch]], Any]) -> list[Future[Any]]:
         partitions = defaultdict[int, list[Split]](list)
@@ -79,24 +80,19 @@ class ClusterEngine:
         graph = _Graph()
         return graph.start(self.session, [graph.add(name, *call) for call in calls])
 
-    def merged(
-        self, partitions: Sequence[Future[Any]], function: Callable[..., Result], args: tuple[Any, ...]
-    ) -> Result:
-        graph = _Graph()
-        broadcast = graph.add("broadcast", pickle.dumps((function, args), 5))
-        sums = (graph.add("sum", _sum, partition, broadcast) for partition in partitions)
-        depth = self._options.aggregation_depth
-        root = merge_tree(sums, len(partitions), depth, lambda parts: graph.add("merge", _merge, *parts))
-        total: Result = self.session.result(graph.start(self.session, [root])[0])
-        return total
-
 
 class ClusterDataset(Generic[Item]):
     def __init__(self, engine: ClusterEngine, partitions: list[Future[Any]]) -> None:
         self._engine, self._partitions = engine, partitions
 
     def aggregate(self, function: Callable[..., Result], *args: Any) -> Result:
-        return self._engine.merged(self._partitions, function, args)
+        graph, session = _Graph(), self._engine.session
+        broadcast = graph.add("broadcast", pickle.dumps((function, args), 5))
+        sums = (graph.add("sum", _sum, partition, broadcast) for partition in self._partitions)
+        count, depth = len(self._partitions), self._engine.depth
+        root = merge_tree(sums, count, depth, lambda parts: graph.add("merge", _merge, *parts))
+        total: Future[Result] = graph.start(session, [root])[0]
+        return session.result(total)
 
     def collect(self, function: Callable[..., Result], *args: Any) -> list[Result]:
         return [result for results in self._each(partial(_results, function, args)) for result in results]

@@ -15,6 +15,7 @@ from distributed import Client, Future, KilledWorker, LocalCluster
 from distributed.comm.core import CommClosedError
 
 from mlsgd_cli import __version__
+from mlsgd_cli.core.dataset import Result
 from mlsgd_cli.core.errors import ResourceError, SettingError, flag
 from mlsgd_cli.core.scopes import SharedContext, variables_restored
 from mlsgd_cli.engine.resources import usable_cores
@@ -47,7 +48,7 @@ class ClusterSession:
             answers: dict[str, Any] = self.client.run(function, *args, on_error="return")
         return {address: answer for address, answer in answers.items() if not isinstance(answer, OSError)}
 
-    def result(self, future: Future[Any]) -> Any:
+    def result(self, future: Future[Result]) -> Result:
         return self._while_workers_live(lambda: future.result(_POLL_SECONDS))
 
     def finish(self, future: Future[Any]) -> None:
@@ -56,7 +57,7 @@ class ClusterSession:
         if future.status == "error":
             self.result(future)
 
-    def _while_workers_live(self, attempt: Callable[[], Any]) -> Any:
+    def _while_workers_live(self, attempt: Callable[[], Result]) -> Result:
         while True:
             with self._explained(), suppress(TimeoutError):
                 return attempt()

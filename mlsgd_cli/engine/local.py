@@ -81,8 +81,7 @@ class LocalEngine:
         return LocalDataset(self, items, [sizes[number] for number in partitions])
 
     def scan(self, splits: Sequence[Split], summarise: Callable[[Batch], Result]) -> Result | None:
-        total: Result | None = add_all(result for _, result in self._read(splits, summarise, small_results=True))
-        return total
+        return add_all(result for _, result in self._read(splits, summarise, small_results=True))
 
     def stream(self, splits: Sequence[Split], convert: Callable[[Batch], Result]) -> Iterator[Result]:
         """Yield `convert(batch)` for every batch, in order and in constant memory."""
@@ -130,8 +129,7 @@ class LocalDataset(Generic[Item]):
     def aggregate(self, function: Callable[..., Result], *args: Any) -> Result:
         results = self._results(function, args)
         partitions = (add_all(islice(results, size)) for size in self._partition_sizes)
-        total: Result = merge_tree(partitions, len(self._partition_sizes), self._engine.depth, add_all)
-        return total
+        return merge_tree(partitions, len(self._partition_sizes), self._engine.depth, add_all)
 
     def collect(self, function: Callable[..., Result], *args: Any) -> list[Result]:
         return list(self._results(function, args))
@@ -167,5 +165,4 @@ class ResidentBlocks(Generic[Item]):
 
     def aggregate(self, function: Callable[..., Result], *args: Any) -> Result:
         each = map if len(self.items) == 1 else self.pool.map
-        total: Result = add_all(each(lambda item: function(item, *args), self.items))
-        return total
+        return add_all(each(lambda item: function(item, *args), self.items))

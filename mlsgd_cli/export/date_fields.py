@@ -16,7 +16,7 @@ _PAIR = "[0-9][0-9]"
 
 
 def fields_of(dialect: Dialect, node: DatePart, text: Sql) -> Fields:
-    """The fields of a trimmed cell, by name."""
+    """Return the fields of a trimmed cell, by name."""
     own = layout_of(node.date_format) if node.date_format and node.date_format != EPOCH_SECONDS else None
     looks_like_iso = bool(own and re.match(own, "2024-01-02 03:04:05") and own.find("<day>") < own.find("<month>"))
     if dialect.group_mark is None:

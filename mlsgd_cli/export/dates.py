@@ -1,7 +1,6 @@
 """Reading a date in SQL as `predict` does, from a typed column or from text."""
 
 from collections.abc import Callable
-from functools import cache
 
 from mlsgd_cli.columns.date_layouts import EPOCH_SECONDS, MONTH_NAMES
 from mlsgd_cli.columns.dates import ALL_SECONDS
@@ -14,7 +13,7 @@ from mlsgd_cli.export.fragment import NULL, Sql, case, guarded, sql
 
 
 def date_part(dialect: Dialect, node: DatePart, cleaned: Callable[[Sql], Sql]) -> Sql:
-    """One part of a date, such as its weekday. `cleaned` trims a text, and makes a gap the empty text."""
+    """Return one part of a date, such as its weekday. `cleaned` trims a text, and makes a gap the empty text."""
     seconds = _seconds(dialect, node, cleaned(sql(dialect.date_as_text, dialect.column(node.column))))
     days = sql("CAST(floor({0} / {1}) AS INTEGER)", seconds, dialect.literal(float(DAY)))
     match node.part:
@@ -28,7 +27,7 @@ def date_part(dialect: Dialect, node: DatePart, cleaned: Callable[[Sql], Sql]) -
 
 
 def _seconds(dialect: Dialect, node: DatePart, text: Sql) -> Sql:
-    """The SQL counterpart of `Frame.seconds`."""
+    """Return the seconds since 1970 on the wall clock, as `Frame.seconds` does."""
     fields, day = fields_of(dialect, node, text), dialect.literal(float(DAY))
     days, offset = _days(dialect, fields, node.first_year), _offset(fields["offset"])
     if node.is_clock:
@@ -72,8 +71,8 @@ def _on_the_models_clock(dialect: Dialect, node: DatePart, written: Sql, offset:
 
 
 def _offset_at(dialect: Dialect, zone: str, instant: Sql) -> Sql:
-    """A zone's offset at an instant. The query carries its changes: SQLite has no zones, and the others' differ."""
-    changes, offsets = _changes(zone)
+    """Look up a zone's offset in a list of its changes, since SQLite has no zones and the other engines' differ."""
+    changes, offsets = changes_of(zone, YEARS)
     if not changes:
         return dialect.literal(offsets[0])
     end, cycle = dialect.literal(float(start_of(YEARS.stop))), dialect.literal(float(CYCLE))
@@ -83,17 +82,12 @@ def _offset_at(dialect: Dialect, zone: str, instant: Sql) -> Sql:
     return dialect.at(dialect.bucket(folded, [float(change) for change in changes]), offsets)
 
 
-@cache
-def _changes(zone: str) -> tuple[list[int], list[int]]:
-    return changes_of(zone, YEARS)
-
-
 def _whole(field: Sql, otherwise: int) -> Sql:
     return sql(f"coalesce(CAST({{0}} AS INTEGER), {otherwise})", field)
 
 
 def _days(dialect: Dialect, fields: Fields, first_year: int) -> Sql:
-    """The days since 1970. Null for a date that does not exist, which engines would refuse or roll over."""
+    """Return the days since 1970. Null for a date that does not exist, which engines would refuse or roll over."""
     in_full = f"{first_year} + ({{1}} + {-first_year % 100}) % 100"
     year = sql("CAST({0} AS INTEGER)", fields["year"])
     year = sql(f"CASE WHEN length({{0}}) = 2 THEN {in_full} ELSE {{1}} END", fields["year"], year)
@@ -114,7 +108,7 @@ def _days(dialect: Dialect, fields: Fields, first_year: int) -> Sql:
 
 
 def _clock(dialect: Dialect, fields: Fields) -> Sql:
-    """The seconds since midnight. Null for a time that does not exist; a leap second is the one before it."""
+    """Return the seconds since midnight. Null for a time that does not exist; a leap second is the one before it."""
     hour, minute, second = (_whole(fields[name], 0) for name in ("hour", "minute", "second"))
     hour = sql(
         "CASE WHEN {1} IS NULL THEN {0} WHEN {0} > 12 THEN NULL WHEN lower({1}) = 'a' THEN {0} % 12 "
@@ -131,7 +125,7 @@ def _clock(dialect: Dialect, fields: Fields) -> Sql:
 
 
 def _offset(written: Sql) -> Sql:
-    """The seconds of a written offset, as `zones.offset_of` reads them. Null where none is written."""
+    """Return the seconds of a written offset, as `zones.offset_of` reads them. Null where none is written."""
     digits = sql("(replace({0}, ':', '') || '0000')", written)
     size = " + ".join(f"{unit} * CAST(substr({{1}}, {at}, 2) AS INTEGER)" for unit, at in [(3600, 2), (60, 4), (1, 6)])
     return sql(

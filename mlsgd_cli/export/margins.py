@@ -18,7 +18,7 @@ _ZEROS_PER_COEFFICIENT = 8  # With more, an array gives way to a search.
 
 
 def products(model: Model, translate: Translator, left_out: Collection[int] = ()) -> list[Sql]:
-    """The margins without their intercepts, and without the terms whose numbers are `left_out`."""
+    """Return the margins without their intercepts, and without the terms whose numbers are `left_out`."""
     weights, starts = model.weights, model.design.starts
     bounds = np.searchsorted(weights.columns, starts)
     summands: list[list[Sql]] = [[] for _ in weights.intercepts]
@@ -53,7 +53,7 @@ def with_offset(sums: list[Sql], offset: Offset | None, translate: Translator) -
 
 
 def total(summands: Sequence[Sql], *, names_parts: bool = False) -> Sql:
-    """A sum, in shallow brackets. A part with a name is summed early, so that its columns need not be carried along."""
+    """Sum in shallow brackets. A part with a name is summed early, so that its columns need not be carried along."""
     if len(summands) <= _MOST_SUMMANDS:
         return joined("\n    + ", summands)
     parts = [total(summands[at : at + _MOST_SUMMANDS]) for at in range(0, len(summands), _MOST_SUMMANDS)]
@@ -74,7 +74,7 @@ def _product(entry: expr.Entry, by_slot: dict[int, float]) -> expr.Expr | None:
 
 
 def _coefficient(slot: expr.Expr, by_slot: dict[int, float]) -> expr.Expr | None:
-    """The coefficient of a row's slot, or None if that is always zero. A lookup of the slot becomes one of that."""
+    """Look up the coefficient of a row's slot, in one step if the slot is a lookup. Return None if it is always 0."""
     if isinstance(slot, expr.Constant):
         return expr.Constant(by_slot[int(slot.value)]) if slot.value in by_slot else None
     if not isinstance(slot, expr.Lookup):

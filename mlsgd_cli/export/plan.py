@@ -41,7 +41,7 @@ class QueryPlan:
         return node.role is not Role.GUARDED
 
     def _ready_at(self, node: Sql, steps: dict[bytes, int]) -> int:
-        """The first step that can use the node. A name can be read only in the steps after its own."""
+        """Return the first step that can use the node. A name can be read only in the steps after its own."""
         return steps[node.key] + 1 if node.key in self._names else steps[node.key]
 
     def _mentioned(self, node: Sql) -> list[Sql]:
@@ -88,7 +88,7 @@ class QueryPlan:
         return node.text.format(*(mentioned.get(operand.key) for operand in node.operands))
 
     def statement(self, table: str, aliases: Sequence[str], fence: str) -> str:
-        """The whole query. `fence` keeps an engine from pasting a step's expressions into each place that uses them."""
+        """Write the query. `fence` keeps an engine from pasting a step's expressions into each place that uses them."""
         source, steps = f"{table} AS {SOURCE}", []
         for step in range(1, self._count):
             selected = [(self._written(self._nodes[key], step), self._names[key]) for key in self._selected(step)]

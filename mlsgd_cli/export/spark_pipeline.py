@@ -57,7 +57,7 @@ def _stage(name: str, params: dict[str, Any]) -> dict[str, bytes]:
 
 
 def _of_assembled(model: Model, vectors: list[int], sums: int) -> Model:
-    """The model of the vectors' features, followed by each class's sum."""
+    """Return the model of the vectors' features, followed by each class's sum."""
     design, weights = model.design, model.weights
     owners = design.owners(weights.columns)
     columns, coefficients, width = [], [], 0

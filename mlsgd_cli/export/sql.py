@@ -30,7 +30,7 @@ def scoring_sql(model: Model, dialect: Dialect, table: str, options: ScoreOption
 
 
 def select(dialect: Dialect, table: str, columns: Sequence[tuple[str, Sql]]) -> str:
-    """A query of these named columns. Arrays are written out at each use if sharing them takes too many columns."""
+    """Select these named columns. Arrays are written out at each use if sharing them takes too many columns."""
     aliases, outputs = zip(*columns, strict=True)
     for names_arrays in dialect.shares_arrays, False:
         plan = QueryPlan(outputs, names_arrays=names_arrays)
@@ -73,7 +73,7 @@ def _exp(exponent: Sql, translate: Translator) -> Sql:
 
 
 def _mean(link: Link, margin: Sql, translate: Translator) -> Sql:
-    """The SQL counterpart of `Link.mean`."""
+    """Invert the link, as `Link.mean` does."""
     match link.name:
         case "identity":
             mean = margin
@@ -96,7 +96,7 @@ def _softmax(margins: Sequence[Sql], translate: Translator) -> list[Sql]:
 
 
 def _decision(model: Model, scores: Sequence[Sql], translate: Translator) -> Sql:
-    """The SQL counterpart of `Model.decide`."""
+    """Choose the label, as `Model.decide` does."""
     assert model.labels is not None
     labels = [translate.dialect.literal(label) for label in model.labels.typed]
     if not model.multinomial or model.rule.threshold is not None:
@@ -113,7 +113,7 @@ def _decision(model: Model, scores: Sequence[Sql], translate: Translator) -> Sql
 
 
 def output_names(names: Sequence[str], dialect: Dialect, reporter: Reporter) -> list[str]:
-    """The names to write. Those that the engine would cut to the same name are made to end in their column's number."""
+    """Name the outputs. Those that the engine would cut to the same name are made to end in their column's number."""
     if twice := _repeated(names, names):
         raise SettingError(
             f"The output would have two columns named {listing(twice)}. Leave it out of the kept columns."

@@ -76,7 +76,7 @@ class Translator:
         match node:
             case expr.Number(column, boolean, gap_value):
                 number = dialect.number(column, boolean, self.null_values)
-                markers = [*with_float32_twins(_numbers_among(self.null_values))]
+                markers = with_float32_twins(_numbers_among(self.null_values))
                 for marker in markers if gap_value is None else [*markers, gap_value]:
                     number = sql("nullif({0}, {1})", number, self(marker))
                 return number
@@ -95,7 +95,7 @@ class Translator:
         assert_never(node)
 
     def _text(self, written: Sql, *, keeps_null: bool = False, keeps_padding: bool = False) -> Sql:
-        trimmed = self.dialect.trimmed(written)
+        trimmed = sql(self.dialect.trim, written)
         text = written if keeps_padding else trimmed
         if self.null_values:
             as_doubles = [text for number in _numbers_among(self.null_values) for text in printed_number(number)]

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 ReadAt: TypeAlias = Callable[[int, int], bytes]  # Takes a size and an offset, as os.pread does.
 HEAD_BYTES = 1 << 17
+ENCODING_ADVICE = f"Name the file's encoding with {flag('encoding')}"
 _MAGIC_BY_COMPRESSION = {"gzip": rb"\x1f\x8b", "zstd": rb"\x28\xb5\x2f\xfd", "bz2": rb"BZh[1-9]"}
 
 
@@ -60,11 +61,9 @@ class Source:
         """Explain an error that came from reading `open_random`, or return None if the content may be to blame."""
         return None
 
-    @contextmanager
-    def open_random(self) -> Iterator[Any]:
-        """Open it as a file of Arrow's own, which Arrow reads without the GIL."""
-        with pa.OSFile(str(self.path)) as file:
-            yield file
+    def open_random(self) -> Any:
+        """Open it as a file of Arrow's own, which Arrow reads without the GIL. It is a context manager."""
+        return pa.OSFile(str(self.path))
 
     @contextmanager
     def ranges(self) -> Iterator[ReadAt]:
@@ -98,11 +97,9 @@ class Source:
             return
         if self._pipe is None:
             self._pipe = self.path.open("rb") if self.path else os.fdopen(os.dup(sys.stdin.fileno()), "rb")
-        yield io.BufferedReader(BlockStream(self._pipe_block_at)) if rewind else self._pipe
-
-    def _pipe_block_at(self, offset: int) -> bytes:
-        assert self._pipe is not None
-        return self._pipe.read1(HEAD_BYTES) if offset else self.magic
+        pipe = self._pipe
+        rewound = BlockStream(lambda offset: pipe.read1(HEAD_BYTES) if offset else self.magic)
+        yield io.BufferedReader(rewound) if rewind else pipe
 
     def decoded_blocks(self, promptly: bool = False) -> Iterator[bytes]:
         """Yield its text, decompressed and in UTF-8. With `promptly`, a pipe does not wait to fill a block."""
@@ -128,18 +125,16 @@ class Source:
                 sound = block[: max(len(block) - len(error.object) + error.start, 0)]
                 with suppress(UnicodeError):
                     lines += count_lines(last + decoder.decode(sound).encode()) - count_lines(last)
-                raise InputError(
-                    f"{self.name}, line {lines + 1} is not {self.encoding} text ({error.reason}). Check "
-                    f"{flag('encoding')}."
-                ) from error
+                raise self._misencoded(f"{self.name}, line {lines + 1}", error.reason) from error
             except UnicodeError as error:
-                raise InputError(
-                    f"{self.name} is not {self.encoding} text ({error}). Check {flag('encoding')}."
-                ) from error
+                raise self._misencoded(self.name, error) from error
             lines += count_lines(last + text) - count_lines(last)
             last = text[-1:] or last
             if block:
                 yield text
+
+    def _misencoded(self, place: str, reason: object) -> InputError:
+        return InputError(f"{place} is not {self.encoding} text ({reason}). Check {flag('encoding')}.")
 
     @cached_property
     def _opened_pipe(self) -> tuple[bytes, Iterator[bytes]]:
@@ -221,7 +216,7 @@ def decode(data: bytes, source: str, lines_before: int = 0) -> str:
         line = lines_before + count_lines(data[: error.start]) + 1
         raise InputError(
             f"{source}, line {line}: byte {quoted(hex(data[error.start]))} is not UTF-8. "
-            f"Name the file's encoding with {flag('encoding')}, such as cp1252 or utf-16."
+            f"{ENCODING_ADVICE}, such as cp1252 or utf-16."
         ) from None
 
 

@@ -20,8 +20,6 @@ class InputTable(Protocol):
 
 @dataclass(frozen=True)
 class ReadContext:
-    """What a format may need in order to open a source."""
-
     options: ReadOptions
     expected: Collection[str]  # Column names that the caller will look for. They tell a header from a title.
     reporter: Reporter

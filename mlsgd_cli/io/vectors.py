@@ -41,7 +41,7 @@ def read_vectors(name: str, column: pa.Array, locate: Callable[[int], Place]) ->
     lists = column.field("values") if is_struct else column
     lengths = _lengths(lists)
     starts = np.concatenate([[0], np.cumsum(lengths)])
-    values = lists.flatten().cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    values = np.asarray(lists.flatten().cast(pa.float64(), safe=False))
     refuse(~np.isfinite(values), _NOT_FINITE, starts)
 
     is_sparse = to_bools(pc.equal(column.field("type"), 0)) if is_struct else np.zeros(len(column), bool)

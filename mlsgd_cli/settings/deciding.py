@@ -80,8 +80,6 @@ class GateOptions:
 
 @dataclass(frozen=True)
 class ThresholdGoal:
-    """What a chosen threshold is to reach."""
-
     metric: str  # f1, precision or recall
     least: float = 0.0
 

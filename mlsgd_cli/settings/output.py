@@ -10,8 +10,6 @@ from mlsgd_cli.settings.values import OUTPUT, PATH
 
 @dataclass(frozen=True)
 class OutputOptions:
-    """The files that a run writes."""
-
     output: Location | None = setting(
         None, OUTPUT, "The model folder to write.", metavar="MODEL", short="o", required=True, in_python=False
     )
@@ -23,8 +21,6 @@ class OutputOptions:
 
 @dataclass(frozen=True)
 class CommonOptions:
-    """The settings that every command has."""
-
     config: Path | None = setting(
         None, PATH, "Take flags from this file. The command line wins.", metavar="FILE.toml", in_estimators=False
     )

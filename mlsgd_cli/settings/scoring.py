@@ -54,16 +54,12 @@ class EvaluateOptions:
 
 @dataclass(frozen=True)
 class InspectOptions:
-    """What `inspect` prints."""
-
     top: int = setting(20, integer(1), "Coefficients to show; --json has all.")
     as_config: bool = switch("Print the settings that train this model again, as --config reads them.")
 
 
 @dataclass(frozen=True)
 class ExportOptions:
-    """What `export` writes, and for which engine."""
-
     export_format: str | None = setting(
         None,
         choice("pipeline", "sql"),

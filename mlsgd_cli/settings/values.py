@@ -5,6 +5,7 @@ import csv
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -61,12 +62,10 @@ def _cells(text: str) -> list[str]:
 
 def _checked(convert: Callable[[str], Any], wanted: str, accepts: Callable[[Any], bool]) -> Callable[[str], Any]:
     def parse(text: str) -> Any:
-        try:
+        with suppress(ValueError):
             value = convert(text)
             if accepts(value):
                 return value
-        except ValueError:
-            pass
         raise ValueError(f"{text!r} is not {wanted}.")
 
     return parse

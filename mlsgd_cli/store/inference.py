@@ -6,9 +6,7 @@ from mlsgd_cli.core.record import Record
 from mlsgd_cli.metrics.inference import Inference, Uncertainty
 
 
-def described_inference(found: Inference | None) -> dict[str, Any] | None:
-    if found is None:
-        return None
+def described_inference(found: Inference) -> dict[str, Any]:
     return {
         "kind": found.kind,
         "features": list(found.features),

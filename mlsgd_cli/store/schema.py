@@ -56,7 +56,7 @@ def describe(model: Model) -> dict[str, Any]:
         "settings": model.settings,
         "provenance": model.provenance,
         "profile": described_profile(model.profile),
-        "inference": described_inference(model.inference),
+        "inference": described_inference(model.inference) if model.inference else None,
     }
 
 
@@ -141,7 +141,7 @@ def restore(linear: Model, saved: Record, files: Files) -> Model:
 
 
 def _family(linear: Model, params: dict[str, Any]) -> Family:
-    """The family that was fitted. Spark's class does not tell it, since several families may share one."""
+    """Return the family that was fitted. Spark's class does not tell it, since several families may share one."""
     if "algorithm" not in params or (linear.family.classifies and params["algorithm"] == linear.algorithm):
         return linear.family
     family = family_of(FitParams(**FitParams.from_spark_names(params)), linear.classes)
@@ -185,7 +185,8 @@ def _is_whole(term: Term, saved: Record) -> bool:
     if isinstance(term, Levels):
         count = len(term.levels)
         # Spark's encoder, to which a null is no level, may drop a level's slot or add some.
-        fits = term.size == 1 if term.ordinal else term.size == count if term.null_is_level else count > 0
+        fits_one_hot = term.size == count if term.null_is_level else count > 0
+        fits = term.size == 1 if term.ordinal else fits_one_hot
         return fits and len(set(term.levels)) == count and not term.parts
     if isinstance(term, Curve):
         return term.parts in ((), (term.quantity,))

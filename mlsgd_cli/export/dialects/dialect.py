@@ -40,6 +40,7 @@ class Dialect:
     holds_integers: ClassVar[str | None] = None
     matches: ClassVar[str]
     seconds_of_zoned: ClassVar[str]
+    trim: ClassVar[str]  # Strips all that Python counts as white space.
     type_name: ClassVar[str] = "lower(typeof({0}))"
 
     date_as_text: ClassVar[str] = as_text  # A typed date must come out in ISO 8601.
@@ -83,7 +84,7 @@ class Dialect:
         return Sql(f"{SOURCE}.{self.identifier(name)}", role=Role.COLUMN)
 
     def string(self, text: str) -> str:
-        """A string literal. Control characters go by their codes, since editors and clients rewrite them."""
+        """Return a string literal. Control characters go by their codes, since editors and clients rewrite them."""
         from sqlglot import exp
 
         pieces = [
@@ -94,7 +95,7 @@ class Dialect:
         return pieces[0] if len(pieces) == 1 else f"({' || '.join(pieces)})"
 
     def double(self, value: float) -> str:
-        """A literal with an exponent, without which it would be a decimal."""
+        """Return a literal with an exponent, without which it would be a decimal."""
         return repr(value) if "e" in repr(value) else f"{value!r}e0"
 
     def literal(self, value: str | float) -> Sql:
@@ -105,14 +106,14 @@ class Dialect:
         return Sql(self.double(value) if isinstance(value, float) else str(value))
 
     def exact_literal(self, value: str | float) -> Sql:
-        """A literal that cells are compared with, and that must therefore be right to the last bit."""
+        """Return a literal that cells are compared with, and that must therefore be right to the last bit."""
         return self.literal(value)
 
     def array(self, values: Keys) -> str:
         raise NotImplementedError
 
     def refusal(self, message: str, cell: Sql) -> Sql:
-        """An expression that raises an error once a row reaches it."""
+        """Return an expression that raises an error once a row reaches it."""
         shown = f"{{1}} || coalesce({self.as_text}, 'null')"
         return Sql(self.failure.format(shown), (cell, self.literal(f"mlsgd: {message}: ")), Role.GUARDED)
 
@@ -120,7 +121,7 @@ class Dialect:
         return Sql(f"({', '.join(map(self.string, texts))})")
 
     def number(self, column: str, boolean: bool, null_values: Sequence[str]) -> Sql:
-        """A column as doubles: null for a gap, and an error for other text. A numeric type skips the text's tests."""
+        """Read a column as doubles: null for a gap, and an error for other text. A numeric type skips those tests."""
         raise NotImplementedError
 
     def is_gap(self, trimmed: Sql, null_values: Sequence[str]) -> Sql:
@@ -128,17 +129,14 @@ class Dialect:
         markers = self.literal("|".join(["", *MISSING_MARKERS, *map(str.lower, null_values), ""]))
         return guarded(sql("instr({0}, '|' || lower({1}) || '|') > 0", markers, trimmed))
 
-    def trimmed(self, text: Sql) -> Sql:
-        raise NotImplementedError
-
     def numeral(self, column: Sql, text: Sql, *, is_lenient: bool) -> Sql:
-        """The number that a level's text spells, or null. Unless lenient, only whole numbers count."""
+        """Return the number that a level's text spells, or null. Unless lenient, only whole numbers count."""
         is_numeral = sql(self.matches, text, self.literal(_NUMERAL if is_lenient else _WHOLE))
         number = guarded(sql(self.as_double.format("replace({0}, ',', '.')"), text))
         return case([(is_numeral, number)], self.truth(text) if is_lenient else NULL)
 
     def instant(self, column: Sql, text: Sql) -> Sql:
-        """The seconds since 1970 of a text that has an offset, as a zoned column's has. Otherwise null."""
+        """Return the seconds since 1970 of a text that has an offset, as a zoned column's has. Otherwise null."""
         is_zoned = sql(self.matches, text, self.literal(_ZONED))
         return case([(is_zoned, guarded(sql(self.seconds_of_zoned, text)))], NULL)
 
@@ -149,7 +147,7 @@ class Dialect:
         return sql(self.element, Sql(self.array(values), role=Role.ARRAY), index)
 
     def bucket(self, operand: Sql, edges: Keys) -> Sql:
-        """How many of the edges the operand has reached. Each step of the search narrows it to a quarter."""
+        """Return how many of the edges the operand has reached. Each step of the search narrows it to a quarter."""
         if len(edges) <= MOST_BRANCHES:
             return self.counted(operand, edges, 0)
         start = sql("({0} * 4)", self.bucket(operand, edges[3::4]))
@@ -158,7 +156,7 @@ class Dialect:
         return sql(f"({{1}} + CASE {' '.join(passed)} ELSE 0 END)", array, start, operand)
 
     def counted(self, operand: Sql, edges: Keys, before: int) -> Sql:
-        """`bucket` as one CASE, which counts from `before`."""
+        """Write `bucket` as one CASE, which counts from `before`."""
         branches = [(self.below(operand, edges[at]), Sql(str(before + at))) for at in range(len(edges))]
         return case([*branches, (sql("{0} IS NOT NULL", operand), Sql(str(before + len(edges))))], NULL)
 
@@ -166,7 +164,7 @@ class Dialect:
         return sql("{0} < {1}", operand, self.exact_literal(edge))
 
     def lookup(self, operand: Sql, keys: Keys, values: Sequence[float]) -> Sql:
-        """The value of the key that the operand equals, or null. The keys ascend."""
+        """Return the value of the key that the operand equals, or null. The keys ascend."""
         if len(keys) <= MOST_BRANCHES:
             return case([(self.exact_literal(keys[at]), self.literal(v)) for at, v in enumerate(values)], NULL, operand)
         return self.searched(operand, keys, values)
@@ -176,7 +174,7 @@ class Dialect:
         return sql("CASE WHEN {0} = {1} THEN {2} END", operand, self.at(place, keys), self.at(place, values))
 
     def largest(self, operands: Sequence[Sql]) -> Sql:
-        """The greatest of the operands, taken in groups because SQLite and PostgreSQL limit a function's arguments."""
+        """Take the greatest operand, in groups because SQLite and PostgreSQL limit a function's arguments."""
         groups = [joined(", ", operands[at : at + 100], self.greatest) for at in range(0, len(operands), 100)]
         return joined(", ", groups, self.greatest)
 
@@ -186,5 +184,5 @@ def type_of(values: Sequence[Any]) -> str:
 
 
 def listed(values: Keys) -> str:
-    """The values as one string, which parsers take far faster than thousands of literals."""
+    """Return the values as one string, which parsers take far faster than thousands of literals."""
     return ",".join(repr(value).removesuffix(".0") for value in values)

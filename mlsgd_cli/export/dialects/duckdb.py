@@ -14,6 +14,7 @@ class DuckDb(Dialect):
     holds_integers = "typeof({0}) LIKE '%INT%'"
     matches = "regexp_matches({0}, {1})"
     seconds_of_zoned = "epoch(try_cast({0} AS TIMESTAMPTZ))"
+    trim = f"regexp_replace({{0}}, '^{_SPACE}|{_SPACE}$', '', 'g')"
     typed_instant = "epoch(try_cast(CAST({0} AS TEXT) AS TIMESTAMPTZ))"
 
     def array(self, values: Keys) -> str:
@@ -31,6 +32,3 @@ class DuckDb(Dialect):
             number = "CASE WHEN NOT {1} THEN {2} END"
             parsed = guarded(sql("coalesce({0}, {1})", self.truth(text), parsed))
         return sql(f"nullif({number}, CAST('NaN' AS DOUBLE))", cell, self.is_gap(text, null_values), parsed)
-
-    def trimmed(self, text: Sql) -> Sql:
-        return sql("regexp_replace({0}, {1}, '', 'g')", text, self.literal(f"^{_SPACE}|{_SPACE}$"))

@@ -20,6 +20,7 @@ class Postgres(Dialect):
     holds_integers = "pg_typeof({0}) IN ('smallint', 'integer', 'bigint')"
     matches = "{0} ~ {1}"
     seconds_of_zoned = "CAST(extract(epoch FROM CAST({0} AS timestamptz)) AS float8)"
+    trim = "btrim({0}, E'" + "".join(f"\\u{code:04x}" for code in SPACES) + "')"
     type_name = "CAST(pg_typeof({0}) AS text)"
     date_as_text = "(to_jsonb({0}) #>> '{{}}')"  # Whatever DateStyle is set to.
     typed_instant = f"date_part('epoch', CAST({date_as_text} AS timestamptz))"
@@ -41,9 +42,6 @@ class Postgres(Dialect):
             return sql("nullif(CAST({0} AS float8), 'NaN')", self.column(column))
         text = sql(self.as_text, self.column(column))  # A boolean cannot be cast to a double.
         return sql("coalesce({0}, nullif(CAST({1} AS float8), 'NaN'))", self.truth(text), text)
-
-    def trimmed(self, text: Sql) -> Sql:
-        return sql("btrim({0}, {1})", text, Sql("E'" + "".join(f"\\u{code:04x}" for code in SPACES) + "'"))
 
     def bucket(self, operand: Sql, edges: Keys) -> Sql:
         if not edges:

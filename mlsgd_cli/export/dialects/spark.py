@@ -18,6 +18,7 @@ class Spark(Dialect):
     holds_integers = "typeof({0}) LIKE '%int'"
     matches = "{0} RLIKE {1}"
     seconds_of_zoned = "CAST(try_cast({0} AS TIMESTAMP) AS DOUBLE)"
+    trim = f"regexp_replace({{0}}, CAST(X'{_PADDING.encode().hex()}' AS STRING), '')"
     typed_instant = "(unix_micros(try_cast({0} AS TIMESTAMP)) / 1e6)"
     zoned_type = "timestamp"
     group_mark = "$"
@@ -43,7 +44,7 @@ class Spark(Dialect):
     def number(self, column: str, boolean: bool, null_values: Sequence[str]) -> Sql:
         """Cast the column, and look at its text only where the cast has failed."""
         cell = self.column(column)
-        text = guarded(self.trimmed(guarded(sql(self.as_text, cell))))
+        text = guarded(sql(self.trim, guarded(sql(self.as_text, cell))))
         words = "CASE WHEN {0} IS NULL OR {1} THEN NULL ELSE coalesce(try_cast({2} AS DOUBLE), {3}, {4}) END"
         parts = self.is_gap(text, null_values), text, guarded(self.truth(text))
         refusal = self.refusal(f"{column} is not a number", cell)
@@ -54,6 +55,3 @@ class Spark(Dialect):
         in_json = "get_json_object(to_json(named_struct('t', {0})), '$.t')"
         zoned = sql(f"CASE WHEN typeof({{0}}) = 'timestamp' THEN {in_json} ELSE {{1}} END", column, text)
         return super().instant(column, zoned)
-
-    def trimmed(self, text: Sql) -> Sql:
-        return sql(f"regexp_replace({{0}}, {self.string(_PADDING)}, '')", text)

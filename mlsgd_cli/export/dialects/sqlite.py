@@ -24,6 +24,7 @@ class Sqlite(Dialect):
     failure = "json_extract('0', {0})"  # Outside a trigger, only a bad path raises an error that shows our text.
     greatest = "max({})"
     seconds_of_zoned = "(strftime('%s', {0}) + (strftime('%f', {0}) - strftime('%S', {0})))"
+    trim = f"trim({{0}}, char({', '.join(map(str, SPACES))}))"
     group_mark = None
     first_day = "(strftime('%s', printf('%04d-%02d-01', {0}, {1})) / 86400)"
     day_of = "CAST(strftime('%d', {0} * 86400, 'unixepoch') AS INTEGER)"
@@ -49,9 +50,6 @@ class Sqlite(Dialect):
             otherwise = guarded(sql("coalesce({0}, {1})", guarded(self.truth(text)), otherwise))
         number = "CASE WHEN {0} = CAST({0} AS NUMERIC) THEN CAST({0} AS REAL) WHEN NOT {1} THEN {2} END"
         return sql(number, cell, self.is_gap(text, null_values), otherwise)
-
-    def trimmed(self, text: Sql) -> Sql:
-        return sql("trim({0}, {1})", text, Sql(f"char({', '.join(map(str, SPACES))})"))
 
     def numeral(self, column: Sql, text: Sql, *, is_lenient: bool) -> Sql:
         text = sql(_WITH_POINT, text) if is_lenient else text

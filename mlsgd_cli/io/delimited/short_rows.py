@@ -5,9 +5,7 @@ A row that was cut off, or that lost a cell further left, is as short. So the ot
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -28,24 +26,18 @@ _SHIFTED = "Its last cell looks like one of the last column, so a cell further l
 _UNEXPLAINED = "If its last cells are empty, write their delimiters."
 
 
-class RowBounds(NamedTuple):
-    """The rows of some text, as Arrow finds them. An empty one counts if it has every cell, or is just ""."""
-
-    cells: Ints
-    ends: Ints  # Where each row's line end is.
-
-    @classmethod
-    def of(cls, data: bytes, delimiter: str, width: int) -> "RowBounds":
-        text = np.frombuffer(data + b"\n", np.uint8)
-        marks = np.flatnonzero(_is_among(text, f"{delimiter}\r\n"))
-        if b'"' in data:
-            marks = marks[~_are_quoted(data + b"\n", delimiter)]
-        last_marks = np.flatnonzero(text[marks] != ord(delimiter))
-        cells, ends = np.diff(last_marks, prepend=-1), marks[last_marks]
-        starts = np.r_[0, ends[:-1] + 1]
-        is_filled = np.logical_or.reduceat(~_is_among(text, f'{delimiter} \t\r\n"'), starts)
-        is_row = is_filled | (cells == width) | ((cells == 1) & (text[starts] == ord('"')))
-        return cls(cells[is_row], ends[is_row])
+def row_bounds(data: bytes, delimiter: str, width: int) -> tuple[Ints, Ints]:
+    """Return each row's cell count and line end, as Arrow finds them. An empty row needs every cell, or just ""."""
+    text = np.frombuffer(data + b"\n", np.uint8)
+    marks = np.flatnonzero(_is_among(text, f"{delimiter}\r\n"))
+    if b'"' in data:
+        marks = marks[~_are_quoted(data + b"\n", delimiter)]
+    last_marks = np.flatnonzero(text[marks] != ord(delimiter))
+    cells, ends = np.diff(last_marks, prepend=-1), marks[last_marks]
+    starts = np.r_[0, ends[:-1] + 1]
+    is_filled = np.logical_or.reduceat(~_is_among(text, f'{delimiter} \t\r\n"'), starts)
+    is_row = is_filled | (cells == width) | ((cells == 1) & (text[starts] == ord('"')))
+    return cells[is_row], ends[is_row]
 
 
 def _is_among(text: np.ndarray, characters: str) -> Bools:
@@ -59,36 +51,28 @@ def _are_quoted(data: bytes, delimiter: str) -> Bools:
     return np.logical_xor.accumulate(text == ord('"'))[_is_among(text, f"{delimiter}\r\n")]
 
 
-@dataclass(frozen=True)
 class ShortRows:
-    chunk: Chunk
-    dialect: CsvDialect
-    rows: RowBounds
-
-    @property
-    def _width(self) -> int:
-        return len(self.dialect.columns)
-
-    @property
-    def count(self) -> int:
-        return int(np.count_nonzero(self.rows.cells < self._width))
+    def __init__(self, chunk: Chunk, dialect: CsvDialect) -> None:
+        self._chunk, self._dialect, self._width = chunk, dialect, len(dialect.columns)
+        self.cells, self._ends = row_bounds(chunk.data, dialect.delimiter, self._width)
+        self.count = int(np.count_nonzero(self.cells < self._width))
 
     @property
     def telling_columns(self) -> list[int]:
         """The columns in which some row ends."""
-        return sorted({*(np.unique(self.rows.cells) - 1).tolist(), self._width - 1})
+        return sorted({*(np.unique(self.cells) - 1).tolist(), self._width - 1})
 
     @cached_property
     def completed(self) -> bytes:
         """The text with the delimiters that were left out. No line moves, so line numbers stay true."""
-        places = np.repeat(self.rows.ends, self._width - self.rows.cells)
-        return np.insert(np.frombuffer(self.chunk.data, np.uint8), places, ord(self.dialect.delimiter)).tobytes()
+        places = np.repeat(self._ends, self._width - self.cells)
+        return np.insert(np.frombuffer(self._chunk.data, np.uint8), places, ord(self._dialect.delimiter)).tobytes()
 
     def refuse_damage(self, columns: Mapping[int, pa.Array]) -> None:
         """Refuse a row that seems cut off or shifted. `columns` holds the telling columns, completed and trimmed."""
-        cells, sampled = self.rows.cells, self.dialect.row_lengths
+        cells, sampled = self.cells, self._dialect.row_lengths
         is_short, last_column = cells < self._width, columns[self._width - 1]
-        if is_short[-1] and self.rows.ends[-1] == len(self.chunk.data):
+        if is_short[-1] and self._ends[-1] == len(self._chunk.data):
             raise self._error(-1, "The file ends there, so it seems cut off. If the row is whole, end its line.")
         if len({*np.unique(cells).tolist(), *sampled}) == 1:
             raise self._error(0, "No row has more, so any column may be the one that is absent. Check the header.")
@@ -101,8 +85,8 @@ class ShortRows:
             if length == 1:  # A line that holds only "" has no cell that could be out of place.
                 rows = rows[to_bools(pc.not_equal(column.take(rows), ""))]
             ends = column.take(rows)
-            here = _suitability(ends, column.filter(cells > length), self.dialect.style)
-            last = _suitability(ends, last_cells, self.dialect.style)
+            here = _suitability(ends, column.filter(cells > length), self._dialect.style)
+            last = _suitability(ends, last_cells, self._dialect.style)
             is_shifted = last > here
             if (is_surely_shifted := is_shifted & (here == _FOREIGN)).any():
                 raise self._error(rows[is_surely_shifted][0], _SHIFTED)
@@ -117,7 +101,7 @@ class ShortRows:
 
     def _error(self, row: int, reason: str) -> InputError:
         return InputError(
-            f"{self.chunk.place_of_byte(int(self.rows.ends[row]))}: {counted(int(self.rows.cells[row]), 'cell')}, "
+            f"{self._chunk.place_of_byte(int(self._ends[row]))}: {counted(int(self.cells[row]), 'cell')}, "
             f"but the table has {counted(self._width, 'column')}. {reason}"
         )
 

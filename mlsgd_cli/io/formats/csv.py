@@ -22,7 +22,7 @@ from mlsgd_cli.io.chunks import Chunk, RecordSplitter, TextInput, TextTable
 from mlsgd_cli.io.delimited import quotes
 from mlsgd_cli.io.delimited.dialect import ALIGNED, CsvDialect, detect_dialect, read_records
 from mlsgd_cli.io.delimited.extra_rows import ExtraRows
-from mlsgd_cli.io.delimited.short_rows import RowBounds, ShortRows
+from mlsgd_cli.io.delimited.short_rows import ShortRows
 from mlsgd_cli.io.sources import Source, decode
 from mlsgd_cli.io.table import InputTable, ReadContext
 from mlsgd_cli.kernels import readers as compiled
@@ -132,8 +132,8 @@ class CsvTable(TextTable):
         """Find rows with too few cells, unless the chunk has a worse fault, which reading it as strings will name."""
         if self._dialect.delimiter == ALIGNED:  # Any of its cells might be the blank one.
             return None
-        short = ShortRows(chunk, self._dialect, RowBounds.of(chunk.data, self._dialect.delimiter, self._width))
-        if not short.count or short.rows.cells.max() > self._width:
+        short = ShortRows(chunk, self._dialect)
+        if not short.count or short.cells.max() > self._width:
             return None
         _decoded(chunk)  # It refuses what is not UTF-8.
         table = self._read(short.completed, dict.fromkeys(short.telling_columns, pa.string()), lambda _: "skip")

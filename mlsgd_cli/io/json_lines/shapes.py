@@ -10,8 +10,9 @@ from typing import Any, TypeAlias
 import pyarrow as pa
 
 from mlsgd_cli.core.batch import Kind, Place
-from mlsgd_cli.core.errors import InputError, flag, quoted
+from mlsgd_cli.core.errors import InputError, quoted
 from mlsgd_cli.core.limits import MAX_JSON_DEPTH, MAX_JSON_KEYS
+from mlsgd_cli.io.sources import ENCODING_ADVICE
 
 KeyPath: TypeAlias = tuple[str, ...]
 ITEM = "\0"  # In a path, the items of a list.
@@ -104,9 +105,7 @@ def shape_of(lines: Iterable[tuple[int, bytes]], place: Callable[[int], Place]) 
             reason = f"{error.msg.removesuffix(' at')} at character {error.pos + 1}"
             raise InputError(f"{place(number)} is not one whole JSON object: {reason}.") from None
         except UnicodeDecodeError:
-            raise InputError(
-                f"{place(number)} is not UTF-8. Name the file's encoding with {flag('encoding')}."
-            ) from None
+            raise InputError(f"{place(number)} is not UTF-8. {ENCODING_ADVICE}.") from None
         except RecursionError:
             raise InputError(f"{place(number)}: values are nested over {MAX_JSON_DEPTH} deep.") from None
         except (ValueError, InputError) as error:

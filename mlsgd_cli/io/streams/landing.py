@@ -6,7 +6,7 @@ import os
 import signal
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from mlsgd_cli.core.locations import Address, location
@@ -18,14 +18,13 @@ DIGEST_BYTES = 16
 POLL_SECONDS = 0.25
 
 
-@dataclass(frozen=True)
 class Arrival:
-    file: ListedFile
-    stamp: tuple[int, int, int] | None
+    """A file as it was when it was seen."""
 
-    @property
-    def version(self) -> int:
-        return hash((self.file.name, self.stamp))
+    def __init__(self, file: ListedFile) -> None:
+        self.file = file
+        self.stamp = file.storage.stamp(file.name)
+        self.version = hash((file.name, self.stamp))
 
     @property
     def has_changed(self) -> bool:
@@ -56,26 +55,22 @@ def _digests(file: ListedFile, names: Sequence[str]) -> list[bytes]:
     return [hashlib.sha256(os.fsencode(name) + content).digest()[:DIGEST_BYTES] for name in names]
 
 
+@dataclass
 class LandingZone:
     """The files and folders that a stream watches. It hands out each version of a file once it stops changing."""
 
-    def __init__(
-        self,
-        arguments: Sequence[str],
-        settle_seconds: float,
-        is_stopped: Callable[[], bool],
-        reporter: Reporter,
-        delta_version: int | None = None,
-    ) -> None:
-        self._arguments, self._settle_seconds, self._is_stopped = arguments, settle_seconds, is_stopped
-        self._reporter, self._delta_version = reporter, delta_version
-        self._taken: set[int] = set()
-        self.unfinished: list[str] = []  # Those that the last look passed by.
+    arguments: Sequence[str]
+    settle_seconds: float
+    is_stopped: Callable[[], bool]
+    reporter: Reporter
+    delta_version: int | None = None
+    unfinished: list[str] = field(default_factory=list, init=False)  # Those that the last look passed by.
+    _taken: set[int] = field(default_factory=set, init=False)
 
     @property
     def pause(self) -> float:
         """The seconds to wait between looks. Each look at an object store is paid for, so those are rarer."""
-        return POLL_SECONDS * (8 if any(isinstance(location(name), Address) for name in self._arguments) else 1)
+        return POLL_SECONDS * (8 if any(isinstance(location(name), Address) for name in self.arguments) else 1)
 
     def look(self) -> Iterator[Arrival]:
         """Yield the new files. Growing ones in a folder are passed by, and one that was named is waited for."""
@@ -87,11 +82,11 @@ class LandingZone:
                 continue
             file = arrival.file
             is_finished = self._is_finished(arrival, listed_at)
-            while not is_finished and file.name in self._arguments and not self._is_stopped():
+            while not is_finished and file.name in self.arguments and not self.is_stopped():
                 time.sleep(POLL_SECONDS)
-                arrival = Arrival(file, file.storage.stamp(file.name))
+                arrival = Arrival(file)
                 is_finished = self._is_finished(arrival, time.time())
-            if self._is_stopped():
+            if self.is_stopped():
                 return
             if is_finished:
                 self._taken.add(arrival.version)
@@ -100,14 +95,14 @@ class LandingZone:
                 self.unfinished.append(file.name)
 
     def _listing(self) -> Iterator[Arrival]:
-        lister = FileLister(self._arguments, self._delta_version)
-        for argument in self._arguments:
+        lister = FileLister(self.arguments, self.delta_version)
+        for argument in self.arguments:
             for file in lister.files(argument):
                 is_regular = not isinstance(file.storage, LocalDisk) or Path(file.name).is_file()
                 if file.name == argument or (is_regular and not UNFINISHED.search(file.within)):
-                    yield Arrival(file, file.storage.stamp(file.name))
+                    yield Arrival(file)
         lister.announce(Reporter())  # A stream expects unfinished files, and says nothing of them.
-        lister.announce_prefixes(self._reporter)
+        lister.announce_prefixes(self.reporter)
 
     def _is_finished(self, arrival: Arrival, seen_at: float) -> bool:
         if arrival.file.snapshot or not isinstance(arrival.file.storage, LocalDisk):
@@ -115,8 +110,8 @@ class LandingZone:
         if arrival.stamp is None:
             return not arrival.has_changed  # It is gone, which whoever opens it will report.
         quiet_since = min(arrival.stamp[2] / 1e9, seen_at)  # The writer's clock may be ahead of ours.
-        while (left := quiet_since + self._settle_seconds - time.time()) > 0:
-            if self._is_stopped() or arrival.has_changed:
+        while (left := quiet_since + self.settle_seconds - time.time()) > 0:
+            if self.is_stopped() or arrival.has_changed:
                 return False
             time.sleep(min(left, POLL_SECONDS))
         return not arrival.has_changed and not _is_open_for_writing(Path(arrival.file.name))

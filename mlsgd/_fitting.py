@@ -7,7 +7,7 @@ from mlsgd._data import Data
 from mlsgd._keywords import TrainKeywords, TuneKeywords
 from mlsgd._model import Model
 from mlsgd._settings import checked, showing_keywords
-from mlsgd_cli.report.fields import trained_fields, tuned_fields
+from mlsgd_cli.report.fields import trained_fields
 from mlsgd_cli.settings.commands import settings_for
 from mlsgd_cli.workflows.train import run_train
 from mlsgd_cli.workflows.tune import run_tune
@@ -25,5 +25,5 @@ def train(data: Data, **keywords: Unpack[TrainKeywords]) -> Model:
 def tune(data: Data, **keywords: Unpack[TuneKeywords]) -> Model:
     """Choose the penalty by cross-validation, as `mlsgd tune` does. The model's `result` holds the search."""
     with call() as user, checked("tune", data, keywords) as settings:
-        trained, grid = run_tune(settings, user)
-        return Model(trained.model, user.result(tuned_fields(trained, grid), trained.failures))
+        trained = run_tune(settings, user)
+        return Model(trained.model, user.result(trained_fields(trained), trained.failures))

@@ -69,15 +69,15 @@ class Model:
     def evaluate(self, data: Data, **keywords: Unpack[EvaluateKeywords]) -> dict[str, Any]:
         """Return what `mlsgd evaluate --json` would print. A failed gate raises GateError with that as `result`."""
         with call() as user, checked("evaluate", data, keywords, self._model) as settings:
-            found = run_evaluate(settings, user)
-            return user.result(evaluation_fields(found), found.failures)
+            result = run_evaluate(settings, user)
+            return user.result(evaluation_fields(result), result.failures)
 
     @showing_keywords(settings_for("drift"))
     def drift(self, data: Data, **keywords: Unpack[DriftKeywords]) -> dict[str, Any]:
         """Return what `mlsgd drift --json` would print. A failed gate raises GateError with that as `result`."""
         with call() as user, checked("drift", data, keywords, self._model) as settings:
-            found = run_drift(settings, user)
-            return user.result(drift_fields(found), failures(found.verdicts))
+            result = run_drift(settings, user)
+            return user.result(drift_fields(result), failures(result.verdicts))
 
     @property
     def settings(self) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -14,6 +15,9 @@ from mlsgd_cli.settings.output import OutputOptions
 from mlsgd_cli.settings.run import Settings
 from mlsgd_cli.settings.scoring import InspectOptions
 from mlsgd_cli.settings.values import SAVED_MODEL
+
+if TYPE_CHECKING:
+    from mlsgd_cli.fitting.final_fit import TrainResult
 
 _DATA = click.Argument(["data"], nargs=-1, required=True)
 _MODEL = click.Argument(["model"], type=SAVED_MODEL.parse)
@@ -29,11 +33,15 @@ def train(settings: Settings, user: Terminal) -> None:
     Example:
       mlsgd train churn.csv -o model --label-col Churn --validation-fraction 0.2
     """
-    from mlsgd_cli.cli.results import trained_sections
-    from mlsgd_cli.report.fields import trained_fields
     from mlsgd_cli.workflows.train import run_train
 
-    result = run_train(settings, user)
+    _show_trained(run_train(settings, user), settings, user)
+
+
+def _show_trained(result: "TrainResult", settings: Settings, user: Terminal) -> None:
+    from mlsgd_cli.cli.results import trained_sections
+    from mlsgd_cli.report.fields import trained_fields
+
     user.result(lambda: trained_fields(result), lambda: trained_sections(result))
     fail_gates(result.failures, f" {settings.value('output')} was not written.")
 
@@ -75,9 +83,9 @@ def evaluate(settings: Settings, user: Terminal) -> None:
     from mlsgd_cli.report.fields import evaluation_fields
     from mlsgd_cli.workflows.evaluate import run_evaluate
 
-    found = run_evaluate(settings, user)
-    user.result(lambda: evaluation_fields(found), lambda: evaluation_sections(found))
-    fail_gates(found.failures)
+    result = run_evaluate(settings, user)
+    user.result(lambda: evaluation_fields(result), lambda: evaluation_sections(result))
+    fail_gates(result.failures)
 
 
 @command(_MODEL, _DATA)
@@ -95,9 +103,9 @@ def drift(settings: Settings, user: Terminal) -> None:
     from mlsgd_cli.report.fields import drift_fields
     from mlsgd_cli.workflows.drift import run_drift
 
-    found = run_drift(settings, user)
-    user.result(lambda: drift_fields(found), lambda: drift_sections(found))
-    fail_gates(failures(found.verdicts))
+    result = run_drift(settings, user)
+    user.result(lambda: drift_fields(result), lambda: drift_sections(result))
+    fail_gates(failures(result.verdicts))
 
 
 @command(_MODEL)
@@ -159,13 +167,9 @@ def tune(settings: Settings, user: Terminal) -> None:
     Example:
       mlsgd tune churn.csv -o model --label-col Churn --elastic-net-param 0,0.5,1
     """
-    from mlsgd_cli.cli.results import search_section, trained_sections
-    from mlsgd_cli.report.fields import tuned_fields
     from mlsgd_cli.workflows.tune import run_tune
 
-    result, grid = run_tune(settings, user)
-    user.result(lambda: tuned_fields(result, grid), lambda: [search_section(grid), *trained_sections(result)])
-    fail_gates(result.failures, f" {settings.value('output')} was not written.")
+    _show_trained(run_tune(settings, user), settings, user)
 
 
 @command(click.Argument(["data"], nargs=-1, required=True, metavar="SOURCE..."), terminal=StreamView)

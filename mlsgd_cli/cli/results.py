@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from mlsgd_cli.cli.terminal import Section
 from mlsgd_cli.core.wording import shown
-from mlsgd_cli.metrics.assessment import headline_metrics
 from mlsgd_cli.report.fields import grid_point_fields, model_fields
 
 if TYPE_CHECKING:
@@ -46,6 +45,7 @@ def trained_sections(trained: TrainResult) -> list[Section]:
     if trained.validation:
         assessments["validation"] = trained.validation
     return non_empty(
+        _search_section(trained.grid),
         _auto_section(trained.auto),
         model_section(trained.model),
         _metrics_section(assessments),
@@ -54,40 +54,42 @@ def trained_sections(trained: TrainResult) -> list[Section]:
     )
 
 
-def evaluation_sections(found: Evaluation) -> list[Section]:
+def evaluation_sections(result: Evaluation) -> list[Section]:
     """Return what `evaluate` prints. Segments show their main metrics and the gated ones, and --json has all."""
-    metrics = headline_metrics(found.assessment.metrics, [verdict.gate for verdict in found.verdicts])
-    segments = [(at.column, at.shown, own.rows, *map(own.metrics.get, metrics)) for at, own in found.segments]
-    deciles = [(number, *vars(decile).values()) for number, decile in enumerate(found.assessment.deciles, 1)]
+    metrics = result.headline_metrics
+    segments = [(by.column, by.shown, part.rows, *map(part.metrics.get, metrics)) for by, part in result.segments]
+    deciles = [(number, *vars(decile).values()) for number, decile in enumerate(result.assessment.deciles, 1)]
     return non_empty(
-        _metrics_section({"weighted" if found.weighted else "value": found.assessment}),
-        _confusion_section(found.assessment),
+        _metrics_section({"weighted" if result.weighted else "value": result.assessment}),
+        _confusion_section(result.assessment),
         Section("Segments", segments, ("column", "value", "rows", *metrics)),
-        Section("Deciles", deciles if found.shows_deciles else [], ("decile", "rows", "predicted", "actual", "lift")),
-        _champion_section(found.comparison),
-        _gates_section(found.verdicts),
+        Section("Deciles", deciles if result.shows_deciles else [], ("decile", "rows", "predicted", "actual", "lift")),
+        _champion_section(result.comparison),
+        _gates_section(result.verdicts),
     )
 
 
-def drift_sections(found: Drift) -> list[Section]:
-    whole = found.whole
+def drift_sections(drift: Drift) -> list[Section]:
+    whole = drift.whole
     summary = [("rows", whole.rows), ("psi of the score", whole.score.metrics["psi"])]
     if len(whole.columns) > _MOST_COLUMNS_SHOWN:
         summary.append(("columns not shown", len(whole.columns) - _MOST_COLUMNS_SHOWN))
     columns = [(shift.before.name, *shift.metrics.values()) for shift in whole.columns[:_MOST_COLUMNS_SHOWN]]
     segments = []
-    for segment, shifts in found.segments:
+    for segment, shifts in drift.segments:
         worst = (shifts.columns[0].before.name, shifts.columns[0].metrics["psi"]) if shifts.columns else ("", None)
         segments.append((segment.column, segment.shown, shifts.rows, shifts.score.metrics["psi"], *worst))
     return non_empty(
         Section("Drift", summary),
         Section("Columns", columns, ("column", *whole.score.metrics)),
         Section("Segments", segments, ("column", "value", "rows", "psi of the score", "worst column", "its psi")),
-        _gates_section(found.verdicts),
+        _gates_section(drift.verdicts),
     )
 
 
-def search_section(grid: GridResult) -> Section:
+def _search_section(grid: GridResult | None) -> Section:
+    if grid is None:
+        return Section("Search", [])
     keys = "regParam", "elasticNetParam", "mean", "std", "nonZero"
     rows = [(*map(grid_point_fields(point).get, keys), "chosen" if point is grid.best else "") for point in grid.points]
     return Section("Search", rows, (*keys[:2], f"mean {grid.metric}", *keys[3:], ""))

@@ -3,10 +3,10 @@
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ContextDecorator, ExitStack, contextmanager
 
 
-class SharedContext:
+class SharedContext(ContextDecorator):
     """A change that the first thread to enter makes, and the last to leave undoes."""
 
     def __init__(self, change: Callable[[], Iterator[None]]) -> None:

@@ -25,6 +25,7 @@ from mlsgd_cli.training.fit import Fit, Trainer
 
 if TYPE_CHECKING:
     from mlsgd_cli.fitting.auto_search import AutoSummary
+    from mlsgd_cli.fitting.cross_validation import GridResult
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class TrainResult:
     threshold_failure: str | None  # Why --choose-threshold found none.
     comparison: Comparison | None
     auto: "AutoSummary | None" = None
+    grid: "GridResult | None" = None  # From `tune`.
 
     @property
     def failures(self) -> list[str]:

@@ -105,7 +105,7 @@ def _bars(term: Term, coefficients: Floats, shares: Floats, note: str) -> Bars:
     if isinstance(term, Levels | Text):  # A calendar keeps its own order.
         weight = shares if isinstance(term, Levels) else np.abs(coefficients) * shares**0.5
         if len(slots) > _MOST_SLOTS:
-            note += f"The {_MOST_SLOTS} weightiest of {len(slots):,}."
+            note += f"The {_MOST_SLOTS} most important of {len(slots):,}."
         slots = slots[np.argsort(-weight[slots], kind="stable")[:_MOST_SLOTS]]
         slots = slots[np.argsort(-effects[slots], kind="stable")]
     title = term.column if isinstance(term, Levels) else term.spelling

@@ -57,6 +57,7 @@ def trained_fields(trained: TrainResult) -> dict[str, Any]:
         **({"auto": trained.auto.fields()} if trained.auto else {}),
         "gates": _gate_fields(trained.verdicts),
         "saved": not trained.failures,
+        **(_grid_fields(trained.grid) if trained.grid else {}),
     }
 
 
@@ -71,12 +72,9 @@ def grid_point_fields(point: GridPoint) -> dict[str, Any]:
     }
 
 
-def tuned_fields(trained: TrainResult, grid: GridResult) -> dict[str, Any]:
-    return trained_fields(trained) | {
-        "metric": grid.metric,
-        "best": grid_point_fields(grid.best),
-        "results": [*map(grid_point_fields, grid.points)],
-    }
+def _grid_fields(grid: GridResult) -> dict[str, Any]:
+    results = [grid_point_fields(point) for point in grid.points]
+    return {"metric": grid.metric, "best": grid_point_fields(grid.best), "results": results}
 
 
 def inspected_fields(model: Model) -> dict[str, Any]:
@@ -98,54 +96,54 @@ def inspected_fields(model: Model) -> dict[str, Any]:
     }
 
 
-def inference_summary(found: Inference) -> dict[str, Any]:
+def inference_summary(inference: Inference) -> dict[str, Any]:
     return {
-        "kind": found.kind,
-        "degreesOfFreedom": found.freedom,
-        "dispersion": found.dispersion,
-        "deviance": found.deviance,
-        "nullDeviance": found.null_deviance,
-        "aic": found.aic,
+        "kind": inference.kind,
+        "degreesOfFreedom": inference.freedom,
+        "dispersion": inference.dispersion,
+        "deviance": inference.deviance,
+        "nullDeviance": inference.null_deviance,
+        "aic": inference.aic,
     }
 
 
-def _inference_fields(found: Inference, columns: Sequence[int]) -> dict[str, Any]:
-    known = [found.features.get(column) for column in columns]
-    intercept = found.intercept
+def _inference_fields(inference: Inference, columns: Sequence[int]) -> dict[str, Any]:
+    known = [inference.features.get(column) for column in columns]
+    intercept = inference.intercept
     return {
-        **inference_summary(found),
-        "standardErrors": [[own.error if own else None for own in known]],
-        "pValues": [[own.p_value if own else None for own in known]],
+        **inference_summary(inference),
+        "standardErrors": [[feature.error if feature else None for feature in known]],
+        "pValues": [[feature.p_value if feature else None for feature in known]],
         "interceptStandardErrors": [intercept.error if intercept else None],
         "interceptPValues": [intercept.p_value if intercept else None],
-        "references": found.references,
-        "aliased": found.aliased,
-        "separated": found.separated,
+        "references": inference.references,
+        "aliased": inference.aliased,
+        "separated": inference.separated,
     }
 
 
-def evaluation_fields(found: Evaluation) -> dict[str, Any]:
-    assessment = found.assessment
-    fields: dict[str, Any] = {"rows": assessment.rows, "weighted": found.weighted, "metrics": assessment.metrics}
-    if found.labels:
+def evaluation_fields(result: Evaluation) -> dict[str, Any]:
+    assessment = result.assessment
+    fields: dict[str, Any] = {"rows": assessment.rows, "weighted": result.weighted, "metrics": assessment.metrics}
+    if result.labels:
         fields |= {
-            "classes": found.labels.names,
-            "threshold": found.threshold,
+            "classes": result.labels.names,
+            "threshold": result.threshold,
             "confusionMatrix": None if assessment.confusion is None else assessment.confusion.tolist(),
             "byLabel": assessment.by_label,
         }
-    segments = [{**at._asdict(), "rows": own.rows, "metrics": own.metrics} for at, own in found.segments]
+    segments = [{**by._asdict(), "rows": part.rows, "metrics": part.metrics} for by, part in result.segments]
     return fields | {
         "segments": segments or None,
-        "deciles": [*map(vars, assessment.deciles)] if found.shows_deciles else None,
-        "champion": _champion_fields(found.comparison),
-        "gates": _gate_fields(found.verdicts),
+        "deciles": [vars(decile) for decile in assessment.deciles] if result.shows_deciles else None,
+        "champion": _champion_fields(result.comparison),
+        "gates": _gate_fields(result.verdicts),
     }
 
 
-def drift_fields(found: Drift) -> dict[str, Any]:
-    segments = [{**segment._asdict(), **_shift_fields(shifts)} for segment, shifts in found.segments]
-    return {**_shift_fields(found.whole), "segments": segments or None, "gates": _gate_fields(found.verdicts)}
+def drift_fields(drift: Drift) -> dict[str, Any]:
+    segments = [{**segment._asdict(), **_shift_fields(shifts)} for segment, shifts in drift.segments]
+    return {**_shift_fields(drift.whole), "segments": segments or None, "gates": _gate_fields(drift.verdicts)}
 
 
 def _shift_fields(shifts: Shifts) -> dict[str, Any]:

@@ -18,6 +18,7 @@ from mlsgd_cli.families.checks import check_class_weights
 from mlsgd_cli.matrix.block import Block
 from mlsgd_cli.metrics.assessment import Assessment
 from mlsgd_cli.metrics.comparison import Comparison
+from mlsgd_cli.metrics.directions import RATIO, family_metrics
 from mlsgd_cli.metrics.gates import Verdict, failures
 from mlsgd_cli.metrics.scored import ScoredRows
 from mlsgd_cli.metrics.tally import Tally
@@ -28,6 +29,7 @@ from mlsgd_cli.scoring.measuring import assess, losses_beside_baseline, scored, 
 from mlsgd_cli.scoring.reader import ExtraColumns, ModelReader, open_for
 from mlsgd_cli.scoring.segments import BySegment, Segment, segment_columns
 from mlsgd_cli.settings.columns import ColumnOptions
+from mlsgd_cli.settings.deciding import Gate
 from mlsgd_cli.settings.fitting import FitParams
 from mlsgd_cli.settings.run import Settings
 
@@ -70,6 +72,21 @@ class Evaluation:
     @property
     def failures(self) -> list[str]:
         return failures(self.verdicts)
+
+    @property
+    def headline_metrics(self) -> list[str]:
+        """The few metrics that a table of segments has room for, and those that each segment is held to."""
+        metrics = self.assessment.metrics
+        first = "areaUnderROC", "logLoss", *family_metrics(metrics), "rmse", RATIO, "accuracy", "macroF1", "mae", "r2"
+        shown = [name for name in first if metrics.get(name) is not None][:4]
+        return list(dict.fromkeys([*shown, *(gate.metric for gate in self._segment_gates())]))
+
+    def fails(self, metric: str, segment: Assessment) -> bool:
+        gates = (gate for gate in self._segment_gates() if gate.metric == metric)
+        return not all(Verdict(gate, segment.metrics[metric]).passed for gate in gates)
+
+    def _segment_gates(self) -> list[Gate]:
+        return [verdict.gate for verdict in self.verdicts if verdict.gate.on == "segments"]
 
 
 def evaluate_model(

@@ -21,7 +21,7 @@ def run_drift(settings: Settings, reporter: Reporter) -> Drift:
         drift = measure_drift(runtime, settings, model, profile)
     warn_of_idle_flags(settings, model, reporter)
     if report:
-        from mlsgd_cli.report.page import drift_page, write_page
+        from mlsgd_cli.report.drift_page import write_drift_page
 
-        write_page(lambda: drift_page(drift, settings.data, reporter.warnings), report)
+        write_drift_page(report, drift, settings.data, reporter.warnings)
     return drift

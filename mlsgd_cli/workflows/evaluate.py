@@ -37,23 +37,23 @@ def run_evaluate(settings: Settings, reporter: Reporter) -> Evaluation:
     champion = load_champion(gating.champion, model.family) if model and gating.champion else None
     with started(settings, reporter) as runtime:
         if model:
-            found = evaluate_model(runtime, settings, model, champion, options)
+            result = evaluate_model(runtime, settings, model, champion, options)
         else:
-            found = evaluate_scores(runtime, settings, options)
-    warn_of_one_class(found, reporter)
-    if curves and found.assessment.curve:
-        write_curves(found.assessment.curve, curves)
-    segments = [(str(segment), own.metrics) for segment, own in found.segments]
-    gains = found.comparison.values if found.comparison else None
-    verdicts = judge(gating.gates, found.assessment.metrics, gains, segments)
+            result = evaluate_scores(runtime, settings, options)
+    warn_of_one_class(result, reporter)
+    if curves and result.assessment.curve:
+        write_curves(result.assessment.curve, curves)
+    segments = [(str(segment), assessment.metrics) for segment, assessment in result.segments]
+    gains = result.comparison.values if result.comparison else None
+    verdicts = judge(gating.gates, result.assessment.metrics, gains, segments)
     is_weighted = bool(settings.group(ColumnOptions).weight_col or settings.group(FitParams).class_weights)
-    found = replace(found, weighted=is_weighted, verdicts=verdicts, shows_deciles=evaluating.deciles)
+    result = replace(result, weighted=is_weighted, verdicts=verdicts, shows_deciles=evaluating.deciles)
     warn_of_idle_flags(settings, model, reporter)
     if report:
-        from mlsgd_cli.report.page import evaluation_page, write_page
+        from mlsgd_cli.report.page import write_evaluation_page
 
-        write_page(lambda: evaluation_page(found, settings.data or evaluating.scores, reporter.warnings), report)
-    return found
+        write_evaluation_page(report, result, settings.data or evaluating.scores, reporter.warnings)
+    return result
 
 
 def _check_usage(settings: Settings, evaluating: EvaluateOptions) -> None:

@@ -6,7 +6,9 @@ from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.diagnostics.idle_flags import warn_of_idle_flags
 from mlsgd_cli.families.checks import checked_job
 from mlsgd_cli.fitting.final_fit import TrainResult, fit_and_judge
+from mlsgd_cli.io.atomic import Output
 from mlsgd_cli.prepare.build import build_training_set, open_training_files
+from mlsgd_cli.report.coefficients import CoefficientPath
 from mlsgd_cli.report.output import report_output
 from mlsgd_cli.runtime import started
 from mlsgd_cli.saving.folders import model_output, save_model
@@ -30,12 +32,24 @@ def run_train(settings: Settings, reporter: Reporter) -> TrainResult:
             job, auto = choose_terms(runtime, files.training, job)
         data = build_training_set(runtime, files, job)
         result = fit_and_judge(data, data.trainer(reporter), job.params, reporter, in_detail=report is not None)
+    return write_outputs(replace(result, auto=auto), settings, reporter, output, report)
+
+
+def write_outputs(
+    result: TrainResult,
+    settings: Settings,
+    reporter: Reporter,
+    output: Output | None,
+    report: Output | None,
+    path: CoefficientPath | None = None,
+) -> TrainResult:
+    """End a run of `train` or `tune`: write the report, and save the model unless a gate has failed."""
     warn_of_idle_flags(settings, result.model, reporter)
     if report:
-        from mlsgd_cli.report.page import training_page, write_page
+        from mlsgd_cli.report.page import write_training_page
 
-        write_page(lambda: training_page(result, job.data, reporter.warnings), report)
+        write_training_page(report, result, settings.data, reporter.warnings, path)
     if output and not result.failures:
         save_model(result.model, output)
     reporter.finished("saving")
-    return replace(result, auto=auto)
+    return result

@@ -1,23 +1,25 @@
 """`tune`: choose the penalty by cross-validation, and then go on as `train` does."""
 
+from dataclasses import replace
+
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.diagnostics.idle_flags import warn_of_idle_flags
 from mlsgd_cli.families.checks import checked_job
 from mlsgd_cli.families.registry import family_of
-from mlsgd_cli.fitting.cross_validation import GridResult, cross_validate, fit_each
+from mlsgd_cli.fitting.cross_validation import cross_validate, fit_each
 from mlsgd_cli.fitting.final_fit import TrainResult, fit_and_judge
 from mlsgd_cli.metrics.gates import check_metric_names
 from mlsgd_cli.prepare.build import build_training_set, open_training_files
 from mlsgd_cli.report.coefficients import CoefficientPath
 from mlsgd_cli.report.output import report_output
 from mlsgd_cli.runtime import started
-from mlsgd_cli.saving.folders import model_output, save_model
+from mlsgd_cli.saving.folders import model_output
 from mlsgd_cli.settings.fitting import TuneOptions
 from mlsgd_cli.settings.output import OutputOptions
 from mlsgd_cli.settings.run import Settings
+from mlsgd_cli.workflows.train import write_outputs
 
 
-def run_tune(settings: Settings, reporter: Reporter) -> tuple[TrainResult, GridResult]:
+def run_tune(settings: Settings, reporter: Reporter) -> TrainResult:
     """Runs the command. Without an output, as in Python, the model is only returned."""
     outputs = settings.group(OutputOptions)
     output = model_output(outputs.output, outputs.overwrite) if outputs.output else None
@@ -33,15 +35,8 @@ def run_tune(settings: Settings, reporter: Reporter) -> tuple[TrainResult, GridR
         trainer = data.trainer(reporter)
         grid = cross_validate(data, trainer, search, reporter)
         result = fit_and_judge(data, trainer, grid.best.params, reporter, in_detail=report is not None)
+        path = None
         if report:
             penalties = [point.params for point in grid.path(grid.best.params.elastic_net_param)]
             path = CoefficientPath.of(result.model, penalties, fit_each(data, trainer, penalties))
-    warn_of_idle_flags(settings, result.model, reporter)
-    if report:
-        from mlsgd_cli.report.page import tuning_page, write_page
-
-        write_page(lambda: tuning_page(result, grid, path, job.data, reporter.warnings), report)
-    if output and not result.failures:
-        save_model(result.model, output)
-    reporter.finished("saving")
-    return result, grid
+    return write_outputs(replace(result, grid=grid), settings, reporter, output, report, path)

@@ -38,30 +38,30 @@ class LabelledCells:
     number: int  # The batch's place in the input.
 
     def block(self, x: Matrix) -> Block:
-        """Pairs the targets with `x`, which has every row, those that are left out included."""
+        """Pair the targets with `x`, which has every row, those that are left out included."""
         cells = self.cells
         return Block(x, self.y, cells.weight, self.number, self.fold, cells.offset, cells.beside)
 
     def training_frame(self) -> Frame:
-        """Returns the cells as a frame in which only the training rows have weight."""
+        """Return the cells as a frame in which only the training rows have weight."""
         return Frame(replace(self.cells, weight=self.cells.weight * are_training(self)))
 
 
 def are_training(rows: LabelledCells | Block) -> Bools:
-    """Marks the rows that have a label and a weight, and are not held out."""
+    """Mark the rows that have a label and a weight, and are not held out."""
     return np.asarray(~np.isnan(rows.y) & (rows.fold != HELD_OUT))
 
 
 def load_cells(
     runtime: Runtime, source: Input, roles: Roles, audits: Sequence[Audit] = ()
 ) -> tuple[Dataset[Cells], Census, LevelCounts | None]:
-    """Reads the whole input. Returns its cells, their census, and the counts of the labels if those are classes."""
+    """Read the whole input. Return its cells, their census, and the counts of the labels if those are classes."""
     splits = source.splits(roles)
     if not splits:
         raise source.empty_error()
     cells = runtime.engine.load(splits, partial(_audited, roles, audits, source.options))
     census, label_counts = cells.aggregate(_census) or (Census(), None)
-    if not census.counts[Finding.ROW, ""]:
+    if not census.rows:
         raise source.empty_error()
     return cells, census, label_counts
 
@@ -88,7 +88,7 @@ def settle_labels(
     *,
     many_allowed: bool,
 ) -> Labels:
-    """Chooses the classes and their order from the labels that were counted."""
+    """Choose the classes and their order from the labels that were counted."""
     assert counts is not None
     assert roles.label is not None
     if census.is_numeric(roles.label):

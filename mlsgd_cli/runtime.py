@@ -50,7 +50,7 @@ class Runtime:
     engine_options: EngineOptions
 
     def open(self, arguments: Sequence[Data | Source], expected: Collection[str | None]) -> Input:
-        """Opens files, folders or pipes. The `expected` column names help to tell a header from a title."""
+        """Open files, folders or pipes. The `expected` column names help to tell a header from a title."""
         sources = find_sources(arguments, self.read, self.reporter)
         files = [source for source in sources if isinstance(source, Source) and source.rereadable]
         if self.engine_options.engine == "dask" and len(files) < len(sources):
@@ -68,7 +68,7 @@ class Runtime:
 
 @contextmanager
 def started(settings: Settings, reporter: Reporter) -> Iterator[Runtime]:
-    """Starts the engine that the settings ask for, and closes it afterwards."""
+    """Start the engine that the settings ask for, and close it afterwards."""
     read = settings.group(ReadOptions)
     options = settings.group(EngineOptions)
     engine: Engine

@@ -26,7 +26,7 @@ _LEAKING_SHARE = 0.9
 
 
 class Choice(NamedTuple):
-    readings: list[InferredColumn]
+    meanings: dict[str, str]  # What each column was taken for.
     plain: SampleFit  # The model without --auto, under the best penalty.
     chosen: SampleFit  # If a component's strength is the regParam itself, it comes first.
 
@@ -66,7 +66,8 @@ class Chooser:
         ]
         start = self._first_fit(self._required(terms, inferred, variables, constant), constant)
         chosen = ForwardSelection(self.fitter, variables, self.reporter).run(start, constant)
-        return Choice(inferred, plain, plain if plain.gain_over(chosen) > 1 else chosen)
+        meanings = {column.column: column.meaning for column in inferred}
+        return Choice(meanings, plain, plain if plain.gain_over(chosen) > 1 else chosen)
 
     def _infer(self, name: str, constant: SampleFit, constrained: set[str]) -> InferredColumn:
         terms = (inner for term in self.request.terms for inner in term.everything())
@@ -111,8 +112,8 @@ class Chooser:
     def _component(self, terms: Sequence[Term], constant: SampleFit) -> Component:
         component = Component.required(terms, self.fitter.sample, self.standardization)
         axes = component.axes(constant.learning)
-        found = evidence_for(axes.gradients, axes.curvatures, constant.learning.noise)
-        return replace(component, strength=min(found.strength, 1e6))
+        evidence = evidence_for(axes.gradients, axes.curvatures, constant.learning.noise)
+        return replace(component, strength=min(evidence.strength, 1e6))
 
     def _common(self, terms: Sequence[Term], constant: SampleFit) -> Component:
         """The component whose strength becomes the regParam."""

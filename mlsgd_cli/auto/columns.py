@@ -73,8 +73,8 @@ def _of_numbers(name: str, sample: SearchSample, residuals: Residuals) -> Inferr
     usual = counts.argmax()  # Such as 0 or -1 for none, which stands apart in a number too.
     gradients, curvatures = np.delete(gradients, usual, axis=1), np.delete(curvatures, usual, axis=1)
     gradients -= curvatures * (gradients.sum(axis=1) / curvatures.sum(axis=1))[:, None]
-    found = evidence_for(gradients, curvatures, residuals.noise)
-    is_code = found.log_evidence > 5 and not _has_order(gradients, curvatures + found.strength)
+    evidence = evidence_for(gradients, curvatures, residuals.noise)
+    is_code = evidence.log_evidence > 5 and not _has_order(gradients, curvatures + evidence.strength)
     return replace(inferred, meaning=CODES) if is_code else inferred
 
 
@@ -129,9 +129,9 @@ def _date_format(name: str, sample: SearchSample, given: str | None) -> str | No
 def _is_prose(texts: pa.Array, distinct_share: float) -> bool:
     """Whether the cells hold several words each, and the words recur, as the pieces of a UUID do not."""
     spaced = pc.match_substring_regex(texts, r"\pL[\s,;|]+\pL|[\p{Han}\p{Thai}\p{Hiragana}]{3}").true_count
-    found = words_of(texts, with_pairs=False)
+    words = words_of(texts, with_pairs=False)
     return bool(
         2 * spaced > len(texts)
-        and len(found.codes) >= (2.5 if distinct_share > 0.05 else 5) * len(texts)
-        and len(found.spellings) < 0.7 * len(found.codes)
+        and len(words.codes) >= (2.5 if distinct_share > 0.05 else 5) * len(texts)
+        and len(words.spellings) < 0.7 * len(words.codes)
     )

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlsgd_cli.auto.evidence import Evidence, Residuals, evidence_for
+from mlsgd_cli.auto.evidence import Residuals, evidence_for
 from mlsgd_cli.auto.sample import SearchSample
 from mlsgd_cli.core.array_types import Floats, Ints
 from mlsgd_cli.matrix.combine import packed
@@ -77,16 +77,16 @@ class Component:
             curvatures = np.maximum(curvatures - x.rmatvec(by_row) ** 2 / totals, 0) * inverse**2
         return Axes(gradients, curvatures, None)
 
-    def proposed(self, residuals: Residuals) -> tuple["Component", Evidence]:
-        """Return the component with the strength that the residuals ask for and a first step, and its evidence."""
+    def proposed(self, residuals: Residuals) -> tuple["Component", float]:
+        """Return the component with the strength that the residuals ask for and a first step, and its log evidence."""
         axes = self.axes(residuals)
-        found = evidence_for(axes.gradients, axes.curvatures, residuals.noise)
+        evidence = evidence_for(axes.gradients, axes.curvatures, residuals.noise)
         if axes.rotation is None:  # Row sums bound the joint curvature from above, so the step cannot overshoot.
             joint = self.x.rmatvec(residuals.curvatures * self.x.matvec(np.ones(self.x.width)))
-            step = axes.gradients / (joint + found.strength)
+            step = axes.gradients / (joint + evidence.strength)
         else:
-            step = (axes.gradients / (axes.curvatures + found.strength)) @ axes.rotation.T
-        return replace(self, strength=found.strength, coefficients=step), found
+            step = (axes.gradients / (axes.curvatures + evidence.strength)) @ axes.rotation.T
+        return replace(self, strength=evidence.strength, coefficients=step), evidence.log_evidence
 
     def reviewed(self, residuals: Residuals) -> tuple["Component", float]:
         """Move the strength towards what the fitted coefficients call for, and return the log evidence too."""
@@ -96,10 +96,10 @@ class Component:
         if axes.rotation is not None:
             sizes = sizes @ axes.rotation
         curvatures = axes.curvatures
-        found = evidence_for((curvatures + self.strength) * sizes, curvatures, residuals.noise)
+        evidence = evidence_for((curvatures + self.strength) * sizes, curvatures, residuals.noise)
         if self.is_pinned or not sizes.any():
-            return self, found.log_evidence
+            return self, evidence.log_evidence
         freedom = float((curvatures / (curvatures + self.strength)).sum())
         wanted = min(residuals.noise * freedom / float((sizes**2).sum()), _STRONGEST * float(curvatures.max()))
         strength = float(np.clip(wanted, self.strength / _MOST_CHANGE, self.strength * _MOST_CHANGE))
-        return replace(self, strength=strength), found.log_evidence
+        return replace(self, strength=strength), evidence.log_evidence

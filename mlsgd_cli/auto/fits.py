@@ -44,19 +44,15 @@ class SampleFit:
         return float(gains.sum() / (np.sqrt(len(gains) * gains.var()) or 1.0)) if len(gains) else 0.0
 
 
+@dataclass
 class Fitter:
-    def __init__(
-        self,
-        sample: SearchSample,
-        params: FitParams,
-        family: Family,
-        classes: int,
-        as_dataset: Callable[[list[Block]], Summable[Block]],
-    ) -> None:
-        self.sample = sample
-        self._params, self._family, self._classes, self._as_dataset = params, family, classes, as_dataset
-        self._trainer: tuple[list[int], Trainer, list[Component]] | None = None
-        self.work = 0  # Entries times classes, summed over the fits.
+    sample: SearchSample
+    params: FitParams
+    family: Family
+    classes: int
+    as_dataset: Callable[[list[Block]], Summable[Block]]
+    work: int = 0  # Entries times classes, summed over the fits.
+    _trainer: tuple[list[int], Trainer, list[Component]] | None = None
 
     def constant(self) -> SampleFit:
         """Fit the intercepts alone."""
@@ -73,14 +69,14 @@ class Fitter:
                 for component, width in zip(components, widths, strict=True)
             ]
             start = np.hstack(known), intercepts
-        fit = self._trainer_for(components).fit(self._params, start, _rules(components))
+        fit = self._trainer_for(components).fit(self.params, start, _rules(components))
         self.work += sum(component.entries for component in components) * len(fit.intercepts)
         pairs = list(zip(components, np.split(fit.coefficients, np.cumsum(widths)[:-1], axis=1), strict=True))
         margins = np.zeros((len(fit.intercepts), self.sample.frame.rows)) + fit.intercepts[:, None]
-        margins += sum(component.x.matvec(own) for component, own in pairs)
+        margins += sum(component.x.matvec(coefficients) for component, coefficients in pairs)
         if self.sample.rows.offset is not None:
             margins += self.sample.rows.offset
-        fitted = tuple(replace(component, coefficients=own) for component, own in pairs)
+        fitted = tuple(replace(component, coefficients=coefficients) for component, coefficients in pairs)
         return self.measure(fitted, fit.intercepts, margins)
 
     def retune(self, fit: SampleFit) -> SampleFit:
@@ -88,12 +84,11 @@ class Fitter:
         return self.fit([component.reviewed(fit.learning)[0] for component in fit.components], fit.intercepts)
 
     def measure(self, components: tuple[Component, ...], intercepts: Floats, margins: Floats) -> SampleFit:
-        """Work out the residuals at these margins."""
         rows = self.sample.rows
         is_learning = np.arange(len(rows.y)) < self.sample.learning_rows
         with np.errstate(over="ignore", invalid="ignore"):
-            losses, slopes = self._family.value_and_slope(margins.copy(), rows.y)
-            curvatures = self._family.curvature(margins, rows.y)
+            losses, slopes = self.family.value_and_slope(margins.copy(), rows.y)
+            curvatures = self.family.curvature(margins, rows.y)
         size = float(rows.weight[is_learning] @ rows.weight[is_learning])
         noise = size * _dispersion(slopes, curvatures, rows.weight)
         if self.sample.is_random:  # A fit has absorbed some of its own rows' noise, which the checking rows still show.
@@ -118,8 +113,8 @@ class Fitter:
                 matrices = [component.x.take_rows(slice(start, end)) for component in components]
                 x = packed(side_by_side(matrices)).compacted()
                 blocks.append(replace(self.sample.rows.take(np.arange(start, end)), x=x))
-            width, data = blocks[0].x.width, self._as_dataset(blocks)
-            trainer = Trainer(data, width, self._classes, self._params, Reporter(), _rules(components), self._family)
+            width, data = blocks[0].x.width, self.as_dataset(blocks)
+            trainer = Trainer(data, width, self.classes, self.params, Reporter(), _rules(components), self.family)
             self._trainer = key, trainer, list(components)  # Kept alive, so that no id is reused.
         return self._trainer[1]
 
@@ -133,7 +128,7 @@ def _dispersion(slopes: Floats, curvatures: Floats, weights: Floats) -> float:
 def _rules(components: Sequence[Component]) -> SlotRules:
     rules = [Design(one.terms).slot_rules(one.slots) if one.terms else SlotRules.plain(1) for one in components]
     return SlotRules(
-        np.concatenate([own.is_scaled for own in rules]),
-        np.concatenate([own.penalty_factor * one.strength for own, one in zip(rules, components, strict=True)]),
-        np.concatenate([own.direction for own in rules]),
+        np.concatenate([rule.is_scaled for rule in rules]),
+        np.concatenate([rule.penalty_factor * one.strength for rule, one in zip(rules, components, strict=True)]),
+        np.concatenate([rule.direction for rule in rules]),
     )

@@ -34,12 +34,12 @@ class Proposal(NamedTuple):
 def promising_crosses(
     variables: Sequence[Variable], in_use: Sequence[Group], residuals: Residuals, most: int
 ) -> tuple[list[Group], int]:
-    """Screen all pairs, and the pairs in use with a third variable. Returns the best, and how many were screened."""
+    """Screen all pairs, and the pairs in use with a third variable. Return the best, and how many were screened."""
     usable = [variable for variable in variables if variable.codes is not None][:_MOST_CROSSED]
     positions: set[tuple[int, ...]] = set(combinations(range(len(usable)), 2))
     for pair in [group for group in in_use if len(group) == 2][:_MOST_EXTENDED]:
         positions |= {tuple(sorted({*map(usable.index, pair), third})) for third in range(len(usable))}
-    groups = [tuple(usable[at] for at in group) for group in sorted(positions)]
+    groups = [tuple(usable[position] for position in group) for group in sorted(positions)]
     scores = {group: _coarse_evidence(group, residuals) for group in groups}
     best = sorted((group for group in groups if scores[group] > 1), key=lambda group: -scores[group])[:most]
     # What a cross in use has left over may be too fine for the screening to see.
@@ -107,8 +107,7 @@ def _best_proposal(group: Group, fit: SampleFit, sample: SearchSample) -> Propos
 
 
 def _propose(group: Group, component: Component, fit: SampleFit) -> Proposal:
-    component, evidence = component.proposed(fit.learning)
-    return Proposal(group, component, evidence.log_evidence)
+    return Proposal(group, *component.proposed(fit.learning))
 
 
 def _cross_proposals(group: Group, fit: SampleFit, sample: SearchSample) -> list[Proposal]:

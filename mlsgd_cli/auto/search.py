@@ -72,7 +72,7 @@ class ForwardSelection:
         return list(dict.fromkeys(addition.group for addition in added if len(addition.group) > 1))
 
     def _round(self, before: SampleFit, groups: Sequence[Group], screened: int, most: int) -> SampleFit:
-        """Add up to `most` terms of the groups. Returns `before` itself if they bring too little."""
+        """Add up to `most` terms of the groups. Return `before` itself if they bring too little."""
         if self._fitter.work > _MOST_WORK:
             return before
         fit, accepted = extend(self._fitter, before, groups, most)

@@ -49,7 +49,7 @@ class Candidates(NamedTuple):
     most_words: int
 
     def variables(self, inferred: InferredColumn, direction: int) -> list[Variable]:
-        """`direction` is 1 or -1 for a column whose effect must be monotone, and otherwise 0."""
+        """Return the column's variables. `direction` is 1 or -1 if its effect must be monotone, and otherwise 0."""
         name = inferred.column
         if inferred.meaning == columns.NUMBER:
             return [self._number(inferred, direction)]

@@ -70,8 +70,12 @@ class Census:
         if count:
             self.counts[finding, column] += int(count)
 
+    @property
+    def rows(self) -> int:
+        return self.counts[Finding.ROW, ""]
+
     def filled(self, column: str) -> int:
-        return self.counts[Finding.ROW, ""] - self.counts[Finding.GAP, column]
+        return self.rows - self.counts[Finding.GAP, column]
 
     def share(self, finding: Finding, column: str) -> float:
         """Return the share of a column's filled cells that have this finding."""
@@ -106,7 +110,7 @@ class Census:
 
     def announce(self, reporter: Reporter, filled_columns: Collection[str], prefix: str = "") -> None:
         """Tell what was skipped, filled in or ignored."""
-        reporter.note_rows(self.counts[Finding.ROW, ""], self.counts[Finding.COMPILED_ROW, ""])
+        reporter.note_rows(self.rows, self.counts[Finding.COMPILED_ROW, ""])
         for kind, (noun, template) in _ROW_NOTICES.items():
             if count := self.counts[kind, ""]:
                 reporter.warn(prefix + template.format(counted(count, noun)))

@@ -21,7 +21,7 @@ _ROUND_OFF = 1e-9
 def warn_of_eventless_levels(
     model: Model, data: Summable[Block], summary: Summary, reporter: Reporter, *, is_penalised: bool
 ) -> None:
-    """Names the levels whose counts or amounts are all zero, and whose coefficients have no optimum under a log link.
+    """Name the levels whose counts or amounts are all zero, and whose coefficients have no optimum under a log link.
 
     A penalty is the cure, so under one only those that are still predicted nearly nothing are named.
     """
@@ -35,9 +35,9 @@ def warn_of_eventless_levels(
     if not len(places):
         return
     constant = float(model.family.best_constant(summary.label_sums)[0])
-    found = data.aggregate(_sums_of_other_rows, model, places, is_always_one[places], constant)
-    above, below, own_events, predicted, at_one_rate = found
-    is_eventless = ((above > 0) != (below > 0)) & (own_events == 0)
+    sums = data.aggregate(_sums_of_other_rows, model, places, is_always_one[places], constant)
+    above, below, their_events, predicted, at_one_rate = sums
+    is_eventless = ((above > 0) != (below > 0)) & (their_events == 0)
     named = places[is_eventless & ((predicted < _NEARLY_NOTHING * at_one_rate) | (not is_penalised))]
     names = recognisable_names(model.design, model.weights.columns[named])
     names = [f"{name} other than 1" if is_always_one[at] else name for name, at in zip(names, named, strict=True)]
@@ -49,7 +49,7 @@ def warn_of_eventless_levels(
 
 
 def _are_columns(model: Model) -> Bools:
-    """Marks the features that are columns of numbers. One of 0 and 1 has two levels, but a feature for only one."""
+    """Mark the features that are columns of numbers. One of 0 and 1 has two levels, but a feature for only one."""
     design = model.design
     is_column = np.array([isinstance(term, Numeric | Vector) for term in design.terms])
     return np.asarray(is_column[design.owners(model.weights.columns)])
@@ -60,7 +60,7 @@ def _sums_over_events(block: Block) -> Floats:
 
 
 def _sums_of_other_rows(block: Block, model: Model, places: Ints, is_one: Bools, constant: float) -> Floats:
-    """Sums, for each feature, over the rows in which it differs from its value among the events, which is 0 or 1."""
+    """Sum, for each feature, over the rows in which it differs from its value among the events, which is 0 or 1."""
     predicted = model.family.mean(model.margins(block.x, block.offset))
     at_one_rate = np.exp(constant + (np.zeros(len(block.y)) if block.offset is None else block.offset))
     by_row = block.weight * np.array([block.y, predicted, at_one_rate])

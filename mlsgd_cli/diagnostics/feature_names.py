@@ -7,7 +7,7 @@ from mlsgd_cli.terms.spline import Spline
 
 
 def recognisable_names(design: Design, positions: Ints) -> list[str]:
-    """Names each feature, or its term if it is a knot or a hash's slot, which no one can look up in their file."""
+    """Name each feature, or its term if it is a knot or a hash's slot, which no one can look up in their file."""
     terms = [design.terms[owner] for owner in design.owners(positions)]
     return [
         f"part of {term.spelling}" if any(isinstance(inner, Spline | Hashed) for inner in term.everything()) else name

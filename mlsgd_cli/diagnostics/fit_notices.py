@@ -16,6 +16,12 @@ from mlsgd_cli.training.fit import Fit, Trainer
 
 _MOST_IMBALANCE = 0.05
 _STANDARD_ERRORS = 3
+_IF_STALLED = (
+    f"Look for far values that swamp the other rows. If columns are nearly alike, add an L2 {flag('reg-param')}."
+)
+_IF_STEPS_STALL = (
+    f"Raise {flag('step-size')} or lower {flag('tol')}, or leave {flag('step-size')} out to have the steps worked out."
+)
 
 
 def warn_about_fit(
@@ -24,16 +30,7 @@ def warn_about_fit(
     if fit.stop is Stop.MAX_ITER:
         reporter.warn(f"The fit stopped at {flag('max-iter', params.max_iter)} before it converged.")
     if fit.stop is Stop.STALLED:
-        remedy = (
-            f"Raise {flag('step-size')} or lower {flag('tol')}, or leave {flag('step-size')} out to have the steps "
-            "worked out."
-            if params.step_size is not None
-            else (
-                "Look for far values that swamp the other rows. If columns are nearly alike, add an L2 "
-                f"{flag('reg-param')}."
-            )
-        )
-        reporter.warn(f"The fit stalled before it converged. {remedy}")
+        reporter.warn(f"The fit stalled before it converged. {_IF_STEPS_STALL if params.step_size else _IF_STALLED}")
     warn_about_huge_cells(trainer.tails, model, reporter)
     warn_about_huge_labels(trainer.label_tail, model, reporter)
     _warn_of_imbalance(model, training, trainer, params, reporter)
@@ -66,7 +63,7 @@ def warn_about_fit(
 def _warn_of_imbalance(
     model: Model, training: Assessment, trainer: Trainer, params: FitParams, reporter: Reporter
 ) -> None:
-    """Warns if the predictions do not add up to the labels."""
+    """Warn if the predictions do not add up to the labels."""
     # A quantile or a margin is no mean, and labels of both signs may have no total to speak of.
     family, summary, ratio = model.family, trainer.summary, training.metrics.get(RATIO)
     if not family.predicts_mean or ratio is None or not abs(ratio - 1) > _MOST_IMBALANCE:
@@ -92,7 +89,7 @@ def _warn_of_imbalance(
 
 
 def _collinear_columns(dependence: Dependence, model: Model) -> list[str]:
-    """Names the collinear columns. The levels of one column always are, so terms that share a column count as one."""
+    """Name the collinear columns. The levels of one column always are, so terms that share a column count as one."""
     design, positions = model.design, model.weights.columns[dependence.columns]
     if design.lone_vector:
         return design.names(positions[dependence.tied(np.arange(len(positions)))].tolist())

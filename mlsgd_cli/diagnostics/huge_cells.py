@@ -27,15 +27,16 @@ def warn_about_huge_cells(tails: Tails, model: Model, reporter: Reporter) -> Non
     # A knot's or a cross's value is no cell of the file, so it is traced to its columns.
     tails = tails.only(tails.huge > 0)
     design, positions = model.design, model.weights.columns[tails.columns]
-    found: dict[str, _HugeCells] = {}
+    by_column: dict[str, _HugeCells] = {}
     features = zip(design.owners(positions), design.names(positions.tolist()), tails.farthest, tails.huge, strict=True)
     for owner, name, value, cells in features:
         term = design.terms[owner]
         if isinstance(term, Numeric | Vector):
-            found[name] = _HugeCells(value, cells)
+            by_column[name] = _HugeCells(value, cells)
         else:
-            found |= {column: huge for column, huge in _columns_behind(term, model).items() if column not in found}
-    _name_huge_cells(found, reporter)
+            for column, huge in _columns_behind(term, model).items():
+                by_column.setdefault(column, huge)
+    _name_huge_cells(by_column, reporter)
 
 
 def warn_about_huge_labels(tail: Tails, model: Model, reporter: Reporter) -> None:
@@ -44,27 +45,27 @@ def warn_about_huge_labels(tail: Tails, model: Model, reporter: Reporter) -> Non
 
 
 def _columns_behind(term: Term, model: Model) -> dict[str, _HugeCells]:
-    """Finds the term's columns whose training range reaches far. Failing that, all its numbers and dates."""
-    summaries = [found for found in (model.profile.columns if model.profile else ()) if found.name in term.columns]
-    far = {found.name: _HugeCells(value) for found in summaries if (value := _far_end(found)) is not None}
+    """Find the term's columns whose training range reaches far. Failing that, all its numbers and dates."""
+    summaries = [each for each in (model.profile.columns if model.profile else ()) if each.name in term.columns]
+    far = {each.name: _HugeCells(value) for each in summaries if (value := _far_end(each)) is not None}
     numbers = [column.name for column in term.inputs if column.kind is Kind.NUMBER]
     dates = [column for inner in term.everything() if inner.reads_dates for column in inner.columns]
     return far or dict.fromkeys([*numbers, *dates] or term.columns, _HugeCells(None))
 
 
-def _far_end(found: Distribution) -> float | None:
-    if not (found.range and found.edges):
+def _far_end(summary: Distribution) -> float | None:
+    if not (summary.range and summary.edges):
         return None
-    centre = float(np.median(found.edges))
-    end = max(found.range.lowest, found.range.highest, key=lambda value: abs(value - centre))
-    return end if abs(end - centre) > _FAR * (found.edges[-1] - found.edges[0]) > 0 else None
+    centre = float(np.median(summary.edges))
+    end = max(summary.range.lowest, summary.range.highest, key=lambda value: abs(value - centre))
+    return end if abs(end - centre) > _FAR * (summary.edges[-1] - summary.edges[0]) > 0 else None
 
 
-def _name_huge_cells(found: dict[str, _HugeCells], reporter: Reporter) -> None:
+def _name_huge_cells(by_column: dict[str, _HugeCells], reporter: Reporter) -> None:
     named = [
         f"{quoted(name)} holds {'a value' if value is None else format(value, '.12g')}"
         + (f" ({cells:,} such cells)" if cells > 1 else "")
-        for name, (value, cells) in found.items()
+        for name, (value, cells) in by_column.items()
     ]
     if named:
         more = f" and so on in {len(named) - _MOST_NAMED:,} more" if len(named) > _MOST_NAMED else ""

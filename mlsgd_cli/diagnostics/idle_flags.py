@@ -21,7 +21,7 @@ _CHANGEABLE_IN_A_STREAM = ("label-col", "weight-col", "offset-col", "exposure-co
 def warn_of_idle_flags(
     settings: Settings, model: Model | None, reporter: Reporter, *, reads_pipe: bool = False, resumes: bool = False
 ) -> None:
-    """Names the idle flags of a run whose input has been opened. A settings file serves many, so it is exempt."""
+    """Name the idle flags of a run whose input has been opened. A settings file serves many, so it is exempt."""
     spellings = {
         setting.name: flag(f"no-{setting.name}" if setting.default is True else setting.name)
         for setting in settings_for(settings.command)

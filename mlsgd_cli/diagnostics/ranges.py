@@ -1,6 +1,7 @@
 """The warning that a column has left its training range, as when an amount arrives in another unit."""
 
 from collections.abc import Sequence
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -31,19 +32,19 @@ class _Limits(NamedTuple):
     def of(cls, columns: Sequence[Distribution | None]) -> "_Limits | None":
         if not any(columns):
             return None
-        ranges = [found.range if found else None for found in columns]
+        ranges = [column.range if column else None for column in columns]
         anything = -np.inf, np.inf
         ends = np.array([extent.ends if extent else anything for extent in ranges]).T
         limits = np.array([extent.limits if extent else anything for extent in ranges]).T
-        return cls([found.name if found else "" for found in columns], ends, limits)
+        return cls([column.name if column else "" for column in columns], ends, limits)
 
     def note(self, x: Matrix, census: Census) -> None:
         for finding, (lows, highs) in (Finding.OUTSIDE, self.ends), (Finding.FAR, self.limits):
             counts = x.count_outside(lows, highs)
             if not counts.any():  # The far are among the outside.
                 return
-            for at in np.flatnonzero(counts).tolist():
-                census.note(finding, self.names[at], counts[at])
+            for place in np.flatnonzero(counts).tolist():
+                census.note(finding, self.names[place], counts[place])
 
 
 class RangeCheck(NamedTuple):
@@ -54,34 +55,33 @@ class RangeCheck(NamedTuple):
 
     @classmethod
     def of(cls, model: Model, numbers: Sequence[str]) -> "RangeCheck":
-        """Takes the ranges from the model's profile. `numbers` names the columns that are read as numbers."""
+        """Take the ranges from the model's profile. `numbers` names the columns that are read as numbers."""
         columns = model.profile.columns if model.profile else ()
         weights = model.weights.columns
-        by_name = {found.name: found for found in columns if found.slot is None}
-        slots = [found for found in columns if found.slot is not None and model.design.width <= _WIDEST_VECTORS]
-        places = positions_in(weights, np.array([found.slot for found in slots], np.int64))[0].tolist()
+        by_name = {column.name: column for column in columns if column.slot is None}
+        slots = [column for column in columns if column.slot is not None and model.design.width <= _WIDEST_VECTORS]
+        places = positions_in(weights, np.array([column.slot for column in slots], np.int64))[0].tolist()
         by_place = dict(zip(places, slots, strict=True))
-        of_vectors = _Limits.of([*map(by_place.get, range(len(weights)))]) if slots else None
-        return cls(_Limits.of([*map(by_name.get, numbers)]), of_vectors)
+        of_vectors = _Limits.of([by_place.get(place) for place in range(len(weights))]) if slots else None
+        return cls(_Limits.of([by_name.get(name) for name in numbers]), of_vectors)
 
     def note(self, cells: Cells, x: Matrix) -> None:
-        """Adds the counts to the cells' census. `x` holds the columns of the model's weights."""
+        """Add the counts to the cells' census. `x` holds the columns of the model's weights."""
         for limits, matrix in (self.of_cells, Matrix.dense(cells.numbers)), (self.of_vectors, x):
             if limits:
                 limits.note(matrix, cells.census)
 
 
 def warn_of_ranges(model: Model, census: Census, reporter: Reporter, prefix: str) -> None:
-    rows = census.counts[Finding.ROW, ""]
     far, outside = [], []
-    for found in model.profile.columns if model.profile else ():
-        if found.range is None:
+    for column in model.profile.columns if model.profile else ():
+        if column.range is None:
             continue
-        count = census.counts[Finding.FAR, found.name]
-        if count > _FAR_SHARE * rows:
-            far.append((count / rows, found.name, found.range))
-        elif _is_often_outside(found, census):
-            outside.append((census.share(Finding.OUTSIDE, found.name), found.name, found.range))
+        count = census.counts[Finding.FAR, column.name]
+        if count > _FAR_SHARE * census.rows:
+            far.append((count / census.rows, column.name, column.range))
+        elif _is_often_outside(column, census):
+            outside.append((census.share(Finding.OUTSIDE, column.name), column.name, column.range))
     for where, columns in ("far outside", far), ("outside", outside):
         if columns:
             reporter.warn(
@@ -90,14 +90,15 @@ def warn_of_ranges(model: Model, census: Census, reporter: Reporter, prefix: str
             )
 
 
-def _is_often_outside(found: Distribution, census: Census) -> bool:
-    can_tell = census.counts[Finding.OUTSIDE, found.name] >= _LEAST_OUTSIDE and sum(found.counts[:-1]) >= _LEAST_TRAINED
-    return can_tell and census.share(Finding.OUTSIDE, found.name) > _OUTSIDE_SHARE
+def _is_often_outside(column: Distribution, census: Census) -> bool:
+    trained = sum(column.counts[:-1])
+    can_tell = census.counts[Finding.OUTSIDE, column.name] >= _LEAST_OUTSIDE and trained >= _LEAST_TRAINED
+    return can_tell and census.share(Finding.OUTSIDE, column.name) > _OUTSIDE_SHARE
 
 
 def _described(columns: list[tuple[float, str, Range]]) -> str:
     named = [
         f"{share:.0%} of {quoted(name)} (trained on {extent.lowest:.6g} to {extent.highest:.6g})"
-        for share, name, extent in sorted(columns, key=lambda found: -found[0])[:_MOST_NAMED]
+        for share, name, extent in sorted(columns, key=itemgetter(0), reverse=True)[:_MOST_NAMED]
     ]
     return ", ".join(named) + (f", and {len(columns) - len(named):,} more" if len(columns) > len(named) else "")

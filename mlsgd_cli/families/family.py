@@ -57,7 +57,6 @@ class Family:
 
     @property
     def label_floor(self) -> LabelFloor | None:
-        """The lower limit of the legal labels, if there is one."""
         return None
 
     @property

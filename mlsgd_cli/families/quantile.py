@@ -43,8 +43,8 @@ class Quantile(Kinked):
         weight = block.weight.sum()
         if not weight:
             return np.zeros(2)
-        own = np.quantile(block.y_less_offset, self.level, weights=block.weight, method="inverted_cdf")
-        return np.array([weight, weight * own])
+        quantile = np.quantile(block.y_less_offset, self.level, weights=block.weight, method="inverted_cdf")
+        return np.array([weight, weight * quantile])
 
     def typical_curvature(self, intercepts: Floats, label_mean: float) -> Floats:
         return np.array([0.25])

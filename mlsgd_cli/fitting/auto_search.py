@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mlsgd_cli.auto.choice import Choice, Chooser
-from mlsgd_cli.auto.columns import LEVELS, NUMBER, VECTOR, InferredColumn
+from mlsgd_cli.auto.columns import LEVELS, NUMBER, VECTOR
 from mlsgd_cli.auto.fits import Fitter, SampleFit
 from mlsgd_cli.auto.sample import SearchSample
 from mlsgd_cli.auto.search import kind_of
@@ -39,7 +39,7 @@ _SEARCH_TOLERANCE, _SEARCH_ITERATIONS = 1e-4, 30
 class AutoSummary:
     """What --auto chose, and how that did on the checking rows beside the plain model."""
 
-    readings: list[InferredColumn]
+    meanings: dict[str, str]  # What each column was taken for.
     terms: dict[str, list[str]]  # Those that were added: levels, curves, words and crosses.
     rows: int
     checking_rows: int
@@ -50,18 +50,20 @@ class AutoSummary:
     @property
     def columns(self) -> dict[str, list[str]]:
         """The columns that were not taken at face value, grouped by what they were taken for."""
-        notable = [reading for reading in self.readings if reading.meaning not in (NUMBER, LEVELS, VECTOR)]
-        return {r.meaning: [same.column for same in notable if same.meaning == r.meaning] for r in notable}
+        by_meaning: dict[str, list[str]] = {}
+        for column, meaning in self.meanings.items():
+            if meaning not in (NUMBER, LEVELS, VECTOR):
+                by_meaning.setdefault(meaning, []).append(column)
+        return by_meaning
 
     def fields(self) -> dict[str, Any]:
-        readings = {reading.column: reading.meaning for reading in self.readings}
         sizes = {"rows": self.rows, "checkingRows": self.checking_rows}
         scores = {"metric": self.metric, "plain": self.plain, "chosen": self.chosen}
-        return {"readings": readings, "terms": self.terms, **sizes, **scores}
+        return {"readings": self.meanings, "terms": self.terms, **sizes, **scores}
 
 
 def choose_terms(runtime: Runtime, source: Input, job: TrainJob) -> tuple[TrainJob, AutoSummary]:
-    """Returns the job with the chosen terms and penalties written out, and what to tell the user of the search."""
+    """Return the job with the chosen terms and penalties written out, and what to tell the user of the search."""
     if not source.rereadable:
         raise SettingError(f"{flag('auto')} reads its input twice, which a pipe does not allow. Give it a file.")
     options, params = job.columns, job.params
@@ -100,7 +102,7 @@ def choose_terms(runtime: Runtime, source: Input, job: TrainJob) -> tuple[TrainJ
 
 
 def _usable_columns(survey: Survey, schema: Schema, job: TrainJob) -> list[str]:
-    """Lists the features, those that a term has taken over, and the --time-col if it holds dates."""
+    """List the features, those that a term has taken over, and the --time-col if it holds dates."""
     options, request = job.columns, survey.request
     set_aside = [*options.drop_cols, *options.id_cols, *filter(None, [options.group_col])]
     barred = {column.name for name in set_aside for column in schema.matching(name, "")}
@@ -118,12 +120,11 @@ def _summary(
     checking = np.arange(sample.learning_rows, sample.frame.rows)
 
     def score(fit: SampleFit) -> float | None:
-        """Measures a fit through a model that passes the fit's margins on unchanged."""
+        """Measure a fit through a model that passes the fit's margins on unchanged."""
         count = len(fit.intercepts)
         model = Model(family, Design(()), Weights(np.arange(count), np.eye(count), np.zeros(count)), labels)
         block = replace(sample.rows, x=Matrix.dense(fit.margins.T), offset=None).take(checking)
         return assess(tally(block, model), model, "The search").metrics[metric]
 
-    return AutoSummary(
-        choice.readings, terms, sample.frame.rows, len(checking), metric, score(choice.plain), score(choice.chosen)
-    )
+    plain, chosen = score(choice.plain), score(choice.chosen)
+    return AutoSummary(choice.meanings, terms, sample.frame.rows, len(checking), metric, plain, chosen)

@@ -30,8 +30,6 @@ _NUMBERS_HELD = 2_000_000  # Scores and coefficients of the models that share on
 
 
 class GridPoint(NamedTuple):
-    """One penalty of the grid, and how it did."""
-
     params: FitParams
     scores: list[float]  # One for each fold.
     non_zero: float  # Coefficients, as a mean over the folds.
@@ -51,19 +49,17 @@ class GridPoint(NamedTuple):
 
 @dataclass(frozen=True)
 class GridResult:
-    """Every penalty that was tried, and the one that was chosen."""
-
     metric: str
     points: list[GridPoint]
     best: GridPoint
 
     def path(self, elastic_net_param: float) -> list[GridPoint]:
-        """Returns the points of one mix of L1 and L2, from the strongest penalty down."""
+        """Return the points of one mix of L1 and L2, from the strongest penalty down."""
         return [point for point in self.points if point.params.elastic_net_param == elastic_net_param]
 
 
 def cross_validate(data: TrainingSet, trainer: Trainer, search: TuneOptions, reporter: Reporter) -> GridResult:
-    """Scores each penalty on each fold and chooses one. A tie goes to the stronger penalty."""
+    """Score each penalty on each fold and choose one. A tie goes to the stronger penalty."""
     model = data.unfitted
     metric = search.metric or model.family.tuning_metric(model.classes)
     check_metric_names([metric], model.metric_names)
@@ -74,7 +70,7 @@ def cross_validate(data: TrainingSet, trainer: Trainer, search: TuneOptions, rep
             outcomes.append(outcome)
             reporter.progress("Tuning", len(outcomes), search.folds * len(grid), f"fold {fold + 1}")
     scores, non_zero = np.array(outcomes).reshape(search.folds, len(grid), 2).T
-    points = [GridPoint(params, scores[at].tolist(), float(non_zero[at].mean())) for at, params in enumerate(grid)]
+    points = [GridPoint(params, scores[k].tolist(), float(non_zero[k].mean())) for k, params in enumerate(grid)]
 
     def merit_of(point: GridPoint) -> float:
         return merit(point.mean, model.family.metrics(model.classes)[metric])
@@ -90,7 +86,7 @@ def cross_validate(data: TrainingSet, trainer: Trainer, search: TuneOptions, rep
 
 
 def fit_each(data: TrainingSet, trainer: Trainer, grid: Iterable[FitParams]) -> Iterator[Model]:
-    """Fits the penalties in turn. Along a path, each fit starts from the one before."""
+    """Fit the penalties in turn. Along a path, each fit starts from the one before."""
     start = mix = None
     for params in grid:
         # Fixed steps do not reach an optimum, so where they start is part of the answer.
@@ -102,7 +98,7 @@ def fit_each(data: TrainingSet, trainer: Trainer, grid: Iterable[FitParams]) -> 
 
 
 def _grid(params: FitParams, trainer: Trainer, search: TuneOptions) -> list[FitParams]:
-    """Lists each elasticNetParam in turn, from its strongest penalty down."""
+    """List each elasticNetParam in turn, from its strongest penalty down."""
     grid = []
     for mix in dict.fromkeys(search.elastic_net_param):
         strengths = search.reg_param
@@ -118,7 +114,7 @@ def _grid(params: FitParams, trainer: Trainer, search: TuneOptions) -> list[FitP
 def _try_fold(
     data: TrainingSet, grid: Sequence[FitParams], fold: int, metric: str, reporter: Reporter
 ) -> Iterator[tuple[float, int]]:
-    """Fits each penalty to the other folds, and yields its score on this one and its count of non-zero coefficients."""
+    """Fit each penalty to the other folds, and yield its score on this one and its count of non-zero coefficients."""
     learns_from = partial(is_trained_on, fold, is_by_time=bool(data.job.columns.time_col))
     if data.survey:
         data = data.with_terms_from(learns_from)

@@ -30,8 +30,6 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class TrainResult:
-    """A fitted model, its metrics, and the verdicts of its gates."""
-
     model: Model
     training: Assessment
     validation: Assessment | None
@@ -51,7 +49,7 @@ class TrainResult:
 def fit_and_judge(
     data: TrainingSet, trainer: Trainer, params: FitParams, reporter: Reporter, *, in_detail: bool
 ) -> TrainResult:
-    """Fits the model, measures it, and holds it to its gates. With `in_detail`, what a report draws is kept too."""
+    """Fit the model, measure it, and hold it to its gates. With `in_detail`, what a report draws is kept too."""
     fit, model = _fit(data, trainer, params, reporter)
     reporter.finished("fitting")
     model = with_scores(model, data.blocks, model.family.best_constant(trainer.summary.label_sums))
@@ -103,7 +101,7 @@ def _fit(data: TrainingSet, trainer: Trainer, params: FitParams, reporter: Repor
 
 
 def _with_inference(model: Model, data: TrainingSet, trainer: Trainer, reporter: Reporter) -> Model:
-    """Adds standard errors and p-values to a model that lies at its optimum."""
+    """Add standard errors and p-values to a model that lies at its optimum."""
     from mlsgd_cli.training.inference import Optimum
 
     weights, kind, dropped = model.weights, data.job.standard_errors, data.dropped
@@ -114,7 +112,7 @@ def _with_inference(model: Model, data: TrainingSet, trainer: Trainer, reporter:
     optimum = Optimum(
         data.training_blocks, trainer.summary, trainer.scaling, model.family, (weights.coefficients, weights.intercepts)
     )
-    found, is_separated = optimum.inference(kind, weights.columns)
+    errors, is_separated = optimum.inference(kind, weights.columns)
     positions = weights.columns[is_separated[:-1]]
     intercept = ["(intercept)"] if is_separated[-1] else []
     if separated := model.design.names(positions.tolist()) + intercept:
@@ -124,5 +122,5 @@ def _with_inference(model: Model, data: TrainingSet, trainer: Trainer, reporter:
             f"These features {cause}, so they have no standard errors or p-values: {listing(shown, 12)}. "
             "Under separation a coefficient has no finite optimum: merge or drop such levels."
         )
-    inference = replace(found, references=dropped.references, aliased=dropped.aliased, separated=tuple(separated))
+    inference = replace(errors, references=dropped.references, aliased=dropped.aliased, separated=tuple(separated))
     return replace(model, inference=inference)

@@ -81,8 +81,8 @@ class PairedTally:
 
     def assess_champion(self, names: Sequence[str], bins: int = 0) -> Assessment:
         """The champion's metrics. Its curve is thinned for drawing, so that two whole curves are never held at once."""
-        found = self.champion.assess(names, bins)
-        return replace(found, curve=found.curve.thinned(_CURVE_POINTS)) if found.curve else found
+        whole = self.champion.assess(names, bins)
+        return replace(whole, curve=whole.curve.thinned(_CURVE_POINTS)) if whole.curve else whole
 
     def compare(self, ours: Assessment, champion: Assessment) -> Comparison:
         values = {name: self._gain(name, value, champion.metrics.get(name)) for name, value in ours.metrics.items()}
@@ -118,12 +118,12 @@ def _with_interval(value: float | None, error: float) -> Gain:
 def _error_of_area(negatives: Reservoir, positives: Reservoir) -> float:
     """The standard error of the difference between the two areas under the ROC curve."""
     variance = 0.0
-    for own, other in (negatives, positives), (positives, negatives):
-        ours, theirs = (_share_below(own.rows[:, at], other.rows[:, at], other.rows[:, 2]) for at in (0, 1))
-        count = len(own.rows)
-        shares = own.rows[:, 2] / own.rows[:, 2].sum()
+    for side, other in (negatives, positives), (positives, negatives):
+        ours, theirs = (_share_below(side.rows[:, k], other.rows[:, k], other.rows[:, 2]) for k in (0, 1))
+        count = len(side.rows)
+        shares = side.rows[:, 2] / side.rows[:, 2].sum()
         deviations = ours - theirs - shares @ (ours - theirs)
-        variance += float(shares**2 @ deviations**2) * count / (count - 1) * count / own.seen
+        variance += float(shares**2 @ deviations**2) * count / (count - 1) * count / side.seen
     return math.sqrt(variance)
 
 

@@ -55,7 +55,7 @@ class MeanMetric(NamedTuple):
 def merit(value: float, best: Best) -> float:
     """A metric's value on a scale where more is always better."""
     if isinstance(best, str):
-        return {"higher": value, "lower": -value}[best]
+        return value if best == "higher" else -value
     return -abs(value - best)
 
 

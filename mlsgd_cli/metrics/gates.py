@@ -14,8 +14,6 @@ _ROUND_OFF = 1e-12  # In floating point, 0.3 - 0.2 is less than 0.1.
 
 @dataclass(frozen=True)
 class Verdict:
-    """A gate and the value that was measured for it."""
-
     gate: Gate
     value: float | None
     place: str | None = None  # Where the worst value was found.
@@ -62,8 +60,8 @@ def judge(
     def verdict(gate: Gate) -> Verdict:
         if gate.on == "segments":
             return worst_verdict(gate, segments)
-        found = gains if gate.on == "gain" else metrics
-        return Verdict(gate, None, is_waived=True) if found is None else Verdict(gate, found[gate.metric])
+        values = gains if gate.on == "gain" else metrics
+        return Verdict(gate, None, is_waived=True) if values is None else Verdict(gate, values[gate.metric])
 
     return [verdict(gate) for gate in gates]
 

@@ -26,8 +26,6 @@ class Aspect(Enum):
 
 
 class Range(NamedTuple):
-    """The span of a column's training values."""
-
     lowest: float
     highest: float
     width: float  # Of the middle 98%, so that one huge cell does not stretch it.

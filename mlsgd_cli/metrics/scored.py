@@ -31,8 +31,8 @@ class ScoredRows:
 
     def take(self, rows: Ints) -> "ScoredRows":
         by_row = {name: value[..., rows] for name, value in vars(self).items() if isinstance(value, np.ndarray)}
-        own = {metric: values[rows] for metric, values in self.family_means.items()}
-        return replace(self, **by_row, family_means=own)  # type: ignore[arg-type]
+        means = {metric: values[rows] for metric, values in self.family_means.items()}
+        return replace(self, **by_row, family_means=means)  # type: ignore[arg-type]
 
     def means(self) -> dict[str, Floats]:
         """Each row's value of the metrics that are weighted means over the rows."""

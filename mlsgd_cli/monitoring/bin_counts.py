@@ -37,25 +37,25 @@ class BinCounter:
 
     @cached_property
     def _starts(self) -> Ints:
-        return np.cumsum([0, *(4 * len(found.counts) for found in self.watched)])
+        return np.cumsum([0, *(4 * len(column.counts) for column in self.watched)])
 
     @cached_property
     def _levels(self) -> dict[str, Levels]:
         return {term.column: term for term in self.reader.design.everything if isinstance(term, Levels)}
 
     def by_distribution(self, counts: Ints) -> list[Ints]:
-        """Splits the counts into an array for each distribution, indexed by bin, unseen and out of range."""
-        return [own.reshape(-1, 2, 2) for own in np.split(counts, self._starts[1:-1])]
+        """Split the counts into an array for each distribution, indexed by bin, unseen and out of range."""
+        return [part.reshape(-1, 2, 2) for part in np.split(counts, self._starts[1:-1])]
 
     def count(self, batch: Batch) -> tuple[Counts, Counts | None, Census]:
-        """Counts all the rows, and apart from that those whose weight is not 0, if there are weights and such rows."""
+        """Count all the rows, and apart from that those whose weight is not 0, if there are weights and such rows."""
         x, cells = self.reader.read(batch)
         frame = Frame(cells)
         places = np.empty((len(self.watched), batch.rows), np.int32)
-        for at, (found, values) in enumerate(zip(self.watched, self._observed(x, frame), strict=True)):
-            is_column = found.slot is None and found is not self.watched[-1]
-            is_unseen = self._are_unseen(found, frame) if is_column else False
-            places[at] = self._starts[at] + 4 * _bins(found, values) + 2 * is_unseen + _are_outside(found, values)
+        for k, (column, values) in enumerate(zip(self.watched, self._observed(x, frame), strict=True)):
+            is_read = column.slot is None and column is not self.watched[-1]  # Neither a vector's part nor the score.
+            is_unseen = self._are_unseen(column, frame) if is_read else False
+            places[k] = self._starts[k] + 4 * _bins(column, values) + 2 * is_unseen + _are_outside(column, values)
         kept = self.reader.kept_cells(batch)
         of_all = self._counted(places, {name: kept[name] for name in self.by})
         of_weighted = None
@@ -75,45 +75,46 @@ class BinCounter:
         return counted_in(slice(None)), BySegment.of(by, counted_in)
 
     def _observed(self, x: Matrix, frame: Frame) -> Iterator[Observed]:
-        """Yields the rows' values for each distribution that is watched, in order."""
+        """Yield the rows' values for each distribution that is watched, in order."""
         model, columns = self.reader.model, self.watched[:-1]
-        for found in (found for found in columns if found.slot is None):
-            if found.name not in frame.cells.texts and found.name not in frame.positions:  # libsvm stands for a table.
-                yield from _observed_slots(model, x, [model.design.starts[model.design.columns.index(found.name)]])
-            elif found.aspect is Aspect.NUMBERS:
-                yield frame.numbers(found.name)
+        for column in (column for column in columns if column.slot is None):
+            # libsvm may stand for a table, and then has the column as a feature only.
+            if column.name not in frame.cells.texts and column.name not in frame.positions:
+                yield from _observed_slots(model, x, [model.design.starts[model.design.columns.index(column.name)]])
+            elif column.aspect is Aspect.NUMBERS:
+                yield frame.numbers(column.name)
             else:
-                yield observed_text(frame.coded(found.name), found.aspect)
-        if slots := [found.slot for found in columns if found.slot is not None]:
+                yield observed_text(frame.coded(column.name), column.aspect)
+        if slots := [column.slot for column in columns if column.slot is not None]:
             yield from _observed_slots(model, x, slots)
         yield observed_scores(model, scores_of(model, x))
 
-    def _are_unseen(self, found: Distribution, frame: Frame) -> Bools | bool:
-        """Marks the cells whose level the model's terms lack, whichever levels its profile counts."""
-        if term := self._levels.get(found.name):
-            coded = frame.coded(found.name)
+    def _are_unseen(self, column: Distribution, frame: Frame) -> Bools | bool:
+        """Mark the cells whose level the model's terms lack, whichever levels its profile counts."""
+        if term := self._levels.get(column.name):
+            coded = frame.coded(column.name)
             is_unseen = coded.is_filled & (term.vocabulary.numbers(coded.trimmed) == len(term.levels))
             return np.asarray(is_unseen[coded.codes])
-        if found.seen:
-            hashes, is_filled = hashes_of(hash_keys(self.reader.design)[found.name], frame)
-            return is_filled & found.seen.lacks(hashes)
+        if column.seen:
+            hashes, is_filled = hashes_of(hash_keys(self.reader.design)[column.name], frame)
+            return is_filled & column.seen.lacks(hashes)
         return False
 
 
-def _bins(found: Distribution, values: Observed) -> Ints:
+def _bins(column: Distribution, values: Observed) -> Ints:
     if not isinstance(values, Coded):
-        return found.bins_of(values)
-    numbers = Vocabulary(found.levels, Leniency.FULL).numbers(values.trimmed)
-    is_gap = ~values.is_filled & (numbers == len(found.levels))  # In format version 2, NaN could be a level.
-    return np.asarray(np.where(is_gap, len(found.levels) + 1, numbers)[values.codes])
+        return column.bins_of(values)
+    numbers = Vocabulary(column.levels, Leniency.FULL).numbers(values.trimmed)
+    is_gap = ~values.is_filled & (numbers == len(column.levels))  # In format version 2, NaN could be a level.
+    return np.asarray(np.where(is_gap, len(column.levels) + 1, numbers)[values.codes])
 
 
-def _are_outside(found: Distribution, values: Observed) -> Bools | bool:
-    if found.range is None or isinstance(values, Coded):
+def _are_outside(column: Distribution, values: Observed) -> Bools | bool:
+    if column.range is None or isinstance(values, Coded):
         return False
-    return (values < found.range.lowest) | (values > found.range.highest)
+    return (values < column.range.lowest) | (values > column.range.highest)
 
 
 def _observed_slots(model: Model, x: Matrix, slots: Sequence[int]) -> Iterator[Floats]:
-    """Yields the values of the features at `slots`, which ascend. `x` holds the columns of the model's weights."""
+    """Yield the values of the features at `slots`, which ascend. `x` holds the columns of the model's weights."""
     return x.take_columns(positions_in(model.weights.columns, np.array(slots, np.int64))[0]).columns()

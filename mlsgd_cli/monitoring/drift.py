@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlsgd_cli.columns.census import Finding
 from mlsgd_cli.core.array_types import Ints
 from mlsgd_cli.core.batch import Schema
 from mlsgd_cli.core.errors import InputError, counted, flag, quoted
@@ -40,20 +39,19 @@ class Shifts(NamedTuple):
     score: Shift
 
     def places(self, within: str = "") -> list[tuple[str, Metrics]]:
-        """Lists the metrics of each column and of the score, under the names that a failed gate gives them."""
+        """List the metrics of each column and of the score, under the names that a failed gate gives them."""
         named = [(repr(shift.before.name), shift.metrics) for shift in self.columns]
         return [(name + within, metrics) for name, metrics in [*named, ("the score", self.score.metrics)]]
 
 
 class Drift(NamedTuple):
-    model: Model
     whole: Shifts
     segments: list[tuple[Segment, Shifts]]
     verdicts: list[Verdict]
 
 
 def measure_drift(runtime: Runtime, settings: Settings, model: Model, profile: Profile) -> Drift:
-    """Counts the rows into the bins of the model's profile, and compares their shares with those in training."""
+    """Count the rows into the bins of the model's profile, and compare their shares with those in training."""
     reporter, columns, gating = runtime.reporter, settings.group(ColumnOptions), settings.group(GateOptions)
     source = open_for(runtime, model, settings.data, ExtraColumns(label_col=columns.label_col, kept=gating.by))
     by = segment_columns(gating.by, source.schemas[0])
@@ -62,21 +60,21 @@ def measure_drift(runtime: Runtime, settings: Settings, model: Model, profile: P
     kept = tuple(dict.fromkeys([*by, weight] if weight else by))
     extra = ExtraColumns(label_col=columns.label_col, kept=kept, drop_cols=dropped, with_offset=False)
     counter = BinCounter(ModelReader.of(model, source, extra, reporter), watched, by, weight)
-    found = runtime.engine.scan(source.splits(counter.reader.roles), counter.count)
-    if found is None or not found[2].counts[Finding.ROW, ""]:
+    sums = runtime.engine.scan(source.splits(counter.reader.roles), counter.count)
+    if sums is None or not sums[2].rows:
         raise source.empty_error()
-    of_all, of_weighted, census = found
+    of_all, of_weighted, census = sums
     census.announce(reporter, ())
     counts, by_segment = of_weighted or of_all
     whole = _shifts(counter, counts)
-    if skipped := census.counts[Finding.ROW, ""] - whole.rows:
+    if skipped := census.rows - whole.rows:
         reporter.warn(
             f"Left out {counted(skipped, 'row')} whose weight in {quoted(weight)} is 0, as training did. "
             f"{flag('drop-cols')} with that column keeps them."
         )
-    segments = [(segment, _shifts(counter, own, segment.column)) for segment, own in by_segment.in_order()]
+    segments = [(segment, _shifts(counter, part, segment.column)) for segment, part in by_segment.in_order()]
     _warn_of_chance(whole, reporter)
-    return Drift(model, whole, segments, [_verdict(gate, whole, segments) for gate in gating.gates])
+    return Drift(whole, segments, [_verdict(gate, whole, segments) for gate in gating.gates])
 
 
 def profile_of(model: Model) -> Profile:
@@ -91,22 +89,23 @@ def profile_of(model: Model) -> Profile:
 def _watched(
     names: Sequence[str], profile: Profile, model: Model, schema: Schema
 ) -> tuple[tuple[Distribution, ...], tuple[str, ...]]:
-    """Applies --drop-cols. Returns what is left to watch, with the score last, and the file's columns that it names."""
+    """Apply --drop-cols. Return what is left to watch, with the score last, and the file's columns that it names."""
     assert profile.score is not None
-    watched = [found.name for found in profile.columns]
+    watched = [column.name for column in profile.columns]
     in_file: list[str] = []
-    dropped = {own for name in names for own in matching_names(name, watched)}
+    dropped = {match for name in names for match in matching_names(name, watched)}
     for name in names:  # A vector's features are not columns of the file.
         if matching_names(name, (column.name for column in schema.columns)) or not matching_names(name, watched):
             in_file += [column.name for column in schema.matching(name, f"Check {flag('drop-cols')}.")]
     vectors = set(map(folded, in_file))
 
-    def is_kept(found: Distribution) -> bool:
-        if found.name in dropped or found.slot is None:
-            return found.name not in dropped
-        return folded(model.design.terms[model.design.owners(np.array([found.slot]))[0]].columns[0]) not in vectors
+    def is_kept(column: Distribution) -> bool:
+        if column.slot is None:
+            return column.name not in dropped
+        term = model.design.terms[model.design.owners(np.array([column.slot]))[0]]
+        return column.name not in dropped and folded(term.columns[0]) not in vectors
 
-    columns = sorted(filter(is_kept, profile.columns), key=lambda found: -1 if found.slot is None else found.slot)
+    columns = sorted(filter(is_kept, profile.columns), key=lambda column: -1 if column.slot is None else column.slot)
     return (*columns, profile.score), tuple(in_file)
 
 
@@ -121,7 +120,7 @@ def _verdict(gate: Gate, whole: Shifts, segments: Sequence[tuple[Segment, Shifts
 
 
 def _warn_of_chance(shifts: Shifts, reporter: Reporter) -> None:
-    """Warns if the rows are so few that sampling alone gives a notable PSI."""
+    """Warn if the rows are so few that sampling alone gives a notable PSI."""
     # Between two samples of one population, PSI is near a chi-squared variable times the sum of 1 / rows.
     before = max((shift.before for shift in [*shifts.columns, shifts.score]), key=lambda d: np.count_nonzero(d.counts))
     trained = sum(before.counts)
@@ -134,7 +133,7 @@ def _warn_of_chance(shifts: Shifts, reporter: Reporter) -> None:
 
 
 def _shifts(counter: BinCounter, counts: Ints, left_out: str | None = None) -> Shifts:
-    """Compares the counts with training's. A segment leaves out its own column, which differs by construction."""
+    """Compare the counts with training's. A segment leaves out its own column, which differs by construction."""
     *columns, score = map(_shift, counter.watched, counter.by_distribution(counts))
     columns = [shift for shift in columns if left_out is None or folded(shift.before.name) != folded(left_out)]
     return Shifts(int(score.counts.sum()), sorted(columns, key=lambda shift: -shift.metrics["psi"]), score)

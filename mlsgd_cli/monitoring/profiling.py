@@ -39,7 +39,7 @@ _SURE_MARGIN = 40.0  # In place of an infinite intercept.
 
 
 def profile_columns(rows: Dataset[LabelledCells], design: Design) -> Profile:
-    """Records the distribution of each column that the design reads, but for vectors."""
+    """Record the distribution of each column that the design reads, but for vectors."""
     aspects = _aspects(design)
     if not aspects:
         return Profile(())
@@ -51,8 +51,9 @@ def profile_columns(rows: Dataset[LabelledCells], design: Design) -> Profile:
     extremes = np.fmin.reduce(lows).tolist(), np.fmax.reduce(highs).tolist()
     columns = {}
     for name, values, lowest, highest in zip(numeric, np.hstack(samples), *extremes, strict=True):
-        found = Distribution.of_numbers(name, values)
-        columns[name] = replace(found, range=Range(lowest, highest, found.range.width) if found.range else None)
+        sampled = Distribution.of_numbers(name, values)
+        extent = Range(lowest, highest, sampled.range.width) if sampled.range else None
+        columns[name] = replace(sampled, range=extent)
     for name, *parts in zip(textual, *texts, strict=True):
         coded = Coded.of(pa.concat_arrays(parts), design.null_values)
         columns[name] = _distribution(name, aspects[name], observed_text(coded, aspects[name]))
@@ -63,19 +64,19 @@ def profile_columns(rows: Dataset[LabelledCells], design: Design) -> Profile:
 
 
 def hash_keys(design: Design) -> dict[str, HashKey]:
-    """Returns the hashing of each column whose levels no term lists."""
+    """Return the hashing of each column whose levels no term lists."""
     listed = {term.column for term in design.everything if isinstance(term, Levels)}
     return {term.column: term for term in design.everything if isinstance(term, HashKey) and term.column not in listed}
 
 
 def hashes_of(key: HashKey, frame: Frame) -> tuple[Ints, Bools]:
-    """Returns each row's hash, and whether its cell is filled."""
+    """Return each row's hash, and whether its cell is filled."""
     coded = frame.coded(key.column)
     return key.encode(frame).codes(), coded.is_filled[coded.codes]
 
 
 def with_scores(model: Model, blocks: Dataset[Block], baseline: Floats) -> Model:
-    """Completes a fitted model's profile with its scores, and with the features of its vectors that matter most."""
+    """Complete a fitted model's profile with its scores, and with the features of its vectors that matter most."""
     places = _largest_slots(model)
     slots = model.weights.columns[places].tolist()
     picks = _picks(blocks.collect(_training_rows), _SAMPLE_ROWS)
@@ -97,7 +98,7 @@ def observed_text(cells: Coded, aspect: Aspect) -> Observed:
 
 
 def scores_of(model: Model, x: Matrix) -> Floats | Ints:
-    """Returns the probability, the prediction, an SVM's margin or the likeliest of many classes, without an offset."""
+    """Return the probability, the prediction, an SVM's margin or the likeliest of many classes, without an offset."""
     if model.labels and model.classes != 2:
         likeliest = [model.margins(x.take_rows(rows)).argmax(axis=0) for rows in row_ranges(x.rows, model.classes)]
         return np.concatenate([np.arange(0), *likeliest])
@@ -111,7 +112,7 @@ def observed_scores(model: Model, scores: Any) -> Observed:
 
 
 def _aspects(design: Design) -> dict[str, Aspect]:
-    """Chooses what to watch of each column. One that is read in several ways gets the earliest in `_PRECEDENCE`."""
+    """Choose what to watch of each column. One that is read in several ways gets the earliest in `_PRECEDENCE`."""
     aspects: dict[str, Aspect] = {}
     for term in design.everything:
         of_text = Aspect.LENGTHS if isinstance(term, Text) else Aspect.LEVELS
@@ -136,7 +137,7 @@ def _distribution(name: str, aspect: Aspect, values: Observed) -> Distribution:
 
 
 def _largest_slots(model: Model) -> Ints:
-    """Finds the features of vectors with the largest coefficients, as ascending places among the model's weights."""
+    """Find the features of vectors with the largest coefficients, as ascending places among the model's weights."""
     design, weights = model.design, model.weights
     is_vector = np.array([any(column.kind is Kind.VECTOR for column in term.inputs) for term in design.terms])
     if not is_vector.any():
@@ -147,7 +148,7 @@ def _largest_slots(model: Model) -> Ints:
 
 
 def _picks(counts: Sequence[tuple[int, int]], size: int) -> dict[int, Ints]:
-    """Draws a sample from batches with these numbers and rows. Returns each batch's ranks among its own rows."""
+    """Draw a sample from batches with these numbers and rows. Return each batch's ranks among its own rows."""
     numbers, sizes = zip(*counts, strict=True)
     starts = np.cumsum([0, *sizes])
     ranks = np.sort(np.random.default_rng(0).choice(starts[-1], min(size, starts[-1]), replace=False, shuffle=False))
@@ -162,7 +163,7 @@ def _training_rows(rows: LabelledCells | Block) -> tuple[int, int]:
 def _sampled_cells(
     rows: LabelledCells, picks: dict[int, Ints], numeric: list[str], textual: list[str]
 ) -> tuple[Any, ...]:
-    """Returns the picked numbers, the lows and the highs of all training rows, and the picked texts."""
+    """Return the picked numbers, the lows and the highs of all training rows, and the picked texts."""
     is_training = are_training(rows)
     picked = np.flatnonzero(is_training)[picks[rows.number]]
     frame = Frame(rows.cells)
@@ -177,7 +178,7 @@ def _sampled_cells(
 
 
 def _seen_values(rows: LabelledCells, keys: list[HashKey]) -> tuple[tuple[SeenValues, int], ...]:
-    """Records the hashes that occur in each hashed column, beside its number of filled cells."""
+    """Record the hashes that occur in each hashed column, beside its number of filled cells."""
     frame, is_training = Frame(rows.cells), are_training(rows)
     counted = (hashes[is_filled & is_training] for hashes, is_filled in (hashes_of(key, frame) for key in keys))
     return tuple((SeenValues.of(hashes), len(hashes)) for hashes in counted)

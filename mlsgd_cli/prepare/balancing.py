@@ -9,7 +9,7 @@ _NEAR_ENOUGH = 0.02
 
 
 def consecutive_slices(rows: Ints, slices: int) -> Ints:
-    """Divides the ranges into consecutive slices of about equal rows, none of them empty."""
+    """Divide the ranges into consecutive slices of about equal rows, none of them empty."""
     steps, middles = np.arange(1, slices), np.cumsum(rows) - rows / 2
     spare = np.searchsorted(middles, steps * rows.sum() / slices) - steps
     firsts = np.maximum.accumulate(np.clip(spare, 0, len(rows) - slices)) + steps
@@ -17,7 +17,7 @@ def consecutive_slices(rows: Ints, slices: int) -> Ints:
 
 
 def nearest_subset(sizes: Ints, wanted: int) -> Bools:
-    """Chooses groups whose sizes add up to about `wanted`, from as early in the list as will do (subset sum).
+    """Choose groups whose sizes add up to about `wanted`, from as early in the list as will do (subset sum).
 
     At least one is chosen, unless all have over twice the rows wanted.
     """
@@ -43,7 +43,7 @@ def nearest_subset(sizes: Ints, wanted: int) -> Bools:
 
 
 def even_folds(sizes: Ints, count: int) -> Ints:
-    """Gives each group a fold. From the largest down, each goes to the fold that has the fewest rows so far."""
+    """Give each group a fold. From the largest down, each goes to the fold that has the fewest rows so far."""
     folds, rows = np.empty(len(sizes), np.int64), np.zeros(count, np.int64)
     for group in np.argsort(-sizes, kind="stable"):
         folds[group] = rows.argmin()

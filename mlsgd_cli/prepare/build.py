@@ -40,7 +40,7 @@ class TrainingFiles:
 
 
 def open_training_files(runtime: Runtime, job: TrainJob) -> TrainingFiles:
-    """Opens all that the job names, so that a wrong name shows before any row is read."""
+    """Open all that the job names, so that a wrong name shows before any row is read."""
     check_metric_names([gate.metric for gate in job.hold_out.gates], family_of(job.params).metrics(0))
     initial = load_model(job.initial_model) if job.initial_model else None
     training = _open(runtime, job.data, job.columns)
@@ -57,7 +57,7 @@ def _open(runtime: Runtime, data: Sequence[Data], options: ColumnOptions) -> Inp
 
 
 def _open_validation(runtime: Runtime, job: TrainJob, training: Input) -> Input:
-    """Opens --validation as for scoring: a column that came from folder names may stand anywhere, or be absent."""
+    """Open --validation as for scoring: a column that came from folder names may stand anywhere, or be absent."""
     in_folders = tuple(column.name for column in training.schemas[0].columns if column.origin is Origin.FOLDER)
     read = replace(runtime.read, delta_version=None, folder_columns=in_folders)
     return _open(replace(runtime, read=read), job.hold_out.validation, job.columns)
@@ -78,7 +78,7 @@ def _champion(job: TrainJob, reporter: Reporter) -> Model | None:
 
 
 def build_training_set(runtime: Runtime, files: TrainingFiles, job: TrainJob, folds: int = 1) -> TrainingSet:
-    """Reads and checks all that a fit needs, the --validation file too, so that no fault waits until after the fit."""
+    """Read and check all that a fit needs, the --validation file too, so that no fault waits until after the fit."""
     reporter = runtime.reporter
     files = _with_champion_margins(files, job.columns, reporter)
     data = _read_and_encode(runtime, files.training, job, folds)
@@ -93,7 +93,7 @@ def build_training_set(runtime: Runtime, files: TrainingFiles, job: TrainJob, fo
     data = replace(
         data,
         start=starting_point(files.initial_model, model, reporter) if files.initial_model else None,
-        champion=Champion.facing(model, files.champion, reporter) if files.champion else None,
+        champion=Champion.of(files.champion, model, reporter) if files.champion else None,
         validation=_read_validation(runtime, files.validation, model) if files.validation else None,
     )
     reporter.finished("reading")
@@ -101,7 +101,7 @@ def build_training_set(runtime: Runtime, files: TrainingFiles, job: TrainJob, fo
 
 
 def _with_champion_margins(files: TrainingFiles, options: ColumnOptions, reporter: Reporter) -> TrainingFiles:
-    """Has the champion score the input that the new model will be judged on, as that is read."""
+    """Have the champion score the input that the new model will be judged on, as that is read."""
     extra = ExtraColumns(label_col=options.label_col, weight_col=options.weight_col, kept=options.id_cols)
     if files.validation:
         return replace(files, validation=with_champion(files.validation, files.champion, extra, reporter))

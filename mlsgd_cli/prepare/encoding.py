@@ -28,7 +28,7 @@ from mlsgd_cli.terms.frame import Frame
 def encode(
     survey: Survey, design: Design, model_for: Callable[[Ints | None], Model], *, keeps_cells: bool
 ) -> tuple[Model, Dataset[Block]]:
-    """Returns an unfitted model, and blocks without the features that no row fills.
+    """Return an unfitted model, and blocks without the features that no row fills.
 
     `model_for` gets the features that remain, or None for all. It is called as soon as they are known, so that it can
     refuse them, or set memory aside, before the blocks are made.
@@ -66,7 +66,7 @@ def _used(block: Block) -> _UsedColumns:
 def unfitted_model(
     survey: Survey, design: Design, job: TrainJob, reporter: Reporter, columns: Ints | None = None
 ) -> Model:
-    """Checks that the settings suit the data, and describes both. Only the features in `columns` get a coefficient."""
+    """Check that the settings suit the data, and describe both. Only the features in `columns` get a coefficient."""
     labels, roles, params = survey.labels, survey.request.roles, job.params
     classes = len(labels.names) if labels else 0
     family = family_of(params, classes)

@@ -27,7 +27,7 @@ def assign_folds(
     folds: int,
     reporter: Reporter,
 ) -> tuple[Dataset[LabelledCells], int]:
-    """Holds out `fraction` of the rows and divides the rest into `folds`. Returns them, and how many are held out."""
+    """Hold out `fraction` of the rows and divide the rest into `folds`. Return them, and how many are held out."""
     by_block = cells.collect(_counts, labels)
     findings.census.note(Finding.UNLABELLED, "", sum(unlabelled for _, unlabelled in by_block))
     before = np.cumsum([np.zeros_like(by_block[0][0]), *(sizes for sizes, _ in by_block)], axis=0)
@@ -51,13 +51,13 @@ def assign_folds(
 
 
 def _usable_targets(cells: Cells, labels: Labels | None) -> tuple[Floats, int]:
-    """Returns the targets, which are NaN where a row has no weight, and the number of rows without a label."""
+    """Return the targets, which are NaN where a row has no weight, and the number of rows without a label."""
     y = targets(cells, labels)
     return y if cells.weight.all() else np.where(cells.weight > 0, y, np.nan), int(np.isnan(y).sum())
 
 
 def strata_of(y: Floats, labels: Labels | None) -> Ints:
-    """Returns the class of each row that has a target. A regression has one stratum."""
+    """Return the class of each row that has a target. A regression has one stratum."""
     labelled = y[~np.isnan(y)]
     return np.maximum(labelled, 0).astype(np.int16) if labels else np.zeros(len(labelled), np.int16)
 

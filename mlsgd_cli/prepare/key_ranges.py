@@ -20,8 +20,6 @@ _SLIGHT_MISS, _WIDE_MISS = 0.05, 0.25
 
 
 class KeyRanges(NamedTuple):
-    """Ranges of the keys, each with its fold."""
-
     split: SplitKeys
     starts: Floats  # Ascending. Each range reaches to the next.
     folds: Ints
@@ -32,7 +30,7 @@ class KeyRanges(NamedTuple):
 
 
 def cut_keys(split: SplitKeys, frames: Summable[Frame], fraction: float, folds: int, reporter: Reporter) -> KeyRanges:
-    """Holds out about `fraction` of the rows and divides the rest into `folds`, keeping equal keys together."""
+    """Hold out about `fraction` of the rows and divide the rest into `folds`, keeping equal keys together."""
     keys = frames.aggregate(_keys_between, split, -np.inf, np.inf)
     starts, rows = keys.lows, keys.counts
     is_held = np.zeros(len(rows), bool)
@@ -67,7 +65,7 @@ def _keys_between(frame: Frame, split: SplitKeys, low: float, high: float) -> Qu
 
 
 def _last_keys(split: SplitKeys, frames: Summable[Frame], keys: Quantiles, fraction: float) -> tuple[float, int]:
-    """Finds the key at which the last `fraction` of the rows begins, and the number of those rows.
+    """Find the key at which the last `fraction` of the rows begins, and the number of those rows.
 
     A summary holds ranges of keys, so the range with the cut in it is summarised again until it is one key.
     """
@@ -87,7 +85,7 @@ def _last_keys(split: SplitKeys, frames: Summable[Frame], keys: Quantiles, fract
 
 
 def _folds_of_ranges(split: SplitKeys, rows: Ints, folds: int, reporter: Reporter) -> Ints:
-    """Gives each range of the training keys a fold. By time, an extra first slice is only ever trained on."""
+    """Give each range of the training keys a fold. By time, an extra first slice is only ever trained on."""
     slices = folds + bool(split.time)
     if len(rows) < slices:
         raise TooFewRowsError(folds, f"needs {slices} different {split.units}, and there are {len(rows)}")

@@ -23,7 +23,7 @@ from mlsgd_cli.training.summary import summarise
 
 
 def without_redundant(runtime: Runtime, data: TrainingSet) -> TrainingSet:
-    """Drops the reference level of each column of levels, and the features that duplicate earlier ones."""
+    """Drop the reference level of each column of levels, and the features that duplicate earlier ones."""
     job, model, blocks = data.job, data.unfitted, data.training_blocks
     positions = model.weights.columns
     check_inference(job, model.family)
@@ -72,23 +72,24 @@ def _weighted_moments(block: Block, columns: Ints) -> Moments:
 
 
 def _feature(column: str, level: str, names: Sequence[str]) -> str:
-    own = {name[len(column) + 1 :]: name for name in names if folded(name[: len(column) + 1]) == f"{folded(column)}="}
-    if level not in own:
-        levels = f"Its levels are {listing(own)}." if own else "That is no column of levels."
+    start = len(column) + 1
+    by_level = {name[start:]: name for name in names if folded(name[:start]) == f"{folded(column)}="}
+    if level not in by_level:
+        levels = f"Its levels are {listing(by_level)}." if by_level else "That is no column of levels."
         raise SettingError(
-            f"{flag('reference')}: {quoted(column)} has no level {quoted(level)}.{nearest(level, own)} {levels}"
+            f"{flag('reference')}: {quoted(column)} has no level {quoted(level)}.{nearest(level, by_level)} {levels}"
         )
-    return own[level]
+    return by_level[level]
 
 
 def _references(model: Model, shares: Floats, names: Sequence[str], requested: Sequence[str]) -> Bools:
-    """Marks the requested or else the commonest feature of each one-hot term, and the crosses' features with it."""
+    """Mark the requested or else the commonest feature of each one-hot term, and the crosses' features with it."""
     design, positions, chosen = model.design, model.weights.columns, set(requested)
     owners = design.owners(positions)
     for number, term in enumerate(design.terms):
-        own = np.flatnonzero(owners == number)
-        factors = {factor for at in own for factor in term.factor_names(int(positions[at]) - design.starts[number])}
-        if term.is_one_hot and len(own) and not factors & chosen:
-            chosen.add(names[own[shares[own].argmax()]])
+        places = np.flatnonzero(owners == number)
+        factors = {factor for k in places for factor in term.factor_names(int(positions[k]) - design.starts[number])}
+        if term.is_one_hot and len(places) and not factors & chosen:
+            chosen.add(names[places[shares[places].argmax()]])
     slots = zip(owners.tolist(), (positions - np.array(design.starts)[owners]).tolist(), names, strict=True)
-    return np.array([not chosen.isdisjoint([name, *design.terms[at].factor_names(slot)]) for at, slot, name in slots])
+    return np.array([not chosen.isdisjoint([name, *design.terms[k].factor_names(slot)]) for k, slot, name in slots])

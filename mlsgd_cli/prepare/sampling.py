@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -25,7 +24,7 @@ FOLDS = 5  # The last one checks. With --time-col it holds the latest rows.
 
 
 def draw_sample(survey: Survey, columns: int, seed: int, *, is_random: bool) -> SearchSample:
-    """Draws a stratified sample with its checking rows last, each row weighted by how many others it stands for."""
+    """Draw a stratified sample with its checking rows last, each row weighted by how many others it stands for."""
     by_block = survey.rows.collect(_class_sizes, survey.labels)
     sizes = np.sum(by_block, axis=0)
     wanted = quotas(sizes, columns)
@@ -33,15 +32,17 @@ def draw_sample(survey: Survey, columns: int, seed: int, *, is_random: bool) -> 
     is_checking = np.concatenate([block.fold == FOLDS - 1 for block in blocks])
     order = np.argsort(is_checking, kind="stable")
     is_checking = is_checking[order]
-    whole = _joined_blocks(blocks).take(order)
-    stands_for = (sizes / np.maximum(wanted, 1))[strata_of(whole.y, survey.labels)]
-    weights = whole.weight * stands_for
+    y = np.concatenate([block.y for block in blocks])[order]
+    offsets = [block.offset for block in blocks if block.offset is not None]
+    stands_for = (sizes / np.maximum(wanted, 1))[strata_of(y, survey.labels)]
+    weights = np.concatenate([block.weight for block in blocks])[order] * stands_for
     for side in is_checking, ~is_checking:
         weights[side] /= weights[side].sum()
         stands_for[side] *= sizes.sum() / stands_for[side].sum()
     frame = Frame(replace(_joined_cells(cells, order), weight=weights * ~is_checking))
     learning = int(np.count_nonzero(~is_checking))
-    return SearchSample(frame, replace(whole, weight=weights), learning, stands_for, int(sizes.sum()), is_random)
+    rows = Block(Matrix(len(y), 0), y, weights, offset=np.concatenate(offsets)[order] if offsets else None)
+    return SearchSample(frame, rows, learning, stands_for, int(sizes.sum()), is_random)
 
 
 def _class_sizes(rows: LabelledCells, labels: Labels | None) -> Ints:
@@ -49,11 +50,11 @@ def _class_sizes(rows: LabelledCells, labels: Labels | None) -> Ints:
 
 
 def _taken(rows: LabelledCells, labels: Labels | None, ranks: Sequence[Sequence[Ints]]) -> tuple[Cells, Block]:
-    """Takes the training rows that have these ranks within their batch and class."""
+    """Take the training rows that have these ranks within their batch and class."""
     cells = rows.cells
     training = np.flatnonzero(are_training(rows))
     strata = strata_of(rows.y[training], labels)
-    chosen = np.sort(np.concatenate([training[strata == at][own] for at, own in enumerate(ranks[rows.number])]))
+    chosen = np.sort(np.concatenate([training[strata == k][picks] for k, picks in enumerate(ranks[rows.number])]))
     texts = {
         name: Coded(coded.values.take(coded.codes[chosen]), np.arange(len(chosen)))
         for name, coded in cells.texts.items()
@@ -61,15 +62,6 @@ def _taken(rows: LabelledCells, labels: Labels | None, ranks: Sequence[Sequence[
     vectors = {name: x.take_rows(chosen) for name, x in cells.vectors.items()}
     some = replace(cells, numbers=cells.numbers[chosen], texts=texts, vectors=vectors, weight=cells.weight[chosen])
     return some, rows.block(Matrix(len(rows.y), 0)).take(chosen)
-
-
-def _joined_blocks(blocks: Sequence[Block]) -> Block:
-    def joined(field: str) -> Any:
-        parts = [getattr(block, field) for block in blocks]
-        return None if parts[0] is None else np.concatenate(parts)
-
-    y = joined("y")
-    return Block(Matrix(len(y), 0), y, joined("weight"), offset=joined("offset"))
 
 
 def _joined_cells(parts: Sequence[Cells], order: Ints) -> Cells:

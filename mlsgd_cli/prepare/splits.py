@@ -58,10 +58,10 @@ class SplitKeys:
     @classmethod
     def of(cls, schema: Schema, options: ColumnOptions, seed: int) -> "SplitKeys":
         def column(flag: str, name: str | None) -> Column | None:
-            found = schema.columns[schema.require(name, f"Check {flag}.")] if name else None
-            if found and found.kind in (Kind.VECTOR, Kind.NESTED):
-                raise SettingError(f"{flag} {quoted(found.name)} must hold numbers, text or dates.")
-            return found
+            named = schema.columns[schema.require(name, f"Check {flag}.")] if name else None
+            if named and named.kind in (Kind.VECTOR, Kind.NESTED):
+                raise SettingError(f"{flag} {quoted(named.name)} must hold numbers, text or dates.")
+            return named
 
         time, group = column(flag("time-col"), options.time_col), column(flag("group-col"), options.group_col)
         dates = None
@@ -85,7 +85,7 @@ class SplitKeys:
             frame.refuse(np.isnan(frame.numbers(self.time.name)), self.time.name, _NO_TIME)
 
     def settled(self, findings: Findings, frames: Summable[Frame], reporter: Reporter) -> "SplitKeys":
-        """Learns from all the rows how their dates are written, and when each group ends."""
+        """Learn from all the rows how their dates are written, and when each group ends."""
         keys = self
         if self.dates:
             dates = self.dates.settled(findings)
@@ -124,5 +124,5 @@ class SplitKeys:
 
 
 def is_trained_on(fold: int, folds: Ints, *, is_by_time: bool) -> Bools:
-    """Marks the rows that a fold's model learns from: the other folds, or only those before it."""
+    """Mark the rows that a fold's model learns from: the other folds, or only those before it."""
     return np.asarray(folds < fold if is_by_time else folds != fold)

@@ -43,7 +43,7 @@ def survey_input(
     *,
     dates_as_text: bool = False,
 ) -> Survey:
-    """Reads the input and gives each row its target and fold. `labels` take the place of those in the data."""
+    """Read the input and give each row its target and fold. `labels` take the place of those in the data."""
     options, params, reporter = job.columns, job.params, runtime.reporter
     family = family_of(params)
     schemas = [_dates_as_text(schema) for schema in source.schemas] if dates_as_text else source.schemas
@@ -87,7 +87,7 @@ def _dates_as_text(schema: Schema) -> Schema:
 
 
 def learn_design(survey: Survey, reporter: Reporter) -> Design:
-    """Learns each term's levels, knots or words from the training rows."""
+    """Learn each term's levels, knots or words from the training rows."""
     source, request, census = survey.source, survey.request, survey.findings.census
     schema = source.schemas[0]
     frames = View(survey.rows, LabelledCells.training_frame)

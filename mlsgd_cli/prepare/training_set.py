@@ -38,7 +38,7 @@ class DroppedFeatures(NamedTuple):
     means: Floats  # For each of those, and 0 for the ones that were kept.
 
     def restored_to(self, model: Model) -> Model:
-        """Puts the features back with a coefficient of 0, so that a report shows a reference level beside the rest."""
+        """Put the features back with a coefficient of 0, so that a report shows a reference level beside the rest."""
         weights = model.weights.widened(self.all_columns)
         assert weights.means is not None
         return replace(model, weights=replace(weights, means=weights.means + self.means))
@@ -71,14 +71,14 @@ class TrainingSet:
         return EvaluationSet("The hold-out", View(self.blocks, methodcaller("only_fold", HELD_OUT)), self.held_out_rows)
 
     def trainer(self, reporter: Reporter, learns_from: FoldFilter | None = None) -> Trainer:
-        """Summarises the training rows, or those of some folds, and returns the solver's view of them."""
+        """Summarise the training rows, or those of some folds, and return the solver's view of them."""
         model, blocks = self.unfitted, self.training_blocks
         if learns_from:
             blocks = View(blocks, methodcaller("of_folds", learns_from))
         return Trainer(blocks, len(model.weights.columns), model.classes, self.job.params, reporter, model.slot_rules)
 
     def fitted_model(self, fit: Fit, params: FitParams, trainer: Trainer) -> Model:
-        """Puts a solver's result, and what the trainer measured of the rows, into the unfitted model."""
+        """Put a solver's result, and what the trainer measured of the rows, into the unfitted model."""
         unfitted, summary = self.unfitted, trainer.summary
         weights = replace(
             unfitted.weights,
@@ -96,7 +96,7 @@ class TrainingSet:
         )
 
     def with_terms_from(self, learns_from: FoldFilter) -> "TrainingSet":
-        """Encodes the rows again, with knots, words and levels that are learned from some of the folds alone."""
+        """Encode the rows again, with knots, words and levels that are learned from some of the folds alone."""
         survey, whole = self.survey, self.unfitted
         assert survey is not None
         frames = View(survey.rows, partial(_frame_of_folds, learns_from))
@@ -120,7 +120,7 @@ def _frame_of_folds(learns_from: FoldFilter, rows: LabelledCells) -> Frame:
 
 
 def fit_record(rows: int, fit: Fit) -> dict[str, Any]:
-    """Returns what a model saves of how its fit went."""
+    """Return what a model saves of how its fit went."""
     return {
         "rows": rows,
         "method": fit.method,

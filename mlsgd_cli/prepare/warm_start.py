@@ -11,7 +11,7 @@ from mlsgd_cli.training.scaling import Coefficients
 
 
 def starting_point(initial: Model, unfitted: Model, reporter: Reporter) -> Coefficients:
-    """Returns the initial model's coefficients for the new model's features and classes, with 0 for those it lacks."""
+    """Return the initial model's coefficients for the new model's features and classes, with 0 for those it lacks."""
     check_same_kind(initial, unfitted.family)
     columns = unfitted.weights.columns
     coefficients, matched = initial.coefficients_for(unfitted.design, columns)

@@ -42,7 +42,7 @@ _STYLE: dict[Any, object] = {
 
 @SharedContext
 def house_style() -> Iterator[None]:
-    """Applies the style for a while only, since matplotlib's settings are the whole process's, maybe a notebook's."""
+    """Apply the style for a while only, since matplotlib's settings are the whole process's, maybe a notebook's."""
     with matplotlib.rc_context():
         matplotlib.rcdefaults()
         matplotlib.rcParams.update(_STYLE)
@@ -154,7 +154,7 @@ def residual_charts(sample: Floats) -> list[Chart]:
 
 
 def effect_chart(column: str, grid: Any, effects: Mapping[str, Floats], rows: Distribution, note: str) -> Chart:
-    """Draws each class's effect along a grid of numbers or times, over a histogram of the training rows."""
+    """Draw each class's effect along a grid of numbers or times, over a histogram of the training rows."""
     canvas = _Canvas("", "effect on the margin")
     if rows.range and len(grid) > 1:
         edges = np.array([min(grid[0], rows.edges[0]), *rows.edges, max(grid[-1], rows.edges[-1])])

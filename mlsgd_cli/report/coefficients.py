@@ -53,7 +53,7 @@ def largest_coefficients(model: Model, count: int) -> list[Coefficient]:
 
 
 def grouped_by_term(model: Model, ranked: list[Coefficient]) -> list[Coefficient]:
-    """Gathers each term's coefficients, in their own order, at the rank of its largest."""
+    """Gather each term's coefficients, in their own order, at the rank of its largest."""
     design, columns = model.design, model.weights.columns
     if all(term.is_scaled and not term.parts for term in design.terms):
         return ranked
@@ -63,56 +63,56 @@ def grouped_by_term(model: Model, ranked: list[Coefficient]) -> list[Coefficient
 
 
 def term_spreads(model: Model) -> Floats:
-    """Estimates how far each term moves the margin, as a standard deviation over the training rows. Terms x classes."""
+    """Estimate how far each term moves the margin, as a standard deviation over the training rows. Terms x classes."""
     weights, design = model.weights, model.design
     bounds = np.searchsorted(weights.columns, design.starts)
     standardised = weights.standardised
     variances = []
-    for term, own in zip(design.terms, map(slice, bounds, bounds[1:]), strict=True):
-        values = weights.coefficients[:, own]
+    for term, span in zip(design.terms, map(slice, bounds, bounds[1:]), strict=True):
+        values = weights.coefficients[:, span]
         if weights.means is not None and term.is_one_hot:
-            variances.append(np.maximum(values**2 @ weights.means[own] - (values @ weights.means[own]) ** 2, 0))
+            variances.append(np.maximum(values**2 @ weights.means[span] - (values @ weights.means[span]) ** 2, 0))
         else:
-            variances.append((standardised[:, own] ** 2).sum(axis=1))
+            variances.append((standardised[:, span] ** 2).sum(axis=1))
     return np.asarray(np.sqrt(variances))
 
 
 def term_rows(model: Model, count: int) -> list[tuple[str, int, int, float]]:
-    """Lists the terms with the largest effects: each one's spelling, features, non-zero coefficients and spread."""
+    """List the terms with the largest effects: each one's spelling, features, non-zero coefficients and spread."""
     design, weights, spreads = model.design, model.weights, term_spreads(model).max(axis=1)
     nonzero = np.bincount(design.owners(weights.columns), (weights.coefficients != 0).sum(axis=0), len(spreads))
     order = np.argsort(-spreads, kind="stable")[:count].tolist()
-    return [(design.terms[at].spelling, design.terms[at].size, int(nonzero[at]), float(spreads[at])) for at in order]
+    return [(design.terms[k].spelling, design.terms[k].size, int(nonzero[k]), float(spreads[k])) for k in order]
 
 
-def inference_table(model: Model, found: Inference) -> tuple[list[str], list[list[str | float | None]]]:
-    """Returns a header, and a row for the intercept and for each feature that occurred in training."""
+def inference_table(model: Model, inference: Inference) -> tuple[list[str], list[list[str | float | None]]]:
+    """Return a header, and a row for the intercept and for each feature that occurred in training."""
     ratio = "rate ratio" if model.family.link.name == "log" else None
     if model.family.has_probabilities:
         ratio = "odds ratio"
-    header = ["feature", "coefficient", "error", "t" if found.freedom else "z", "p", "95% low", "95% high"]
+    header = ["feature", "coefficient", "error", "t" if inference.freedom else "z", "p", "95% low", "95% high"]
     if ratio:
         header += [ratio, "its low", "its high"]
-    notes = dict.fromkeys(found.references, "reference") | dict.fromkeys(found.aliased, "aliased")
-    notes |= dict.fromkeys(found.separated, "separated")
+    notes = dict.fromkeys(inference.references, "reference") | dict.fromkeys(inference.aliased, "aliased")
+    notes |= dict.fromkeys(inference.separated, "separated")
 
     def row(name: str, value: float, known: Uncertainty | None) -> list[str | float | None]:
         if known is None:
             return [name, value, *[None] * (len(header) - 2), notes[name]]
-        ends = [value - found.critical * known.error, value + found.critical * known.error]
+        ends = [value - inference.critical * known.error, value + inference.critical * known.error]
         ratios = Link("log").mean(np.array([value, *ends])).tolist() if ratio else []
         statistic = value / known.error if known.error else None
         return [name, value, known.error, statistic, known.p_value, *ends, *ratios, ""]
 
     columns = listed_columns(model)
     features = zip(model.design.names(columns.tolist()), model.weights.at(columns)[0].tolist(), columns, strict=True)
-    rows = [("(intercept)", float(model.weights.intercepts[0]), found.intercept)]
-    rows += [(name, value, found.features.get(at)) for name, value, at in features]
+    rows = [("(intercept)", float(model.weights.intercepts[0]), inference.intercept)]
+    rows += [(name, value, inference.features.get(column)) for name, value, column in features]
     return [*header, "note"], [row(name, value, known) for name, value, known in rows if known or name in notes]
 
 
 def listed_columns(model: Model) -> Ints:
-    """Returns every feature, unless the model is too wide to write its zeros out."""
+    """Return every feature, unless the model is too wide to write its zeros out."""
     weights = model.weights
     if model.design.width * len(weights.intercepts) <= _MOST_LISTED:
         return np.arange(model.design.width)

@@ -50,7 +50,7 @@ class HeatMap:
 
 
 def effects_of(model: Model) -> list[Any]:
-    """Draws the largest effects first. Of many classes, bars and heat maps show the one that is moved most."""
+    """Draw the largest effects first. Of many classes, bars and heat maps show the one that is moved most."""
     if model.weights.means is None or model.profile is None:
         return []
     terms, spreads = model.design.terms, term_spreads(model)
@@ -61,7 +61,7 @@ def effects_of(model: Model) -> list[Any]:
 
 
 def _groups(terms: Sequence[Term]) -> list[list[int]]:
-    """Groups the terms along one column of numbers, which make one curve. Hashes and vectors have nothing to draw."""
+    """Group the terms along one column of numbers, which make one curve. Hashes and vectors have nothing to draw."""
     along: dict[str, list[int]] = {term.columns[0]: [] for term in terms if term.has_order}
     alone = []
     for number, term in enumerate(terms):
@@ -84,10 +84,10 @@ def _drawn(model: Model, numbers: list[int], row: int) -> Any:
 
 
 def _of_term(model: Model, number: int) -> tuple[Floats, Floats]:
-    """Returns a term's coefficients and its features' means."""
-    own = model.weights.widened(np.arange(*model.design.starts[number : number + 2]))
-    assert own.means is not None
-    return own.coefficients, own.means
+    """Return a term's coefficients and its features' means."""
+    weights = model.weights.widened(np.arange(*model.design.starts[number : number + 2]))
+    assert weights.means is not None
+    return weights.coefficients, weights.means
 
 
 def _slot_label(term: Term, slot: int) -> str:
@@ -109,15 +109,16 @@ def _bars(term: Term, coefficients: Floats, shares: Floats, note: str) -> Bars:
         slots = slots[np.argsort(-weight[slots], kind="stable")[:_MOST_SLOTS]]
         slots = slots[np.argsort(-effects[slots], kind="stable")]
     title = term.column if isinstance(term, Levels) else term.spelling
-    return Bars(title, [(_slot_label(term, at), float(effects[at]), float(shares[at])) for at in slots.tolist()], note)
+    rows = [(_slot_label(term, slot), float(effects[slot]), float(shares[slot])) for slot in slots.tolist()]
+    return Bars(title, rows, note)
 
 
 def _heat_map(cross: Cross, coefficients: Floats, shares: Floats, note: str) -> HeatMap | None:
     occurs = shares != 0
     if not occurs.any():
         return None
-    slots = [own[occurs] for own in np.unravel_index(cross.keys, cross.shape)]
-    shown = [_some_slots(part, own, np.abs(shares[occurs])) for part, own in zip(cross.parts, slots, strict=True)]
+    slots = [axis[occurs] for axis in np.unravel_index(cross.keys, cross.shape)]
+    shown = [_some_slots(part, axis, np.abs(shares[occurs])) for part, axis in zip(cross.parts, slots, strict=True)]
     down, across = sorted([0, 1], key=lambda side: len(shown[side]))
     cells = dict(zip(zip(slots[down], slots[across], strict=True), coefficients[occurs].tolist(), strict=True))
     rows = [(_slot_label(cross.parts[down], i), [cells.get((i, j)) for j in shown[across]]) for i in shown[down]]
@@ -127,13 +128,13 @@ def _heat_map(cross: Cross, coefficients: Floats, shares: Floats, note: str) -> 
 
 
 def _some_slots(part: Term, slots: Ints, shares: Floats) -> list[int]:
-    """Picks the slots to show: evenly spread along a curve, and otherwise the commonest."""
+    """Pick the slots to show: evenly spread along a curve, and otherwise the commonest."""
     used = np.unique(slots)
     if len(used) > _MOST_SLOTS and isinstance(part, Levels | Text):
         used = np.sort(np.argsort(-np.bincount(slots, shares), kind="stable")[:_MOST_SLOTS])
     chosen: list[int] = np.unique(used[np.linspace(0, len(used) - 1, _MOST_SLOTS + 8).round().astype(int)]).tolist()
-    if isinstance(part, Levels) and all(part.levels[at].isdecimal() for at in chosen):
-        chosen.sort(key=lambda at: int(part.levels[at]))
+    if isinstance(part, Levels) and all(part.levels[slot].isdecimal() for slot in chosen):
+        chosen.sort(key=lambda slot: int(part.levels[slot]))
     return chosen
 
 
@@ -141,9 +142,9 @@ def _curve(model: Model, numbers: list[int]) -> charts.Chart | None:
     assert model.profile is not None
     terms = [model.design.terms[number] for number in numbers]
     column = terms[0].columns[0]
-    found = next((own for own in model.profile.columns if own.name == column), None)
-    grid = _grid(terms, found) if found else None
-    if grid is None or found is None:
+    rows = next((each for each in model.profile.columns if each.name == column), None)
+    grid = _grid(terms, rows) if rows else None
+    if grid is None or rows is None:
         return None
     frame = _frame(column, grid)
     effects = np.zeros((len(model.weights.intercepts), len(grid) + 1))
@@ -151,20 +152,20 @@ def _curve(model: Model, numbers: list[int]) -> charts.Chart | None:
         coefficients, means = _of_term(model, number)
         effects += term.encode(frame).matvec(coefficients) - (coefficients @ means)[:, None]
     names = model.labels.names if model.labels and model.multinomial else [""]
-    note = f"A gap gives {effects[0, -1]:.3g}." if found.counts[-1] and not model.multinomial else ""
-    return charts.effect_chart(column, grid, dict(zip(names, effects[:, :-1], strict=True)), found, note)
+    note = f"A gap gives {effects[0, -1]:.3g}." if rows.counts[-1] and not model.multinomial else ""
+    return charts.effect_chart(column, grid, dict(zip(names, effects[:, :-1], strict=True)), rows, note)
 
 
-def _grid(terms: Sequence[Term], found: Distribution) -> Any:
-    """Chooses the numbers or times to draw at. Far cells are left off, or they would squash the others."""
+def _grid(terms: Sequence[Term], rows: Distribution) -> Any:
+    """Choose the numbers or times to draw at. Far cells are left off, or they would squash the others."""
     inner = [part for term in terms for part in term.everything()]
     if trend := next((part for part in inner if isinstance(part, Trend)), None):
         last = max([cut for part in inner if isinstance(part, Curve) for cut in part.cuts[-1:]] or [2 * trend.fill])
         return np.unique(np.round((trend.origin + np.linspace(0, last, _POINTS)) * DAY)).astype("datetime64[s]")
-    if found.range is None or not found.edges:
+    if rows.range is None or not rows.edges:
         return None
-    reach = 2 * (found.edges[-1] - found.edges[0]) or found.range.width
-    low, high = max(found.range.lowest, found.edges[0] - reach), min(found.range.highest, found.edges[-1] + reach)
+    reach = 2 * (rows.edges[-1] - rows.edges[0]) or rows.range.width
+    low, high = max(rows.range.lowest, rows.edges[0] - reach), min(rows.range.highest, rows.edges[-1] + reach)
     if levels := next((term.levels for term in terms if isinstance(term, Levels)), None):
         values = np.unique(_frame("", np.array(levels)).numbers(""))
         return values[(values >= low) & (values <= high)]
@@ -173,7 +174,7 @@ def _grid(terms: Sequence[Term], found: Distribution) -> Any:
 
 
 def _frame(column: str, grid: Any) -> Frame:
-    """Makes a frame of one column that holds the grid's values, and then a gap."""
+    """Make a frame of one column that holds the grid's values, and then a gap."""
     is_number, rows = grid.dtype == np.float64, len(grid) + 1
     numbers = np.append(grid, np.nan)[:, None] if is_number else np.empty((rows, 0))
     texts = {} if is_number else {column: Coded.of(pa.array([*map(str, grid), None], pa.string()), ())}

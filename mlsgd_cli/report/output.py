@@ -8,7 +8,7 @@ from mlsgd_cli.settings.output import OutputOptions
 
 
 def report_output(outputs: OutputOptions, *folders: object) -> Output | None:
-    """Checks --report against the command's other `folders`. Each is replaced whole, and would lose a report in it."""
+    """Check --report against the command's other `folders`. Each is replaced whole, and would lose a report in it."""
     if outputs.report is None:
         return None
     require_extra("report", flag("report"), "jinja2", "matplotlib")

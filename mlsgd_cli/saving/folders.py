@@ -23,13 +23,13 @@ def read_model_files(path: Location) -> dict[str, bytes]:
         return files
     recover(path.resolve())
     if not path.is_dir():
-        found = "is a file, and a model is a folder" if path.exists() else "does not exist"
-        raise InputError(f"The model {path} {found}.")
+        fault = "is a file, and a model is a folder" if path.exists() else "does not exist"
+        raise InputError(f"The model {path} {fault}.")
     return read_folder(path, SUBFOLDERS)
 
 
 def is_absent(path: Location) -> bool:
-    """Tells whether nothing has been saved there yet."""
+    """Tell whether nothing has been saved there yet."""
     if isinstance(path, Address):
         from mlsgd_cli.io.s3.reading import read_prefix
 
@@ -43,7 +43,7 @@ def load_model(path: Location) -> Model:
 
 
 def model_to_apply(settings: Settings) -> Model:
-    """Loads the run's model, unless Python has done so, and gives it the run's thresholds if there are any."""
+    """Load the run's model, unless Python has done so, and give it the run's thresholds if there are any."""
     rule = settings.group(Thresholds)
     loaded = settings.model if isinstance(settings.model, Model) else load_model(settings.model)
     loaded.family.check_rule(rule, loaded.classes)
@@ -59,10 +59,6 @@ def save_model(model: Model, output: Output) -> None:
 
 
 def _holds_only_a_model(folder: Path) -> bool:
-    """Tells whether the folder may be replaced. Anything in it but a model is someone's, and would be lost."""
-    litter = ("_SUCCESS", ".DS_Store")
-    strangers = (
-        entry.name not in (*SUBFOLDERS, *litter) and not (is_hidden(entry.name) and entry.suffix == ".crc")
-        for entry in folder.iterdir()
-    )
-    return not any(strangers) and is_saved_model(read_folder(folder, ["metadata"]))
+    """Tell whether the folder may be replaced. Anything in it but a model is someone's, and would be lost."""
+    names = {entry.name for entry in folder.iterdir() if not (is_hidden(entry.name) and entry.suffix == ".crc")}
+    return names <= {*SUBFOLDERS, "_SUCCESS", ".DS_Store"} and is_saved_model(read_folder(folder, ["metadata"]))

@@ -20,12 +20,12 @@ _ADDRESS = re.compile(
 
 
 def without_secrets(text: str) -> str:
-    """Strips from each address the password before its host and the query, which may hold a token or a signature."""
+    """Strip from each address the password before its host and the query, which may hold a token or a signature."""
     return _ADDRESS.sub(r"\1\2", text)
 
 
 def inputs_of(source: Input, rows: Dataset[LabelledCells]) -> list[dict[str, Any]]:
-    """Describes each file that was read: its path, size, version and rows."""
+    """Describe each file that was read: its path, size, version and rows."""
     read = Counter[str]()
     for name, count in rows.collect(_source_and_count):
         read[name] += count

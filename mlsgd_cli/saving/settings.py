@@ -1,7 +1,7 @@
 """The settings that train a model again: saved with it under the flags' names, and written as --config reads them."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from mlsgd_cli.core.errors import InputError, flag
@@ -15,7 +15,7 @@ from mlsgd_cli.terms.levels import Levels
 
 
 def settings_of(job: TrainJob, read: ReadOptions) -> dict[str, Any]:
-    """Returns the settings to save beside `params`: those that shape the model, and not files, gates or machines."""
+    """Return the settings to save beside `params`: those that shape the model, and not files, gates or machines."""
     hold_out = job.hold_out
     split = {"validation_fraction": hold_out.validation_fraction, "choose_threshold": hold_out.choose_threshold}
     lists = {key: value for key, value in vars(job.params).items() if isinstance(value, tuple)}
@@ -26,14 +26,14 @@ def settings_of(job: TrainJob, read: ReadOptions) -> dict[str, Any]:
 
 def _spelled(by_key: Mapping[str, Any]) -> dict[str, Any]:
     return {
-        setting.name: [*map(setting.kind.spell, value)] if setting.is_list else setting.kind.spell(value)
+        setting.name: list(map(setting.kind.spell, value)) if setting.is_list else setting.kind.spell(value)
         for setting in settings_for("train")
         if (value := by_key.get(setting.field)) not in (None, (), setting.default)
     }
 
 
 def explicit_settings(model: Model, reporter: Reporter) -> dict[str, Any]:
-    """Returns all the settings that train the model again, under the flags' names."""
+    """Return all the settings that train the model again, under the flags' names."""
     if not model.training:
         raise InputError("Spark saved this model, so it holds no settings of mlsgd's. inspect lists Spark's own.")
     if "batches" in model.training:
@@ -53,24 +53,24 @@ def explicit_settings(model: Model, reporter: Reporter) -> dict[str, Any]:
 
 
 def _from_the_features(model: Model) -> dict[str, Any]:
-    """Works out the settings of a model in format version 1, which has plain columns and vectors only."""
+    """Work out the settings of a model in format version 1, which has plain columns and vectors only."""
     design, vector = model.design, model.design.lone_vector
     levels = [term for term in design.terms if isinstance(term, Levels)]
-    found: dict[str, Any] = {"null_values": design.null_values, "header": design.headerless_columns is None}
-    found["positive_label"] = model.labels.names[1] if model.labels and model.classes == 2 else None
+    values: dict[str, Any] = {"null_values": design.null_values, "header": design.headerless_columns is None}
+    values["positive_label"] = model.labels.names[1] if model.labels and model.classes == 2 else None
     if vector and vector.index_base is not None:
-        return _spelled(found | {"index_base": vector.index_base, "num_features": vector.size})
-    found |= {"label_col": model.label_col, "weight_col": model.weight_col, "id_cols": model.id_cols}
-    found |= {"feature_cols": tuple(design.columns), "categorical_cols": tuple(term.column for term in levels)}
-    return _spelled(found | {"max_categories": max((len(term.levels) for term in levels), default=None)})
+        return _spelled(values | {"index_base": vector.index_base, "num_features": vector.size})
+    values |= {"label_col": model.label_col, "weight_col": model.weight_col, "id_cols": model.id_cols}
+    values |= {"feature_cols": tuple(design.columns), "categorical_cols": tuple(term.column for term in levels)}
+    return _spelled(values | {"max_categories": max((len(term.levels) for term in levels), default=None)})
 
 
 def as_toml(settings: Mapping[str, Any]) -> str:
-    """Writes a settings file. How files are read serves every command, and the rest goes under [train]."""
+    """Write a settings file. How files are read serves every command, and the rest goes under [train]."""
     reading = {setting.name for setting in READING}
     shared = [_line(name, value) for name, value in settings.items() if name in reading]
-    own = [_line(name, value) for name, value in settings.items() if name not in reading]
-    return "\n".join([*shared, "\n[train]" if shared else "[train]", *own, ""])
+    training = [_line(name, value) for name, value in settings.items() if name not in reading]
+    return "\n".join([*shared, "\n[train]" if shared else "[train]", *training, ""])
 
 
 def _line(name: str, value: Any) -> str:
@@ -81,6 +81,6 @@ def _line(name: str, value: Any) -> str:
 
 
 def _toml(value: object) -> str:
-    """Spells a value in TOML, which is its JSON but for the characters that JSON leaves unescaped."""
-    text: Iterable[str] = json.dumps(value, ensure_ascii=False)
+    """Spell a value in TOML, which is its JSON but for the characters that JSON leaves unescaped."""
+    text = json.dumps(value, ensure_ascii=False)
     return "".join(character if character.isprintable() else f"\\U{ord(character):08X}" for character in text)

@@ -50,7 +50,7 @@ def load_champion(path: Location, family: Family) -> Model:
 def with_champion(
     source: Input, champion: Model | None, extra: ExtraColumns, reporter: Reporter, shared: ReadOptions | None = None
 ) -> Input:
-    """Makes the input's batches carry the champion's margins. `shared` holds options given for both models."""
+    """Make the input's batches carry the champion's margins. `shared` holds options given for both models."""
     if champion is None:
         return source
     options = shared or _without_challengers_flags(source.options, champion)
@@ -58,16 +58,15 @@ def with_champion(
     challenger_gaps = tuple(value for value in source.options.null_values if value not in options.null_values)
     try:
         reader = ModelReader.of(champion, replace(source, options=options), replace(extra, labelled=False), reporter)
-        reading = _ChampionReader(
-            replace(reader, roles=replace(reader.roles, weight=None, kept=())), options, challenger_gaps
-        )
+        reader = replace(reader, roles=replace(reader.roles, weight=None, kept=()))
+        reading = _ChampionReader(reader, options.null_values, challenger_gaps)
         return replace(source, tables=[_ScoredTable(table, reading) for table in source.tables])
     except InputError as error:
         raise _champion_error(error) from error
 
 
 def _without_challengers_flags(options: ReadOptions, champion: Model) -> ReadOptions:
-    """Keeps the options that say how a file is laid out, and resets those that say what its cells mean."""
+    """Keep the options that say how a file is laid out, and reset those that say what its cells mean."""
     has_date_format = any(term.reads_dates and term.saved()["dateFormat"] for term in champion.design.everything)
     vector = champion.design.lone_vector
     return replace(
@@ -89,24 +88,25 @@ class _ChampionReader:
     """Reads a batch as the champion was trained to, although it was parsed for the challenger."""
 
     reader: ModelReader
-    options: ReadOptions
+    null_values: tuple[str, ...]
     challenger_gaps: tuple[str, ...]  # The --null-values of the challenger alone.
 
     def selection(self, schema: Schema) -> Selection:
-        own = self.reader.roles.selection(schema)
+        needed = self.reader.roles.selection(schema)
         if self.challenger_gaps and schema.format == "csv":  # Its parser would make gaps of them, except in text.
-            return replace(own, texts={**own.numbers, **own.texts})
-        return own
+            return replace(needed, texts={**needed.numbers, **needed.texts})
+        return needed
 
     def margins(self, batch: Batch) -> Floats:
-        batch = replace(batch, style=replace(batch.style, null_values=self.options.null_values))
+        batch = replace(batch, style=replace(batch.style, null_values=self.null_values))
         try:
-            return self.reader.margins(self._without_challenger_gaps(batch) if self.challenger_gaps else batch)
+            x, cells = self.reader.read(self._without_challenger_gaps(batch) if self.challenger_gaps else batch)
+            return self.reader.model.margins(x, cells.offset)
         except InputError as error:
             raise _champion_error(error) from error
 
     def _without_challenger_gaps(self, batch: Batch) -> Batch:
-        """Blanks the challenger's gap markers that are words. One such as -1 stays a number to the champion."""
+        """Blank the challenger's gap markers that are words. One such as -1 stays a number to the champion."""
         markers = pa.array(self.challenger_gaps, pa.string())
         words = markers.filter(read_numbers(markers, batch.style).is_word)
 
@@ -137,11 +137,11 @@ def _pieces(pieces: Callable[[], Iterator[Piece]], change: Callable[[Batch], Bat
     return (replace(piece, batches=lambda read=piece.batches: map(change, read())) for piece in pieces())  # type: ignore[misc]
 
 
-def _carrying_margins(reading: _ChampionReader, own: Selection, challengers: Selection, batch: Batch) -> Batch:
+def _carrying_margins(reading: _ChampionReader, champions: Selection, challengers: Selection, batch: Batch) -> Batch:
     def with_vectors(selection: Selection) -> Batch:
         return replace(batch, vectors={name: batch.vectors[name] for name in selection.vectors})
 
-    return replace(with_vectors(challengers), beside={_KEY: reading.margins(with_vectors(own))})
+    return replace(with_vectors(challengers), beside={_KEY: reading.margins(with_vectors(champions))})
 
 
 class Champion(NamedTuple):
@@ -151,7 +151,7 @@ class Champion(NamedTuple):
     places: Ints | None  # For each of its classes, the challenger's number of it.
 
     @classmethod
-    def facing(cls, challenger: Model, champion: Model, reporter: Reporter) -> "Champion":
+    def of(cls, champion: Model, challenger: Model, reporter: Reporter) -> "Champion":
         if champion.training and champion.label_col != challenger.label_col:
             reporter.warn(f"The champion was trained to predict {quoted(champion.label_col)}.")
         if challenger.labels is None or champion.labels is None:
@@ -159,7 +159,7 @@ class Champion(NamedTuple):
         return cls(champion, _places(champion.labels, challenger.labels))
 
     def compare(self, challenger: Model, ours: Assessment, rows: EvaluationSet, *, in_detail: bool) -> Comparison:
-        """Measures the champion on the rows on which the challenger was assessed, and the gain over it."""
+        """Measure the champion on the rows on which the challenger was assessed, and the gain over it."""
         pairs: PairedTally = rows.blocks.aggregate(
             sum_over_parts, challenger, self.pairs, rows.centre(challenger), in_detail
         )
@@ -168,16 +168,16 @@ class Champion(NamedTuple):
     def pairs(
         self, challenger: Model, margins: Floats, block: Block, centre: float | None = None, in_detail: bool = False
     ) -> PairedTally:
-        """Pairs the challenger's `margins` with the champion's, which came with the block."""
-        own = block.beside[_KEY]
-        if own.shape == margins.shape:  # BLAS rounds a row by its place in the block, which must not decide a tie.
-            is_tie = np.isclose(own, margins, rtol=_ROUND_OFF, atol=_ROUND_OFF if challenger.classes else 0)
-            own = np.where(is_tie, margins, own)
+        """Pair the challenger's `margins` with the champion's, which came with the block."""
+        champions = block.beside[_KEY]
+        if champions.shape == margins.shape:  # BLAS rounds a row by its place, which must not decide a tie.
+            is_tie = np.isclose(champions, margins, rtol=_ROUND_OFF, atol=_ROUND_OFF if challenger.classes else 0)
+            champions = np.where(is_tie, margins, champions)
         ours = scored(challenger, margins, block, centre)
         if challenger.labels:
-            theirs = self._renumbered(scored(self.model, own, block, centre), challenger.classes)
+            theirs = self._renumbered(scored(self.model, champions, block, centre), challenger.classes)
         else:  # Another family's deviance is another measure, so both are held to the challenger's.
-            theirs = scored_means(challenger.family, self.model.family.mean(own), block)
+            theirs = scored_means(challenger.family, self.model.family.mean(champions), block)
         directions = challenger.family.metrics(challenger.classes)
         return PairedTally.of(counted_rows(ours, block), counted_rows(theirs, block), directions, in_detail=in_detail)
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mlsgd_cli.columns.census import Census, Finding
+from mlsgd_cli.columns.census import Census
 from mlsgd_cli.columns.labels import Labels, weighted_classes
 from mlsgd_cli.columns.levels import Coded
 from mlsgd_cli.core.array_types import Floats
@@ -42,18 +42,17 @@ class MetricOptions(NamedTuple):
     bins: int  # Of the curves, or 0 for every threshold.
 
     def tallies(self, rows: ScoredRows, by: Mapping[str, Coded]) -> tuple[Tally, BySegment[Tally]]:
-        """Tallies the rows as a whole and by segment. A row without weight puts no segment on the list."""
-        segments = BySegment[Tally]({})
-        if by:
-            counted = np.flatnonzero(rows.weights)
-            columns = {name: Coded(cells.values, cells.codes[counted]) for name, cells in by.items()}
-            segments = BySegment.of(columns, lambda own: Tally.of(rows.take(counted[own]), with_confusion=False))
+        """Tally the rows as a whole and by segment. A row without weight puts no segment on the list."""
+        counted = np.flatnonzero(rows.weights)
+        columns = {name: Coded(cells.values, cells.codes[counted]) for name, cells in by.items()}
+        segments = BySegment.of(columns, lambda members: Tally.of(rows.take(counted[members]), with_confusion=False))
         return Tally.of(rows, in_detail=self.in_detail), segments
 
     def assess_segments(self, tallies: BySegment[Tally], classes: Sequence[str]) -> list[tuple[Segment, Assessment]]:
-        """Assesses each segment. To save memory, each one's curve is let go before the next is made."""
+        """Assess each segment. To save memory, each one's curve is let go before the next is made."""
         return [
-            (at, replace(own.assess(classes, self.bins), curve=None, by_label={})) for at, own in tallies.in_order()
+            (segment, replace(tally.assess(classes, self.bins), curve=None, by_label={}))
+            for segment, tally in tallies.in_order()
         ]
 
 
@@ -90,7 +89,7 @@ class Evaluation:
 
 
 def evaluate_model(
-    runtime: Runtime, settings: Settings, model: Model, rival: Model | None, options: MetricOptions
+    runtime: Runtime, settings: Settings, model: Model, champion: Model | None, options: MetricOptions
 ) -> Evaluation:
     reporter, columns = runtime.reporter, settings.group(ColumnOptions)
     class_weights = settings.group(FitParams).class_weights
@@ -105,16 +104,16 @@ def evaluate_model(
         drop_cols=columns.drop_cols,
         class_weights=class_weights,
     )
-    expected = (*options.by, *(rival.input_columns if rival else ()))
+    expected = (*options.by, *(champion.input_columns if champion else ()))
     source = open_for(runtime, model, settings.data, replace(extra, kept=expected))
     extra = replace(extra, kept=segment_columns(options.by, source.schemas[0]))
     reader = ModelReader.of(model, source, extra, reporter)
-    champion = Champion.facing(model, rival, reporter) if rival else None
-    source = with_champion(source, rival, replace(extra, label_col=reader.roles.label), reporter, runtime.read)
-    found = runtime.engine.scan(source.splits(reader.roles), partial(_measure, reader, champion, options))
-    if found is None or not found[-1].counts[Finding.ROW, ""]:
+    matched = Champion.of(champion, model, reporter) if champion else None
+    source = with_champion(source, champion, replace(extra, label_col=reader.roles.label), reporter, runtime.read)
+    sums = runtime.engine.scan(source.splits(reader.roles), partial(_measure, reader, matched, options))
+    if sums is None or not sums[-1].rows:
         raise source.empty_error()
-    (total, by_segment, pairs, loss_sums), census = found
+    (total, by_segment, pairs, loss_sums), census = sums
     reader.announce(census, reporter)
     if model.weight_col and not columns.weight_col:
         reporter.warn(
@@ -141,19 +140,20 @@ def _measure(
     block, census = reader.block(replace(batch, beside={**batch.beside, **codes}))
 
     def measure(model: Model, margins: Floats, part: Block) -> tuple[Any, ...]:
-        own = {name: Coded(cells.values, part.beside["by", name]) for name, cells in by.items()}
+        segments = {name: Coded(cells.values, part.beside["by", name]) for name, cells in by.items()}
         pairs = champion.pairs(model, margins, part, None, options.in_detail) if champion else None
-        return *options.tallies(scored(model, margins, part), own), pairs, losses_beside_baseline(model, margins, part)
+        total, by_segment = options.tallies(scored(model, margins, part), segments)
+        return total, by_segment, pairs, losses_beside_baseline(model, margins, part)
 
     return sum_over_parts(block, reader.model, measure), census
 
 
-def warn_of_one_class(found: Evaluation, reporter: Reporter) -> None:
-    if found.assessment.curve is None:
+def warn_of_one_class(result: Evaluation, reporter: Reporter) -> None:
+    if result.assessment.curve is None:
         return
-    if found.assessment.metrics["areaUnderROC"] is None:
+    if result.assessment.metrics["areaUnderROC"] is None:
         reporter.warn("Every row has the same label, so the areas under the curves are undefined.")
-    elif lacking := [segment for segment, own in found.segments if own.metrics["areaUnderROC"] is None]:
+    elif lacking := [segment for segment, part in result.segments if part.metrics["areaUnderROC"] is None]:
         reporter.warn(
             f"In {counted(len(lacking), 'segment')} every row has the same label, so the areas under the curves are "
             f"undefined: {listing((f'{segment.column}={segment.shown}' for segment in lacking), 6)}."

@@ -23,7 +23,7 @@ _ROUND_OFF = 1e-6
 
 
 def scored(model: Model, margins: Floats, block: Block, centre: float | None = None) -> ScoredRows:
-    """Returns the rows' labels beside what is predicted for them. With a `centre`, scores are coarsened about it."""
+    """Return the rows' labels beside what is predicted for them. With a `centre`, scores are coarsened about it."""
     if model.labels is None:
         return scored_means(model.family, model.family.mean(margins), block)
     probabilities = model.family.probabilities(margins)
@@ -38,19 +38,19 @@ def scored(model: Model, margins: Floats, block: Block, centre: float | None = N
 
 
 def scored_means(family: Family, predicted: Floats, block: Block) -> ScoredRows:
-    """Returns a regression's predictions, to be measured by the metrics of `family`."""
-    own = {name: metric.of_rows(block.y, predicted) for name, metric in family.own_metrics.items()}
+    """Return a regression's predictions, to be measured by the metrics of `family`."""
+    means = {name: metric.of_rows(block.y, predicted) for name, metric in family.own_metrics.items()}
     exposure = Link("log").mean(block.offset) if family.link.name == "log" and block.offset is not None else None
-    return ScoredRows(block.y, block.weight, predicted, family_means=own, deviance=family.deviance, exposure=exposure)
+    return ScoredRows(block.y, block.weight, predicted, family_means=means, deviance=family.deviance, exposure=exposure)
 
 
 def counted_rows(rows: ScoredRows, block: Block) -> ScoredRows:
-    """Leaves out the rows that belong to another fold."""
+    """Leave out the rows that belong to another fold."""
     return rows if block.fold is None or block.weight.all() else rows.take(np.flatnonzero(block.weight))
 
 
 def sum_over_parts(block: Block, model: Model, measure: Callable[..., Any], *args: Any) -> Any:
-    """Adds up `measure(model, margins, part, *args)` over parts of a block, so that many classes need little memory."""
+    """Add up `measure(model, margins, part, *args)` over parts of a block, so that many classes need little memory."""
     parts = block.parts(len(model.weights.intercepts))
     return add_all(measure(model, model.margins(part.x, part.offset), part, *args) for part in parts)
 
@@ -64,9 +64,9 @@ def _tally(model: Model, margins: Floats, part: Block, centre: float | None, in_
     return Tally.of(counted_rows(scored(model, margins, part, centre), part), in_detail=in_detail)
 
 
-def assess(total: Tally | None, model: Model, name: str, bins: int = 0) -> Assessment:
-    """Turns a tally into metrics. `name` says in an error which rows these are."""
-    if total is None or not total.rows:
+def assess(total: Tally, model: Model, name: str, bins: int = 0) -> Assessment:
+    """Turn a tally into metrics. `name` says in an error which rows these are."""
+    if not total.rows:
         raise InputError(f"{name}: no row has both a label and a weight above zero.")
     return total.assess(model.labels.names if model.labels else (), bins)
 
@@ -79,11 +79,10 @@ class EvaluationSet(NamedTuple):
     rows: int
 
     def assess(self, model: Model, *, in_detail: bool) -> Assessment:
-        """Measures the model. With `in_detail`, what a report draws is kept too."""
         return assess(self.blocks.aggregate(tally, model, self.centre(model), in_detail), model, self.name)
 
     def centre(self, model: Model) -> float | None:
-        """Returns the margin of the mean training row, if the scores are too many to be ranked exactly."""
+        """Return the margin of the mean training row, if the scores are too many to be ranked exactly."""
         if self.rows <= MOST_EXACT_SCORES:
             return None
         weights = model.weights
@@ -93,19 +92,19 @@ class EvaluationSet(NamedTuple):
 
 
 def losses_beside_baseline(model: Model, margins: Floats, block: Block) -> Floats:
-    """Returns the weighted loss of the model and of the training rows' best constant, or zeros if none was saved."""
+    """Return the weighted loss of the model and of the training rows' best constant, or zeros if none was saved."""
     if not (model.profile and model.profile.baseline):
         return np.zeros(2)
     constant = np.zeros_like(margins) + np.array(model.profile.baseline)[:, None]
-    constant += 0 if block.offset is None else block.offset
+    if block.offset is not None:
+        constant += block.offset
     with np.errstate(all="ignore"):
-        return np.array(
-            [block.weight @ model.family.value_and_slope(m, block.y)[0] for m in (margins.copy(), constant)]
-        )
+        losses = (model.family.value_and_slope(each, block.y)[0] for each in (margins.copy(), constant))
+        return np.array([block.weight @ loss for loss in losses])
 
 
 def warn_if_worse(sums: Floats, model: Model, rows: str, reporter: Reporter) -> None:
-    """Warns if the model's summed loss is above that of a model without features."""
+    """Warn if the model's summed loss is above that of a model without features."""
     ours, constant = sums.tolist()
     if ours - constant > _ROUND_OFF * abs(constant):
         guess = "base rate" if model.labels else "mean"

@@ -21,14 +21,14 @@ _MARKER, _MARKER_TEXT = "_SUCCESS", b"mlsgd predictions\n"  # Spark's own marker
 
 
 def holds_only_parts(folder: Path) -> bool:
-    """Tells whether the folder is an earlier run's output and nothing else, and so may be replaced."""
+    """Tell whether the folder is an earlier run's output and nothing else, and so may be replaced."""
     names = {entry.name for entry in folder.iterdir()}
     is_marked = _MARKER in names and (folder / _MARKER).read_bytes() == _MARKER_TEXT
     return is_marked and all(re.fullmatch(r"part-\d{5}\.[a-z0-9.]+", name) for name in names - {_MARKER})
 
 
 def predict_in_parts(runtime: Runtime, source: Input, predictor: Predictor, output: Output) -> int:
-    """Has each worker of a cluster write its partitions' rows, as part files that sort in input order."""
+    """Have each worker of a cluster write its partitions' rows, as part files that sort in input order."""
     from mlsgd_cli.engine.cluster import ClusterEngine
 
     engine = runtime.engine

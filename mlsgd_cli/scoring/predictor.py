@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from mlsgd_cli.columns.census import Census, Finding
+from mlsgd_cli.columns.census import Census
 from mlsgd_cli.core.array_types import Floats, Ints
 from mlsgd_cli.core.batch import Batch
 from mlsgd_cli.core.errors import InputError, SettingError, flag, listing
@@ -96,16 +96,11 @@ class Predictor(NamedTuple):
                 yield f"class_{number}_probability", probabilities[classes, np.arange(len(classes))]
 
 
-def _explainer(model: Model, options: ScoreOptions) -> "Explainer | None":
+def _check_top_k(model: Model, options: ScoreOptions) -> None:
     if options.top_k and not model.family.has_probabilities:
         raise SettingError(f"{flag('top-k')} ranks classes by probability, which {model.algorithm} does not give.")
     if options.top_k > model.classes:
         raise SettingError(f"{flag('top-k', options.top_k)} is more than the model's {model.classes} classes.")
-    if not (options.reasons or options.contributions):
-        return None
-    from mlsgd_cli.scoring.reasons import Explainer
-
-    return Explainer.of(model, options)
 
 
 def table_writer(options: ScoreOptions, path: Location | None) -> TableWriter:
@@ -121,7 +116,12 @@ def table_writer(options: ScoreOptions, path: Location | None) -> TableWriter:
 def open_predictor(
     runtime: Runtime, model: Model, data: Sequence[Data | Source], options: ScoreOptions, writer: TableWriter
 ) -> tuple[Input, Predictor]:
-    explainer = _explainer(model, options)
+    _check_top_k(model, options)
+    explainer = None
+    if options.reasons or options.contributions:
+        from mlsgd_cli.scoring.reasons import Explainer
+
+        explainer = Explainer.of(model, options)
     kept = options.kept(model.id_cols)
     extra = ExtraColumns(
         label_col=options.label_col, kept=kept, drop_cols=options.drop_cols, with_offset=not options.no_offset
@@ -137,7 +137,7 @@ def open_predictor(
 def predict_to_file(
     runtime: Runtime, source: Input, predictor: Predictor, sink: AbstractContextManager[BinaryIO]
 ) -> int:
-    """Writes the predictions as they are made, and returns their number."""
+    """Write the predictions as they are made, and return their number."""
     assert isinstance(runtime.engine, LocalEngine)
     splits = source.splits(predictor.reader.roles)
     with sink as file:
@@ -157,8 +157,8 @@ def predict_to_table(runtime: Runtime, source: Input, predictor: Predictor) -> p
 
 
 def announce_rows(runtime: Runtime, source: Input, predictor: Predictor, census: Census) -> int:
-    """Gives the notices about the rows that were scored, and returns their number."""
+    """Give the notices about the rows that were scored, and return their number."""
     predictor.reader.announce(census, runtime.reporter)
-    if not census.counts[Finding.ROW, ""]:
+    if not census.rows:
         runtime.reporter.warn(str(source.empty_error()))
-    return census.counts[Finding.ROW, ""]
+    return census.rows

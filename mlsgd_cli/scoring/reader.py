@@ -11,7 +11,6 @@ from mlsgd_cli.columns.census import Census, Finding
 from mlsgd_cli.columns.levels import Coded
 from mlsgd_cli.columns.matching import Leniency
 from mlsgd_cli.columns.roles import DEFAULT_LABEL, Roles
-from mlsgd_cli.core.array_types import Floats
 from mlsgd_cli.core.batch import Batch, Kind
 from mlsgd_cli.core.dataset import Dataset
 from mlsgd_cli.core.errors import flag
@@ -50,7 +49,7 @@ def open_for(runtime: Runtime, model: Model, arguments: Sequence[Data | Source],
 
 
 def as_trained(read: ReadOptions, model: Model) -> ReadOptions:
-    """Adjusts the reading options so that cells mean in scoring what they meant in training."""
+    """Adjust the reading options so that cells mean in scoring what they meant in training."""
     old = (t for t in model.design.terms if isinstance(t, Levels) and t.leniency is Leniency.WHOLE_NUMBERS)
     kept_backslashes = any("\\" in level and '"' in level for term in old for level in term.levels)
     return replace(
@@ -86,7 +85,7 @@ class ModelReader:
         return cls(model, design, roles, RangeCheck.of(model, roles.named(Kind.NUMBER)))
 
     def read(self, batch: Batch) -> tuple[Matrix, Cells]:
-        """Returns the features that the model has coefficients for, and the cells that they were made from."""
+        """Return the features that the model has coefficients for, and the cells that they were made from."""
         cells = read_cells(self.roles, batch)
         cells.census.refuse_faults(set(cells.number_names))
         x = self.model.narrowed(self.design.encode(Frame(cells, cells.census, batch.locate)))
@@ -96,12 +95,8 @@ class ModelReader:
     def kept_cells(self, batch: Batch) -> dict[str, Coded]:
         return {name: Coded.of(batch.verbatim[name], batch.style.null_values) for name in self.roles.kept}
 
-    def margins(self, batch: Batch) -> Floats:
-        x, cells = self.read(batch)
-        return self.model.margins(x, cells.offset)
-
     def block(self, batch: Batch) -> tuple[Block, Census]:
-        """Encodes the rows whose label the model knows."""
+        """Encode the rows whose label the model knows."""
         x, cells = self.read(batch)
         label, labels = self.roles.label, self.model.labels
         assert label is not None
@@ -117,17 +112,17 @@ class ModelReader:
         return block if is_known.all() else block.take(np.flatnonzero(is_known)), Census(cells.census.counts)
 
     def load(self, runtime: Runtime, source: Input, prefix: str = "") -> tuple[Dataset[Block], int]:
-        """Reads the input into labelled blocks, and counts the rows read. `prefix` begins each notice."""
+        """Read the input into labelled blocks, and count the rows read. `prefix` begins each notice."""
         splits = source.splits(self.roles)
         if not splits:
             raise source.empty_error()
         loaded = runtime.engine.load(splits, self.block)
         censuses = loaded.collect(itemgetter(1))
         census = sum(censuses, Census())
-        if not census.counts[Finding.ROW, ""]:
+        if not census.rows:
             raise source.empty_error()
         self.announce(census, runtime.reporter, prefix)
-        return loaded.transform(_numbered, range(len(censuses))), census.counts[Finding.ROW, ""]
+        return loaded.transform(_numbered, range(len(censuses))), census.rows
 
     def announce(self, census: Census, reporter: Reporter, prefix: str = "") -> None:
         census.announce(reporter, self.design.filled_columns, prefix)

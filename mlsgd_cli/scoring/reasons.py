@@ -50,7 +50,7 @@ class Explainer(NamedTuple):
         return cls(options, weights, sources, names)
 
     def columns(self, x: Matrix, offset: Floats | None, explained: Ints) -> Iterator[tuple[str, Any]]:
-        """Yields the output's columns. `explained` gives each row the class whose margin is split."""
+        """Yield the output's columns. `explained` gives each row the class whose margin is split."""
         if offset is not None:
             x = packed(side_by_side([x, Matrix.dense(offset)]))
         rows, count = x.rows, self.options.reasons
@@ -58,13 +58,13 @@ class Explainer(NamedTuple):
         reasons, effects = np.zeros((count, rows), np.intp), np.zeros((count, rows))
         contributions = np.zeros((width + 1, rows))
         for row in np.unique(explained).tolist():
-            own = np.flatnonzero(explained == row)
-            sums, at_mean = self._by_source(x.take_rows(own), row)
-            contributions[-1, own] = self.weights.intercepts[row] + at_mean.sum()
+            members = np.flatnonzero(explained == row)
+            sums, at_mean = self._by_source(x.take_rows(members), row)
+            contributions[-1, members] = self.weights.intercepts[row] + at_mean.sum()
             if width:
-                contributions[:-1, own] = (sums.to_dense() - at_mean).T
+                contributions[:-1, members] = (sums.to_dense() - at_mean).T
             if count:
-                reasons[:, own], effects[:, own] = _largest(sums, at_mean, count)
+                reasons[:, members], effects[:, members] = _largest(sums, at_mean, count)
         names = pa.array([*self.names, None], pa.string())
         for number, (sources, sizes) in enumerate(zip(reasons, effects, strict=True), 1):
             yield f"reason_{number}", names.take(np.where(sizes > 0, sources, len(self.names)))
@@ -73,7 +73,7 @@ class Explainer(NamedTuple):
             yield from zip((f"contribution_{name}" for name in [*self.names, "base"]), contributions, strict=True)
 
     def _by_source(self, x: Matrix, row: int) -> tuple[Matrix, Floats]:
-        """Returns each source's part of the margins under one row of coefficients, and of the training mean's."""
+        """Return each source's part of the margins under one row of coefficients, and of the training mean's."""
         assert self.weights.means is not None
         coefficients = self.weights.coefficients[row]
         is_used, count = self.sources >= 0, max(len(self.names), 1)
@@ -82,7 +82,7 @@ class Explainer(NamedTuple):
 
 
 def _sources(model: Model) -> tuple[Ints, list[str], int]:
-    """Returns each feature's source (-1 for an unused one of a vector), their names, and how many are of vectors."""
+    """Return each feature's source (-1 for an unused one of a vector), their names, and how many are of vectors."""
     design, weights = model.design, model.weights
     numbers: dict[str, int] = {}
     of_vectors = 0
@@ -100,7 +100,7 @@ def _sources(model: Model) -> tuple[Ints, list[str], int]:
 
 
 def _largest(sums: Matrix, at_mean: Floats, count: int) -> tuple[Ints, Floats]:
-    """Finds each row's sources with the largest effects, and those effects. Both are `count` x n."""
+    """Find each row's sources with the largest effects, and those effects. Both are `count` x n."""
     reasons, effects = np.zeros((sums.rows, count), np.intp), np.zeros((sums.rows, count))
     longest = int(sums.row_lengths().max(initial=0))
     # Of the sources that a row leaves empty, only these can be among its largest.
@@ -116,15 +116,15 @@ def _largest(sums: Matrix, at_mean: Floats, count: int) -> tuple[Ints, Floats]:
 
 
 def _candidates(sums: Matrix, likely: Ints) -> tuple[Ints, Floats]:
-    """Lists each row's sources and sums: the likely ones, then the others that it fills. NaN pads the rows."""
+    """List each row's sources and sums: the likely ones, then the others that it fills. NaN pads the rows."""
     values = sums.take_columns(likely).to_dense()
     sources = np.broadcast_to(likely, values.shape)
     if len(likely) == sums.width:
         return sources, values
     counts = sums.row_lengths()
     is_filled = np.arange(counts.max(initial=0)) < counts[:, None]
-    others, own = np.zeros(is_filled.shape, np.intp), np.full(is_filled.shape, np.nan)
+    others, other_sums = np.zeros(is_filled.shape, np.intp), np.full(is_filled.shape, np.nan)
     _, filled, filled_sums = sums.entries()
     others[is_filled] = filled
-    own[is_filled] = np.where(np.isin(filled, likely), np.nan, filled_sums)
-    return np.hstack([sources, others]), np.hstack([values, own])
+    other_sums[is_filled] = np.where(np.isin(filled, likely), np.nan, filled_sums)
+    return np.hstack([sources, others]), np.hstack([values, other_sums])

@@ -22,7 +22,7 @@ from mlsgd_cli.settings.scoring import EvaluateOptions
 
 
 def evaluate_scores(runtime: Runtime, settings: Settings, options: MetricOptions) -> Evaluation:
-    """Measures a column of probabilities or margins against the labels beside it."""
+    """Measure a column of probabilities or margins against the labels beside it."""
     reporter, columns, evaluating = runtime.reporter, settings.group(ColumnOptions), settings.group(EvaluateOptions)
     label, score_col = columns.label_col or DEFAULT_LABEL, evaluating.score_col or "probability"
     source = runtime.open(evaluating.scores, [label, score_col])
@@ -54,7 +54,7 @@ def evaluate_scores(runtime: Runtime, settings: Settings, options: MetricOptions
 
 
 def _count_oddities(cells: Cells, labels: Labels) -> tuple[int, int]:
-    """Counts the rows without a label, and the scores outside [0, 1]."""
+    """Count the rows without a label, and the scores outside [0, 1]."""
     y = targets(cells, labels)
     scores = cells.numbers[y >= 0, 0]
     return int(np.isnan(y).sum()), int(((scores < 0) | (scores > 1)).sum())

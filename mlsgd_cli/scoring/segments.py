@@ -22,8 +22,6 @@ Sum = TypeVar("Sum")
 
 
 class Segment(NamedTuple):
-    """The rows that have one value in one column."""
-
     column: str
     value: str | None  # None for the gaps.
 
@@ -45,7 +43,7 @@ def segment_columns(names: Sequence[str], schema: Schema) -> tuple[str, ...]:
 
 
 def _members(column: str, coded: Coded) -> Iterator[tuple[Segment, Ints]]:
-    """Yields each segment that occurs, with its rows. 1 and 1.0 are one value."""
+    """Yield each segment that occurs, with its rows. 1 and 1.0 are one value."""
     spelled = by_value(coded.spelled).dictionary_encode()
     codes = spelled.indices.to_numpy()[coded.codes]
     counts = np.bincount(codes)
@@ -64,27 +62,29 @@ class BySegment(Generic[Sum]):
 
     @classmethod
     def of(cls, columns: Mapping[str, Coded], summarise: Callable[[Ints], Sum]) -> "BySegment[Sum]":
-        return cls({name: {at: summarise(rows) for at, rows in _members(name, by)} for name, by in columns.items()})
+        return cls({name: {key: summarise(rows) for key, rows in _members(name, by)} for name, by in columns.items()})
 
     def __add__(self, other: "BySegment[Sum]") -> "BySegment[Sum]":
         sums = {}
         for column, mine in self.sums.items():
-            sums[column] = mine | {at: add(mine.get(at), theirs) for at, theirs in other.sums[column].items()}
+            sums[column] = mine | {key: add(mine.get(key), theirs) for key, theirs in other.sums[column].items()}
             _check_count(column, len(sums[column]))
         return BySegment(sums)
 
     def in_order(self) -> list[tuple[Segment, Sum]]:
         columns = map(_with_spellings_merged, self.sums.values())
-        return [(at, sums[at]) for sums in columns for at in sorted(sums, key=_numbers_first)]
+        return [(segment, sums[segment]) for sums in columns for segment in sorted(sums, key=_numbers_first)]
 
 
 def _with_spellings_merged(sums: dict[Segment, Sum]) -> dict[Segment, Sum]:
-    """Merges the spellings of a value, such as True and true, under the first. That needs all rows to be seen."""
+    """Merge the spellings of a value, such as True and true, under the first. That needs all rows to be seen."""
     values = pa.array([segment.value or "" for segment in sums], pa.string())
     merged: dict[Segment, Sum] = {}
-    for (segment, own), name in zip(sums.items(), first_spellings(values, canonical(values)).to_pylist(), strict=True):
+    for (segment, total), name in zip(
+        sums.items(), first_spellings(values, canonical(values)).to_pylist(), strict=True
+    ):
         named = Segment(segment.column, name or None)
-        merged[named] = add(merged.get(named), own)
+        merged[named] = add(merged.get(named), total)
     return merged
 
 

@@ -49,7 +49,7 @@ class Preconditioner:
             return self.centred(vector * (self._reciprocals if free is None else self._reciprocals[free]))
         masks = np.ones(self._ridge.shape, bool) if free is None else free.reshape(self._ridge.shape)
         parts = np.split(vector, np.cumsum(masks.sum(axis=1))[:-1])
-        return self.centred(np.concatenate([self._inverse(at, masks[at]) @ part for at, part in enumerate(parts)]))
+        return self.centred(np.concatenate([self._inverse(k, masks[k]) @ part for k, part in enumerate(parts)]))
 
     def centred(self, vector: Floats) -> Floats:
         """Make a vector sum to zero over the classes, if the optimum does, as a softmax's without L1 or bounds."""

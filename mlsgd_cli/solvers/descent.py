@@ -34,16 +34,16 @@ def minimise_smooth(
     stop = None
     while stop is None and stopping.should_continue(history):
         is_newton = search is None
-        found = search.step(point) if search else newton.step(loss, point)
-        if found is None:
+        moved = search.step(point) if search else newton.step(loss, point)
+        if moved is None:
             if is_newton:
                 stop = newton.stop_reason(loss, point, history, has_moved=False)
             search = None
             continue
         if is_newton:
             gains.clear()
-        gains.append(point.value - found.value)
-        point = found
+        gains.append(point.value - moved.value)
+        point = moved
         history.append(point.value)
         stopping.progress(len(history) - 1, point.value)
         is_small = gains[-1] <= stopping.negligible(history)
@@ -85,9 +85,9 @@ def minimise_kinked(
     point, stop = Problem(loss, penalty).at(start), None
     history = [loss.true_value_and_gap(start)[0] + penalty.value(start)]
     while stop is None and stopping.should_continue(history):
-        found = newton.step(loss, point)
-        gain = point.value - found.value if found else 0.0
-        point = found or point
+        moved = newton.step(loss, point)
+        gain = point.value - moved.value if moved else 0.0
+        point = moved or point
         value, cost_of_rounding = loss.true_value_and_gap(point.x)
         history.append(value + penalty.value(point.x))
         stopping.progress(len(history) - 1, history[-1])
@@ -97,7 +97,7 @@ def minimise_kinked(
         elif is_done or gain <= 0.1 * cost_of_rounding:
             # No smooth loss is worth solving much more closely than it stands for the one with the corner.
             share = max(tol, cost_of_rounding / stopping.negligible(history, 1.0)) / 4
-            stop = newton.stop_reason(loss, point, history, has_moved=found is not None, tol=tol, share=share)
+            stop = newton.stop_reason(loss, point, history, has_moved=moved is not None, tol=tol, share=share)
             if stop is None or stop is Stop.STALLED:
                 continue
             width *= _SHARPENING

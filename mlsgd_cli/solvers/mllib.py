@@ -26,12 +26,13 @@ class GradientDescent:
     ) -> Solution:
         """Take the steps, and refuse a fit that diverges. The history has the objective before each and at the end."""
         problem = Problem(loss, penalty)
-        x, history, stop = start, list[float](), Stop.MAX_ITER
+        history: list[float] = []
+        x, stop = start, Stop.MAX_ITER
         for iteration in range(1, stopping.max_iter + 1):
-            found = loss.sampled(x, self.fraction, self.seed, iteration)
-            if found is None:
+            batch = loss.sampled(x, self.fraction, self.seed, iteration)
+            if batch is None:
                 continue
-            point = problem.penalised(x, *found)
+            point = problem.penalised(x, *batch)
             history.append(point.value)
             stopping.progress(iteration, point.value)
             if not math.isfinite(point.value):

@@ -66,14 +66,14 @@ class Newton:
             return follow_slope(problem, point, target)
         move = target - point.x
         slope = float(point.gradient @ move) + penalty.l1_term(target) - penalty.l1_term(point.x)
-        found = backtrack(point, lambda length: problem.at(target if length == 1 else point.x + length * move), slope)
-        if not (found and self._polish):
-            return found
-        polished = self._polish(loss, penalty, found, self.preconditioner, self._polished, self._failures)
+        moved = backtrack(point, lambda length: problem.at(target if length == 1 else point.x + length * move), slope)
+        if not (moved and self._polish):
+            return moved
+        polished = self._polish(loss, penalty, moved, self.preconditioner, self._polished, self._failures)
         self._polished += 1
         if polished is None:
             self._failures += 1
-        return polished or found
+        return polished or moved
 
     def stop_reason(
         self,

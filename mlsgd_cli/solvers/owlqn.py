@@ -26,14 +26,14 @@ class QuasiNewton:
             direction = self._free_direction(slope, penalty.at_breakpoint(point.x))
         else:
             direction = -self._inverse_hessian_times(slope, None)
-        found = backtrack(
+        moved = backtrack(
             point,
             lambda length: self._evaluate(penalty.confined(point.x + length * direction, point.x, slope)),
             float(slope @ direction),
         )
-        if found:
-            self._pairs.append((found.x - point.x, found.gradient - point.gradient))
-        return found
+        if moved:
+            self._pairs.append((moved.x - point.x, moved.gradient - point.gradient))
+        return moved
 
     def _free_direction(self, slope: Floats, at_breakpoint: Bools) -> Floats:
         """The quasi-Newton direction, solved again without the coefficients that it moves uphill off a breakpoint.

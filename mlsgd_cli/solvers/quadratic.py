@@ -6,14 +6,12 @@ It takes preconditioned conjugate gradients under a smooth penalty, and OWL-QN u
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import islice
-from typing import NamedTuple
 
 import numpy as np
 
 from mlsgd_cli.core.array_types import Floats
 from mlsgd_cli.solvers.curvature import Preconditioner
 from mlsgd_cli.solvers.owlqn import QuasiNewton
-from mlsgd_cli.solvers.penalty import Penalty
 from mlsgd_cli.solvers.problem import Point
 
 _MOST_PRODUCTS_IN_MEMORY = 1000
@@ -75,26 +73,20 @@ def _conjugate_gradients(point: Point, times: Product, preconditioner: Precondit
         direction = size / previous * direction - solved
 
 
-class _QuadraticModel(NamedTuple):
-    """Its values are relative to the start's, so that the L1 term does not round a tiny gain away."""
-
-    start: Point
-    times: Product
-    penalty: Penalty
-
-    def at(self, x: Floats) -> Point:
-        move = x - self.start.x
-        product = self.times(move)
-        value = float(move @ (self.start.gradient + product / 2))
-        if self.penalty.l1 is not None:
-            value += float(self.penalty.l1 @ (np.abs(x) - np.abs(self.start.x)))
-        return Point(x, value, self.start.gradient + product)
-
-
 def _owlqn_steps(point: Point, times: Product, preconditioner: Preconditioner) -> Iterator[Step]:
     penalty = preconditioner.penalty
-    search = QuasiNewton(_QuadraticModel(point, times, penalty).at, preconditioner)
-    here = replace(point, value=0.0)
-    while found := search.step(here):
-        here = found
+
+    def model_at(x: Floats) -> Point:
+        """Evaluate the model relative to `point`, so that the L1 term does not round a tiny gain away."""
+        move = x - point.x
+        product = times(move)
+        value = float(move @ (point.gradient + product / 2))
+        if penalty.l1 is not None:
+            value += float(penalty.l1 @ (np.abs(x) - np.abs(point.x)))
+        return Point(x, value, point.gradient + product)
+
+    search = QuasiNewton(model_at, preconditioner)
+    here = search.step(replace(point, value=0.0))
+    while here:
         yield here.x, -here.value, penalty.pseudo_gradient(here.x, here.gradient)
+        here = search.step(here)

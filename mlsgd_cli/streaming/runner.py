@@ -40,8 +40,6 @@ class Inbox(NamedTuple):
 
 
 class BatchOutcome(NamedTuple):
-    """What became of one batch."""
-
     source: str
     model: Model | None
     before: Assessment | None = None  # Of the model as it was when the batch arrived.
@@ -60,11 +58,11 @@ class Stream:
         self._known_files = 0
 
     def stop(self) -> None:
-        """Ends the stream after the batch in hand. A signal handler may call this."""
+        """End the stream after the batch in hand. A signal handler may call this."""
         self._stopped = True
 
     def run(self, inbox: Inbox | None) -> Iterator[BatchOutcome]:
-        """Learns from each batch, and scores the files of the inbox whenever no batch is waiting."""
+        """Learn from each batch, and score the files of the inbox whenever no batch is waiting."""
         read = self._settings.group(ReadOptions)
         unscored = self._landing_zone([str(inbox.folder)]) if inbox else None
         for batch in self._pipe_batches(read) if self._job.reads_pipe else self._arrivals(read):
@@ -84,8 +82,8 @@ class Stream:
         return LandingZone(names, self._job.settle_seconds, lambda: self._stopped, self._reporter, delta_version)
 
     def _arrivals(self, read: ReadOptions) -> Iterator[Arrival | None]:
-        """Yields each file once it has settled, and None at each pause."""
-        landing = self._landing_zone([*map(str, self._job.train.data)], read.delta_version)
+        """Yield each file once it has settled, and None at each pause."""
+        landing = self._landing_zone([str(name) for name in self._job.train.data], read.delta_version)
         while True:
             yield from landing.look()
             yield None
@@ -106,13 +104,13 @@ class Stream:
         return as_trained(read, self._state.model) if self._state else read
 
     def _header_names(self) -> list[str]:
-        """Lists the columns by which a header is told from a title."""
+        """List the columns by which a header is told from a title."""
         columns, model = self._job.train.columns, self._state.model if self._state else None
         label = columns.label_col or (model.label_col if model else DEFAULT_LABEL)
         return [label, *columns.id_cols, *(model.design.columns if model else [])]
 
     def _take(self, batch: Arrival | PipeBatch) -> Iterator[BatchOutcome]:
-        """Learns from a batch and saves the model, unless the ledger shows that the file has been dealt with."""
+        """Learn from a batch and save the model, unless the ledger shows that the file has been dealt with."""
         skips = self._job.on_error == "skip"
         if_learned: Ledger = {}
         if_passed_over: Ledger = {}
@@ -161,7 +159,7 @@ class Stream:
         return runtime.open([batch.file.source(runtime.read.encoding)], self._header_names())
 
     def _score(self, arrival: Arrival, inbox: Inbox, model: Model) -> None:
-        """Writes a file's predictions, unless it is still changing or has been scored since it last changed."""
+        """Write a file's predictions, unless it is still changing or has been scored since it last changed."""
         suffix = inbox.writer.suffix
         path = inbox.outbox / (arrival.file.within.removesuffix(suffix) + suffix)
         arrived = Path(arrival.file.name)

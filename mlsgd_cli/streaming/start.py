@@ -46,18 +46,18 @@ def find_start(path: Path, initial: Location | None, *, afresh: bool) -> StreamS
 
 
 def _loss_of(model: Model) -> dict[str, Any]:
-    """Returns the settings that name the model's loss."""
+    """Return the settings that name the model's loss."""
     if model.algorithm not in ALGORITHMS:
         raise InputError(
             "mlsgd scores this Spark model but cannot fit its family and link, so a stream cannot move it."
         )
     saved = FitParams.from_spark_names(model.params)
-    own = {name: saved[name] for name in model.family.own_settings if name in saved and name != "family"}
-    return {"algorithm": model.algorithm, **own}
+    of_family = {name: saved[name] for name in model.family.own_settings if name in saved and name != "family"}
+    return {"algorithm": model.algorithm, **of_family}
 
 
 def check_start(start: StreamStart, job: StreamJob, reporter: Reporter) -> None:
-    """Refuses settings that the model cannot go on under."""
+    """Refuse settings that the model cannot go on under."""
     check_stream(job)
     named_columns(job.train.columns, ReadOptions())
     if start.state is None:

@@ -31,7 +31,6 @@ class StreamState(NamedTuple):
 
 
 def state_files(state: StreamState, ledger: Ledger) -> dict[str, bytes]:
-    """Returns the files of the model's folder, with the stream's state among them."""
     learner = state.learner
     assert learner is not None
     past = learner.past

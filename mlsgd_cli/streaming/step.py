@@ -32,7 +32,7 @@ from mlsgd_cli.training.summary import Summary
 def learn_batch(
     runtime: Runtime, source: Input, job: StreamJob, state: StreamState | None
 ) -> tuple[StreamState, Assessment]:
-    """Returns the state after the batch, and how the model did on the batch before it learned from it."""
+    """Return the state after the batch, and how the model did on the batch before it learned from it."""
     is_fitted = state is not None
     state = _with_labels_seen(runtime, source, job, state) if state else _first_state(runtime, source, job)
     params, width = job.train.params, state.model.design.width
@@ -45,7 +45,7 @@ def learn_batch(
     reader = ModelReader.of(model, source, extra, runtime.reporter)
     blocks, _ = reader.load(runtime, source)
     total = blocks.aggregate(tally, model)
-    if total is None or not total.rows:
+    if not total.rows:
         raise source.empty_error()
 
     so_far = model.training if state.learner else {"batches": 0, "rows": model.training.get("rows", 0)}
@@ -61,7 +61,7 @@ def learn_batch(
 
 
 def _with_means(weights: Weights, before: Weights, batch: Summary, share: float) -> Weights:
-    """Updates the running means of the features. `share` is the batch's part of all the rows so far."""
+    """Update the running means of the features. `share` is the batch's part of all the rows so far."""
     means, mean_offset = batch.features.mean, batch.offset_sum / batch.weight
     if before.means is not None:
         means = before.means + share * (means - before.means)
@@ -78,7 +78,7 @@ def _initial_fit(model: Model) -> InitialFit:
 
 
 def _at_full_width(model: Model, job: StreamJob) -> Model:
-    """Returns the model under this run's settings, with a coefficient for every feature, as any may come to matter."""
+    """Return the model under this run's settings, with a coefficient for every feature, as any may come to matter."""
     weights, options, columns = model.weights, job.train.columns, np.arange(model.design.width)
     spreads = np.zeros(len(weights.columns)) if weights.spreads is None else weights.spreads
     family = family_of(job.train.params)
@@ -97,7 +97,7 @@ def _at_full_width(model: Model, job: StreamJob) -> Model:
 
 
 def _first_state(runtime: Runtime, source: Input, job: StreamJob) -> StreamState:
-    """Learns the classes and the terms from the first batch, by the same steps as `train`."""
+    """Learn the classes and the terms from the first batch, by the same steps as `train`."""
     train = job.train
     labels = only_label = None
     if job.classes:
@@ -111,7 +111,7 @@ def _first_state(runtime: Runtime, source: Input, job: StreamJob) -> StreamState
 
 
 def _with_labels_seen(runtime: Runtime, source: Input, job: StreamJob, state: StreamState) -> StreamState:
-    """Gives the second class its real name when it first occurs. That may make it the positive one."""
+    """Give the second class its real name when it first occurs. That may make it the positive one."""
     model, first = state.model, state.only_label
     if first is None or model.labels is None or state.learner is None:
         return state
@@ -126,15 +126,15 @@ def _with_labels_seen(runtime: Runtime, source: Input, job: StreamJob, state: St
 def _labels(
     runtime: Runtime, source: Input, job: StreamJob, column: str, earlier: dict[str, int]
 ) -> tuple[Labels, str | None]:
-    roles = Roles((), column, True, None, ())
+    roles = Roles((), column, classifies=True)
     counts = runtime.engine.scan(source.splits(roles), partial(_label_counts, roles))
-    found = counts.most_frequent() if counts is not None else {}
-    if not found:
+    seen = counts.most_frequent() if counts is not None else {}
+    if not seen:
         raise source.empty_error()
-    labels, only_label = labels_so_far(earlier | found, job.train.columns.positive_label, runtime.reporter)
+    labels, only_label = labels_so_far(earlier | seen, job.train.columns.positive_label, runtime.reporter)
     if len(labels.names) > 2:
         raise InputError(
-            f"{source.schemas[0].source}: the labels are {listing(earlier | found, 6)}, and a stream fits two classes. "
+            f"{source.schemas[0].source}: the labels are {listing(earlier | seen, 6)}, and a stream fits two classes. "
             f"To predict a number, use {flag('algorithm', 'linear')}."
         )
     return labels, only_label

@@ -22,7 +22,7 @@ from mlsgd_cli.settings.scoring import ScoreOptions
 def run_predict(
     settings: Settings, reporter: Reporter, stdout: Callable[[TableWriter], AbstractContextManager[BinaryIO]]
 ) -> int:
-    """Runs the command, and returns the number of rows. Without an output they go to `stdout`."""
+    """Run the command, and return the number of rows. Without an output they go to `stdout`."""
     outputs = settings.group(OutputOptions)
     options = settings.group(ScoreOptions)
     path = outputs.output
@@ -39,7 +39,7 @@ def run_predict(
 
 
 def predictions(settings: Settings, reporter: Reporter) -> pa.Table:
-    """Returns the table that `predict` would write as Parquet."""
+    """Return the table that `predict` would write as Parquet."""
     model = model_to_apply(settings)
     options = settings.group(ScoreOptions)
     writer = TableWriter("parquet", options.escape_formulas)

@@ -25,7 +25,7 @@ def run_stream(
     show: Callable[[BatchOutcome], None],
     offer_stop: Callable[[Callable[[], None]], None],
 ) -> None:
-    """Runs the command. `show` gets each batch's outcome, and `offer_stop` a function that ends the stream cleanly."""
+    """Run the command. `show` gets each batch's outcome, and `offer_stop` a function that ends the stream cleanly."""
     outputs = settings.group(OutputOptions)
     folder = outputs.output
     if not isinstance(folder, Path):
@@ -59,7 +59,7 @@ def _inbox(settings: Settings) -> Inbox | None:
 
 
 def _check_apart(settings: Settings, folder: Path) -> None:
-    """Refuses nested paths: what lies in a folder that is read is taken for data, and what lies in MODEL is lost."""
+    """Refuse nested paths: what lies in a folder that is read is taken for data, and what lies in MODEL is lost."""
     read = [location(str(name)) for name in settings.data]
     scoring = settings.group(StreamScoring)
     others = [path for path in (folder, scoring.predict, scoring.predict_to) if path]

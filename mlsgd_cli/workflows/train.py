@@ -17,7 +17,7 @@ from mlsgd_cli.settings.run import Settings
 
 
 def run_train(settings: Settings, reporter: Reporter) -> TrainResult:
-    """Runs the command. Without an output, as in Python, the model is only returned."""
+    """Run the command. Without an output, as in Python, the model is only returned."""
     outputs = settings.group(OutputOptions)
     output = model_output(outputs.output, outputs.overwrite) if outputs.output else None
     job = settings.train_job()

@@ -20,7 +20,7 @@ from mlsgd_cli.workflows.train import write_outputs
 
 
 def run_tune(settings: Settings, reporter: Reporter) -> TrainResult:
-    """Runs the command. Without an output, as in Python, the model is only returned."""
+    """Run the command. Without an output, as in Python, the model is only returned."""
     outputs = settings.group(OutputOptions)
     output = model_output(outputs.output, outputs.overwrite) if outputs.output else None
     job = settings.updated(reg_param=None, elastic_net_param=None).train_job()

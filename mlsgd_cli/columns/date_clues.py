@@ -9,11 +9,11 @@ import pyarrow.compute as pc
 
 from mlsgd_cli.columns.census import Census, Finding
 from mlsgd_cli.columns.date_layouts import ORDERS
-from mlsgd_cli.columns.dates import USUAL_FIRST_YEAR, Dates, DateStyle, read_dates
+from mlsgd_cli.columns.dates import Dates, read_dates
 from mlsgd_cli.columns.levels import Coded
 from mlsgd_cli.columns.zones import years_of
 from mlsgd_cli.core.array_types import Bools, Floats
-from mlsgd_cli.core.batch import Fault, Place
+from mlsgd_cli.core.batch import USUAL_FIRST_YEAR, DateStyle, Fault, Place
 from mlsgd_cli.core.errors import InputError, flag, quoted
 from mlsgd_cli.core.reporter import Reporter
 

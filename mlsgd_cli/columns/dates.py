@@ -1,7 +1,6 @@
 """Dates and times as the seconds since 1970 on a wall clock."""
 
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -13,24 +12,9 @@ from mlsgd_cli.columns.numerals import read_numbers
 from mlsgd_cli.columns.zones import DAY, offset_of, offsets_at
 from mlsgd_cli.core.array_types import Bools, Floats
 from mlsgd_cli.core.arrays import to_bools
-from mlsgd_cli.core.batch import NumberStyle
+from mlsgd_cli.core.batch import USUAL_FIRST_YEAR, DateStyle, NumberStyle
 
-USUAL_FIRST_YEAR = 1969  # As in POSIX.
 ALL_SECONDS = 253_402_300_800  # Up to the year 10000.
-
-
-@dataclass(frozen=True)
-class DateStyle:
-    """How a column's cells are read. Training settles it, and the model keeps it."""
-
-    date_format: str | None = None
-    first_year: int = USUAL_FIRST_YEAR  # Of the hundred that a year of two digits can stand for.
-    is_clock: bool = False  # The column held times of day, without dates.
-    zone: str | None = None  # A time with an offset is converted to it. Without one, it is taken as written.
-    offsets: tuple[int, ...] = ()  # The least and the greatest that training's text had, if there is no zone.
-    # These two describe the files at hand, and are not saved.
-    is_typed: bool = False  # The text is Arrow's, so `date_format` is not meant for it.
-    is_utc: bool = False  # Even where no offset says so.
 
 
 class Dates(NamedTuple):

@@ -10,6 +10,8 @@ import pyarrow as pa
 from mlsgd_cli.core.errors import InputError, listing, quoted
 from mlsgd_cli.core.names import folded, matching_names, nearest
 
+USUAL_FIRST_YEAR = 1969  # As in POSIX.
+
 
 class Kind(Enum):
     NUMBER = "number"
@@ -122,6 +124,20 @@ class NumberStyle:
     decimal: str | None = None
     declared: bool = False  # By --decimal. A value that needs the other mark is then not a number.
     null_values: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class DateStyle:
+    """How a column's dates are read. Training settles it, and the model keeps it."""
+
+    date_format: str | None = None
+    first_year: int = USUAL_FIRST_YEAR  # Of the hundred that a year of two digits can stand for.
+    is_clock: bool = False  # The column held times of day, without dates.
+    zone: str | None = None  # A time with an offset is converted to it. Without one, it is taken as written.
+    offsets: tuple[int, ...] = ()  # The least and the greatest that training's text had, if there is no zone.
+    # These two describe the files at hand, and are not saved.
+    is_typed: bool = False  # The text is Arrow's, so `date_format` is not meant for it.
+    is_utc: bool = False  # Even where no offset says so.
 
 
 class OddRow(Enum):

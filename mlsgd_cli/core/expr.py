@@ -6,6 +6,8 @@ A gap is null, and so is whatever is computed from it, until a `Coalesce` or an 
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
+from mlsgd_cli.core.batch import DateStyle
+
 
 class Inexpressible(Exception):
     """A term cannot be exported. The message says why."""
@@ -60,11 +62,7 @@ class DatePart:
 
     column: str
     part: str  # hour, weekday, day, month or trend
-    date_format: str | None = None  # Set if the column was text in some other layout than ISO 8601.
-    zone: str | None = None  # Times with an offset are converted to it.
-    offsets: tuple[int, ...] = ()  # The least and the greatest offset from UTC in the training text, in seconds.
-    first_year: int = 1969  # Of the hundred that a year of two digits can stand for.
-    is_clock: bool = False  # The column held times of day, without dates.
+    style: DateStyle
 
 
 @dataclass(frozen=True)

@@ -17,11 +17,12 @@ _PAIR = "[0-9][0-9]"
 
 def fields_of(dialect: Dialect, node: DatePart, text: Sql) -> Fields:
     """Return the fields of a trimmed cell, by name."""
-    own = layout_of(node.date_format) if node.date_format and node.date_format != EPOCH_SECONDS else None
+    date_format = node.style.date_format
+    own = layout_of(date_format) if date_format and date_format != EPOCH_SECONDS else None
     looks_like_iso = bool(own and re.match(own, "2024-01-02 03:04:05") and own.find("<day>") < own.find("<month>"))
     if dialect.group_mark is None:
         if looks_like_iso:
-            raise Inexpressible(f"SQLite would take dates in the layout {node.date_format!r} for ISO 8601")
+            raise Inexpressible(f"SQLite would take dates in the layout {date_format!r} for ISO 8601")
         return _of_iso(text)
     branches = [_rewritten(dialect, text, layout) for layout in filter(None, (own, *UNMISTAKABLE))]
     if looks_like_iso:

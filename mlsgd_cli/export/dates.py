@@ -29,17 +29,16 @@ def date_part(dialect: Dialect, node: DatePart, cleaned: Callable[[Sql], Sql]) -
 def _seconds(dialect: Dialect, node: DatePart, text: Sql) -> Sql:
     """Return the seconds since 1970 on the wall clock, as `Frame.seconds` does."""
     fields, day = fields_of(dialect, node, text), dialect.literal(float(DAY))
-    days, offset = _days(dialect, fields, node.first_year), _offset(fields["offset"])
-    if node.is_clock:
-        days = sql(
-            "CASE WHEN {0} IS NULL AND {1} IS NOT NULL THEN 0 ELSE {2} END", fields["year"], fields["hour"], days
-        )
+    days, offset = _days(dialect, fields, node.style.first_year), _offset(fields["offset"])
+    if node.style.is_clock:
+        undated_as_zero = "CASE WHEN {0} IS NULL AND {1} IS NOT NULL THEN 0 ELSE {2} END"
+        days = sql(undated_as_zero, fields["year"], fields["hour"], days)
     seconds = sql("({0} * {1} + {2})", days, day, _clock(dialect, fields))
-    if node.date_format == EPOCH_SECONDS:
+    if node.style.date_format == EPOCH_SECONDS:
         epoch = _epoch(dialect, node.column, text)
         seconds = sql("coalesce({0}, {1})", epoch, seconds)
         offset = sql("CASE WHEN {0} IS NULL THEN {1} ELSE 0 END", epoch, offset)
-    if node.is_clock:
+    if node.style.is_clock:
         seconds = sql("({0} - {1} * floor({0} / {1}))", seconds, day)
     else:
         seconds = _on_the_models_clock(dialect, node, seconds, offset, text)
@@ -53,20 +52,19 @@ def _on_the_models_clock(dialect: Dialect, node: DatePart, written: Sql, offset:
     typed_instant = NULL
     if dialect.typed_instant:
         cell = dialect.column(node.column)
-        is_zoned = sql(
-            f"({dialect.type_name} = {{1}} AND {{2}} <> '')", cell, dialect.literal(dialect.zoned_type), text
-        )
-        if len(set(node.offsets)) > 1:
+        zoned_type = dialect.literal(dialect.zoned_type)
+        is_zoned = sql(f"({dialect.type_name} = {{1}} AND {{2}} <> '')", cell, zoned_type, text)
+        if len(set(node.style.offsets)) > 1:
             reason = "has lost the offsets that it was written with. Load it as text"
             return case([(is_zoned, dialect.refusal(f"{node.column} {reason}", text))], written)
         typed_instant = case([(is_zoned, guarded(sql(dialect.typed_instant, cell)))], NULL)
-    if node.zone:
+    if node.style.zone:
         instant = sql("coalesce({0}, {1} - {2})", typed_instant, written, offset)
-        local = sql("({0} + {1})", instant, _offset_at(dialect, node.zone, instant))
+        local = sql("({0} + {1})", instant, _offset_at(dialect, node.style.zone, instant))
         is_as_written = sql("{0} IS NULL AND abs({1} - {2}) < 59.5", typed_instant, local, written)
         return sql("CASE WHEN {0} IS NULL OR {1} THEN {2} ELSE {3} END", instant, is_as_written, written, local)
-    if node.offsets:
-        return sql("coalesce({0} + {1}, {2})", typed_instant, dialect.literal(node.offsets[0]), written)
+    if node.style.offsets:
+        return sql("coalesce({0} + {1}, {2})", typed_instant, dialect.literal(node.style.offsets[0]), written)
     return written
 
 

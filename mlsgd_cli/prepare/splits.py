@@ -4,10 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mlsgd_cli.columns.dates import DateStyle
 from mlsgd_cli.columns.murmur import Hashes, hash_pairs, hash_texts
 from mlsgd_cli.core.array_types import Bools, Floats, Ints
-from mlsgd_cli.core.batch import Column, Kind, Schema
+from mlsgd_cli.core.batch import Column, DateStyle, Kind, Schema
 from mlsgd_cli.core.dataset import Summable
 from mlsgd_cli.core.errors import SettingError, flag, quoted
 from mlsgd_cli.core.reporter import Reporter

@@ -10,11 +10,11 @@ import numpy as np
 
 from mlsgd_cli.columns.date_clues import FIRST_YEARS, DateClues, audit_dates, settled_format
 from mlsgd_cli.columns.date_layouts import layout_of
-from mlsgd_cli.columns.dates import USUAL_FIRST_YEAR, DateStyle, calendar_part
+from mlsgd_cli.columns.dates import calendar_part
 from mlsgd_cli.columns.zones import DAY, zone_named
 from mlsgd_cli.core import expr
 from mlsgd_cli.core.array_types import Floats, Ints
-from mlsgd_cli.core.batch import Kind, Schema
+from mlsgd_cli.core.batch import USUAL_FIRST_YEAR, DateStyle, Kind, Schema
 from mlsgd_cli.core.dataset import Summable
 from mlsgd_cli.core.errors import InputError, quoted
 from mlsgd_cli.core.record import Record
@@ -102,12 +102,6 @@ class Dated(ColumnTerm):
     def for_scoring(self, schema: Schema, options: ReadOptions, reporter: Reporter) -> Term:
         return self.with_format(options.date_format) if options.date_format else self
 
-    def part_expression(self, part: str) -> expr.DatePart:
-        style = self.style
-        return expr.DatePart(
-            self.column, part, style.date_format, style.zone, style.offsets, style.first_year, style.is_clock
-        )
-
     def saved(self) -> dict[str, Any]:
         style = self.style
         return super().saved() | {
@@ -175,7 +169,7 @@ class Trend(Dated, Quantity):
         return replace(self, origin=origin, fill=float(moments.mean[0]) - origin)
 
     def number_expression(self) -> expr.Expr:
-        return expr.Arithmetic("-", self.part_expression("trend"), expr.Constant(self.origin))
+        return expr.Arithmetic("-", expr.DatePart(self.column, "trend", self.style), expr.Constant(self.origin))
 
 
 @dataclass(frozen=True)
@@ -226,6 +220,6 @@ class CalendarPart(Dated):
         return Matrix.one_hot(self._slots(frame), self.size)
 
     def expressions(self) -> list[expr.Entry]:
-        value = self.part_expression(self.part)
+        value = expr.DatePart(self.column, self.part, self.style)
         slot = expr.Arithmetic("-", value, expr.Constant(1)) if _FIRST[self.part] else value
         return [expr.Entry(expr.Coalesce(slot, self.size - 1), expr.ONE)]

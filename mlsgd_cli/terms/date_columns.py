@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from mlsgd_cli.columns.dates import DateStyle
 from mlsgd_cli.columns.zones import fixed_zone
-from mlsgd_cli.core.batch import Column, Kind, Schema
+from mlsgd_cli.core.batch import Column, DateStyle, Kind, Schema
 from mlsgd_cli.core.errors import listing, quoted
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.terms.date import Dated

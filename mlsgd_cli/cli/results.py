@@ -10,7 +10,6 @@ from mlsgd_cli.core.wording import shown
 from mlsgd_cli.report.fields import grid_point_fields, model_fields
 
 if TYPE_CHECKING:
-    from mlsgd_cli.fitting.auto_search import AutoSummary
     from mlsgd_cli.fitting.cross_validation import GridResult
     from mlsgd_cli.fitting.final_fit import TrainResult
     from mlsgd_cli.metrics.assessment import Assessment
@@ -18,6 +17,7 @@ if TYPE_CHECKING:
     from mlsgd_cli.metrics.gates import Verdict
     from mlsgd_cli.model import Model
     from mlsgd_cli.monitoring.drift import Drift
+    from mlsgd_cli.prepare.auto_search import AutoSummary
     from mlsgd_cli.scoring.evaluation import Evaluation
 
 

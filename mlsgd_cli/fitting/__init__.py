@@ -1,1 +1,1 @@
-"""From a `TrainingSet` to a judged model: the searches, the fit, its standard errors and its hold-out."""
+"""From a `TrainingSet` to a judged model: cross-validation, the fit, its standard errors and its hold-out."""

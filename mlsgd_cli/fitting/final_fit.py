@@ -24,8 +24,8 @@ from mlsgd_cli.settings.fitting import FitParams
 from mlsgd_cli.training.fit import Fit, Trainer
 
 if TYPE_CHECKING:
-    from mlsgd_cli.fitting.auto_search import AutoSummary
     from mlsgd_cli.fitting.cross_validation import GridResult
+    from mlsgd_cli.prepare.auto_search import AutoSummary
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class TrainResult:
     verdicts: list[Verdict]
     threshold_failure: str | None  # Why --choose-threshold found none.
     comparison: Comparison | None
-    auto: "AutoSummary | None" = None
+    auto: "AutoSummary | None"
     grid: "GridResult | None" = None  # From `tune`.
 
     @property
@@ -87,7 +87,7 @@ def fit_and_judge(
     if data.dropped:
         model = data.dropped.restored_to(model)
     model = with_outcome(model, validation, verdicts, settings.tag)
-    return TrainResult(model, training, validation, verdicts, threshold_failure, comparison)
+    return TrainResult(model, training, validation, verdicts, threshold_failure, comparison, data.auto)
 
 
 def _fit(data: TrainingSet, trainer: Trainer, params: FitParams, reporter: Reporter) -> tuple[Fit, Model]:

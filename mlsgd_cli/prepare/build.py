@@ -1,13 +1,14 @@
 """The steps from a training job to a `TrainingSet`: open its files, and then read and encode them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from mlsgd_cli.columns.roles import DEFAULT_LABEL
 from mlsgd_cli.core.array_types import Ints
 from mlsgd_cli.core.batch import Origin
 from mlsgd_cli.core.errors import SettingError, flag, quoted
 from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.families.checks import checked_job
 from mlsgd_cli.families.registry import family_of
 from mlsgd_cli.metrics.gates import check_metric_names
 from mlsgd_cli.model import Model
@@ -29,31 +30,62 @@ from mlsgd_cli.terms.request import named_columns
 from mlsgd_cli.training.fit import memory_needed
 
 
-@dataclass(frozen=True)
-class TrainingFiles:
-    """The inputs of a training job, opened but not yet read."""
+def build_training_set(runtime: Runtime, job: TrainJob, folds: int = 1) -> TrainingSet:
+    """Read and check all that a fit needs, the --validation file too, so that no fault waits until after the fit."""
+    job, reporter = checked_job(job), runtime.reporter
+    gated = [gate.metric for gate in job.hold_out.gates]
+    check_metric_names(gated, family_of(job.params).metrics(0))
 
-    training: Input
-    validation: Input | None
-    initial_model: Model | None
-    champion: Model | None
-
-
-def open_training_files(runtime: Runtime, job: TrainJob) -> TrainingFiles:
-    """Open all that the job names, so that a wrong name shows before any row is read."""
-    check_metric_names([gate.metric for gate in job.hold_out.gates], family_of(job.params).metrics(0))
+    # All that the job names is opened first, so that a wrong name shows before any row is read.
     initial = load_model(job.initial_model) if job.initial_model else None
-    training = _open(runtime, job.data, job.columns)
-    vector = initial.design.lone_vector if initial else None
-    if vector and vector.index_base == 0 and training.options.index_base is None:  # Index 0 need not occur every day.
-        training = replace(training, options=replace(training.options, index_base=0))
+    training = _open_training(runtime, job, initial)
     validation = _open_validation(runtime, job, training) if job.hold_out.validation else None
-    return TrainingFiles(training, validation, initial, _champion(job, runtime.reporter))
+    champion = _champion(job, reporter)
+
+    auto = None
+    if job.auto:
+        from mlsgd_cli.prepare.auto_search import choose_terms
+
+        job, auto = choose_terms(runtime, training, job)
+
+    # The champion scores the input that the new model will be judged on, as that is read.
+    extra = ExtraColumns(label_col=job.columns.label_col, weight_col=job.columns.weight_col, kept=job.columns.id_cols)
+    if validation:
+        validation = with_champion(validation, champion, extra, reporter)
+    else:
+        training = with_champion(training, champion, replace(extra, drop_cols=job.columns.drop_cols), reporter)
+
+    data = _read_and_encode(runtime, training, job, folds)
+    if job.standard_errors:
+        from mlsgd_cli.prepare.redundancy import without_redundant
+
+        data = without_redundant(runtime, data)
+    model = data.unfitted
+    check_metric_names(gated, model.metric_names)
+    if job.hold_out.choose_threshold and model.classes != 2:
+        raise SettingError(f"{flag('choose-threshold')} needs two classes, and there are {model.classes}.")
+    data = replace(
+        data,
+        start=starting_point(initial, model, reporter) if initial else None,
+        champion=Champion.of(champion, model, reporter) if champion else None,
+        validation=_read_validation(runtime, validation, model) if validation else None,
+        auto=auto,
+    )
+    reporter.finished("reading")
+    return data
 
 
 def _open(runtime: Runtime, data: Sequence[Data], options: ColumnOptions) -> Input:
     names = [options.label_col or DEFAULT_LABEL, options.weight_col, *options.id_cols, *options.feature_cols]
     return runtime.open(data, [*names, *named_columns(options, runtime.read), *runtime.read.folder_columns])
+
+
+def _open_training(runtime: Runtime, job: TrainJob, initial: Model | None) -> Input:
+    training = _open(runtime, job.data, job.columns)
+    vector = initial.design.lone_vector if initial else None
+    if vector and vector.index_base == 0 and training.options.index_base is None:  # Index 0 need not occur every day.
+        return replace(training, options=replace(training.options, index_base=0))
+    return training
 
 
 def _open_validation(runtime: Runtime, job: TrainJob, training: Input) -> Input:
@@ -75,38 +107,6 @@ def _champion(job: TrainJob, reporter: Reporter) -> Model | None:
     if not (hold_out.validation or hold_out.validation_fraction):
         reporter.warn("With no hold-out, the champion is compared on the training rows, which favour the new model.")
     return load_champion(hold_out.champion, family_of(job.params))
-
-
-def build_training_set(runtime: Runtime, files: TrainingFiles, job: TrainJob, folds: int = 1) -> TrainingSet:
-    """Read and check all that a fit needs, the --validation file too, so that no fault waits until after the fit."""
-    reporter = runtime.reporter
-    files = _with_champion_margins(files, job.columns, reporter)
-    data = _read_and_encode(runtime, files.training, job, folds)
-    if job.standard_errors:
-        from mlsgd_cli.prepare.redundancy import without_redundant
-
-        data = without_redundant(runtime, data)
-    model = data.unfitted
-    check_metric_names([gate.metric for gate in job.hold_out.gates], model.metric_names)
-    if job.hold_out.choose_threshold and model.classes != 2:
-        raise SettingError(f"{flag('choose-threshold')} needs two classes, and there are {model.classes}.")
-    data = replace(
-        data,
-        start=starting_point(files.initial_model, model, reporter) if files.initial_model else None,
-        champion=Champion.of(files.champion, model, reporter) if files.champion else None,
-        validation=_read_validation(runtime, files.validation, model) if files.validation else None,
-    )
-    reporter.finished("reading")
-    return data
-
-
-def _with_champion_margins(files: TrainingFiles, options: ColumnOptions, reporter: Reporter) -> TrainingFiles:
-    """Have the champion score the input that the new model will be judged on, as that is read."""
-    extra = ExtraColumns(label_col=options.label_col, weight_col=options.weight_col, kept=options.id_cols)
-    if files.validation:
-        return replace(files, validation=with_champion(files.validation, files.champion, extra, reporter))
-    extra = replace(extra, drop_cols=options.drop_cols)
-    return replace(files, training=with_champion(files.training, files.champion, extra, reporter))
 
 
 def _read_and_encode(runtime: Runtime, source: Input, job: TrainJob, folds: int) -> TrainingSet:

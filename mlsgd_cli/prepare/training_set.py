@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from operator import methodcaller
-from typing import Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -25,6 +25,9 @@ from mlsgd_cli.terms.learn import learn_terms
 from mlsgd_cli.training.fit import Fit, Trainer
 from mlsgd_cli.training.folds import HELD_OUT
 from mlsgd_cli.training.scaling import Coefficients
+
+if TYPE_CHECKING:
+    from mlsgd_cli.prepare.auto_search import AutoSummary
 
 FoldFilter: TypeAlias = Callable[[Ints], Bools]  # From the rows' folds to whether a model learns from each row.
 
@@ -57,6 +60,7 @@ class TrainingSet:
     start: Coefficients | None = None  # From --initial-model.
     champion: Champion | None = None
     validation: EvaluationSet | None = None  # From --validation.
+    auto: "AutoSummary | None" = None
 
     @property
     def training_blocks(self) -> Summable[Block]:

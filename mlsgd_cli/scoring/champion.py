@@ -97,13 +97,17 @@ class _ChampionReader:
             return replace(needed, texts={**needed.numbers, **needed.texts})
         return needed
 
-    def margins(self, batch: Batch) -> Floats:
-        batch = replace(batch, style=replace(batch.style, null_values=self.null_values))
+    def with_margins(self, champions: Selection, challengers: Selection, batch: Batch) -> Batch:
+        """Return the batch as the challenger selected it, with the champion's margins beside its rows."""
+        style = replace(batch.style, null_values=self.null_values)
+        view = replace(batch, style=style, vectors={name: batch.vectors[name] for name in champions.vectors})
         try:
-            x, cells = self.reader.read(self._without_challenger_gaps(batch) if self.challenger_gaps else batch)
-            return self.reader.model.margins(x, cells.offset)
+            x, cells = self.reader.read(self._without_challenger_gaps(view) if self.challenger_gaps else view)
+            margins = self.reader.model.margins(x, cells.offset)
         except InputError as error:
             raise _champion_error(error) from error
+        vectors = {name: batch.vectors[name] for name in challengers.vectors}
+        return replace(batch, vectors=vectors, beside={_KEY: margins})
 
     def _without_challenger_gaps(self, batch: Batch) -> Batch:
         """Blank the challenger's gap markers that are words. One such as -1 stays a number to the champion."""
@@ -123,7 +127,7 @@ class _ScoredTable:
 
     def __init__(self, table: InputTable, reading: _ChampionReader) -> None:
         self._table, self._selection = table, reading.selection(table.schema)
-        self._score = partial(_carrying_margins, reading, self._selection)
+        self._score = partial(reading.with_margins, self._selection)
         self.schema: Schema = table.schema
 
     def splits(self, selection: Selection) -> list[Split]:
@@ -135,13 +139,6 @@ class _ScoredTable:
 
 def _pieces(pieces: Callable[[], Iterator[Piece]], change: Callable[[Batch], Batch]) -> Iterator[Piece]:
     return (replace(piece, batches=lambda read=piece.batches: map(change, read())) for piece in pieces())  # type: ignore[misc]
-
-
-def _carrying_margins(reading: _ChampionReader, champions: Selection, challengers: Selection, batch: Batch) -> Batch:
-    def with_vectors(selection: Selection) -> Batch:
-        return replace(batch, vectors={name: batch.vectors[name] for name in selection.vectors})
-
-    return replace(with_vectors(challengers), beside={_KEY: reading.margins(with_vectors(champions))})
 
 
 class Champion(NamedTuple):

@@ -1,13 +1,10 @@
 """`train`: read the input, fit a model, judge it, and save it if its gates pass."""
 
-from dataclasses import replace
-
 from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.diagnostics.idle_flags import warn_of_idle_flags
-from mlsgd_cli.families.checks import checked_job
 from mlsgd_cli.fitting.final_fit import TrainResult, fit_and_judge
 from mlsgd_cli.io.atomic import Output
-from mlsgd_cli.prepare.build import build_training_set, open_training_files
+from mlsgd_cli.prepare.build import build_training_set
 from mlsgd_cli.report.coefficients import CoefficientPath
 from mlsgd_cli.report.output import report_output
 from mlsgd_cli.runtime import started
@@ -23,16 +20,9 @@ def run_train(settings: Settings, reporter: Reporter) -> TrainResult:
     job = settings.train_job()
     report = report_output(outputs, outputs.output)
     with started(settings, reporter) as runtime:
-        job = checked_job(job)
-        files = open_training_files(runtime, job)
-        auto = None
-        if job.auto:
-            from mlsgd_cli.fitting.auto_search import choose_terms
-
-            job, auto = choose_terms(runtime, files.training, job)
-        data = build_training_set(runtime, files, job)
-        result = fit_and_judge(data, data.trainer(reporter), job.params, reporter, in_detail=report is not None)
-    return write_outputs(replace(result, auto=auto), settings, reporter, output, report)
+        data = build_training_set(runtime, job)
+        result = fit_and_judge(data, data.trainer(reporter), data.job.params, reporter, in_detail=report is not None)
+    return write_outputs(result, settings, reporter, output, report)
 
 
 def write_outputs(

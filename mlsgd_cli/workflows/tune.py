@@ -3,12 +3,11 @@
 from dataclasses import replace
 
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.families.checks import checked_job
 from mlsgd_cli.families.registry import family_of
 from mlsgd_cli.fitting.cross_validation import cross_validate, fit_each
 from mlsgd_cli.fitting.final_fit import TrainResult, fit_and_judge
 from mlsgd_cli.metrics.gates import check_metric_names
-from mlsgd_cli.prepare.build import build_training_set, open_training_files
+from mlsgd_cli.prepare.build import build_training_set
 from mlsgd_cli.report.coefficients import CoefficientPath
 from mlsgd_cli.report.output import report_output
 from mlsgd_cli.runtime import started
@@ -29,9 +28,7 @@ def run_tune(settings: Settings, reporter: Reporter) -> TrainResult:
     with started(settings, reporter) as runtime:
         if search.metric:
             check_metric_names([search.metric], family_of(job.params).metrics(0))
-        job = checked_job(job)
-        files = open_training_files(runtime, job)
-        data = build_training_set(runtime, files, job, search.folds)
+        data = build_training_set(runtime, job, search.folds)
         trainer = data.trainer(reporter)
         grid = cross_validate(data, trainer, search, reporter)
         result = fit_and_judge(data, trainer, grid.best.params, reporter, in_detail=report is not None)

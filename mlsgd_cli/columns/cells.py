@@ -48,10 +48,7 @@ class Cells:
     beside: Mapping[Hashable, Any]
     offset: Floats | None = None  # What is added to each margin. Minus infinity for an exposure of zero.
 
-    def column(self, name: str) -> Floats:
-        """Return a column as numbers, even if it was read as text."""
-        if name in self.number_names:
-            return self.numbers[:, self.number_names.index(name)]
+    def text_as_numbers(self, name: str) -> Floats:
         coded = self.texts[name]
         return _parse(as_digits(coded.trimmed), self.style).values[coded.codes]
 

@@ -29,10 +29,6 @@ class Quantiles:
         return _grouped(lows[order], highs[order], counts[order], max(self.dropped_bits, other.dropped_bits))
 
     @property
-    def highest(self) -> float:
-        return float(self.highs.max(initial=-np.inf))
-
-    @property
     def rows(self) -> int:
         return int(self.counts.sum())
 
@@ -42,7 +38,8 @@ class Quantiles:
 
     def at(self, shares: Floats) -> Floats:
         """Return values that occur, each with about that share of the rows below it."""
-        return np.where(shares < 1, self.lows[self.groups_at(np.floor(shares * self.rows + 1e-9))], self.highest)
+        groups = self.groups_at(np.floor(shares * self.rows + 1e-9))
+        return np.where(shares < 1, self.lows[groups], self.highs[-1])
 
 
 def _grouped(lows: Floats, highs: Floats, counts: Ints | None, dropped_bits: int) -> Quantiles:

@@ -67,7 +67,7 @@ class Frame:
         """Return a column as numbers, with NaN for a gap."""
         if column in self.positions:
             return self.cells.numbers[:, self.positions[column]]
-        return self.once(("numbers", column), lambda: self.cells.column(column))
+        return self.once(("numbers", column), lambda: self.cells.text_as_numbers(column))
 
     def coded(self, column: str) -> Coded:
         if column in self.cells.texts:

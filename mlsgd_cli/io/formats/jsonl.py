@@ -133,9 +133,9 @@ class JsonTable(TextTable):
         self.shape, self._paths = shape, shape.columns
         found = {folded(name) for name in [*self._paths, *self.text.source.values]}
         wanted = context.options.model_columns
+        absent = [name for name in wanted if folded(name) not in found]
         # With none of the model's keys it is some other file, and the missing column is the better message.
-        self.absent = [name for name in wanted if folded(name) not in found]
-        self.absent = self.absent if len(self.absent) < len(wanted) else []
+        self.absent = absent if len(absent) < len(wanted) else []
         self._paths |= {name: list({(name,): None, tuple(name.split(".")): None}) for name in self.absent}
         columns = (self._column(name, paths) for name, paths in self._paths.items())
         self.schema = Schema(self.text.source.name, "jsonl", tuple(columns))

@@ -104,8 +104,8 @@ def read_linear(stage: Stage) -> Model:
     offset = Record(params).optional("offsetCol", str)
     if len(intercepts) != len(coefficients.values) or (len(intercepts) > 1 and not multinomial):
         raise ValueError("the intercepts do not match the coefficients")
-    finite_intercepts = ~np.isnan(intercepts) if family.has_probabilities else np.isfinite(intercepts)
-    if not (np.isfinite(coefficients.values).all() and finite_intercepts.all()):
+    are_usable = ~np.isnan(intercepts) if family.has_probabilities else np.isfinite(intercepts)
+    if not (np.isfinite(coefficients.values).all() and are_usable.all()):
         raise InputError("some of its coefficients are NaN or infinite")
     classes = len(intercepts) if multinomial else 2
     return Model(

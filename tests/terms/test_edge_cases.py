@@ -57,6 +57,7 @@ def test_the_commonest_level_is_kept_although_counting_has_dropped_it_on_the_way
     for part in range(12):  # In each file, 30 levels of its own are more common than the one that all files share.
         cells = [f"own{part}-{number}" for number in range(30)] * 6 + ["shared"]
         write(f"data/{part:02}.csv", "id,label\n" + "".join(f"{cell},{at % 2}\n" for at, cell in enumerate(cells)))
+    write("data/last.csv", "id,label\n" + "runner-up,1\n" * 8)
     train("data", *RIDGE, *terms("levels(id)"), "--max-categories", 1)
     assert list(coefficients()) == ["id=shared", "(intercept)"]
 

@@ -78,11 +78,12 @@ def measure_drift(runtime: Runtime, settings: Settings, model: Model, profile: P
 
 
 def profile_of(model: Model) -> Profile:
-    if model.profile:
-        return model.profile
-    reason = "the mlsgd that saved it kept none" if model.training else "Spark saves none"
-    if "batches" in model.training:
+    if "batches" in model.training:  # Any profile is that of --initial-model, whose rows and scores were others.
         reason = "stream keeps none"
+    elif model.profile:
+        return model.profile
+    else:
+        reason = "the mlsgd that saved it kept none" if model.training else "Spark saves none"
     raise InputError(f"drift needs a summary of the model's training rows, and {reason}. train and tune save one.")
 
 

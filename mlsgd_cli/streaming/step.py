@@ -93,6 +93,7 @@ def _at_full_width(model: Model, job: StreamJob) -> Model:
         weight_col=options.weight_col or model.weight_col,
         id_cols=options.id_cols or model.id_cols,
         inference=None,
+        provenance=None,
     )
 
 

@@ -128,6 +128,12 @@ def test_an_initial_model_fixes_the_columns_and_is_not_forgotten(churn_model):
     assert 0 < (after.probability - before.probability).abs().max() < 0.1
 
 
+def test_a_streamed_model_does_not_pass_for_its_initial_model(churn_model):
+    stream(HOLDOUT, "--initial-model", churn_model)
+    assert result("inspect", "model")["provenance"] is None
+    assert "stream keeps none" in refusal("drift", "model", HOLDOUT)
+
+
 def test_kill_9_and_rerun_ends_with_the_model_of_an_unbroken_run():
     land(*make_data(rows=4000), 80)
     stream("landing", "--half-life", 500, model="unbroken")

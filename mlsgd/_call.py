@@ -13,10 +13,7 @@ import numpy as np
 import scipy.linalg  # noqa: F401 (it has a BLAS of its own, which must be loaded to be limited)
 
 from mlsgd._errors import DataError, GateError, Notice, UsageError, as_keywords
-from mlsgd_cli.core import errors
-from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.core.scopes import SharedContext, variables_restored
-from mlsgd_cli.core.strict_json import json_line
+from mlsgd_cli.core import Reporter, SharedContext, errors, json_line, variables_restored
 
 with variables_restored(["KMP_DUPLICATE_LIB_OK"]):
     from threadpoolctl import threadpool_limits

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Protocol, TypeAlias
 
 import pyarrow as pa
 
-from mlsgd_cli.core.errors import InputError, SettingError, quoted
+from mlsgd_cli.core import InputError, SettingError, quoted
 from mlsgd_cli.settings.values import InMemory
 
 if TYPE_CHECKING:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from mlsgd_cli.core.errors import spell_settings
+from mlsgd_cli.core import spell_settings
 from mlsgd_cli.settings.commands import COMMANDS, settings_for
 from mlsgd_cli.settings.values import TRUTH
 

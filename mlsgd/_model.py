@@ -13,9 +13,7 @@ from mlsgd._data import Data, Location, is_pandas
 from mlsgd._keywords import DriftKeywords, EvaluateKeywords, ExportKeywords, PredictKeywords
 from mlsgd._settings import checked, showing_keywords
 from mlsgd_cli import model as core
-from mlsgd_cli.core.errors import counted, listing
-from mlsgd_cli.core.locations import location
-from mlsgd_cli.core.wording import shown
+from mlsgd_cli.core import counted, listing, location, shown
 from mlsgd_cli.metrics.gates import failures
 from mlsgd_cli.report.coefficients import inference_table, largest_coefficients, listed_columns
 from mlsgd_cli.report.fields import drift_fields, evaluation_fields, inspected_fields, model_fields

@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from mlsgd._data import sources
-from mlsgd_cli.core.errors import SettingError, quoted
-from mlsgd_cli.core.names import nearest
+from mlsgd_cli.core import SettingError, nearest, quoted
 from mlsgd_cli.model import Model
 from mlsgd_cli.settings.commands import settings_for
 from mlsgd_cli.settings.run import Settings

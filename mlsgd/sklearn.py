@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, Unpack
 import numpy as np
 import pyarrow as pa
 
-from mlsgd_cli.core.extras import missing_extra
+from mlsgd_cli.core import missing_extra
 from mlsgd_cli.settings.commands import settings_for
 
 try:
@@ -32,7 +32,7 @@ from mlsgd._model import Model
 from mlsgd._settings import showing_keywords
 from mlsgd_cli.columns.labels import Labels, class_numbers, weighted_classes
 from mlsgd_cli.columns.roles import DEFAULT_LABEL
-from mlsgd_cli.core.array_types import Floats
+from mlsgd_cli.data import Floats
 from mlsgd_cli.families.registry import ALGORITHMS, family_of
 from mlsgd_cli.settings.fitting import FitParams
 from mlsgd_cli.settings.setting import pick

@@ -12,17 +12,14 @@ from mlsgd_cli.columns.census import Census, Finding
 from mlsgd_cli.columns.labels import Labels, choose_labels
 from mlsgd_cli.columns.levels import Coded, LevelCounts
 from mlsgd_cli.columns.roles import Roles
-from mlsgd_cli.core.array_types import Bools, Floats, Ints
-from mlsgd_cli.core.batch import Batch
-from mlsgd_cli.core.dataset import Dataset
+from mlsgd_cli.core import Reporter
 from mlsgd_cli.core.limits import MAX_CLASSES
-from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.matrix.block import Block
-from mlsgd_cli.matrix.matrix import Matrix
+from mlsgd_cli.data import Batch, Bools, Dataset, Floats, Ints
+from mlsgd_cli.matrix import Block, Matrix
 from mlsgd_cli.runtime import Input, Runtime
 from mlsgd_cli.settings.columns import ColumnOptions
 from mlsgd_cli.settings.reading import ReadOptions
-from mlsgd_cli.terms.frame import Frame
+from mlsgd_cli.terms import Frame
 from mlsgd_cli.training.folds import HELD_OUT
 
 Audit: TypeAlias = Callable[[Frame, ReadOptions], None]
@@ -88,7 +85,6 @@ def settle_labels(
     *,
     many_allowed: bool,
 ) -> Labels:
-    """Choose the classes and their order from the labels that were counted."""
     assert counts is not None
     assert roles.label is not None
     if census.is_numeric(roles.label):

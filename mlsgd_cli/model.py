@@ -8,19 +8,16 @@ import numpy as np
 
 from mlsgd_cli.columns.labels import Labels
 from mlsgd_cli.columns.roles import DEFAULT_LABEL
-from mlsgd_cli.core.array_types import Floats, Ints
-from mlsgd_cli.core.errors import InputError, counted
-from mlsgd_cli.core.slots import SlotRules
+from mlsgd_cli.core import InputError, counted
+from mlsgd_cli.data import Floats, Ints, SlotRules
 from mlsgd_cli.families.family import Family
-from mlsgd_cli.matrix.indexing import positions_in
-from mlsgd_cli.matrix.matrix import Matrix
+from mlsgd_cli.matrix import Matrix, positions_in
 from mlsgd_cli.metrics.inference import Inference
 from mlsgd_cli.metrics.profile import Profile
 from mlsgd_cli.settings.columns import Offset
 from mlsgd_cli.settings.deciding import Thresholds
 from mlsgd_cli.settings.fitting import ClassWeights, FitParams
-from mlsgd_cli.terms.design import Design
-from mlsgd_cli.terms.rules import bounded
+from mlsgd_cli.terms import Design, bounded
 
 
 @dataclass(frozen=True)

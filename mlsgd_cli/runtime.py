@@ -5,11 +5,8 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 
 from mlsgd_cli.columns.roles import Roles
-from mlsgd_cli.core.batch import Schema
-from mlsgd_cli.core.dataset import Engine, Split
-from mlsgd_cli.core.errors import SettingError, flag
-from mlsgd_cli.core.extras import require_extra
-from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core import Reporter, SettingError, flag, require_extra
+from mlsgd_cli.data import Engine, Schema, Split
 from mlsgd_cli.engine.local import LocalEngine
 from mlsgd_cli.io.listing import find_sources
 from mlsgd_cli.io.opening import EmptyInputError, open_tables

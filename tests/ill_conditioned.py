@@ -15,7 +15,7 @@ from truth import spreads
 
 from mlsgd_cli.core.errors import InputError
 from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.core.slots import SlotRules
+from mlsgd_cli.data.slots import SlotRules
 from mlsgd_cli.matrix.block import Block
 from mlsgd_cli.matrix.matrix import Matrix
 from mlsgd_cli.matrix.parts import Dense, Sparse

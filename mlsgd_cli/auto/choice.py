@@ -13,14 +13,8 @@ from mlsgd_cli.auto.leaks import share_explained
 from mlsgd_cli.auto.search import ForwardSelection
 from mlsgd_cli.auto.variables import Candidates, Variable
 from mlsgd_cli.columns.date_clues import settled_format
-from mlsgd_cli.core.errors import flag, listing, quoted
-from mlsgd_cli.core.names import folded, matching_names
-from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.terms.date import CalendarPart, Trend
-from mlsgd_cli.terms.learn import learn_terms
-from mlsgd_cli.terms.numeric import Numeric
-from mlsgd_cli.terms.request import Request
-from mlsgd_cli.terms.term import Findings, Term
+from mlsgd_cli.core import Reporter, flag, folded, listing, matching_names, quoted
+from mlsgd_cli.terms import CalendarPart, Findings, Numeric, Request, Term, Trend, learn_terms
 
 _LEAKING_SHARE = 0.9
 

@@ -12,10 +12,9 @@ from mlsgd_cli.auto.sample import SearchSample
 from mlsgd_cli.columns.census import Census, Finding
 from mlsgd_cli.columns.date_clues import audit_dates, settled_format
 from mlsgd_cli.columns.words import words_of
-from mlsgd_cli.core.array_types import Floats
-from mlsgd_cli.core.batch import Kind, Place
-from mlsgd_cli.core.errors import InputError
-from mlsgd_cli.terms.term import Findings
+from mlsgd_cli.core import InputError
+from mlsgd_cli.data import Floats, Kind, Place
+from mlsgd_cli.terms import Findings
 
 NUMBER, CODES, LEVELS, DATE, WORDS, VECTOR = "number", "codes", "levels", "date", "words", "vector"
 ROW_NAME, UNCLEAR_DATE, EMPTY = "row ids", "unclear dates", "constant"

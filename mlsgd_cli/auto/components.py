@@ -8,11 +8,9 @@ import numpy as np
 
 from mlsgd_cli.auto.evidence import Residuals, evidence_for
 from mlsgd_cli.auto.sample import SearchSample
-from mlsgd_cli.core.array_types import Floats, Ints
-from mlsgd_cli.matrix.combine import packed
-from mlsgd_cli.matrix.matrix import Matrix
-from mlsgd_cli.terms.design import Design
-from mlsgd_cli.terms.term import Term
+from mlsgd_cli.data import Floats, Ints
+from mlsgd_cli.matrix import Matrix, packed
+from mlsgd_cli.terms import Design, Term
 
 _MOST_ROTATED = 256
 _STRONGEST = 100.0  # Times the curvature. All the rows may yet find a use for what the sample cannot.

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlsgd_cli.core.array_types import Floats, Ints
+from mlsgd_cli.data import Floats, Ints
 
 _STRENGTHS = np.geomspace(1e-4, 1e3, 29)  # The grid that is searched, in units of a feature's typical curvature.
 _MOST_EXACT = 300

@@ -9,16 +9,12 @@ import numpy as np
 from mlsgd_cli.auto.components import Component
 from mlsgd_cli.auto.evidence import Residuals
 from mlsgd_cli.auto.sample import SearchSample
-from mlsgd_cli.core.array_types import Floats
-from mlsgd_cli.core.dataset import Summable
-from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.core.slots import SlotRules
+from mlsgd_cli.core import Reporter
+from mlsgd_cli.data import Floats, SlotRules, Summable
 from mlsgd_cli.families.family import Family
-from mlsgd_cli.matrix.block import Block
-from mlsgd_cli.matrix.combine import packed, side_by_side
-from mlsgd_cli.matrix.matrix import Matrix
+from mlsgd_cli.matrix import Block, Matrix, packed, side_by_side
 from mlsgd_cli.settings.fitting import FitParams
-from mlsgd_cli.terms.design import Design
+from mlsgd_cli.terms import Design
 from mlsgd_cli.training.fit import Trainer
 
 _ENTRIES_PER_BLOCK = 400_000

@@ -5,7 +5,7 @@ import numpy as np
 from mlsgd_cli.auto.columns import NUMBER, VECTOR, InferredColumn
 from mlsgd_cli.auto.fits import SampleFit
 from mlsgd_cli.auto.sample import SearchSample
-from mlsgd_cli.core.array_types import Ints
+from mlsgd_cli.data import Ints
 
 _RANGES = 64
 _LEAST_CHECKED = 20

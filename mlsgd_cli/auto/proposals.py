@@ -13,10 +13,9 @@ from mlsgd_cli.auto.evidence import Residuals, evidence_for, sums_by
 from mlsgd_cli.auto.fits import Fitter, SampleFit
 from mlsgd_cli.auto.sample import SearchSample
 from mlsgd_cli.auto.variables import Variable
+from mlsgd_cli.core import Reporter
 from mlsgd_cli.core.limits import MAX_COMBINATIONS
-from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.terms.cross import Cross
-from mlsgd_cli.terms.term import Term
+from mlsgd_cli.terms import Cross, Term
 
 Group: TypeAlias = tuple[Variable, ...]  # One variable, or those of a cross.
 _EVIDENCE_TO_TRY = 0.05  # It is low because the terms in use hide part of a new one's worth until a joint fit.

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from mlsgd_cli.auto.evidence import Residuals
-from mlsgd_cli.core.array_types import Floats, Ints
-from mlsgd_cli.matrix.block import Block
-from mlsgd_cli.terms.frame import Frame
+from mlsgd_cli.data import Floats, Ints
+from mlsgd_cli.matrix import Block
+from mlsgd_cli.terms import Frame
 
 Result = TypeVar("Result")
 _MOST_ROWS, _LEAST_ROWS = 80_000, 12_000

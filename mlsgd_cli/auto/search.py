@@ -9,9 +9,8 @@ from mlsgd_cli.auto.components import Component
 from mlsgd_cli.auto.fits import Fitter, SampleFit
 from mlsgd_cli.auto.proposals import Group, extend, promising_crosses
 from mlsgd_cli.auto.variables import Variable
-from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.terms.term import Term
-from mlsgd_cli.terms.text import Text
+from mlsgd_cli.core import Reporter
+from mlsgd_cli.terms import Term, Text
 
 _MAIN_EFFECT_ROUNDS, _CROSS_ROUNDS = 2, 4
 _MAIN_EFFECTS_PER_ROUND, _CROSSES_PER_ROUND = 100, 10

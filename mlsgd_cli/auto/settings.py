@@ -6,12 +6,10 @@ from dataclasses import replace
 from mlsgd_cli.auto.components import Component
 from mlsgd_cli.auto.fits import SampleFit
 from mlsgd_cli.auto.sample import SearchSample
-from mlsgd_cli.core.names import matching_names
+from mlsgd_cli.core import matching_names
 from mlsgd_cli.settings.columns import ColumnOptions
 from mlsgd_cli.settings.jobs import TrainJob
-from mlsgd_cli.terms.levels import Levels
-from mlsgd_cli.terms.request import Request
-from mlsgd_cli.terms.term import Term, spelled
+from mlsgd_cli.terms import Levels, Request, Term, spelled
 
 MOST_LEVELS = 100_000
 

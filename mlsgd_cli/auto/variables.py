@@ -10,16 +10,9 @@ import numpy as np
 from mlsgd_cli.auto import columns
 from mlsgd_cli.auto.columns import InferredColumn
 from mlsgd_cli.auto.sample import SearchSample
-from mlsgd_cli.core.array_types import Ints
-from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.terms.bins import Bins
-from mlsgd_cli.terms.date import CalendarPart, Trend
-from mlsgd_cli.terms.learn import fit_terms
-from mlsgd_cli.terms.levels import Levels
-from mlsgd_cli.terms.missing import Missing
-from mlsgd_cli.terms.spline import Spline
-from mlsgd_cli.terms.term import Plain, Term
-from mlsgd_cli.terms.text import Text
+from mlsgd_cli.core import Reporter
+from mlsgd_cli.data import Ints
+from mlsgd_cli.terms import Bins, CalendarPart, Levels, Missing, Plain, Spline, Term, Text, Trend, fit_terms
 
 _MAIN_EFFECT_KNOTS = (4, 8, 20, 60, 200)
 _FACTOR_KNOTS = (3, 6, 12, 24, 48, 96)

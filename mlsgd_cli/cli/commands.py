@@ -10,7 +10,7 @@ from mlsgd_cli.cli.options import command
 from mlsgd_cli.cli.signals import on_first_signal
 from mlsgd_cli.cli.stream_view import StreamView
 from mlsgd_cli.cli.terminal import Section, Terminal, scores_sink
-from mlsgd_cli.core.errors import SettingError, fail_gates
+from mlsgd_cli.core import SettingError, fail_gates
 from mlsgd_cli.settings.output import OutputOptions
 from mlsgd_cli.settings.run import Settings
 from mlsgd_cli.settings.scoring import InspectOptions

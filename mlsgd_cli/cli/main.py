@@ -14,9 +14,7 @@ from mlsgd_cli import __version__
 from mlsgd_cli.cli.commands import drift, evaluate, export, inspect, predict, stream, train, tune
 from mlsgd_cli.cli.process import configure_process
 from mlsgd_cli.cli.signals import Signalled, raise_on_signals
-from mlsgd_cli.core.errors import GateFailedError, MlsgdError, ResourceError, as_flags
-from mlsgd_cli.core.strict_json import json_failure
-from mlsgd_cli.core.wording import printable
+from mlsgd_cli.core import GateFailedError, MlsgdError, ResourceError, as_flags, json_failure, printable
 
 _BUG = 70
 
@@ -53,7 +51,6 @@ def commands() -> None:
 
 
 def run(arguments: list[str]) -> int:
-    """Run a command, and return its exit code."""
     # The command corrects this once it has read its flags, which it may never get to do.
     printing = SimpleNamespace(as_json="--json" in arguments, debug="--debug" in arguments)
     try:
@@ -77,7 +74,6 @@ def run(arguments: list[str]) -> int:
 
 
 def _explained(error: Exception) -> tuple[str, int]:
-    """Return an error's message and exit code."""
     if isinstance(error, click.ClickException):
         return error.format_message(), error.exit_code
     if isinstance(error, MlsgdError):

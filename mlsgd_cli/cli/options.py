@@ -9,7 +9,7 @@ from click.core import ParameterSource
 
 from mlsgd_cli.cli.process import prepare_for_dask
 from mlsgd_cli.cli.terminal import Terminal
-from mlsgd_cli.core.errors import SettingError, as_flags
+from mlsgd_cli.core import SettingError, as_flags
 from mlsgd_cli.settings.commands import most_needed, sections_of, settings_for, why_not
 from mlsgd_cli.settings.output import CommonOptions
 from mlsgd_cli.settings.run import Settings

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from mlsgd_cli.cli.terminal import Section
-from mlsgd_cli.core.wording import shown
+from mlsgd_cli.core import shown
 from mlsgd_cli.report.fields import grid_point_fields, model_fields
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ def evaluation_sections(result: Evaluation) -> list[Section]:
     """Return what `evaluate` prints. Segments show their main metrics and the gated ones, and --json has all."""
     metrics = result.headline_metrics
     segments = [(by.column, by.shown, part.rows, *map(part.metrics.get, metrics)) for by, part in result.segments]
-    deciles = [(number, *vars(decile).values()) for number, decile in enumerate(result.assessment.deciles, 1)]
+    deciles = [(number, *decile) for number, decile in enumerate(result.assessment.deciles, 1)]
     return non_empty(
         _metrics_section({"weighted" if result.weighted else "value": result.assessment}),
         _confusion_section(result.assessment),

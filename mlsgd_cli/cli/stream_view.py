@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mlsgd_cli.cli.terminal import Section, Terminal, print_sections, rich_table
-from mlsgd_cli.core.errors import as_flags
-from mlsgd_cli.core.strict_json import json_line
+from mlsgd_cli.core import as_flags, json_line
 from mlsgd_cli.settings.output import CommonOptions
 
 if TYPE_CHECKING:
@@ -24,8 +23,6 @@ _HEIGHTS = "▁▂▃▄▅▆▇█"
 
 
 class StreamView(Terminal):
-    """The terminal of `stream`, which shows each batch as it is learned."""
-
     def __init__(self, options: CommonOptions) -> None:
         super().__init__(replace(options, debug=False))
         self.draws_progress = False

@@ -9,10 +9,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
 import click
 
-from mlsgd_cli.core.errors import SettingError, as_flags
-from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.core.strict_json import json_line
-from mlsgd_cli.core.wording import printable, shown
+from mlsgd_cli.core import Reporter, SettingError, as_flags, json_line, printable, shown
 from mlsgd_cli.settings.output import CommonOptions
 
 if TYPE_CHECKING:
@@ -25,8 +22,6 @@ _SECONDS_BEFORE_PROGRESS = 0.2
 
 
 class Section(NamedTuple):
-    """A titled table of a result."""
-
     title: str
     rows: Sequence[Sequence[object]]
     header: Sequence[str] = ()
@@ -34,8 +29,6 @@ class Section(NamedTuple):
 
 
 class Terminal(Reporter):
-    """The reporter of a command, which also prints its result."""
-
     def __init__(self, options: CommonOptions) -> None:
         super().__init__()
         self.as_json = options.json
@@ -86,7 +79,6 @@ class Terminal(Reporter):
         self.clear_progress()
 
     def result(self, fields: Callable[[], dict[str, Any]], sections: Callable[[], Sequence[Section]]) -> None:
-        """Print JSON if it was asked for, else the sections."""
         self.clear_progress()
         if self.as_json:
             reader = {"reader": self.reader} if self.reader else {}

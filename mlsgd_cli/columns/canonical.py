@@ -10,9 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mlsgd_cli.columns.numerals import as_digits
-from mlsgd_cli.core.array_types import Bools
-from mlsgd_cli.core.arrays import matches
-from mlsgd_cli.core.float32 import WRITTEN_DIGITS
+from mlsgd_cli.data import WRITTEN_DIGITS, Bools, matches
 
 NAN_SPELLINGS = ("NaN", "nan", "-nan")  # Nan is a name, and NAN an airport.
 # With a point or a signed exponent, and no padding: 007, +5 and 12E3 are more likely codes.

@@ -17,12 +17,9 @@ from mlsgd_cli.columns.levels import Coded
 from mlsgd_cli.columns.numerals import ParsedNumbers, as_digits, is_one_of, read_numbers
 from mlsgd_cli.columns.roles import Roles
 from mlsgd_cli.columns.units import PERCENT, disagreement
-from mlsgd_cli.core.array_types import Bools, Floats
-from mlsgd_cli.core.arrays import matches, to_bools
-from mlsgd_cli.core.batch import Batch, Fault, Kind, NumberStyle, Place
-from mlsgd_cli.core.errors import flag, listing
-from mlsgd_cli.core.float32 import with_float32_twins
-from mlsgd_cli.matrix.matrix import Matrix
+from mlsgd_cli.core import flag, listing
+from mlsgd_cli.data import Batch, Bools, Fault, Floats, Kind, NumberStyle, Place, matches, to_bools, with_float32_twins
+from mlsgd_cli.matrix import Matrix
 
 Reason: TypeAlias = str | Callable[[int], str]  # The function takes the cell's position.
 _DATE = r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.](\d\d?|[A-Za-z]{3})[-/.](\d\d){1,2})([T ]\d\d?:\d\d.*)?$"

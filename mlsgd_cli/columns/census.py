@@ -7,9 +7,8 @@ from enum import Enum, auto
 from typing import TypeVar
 
 from mlsgd_cli.columns.units import PERCENT
-from mlsgd_cli.core.batch import Fault, OddRow
-from mlsgd_cli.core.errors import counted, flag, quoted
-from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core import Reporter, counted, flag, quoted
+from mlsgd_cli.data import Fault, OddRow
 
 _MOST_COLUMNS_NAMED = 10
 _ONE_UNIT = f"Write the column in one unit, or name it in {flag('categorical-cols')} or {flag('drop-cols')}"
@@ -105,11 +104,9 @@ class Census:
                 raise replace(first, reason=reason).error()
 
     def unit_of(self, numbers: Collection[str | None]) -> dict[str, str]:
-        """Return the unit of each of these columns that has one."""
         return {column: next(iter(cells)) for column, cells in self.units.items() if column in numbers}
 
     def announce(self, reporter: Reporter, filled_columns: Collection[str], prefix: str = "") -> None:
-        """Tell what was skipped, filled in or ignored."""
         reporter.note_rows(self.rows, self.counts[Finding.COMPILED_ROW, ""])
         for kind, (noun, template) in _ROW_NOTICES.items():
             if count := self.counts[kind, ""]:

@@ -12,10 +12,8 @@ from mlsgd_cli.columns.date_layouts import ORDERS
 from mlsgd_cli.columns.dates import Dates, read_dates
 from mlsgd_cli.columns.levels import Coded
 from mlsgd_cli.columns.zones import years_of
-from mlsgd_cli.core.array_types import Bools, Floats
-from mlsgd_cli.core.batch import USUAL_FIRST_YEAR, DateStyle, Fault, Place
-from mlsgd_cli.core.errors import InputError, flag, quoted
-from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core import InputError, Reporter, flag, quoted
+from mlsgd_cli.data import USUAL_FIRST_YEAR, Bools, DateStyle, Fault, Floats, Place
 
 FIRST_YEARS = range(1901, 2001)  # With any of them 00 is 2000, which had a 29 February.
 _AROUND_A_MONTH = r"^(?P<first>\d\d?)[-/ ]?[A-Za-z]{3,9}\.?[-/ ]?(?P<last>\d\d)(?:$|[T, ])"

@@ -2,7 +2,7 @@
 
 import re
 
-from mlsgd_cli.core.errors import SettingError, flag, quoted
+from mlsgd_cli.core import SettingError, flag, quoted
 
 MONTH_NAMES = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
 _MONTH_NAME = r"(?P<name>[A-Za-z]{3})[A-Za-z]{0,6}\.?"

@@ -10,9 +10,7 @@ import pyarrow.compute as pc
 from mlsgd_cli.columns.date_layouts import MONTH_NAMES, UNMISTAKABLE, layout_of
 from mlsgd_cli.columns.numerals import read_numbers
 from mlsgd_cli.columns.zones import DAY, offset_of, offsets_at
-from mlsgd_cli.core.array_types import Bools, Floats
-from mlsgd_cli.core.arrays import to_bools
-from mlsgd_cli.core.batch import USUAL_FIRST_YEAR, DateStyle, NumberStyle
+from mlsgd_cli.data import USUAL_FIRST_YEAR, Bools, DateStyle, Floats, NumberStyle, to_bools
 
 ALL_SECONDS = 253_402_300_800  # Up to the year 10000.
 

@@ -11,12 +11,9 @@ import pyarrow.compute as pc
 
 from mlsgd_cli.columns.numerals import BOOLEANS, LIKELY_MARKERS, MISSING_MARKERS, as_digits, read_numbers
 from mlsgd_cli.columns.units import PERCENT
-from mlsgd_cli.core.array_types import Floats
-from mlsgd_cli.core.arrays import matches, to_bools
-from mlsgd_cli.core.batch import NumberStyle
-from mlsgd_cli.core.errors import InputError, SettingError, flag, listing, quoted
+from mlsgd_cli.core import InputError, Reporter, SettingError, flag, listing, quoted
 from mlsgd_cli.core.limits import MAX_CLASSES, MAX_CLASSES_UNASKED
-from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.data import Floats, NumberStyle, matches, to_bools
 from mlsgd_cli.settings.fitting import ClassWeights
 
 UNKNOWN = -1
@@ -89,7 +86,6 @@ def class_factors(class_weights: ClassWeights, spellings: pa.Array) -> Floats:
 
 
 def weighted_classes(class_weights: ClassWeights, labels: Labels) -> list[int]:
-    """Return the number of each class that has a class weight."""
     names = [name for name, _ in class_weights]
     numbers = labels.numbers(pa.array(names, pa.string()))
     if unknown := [name for name, number in zip(names, numbers, strict=True) if not number >= 0]:

@@ -9,8 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mlsgd_cli.columns.canonical import canonical, is_nan, rewritten
-from mlsgd_cli.core.array_types import Bools, Floats, Ints
-from mlsgd_cli.core.arrays import to_bools
+from mlsgd_cli.data import Bools, Floats, Ints, to_bools
 
 _MOST_COUNTED = 100_000
 _LEAST_WORTH_GROUPING = 4096

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from mlsgd_cli.columns.canonical import CLOCK, canonical, characters_of, rewritten, where_matches, written_out
 from mlsgd_cli.columns.string_index import StringIndex
-from mlsgd_cli.core.array_types import Ints
+from mlsgd_cli.data import Ints
 
 # What DuckDB or PostgreSQL load into a boolean column, and then print as true and false.
 TRUTH_WORDS = {"true": ("yes", "y", "t", "on"), "false": ("no", "n", "f", "off")}

@@ -12,10 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mlsgd_cli.columns.units import PERCENT, UNIT, has_no_third_decimal, may_group_with_points, unit_name
-from mlsgd_cli.core.array_types import Bools, Floats
-from mlsgd_cli.core.arrays import matches, to_bools
-from mlsgd_cli.core.batch import NumberStyle
-from mlsgd_cli.core.errors import flag
+from mlsgd_cli.core import flag
+from mlsgd_cli.data import Bools, Floats, NumberStyle, matches, to_bools
 
 _LIKELY_GAPS = (  # With no number beside them, these are as likely to be levels.
     *(".", "..", "-", "--", "---", "\u2013", "\u2014", "None", "nil", "missing", "undefined", "n.a.", "-nan"),

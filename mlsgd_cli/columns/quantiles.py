@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlsgd_cli.core.array_types import Floats, Ints
-from mlsgd_cli.core.grouping import group_starts
+from mlsgd_cli.data import Floats, Ints, group_starts
 
 _MOST_GROUPS = 4096
 

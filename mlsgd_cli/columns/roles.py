@@ -7,9 +7,8 @@ from functools import partial
 from typing import NamedTuple
 
 from mlsgd_cli.columns.census import Census, Finding
-from mlsgd_cli.core.batch import Column, Kind, Origin, Schema, Selection
-from mlsgd_cli.core.errors import InputError, SettingError, flag, listing, quoted
-from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core import InputError, Reporter, SettingError, flag, listing, quoted
+from mlsgd_cli.data import Column, Kind, Origin, Schema, Selection
 from mlsgd_cli.settings.columns import ColumnOptions, Offset
 from mlsgd_cli.settings.fitting import ClassWeights
 
@@ -196,7 +195,6 @@ def _default_features(
 
 
 def misread_as_numbers(roles: Roles, census: Census) -> list[str]:
-    """Name the columns that began with numbers and proved to be text."""
     return [name for name in roles.named(Kind.NUMBER) if not census.is_numeric(name)]
 
 

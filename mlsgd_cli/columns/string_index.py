@@ -7,8 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mlsgd_cli.columns.murmur import hash_texts
-from mlsgd_cli.core.array_types import Ints
-from mlsgd_cli.core.arrays import to_bools
+from mlsgd_cli.data import Ints, to_bools
 
 _FEW_KEYS = 8192
 _SLOTS_PER_KEY = 4

@@ -7,8 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mlsgd_cli.core.array_types import Ints
-from mlsgd_cli.core.arrays import to_bools
+from mlsgd_cli.data import Ints, to_bools
 
 _RUN_BYTES = 1 << 20
 # By their blocks, so that the words do not change with the version of Unicode that a library knows.

@@ -9,8 +9,8 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
 
-from mlsgd_cli.core.array_types import Floats, Ints
-from mlsgd_cli.core.errors import InputError, quoted
+from mlsgd_cli.core import InputError, quoted
+from mlsgd_cli.data import Floats, Ints
 
 DAY = 86_400
 # No zone changed before these years. After them all is as it was 400 years before, since the calendar repeats.

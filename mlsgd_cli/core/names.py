@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
-from mlsgd_cli.core.errors import quoted
+from mlsgd_cli.core.wording import quoted
 
 
 def folded(name: str) -> str:

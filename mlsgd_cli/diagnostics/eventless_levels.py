@@ -2,16 +2,12 @@
 
 import numpy as np
 
-from mlsgd_cli.core.array_types import Bools, Floats, Ints
-from mlsgd_cli.core.dataset import Summable
-from mlsgd_cli.core.errors import flag, listing
-from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core import Reporter, flag, listing
+from mlsgd_cli.data import Bools, Floats, Ints, Summable
 from mlsgd_cli.diagnostics.feature_names import recognisable_names
-from mlsgd_cli.matrix.block import Block
-from mlsgd_cli.matrix.matrix import Matrix
+from mlsgd_cli.matrix import Block, Matrix
 from mlsgd_cli.model import Model
-from mlsgd_cli.terms.numeric import Numeric
-from mlsgd_cli.terms.vector import Vector
+from mlsgd_cli.terms import Numeric, Vector
 from mlsgd_cli.training.summary import Summary
 
 _NEARLY_NOTHING = 0.1  # Of the rate of all rows.

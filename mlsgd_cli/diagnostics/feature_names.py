@@ -1,9 +1,7 @@
 """Features under the names that a notice gives them."""
 
-from mlsgd_cli.core.array_types import Ints
-from mlsgd_cli.terms.design import Design
-from mlsgd_cli.terms.hashed import Hashed
-from mlsgd_cli.terms.spline import Spline
+from mlsgd_cli.data import Ints
+from mlsgd_cli.terms import Design, Hashed, Spline
 
 
 def recognisable_names(design: Design, positions: Ints) -> list[str]:

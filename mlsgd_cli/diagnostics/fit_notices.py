@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from mlsgd_cli.core.errors import flag, listing
-from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core import Reporter, flag, listing
 from mlsgd_cli.diagnostics.feature_names import recognisable_names
 from mlsgd_cli.diagnostics.huge_cells import warn_about_huge_cells, warn_about_huge_labels
 from mlsgd_cli.metrics.assessment import Assessment
@@ -63,7 +62,6 @@ def warn_about_fit(
 def _warn_of_imbalance(
     model: Model, training: Assessment, trainer: Trainer, params: FitParams, reporter: Reporter
 ) -> None:
-    """Warn if the predictions do not add up to the labels."""
     # A quantile or a margin is no mean, and labels of both signs may have no total to speak of.
     family, summary, ratio = model.family, trainer.summary, training.metrics.get(RATIO)
     if not family.predicts_mean or ratio is None or not abs(ratio - 1) > _MOST_IMBALANCE:

@@ -4,14 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlsgd_cli.core.batch import Kind
-from mlsgd_cli.core.errors import flag, quoted
-from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core import Reporter, flag, quoted
+from mlsgd_cli.data import Kind
 from mlsgd_cli.metrics.profile import Distribution
 from mlsgd_cli.model import Model
-from mlsgd_cli.terms.numeric import Numeric
-from mlsgd_cli.terms.term import Term
-from mlsgd_cli.terms.vector import Vector
+from mlsgd_cli.terms import Numeric, Term, Vector
 from mlsgd_cli.training.tails import Tails
 
 _MOST_NAMED = 6

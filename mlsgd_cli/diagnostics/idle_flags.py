@@ -3,14 +3,12 @@
 from collections.abc import Collection, Iterator
 from typing import TypeAlias
 
-from mlsgd_cli.core.errors import flag
-from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core import Reporter, flag
 from mlsgd_cli.io.formats.registry import FORMATS
 from mlsgd_cli.model import Model
 from mlsgd_cli.settings.commands import COLUMNS, TERMS, settings_for
 from mlsgd_cli.settings.run import Settings
-from mlsgd_cli.terms.levels import Levels
-from mlsgd_cli.terms.text import Text
+from mlsgd_cli.terms import Levels, Text
 
 IdleFlags: TypeAlias = Iterator[tuple[str, str]]  # Flags' names with spaces between, and why they are idle.
 _FITTING = ("train", "tune", "stream")

@@ -8,11 +8,9 @@ import numpy as np
 
 from mlsgd_cli.columns.cells import Cells
 from mlsgd_cli.columns.census import Census, Finding
-from mlsgd_cli.core.array_types import Floats
-from mlsgd_cli.core.errors import quoted
-from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.matrix.indexing import positions_in
-from mlsgd_cli.matrix.matrix import Matrix
+from mlsgd_cli.core import Reporter, quoted
+from mlsgd_cli.data import Floats
+from mlsgd_cli.matrix import Matrix, positions_in
 from mlsgd_cli.metrics.profile import Distribution, Range
 from mlsgd_cli.model import Model
 

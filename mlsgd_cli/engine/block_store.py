@@ -13,7 +13,7 @@ from typing import IO, Any, NamedTuple
 
 import pyarrow as pa
 
-from mlsgd_cli.core.errors import ResourceError, flag
+from mlsgd_cli.core import ResourceError, flag
 
 _ALIGNMENT = 64
 

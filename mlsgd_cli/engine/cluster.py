@@ -16,10 +16,8 @@ from dask.task_spec import DataNode, Task, TaskRef
 from distributed import Future
 
 import mlsgd_cli
-from mlsgd_cli.core.batch import Batch
-from mlsgd_cli.core.dataset import Dataset, Item, Result, Split, add_all
-from mlsgd_cli.core.errors import ResourceError, flag
-from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core import Reporter, ResourceError, flag
+from mlsgd_cli.data import Batch, Dataset, Item, Result, Split, add_all
 from mlsgd_cli.engine.block_store import StoredItem
 from mlsgd_cli.engine.cluster_session import ClusterSession, version_mismatch
 from mlsgd_cli.engine.merging import merge_tree, partition_numbers

@@ -15,9 +15,8 @@ from distributed import Client, Future, KilledWorker, LocalCluster
 from distributed.comm.core import CommClosedError
 
 from mlsgd_cli import __version__
-from mlsgd_cli.core.dataset import Result
-from mlsgd_cli.core.errors import ResourceError, SettingError, flag
-from mlsgd_cli.core.scopes import SharedContext, variables_restored
+from mlsgd_cli.core import ResourceError, SettingError, SharedContext, flag, variables_restored
+from mlsgd_cli.data import Result
 from mlsgd_cli.engine.resources import usable_cores
 from mlsgd_cli.settings.running import EngineOptions
 

@@ -11,9 +11,8 @@ from typing import Any, Generic, TypeVar
 
 import pyarrow as pa
 
-from mlsgd_cli.core.batch import Batch
-from mlsgd_cli.core.dataset import Dataset, Item, Piece, Result, Split, add_all
-from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core import Reporter
+from mlsgd_cli.data import Batch, Dataset, Item, Piece, Result, Split, add_all
 from mlsgd_cli.engine.block_store import BlockStore, StoredItem
 from mlsgd_cli.engine.merging import merge_tree, partition_numbers
 from mlsgd_cli.engine.resources import MemoryNeeds, default_memory_limit, plan_memory, usable_cores

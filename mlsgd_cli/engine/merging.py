@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate, islice
 from typing import TypeVar
 
-from mlsgd_cli.core.dataset import Split
+from mlsgd_cli.data import Split
 
 Part = TypeVar("Part")
 _TYPICAL_SPLIT_BYTES = 4 << 20

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from mlsgd_cli.core.errors import SettingError, flag
+from mlsgd_cli.core import SettingError, flag
 
 _INTERPRETER_BYTES = 130 << 20  # Python with numpy, scipy and Arrow loaded.
 _THREAD_BYTES = 60 << 20  # What parsing one chunk holds at its peak.

@@ -4,8 +4,8 @@ import re
 from typing import TypeAlias
 
 from mlsgd_cli.columns.date_layouts import EPOCH_SECONDS, UNMISTAKABLE, layout_of
-from mlsgd_cli.core.errors import flag
-from mlsgd_cli.core.expr import DatePart, Inexpressible
+from mlsgd_cli.core import flag
+from mlsgd_cli.data.expr import DatePart, Inexpressible
 from mlsgd_cli.export.dialects.dialect import Dialect
 from mlsgd_cli.export.fragment import NULL, Sql, case, sql
 

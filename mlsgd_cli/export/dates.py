@@ -6,7 +6,7 @@ from mlsgd_cli.columns.date_layouts import EPOCH_SECONDS, MONTH_NAMES
 from mlsgd_cli.columns.dates import ALL_SECONDS
 from mlsgd_cli.columns.numerals import MISSING_MARKERS
 from mlsgd_cli.columns.zones import CYCLE, DAY, YEARS, changes_of, start_of
-from mlsgd_cli.core.expr import DatePart
+from mlsgd_cli.data.expr import DatePart
 from mlsgd_cli.export.date_fields import Fields, fields_of
 from mlsgd_cli.export.dialects.dialect import Dialect
 from mlsgd_cli.export.fragment import NULL, Sql, case, guarded, sql

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from mlsgd_cli.core import expr
-from mlsgd_cli.core.errors import SettingError, quoted
+from mlsgd_cli.core import SettingError, quoted
+from mlsgd_cli.data import expr
 from mlsgd_cli.export.fragment import Sql, joined, named, sql
 from mlsgd_cli.export.translation import Translator
 from mlsgd_cli.model import Model

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from mlsgd_cli.core.batch import Kind
+from mlsgd_cli.data import Kind
 from mlsgd_cli.export.dialects.spark import Spark
 from mlsgd_cli.export.fragment import Role, Sql, sql
 from mlsgd_cli.export.margins import products, with_offset
@@ -20,7 +20,7 @@ from mlsgd_cli.store.folder import embedded_files
 from mlsgd_cli.store.spark.linear import linear_files
 from mlsgd_cli.store.spark.pipeline import PIPELINE, stage_folder
 from mlsgd_cli.store.spark.stage import Stage, stage_files
-from mlsgd_cli.terms.design import Design
+from mlsgd_cli.terms import Design
 
 _FEATURES = "mlsgd_features"
 

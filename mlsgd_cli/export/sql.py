@@ -6,9 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from mlsgd_cli import __version__
-from mlsgd_cli.core.errors import SettingError, listing
-from mlsgd_cli.core.expr import Inexpressible
-from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core import Reporter, SettingError, listing
+from mlsgd_cli.data.expr import Inexpressible
 from mlsgd_cli.export.dialects.dialect import Dialect
 from mlsgd_cli.export.fragment import Sql, case, sql
 from mlsgd_cli.export.margins import products, total, with_offset

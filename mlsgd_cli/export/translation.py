@@ -6,12 +6,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import assert_never
 
-from mlsgd_cli.core import expr
-from mlsgd_cli.core.float32 import with_float32_twins
+from mlsgd_cli.data import expr, with_float32_twins
 from mlsgd_cli.export import dates
 from mlsgd_cli.export.dialects.dialect import Dialect
 from mlsgd_cli.export.fragment import Sql, sql
-from mlsgd_cli.terms.spellings import printed_number
+from mlsgd_cli.terms import printed_number
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from mlsgd_cli.core.array_types import Floats
+from mlsgd_cli.data import Floats
 from mlsgd_cli.families.family import Family, FitTotals
 from mlsgd_cli.families.links import Link
 from mlsgd_cli.families.multinomial import Multinomial
 from mlsgd_cli.families.softplus import softplus_and_slope, softplus_curvature
-from mlsgd_cli.matrix.block import Block
+from mlsgd_cli.matrix import Block
 from mlsgd_cli.settings.fitting import FitParams
 
 

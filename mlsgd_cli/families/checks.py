@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from mlsgd_cli.core.errors import SettingError, flag
+from mlsgd_cli.core import SettingError, flag
 from mlsgd_cli.families.family import Family
 from mlsgd_cli.families.registry import ALGORITHMS, family_of
 from mlsgd_cli.settings.columns import Offset
@@ -13,7 +13,6 @@ NO_ORDER = f"{flag('increasing')} and {flag('decreasing')} need two classes or a
 
 
 def checked_job(job: TrainJob) -> TrainJob:
-    """The job, checked, with its family's defaults filled in."""
     params = _checked_params(job.params)
     family = family_of(params)
     family.check_rule(job.rule)

@@ -6,10 +6,10 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from mlsgd_cli.columns.roles import LabelFloor
-from mlsgd_cli.core.array_types import Floats
-from mlsgd_cli.core.errors import SettingError, flag
+from mlsgd_cli.core import SettingError, flag
+from mlsgd_cli.data import Floats
 from mlsgd_cli.families.links import Link
-from mlsgd_cli.matrix.block import Block
+from mlsgd_cli.matrix import Block
 from mlsgd_cli.metrics.deviance import Deviance
 from mlsgd_cli.metrics.directions import BINARY, D2, MULTICLASS, REGRESSION, Directions, MeanMetric
 from mlsgd_cli.settings.deciding import Thresholds
@@ -19,8 +19,6 @@ SPARK_GLM = "ml.regression.GeneralizedLinearRegressionModel"
 
 
 class FitTotals(NamedTuple):
-    """Sums over all the rows of a fit."""
-
     deviance: float
     weight: float
     rows: int

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mlsgd_cli.core.array_types import Floats
+from mlsgd_cli.data import Floats
 from mlsgd_cli.families.family import Family, FitTotals
 
 

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from mlsgd_cli.core.array_types import Floats
+from mlsgd_cli.data import Floats
 from mlsgd_cli.families.family import Family
 from mlsgd_cli.families.softplus import softplus_and_slope, softplus_curvature
 

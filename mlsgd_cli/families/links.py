@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from mlsgd_cli.core.array_types import Floats
+from mlsgd_cli.data import Floats
 
 LARGEST_EXPONENT = 709.0  # exp of it is still a number.
 

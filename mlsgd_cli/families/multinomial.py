@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from mlsgd_cli.core.array_types import Floats
+from mlsgd_cli.data import Floats
 from mlsgd_cli.families.family import Family
-from mlsgd_cli.matrix.block import Block
+from mlsgd_cli.matrix import Block
 
 
 class Multinomial(Family):

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlsgd_cli.core.array_types import Floats
+from mlsgd_cli.data import Floats
 from mlsgd_cli.families.family import Family
 from mlsgd_cli.families.kinked import Kinked
-from mlsgd_cli.matrix.block import Block
+from mlsgd_cli.matrix import Block
 from mlsgd_cli.metrics.directions import MeanMetric
 from mlsgd_cli.settings.fitting import FitParams
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mlsgd_cli.core.array_types import Floats
+from mlsgd_cli.data import Floats
 
 
 def softplus_and_slope(z: Floats) -> tuple[Floats, Floats]:

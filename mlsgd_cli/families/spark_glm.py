@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from mlsgd_cli.core.array_types import Floats
-from mlsgd_cli.core.errors import InputError
-from mlsgd_cli.core.record import Record
+from mlsgd_cli.core import InputError, Record
+from mlsgd_cli.data import Floats
 from mlsgd_cli.families.family import SPARK_GLM, Family
 from mlsgd_cli.families.gaussian import Gaussian
 from mlsgd_cli.families.links import Link

@@ -6,10 +6,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 from mlsgd_cli.columns.roles import LabelFloor
-from mlsgd_cli.core.array_types import Floats
+from mlsgd_cli.data import Floats
 from mlsgd_cli.families.family import SPARK_GLM, Family, FitTotals
 from mlsgd_cli.families.links import Link
-from mlsgd_cli.matrix.block import Block
+from mlsgd_cli.matrix import Block
 from mlsgd_cli.metrics.deviance import Deviance
 from mlsgd_cli.metrics.directions import MeanMetric
 from mlsgd_cli.settings.fitting import FitParams

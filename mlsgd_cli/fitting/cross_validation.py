@@ -10,10 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlsgd_cli.core.dataset import View
-from mlsgd_cli.core.errors import InputError, flag
-from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.matrix.block import Block
+from mlsgd_cli.core import InputError, Reporter, flag
+from mlsgd_cli.data import View
+from mlsgd_cli.matrix import Block
 from mlsgd_cli.metrics.directions import merit
 from mlsgd_cli.metrics.gates import check_metric_names
 from mlsgd_cli.metrics.tally import Tally

@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mlsgd_cli.core.errors import GateFailedError, InputError, listing
-from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core import GateFailedError, InputError, Reporter, listing
 from mlsgd_cli.diagnostics.eventless_levels import warn_of_eventless_levels
 from mlsgd_cli.diagnostics.feature_names import recognisable_names
 from mlsgd_cli.diagnostics.fit_notices import warn_about_fit
@@ -41,7 +40,6 @@ class TrainResult:
 
     @property
     def failures(self) -> list[str]:
-        """The reasons why the model must not be saved."""
         missed = failures(self.verdicts)
         return [self.threshold_failure, *missed] if self.threshold_failure else missed
 
@@ -101,7 +99,6 @@ def _fit(data: TrainingSet, trainer: Trainer, params: FitParams, reporter: Repor
 
 
 def _with_inference(model: Model, data: TrainingSet, trainer: Trainer, reporter: Reporter) -> Model:
-    """Add standard errors and p-values to a model that lies at its optimum."""
     from mlsgd_cli.training.inference import Optimum
 
     weights, kind, dropped = model.weights, data.job.standard_errors, data.dropped

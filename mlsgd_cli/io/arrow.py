@@ -8,9 +8,8 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from mlsgd_cli.core.batch import Batch, Column, Kind, NumberStyle, Origin, Place, Schema, Selection
-from mlsgd_cli.core.dataset import Split
-from mlsgd_cli.core.errors import InputError, counted, quoted
+from mlsgd_cli.core import InputError, counted, quoted
+from mlsgd_cli.data import Batch, Column, Kind, NumberStyle, Origin, Place, Schema, Selection, Split
 from mlsgd_cli.io.vectors import is_vector_type, read_matrix, read_vectors
 from mlsgd_cli.settings.values import InMemory
 

@@ -12,8 +12,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
 
-from mlsgd_cli.core.errors import ResourceError, SettingError, flag
-from mlsgd_cli.core.locations import Address, Location
+from mlsgd_cli.core import Address, Location, ResourceError, SettingError, flag
 
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 

@@ -10,10 +10,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from mlsgd_cli.core.batch import Batch, Place, Schema, Selection
-from mlsgd_cli.core.dataset import Piece, Split
-from mlsgd_cli.core.errors import InputError
+from mlsgd_cli.core import InputError
 from mlsgd_cli.core.limits import MAX_LINE_BYTES
+from mlsgd_cli.data import Batch, Piece, Place, Schema, Selection, Split
 from mlsgd_cli.io.delimited.quotes import OFTEN_UNQUOTED, full_line
 from mlsgd_cli.io.sources import ReadAt, Source, count_lines, line_too_long
 

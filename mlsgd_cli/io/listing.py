@@ -7,9 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mlsgd_cli.core.errors import InputError, SettingError, counted, flag, listing
-from mlsgd_cli.core.locations import Address, location
-from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core import Address, InputError, Reporter, SettingError, counted, flag, listing, location
 from mlsgd_cli.io.partitions import FolderValues, folder_values, is_hidden, is_partition
 from mlsgd_cli.io.sources import Source
 from mlsgd_cli.io.storage import LocalDisk, Storage

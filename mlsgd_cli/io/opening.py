@@ -6,8 +6,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from mlsgd_cli.core.errors import InputError, SettingError, flag
-from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core import InputError, Reporter, SettingError, flag
 from mlsgd_cli.io.arrow import MemoryTable
 from mlsgd_cli.io.chunks import TextTable
 from mlsgd_cli.io.formats.registry import FORMATS

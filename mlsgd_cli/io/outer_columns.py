@@ -7,10 +7,8 @@ from functools import partial
 
 import pyarrow as pa
 
-from mlsgd_cli.core.batch import Batch, Column, Origin, Selection
-from mlsgd_cli.core.dataset import Piece, Split
-from mlsgd_cli.core.errors import listing
-from mlsgd_cli.core.names import folded
+from mlsgd_cli.core import folded, listing
+from mlsgd_cli.data import Batch, Column, Origin, Piece, Selection, Split
 from mlsgd_cli.io.arrow import describe, to_batch
 from mlsgd_cli.io.partitions import FolderValues, folder_values
 from mlsgd_cli.io.sources import Source

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias
 
 import pyarrow as pa
 
-from mlsgd_cli.core.errors import InputError, MlsgdError, flag, quoted
+from mlsgd_cli.core import InputError, MlsgdError, flag, quoted
 from mlsgd_cli.core.limits import MAX_LINE_BYTES
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
-from mlsgd_cli.core.dataset import Result
+from mlsgd_cli.data import Result
 from mlsgd_cli.io.sources import Source
 
 _REQUESTS_AT_ONCE = 8

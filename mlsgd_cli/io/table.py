@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from mlsgd_cli.core.batch import NumberStyle, Schema, Selection
-from mlsgd_cli.core.dataset import Engine, Split
-from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core import Reporter
+from mlsgd_cli.data import Engine, NumberStyle, Schema, Selection, Split
 from mlsgd_cli.settings.reading import ReadOptions
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mlsgd_cli.core.errors import InputError, ResourceError
+from mlsgd_cli.core import InputError, ResourceError
 from mlsgd_cli.io.partitions import is_partition
 from mlsgd_cli.io.storage import Storage
 

@@ -7,11 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mlsgd_cli.core.array_types import Bools, Ints
-from mlsgd_cli.core.arrays import to_bools
-from mlsgd_cli.core.batch import Place
-from mlsgd_cli.core.errors import InputError, quoted
-from mlsgd_cli.matrix.matrix import Matrix
+from mlsgd_cli.core import InputError, quoted
+from mlsgd_cli.data import Bools, Ints, Place, to_bools
+from mlsgd_cli.matrix import Matrix
 
 _NOT_FINITE = "the vector holds a null, NaN or infinite value"
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from mlsgd_cli.core.array_types import Bools, Floats, Ints
+from mlsgd_cli.data import Bools, Floats, Ints
 from mlsgd_cli.matrix.indexing import row_ranges
 from mlsgd_cli.matrix.matrix import Matrix
 

@@ -7,11 +7,12 @@ from typing import TypeAlias
 
 import numpy as np
 
-from mlsgd_cli.core.array_types import Floats, Ints
-from mlsgd_cli.core.errors import InputError
+from mlsgd_cli.core import InputError
 from mlsgd_cli.core.limits import MAX_CROSS_ENTRIES
+from mlsgd_cli.data import Floats, Ints
+from mlsgd_cli.matrix.indexing import Entries, Place, columns_at
 from mlsgd_cli.matrix.matrix import Matrix
-from mlsgd_cli.matrix.parts import Dense, Entries, Indexed, Part, Place, Sparse, columns_at
+from mlsgd_cli.matrix.parts import Dense, Indexed, Part, Sparse
 
 # Gives a product's column from its two factors' columns, and the width of the second.
 Combine: TypeAlias = Callable[[Ints, Ints, int], Ints]
@@ -77,7 +78,6 @@ def _one_dense(pieces: Sequence[tuple[Floats, Place]], numbers: Floats | None) -
 
 
 def _one_indexed(pieces: Sequence[tuple[Indexed, int]]) -> tuple[Indexed, slice]:
-    """Join parts, each with its first column, into row-major arrays."""
     first, end = min(start for _, start in pieces), max(start + part.width for part, start in pieces)
     slots = _row_major([part.slots for part, _ in pieces], np.int32)
     slots += np.array([start - first for part, start in pieces for _ in part.slots.T], np.int32)

@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mlsgd_cli.core.array_types import Floats, Ints
-from mlsgd_cli.matrix.indexing import positions_in
-from mlsgd_cli.matrix.parts import Indexed, Part, Place, ValueMap
+from mlsgd_cli.data import Floats, Ints
+from mlsgd_cli.matrix.indexing import Place, positions_in
+from mlsgd_cli.matrix.parts import Indexed, Part, ValueMap
 
 
 @dataclass(frozen=True, eq=False)

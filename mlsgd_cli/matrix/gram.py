@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mlsgd_cli.core.array_types import Floats, Ints
+from mlsgd_cli.data import Floats, Ints
 from mlsgd_cli.matrix.cumulative import sums_to_the_end
 from mlsgd_cli.matrix.indexing import row_ranges
 from mlsgd_cli.matrix.loops import scipy_view

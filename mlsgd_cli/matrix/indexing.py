@@ -1,9 +1,13 @@
 """Helpers for choosing rows and columns."""
 
+from typing import TypeAlias
+
 import numpy as np
 
-from mlsgd_cli.core.array_types import Bools, Ints
+from mlsgd_cli.data import Bools, Floats, Ints
 
+Place: TypeAlias = slice | Ints  # A part's columns in the matrix, ascending.
+Entries: TypeAlias = tuple[Ints, Ints, Floats]  # The row, the column and the value of each.
 _MOST_NUMBERS = 1 << 19
 
 
@@ -23,3 +27,10 @@ def distinct(numbers: Ints) -> Ints:
     """Return the distinct values of numbers that are not negative, in order. It is quick for a few sorted runs."""
     ascending = np.sort(numbers, kind="stable")
     return ascending[np.diff(ascending, prepend=-1) > 0]
+
+
+def columns_at(place: Place, own: Ints) -> Ints:
+    """Turn a part's own column numbers into those of the matrix."""
+    if not isinstance(place, slice):
+        return place[own]
+    return own + place.start if place.start else own

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mlsgd_cli.core.array_types import Floats, Ints
+from mlsgd_cli.data import Floats, Ints
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

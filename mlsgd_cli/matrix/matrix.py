@@ -8,24 +8,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mlsgd_cli.core.array_types import Floats, Ints
+from mlsgd_cli.data import Floats, Ints
 from mlsgd_cli.matrix.cumulative import Cumulative
 from mlsgd_cli.matrix.gram import gram
-from mlsgd_cli.matrix.indexing import distinct, positions_in
+from mlsgd_cli.matrix.indexing import Entries, Place, columns_at, distinct, positions_in
 from mlsgd_cli.matrix.loops import scipy_view
 from mlsgd_cli.matrix.moments import Moments
-from mlsgd_cli.matrix.parts import (
-    ColumnMap,
-    Dense,
-    Entries,
-    Indexed,
-    Part,
-    Place,
-    Slotted,
-    Sparse,
-    ValueMap,
-    columns_at,
-)
+from mlsgd_cli.matrix.parts import ColumnMap, Dense, Indexed, Part, Slotted, Sparse, ValueMap
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -192,13 +181,11 @@ class Matrix:
         return rows[order], columns[order], values[order]
 
     def nonzeros(self) -> Entries:
-        """Return the entries that are not zero, row by row."""
         rows, columns, values = entries = self.entries()
         is_kept = values != 0
         return entries if is_kept.all() else (rows[is_kept], columns[is_kept], values[is_kept])
 
     def used_columns(self) -> Ints:
-        """Return the columns that have entries, in order."""
         used = [columns_at(place, part.used_columns()) for part, place in self.parts]
         return used[0] if len(used) == 1 else distinct(np.concatenate([np.arange(0), *used]))
 

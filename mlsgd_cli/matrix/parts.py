@@ -11,15 +11,13 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from mlsgd_cli.core.array_types import Bools, Floats, Ints
+from mlsgd_cli.data import Bools, Floats, Ints
 from mlsgd_cli.matrix import loops
-from mlsgd_cli.matrix.indexing import positions_in
+from mlsgd_cli.matrix.indexing import Entries, Place, columns_at, positions_in
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-Place: TypeAlias = slice | Ints  # A part's columns in the matrix, ascending.
-Entries: TypeAlias = tuple[Ints, Ints, Floats]  # The row, the column and the value of each.
 ValueMap: TypeAlias = Callable[[Floats], Any]
 ColumnMap: TypeAlias = Callable[[Ints], Ints]
 
@@ -177,7 +175,6 @@ class Slotted(Part):
         return np.flatnonzero(is_used)
 
 
-@dataclass(frozen=True, eq=False)
 class Indexed(Slotted):
     """The same number of entries in every row: one for a level, two for a spline, four for a cross of two splines.
 
@@ -292,10 +289,3 @@ def _take_rows(array: Any, rows: Ints | slice) -> Any:
 def _add_entries(cells: Floats, rows: Ints, columns: Ints, values: Floats | None) -> None:
     places = columns * np.intp(len(cells)) + rows
     np.add.at(cells.T.reshape(-1), places.ravel(), 1.0 if values is None else values.ravel())
-
-
-def columns_at(place: Place, own: Ints) -> Ints:
-    """Turn a part's own column numbers into those of the matrix."""
-    if not isinstance(place, slice):
-        return place[own]
-    return own + place.start if place.start else own

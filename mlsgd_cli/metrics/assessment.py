@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from mlsgd_cli.core.array_types import Floats
+from mlsgd_cli.data import Floats
 from mlsgd_cli.metrics.deciles import Decile
 from mlsgd_cli.metrics.ranking import ThresholdCurve
 

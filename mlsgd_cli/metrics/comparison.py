@@ -11,9 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlsgd_cli.core.array_types import Floats
-from mlsgd_cli.core.dataset import add
-from mlsgd_cli.matrix.moments import Moments
+from mlsgd_cli.data import Floats, add
+from mlsgd_cli.matrix import Moments
 from mlsgd_cli.metrics.assessment import Assessment
 from mlsgd_cli.metrics.directions import Directions, merit
 from mlsgd_cli.metrics.reservoir import Reservoir
@@ -26,8 +25,7 @@ _MOST_PAIRS = 50_000  # Of each class. They estimate a variance; the areas thems
 _CURVE_POINTS = 400
 
 
-@dataclass(frozen=True)
-class Gain:
+class Gain(NamedTuple):
     """The challenger's gain over the champion in one metric, with its 95% interval if there is one."""
 
     value: float | None  # Positive is better.

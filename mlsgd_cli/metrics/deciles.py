@@ -2,18 +2,17 @@
 
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
-from mlsgd_cli.core.array_types import Floats
-from mlsgd_cli.core.grouping import group_starts
+from mlsgd_cli.data import Floats, group_starts
 from mlsgd_cli.metrics.scored import without_round_off
 
 _MOST_BANDS = 1 << 16
 
 
-@dataclass(frozen=True)
-class Decile:
+class Decile(NamedTuple):
     rows: int
     predicted: float
     actual: float

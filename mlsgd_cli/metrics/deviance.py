@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlsgd_cli.core.array_types import Floats
+from mlsgd_cli.data import Floats
 
 _ROUND_OFF = 1e-12
 

@@ -6,7 +6,7 @@ A family adds more in `own_metrics`. Only the metrics that are declared can be g
 from collections.abc import Callable, Iterable
 from typing import Literal, NamedTuple, TypeAlias
 
-from mlsgd_cli.core.array_types import Floats
+from mlsgd_cli.data import Floats
 
 Best: TypeAlias = Literal["higher", "lower"] | float  # A number is the ideal value: the nearer to it, the better.
 Directions: TypeAlias = dict[str, Best]  # In the order in which the metrics are reported.

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from mlsgd_cli.core.errors import SettingError, quoted
+from mlsgd_cli.core import SettingError, quoted
 from mlsgd_cli.settings.deciding import Gate
 
 Metrics: TypeAlias = Mapping[str, float | None]
@@ -33,7 +33,6 @@ class Verdict:
         return f"{metric} of {self.place}" if self.place else metric
 
     def fields(self) -> dict[str, Any]:
-        """The verdict under its JSON keys."""
         place = {"worst": self.place} if self.place else {}
         return {**vars(self.gate), "value": self.value, "passed": self.passed, **place}
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlsgd_cli.core.array_types import Bools, Floats, Ints
+from mlsgd_cli.data import Bools, Floats, Ints
 from mlsgd_cli.metrics.seen import SeenValues
 
 _LEAST_BIN_ROWS = 20

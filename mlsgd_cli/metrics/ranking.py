@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from mlsgd_cli.core.array_types import Floats, Ints
-from mlsgd_cli.core.errors import GateFailedError, flag
+from mlsgd_cli.core import GateFailedError, flag
+from mlsgd_cli.data import Floats, Ints
 from mlsgd_cli.metrics.scored import rounded_to_bits
 from mlsgd_cli.settings.deciding import ThresholdGoal
 

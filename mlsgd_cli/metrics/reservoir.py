@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlsgd_cli.core.array_types import Floats
+from mlsgd_cli.data import Floats
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from mlsgd_cli.core.array_types import Floats, Ints
+from mlsgd_cli.data import Floats, Ints
 from mlsgd_cli.metrics.deviance import Deviance
 
 _SCORE_BITS = 36

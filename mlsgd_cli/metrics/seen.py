@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlsgd_cli.core.array_types import Bools, Ints
+from mlsgd_cli.data import Bools, Ints
 
 BITS = 1 << 20
 _FULLEST = 0.99

@@ -7,9 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from mlsgd_cli.core.array_types import Floats
-from mlsgd_cli.core.dataset import add
-from mlsgd_cli.matrix.moments import Moments
+from mlsgd_cli.data import Floats, add
+from mlsgd_cli.matrix import Moments
 from mlsgd_cli.metrics.assessment import Assessment
 from mlsgd_cli.metrics.deciles import ScoreBands
 from mlsgd_cli.metrics.deviance import FlatRate

@@ -11,17 +11,14 @@ from mlsgd_cli.columns.census import Census
 from mlsgd_cli.columns.levels import Coded
 from mlsgd_cli.columns.matching import Leniency, Vocabulary
 from mlsgd_cli.columns.numerals import as_digits, read_numbers
-from mlsgd_cli.core.array_types import Bools, Floats, Ints
-from mlsgd_cli.core.batch import Batch
-from mlsgd_cli.matrix.indexing import positions_in
-from mlsgd_cli.matrix.matrix import Matrix
+from mlsgd_cli.data import Batch, Bools, Floats, Ints
+from mlsgd_cli.matrix import Matrix, positions_in
 from mlsgd_cli.metrics.profile import Aspect, Distribution
 from mlsgd_cli.model import Model
 from mlsgd_cli.monitoring.profiling import Observed, hash_keys, hashes_of, observed_scores, observed_text, scores_of
 from mlsgd_cli.scoring.reader import ModelReader
 from mlsgd_cli.scoring.segments import BySegment
-from mlsgd_cli.terms.frame import Frame
-from mlsgd_cli.terms.levels import Levels
+from mlsgd_cli.terms import Frame, Levels
 
 Counts: TypeAlias = tuple[Ints, BySegment[Ints]]
 

@@ -5,11 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlsgd_cli.core.array_types import Ints
-from mlsgd_cli.core.batch import Schema
-from mlsgd_cli.core.errors import InputError, counted, flag, quoted
-from mlsgd_cli.core.names import folded, matching_names
-from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core import InputError, Reporter, counted, flag, folded, matching_names, quoted
+from mlsgd_cli.data import Ints, Schema
 from mlsgd_cli.metrics.gates import Metrics, Verdict, worst_verdict
 from mlsgd_cli.metrics.profile import Distribution, Profile, stability_index
 from mlsgd_cli.model import Model
@@ -121,7 +118,6 @@ def _verdict(gate: Gate, whole: Shifts, segments: Sequence[tuple[Segment, Shifts
 
 
 def _warn_of_chance(shifts: Shifts, reporter: Reporter) -> None:
-    """Warn if the rows are so few that sampling alone gives a notable PSI."""
     # Between two samples of one population, PSI is near a chi-squared variable times the sum of 1 / rows.
     before = max((shift.before for shift in [*shifts.columns, shifts.score]), key=lambda d: np.count_nonzero(d.counts))
     trained = sum(before.counts)

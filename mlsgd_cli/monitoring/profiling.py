@@ -12,23 +12,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mlsgd_cli.columns.levels import Coded, LevelCounts
-from mlsgd_cli.core.array_types import Bools, Floats, Ints
-from mlsgd_cli.core.batch import Kind
-from mlsgd_cli.core.dataset import Dataset
+from mlsgd_cli.data import Bools, Dataset, Floats, Ints, Kind
 from mlsgd_cli.loading import LabelledCells, are_training
-from mlsgd_cli.matrix.block import Block
-from mlsgd_cli.matrix.indexing import row_ranges
-from mlsgd_cli.matrix.matrix import Matrix
+from mlsgd_cli.matrix import Block, Matrix, row_ranges
 from mlsgd_cli.metrics.profile import Aspect, Distribution, Profile, Range
 from mlsgd_cli.metrics.scored import without_round_off
 from mlsgd_cli.metrics.seen import SeenValues
 from mlsgd_cli.model import Model
-from mlsgd_cli.terms.design import Design
-from mlsgd_cli.terms.frame import Frame
-from mlsgd_cli.terms.hashed import HashKey
-from mlsgd_cli.terms.levels import Levels
-from mlsgd_cli.terms.term import ColumnTerm
-from mlsgd_cli.terms.text import Text
+from mlsgd_cli.terms import ColumnTerm, Design, Frame, HashKey, Levels, Text
 
 Observed: TypeAlias = Floats | Coded
 _SAMPLE_ROWS, _LEAST_SAMPLE_ROWS, _SAMPLE_CELLS = 10_000, 1000, 2_000_000

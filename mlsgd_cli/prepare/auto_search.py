@@ -14,15 +14,13 @@ from mlsgd_cli.auto.sample import SearchSample
 from mlsgd_cli.auto.search import kind_of
 from mlsgd_cli.auto.settings import MOST_LEVELS, as_settings
 from mlsgd_cli.columns.labels import Labels
-from mlsgd_cli.core.batch import Kind, Schema
-from mlsgd_cli.core.errors import SettingError, flag
-from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core import Reporter, SettingError, flag
+from mlsgd_cli.data import Kind, Schema
 from mlsgd_cli.engine.local import ResidentBlocks
 from mlsgd_cli.engine.resources import usable_cores
 from mlsgd_cli.families.family import Family
 from mlsgd_cli.families.registry import family_of
-from mlsgd_cli.matrix.matrix import Matrix
-from mlsgd_cli.matrix.moments import Moments
+from mlsgd_cli.matrix import Matrix, Moments
 from mlsgd_cli.model import Model, Weights
 from mlsgd_cli.prepare.sampling import FOLDS, draw_sample
 from mlsgd_cli.prepare.splits import TooFewRowsError
@@ -30,7 +28,7 @@ from mlsgd_cli.prepare.survey import Survey, survey_input
 from mlsgd_cli.runtime import Input, Runtime
 from mlsgd_cli.scoring.measuring import assess, tally
 from mlsgd_cli.settings.jobs import TrainJob
-from mlsgd_cli.terms.design import Design
+from mlsgd_cli.terms import Design
 
 _SEARCH_TOLERANCE, _SEARCH_ITERATIONS = 1e-4, 30
 

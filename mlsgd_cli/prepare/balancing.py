@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mlsgd_cli.core.array_types import Bools, Ints
+from mlsgd_cli.data import Bools, Ints
 
 _FINEST = 100_000  # Sums are tracked to this share of the wanted one.
 _NEAR_ENOUGH = 0.02

@@ -4,10 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from mlsgd_cli.columns.roles import DEFAULT_LABEL
-from mlsgd_cli.core.array_types import Ints
-from mlsgd_cli.core.batch import Origin
-from mlsgd_cli.core.errors import SettingError, flag, quoted
-from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core import Reporter, SettingError, flag, quoted
+from mlsgd_cli.data import Ints, Origin
 from mlsgd_cli.families.checks import checked_job
 from mlsgd_cli.families.registry import family_of
 from mlsgd_cli.metrics.gates import check_metric_names
@@ -26,7 +24,7 @@ from mlsgd_cli.scoring.reader import ExtraColumns, ModelReader
 from mlsgd_cli.settings.columns import ColumnOptions
 from mlsgd_cli.settings.jobs import TrainJob
 from mlsgd_cli.settings.values import Data
-from mlsgd_cli.terms.request import named_columns
+from mlsgd_cli.terms import named_columns
 from mlsgd_cli.training.fit import memory_needed
 
 

@@ -6,23 +6,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mlsgd_cli.columns.labels import Labels
-from mlsgd_cli.core.array_types import Ints
-from mlsgd_cli.core.dataset import Dataset
-from mlsgd_cli.core.errors import InputError, flag, listing, quoted
+from mlsgd_cli.core import InputError, Reporter, flag, listing, quoted
 from mlsgd_cli.core.limits import MAX_COEFFICIENTS
-from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.data import Dataset, Ints
 from mlsgd_cli.families.checks import check_offset
 from mlsgd_cli.families.registry import family_of
 from mlsgd_cli.loading import LabelledCells
-from mlsgd_cli.matrix.block import Block
-from mlsgd_cli.matrix.indexing import distinct
+from mlsgd_cli.matrix import Block, distinct
 from mlsgd_cli.model import Model, Weights
 from mlsgd_cli.prepare.survey import Survey
 from mlsgd_cli.saving.settings import settings_of
 from mlsgd_cli.settings.fitting import FitParams
 from mlsgd_cli.settings.jobs import TrainJob
-from mlsgd_cli.terms.design import Design
-from mlsgd_cli.terms.frame import Frame
+from mlsgd_cli.terms import Design, Frame
 
 
 def encode(

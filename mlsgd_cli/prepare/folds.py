@@ -7,14 +7,12 @@ import numpy as np
 from mlsgd_cli.columns.cells import Cells, targets
 from mlsgd_cli.columns.census import Finding
 from mlsgd_cli.columns.labels import Labels
-from mlsgd_cli.core.array_types import Floats, Ints
-from mlsgd_cli.core.dataset import Dataset, View
-from mlsgd_cli.core.errors import InputError, counted, flag
-from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core import InputError, Reporter, counted, flag
+from mlsgd_cli.data import Dataset, Floats, Ints, View
 from mlsgd_cli.loading import LabelledCells
 from mlsgd_cli.prepare.key_ranges import KeyRanges, cut_keys
 from mlsgd_cli.prepare.splits import SplitKeys, TooFewRowsError
-from mlsgd_cli.terms.term import Findings
+from mlsgd_cli.terms import Findings
 from mlsgd_cli.training.folds import Folding
 
 

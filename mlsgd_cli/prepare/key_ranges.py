@@ -5,13 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from mlsgd_cli.columns.quantiles import Quantiles
-from mlsgd_cli.core.array_types import Floats, Ints
-from mlsgd_cli.core.dataset import Summable
-from mlsgd_cli.core.errors import InputError, counted, flag
-from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core import InputError, Reporter, counted, flag
+from mlsgd_cli.data import Floats, Ints, Summable
 from mlsgd_cli.prepare.balancing import consecutive_slices, even_folds, nearest_subset
 from mlsgd_cli.prepare.splits import SplitKeys, TooFewRowsError
-from mlsgd_cli.terms.frame import Frame
+from mlsgd_cli.terms import Frame
 from mlsgd_cli.training.folds import HELD_OUT
 
 _EARLIEST = -2  # The fold of the rows that come before every fold, and are only ever trained on.

@@ -6,14 +6,12 @@ from itertools import compress
 
 import numpy as np
 
-from mlsgd_cli.core.array_types import Bools, Floats, Ints
-from mlsgd_cli.core.errors import InputError, SettingError, flag, listing, quoted
+from mlsgd_cli.core import InputError, SettingError, flag, folded, listing, nearest, quoted
 from mlsgd_cli.core.limits import MAX_STANDARD_ERRORS
-from mlsgd_cli.core.names import folded, nearest
+from mlsgd_cli.data import Bools, Floats, Ints
 from mlsgd_cli.diagnostics.feature_names import recognisable_names
 from mlsgd_cli.families.checks import check_inference
-from mlsgd_cli.matrix.block import Block
-from mlsgd_cli.matrix.moments import Moments
+from mlsgd_cli.matrix import Block, Moments
 from mlsgd_cli.model import Model, Weights
 from mlsgd_cli.prepare.encoding import narrowed
 from mlsgd_cli.prepare.training_set import DroppedFeatures, TrainingSet

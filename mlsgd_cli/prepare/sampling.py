@@ -11,14 +11,12 @@ from mlsgd_cli.columns.cells import Cells
 from mlsgd_cli.columns.census import Census, Finding
 from mlsgd_cli.columns.labels import Labels
 from mlsgd_cli.columns.levels import Coded
-from mlsgd_cli.core.array_types import Ints
+from mlsgd_cli.data import Ints
 from mlsgd_cli.loading import LabelledCells, are_training
-from mlsgd_cli.matrix.block import Block
-from mlsgd_cli.matrix.combine import stacked
-from mlsgd_cli.matrix.matrix import Matrix
+from mlsgd_cli.matrix import Block, Matrix, stacked
 from mlsgd_cli.prepare.folds import class_sizes, strata_of
 from mlsgd_cli.prepare.survey import Survey
-from mlsgd_cli.terms.frame import Frame
+from mlsgd_cli.terms import Frame
 
 FOLDS = 5  # The last one checks. With --time-col it holds the latest rows.
 

@@ -5,16 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mlsgd_cli.columns.murmur import Hashes, hash_pairs, hash_texts
-from mlsgd_cli.core.array_types import Bools, Floats, Ints
-from mlsgd_cli.core.batch import Column, DateStyle, Kind, Schema
-from mlsgd_cli.core.dataset import Summable
-from mlsgd_cli.core.errors import SettingError, flag, quoted
-from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core import Reporter, SettingError, flag, quoted
+from mlsgd_cli.data import Bools, Column, DateStyle, Floats, Ints, Kind, Schema, Summable
 from mlsgd_cli.settings.columns import ColumnOptions
 from mlsgd_cli.settings.reading import ReadOptions
-from mlsgd_cli.terms.date import Trend
-from mlsgd_cli.terms.frame import Frame
-from mlsgd_cli.terms.term import Findings
+from mlsgd_cli.terms import Findings, Frame, Trend
 
 _NO_TIME = f"is missing, and {flag('time-col')} needs a time in every row"
 
@@ -29,8 +24,6 @@ class TooFewRowsError(SettingError):
 
 @dataclass(frozen=True)
 class _LastTimes:
-    """The last time of each group."""
-
     groups: Hashes  # Ascending.
     times: Floats
 

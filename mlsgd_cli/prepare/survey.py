@@ -5,22 +5,16 @@ from typing import NamedTuple
 
 from mlsgd_cli.columns.labels import Labels, weighted_classes
 from mlsgd_cli.columns.roles import misread_as_numbers, settled_roles
-from mlsgd_cli.core.batch import Kind, Origin, Schema
-from mlsgd_cli.core.dataset import Dataset, View
-from mlsgd_cli.core.errors import InputError, SettingError, flag, listing
+from mlsgd_cli.core import InputError, Reporter, SettingError, flag, listing
 from mlsgd_cli.core.limits import MAX_FEATURES
-from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.data import Dataset, Kind, Origin, Schema, View
 from mlsgd_cli.families.registry import family_of
 from mlsgd_cli.loading import Audit, LabelledCells, load_cells, settle_labels
 from mlsgd_cli.prepare.folds import assign_folds
 from mlsgd_cli.prepare.splits import SplitKeys
 from mlsgd_cli.runtime import Input, Runtime
 from mlsgd_cli.settings.jobs import TrainJob
-from mlsgd_cli.terms.binding import own_columns
-from mlsgd_cli.terms.design import Design
-from mlsgd_cli.terms.learn import learn_terms
-from mlsgd_cli.terms.request import Request, make_request
-from mlsgd_cli.terms.term import Findings
+from mlsgd_cli.terms import Design, Findings, Request, learn_terms, make_request, own_columns
 
 
 class Survey(NamedTuple):
@@ -87,7 +81,6 @@ def _dates_as_text(schema: Schema) -> Schema:
 
 
 def learn_design(survey: Survey, reporter: Reporter) -> Design:
-    """Learn each term's levels, knots or words from the training rows."""
     source, request, census = survey.source, survey.request, survey.findings.census
     schema = source.schemas[0]
     frames = View(survey.rows, LabelledCells.training_frame)

@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from mlsgd_cli.core.array_types import Bools, Floats, Ints
-from mlsgd_cli.core.dataset import Dataset, Summable, View
-from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core import Reporter
+from mlsgd_cli.data import Bools, Dataset, Floats, Ints, Summable, View
 from mlsgd_cli.loading import LabelledCells, are_training
-from mlsgd_cli.matrix.block import Block
+from mlsgd_cli.matrix import Block
 from mlsgd_cli.model import Model, Weights
 from mlsgd_cli.prepare.encoding import encode, zero_weights
 from mlsgd_cli.prepare.survey import Survey
@@ -20,8 +19,7 @@ from mlsgd_cli.scoring.champion import Champion
 from mlsgd_cli.scoring.measuring import EvaluationSet
 from mlsgd_cli.settings.fitting import FitParams
 from mlsgd_cli.settings.jobs import TrainJob
-from mlsgd_cli.terms.frame import Frame
-from mlsgd_cli.terms.learn import learn_terms
+from mlsgd_cli.terms import Frame, learn_terms
 from mlsgd_cli.training.fit import Fit, Trainer
 from mlsgd_cli.training.folds import HELD_OUT
 from mlsgd_cli.training.scaling import Coefficients
@@ -124,7 +122,6 @@ def _frame_of_folds(learns_from: FoldFilter, rows: LabelledCells) -> Frame:
 
 
 def fit_record(rows: int, fit: Fit) -> dict[str, Any]:
-    """Return what a model saves of how its fit went."""
     return {
         "rows": rows,
         "method": fit.method,

@@ -3,8 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from mlsgd_cli.core.errors import InputError, counted, flag, listing
-from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core import InputError, Reporter, counted, flag, listing
 from mlsgd_cli.families.family import Family
 from mlsgd_cli.model import Model
 from mlsgd_cli.training.scaling import Coefficients

@@ -13,8 +13,8 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 
-from mlsgd_cli.core.array_types import Floats
-from mlsgd_cli.core.scopes import SharedContext
+from mlsgd_cli.core import SharedContext
+from mlsgd_cli.data import Floats
 from mlsgd_cli.fitting.cross_validation import GridResult
 from mlsgd_cli.metrics.deciles import Decile
 from mlsgd_cli.metrics.profile import Distribution

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlsgd_cli.core.array_types import Floats, Ints
+from mlsgd_cli.data import Floats, Ints
 from mlsgd_cli.families.links import Link
 from mlsgd_cli.metrics.inference import Inference, Uncertainty
 from mlsgd_cli.model import Model

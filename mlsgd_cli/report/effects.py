@@ -11,20 +11,12 @@ from mlsgd_cli.columns.cells import Cells
 from mlsgd_cli.columns.census import Census
 from mlsgd_cli.columns.levels import Coded
 from mlsgd_cli.columns.zones import DAY
-from mlsgd_cli.core.array_types import Floats, Ints
-from mlsgd_cli.core.batch import NumberStyle
+from mlsgd_cli.data import Floats, Ints, NumberStyle
 from mlsgd_cli.metrics.profile import Distribution
 from mlsgd_cli.model import Model
 from mlsgd_cli.report import charts
 from mlsgd_cli.report.coefficients import term_spreads
-from mlsgd_cli.terms.cross import Cross
-from mlsgd_cli.terms.curve import Curve
-from mlsgd_cli.terms.date import Trend
-from mlsgd_cli.terms.frame import Frame
-from mlsgd_cli.terms.levels import Levels
-from mlsgd_cli.terms.missing import Missing
-from mlsgd_cli.terms.term import Term
-from mlsgd_cli.terms.text import Text
+from mlsgd_cli.terms import Cross, Curve, Frame, Levels, Missing, Term, Text, Trend
 
 _MOST_EFFECTS = 18
 _MOST_SLOTS = 24

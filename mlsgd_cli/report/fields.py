@@ -41,7 +41,7 @@ def _gate_fields(verdicts: Sequence[Verdict]) -> list[dict[str, Any]]:
 def _champion_fields(comparison: Comparison | None) -> dict[str, Any] | None:
     if comparison is None:
         return None
-    gains = {name: vars(gain) for name, gain in comparison.gains.items()}
+    gains = {name: gain._asdict() for name, gain in comparison.gains.items()}
     return {"metrics": comparison.champion.metrics, "gain": gains}
 
 
@@ -135,7 +135,7 @@ def evaluation_fields(result: Evaluation) -> dict[str, Any]:
     segments = [{**by._asdict(), "rows": part.rows, "metrics": part.metrics} for by, part in result.segments]
     return fields | {
         "segments": segments or None,
-        "deciles": [vars(decile) for decile in assessment.deciles] if result.shows_deciles else None,
+        "deciles": [decile._asdict() for decile in assessment.deciles] if result.shows_deciles else None,
         "champion": _champion_fields(result.comparison),
         "gates": _gate_fields(result.verdicts),
     }

@@ -1,8 +1,6 @@
 """Where --report is written. This is checked before any work, and without loading the libraries that draw."""
 
-from mlsgd_cli.core.errors import SettingError, flag
-from mlsgd_cli.core.extras import require_extra
-from mlsgd_cli.core.locations import lies_within
+from mlsgd_cli.core import SettingError, flag, lies_within, require_extra
 from mlsgd_cli.io.atomic import Output
 from mlsgd_cli.settings.output import OutputOptions
 

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import jinja2
 
 from mlsgd_cli import __version__
-from mlsgd_cli.core.errors import as_flags
-from mlsgd_cli.core.wording import shown
+from mlsgd_cli.core import as_flags, shown
 from mlsgd_cli.io.atomic import Output
 from mlsgd_cli.saving.provenance import without_secrets
 from mlsgd_cli.settings.values import Data

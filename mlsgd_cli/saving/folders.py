@@ -3,8 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from mlsgd_cli.core.errors import InputError
-from mlsgd_cli.core.locations import Address, Location
+from mlsgd_cli.core import Address, InputError, Location
 from mlsgd_cli.io.atomic import Output, read_folder, recover
 from mlsgd_cli.io.partitions import is_hidden
 from mlsgd_cli.model import Model
@@ -29,7 +28,6 @@ def read_model_files(path: Location) -> dict[str, bytes]:
 
 
 def is_absent(path: Location) -> bool:
-    """Tell whether nothing has been saved there yet."""
     if isinstance(path, Address):
         from mlsgd_cli.io.s3.reading import read_prefix
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from mlsgd_cli.core.dataset import Dataset
-from mlsgd_cli.core.strict_json import strict
+from mlsgd_cli.core import strict
+from mlsgd_cli.data import Dataset
 from mlsgd_cli.loading import LabelledCells
 from mlsgd_cli.metrics.assessment import Assessment
 from mlsgd_cli.metrics.gates import Verdict
@@ -25,7 +25,6 @@ def without_secrets(text: str) -> str:
 
 
 def inputs_of(source: Input, rows: Dataset[LabelledCells]) -> list[dict[str, Any]]:
-    """Describe each file that was read: its path, size, version and rows."""
     read = Counter[str]()
     for name, count in rows.collect(_source_and_count):
         read[name] += count

@@ -4,14 +4,13 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from mlsgd_cli.core.errors import InputError, flag
-from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core import InputError, Reporter, flag
 from mlsgd_cli.model import Model
 from mlsgd_cli.settings.commands import READING, settings_for
 from mlsgd_cli.settings.fitting import FitParams
 from mlsgd_cli.settings.jobs import TrainJob
 from mlsgd_cli.settings.reading import ReadOptions
-from mlsgd_cli.terms.levels import Levels
+from mlsgd_cli.terms import Levels
 
 
 def settings_of(job: TrainJob, read: ReadOptions) -> dict[str, Any]:

@@ -15,15 +15,11 @@ import pyarrow.compute as pc
 
 from mlsgd_cli.columns.labels import Labels
 from mlsgd_cli.columns.numerals import read_numbers
-from mlsgd_cli.core.array_types import Floats, Ints
-from mlsgd_cli.core.batch import Batch, Schema, Selection
-from mlsgd_cli.core.dataset import Piece, Split
-from mlsgd_cli.core.errors import InputError, SettingError, flag, listing, quoted
-from mlsgd_cli.core.locations import Location
-from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core import InputError, Location, Reporter, SettingError, flag, listing, quoted
+from mlsgd_cli.data import Batch, Floats, Ints, Piece, Schema, Selection, Split
 from mlsgd_cli.families.family import Family
 from mlsgd_cli.io.table import InputTable
-from mlsgd_cli.matrix.block import Block
+from mlsgd_cli.matrix import Block
 from mlsgd_cli.metrics.assessment import Assessment
 from mlsgd_cli.metrics.comparison import Comparison, PairedTally
 from mlsgd_cli.metrics.scored import ScoredRows

@@ -2,7 +2,7 @@
 
 import pyarrow as pa
 
-from mlsgd_cli.core.locations import Location
+from mlsgd_cli.core import Location
 from mlsgd_cli.io.atomic import Output
 from mlsgd_cli.io.writers import TableWriter
 from mlsgd_cli.metrics.ranking import ThresholdCurve

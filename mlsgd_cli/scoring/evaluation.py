@@ -10,12 +10,10 @@ import numpy as np
 from mlsgd_cli.columns.census import Census
 from mlsgd_cli.columns.labels import Labels, weighted_classes
 from mlsgd_cli.columns.levels import Coded
-from mlsgd_cli.core.array_types import Floats
-from mlsgd_cli.core.batch import Batch
-from mlsgd_cli.core.errors import counted, flag, listing, quoted
-from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core import Reporter, counted, flag, listing, quoted
+from mlsgd_cli.data import Batch, Floats
 from mlsgd_cli.families.checks import check_class_weights
-from mlsgd_cli.matrix.block import Block
+from mlsgd_cli.matrix import Block
 from mlsgd_cli.metrics.assessment import Assessment
 from mlsgd_cli.metrics.comparison import Comparison
 from mlsgd_cli.metrics.directions import RATIO, family_metrics

@@ -5,13 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mlsgd_cli.core.array_types import Floats
-from mlsgd_cli.core.dataset import Summable, add_all
-from mlsgd_cli.core.errors import InputError, flag
-from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core import InputError, Reporter, flag
+from mlsgd_cli.data import Floats, Summable, add_all
 from mlsgd_cli.families.family import Family
 from mlsgd_cli.families.links import Link
-from mlsgd_cli.matrix.block import Block
+from mlsgd_cli.matrix import Block
 from mlsgd_cli.metrics.assessment import Assessment
 from mlsgd_cli.metrics.ranking import coarsened
 from mlsgd_cli.metrics.scored import ScoredRows
@@ -104,7 +102,6 @@ def losses_beside_baseline(model: Model, margins: Floats, block: Block) -> Float
 
 
 def warn_if_worse(sums: Floats, model: Model, rows: str, reporter: Reporter) -> None:
-    """Warn if the model's summed loss is above that of a model without features."""
     ours, constant = sums.tolist()
     if ours - constant > _ROUND_OFF * abs(constant):
         guess = "base rate" if model.labels else "mean"

@@ -9,9 +9,8 @@ from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
 from mlsgd_cli.columns.census import Census
-from mlsgd_cli.core.batch import Batch
-from mlsgd_cli.core.dataset import Engine
-from mlsgd_cli.core.locations import Address
+from mlsgd_cli.core import Address
+from mlsgd_cli.data import Batch, Engine
 from mlsgd_cli.io.atomic import Output
 from mlsgd_cli.runtime import Input, Runtime
 from mlsgd_cli.scoring.predictor import Predictor, announce_rows

@@ -11,14 +11,12 @@ import numpy as np
 import pyarrow as pa
 
 from mlsgd_cli.columns.census import Census
-from mlsgd_cli.core.array_types import Floats, Ints
-from mlsgd_cli.core.batch import Batch
-from mlsgd_cli.core.errors import InputError, SettingError, flag, listing
-from mlsgd_cli.core.locations import Location
+from mlsgd_cli.core import InputError, Location, SettingError, flag, listing
+from mlsgd_cli.data import Batch, Floats, Ints
 from mlsgd_cli.engine.local import LocalEngine
 from mlsgd_cli.io.sources import Source
 from mlsgd_cli.io.writers import COMPRESSION_BY_SUFFIX, FORMAT_BY_SUFFIX, RenderedRows, TableWriter
-from mlsgd_cli.matrix.matrix import Matrix
+from mlsgd_cli.matrix import Matrix
 from mlsgd_cli.model import Model
 from mlsgd_cli.runtime import Input, Runtime
 from mlsgd_cli.scoring.reader import ExtraColumns, ModelReader, open_for
@@ -137,7 +135,6 @@ def open_predictor(
 def predict_to_file(
     runtime: Runtime, source: Input, predictor: Predictor, sink: AbstractContextManager[BinaryIO]
 ) -> int:
-    """Write the predictions as they are made, and return their number."""
     assert isinstance(runtime.engine, LocalEngine)
     splits = source.splits(predictor.reader.roles)
     with sink as file:
@@ -157,7 +154,6 @@ def predict_to_table(runtime: Runtime, source: Input, predictor: Predictor) -> p
 
 
 def announce_rows(runtime: Runtime, source: Input, predictor: Predictor, census: Census) -> int:
-    """Give the notices about the rows that were scored, and return their number."""
     predictor.reader.announce(census, runtime.reporter)
     if not census.rows:
         runtime.reporter.warn(str(source.empty_error()))

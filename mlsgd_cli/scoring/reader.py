@@ -11,23 +11,17 @@ from mlsgd_cli.columns.census import Census, Finding
 from mlsgd_cli.columns.levels import Coded
 from mlsgd_cli.columns.matching import Leniency
 from mlsgd_cli.columns.roles import DEFAULT_LABEL, Roles
-from mlsgd_cli.core.batch import Batch, Kind
-from mlsgd_cli.core.dataset import Dataset
-from mlsgd_cli.core.errors import flag
-from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core import Reporter, flag
+from mlsgd_cli.data import Batch, Dataset, Kind
 from mlsgd_cli.diagnostics.ranges import RangeCheck, warn_of_ranges
 from mlsgd_cli.io.sources import Source
-from mlsgd_cli.matrix.block import Block
-from mlsgd_cli.matrix.matrix import Matrix
+from mlsgd_cli.matrix import Block, Matrix
 from mlsgd_cli.model import Model
 from mlsgd_cli.runtime import Input, Runtime
 from mlsgd_cli.settings.fitting import ClassWeights
 from mlsgd_cli.settings.reading import ReadOptions
 from mlsgd_cli.settings.values import Data
-from mlsgd_cli.terms.binding import bind, scoring_roles
-from mlsgd_cli.terms.design import Design
-from mlsgd_cli.terms.frame import Frame
-from mlsgd_cli.terms.levels import Levels
+from mlsgd_cli.terms import Design, Frame, Levels, bind, scoring_roles
 
 
 @dataclass(frozen=True, kw_only=True)

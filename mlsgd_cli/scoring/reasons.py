@@ -7,13 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from mlsgd_cli.core.array_types import Floats, Ints
-from mlsgd_cli.core.batch import Kind
-from mlsgd_cli.core.errors import InputError, SettingError, flag
+from mlsgd_cli.core import InputError, SettingError, flag
 from mlsgd_cli.core.limits import MAX_CONTRIBUTIONS
-from mlsgd_cli.matrix.combine import packed, side_by_side
-from mlsgd_cli.matrix.indexing import row_ranges
-from mlsgd_cli.matrix.matrix import Matrix
+from mlsgd_cli.data import Floats, Ints, Kind
+from mlsgd_cli.matrix import Matrix, packed, row_ranges, side_by_side
 from mlsgd_cli.model import Model, Weights
 from mlsgd_cli.settings.scoring import ScoreOptions
 

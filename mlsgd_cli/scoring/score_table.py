@@ -7,8 +7,8 @@ from mlsgd_cli.columns.census import Finding
 from mlsgd_cli.columns.labels import Labels
 from mlsgd_cli.columns.levels import Coded
 from mlsgd_cli.columns.roles import DEFAULT_LABEL, Roles
-from mlsgd_cli.core.batch import Column, Kind
-from mlsgd_cli.core.errors import InputError, flag, listing
+from mlsgd_cli.core import InputError, flag, listing
+from mlsgd_cli.data import Column, Kind
 from mlsgd_cli.loading import load_cells, settle_labels
 from mlsgd_cli.metrics.scored import ScoredRows
 from mlsgd_cli.metrics.tally import Tally

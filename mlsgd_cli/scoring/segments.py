@@ -11,12 +11,10 @@ import pyarrow as pa
 from mlsgd_cli.columns.canonical import canonical
 from mlsgd_cli.columns.levels import Coded, first_spellings
 from mlsgd_cli.columns.matching import by_value
-from mlsgd_cli.core.array_types import Ints
-from mlsgd_cli.core.batch import Kind, Schema
-from mlsgd_cli.core.dataset import add
-from mlsgd_cli.core.errors import InputError, flag, quoted
+from mlsgd_cli.core import InputError, flag, quoted
 from mlsgd_cli.core.limits import MAX_SEGMENTS
-from mlsgd_cli.terms.term import MISSING_NAME
+from mlsgd_cli.data import Ints, Kind, Schema, add
+from mlsgd_cli.terms import MISSING_NAME
 
 Sum = TypeVar("Sum")
 

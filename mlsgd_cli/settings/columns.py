@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from mlsgd_cli.core.errors import SettingError, flag
+from mlsgd_cli.core import SettingError, flag
 from mlsgd_cli.core.limits import MAX_COMBINATIONS, MAX_FEATURES
 from mlsgd_cli.settings.setting import repeatable, setting, switch
 from mlsgd_cli.settings.values import LABEL, NAME, NAMES, NON_NEGATIVE, TEXT, integer, pair
@@ -44,8 +44,6 @@ class TermOptions:
 
 @dataclass(frozen=True)
 class ColumnOptions(TermOptions):
-    """The role of each column."""
-
     label_col: str | None = setting(None, NAME, "The label column.  [default: label]")
     weight_col: str | None = setting(None, NAME, "A column of row weights.")
     offset_col: str | None = setting(None, NAME, "A column that is added to the margin, in training and in scoring.")

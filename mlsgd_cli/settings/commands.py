@@ -2,7 +2,7 @@
 
 from itertools import chain
 
-from mlsgd_cli.core.errors import flag
+from mlsgd_cli.core import flag
 from mlsgd_cli.families.registry import AlgorithmParams
 from mlsgd_cli.settings.columns import ColumnOptions, TermOptions
 from mlsgd_cli.settings.deciding import GateOptions, HoldOut, Thresholds
@@ -168,7 +168,6 @@ def settings_for(command: str) -> list[Setting]:
 
 
 def most_needed(command: str) -> list[Setting]:
-    """Return the few settings that most runs of a command need."""
     by_name = {setting.name: setting for setting in settings_for(command)}
     return [by_name[name] for name in _MOST_NEEDED[command].split()]
 

@@ -4,8 +4,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from mlsgd_cli.core.errors import SettingError, flag, quoted
-from mlsgd_cli.core.names import nearest
+from mlsgd_cli.core import SettingError, flag, nearest, quoted
 from mlsgd_cli.settings.commands import COMMANDS, settings_for
 from mlsgd_cli.settings.setting import Setting
 

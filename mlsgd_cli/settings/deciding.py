@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from mlsgd_cli.core.errors import SettingError, flag
-from mlsgd_cli.core.locations import Location
+from mlsgd_cli.core import Location, SettingError, flag
 from mlsgd_cli.settings import values
 from mlsgd_cli.settings.setting import repeatable, setting
 from mlsgd_cli.settings.values import Data
@@ -36,8 +35,6 @@ class Thresholds:
 
 @dataclass(frozen=True)
 class Gate:
-    """A limit that a metric must keep to."""
-
     metric: str
     bound: str  # min or max
     limit: float

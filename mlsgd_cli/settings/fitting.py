@@ -79,7 +79,6 @@ class FitParams(AlgorithmParams):
 
     @classmethod
     def from_spark_names(cls, saved: Mapping[str, Any]) -> dict[str, Any]:
-        """Return the settings that a model saved, by field."""
         keys = {field.name: _spark_name(field.name) for field in fields(cls)}
         return {name: _frozen(saved[key]) for name, key in keys.items() if key in saved}
 
@@ -94,8 +93,6 @@ def _spark_name(field: str) -> str:
 
 @dataclass(frozen=True)
 class TuneOptions:
-    """The penalties that `tune` tries, and how it chooses among them."""
-
     reg_param: tuple[float, ...] = setting(
         (), values.NON_NEGATIVE.listed(), "Strengths of the penalty.  [default: 30, worked out from the data]"
     )

@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from mlsgd_cli.core.errors import SettingError, flag
-from mlsgd_cli.core.locations import Location
+from mlsgd_cli.core import Location, SettingError, flag
 from mlsgd_cli.settings import values
 from mlsgd_cli.settings.columns import ColumnOptions
 from mlsgd_cli.settings.deciding import HoldOut, Thresholds
@@ -59,8 +58,6 @@ class TrainJob:
 
 @dataclass(frozen=True)
 class StreamJob:
-    """How a stream cuts its batches and learns from them."""
-
     train: TrainJob
 
     watch: bool = switch("Wait for more files, until stopped.")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from mlsgd_cli.core.locations import Location
+from mlsgd_cli.core import Location
 from mlsgd_cli.settings.setting import setting, switch
 from mlsgd_cli.settings.values import OUTPUT, PATH
 

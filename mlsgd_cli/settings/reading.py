@@ -10,8 +10,6 @@ from mlsgd_cli.settings.values import DELIMITER, ENCODING, LABEL, TEXT, choice, 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """How files are parsed, and what is done about gaps and unknown levels."""
-
     format: str | None = setting(
         None, choice(*sorted(FORMATS)), "Override the guess from name and content.", in_estimators=False
     )

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from mlsgd_cli.core.locations import lies_within
+from mlsgd_cli.core import lies_within
 from mlsgd_cli.settings.columns import ColumnOptions
 from mlsgd_cli.settings.commands import settings_for
 from mlsgd_cli.settings.deciding import GateOptions, HoldOut, Thresholds

@@ -3,15 +3,13 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from mlsgd_cli.core.errors import SettingError, flag
+from mlsgd_cli.core import SettingError, flag
 from mlsgd_cli.settings.setting import setting
 from mlsgd_cli.settings.values import EXISTING_FOLDER, SIZE, TEXT, choice, integer
 
 
 @dataclass(frozen=True)
 class MachineOptions:
-    """How much of one machine a run may use."""
-
     threads: int | None = setting(None, integer(1, 4096), "Threads to use.  [default: the usable cores]")
     memory_limit: int | None = setting(None, SIZE, "Such as 8GB. Data past it waits on disk.  [default: 60% of memory]")
     spill_dir: Path | None = setting(None, EXISTING_FOLDER, "Where that data waits.  [default: the temporary folder]")
@@ -19,8 +17,6 @@ class MachineOptions:
 
 @dataclass(frozen=True)
 class EngineOptions(MachineOptions):
-    """Whether the work runs on this machine's threads or on a Dask cluster."""
-
     engine: str = setting("local", choice("local", "dask"), "dask needs the extra 'dask'.", in_estimators=False)
     workers: int | None = setting(
         None, integer(1), "Start a Dask cluster of this size on this machine.", in_estimators=False

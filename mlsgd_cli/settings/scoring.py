@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from mlsgd_cli.core import Location
 from mlsgd_cli.core.limits import MAX_CLASSES, MAX_REASONS
-from mlsgd_cli.core.locations import Location
 from mlsgd_cli.export.dialects.registry import DIALECTS
 from mlsgd_cli.settings.setting import repeatable, setting, switch
 from mlsgd_cli.settings.values import DATA, NAME, NAMES, OUTPUT, Data, choice, integer
@@ -11,8 +11,6 @@ from mlsgd_cli.settings.values import DATA, NAME, NAMES, OUTPUT, Data, choice, i
 
 @dataclass(frozen=True)
 class ScoreOptions:
-    """What is written for each row that is scored."""
-
     output_format: str | None = setting(
         None, choice("csv", "parquet", "jsonl"), "[default: by extension, else csv]", in_python=False
     )

@@ -7,7 +7,7 @@ from datetime import date
 from numbers import Real
 from typing import Any, TypeVar
 
-from mlsgd_cli.core.errors import SettingError, flag
+from mlsgd_cli.core import SettingError, flag
 from mlsgd_cli.settings.values import DATA, TRUTH, InMemory, ValueKind
 
 Default = TypeVar("Default")

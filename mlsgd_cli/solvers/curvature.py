@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlsgd_cli.core.array_types import Bools, Floats
+from mlsgd_cli.data import Bools, Floats
 from mlsgd_cli.solvers.penalty import Penalty
 
 
@@ -19,7 +19,6 @@ class Curvature(NamedTuple):
 
     @property
     def is_full(self) -> bool:
-        """Whether the whole Hessian is stored."""
         return self.blocks.ndim == 3 and len(self.blocks) == 1
 
     @property

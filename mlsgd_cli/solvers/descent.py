@@ -1,6 +1,6 @@
 """The loops that seek the optimum: one for a smooth loss, and one for a loss with a corner."""
 
-from mlsgd_cli.core.array_types import Floats
+from mlsgd_cli.data import Floats
 from mlsgd_cli.solvers.curvature import Curvature
 from mlsgd_cli.solvers.newton import Newton
 from mlsgd_cli.solvers.owlqn import QuasiNewton

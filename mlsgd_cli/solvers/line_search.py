@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 
-from mlsgd_cli.core.array_types import Floats
+from mlsgd_cli.data import Floats
 from mlsgd_cli.solvers.problem import Point, Problem
 
 _SUFFICIENT_SHARE = 1e-4

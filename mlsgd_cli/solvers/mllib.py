@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mlsgd_cli.core.array_types import Floats
-from mlsgd_cli.core.errors import InputError, flag
+from mlsgd_cli.core import InputError, flag
+from mlsgd_cli.data import Floats
 from mlsgd_cli.solvers.curvature import Curvature
 from mlsgd_cli.solvers.penalty import Penalty
 from mlsgd_cli.solvers.problem import Loss, Problem, Solution, Solver, Stop, Stopping, ignore_progress

@@ -7,7 +7,7 @@ first. If a step gains nothing short of the optimum, the later ones are suited t
 
 from enum import Enum, auto
 
-from mlsgd_cli.core.array_types import Floats
+from mlsgd_cli.data import Floats
 from mlsgd_cli.solvers.curvature import Curvature, Preconditioner
 from mlsgd_cli.solvers.line_search import backtrack, follow_slope
 from mlsgd_cli.solvers.optimality import exact_model_minimum, residual_gain

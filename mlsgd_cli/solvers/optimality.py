@@ -6,7 +6,7 @@ however far away it is, so neither is a sign of having arrived. These estimates 
 
 import numpy as np
 
-from mlsgd_cli.core.array_types import Floats, Ints
+from mlsgd_cli.data import Floats, Ints
 from mlsgd_cli.solvers.curvature import Curvature, Preconditioner
 from mlsgd_cli.solvers.penalty import Penalty
 from mlsgd_cli.solvers.problem import Loss, Point

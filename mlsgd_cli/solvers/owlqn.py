@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from mlsgd_cli.core.array_types import Bools, Floats
+from mlsgd_cli.data import Bools, Floats
 from mlsgd_cli.solvers.curvature import Preconditioner
 from mlsgd_cli.solvers.line_search import backtrack
 from mlsgd_cli.solvers.problem import Point

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mlsgd_cli.core.array_types import Bools, Floats, Ints
+from mlsgd_cli.data import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from itertools import islice
 
 import numpy as np
 
-from mlsgd_cli.core.array_types import Floats
+from mlsgd_cli.data import Floats
 from mlsgd_cli.solvers.curvature import Preconditioner
 from mlsgd_cli.solvers.owlqn import QuasiNewton
 from mlsgd_cli.solvers.problem import Point

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import get_args, get_type_hints
 
-from mlsgd_cli.core.record import Record, checked
+from mlsgd_cli.core import Record, checked
 from mlsgd_cli.model import Model
 from mlsgd_cli.settings.fitting import FitParams
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import pyarrow as pa
 
-from mlsgd_cli.core.errors import InputError, MlsgdError, quoted
+from mlsgd_cli.core import InputError, MlsgdError, quoted
 from mlsgd_cli.model import Model
 from mlsgd_cli.store import schema
 from mlsgd_cli.store.checks import check_types

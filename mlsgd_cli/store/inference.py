@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from mlsgd_cli.core.record import Record
+from mlsgd_cli.core import Record
 from mlsgd_cli.metrics.inference import Inference, Uncertainty
 
 

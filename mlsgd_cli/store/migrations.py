@@ -3,7 +3,7 @@
 import unicodedata
 from typing import Any
 
-from mlsgd_cli.core.record import Record
+from mlsgd_cli.core import Record
 
 _RENAMED_IN_2 = {
     "gap_value": "gapValue",

@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from mlsgd_cli.core.batch import Kind
-from mlsgd_cli.core.errors import quoted
-from mlsgd_cli.core.record import Record
-from mlsgd_cli.matrix.indexing import positions_in
+from mlsgd_cli.core import Record, quoted
+from mlsgd_cli.data import Kind
+from mlsgd_cli.matrix import positions_in
 from mlsgd_cli.metrics.profile import Aspect, Distribution, Profile, Range
 from mlsgd_cli.metrics.seen import BITS, SeenValues
 from mlsgd_cli.model import Model
-from mlsgd_cli.terms.hashed import HashKey
+from mlsgd_cli.terms import HashKey
 
 _MOST_ROWS = 1 << 53
 

@@ -8,8 +8,7 @@ import pyarrow as pa
 
 from mlsgd_cli import __version__
 from mlsgd_cli.columns.labels import Labels
-from mlsgd_cli.core.errors import InputError, quoted
-from mlsgd_cli.core.record import Record
+from mlsgd_cli.core import InputError, Record, quoted
 from mlsgd_cli.families.family import Family
 from mlsgd_cli.families.registry import family_of
 from mlsgd_cli.model import Model, Weights, values_at
@@ -21,13 +20,7 @@ from mlsgd_cli.store.profile import described_profile, restored_profile
 from mlsgd_cli.store.spark.linear import has_offset_slot
 from mlsgd_cli.store.spark.stage import Files, Stage
 from mlsgd_cli.store.spark.structs import read_table, write_table
-from mlsgd_cli.terms.cross import Cross
-from mlsgd_cli.terms.curve import Curve
-from mlsgd_cli.terms.design import Design
-from mlsgd_cli.terms.hashed import Hashed
-from mlsgd_cli.terms.kinds import KINDS
-from mlsgd_cli.terms.levels import Levels
-from mlsgd_cli.terms.term import Term
+from mlsgd_cli.terms import KINDS, Cross, Curve, Design, Hashed, Levels, Term
 
 FORMAT_VERSION = 3
 KEY = "mlsgd"

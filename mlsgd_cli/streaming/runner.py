@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mlsgd_cli.columns.roles import DEFAULT_LABEL
-from mlsgd_cli.core.errors import InputError, counted, listing
-from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core import InputError, Reporter, counted, listing
 from mlsgd_cli.io.atomic import Output
 from mlsgd_cli.io.opening import EmptyInputError
 from mlsgd_cli.io.sources import Source

@@ -5,9 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from mlsgd_cli.columns.labels import declared_labels
-from mlsgd_cli.core.errors import InputError, SettingError, flag, listing
-from mlsgd_cli.core.locations import Location
-from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core import InputError, Location, Reporter, SettingError, flag, listing
 from mlsgd_cli.families.checks import check_offset, check_stream
 from mlsgd_cli.families.registry import ALGORITHMS, family_of
 from mlsgd_cli.model import Model
@@ -17,12 +15,10 @@ from mlsgd_cli.settings.fitting import FitParams
 from mlsgd_cli.settings.jobs import StreamJob
 from mlsgd_cli.settings.reading import ReadOptions
 from mlsgd_cli.streaming.state import Ledger, StreamState, read_state
-from mlsgd_cli.terms.request import named_columns
+from mlsgd_cli.terms import named_columns
 
 
 class StreamStart(NamedTuple):
-    """The state that a stream takes up, and the settings that come with it."""
-
     state: StreamState | None
     ledger: Ledger
     settings: Mapping[str, Any]  # What flags that are left out default to, by field name.
@@ -46,7 +42,6 @@ def find_start(path: Path, initial: Location | None, *, afresh: bool) -> StreamS
 
 
 def _loss_of(model: Model) -> dict[str, Any]:
-    """Return the settings that name the model's loss."""
     if model.algorithm not in ALGORITHMS:
         raise InputError(
             "mlsgd scores this Spark model but cannot fit its family and link, so a stream cannot move it."
@@ -57,7 +52,6 @@ def _loss_of(model: Model) -> dict[str, Any]:
 
 
 def check_start(start: StreamStart, job: StreamJob, reporter: Reporter) -> None:
-    """Refuse settings that the model cannot go on under."""
     check_stream(job)
     named_columns(job.train.columns, ReadOptions())
     if start.state is None:

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from mlsgd_cli.core.record import Record
+from mlsgd_cli.core import Record
 from mlsgd_cli.io.streams.landing import DIGEST_BYTES
 from mlsgd_cli.model import Model
 from mlsgd_cli.store.folder import damage_reported, model_files, read_model

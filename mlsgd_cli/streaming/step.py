@@ -9,9 +9,9 @@ from mlsgd_cli.columns.cells import read_cells
 from mlsgd_cli.columns.labels import Labels, declared_labels, labels_so_far, weighted_classes
 from mlsgd_cli.columns.levels import Coded, LevelCounts
 from mlsgd_cli.columns.roles import DEFAULT_LABEL, Roles
-from mlsgd_cli.core.batch import Batch
-from mlsgd_cli.core.errors import InputError, flag, listing
+from mlsgd_cli.core import InputError, flag, listing
 from mlsgd_cli.core.limits import MAX_CLASSES
+from mlsgd_cli.data import Batch
 from mlsgd_cli.diagnostics.huge_cells import warn_about_huge_cells
 from mlsgd_cli.families.registry import family_of
 from mlsgd_cli.metrics.assessment import Assessment

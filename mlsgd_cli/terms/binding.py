@@ -4,9 +4,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from mlsgd_cli.columns.roles import DEFAULT_VECTOR, Roles, check_one_family
-from mlsgd_cli.core.batch import Kind, Origin, Schema
-from mlsgd_cli.core.errors import InputError, counted, flag, listing, quoted
-from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core import InputError, Reporter, counted, flag, listing, quoted
+from mlsgd_cli.data import Kind, Origin, Schema
 from mlsgd_cli.settings.reading import ReadOptions
 from mlsgd_cli.terms.date_columns import with_scoring_zone
 from mlsgd_cli.terms.design import Design

@@ -8,13 +8,12 @@ from typing import Any, Self
 import numpy as np
 
 from mlsgd_cli.columns.quantiles import Quantiles
-from mlsgd_cli.core import expr
-from mlsgd_cli.core.array_types import Floats, Ints
-from mlsgd_cli.core.float32 import float32_twin
+from mlsgd_cli.core import Record
 from mlsgd_cli.core.limits import MAX_PIECES
-from mlsgd_cli.core.record import Record
+from mlsgd_cli.data import Floats, Ints, expr, float32_twin
+from mlsgd_cli.terms.calls import Argument, call, whole_argument
 from mlsgd_cli.terms.curve import Curve
-from mlsgd_cli.terms.term import Argument, Term, call, whole_argument
+from mlsgd_cli.terms.term import Term
 
 _BINS = 10
 

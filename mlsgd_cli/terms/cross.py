@@ -10,15 +10,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mlsgd_cli.core import expr
-from mlsgd_cli.core.array_types import Ints
-from mlsgd_cli.core.errors import InputError, SettingError, quoted
+from mlsgd_cli.core import InputError, Record, Reporter, SettingError, quoted
 from mlsgd_cli.core.limits import MAX_COMBINATIONS
-from mlsgd_cli.core.record import Record
-from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.matrix.combine import multiplied
-from mlsgd_cli.matrix.indexing import distinct
-from mlsgd_cli.matrix.matrix import Matrix
+from mlsgd_cli.data import Ints, expr
+from mlsgd_cli.matrix import Matrix, distinct, multiplied
 from mlsgd_cli.terms.frame import Frame
 from mlsgd_cli.terms.term import LeftOut, Term
 

@@ -11,16 +11,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from mlsgd_cli.columns.quantiles import Quantiles
-from mlsgd_cli.core import expr
-from mlsgd_cli.core.array_types import Bools, Floats, Ints
-from mlsgd_cli.core.batch import Column
-from mlsgd_cli.core.record import Record
-from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.matrix.combine import side_by_side
-from mlsgd_cli.matrix.cumulative import Cumulative
-from mlsgd_cli.matrix.matrix import Matrix
-from mlsgd_cli.matrix.moments import Moments
-from mlsgd_cli.matrix.parts import Indexed
+from mlsgd_cli.core import Record, Reporter
+from mlsgd_cli.data import Bools, Column, Floats, Ints, expr
+from mlsgd_cli.matrix import Cumulative, Indexed, Matrix, Moments, side_by_side
 from mlsgd_cli.terms.frame import Frame
 from mlsgd_cli.terms.term import MISSING_NAME, NO_VARIATION, ColumnTerm, LeftOut, Quantity, Term, mean_of, only_column
 
@@ -66,7 +59,6 @@ class Curve(ColumnTerm):
 
     @property
     def pieces(self) -> int:
-        """The number of knots or bins."""
         raise NotImplementedError
 
     def cuts_for(self, values: Quantiles) -> Floats:

@@ -12,30 +12,13 @@ from mlsgd_cli.columns.date_clues import FIRST_YEARS, DateClues, audit_dates, se
 from mlsgd_cli.columns.date_layouts import layout_of
 from mlsgd_cli.columns.dates import calendar_part
 from mlsgd_cli.columns.zones import DAY, zone_named
-from mlsgd_cli.core import expr
-from mlsgd_cli.core.array_types import Floats, Ints
-from mlsgd_cli.core.batch import USUAL_FIRST_YEAR, DateStyle, Kind, Schema
-from mlsgd_cli.core.dataset import Summable
-from mlsgd_cli.core.errors import InputError, quoted
-from mlsgd_cli.core.record import Record
-from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.matrix.matrix import Matrix
-from mlsgd_cli.matrix.moments import Moments
+from mlsgd_cli.core import InputError, Record, Reporter, quoted
+from mlsgd_cli.data import USUAL_FIRST_YEAR, DateStyle, Floats, Ints, Kind, Schema, Summable, expr
+from mlsgd_cli.matrix import Matrix, Moments
 from mlsgd_cli.settings.reading import ReadOptions
+from mlsgd_cli.terms.calls import Argument, call, spelled
 from mlsgd_cli.terms.frame import Frame
-from mlsgd_cli.terms.term import (
-    MISSING_NAME,
-    Argument,
-    ColumnTerm,
-    Findings,
-    LeftOut,
-    Quantity,
-    Term,
-    call,
-    mean_of,
-    only_column,
-    spelled,
-)
+from mlsgd_cli.terms.term import MISSING_NAME, ColumnTerm, Findings, LeftOut, Quantity, Term, mean_of, only_column
 
 _LEVELS: dict[str, Sequence[object]] = {
     "hour": range(24),

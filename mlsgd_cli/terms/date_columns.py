@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from mlsgd_cli.columns.zones import fixed_zone
-from mlsgd_cli.core.batch import Column, DateStyle, Kind, Schema
-from mlsgd_cli.core.errors import listing, quoted
-from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core import Reporter, listing, quoted
+from mlsgd_cli.data import Column, DateStyle, Kind, Schema
 from mlsgd_cli.terms.date import Dated
 from mlsgd_cli.terms.term import Term
 

@@ -8,11 +8,8 @@ from itertools import accumulate
 import numpy as np
 
 from mlsgd_cli.columns.census import Finding
-from mlsgd_cli.core.array_types import Ints
-from mlsgd_cli.core.batch import Column
-from mlsgd_cli.core.slots import SlotRules
-from mlsgd_cli.matrix.combine import is_better_dense, packed, side_by_side
-from mlsgd_cli.matrix.matrix import Matrix
+from mlsgd_cli.data import Column, Ints, SlotRules
+from mlsgd_cli.matrix import Matrix, is_better_dense, packed, side_by_side
 from mlsgd_cli.terms.cross import encoded_once
 from mlsgd_cli.terms.frame import Frame
 from mlsgd_cli.terms.numeric import Numeric
@@ -79,7 +76,6 @@ class Design:
         return [self.terms[owner].name(position - self.starts[owner]) for owner, position in owned]
 
     def slot_rules(self, positions: Ints) -> SlotRules:
-        """Return how a fit treats the features at some ascending positions."""
         bounds = np.searchsorted(positions, self.starts)
         counts = np.diff(bounds)
         direction = np.zeros(len(positions), np.int8)

@@ -12,10 +12,9 @@ from mlsgd_cli.columns.cells import Cells
 from mlsgd_cli.columns.census import Census
 from mlsgd_cli.columns.dates import Dates, read_dates
 from mlsgd_cli.columns.levels import Coded
-from mlsgd_cli.core.array_types import Bools, Floats
-from mlsgd_cli.core.batch import DateStyle, Fault, Place
-from mlsgd_cli.core.errors import flag
-from mlsgd_cli.matrix.matrix import Matrix
+from mlsgd_cli.core import flag
+from mlsgd_cli.data import Bools, DateStyle, Fault, Floats, Place
+from mlsgd_cli.matrix import Matrix
 
 Locate: TypeAlias = Callable[[int], Place]
 Value = TypeVar("Value")

@@ -8,15 +8,14 @@ import numpy as np
 
 from mlsgd_cli.columns.matching import by_value, without_bare_exponents
 from mlsgd_cli.columns.murmur import hash_pairs, hash_texts
-from mlsgd_cli.core.array_types import Ints
-from mlsgd_cli.core.batch import Kind
+from mlsgd_cli.core import Record
 from mlsgd_cli.core.limits import MAX_HASH_BITS
-from mlsgd_cli.core.record import Record
-from mlsgd_cli.matrix.combine import multiplied
-from mlsgd_cli.matrix.matrix import Matrix
+from mlsgd_cli.data import Ints, Kind
+from mlsgd_cli.matrix import Matrix, multiplied
+from mlsgd_cli.terms.calls import Argument, call, whole_argument
 from mlsgd_cli.terms.cross import encoded_once
 from mlsgd_cli.terms.frame import Frame
-from mlsgd_cli.terms.term import Argument, ColumnTerm, Findings, Plain, Term, call, whole_argument
+from mlsgd_cli.terms.term import ColumnTerm, Findings, Plain, Term
 
 _DEFAULT_BITS = 18
 

@@ -4,15 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from mlsgd_cli.core.batch import Kind
-from mlsgd_cli.core.dataset import Summable
-from mlsgd_cli.core.errors import InputError, listing, quoted
-from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core import InputError, Reporter, listing, quoted
+from mlsgd_cli.data import Kind, Summable
+from mlsgd_cli.terms.calls import spelled
 from mlsgd_cli.terms.frame import Frame
 from mlsgd_cli.terms.levels import Levels
 from mlsgd_cli.terms.numeric import Numeric
 from mlsgd_cli.terms.rules import rules_for
-from mlsgd_cli.terms.term import Findings, LeftOut, Plain, Term, spelled
+from mlsgd_cli.terms.term import Findings, LeftOut, Plain, Term
 from mlsgd_cli.terms.vector import Vector
 
 _PLAIN = {Kind.NUMBER: Numeric, Kind.TEXT: Levels, Kind.VECTOR: Vector}

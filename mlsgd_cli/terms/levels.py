@@ -12,20 +12,16 @@ import pyarrow as pa
 from mlsgd_cli.columns.census import Finding
 from mlsgd_cli.columns.levels import LevelCounts
 from mlsgd_cli.columns.matching import Leniency, Vocabulary
-from mlsgd_cli.core import expr
-from mlsgd_cli.core.array_types import Ints
-from mlsgd_cli.core.batch import Kind, Schema
-from mlsgd_cli.core.dataset import Summable
-from mlsgd_cli.core.errors import counted, flag, listing, quoted
-from mlsgd_cli.core.record import Record
-from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.matrix.matrix import Matrix
+from mlsgd_cli.core import Record, Reporter, counted, flag, listing, quoted
+from mlsgd_cli.data import Ints, Kind, Schema, Summable, expr
+from mlsgd_cli.matrix import Matrix
 from mlsgd_cli.settings.columns import ColumnOptions
 from mlsgd_cli.settings.reading import ReadOptions
+from mlsgd_cli.terms.calls import Argument, call, spelled
 from mlsgd_cli.terms.commonest import recounted
 from mlsgd_cli.terms.frame import Frame
 from mlsgd_cli.terms.spellings import Spellings
-from mlsgd_cli.terms.term import MISSING_NAME, Argument, ColumnTerm, Findings, LeftOut, Term, call, only_column, spelled
+from mlsgd_cli.terms.term import MISSING_NAME, ColumnTerm, Findings, LeftOut, Term, only_column
 
 _LEAST_IDENTIFIER_CELLS = 50
 _IDENTIFIERS = LeftOut(

@@ -6,13 +6,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from mlsgd_cli.core import expr
-from mlsgd_cli.core.array_types import Floats
-from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.matrix.moments import Moments
+from mlsgd_cli.core import Reporter
+from mlsgd_cli.data import Floats, expr
+from mlsgd_cli.matrix import Moments
 from mlsgd_cli.settings.reading import ReadOptions
+from mlsgd_cli.terms.calls import Argument, call, spelled
 from mlsgd_cli.terms.frame import Frame
-from mlsgd_cli.terms.term import NO_VARIATION, Argument, LeftOut, Quantity, Term, call, mean_of, only_column, spelled
+from mlsgd_cli.terms.term import NO_VARIATION, LeftOut, Quantity, Term, mean_of, only_column
 
 
 @dataclass(frozen=True)

@@ -8,13 +8,12 @@ import numpy as np
 import pyarrow.compute as pc
 
 from mlsgd_cli.columns.canonical import NAN_SPELLINGS
-from mlsgd_cli.core import expr
-from mlsgd_cli.core.arrays import to_bools
-from mlsgd_cli.core.batch import Column, Kind
-from mlsgd_cli.core.record import Record
-from mlsgd_cli.matrix.matrix import Matrix
+from mlsgd_cli.core import Record
+from mlsgd_cli.data import Column, Kind, expr, to_bools
+from mlsgd_cli.matrix import Matrix
+from mlsgd_cli.terms.calls import Argument, call, spelled
 from mlsgd_cli.terms.frame import Frame
-from mlsgd_cli.terms.term import Argument, ColumnTerm, Findings, Term, call, only_column, spelled
+from mlsgd_cli.terms.term import ColumnTerm, Findings, Term, only_column
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from mlsgd_cli.columns.census import Finding
-from mlsgd_cli.core import expr
-from mlsgd_cli.core.batch import Schema
-from mlsgd_cli.core.errors import quoted
-from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.matrix.matrix import Matrix
-from mlsgd_cli.matrix.moments import Moments
+from mlsgd_cli.core import Reporter, quoted
+from mlsgd_cli.data import Schema, expr
+from mlsgd_cli.matrix import Matrix, Moments
 from mlsgd_cli.settings.reading import ReadOptions
 from mlsgd_cli.terms.frame import Frame
 from mlsgd_cli.terms.term import ColumnTerm, Findings, Term, mean_of

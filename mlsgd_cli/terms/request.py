@@ -5,10 +5,8 @@ from dataclasses import dataclass, replace
 
 from mlsgd_cli.columns.date_layouts import layout_of
 from mlsgd_cli.columns.roles import DEFAULT_LABEL, Roles, training_roles
-from mlsgd_cli.core.batch import Column, Kind, Origin, Schema
-from mlsgd_cli.core.errors import SettingError, flag, listing, quoted
-from mlsgd_cli.core.names import folded, matching_names
-from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core import Reporter, SettingError, flag, folded, listing, matching_names, quoted
+from mlsgd_cli.data import Column, Kind, Origin, Schema
 from mlsgd_cli.settings.columns import ColumnOptions
 from mlsgd_cli.settings.reading import ReadOptions
 from mlsgd_cli.terms.date_columns import with_training_zone

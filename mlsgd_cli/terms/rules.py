@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from mlsgd_cli.core.errors import SettingError, flag, listing, quoted
-from mlsgd_cli.core.names import matching_names, nearest
-from mlsgd_cli.core.slots import SlotRules
+from mlsgd_cli.core import SettingError, flag, listing, matching_names, nearest, quoted
+from mlsgd_cli.data import SlotRules
 from mlsgd_cli.settings.columns import ColumnOptions
 from mlsgd_cli.settings.fitting import Bounds
 from mlsgd_cli.terms.syntax import parse_terms

@@ -14,8 +14,7 @@ import pyarrow as pa
 from mlsgd_cli.columns.canonical import CLOCK, ISO_DATE, NAN_SPELLINGS, canonical
 from mlsgd_cli.columns.matching import Leniency, Vocabulary, as_plain_numbers, levels_by_truth
 from mlsgd_cli.columns.numerals import BOOLEANS
-from mlsgd_cli.core import expr
-from mlsgd_cli.core.float32 import with_float32_twins
+from mlsgd_cli.data import expr, with_float32_twins
 
 _NUMERAL = re.compile(r"[+-]?[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]{1,3})?")
 _SHORT_WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,14})(\.0)?")

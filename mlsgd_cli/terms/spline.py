@@ -1,22 +1,20 @@
 """A curve of straight pieces through quantile knots. Each coefficient is its height at a knot."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
 from mlsgd_cli.columns.quantiles import Quantiles
-from mlsgd_cli.core import expr
-from mlsgd_cli.core.array_types import Floats, Ints
 from mlsgd_cli.core.limits import MAX_PIECES
+from mlsgd_cli.data import Floats, Ints, expr
+from mlsgd_cli.terms.calls import Argument, call, whole_argument
 from mlsgd_cli.terms.curve import Curve
-from mlsgd_cli.terms.term import Argument, Term, call, whole_argument
+from mlsgd_cli.terms.term import Term
 
 _KNOTS = 8
 
 
-@dataclass(frozen=True)
 class Spline(Curve):
     kind = "spline"
     functions = ("spline",)

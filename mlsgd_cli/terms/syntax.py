@@ -11,12 +11,12 @@ from collections.abc import Callable, Sequence
 from itertools import product
 from typing import NoReturn
 
-from mlsgd_cli.core.errors import SettingError, flag, quoted
+from mlsgd_cli.core import SettingError, flag, nearest, quoted
 from mlsgd_cli.core.limits import MAX_FACTORS, MAX_TERMS
-from mlsgd_cli.core.names import nearest
+from mlsgd_cli.terms.calls import Argument
 from mlsgd_cli.terms.cross import Cross
 from mlsgd_cli.terms.kinds import FUNCTIONS
-from mlsgd_cli.terms.term import Argument, Plain, Term
+from mlsgd_cli.terms.term import Plain, Term
 
 _DEEPEST = 3  # As in hash(bins(log(x)):user).
 _NAME = r"[^\s():,\[\]`'\"=+/-]+"

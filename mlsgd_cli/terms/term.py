@@ -4,27 +4,22 @@ A term is immutable, and each step returns a new one. `from_call` makes it from 
 its columns hold, and `fitted` gives it the sum of its summaries of the training rows.
 """
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, ClassVar, NamedTuple, Self, TypeAlias, get_args, get_origin
+from typing import Any, ClassVar, NamedTuple, Self, get_args, get_origin
 
 import numpy as np
 
 from mlsgd_cli.columns.census import Census
-from mlsgd_cli.core.array_types import Floats, Ints
-from mlsgd_cli.core.batch import Column, Kind, Schema
-from mlsgd_cli.core.dataset import Summable
-from mlsgd_cli.core.expr import Coalesce, Constant, Entry, Expr, Inexpressible
-from mlsgd_cli.core.record import Record
-from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.matrix.matrix import Matrix
-from mlsgd_cli.matrix.moments import Moments
+from mlsgd_cli.core import Record, Reporter
+from mlsgd_cli.data import Column, Floats, Ints, Kind, Schema, Summable
+from mlsgd_cli.data.expr import Coalesce, Constant, Entry, Expr, Inexpressible
+from mlsgd_cli.matrix import Matrix, Moments
 from mlsgd_cli.settings.columns import ColumnOptions
 from mlsgd_cli.settings.reading import ReadOptions
+from mlsgd_cli.terms.calls import Argument, spelled
 from mlsgd_cli.terms.frame import Frame
 
-Argument: TypeAlias = float | tuple[float, ...] | None  # What follows the column in a term's brackets.
 MISSING_NAME = "(missing)"
 
 
@@ -175,8 +170,6 @@ class Term:
 
 @dataclass(frozen=True)
 class ColumnTerm(Term):
-    """A term of one column."""
-
     reads: ClassVar[Kind] = Kind.NUMBER
 
     column: str
@@ -221,7 +214,6 @@ class Quantity(ColumnTerm):
         return None
 
 
-@dataclass(frozen=True)
 class Plain(ColumnTerm):
     """A column's name alone, until it is known what the column holds."""
 
@@ -242,26 +234,6 @@ def _read(record: Record, key: str, annotation: Any) -> Any:
         return record.one(key, annotation)
     read = record.many if get_origin(annotation) is tuple else record.optional
     return read(key, get_args(annotation)[0])
-
-
-def spelled(column: str) -> str:
-    return column if re.fullmatch(r"[\w.]+", column) else "`" + column.replace("`", "``") + "`"
-
-
-def call(function: str, subject: str, argument: Argument = None) -> str:
-    if isinstance(argument, tuple):
-        return f"{function}({subject}, [{', '.join(map(numeral, argument))}])"
-    return f"{function}({subject})" if argument is None else f"{function}({subject}, {numeral(argument)})"
-
-
-def numeral(value: float) -> str:
-    return repr(float(value)).removesuffix(".0")
-
-
-def whole_argument(argument: Argument, low: int, high: int, noun: str) -> int | None:
-    if argument is not None and (isinstance(argument, tuple) or argument % 1 or not low <= argument <= high):
-        raise ValueError(f"takes from {low} to {high:,} {noun}")
-    return None if argument is None else int(argument)
 
 
 def mean_of(values: Floats, frame: Frame) -> Moments:

@@ -11,27 +11,14 @@ import pyarrow as pa
 from mlsgd_cli.columns.levels import Coded, LevelCounts
 from mlsgd_cli.columns.string_index import StringIndex
 from mlsgd_cli.columns.words import CURRENT_RULES, WordRules, words_by_runs
-from mlsgd_cli.core.array_types import Floats, Ints
-from mlsgd_cli.core.batch import Kind
-from mlsgd_cli.core.dataset import Summable
-from mlsgd_cli.core.errors import counted, flag, quoted
-from mlsgd_cli.core.record import Record
-from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.matrix.matrix import Matrix
+from mlsgd_cli.core import Record, Reporter, counted, flag, quoted
+from mlsgd_cli.data import Floats, Ints, Kind, Summable
+from mlsgd_cli.matrix import Matrix
 from mlsgd_cli.settings.columns import ColumnOptions
+from mlsgd_cli.terms.calls import Argument, call, spelled, whole_argument
 from mlsgd_cli.terms.commonest import recounted
 from mlsgd_cli.terms.frame import Frame
-from mlsgd_cli.terms.term import (
-    Argument,
-    ColumnTerm,
-    Findings,
-    LeftOut,
-    Term,
-    call,
-    only_column,
-    spelled,
-    whole_argument,
-)
+from mlsgd_cli.terms.term import ColumnTerm, Findings, LeftOut, Term, only_column
 
 
 @dataclass(frozen=True)

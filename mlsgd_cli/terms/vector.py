@@ -6,11 +6,10 @@ from typing import Any, Self
 import numpy as np
 
 from mlsgd_cli.columns.census import Finding
-from mlsgd_cli.core.batch import Kind
-from mlsgd_cli.core.errors import InputError, flag, quoted
+from mlsgd_cli.core import InputError, Record, flag, quoted
 from mlsgd_cli.core.limits import MAX_FEATURES
-from mlsgd_cli.core.record import Record
-from mlsgd_cli.matrix.matrix import Matrix
+from mlsgd_cli.data import Kind
+from mlsgd_cli.matrix import Matrix
 from mlsgd_cli.terms.frame import Frame
 from mlsgd_cli.terms.term import ColumnTerm, Findings, Term
 

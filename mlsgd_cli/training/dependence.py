@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlsgd_cli.core.array_types import Bools, Floats, Ints
-from mlsgd_cli.matrix.block import Block
-from mlsgd_cli.matrix.moments import Moments
+from mlsgd_cli.data import Bools, Floats, Ints
+from mlsgd_cli.matrix import Block, Moments
 from mlsgd_cli.training.scaling import Coefficients
 
 # Variances of combinations of standardised columns.

@@ -6,15 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlsgd_cli.core.array_types import Floats, Ints
-from mlsgd_cli.core.dataset import Summable, View
-from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.core.slots import SlotRules
+from mlsgd_cli.core import Reporter
+from mlsgd_cli.data import Floats, Ints, SlotRules, Summable, View
 from mlsgd_cli.families.family import Family
 from mlsgd_cli.families.kinked import Kinked
 from mlsgd_cli.families.registry import family_of
-from mlsgd_cli.matrix.block import Block
-from mlsgd_cli.matrix.moments import Moments
+from mlsgd_cli.matrix import Block, Moments
 from mlsgd_cli.settings.fitting import FitParams
 from mlsgd_cli.solvers.owlqn import MEMORY
 from mlsgd_cli.solvers.penalty import Penalty

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mlsgd_cli.core.array_types import Ints
+from mlsgd_cli.data import Ints
 
 HELD_OUT = -1
 _ROUNDS = 6

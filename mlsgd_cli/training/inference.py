@@ -4,11 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mlsgd_cli.core.array_types import Bools, Floats, Ints
-from mlsgd_cli.core.dataset import Summable
-from mlsgd_cli.core.errors import InputError, counted
+from mlsgd_cli.core import InputError, counted
+from mlsgd_cli.data import Bools, Floats, Ints, Summable
 from mlsgd_cli.families.family import Family, FitTotals
-from mlsgd_cli.matrix.block import Block
+from mlsgd_cli.matrix import Block
 from mlsgd_cli.metrics.inference import Inference, Uncertainty
 from mlsgd_cli.training.scaling import Coefficients, Scaling
 from mlsgd_cli.training.summary import Summary
@@ -19,8 +18,6 @@ _MOST_NULL_STEPS = 30
 
 
 class Optimum(NamedTuple):
-    """An unpenalised fit and the data that it was fitted to."""
-
     data: Summable[Block]
     summary: Summary
     scaling: Scaling

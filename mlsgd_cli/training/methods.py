@@ -4,8 +4,7 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from mlsgd_cli.core.errors import counted, flag
-from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core import Reporter, counted, flag
 from mlsgd_cli.families.family import Family
 from mlsgd_cli.families.kinked import Kinked
 from mlsgd_cli.settings.fitting import FitParams

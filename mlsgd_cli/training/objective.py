@@ -8,13 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from mlsgd_cli.core.array_types import Floats, Ints
-from mlsgd_cli.core.dataset import Result, Summable, add_all
+from mlsgd_cli.data import Floats, Ints, Result, Summable, add_all
 from mlsgd_cli.families.family import Family
 from mlsgd_cli.families.kinked import Kinked
 from mlsgd_cli.families.multinomial import Multinomial
-from mlsgd_cli.matrix.block import Block
-from mlsgd_cli.matrix.moments import Moments
+from mlsgd_cli.matrix import Block, Moments
 from mlsgd_cli.solvers.curvature import Curvature
 from mlsgd_cli.training.prior import Quadratic
 from mlsgd_cli.training.scaling import Coefficients, Scaling

@@ -9,15 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlsgd_cli.core.array_types import Floats
-from mlsgd_cli.core.dataset import Summable
-from mlsgd_cli.core.errors import InputError
-from mlsgd_cli.core.reporter import Reporter
-from mlsgd_cli.core.slots import SlotRules
+from mlsgd_cli.core import InputError, Reporter
+from mlsgd_cli.data import Floats, SlotRules, Summable
 from mlsgd_cli.families.kinked import STAND_IN_WIDTH, Kinked
 from mlsgd_cli.families.registry import family_of
-from mlsgd_cli.matrix.block import Block
-from mlsgd_cli.matrix.moments import Moments
+from mlsgd_cli.matrix import Block, Moments
 from mlsgd_cli.settings.fitting import FitParams
 from mlsgd_cli.solvers.problem import Solution, Stopping
 from mlsgd_cli.training.fit import Fit
@@ -61,16 +57,12 @@ class Learner:
 
 
 class InitialFit(NamedTuple):
-    """A fitted model for a stream to start from."""
-
     coefficients: Coefficients
     spreads: Floats  # 0 where unknown.
     rows: int | None
 
 
 class BatchUpdate:
-    """The update of a stream's learner by one batch."""
-
     def __init__(self, data: Summable[Block], width: int, params: FitParams, rules: SlotRules) -> None:
         self._data, self._params, self._rules = data, params, rules
         self._loss = family_of(params)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlsgd_cli.core.array_types import Floats, Ints
+from mlsgd_cli.data import Floats, Ints
 
 
 @dataclass(frozen=True)

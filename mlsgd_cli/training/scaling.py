@@ -4,11 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mlsgd_cli.core.array_types import Floats, Ints
-from mlsgd_cli.core.errors import SettingError
-from mlsgd_cli.core.slots import SlotRules
+from mlsgd_cli.core import SettingError
+from mlsgd_cli.data import Floats, Ints, SlotRules
 from mlsgd_cli.families.checks import NO_ORDER
-from mlsgd_cli.matrix.moments import Moments
+from mlsgd_cli.matrix import Moments
 from mlsgd_cli.settings.fitting import FitParams
 from mlsgd_cli.solvers.penalty import Penalty
 from mlsgd_cli.training.summary import Summary

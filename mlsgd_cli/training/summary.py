@@ -5,13 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from mlsgd_cli.core.array_types import Floats
-from mlsgd_cli.core.dataset import Summable, View
-from mlsgd_cli.core.errors import InputError
+from mlsgd_cli.core import InputError
+from mlsgd_cli.data import Floats, Summable, View
 from mlsgd_cli.families.family import Family
-from mlsgd_cli.matrix.block import Block
-from mlsgd_cli.matrix.matrix import Matrix
-from mlsgd_cli.matrix.moments import Moments
+from mlsgd_cli.matrix import Block, Matrix, Moments
 from mlsgd_cli.training.tails import PairDifferences, Tails, find_tails
 
 _MOST_GRAM_ENTRIES = 1 << 20

@@ -7,10 +7,8 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from mlsgd_cli.core.array_types import Bools, Floats, Ints
-from mlsgd_cli.core.dataset import Summable, View
-from mlsgd_cli.matrix.block import Block
-from mlsgd_cli.matrix.matrix import Matrix
+from mlsgd_cli.data import Bools, Floats, Ints, Summable, View
+from mlsgd_cli.matrix import Block, Matrix
 
 _SAMPLED_CELLS = 10_000
 _SUSPECT = 4  # A deviation of this many typical differences. A bell curve has 1.3.

@@ -1,6 +1,6 @@
 """`drift`: how far some rows have moved from those that a model was trained on."""
 
-from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core import Reporter
 from mlsgd_cli.diagnostics.idle_flags import warn_of_idle_flags
 from mlsgd_cli.metrics.gates import check_metric_names
 from mlsgd_cli.monitoring.drift import MEASURES, Drift, measure_drift, profile_of

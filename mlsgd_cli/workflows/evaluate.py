@@ -2,8 +2,7 @@
 
 from dataclasses import replace
 
-from mlsgd_cli.core.errors import SettingError, flag
-from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core import Reporter, SettingError, flag
 from mlsgd_cli.diagnostics.idle_flags import warn_of_idle_flags
 from mlsgd_cli.metrics.directions import BINARY
 from mlsgd_cli.metrics.gates import check_metric_names, judge

@@ -6,11 +6,8 @@ from typing import Any
 
 from mlsgd_cli.columns.date_layouts import ORDERS
 from mlsgd_cli.columns.units import PERCENT
-from mlsgd_cli.core.errors import SettingError, flag, listing, quoted
-from mlsgd_cli.core.expr import Inexpressible
-from mlsgd_cli.core.extras import require_extra
-from mlsgd_cli.core.locations import Location
-from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core import Location, Reporter, SettingError, flag, listing, quoted, require_extra
+from mlsgd_cli.data.expr import Inexpressible
 from mlsgd_cli.diagnostics.idle_flags import warn_of_idle_flags
 from mlsgd_cli.export.dialects.registry import DIALECTS, dialect_named
 from mlsgd_cli.export.spark_pipeline import pipeline_files
@@ -21,8 +18,7 @@ from mlsgd_cli.saving.folders import model_output, model_to_apply
 from mlsgd_cli.settings.output import OutputOptions
 from mlsgd_cli.settings.run import Settings
 from mlsgd_cli.settings.scoring import ExportOptions, ScoreOptions
-from mlsgd_cli.terms.date import Dated
-from mlsgd_cli.terms.levels import Levels
+from mlsgd_cli.terms import Dated, Levels
 
 _FILE_ENDING = re.compile(
     r"(?i)\.(csv|tsv|txt|tab|dat|parquet|pq|feather|arrow|orc|avro|jsonl?|ndjson|ya?ml|toml|xml|pmml|onnx|xlsx?|ods"

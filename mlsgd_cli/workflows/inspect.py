@@ -1,6 +1,6 @@
 """`inspect`: load a model, to show its settings and coefficients."""
 
-from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core import Reporter
 from mlsgd_cli.diagnostics.idle_flags import warn_of_idle_flags
 from mlsgd_cli.model import Model
 from mlsgd_cli.saving.folders import load_model

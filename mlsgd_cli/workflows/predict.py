@@ -6,7 +6,7 @@ from typing import BinaryIO
 
 import pyarrow as pa
 
-from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core import Reporter
 from mlsgd_cli.diagnostics.idle_flags import warn_of_idle_flags
 from mlsgd_cli.io.atomic import Output
 from mlsgd_cli.io.writers import TableWriter

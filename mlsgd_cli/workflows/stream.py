@@ -3,9 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from mlsgd_cli.core.errors import SettingError, flag
-from mlsgd_cli.core.locations import lies_within, location
-from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core import Reporter, SettingError, flag, lies_within, location
 from mlsgd_cli.diagnostics.idle_flags import warn_of_idle_flags
 from mlsgd_cli.io.atomic import sole_writer
 from mlsgd_cli.saving.folders import model_output

@@ -1,6 +1,6 @@
 """`train`: read the input, fit a model, judge it, and save it if its gates pass."""
 
-from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core import Reporter
 from mlsgd_cli.diagnostics.idle_flags import warn_of_idle_flags
 from mlsgd_cli.fitting.final_fit import TrainResult, fit_and_judge
 from mlsgd_cli.io.atomic import Output

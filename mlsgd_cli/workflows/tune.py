@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core import Reporter
 from mlsgd_cli.families.registry import family_of
 from mlsgd_cli.fitting.cross_validation import cross_validate, fit_each
 from mlsgd_cli.fitting.final_fit import TrainResult, fit_and_judge

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from mlsgd_cli.core.dataset import add_all
+from mlsgd_cli.data.dataset import add_all
 from mlsgd_cli.engine.merging import merge_tree
 from mlsgd_cli.families.binomial import Binomial
 from mlsgd_cli.families.multinomial import Multinomial

@@ -10,7 +10,8 @@ from support import run
 import mlsgd
 import mlsgd_cli
 from mlsgd._errors import as_keywords
-from mlsgd_cli.core.errors import InputError, as_flags, flag, quoted
+from mlsgd_cli.core.errors import InputError
+from mlsgd_cli.core.wording import as_flags, flag, quoted
 from mlsgd_cli.settings.commands import COMMANDS, settings_for
 
 SOURCE = Path(mlsgd_cli.__file__).parent

@@ -12,9 +12,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import CHURN, SAMPLES, result, train, weights
 
-from mlsgd_cli.core.batch import Selection
 from mlsgd_cli.core.errors import InputError
 from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.data.batch import Selection
 from mlsgd_cli.io.chunks import Chunk
 from mlsgd_cli.io.opening import open_text
 from mlsgd_cli.io.sources import Source

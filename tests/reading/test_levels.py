@@ -10,7 +10,7 @@ from support import fit, predictions
 
 from mlsgd_cli.columns.numerals import GAP_SPELLINGS, NOT_SURELY_A_WORD, as_digits, read_numbers
 from mlsgd_cli.columns.string_index import StringIndex
-from mlsgd_cli.core.batch import NumberStyle
+from mlsgd_cli.data.batch import NumberStyle
 
 PIECES = [*"0159.,-+()%$€eE x", "−", "USD", "Rs.", "kr", "inf", "inity", "NaN", "TRUE", *GAP_SPELLINGS]
 

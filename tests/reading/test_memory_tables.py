@@ -11,9 +11,9 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 from mlsgd_cli.columns.roles import training_roles
-from mlsgd_cli.core.batch import Kind, NumberStyle, Selection
 from mlsgd_cli.core.errors import InputError
 from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.data.batch import Kind, NumberStyle, Selection
 from mlsgd_cli.io.arrow import MemoryTable
 from mlsgd_cli.settings.columns import ColumnOptions
 from mlsgd_cli.settings.values import InMemory

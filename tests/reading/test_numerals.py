@@ -11,7 +11,7 @@ from support import LINEAR, fit, notices, predictions, refusal, result, train
 
 from mlsgd_cli.columns.numerals import MISSING_MARKERS, are_plain_words, as_digits, marks_that_fit, read_numbers
 from mlsgd_cli.columns.units import UNIT
-from mlsgd_cli.core.batch import NumberStyle
+from mlsgd_cli.data.batch import NumberStyle
 from mlsgd_cli.io.formats import csv
 
 UNITS = np.random.default_rng(0).permutation(np.arange(101, 161))

@@ -20,7 +20,7 @@ from sklearn.datasets import load_svmlight_file
 from support import fit, frame, make_data, predictions, refusal, result, run, train, write
 
 from mlsgd_cli.columns.numerals import read_numbers
-from mlsgd_cli.core.batch import NumberStyle, Selection
+from mlsgd_cli.data.batch import NumberStyle, Selection
 from mlsgd_cli.io.chunks import Chunk, RecordSplitter
 from mlsgd_cli.io.formats import libsvm
 from mlsgd_cli.io.sources import Source

@@ -16,16 +16,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from support import (
-    METADATA,
-    PROMPTLY,
-    SAVED_MODELS,
-    contents,
-    refusal,
-    run,
-    run_in_process,
-    write,
-)
+from support import METADATA, PROMPTLY, SAVED_MODELS, contents, refusal, run, run_in_process, write
 
 from mlsgd_cli.core.errors import InputError
 from mlsgd_cli.store.folder import read_model

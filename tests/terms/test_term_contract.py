@@ -14,11 +14,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from mlsgd_cli.columns.cells import Cells
 from mlsgd_cli.columns.census import Census, Finding
 from mlsgd_cli.columns.levels import Coded
-from mlsgd_cli.core.batch import Column, Kind, NumberStyle
-from mlsgd_cli.core.dataset import add_all
-from mlsgd_cli.core.expr import Inexpressible
 from mlsgd_cli.core.record import Record
 from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.data.batch import Column, Kind, NumberStyle
+from mlsgd_cli.data.dataset import add_all
+from mlsgd_cli.data.expr import Inexpressible
 from mlsgd_cli.matrix.matrix import Matrix
 from mlsgd_cli.settings.columns import ColumnOptions
 from mlsgd_cli.settings.reading import ReadOptions

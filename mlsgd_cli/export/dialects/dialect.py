@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from mlsgd_cli.columns.canonical import CLOCK, ISO_DATE, OFFSET
 from mlsgd_cli.columns.numerals import MISSING_MARKERS
-from mlsgd_cli.core.errors import SettingError, flag, quoted
+from mlsgd_cli.core import SettingError, flag, quoted
 from mlsgd_cli.export.fragment import NULL, SOURCE, Role, Sql, case, guarded, joined, sql
 
 if TYPE_CHECKING:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from mlsgd_cli.core.expr import Inexpressible
+from mlsgd_cli.data.expr import Inexpressible
 from mlsgd_cli.export.dialects.dialect import SPACES, Dialect, Keys, listed, type_of
 from mlsgd_cli.export.fragment import Role, Sql, sql
 

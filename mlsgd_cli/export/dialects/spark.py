@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from mlsgd_cli.core.errors import InputError, quoted
+from mlsgd_cli.core import InputError, quoted
 from mlsgd_cli.export.dialects.dialect import Dialect, Keys, listed, type_of
 from mlsgd_cli.export.fragment import Sql, guarded, sql
 

@@ -9,11 +9,9 @@ from itertools import islice
 from typing import NamedTuple
 
 from mlsgd_cli.columns.numerals import MISSING_MARKERS, decimal_mark, marks_that_fit
-from mlsgd_cli.core.batch import Column, Kind, NumberStyle
-from mlsgd_cli.core.errors import InputError, counted, flag, quoted
+from mlsgd_cli.core import InputError, SharedContext, counted, flag, folded, quoted
 from mlsgd_cli.core.limits import MAX_COLUMNS, MAX_LINE_BYTES
-from mlsgd_cli.core.names import folded
-from mlsgd_cli.core.scopes import SharedContext
+from mlsgd_cli.data import Column, Kind, NumberStyle
 from mlsgd_cli.io.delimited.quotes import OFTEN_UNQUOTED, has_escapes, with_stray_quotes_quoted, without_escapes
 from mlsgd_cli.io.delimited.subheaders import count_subheaders
 from mlsgd_cli.io.sources import HEAD_BYTES, bom_length, decode, line_too_long

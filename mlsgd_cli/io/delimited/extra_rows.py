@@ -14,10 +14,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mlsgd_cli.columns.numerals import marks_that_fit, read_numbers
-from mlsgd_cli.core.array_types import Bools, Floats
-from mlsgd_cli.core.arrays import matches, to_bools
-from mlsgd_cli.core.batch import Kind, Place
-from mlsgd_cli.core.errors import InputError
+from mlsgd_cli.core import InputError
+from mlsgd_cli.data import Bools, Floats, Kind, Place, matches, to_bools
 from mlsgd_cli.io.chunks import Chunk
 from mlsgd_cli.io.delimited.dialect import CsvDialect, read_records
 

@@ -12,10 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mlsgd_cli.columns.numerals import read_numbers
-from mlsgd_cli.core.array_types import Bools, Ints
-from mlsgd_cli.core.arrays import to_bools
-from mlsgd_cli.core.batch import NumberStyle
-from mlsgd_cli.core.errors import InputError, counted
+from mlsgd_cli.core import InputError, counted
+from mlsgd_cli.data import Bools, Ints, NumberStyle, to_bools
 from mlsgd_cli.io.chunks import Chunk
 from mlsgd_cli.io.delimited.dialect import CsvDialect
 from mlsgd_cli.io.delimited.quotes import QUOTED_CELL

@@ -14,7 +14,7 @@ from urllib.parse import unquote
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from mlsgd_cli.core.errors import InputError
+from mlsgd_cli.core import InputError
 from mlsgd_cli.io.storage import Storage, map_concurrently
 
 Action: TypeAlias = dict[str, Any]

@@ -9,7 +9,7 @@ import os
 from collections.abc import Collection, Iterable
 from functools import lru_cache
 
-from mlsgd_cli.core.errors import InputError, flag
+from mlsgd_cli.core import InputError, flag
 from mlsgd_cli.io.delta.snapshot import Snapshot
 
 _HALF = 8  # A ledger's entry has 16 bytes. In a mark, one half stands for the table and one for the file.

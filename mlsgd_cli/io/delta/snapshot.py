@@ -12,7 +12,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from mlsgd_cli.core.errors import InputError, listing
+from mlsgd_cli.core import InputError, listing
 from mlsgd_cli.io.delta.log import DeltaLog, TableState
 from mlsgd_cli.io.partitions import FolderValues
 from mlsgd_cli.io.storage import Storage

@@ -13,10 +13,8 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from mlsgd_cli.columns.numerals import GAP_SPELLINGS
-from mlsgd_cli.core.array_types import Ints
-from mlsgd_cli.core.arrays import to_bools
-from mlsgd_cli.core.batch import Batch, OddRow, Place, Schema, Selection
-from mlsgd_cli.core.errors import InputError, counted, flag
+from mlsgd_cli.core import InputError, counted, flag
+from mlsgd_cli.data import Batch, Ints, OddRow, Place, Schema, Selection, to_bools
 from mlsgd_cli.io.arrow import plain, whole
 from mlsgd_cli.io.chunks import Chunk, RecordSplitter, TextInput, TextTable
 from mlsgd_cli.io.delimited import quotes

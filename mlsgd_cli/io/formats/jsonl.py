@@ -14,9 +14,8 @@ from operator import attrgetter
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mlsgd_cli.core.batch import Batch, Column, Kind, Place, Schema, Selection
-from mlsgd_cli.core.errors import InputError, flag, listing, quoted
-from mlsgd_cli.core.names import folded
+from mlsgd_cli.core import InputError, flag, folded, listing, quoted
+from mlsgd_cli.data import Batch, Column, Kind, Place, Schema, Selection
 from mlsgd_cli.io.arrow import to_batch, whole
 from mlsgd_cli.io.chunks import Chunk, RecordSplitter, TextInput, TextTable
 from mlsgd_cli.io.json_lines import respelling

@@ -8,15 +8,14 @@ from itertools import islice
 import numpy as np
 import pyarrow as pa
 
-from mlsgd_cli.core.array_types import Floats, Ints
-from mlsgd_cli.core.batch import Batch, Column, Kind, Place, Schema, Selection
-from mlsgd_cli.core.errors import InputError, flag, quoted
+from mlsgd_cli.core import InputError, flag, quoted
 from mlsgd_cli.core.limits import MAX_FEATURES
+from mlsgd_cli.data import Batch, Column, Floats, Ints, Kind, Place, Schema, Selection
 from mlsgd_cli.io.chunks import Chunk, RecordSplitter, TextInput, TextTable
 from mlsgd_cli.io.sources import Source, bom_length, decode
 from mlsgd_cli.io.table import InputTable, ReadContext
 from mlsgd_cli.kernels import readers as compiled
-from mlsgd_cli.matrix.matrix import Matrix
+from mlsgd_cli.matrix import Matrix
 
 CHUNK_BYTES = 8 << 20  # Every block costs a full-width gradient, so sparse blocks are large.
 _SLICE_BYTES = 1 << 19  # They are parsed in slices that stay in cache.

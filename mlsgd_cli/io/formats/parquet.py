@@ -10,9 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from mlsgd_cli.core.batch import Batch, NumberStyle, Schema, Selection
-from mlsgd_cli.core.dataset import Split
-from mlsgd_cli.core.errors import InputError
+from mlsgd_cli.core import InputError
+from mlsgd_cli.data import Batch, NumberStyle, Schema, Selection, Split
 from mlsgd_cli.io.arrow import batch_rows, describe, locate_row, to_batch
 from mlsgd_cli.io.sources import HEAD_BYTES, Source, SpooledSource
 from mlsgd_cli.io.table import InputTable, ReadContext

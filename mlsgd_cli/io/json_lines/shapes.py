@@ -9,9 +9,9 @@ from typing import Any, TypeAlias
 
 import pyarrow as pa
 
-from mlsgd_cli.core.batch import Kind, Place
-from mlsgd_cli.core.errors import InputError, quoted
+from mlsgd_cli.core import InputError, quoted
 from mlsgd_cli.core.limits import MAX_JSON_DEPTH, MAX_JSON_KEYS
+from mlsgd_cli.data import Kind, Place
 from mlsgd_cli.io.sources import ENCODING_ADVICE
 
 KeyPath: TypeAlias = tuple[str, ...]

@@ -11,8 +11,7 @@ from typing import Any, BinaryIO
 
 from pyarrow import fs
 
-from mlsgd_cli.core.errors import InputError, MlsgdError, ResourceError
-from mlsgd_cli.core.locations import Address
+from mlsgd_cli.core import Address, InputError, MlsgdError, ResourceError
 from mlsgd_cli.io.s3.store import ObjectStore, explained, failures
 from mlsgd_cli.io.sources import HEAD_BYTES, BlockStream, ReadAt, Source
 

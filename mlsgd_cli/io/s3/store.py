@@ -13,9 +13,15 @@ from urllib.parse import urlsplit
 import pyarrow as pa
 from pyarrow import fs
 
-from mlsgd_cli.core.errors import InputError, MlsgdError, ResourceError, SettingError
-from mlsgd_cli.core.locations import Address
-from mlsgd_cli.core.scopes import SharedContext, variables_restored
+from mlsgd_cli.core import (
+    Address,
+    InputError,
+    MlsgdError,
+    ResourceError,
+    SettingError,
+    SharedContext,
+    variables_restored,
+)
 
 PATIENCE_SECONDS = 10  # For a connection, and for a transfer that stands still.
 ATTEMPTS = 3

@@ -11,8 +11,7 @@ from typing import BinaryIO
 
 from pyarrow import fs
 
-from mlsgd_cli.core.errors import InputError, MlsgdError, ResourceError, SettingError, flag
-from mlsgd_cli.core.locations import Address
+from mlsgd_cli.core import Address, InputError, MlsgdError, ResourceError, SettingError, flag
 from mlsgd_cli.io.s3.reading import objects_under
 from mlsgd_cli.io.s3.store import ObjectStore, failures
 

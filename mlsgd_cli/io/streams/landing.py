@@ -9,8 +9,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from mlsgd_cli.core.locations import Address, location
-from mlsgd_cli.core.reporter import Reporter
+from mlsgd_cli.core import Address, Reporter, location
 from mlsgd_cli.io.listing import UNFINISHED, FileLister, ListedFile
 from mlsgd_cli.io.storage import LocalDisk
 

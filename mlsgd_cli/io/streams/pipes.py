@@ -10,9 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlsgd_cli.core.errors import InputError
+from mlsgd_cli.core import InputError, Reporter
 from mlsgd_cli.core.limits import MAX_LINE_BYTES
-from mlsgd_cli.core.reporter import Reporter
 from mlsgd_cli.io.chunks import TextTable
 from mlsgd_cli.io.opening import binary_format, open_text
 from mlsgd_cli.io.sources import Source, count_lines, line_too_long

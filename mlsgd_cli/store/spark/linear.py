@@ -8,10 +8,9 @@ import pyarrow as pa
 
 from mlsgd_cli.columns.labels import class_numbers
 from mlsgd_cli.columns.roles import DEFAULT_LABEL, DEFAULT_VECTOR
-from mlsgd_cli.core.array_types import Floats
-from mlsgd_cli.core.errors import InputError
+from mlsgd_cli.core import InputError, Record
 from mlsgd_cli.core.limits import MAX_CLASSES
-from mlsgd_cli.core.record import Record
+from mlsgd_cli.data import Floats
 from mlsgd_cli.families.binomial import Binomial
 from mlsgd_cli.families.family import SPARK_GLM, Family
 from mlsgd_cli.families.gaussian import Gaussian
@@ -23,8 +22,7 @@ from mlsgd_cli.settings.columns import Offset
 from mlsgd_cli.settings.deciding import Thresholds
 from mlsgd_cli.store.spark.stage import Stage, stage_files
 from mlsgd_cli.store.spark.structs import SparseColumns, matrix_cell, read_matrix, read_vector, vector_cell
-from mlsgd_cli.terms.design import Design
-from mlsgd_cli.terms.vector import Vector
+from mlsgd_cli.terms import Design, Vector
 
 _LOGISTIC, _LINEAR, _SVC = Binomial.spark_class, Gaussian.spark_class, Hinge.spark_class
 LINEAR_MODELS: dict[str, Family] = {

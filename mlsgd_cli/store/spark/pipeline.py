@@ -8,17 +8,13 @@ import numpy as np
 
 from mlsgd_cli.columns.labels import Labels
 from mlsgd_cli.columns.matching import Leniency
-from mlsgd_cli.core.array_types import Floats
-from mlsgd_cli.core.errors import InputError, quoted
+from mlsgd_cli.core import InputError, quoted
+from mlsgd_cli.data import Floats
 from mlsgd_cli.model import Model, Weights
 from mlsgd_cli.store.spark.linear import LINEAR_MODELS, read_linear
 from mlsgd_cli.store.spark.stage import Stage, under
 from mlsgd_cli.store.spark.structs import read_vector
-from mlsgd_cli.terms.design import Design
-from mlsgd_cli.terms.levels import Levels
-from mlsgd_cli.terms.numeric import Numeric
-from mlsgd_cli.terms.term import Term
-from mlsgd_cli.terms.vector import Vector
+from mlsgd_cli.terms import Design, Levels, Numeric, Term, Vector
 
 PIPELINE = "ml.PipelineModel"
 BEST_MODEL = "bestModel"

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import pyarrow as pa
 
-from mlsgd_cli.core.errors import InputError
+from mlsgd_cli.core import InputError
 from mlsgd_cli.store.spark.structs import read_table, write_table
 
 Files: TypeAlias = Mapping[str, bytes]

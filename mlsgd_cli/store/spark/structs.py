@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from mlsgd_cli.core.array_types import Floats, Ints
+from mlsgd_cli.data import Floats, Ints
 
 _SCHEMA_KEY = "org.apache.spark.sql.parquet.row.metadata"
 _INTS, _DOUBLES = pa.list_(pa.int32()), pa.list_(pa.float64())

@@ -7,8 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from mlsgd_cli.core.errors import InputError, listing, quoted
-from mlsgd_cli.core.names import folded, matching_names, nearest
+from mlsgd_cli.core import InputError, folded, listing, matching_names, nearest, quoted
 
 USUAL_FIRST_YEAR = 1969  # As in POSIX.
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlsgd_cli.core.array_types import Bools, Floats, Ints
+from mlsgd_cli.data.arrays import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ A gap is null, and so is whatever is computed from it, until a `Coalesce` or an 
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from mlsgd_cli.core.batch import DateStyle
+from mlsgd_cli.data.batch import DateStyle
 
 
 class Inexpressible(Exception):

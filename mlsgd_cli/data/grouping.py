@@ -6,7 +6,7 @@ values are held exactly.
 
 import numpy as np
 
-from mlsgd_cli.core.array_types import Floats, Ints
+from mlsgd_cli.data.arrays import Floats, Ints
 
 
 def group_starts(ordered: Floats, dropped_bits: int, most: int) -> tuple[Ints, int]:

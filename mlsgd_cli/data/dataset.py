@@ -6,7 +6,7 @@ from functools import partial, reduce
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar, cast
 
-from mlsgd_cli.core.batch import Batch
+from mlsgd_cli.data.batch import Batch
 
 Item = TypeVar("Item")
 Item_co = TypeVar("Item_co", covariant=True)

@@ -70,7 +70,7 @@ def test_an_error_is_spelled_in_a_workers_log():
 
 
 def test_no_message_names_a_flag_as_bare_text(nodes):
-    bare = [f"{path}:{node.lineno}" for path, node in nodes if spells_a_flag(node) and path != Path("core/errors.py")]
+    bare = [f"{path}:{node.lineno}" for path, node in nodes if spells_a_flag(node) and path != Path("core/wording.py")]
     assert bare == [], "Name the setting with flag()."
 
 

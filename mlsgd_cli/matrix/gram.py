@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mlsgd_cli.data import Floats, Ints
-from mlsgd_cli.matrix.cumulative import sums_to_the_end
+from mlsgd_cli.matrix.cumulative import Cumulative, sums_to_the_end
 from mlsgd_cli.matrix.indexing import row_ranges
 from mlsgd_cli.matrix.loops import scipy_view
 from mlsgd_cli.matrix.moments import Moments, dense_moments
@@ -75,8 +75,9 @@ def _raw_products(matrix: "Matrix", weights: Floats) -> Floats:
         part, place = matrix.parts[0]
         if isinstance(part, Indexed) and part.values is None and _add_tables(products[place, place], part, weights):
             return products
-    by_heights, curves = matrix.by_heights()
-    x = by_heights.to_scipy()
+    curves = [place for part, place in matrix.parts if isinstance(part, Cumulative)]
+    parts = ((part.by_heights() if isinstance(part, Cumulative) else part, place) for part, place in matrix.parts)
+    x = replace(matrix, parts=tuple(parts)).to_scipy()
     weighted = scipy_view(x.data * np.repeat(weights, np.diff(x.indptr)), x.indices, x.indptr, matrix.width)
     products += (x.T @ weighted).toarray()
     for curve in curves:

@@ -155,19 +155,18 @@ class Matrix:
 
         `groups` numbers each column's, with -1 for none. The columns of a monotone curve must be in one group.
         """
-        x, curves = self.by_heights()
         coefficients, is_used = coefficients.copy(), groups >= 0
-        for curve in curves:
-            coefficients[curve] = coefficients[curve].cumsum()
+        parts = []
+        for part, place in self.parts:
+            if isinstance(part, Cumulative):  # One entry a row holds the curve's whole effect.
+                part = Indexed(part.slots[:, None], part.width, part.matvec(coefficients[place])[:, None])
+                coefficients[place] = 1
+            parts.append((part, place))
+        x = Matrix(self.rows, self.width, tuple(parts))
         by_group = scipy_view(coefficients[is_used], groups[is_used], np.append(0, is_used.cumsum()), count)
         if isinstance(x.sole_part, Dense):
             return Matrix.dense(x.to_dense() @ by_group)
         return Matrix.of(Sparse.of_scipy(x.to_scipy() @ by_group))
-
-    def by_heights(self) -> tuple["Matrix", list[Place]]:
-        """Return the matrix with each monotone curve in terms of its heights, and the columns of those curves."""
-        curves = [place for part, place in self.parts if isinstance(part, Cumulative)]
-        return self._with_each(lambda part: part.by_heights(), self.rows), curves
 
     def entries(self) -> Entries:
         """Return the entries row by row. They include zeros only where sparse input spelled them out."""

@@ -70,9 +70,6 @@ class Part(Protocol):
         """Return the same part without its stored zeros, if that saves time or memory."""
         return self
 
-    def by_heights(self) -> "Part":
-        return self
-
 
 @dataclass(frozen=True, eq=False)
 class Dense(Part):

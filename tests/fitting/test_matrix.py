@@ -180,7 +180,7 @@ def test_rearrangements(rng, x, dense):
     assert_stands_for(x.renumbered(moved.take, 7).without_repeats(), dense @ (moved[:, None] == np.arange(7)))
     assert_stands_for(stacked([x, x.take_columns(np.arange(x.width // 2))]).take_rows(slice(x.rows)), dense)
     coefficients, groups = rng.normal(size=x.width), rng.integers(-1, 4, size=x.width)
-    for curve in x.by_heights()[1]:
+    for curve in (place for part, place in x.parts if isinstance(part, Cumulative)):
         groups[curve] = 2
     assert_stands_for(
         x.sums_by_group(coefficients, groups, 4), dense * coefficients @ (groups[:, None] == np.arange(4))

@@ -14,7 +14,9 @@ from mlsgd_cli.auto.search import ForwardSelection
 from mlsgd_cli.auto.variables import Candidates, Variable
 from mlsgd_cli.columns.date_clues import settled_format
 from mlsgd_cli.core import Reporter, flag, folded, listing, matching_names, quoted
-from mlsgd_cli.terms import CalendarPart, Findings, Numeric, Request, Term, Trend, learn_terms
+from mlsgd_cli.terms import CalendarPart, Findings, Numeric, Term, Trend
+from mlsgd_cli.terms.learn import learn_terms
+from mlsgd_cli.terms.request import Request
 
 _LEAKING_SHARE = 0.9
 

@@ -9,7 +9,8 @@ from mlsgd_cli.auto.sample import SearchSample
 from mlsgd_cli.core import matching_names
 from mlsgd_cli.settings.columns import ColumnOptions
 from mlsgd_cli.settings.jobs import TrainJob
-from mlsgd_cli.terms import Levels, Request, Term, spelled
+from mlsgd_cli.terms import Levels, Term, spelled
+from mlsgd_cli.terms.request import Request
 
 MOST_LEVELS = 100_000
 

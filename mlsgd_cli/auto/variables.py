@@ -12,7 +12,8 @@ from mlsgd_cli.auto.columns import InferredColumn
 from mlsgd_cli.auto.sample import SearchSample
 from mlsgd_cli.core import Reporter
 from mlsgd_cli.data import Ints
-from mlsgd_cli.terms import Bins, CalendarPart, Levels, Missing, Plain, Spline, Term, Text, Trend, fit_terms
+from mlsgd_cli.terms import Bins, CalendarPart, Levels, Missing, Plain, Spline, Term, Text, Trend
+from mlsgd_cli.terms.learn import fit_terms
 
 _MAIN_EFFECT_KNOTS = (4, 8, 20, 60, 200)
 _FACTOR_KNOTS = (3, 6, 12, 24, 48, 96)

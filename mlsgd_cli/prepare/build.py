@@ -24,7 +24,7 @@ from mlsgd_cli.scoring.reader import ExtraColumns, ModelReader
 from mlsgd_cli.settings.columns import ColumnOptions
 from mlsgd_cli.settings.jobs import TrainJob
 from mlsgd_cli.settings.values import Data
-from mlsgd_cli.terms import named_columns
+from mlsgd_cli.terms.request import named_columns
 from mlsgd_cli.training.fit import memory_needed
 
 

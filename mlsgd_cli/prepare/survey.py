@@ -14,7 +14,9 @@ from mlsgd_cli.prepare.folds import assign_folds
 from mlsgd_cli.prepare.splits import SplitKeys
 from mlsgd_cli.runtime import Input, Runtime
 from mlsgd_cli.settings.jobs import TrainJob
-from mlsgd_cli.terms import Design, Findings, Request, learn_terms, make_request, own_columns
+from mlsgd_cli.terms import Design, Findings, own_columns
+from mlsgd_cli.terms.learn import learn_terms
+from mlsgd_cli.terms.request import Request, make_request
 
 
 class Survey(NamedTuple):

@@ -19,7 +19,8 @@ from mlsgd_cli.scoring.champion import Champion
 from mlsgd_cli.scoring.measuring import EvaluationSet
 from mlsgd_cli.settings.fitting import FitParams
 from mlsgd_cli.settings.jobs import TrainJob
-from mlsgd_cli.terms import Frame, learn_terms
+from mlsgd_cli.terms import Frame
+from mlsgd_cli.terms.learn import learn_terms
 from mlsgd_cli.training.fit import Fit, Trainer
 from mlsgd_cli.training.folds import HELD_OUT
 from mlsgd_cli.training.scaling import Coefficients

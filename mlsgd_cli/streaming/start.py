@@ -15,7 +15,7 @@ from mlsgd_cli.settings.fitting import FitParams
 from mlsgd_cli.settings.jobs import StreamJob
 from mlsgd_cli.settings.reading import ReadOptions
 from mlsgd_cli.streaming.state import Ledger, StreamState, read_state
-from mlsgd_cli.terms import named_columns
+from mlsgd_cli.terms.request import named_columns
 
 
 class StreamStart(NamedTuple):

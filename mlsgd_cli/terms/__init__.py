@@ -1,4 +1,4 @@
-"""From columns to features."""
+"""From columns to features. Only training needs `learn` and `request`, so it imports them by name."""
 
 from mlsgd_cli.terms.binding import bind, own_columns, scoring_roles
 from mlsgd_cli.terms.bins import Bins
@@ -10,11 +10,9 @@ from mlsgd_cli.terms.design import Design
 from mlsgd_cli.terms.frame import Frame
 from mlsgd_cli.terms.hashed import Hashed, HashKey
 from mlsgd_cli.terms.kinds import KINDS
-from mlsgd_cli.terms.learn import fit_terms, learn_terms
 from mlsgd_cli.terms.levels import Levels
 from mlsgd_cli.terms.missing import Missing
 from mlsgd_cli.terms.numeric import Numeric
-from mlsgd_cli.terms.request import Request, make_request, named_columns
 from mlsgd_cli.terms.rules import bounded
 from mlsgd_cli.terms.spellings import printed_number
 from mlsgd_cli.terms.spline import Spline

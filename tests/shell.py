@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -20,15 +21,20 @@ sys.exit(server.recv(1)[0])
 """
 
 
-def run_script(script):
-    """Runs it in bash, which must succeed, and returns all that it printed. Only one `mlsgd` may run at a time."""
+def script(page, language="sh"):
+    """Joins the code blocks that a page of the manual has in one language."""
+    return "".join(re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL))
+
+
+def run_script(commands):
+    """Runs them in bash, which must succeed, and returns all that it printed. Only one `mlsgd` may run at a time."""
     ours, theirs = socket.socketpair()
     function = 'mlsgd() { "$MLSGD_TEST_PYTHON" -IS -c "$MLSGD_TEST_CLIENT" "$@"; }\n'
     variables = {"SOCKET": str(theirs.fileno()), "PYTHON": sys.executable, "CLIENT": _CLIENT}
     with ours, tempfile.TemporaryFile("w+") as output:
         with theirs:
             shell = subprocess.Popen(
-                ["bash", "-euo", "pipefail", "-c", function + script],
+                ["bash", "-euo", "pipefail", "-c", function + commands],
                 env=os.environ | {f"MLSGD_TEST_{name}": value for name, value in variables.items()},
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,

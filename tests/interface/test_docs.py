@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 import pytest
 from forks import workers_as_forks
-from shell import run_script
+from shell import run_script, script
 from support import MLSGD, ROOT, SAMPLES
 
 from mlsgd_cli.cli.main import commands
@@ -24,10 +24,6 @@ FLAGS_OF_OTHER_PROGRAMS = {
     "--spark",
     "--tasks",
 }
-
-
-def script(page, language="sh"):
-    return "".join(re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL))
 
 
 def anchors(page):

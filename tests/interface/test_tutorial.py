@@ -8,10 +8,10 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from shell import run_script
+from shell import run_script, script
 from support import MLSGD, ROOT, SAMPLES
 
-TUTORIAL = (ROOT / "docs/tutorial.md").read_text()
+TUTORIAL = ROOT / "docs/tutorial.md"
 NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
 
 
@@ -21,15 +21,11 @@ def as_in_the_checkout(in_empty_folder, monkeypatch):
     monkeypatch.setenv("PATH", f"{MLSGD.parent}{os.pathsep}{os.environ['PATH']}")
 
 
-def blocks(language):
-    return "".join(re.findall(rf"^```{language}\n(.*?)^```", TUTORIAL, re.MULTILINE | re.DOTALL))
-
-
-def on_a_terminal(script):
-    """All that the script prints on a terminal without colours."""
+def on_a_terminal(commands):
+    """All that the commands print on a terminal without colours."""
     screen, device = pty.openpty()
     settings = os.environ | {"TERM": "dumb", "COLUMNS": "120"}
-    with subprocess.Popen(["bash", "-euc", script], stdout=device, stderr=device, env=settings) as shell:
+    with subprocess.Popen(["bash", "-euc", commands], stdout=device, stderr=device, env=settings) as shell:
         os.close(device)
         printed = b""
         with os.fdopen(screen, "rb", buffering=0) as output, suppress(OSError):  # Linux ends a terminal with an error.
@@ -44,8 +40,8 @@ def words_and_numbers(line):
 
 
 def test_the_tutorial_shows_its_real_output_in_order():
-    printed = map(words_and_numbers, on_a_terminal(blocks("sh")).splitlines())
-    shown = [line for line in blocks("text").splitlines() if line.strip() not in ("", "...")]
+    printed = map(words_and_numbers, on_a_terminal(script(TUTORIAL)).splitlines())
+    shown = [line for line in script(TUTORIAL, "text").splitlines() if line.strip() not in ("", "...")]
     assert len(shown) > 20
     for line in shown:
         words, numbers = words_and_numbers(line)

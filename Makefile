@@ -19,9 +19,10 @@ test: $(VENV)/.has-test
 test-all: $(VENV)/.has-test
 	$(BIN)/pytest $(IN_PARALLEL) $(ARGS)
 
-# The tests of reading once more, as on a machine with no compiler.
+# The tests of reading and of the matrix once more, as on a machine with no compiler.
 test-arrow: $(VENV)/.has-test
-	MLSGD_READER=arrow $(BIN)/pytest $(IN_PARALLEL) $(patsubst %,tests/reading/test_%.py,readers tables numerals)
+	MLSGD_READER=arrow $(BIN)/pytest $(IN_PARALLEL) $(patsubst %,tests/reading/test_%.py,readers tables numerals) \
+		tests/fitting/test_matrix.py
 
 # The tests of reading and terms once more, on the lowest versions that pyproject.toml allows.
 test-lowest: $(LOWEST)/.installed

@@ -36,7 +36,7 @@ class GeneratedFiles(BuildHookInterface):
         try:
             subprocess.run([*compiler, "-O3", "-fPIC", "-shared", "-o", fresh, *folder.glob("*.c")], check=True)
         except (OSError, subprocess.CalledProcessError) as error:
-            self.app.display_warning(f"mlsgd will read text with Arrow alone, which is slower: {error}")
+            self.app.display_warning(f"mlsgd will run on Arrow and numpy alone, which is slower: {error}")
             return
         for older in folder.glob("kernels-*.so"):
             older.unlink()

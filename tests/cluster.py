@@ -9,6 +9,7 @@ from contextlib import AbstractContextManager
 import dask
 from distributed import Client, Scheduler, Worker
 from forks import fork
+from threadpoolctl import threadpool_limits
 
 _ON_LOOPBACK = {"host": "127.0.0.1", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
 # Left as they are, these keep an idle cluster busy with watching itself.
@@ -40,6 +41,7 @@ def _worker(folder, address, other_install):
         sys.path.insert(0, str(other_install))
         for name in [name for name in sys.modules if name.startswith("mlsgd")]:
             del sys.modules[name]
+    threadpool_limits(1)  # As the nanny of `dask worker` arranges.
     _serve(folder, lambda: Worker(address, nthreads=1, local_directory=str(folder), **_ON_LOOPBACK))
 
 

@@ -1,9 +1,11 @@
-/* Feeds the compiled readers well-formed, cut, damaged and huge text: `make fuzz ARGS="ROUNDS SEED"`.
+/* Feeds the C well-formed, cut, damaged and huge text, and matrices of every shape: `make fuzz ARGS="ROUNDS SEED"`.
    Every array is exactly as large as the Python side makes it, so the sanitizers see a step of one byte too far. */
 
 #include <assert.h>
 
+#include "products.c"
 #include "readers.c"
+#include "strings.c"
 
 static uint64_t state;
 static char text[1 << 24];
@@ -51,15 +53,22 @@ static char *copied(void) { return memcpy(exactly(size), text, size); }
 static void check_codes(const char *data, const Span *cells, int64_t rows) {
     int64_t bits = 65 - __builtin_clzll(rows), total = 0;
     for (int64_t row = 0; row < rows; row++) total += cells[row].length;
-    int32_t *table = calloc(1ull << bits, 4), *codes = exactly(4 * rows), *offsets = exactly(4 * rows + 4);
-    uint64_t *heads = exactly(8 * rows);
-    char *letters = exactly(total);
-    int64_t distinct = encode_cells(data, size, cells, rows, table, bits, heads, codes, offsets, letters);
+    const Dictionary known = {calloc(1ull << bits, 4), bits, exactly(8 * rows), exactly(4 * rows + 4), exactly(total)};
+    int32_t *codes = exactly(4 * rows), *found = exactly(4 * rows), *offsets = known.offsets;
+    uint32_t *hashes = exactly(4 * rows), *hash_of_code = exactly(4 * rows);
+    const int64_t added = 1 + below(rows), distinct = encode_cells(data, size, cells, added, &known, codes);
+    find_cells(data, size, cells, rows, &known, found);
+    hash_cells(data, size, cells, rows, 42, hashes);
+    for (int64_t row = 0; row < added; row++) assert(found[row] == codes[row]), hash_of_code[codes[row]] = hashes[row];
     for (int64_t row = 0; row < rows; row++) {
-        assert(codes[row] < distinct && offsets[codes[row] + 1] - offsets[codes[row]] == cells[row].length);
-        assert(!memcmp(letters + offsets[codes[row]], data + cells[row].start, cells[row].length));
+        const int32_t code = found[row];
+        if (code == NO_CODE) continue;
+        assert(code < distinct && offsets[code + 1] - offsets[code] == cells[row].length);
+        assert(!memcmp(known.letters + offsets[code], data + cells[row].start, cells[row].length));
+        assert(hashes[row] == hash_of_code[code]);
     }
-    free(table), free(codes), free(offsets), free(heads), free(letters);
+    free(known.table), free(known.heads), free(offsets), free(known.letters);
+    free(codes), free(found), free(hashes), free(hash_of_code);
 }
 
 static void fuzz_csv(int lines) {
@@ -75,7 +84,8 @@ static void fuzz_csv(int lines) {
         }
     damage();
     char *data = copied();
-    const int64_t feeds = count_byte(data, size, '\n'), room = (feeds < size / width ? feeds : size / width) + 1;
+    const int64_t feeds = count_byte(data, size, '\n'), is_open = !size || text[size - 1] != '\n';
+    const int64_t room = (feeds < size / width ? feeds : size / width) + is_open;
     double *numbers = exactly(8 * room * counts[NUMBER]);
     Span *spans = exactly(8 * room * counts[TEXT]);
     const int64_t rows = read_csv(data, size, ',', '.', "\nNA\n", roles, width, room, numbers, spans);
@@ -119,12 +129,92 @@ static void fuzz_number(void) {
     free(data);
 }
 
+/* Small whole numbers, so that sums are exact in any order. */
+static double *whole_numbers(int64_t count) {
+    double *numbers = exactly(8 * count);
+    while (count--) numbers[count] = (double)below(9) - 4;
+    return numbers;
+}
+
+enum { MOST = 12 };
+
+/* One matrix in both layouts, and written out in full. */
+typedef struct {
+    Columns columns;
+    Rows rows;
+    double full[MOST][MOST];
+} Example;
+
+static Example example(int64_t count) {
+    const int64_t per_row = below(10), width = 1 + below(MOST), entries = count * per_row;
+    int32_t *by_column = exactly(4 * entries), *by_row = exactly(4 * entries), *starts = exactly(4 * count + 4);
+    double *column_values = below(2) ? whole_numbers(entries) : NULL, *row_values = column_values ? exactly(8 * entries) : NULL;
+    Example x = {{by_column, column_values, count, per_row, width}, {by_row, starts, row_values, count}, {{0}}};
+    for (int64_t row = 0; row <= count; row++) starts[row] = row * per_row;
+    for (int64_t entry = 0; entry < entries; entry++) {
+        const int64_t row = entry / per_row, place = entry % per_row * count + row;
+        x.full[row][by_row[entry] = by_column[place] = below(width)] += value_at(column_values, place);
+        if (row_values) row_values[entry] = column_values[place];
+    }
+    return x;
+}
+
+static void check_products(const Example *x) {
+    const int64_t count = x->rows.count, width = x->columns.width, vectors = 1 + below(3);
+    double *coefficients = whole_numbers(vectors * width), *factors = whole_numbers(vectors * count);
+    double *gathered[2] = {calloc(vectors * count, 8), calloc(vectors * count, 8)};
+    double *scattered[2] = {calloc(vectors * width, 8), calloc(vectors * width, 8)};
+    gather_columns(&x->columns, coefficients, vectors, gathered[0]), gather_rows(&x->rows, coefficients, vectors, gathered[1]);
+    scatter_columns(&x->columns, factors, vectors, scattered[0]), scatter_rows(&x->rows, factors, vectors, scattered[1]);
+    for (int64_t vector = 0; vector < vectors; vector++)
+        for (int64_t row = 0; row < count; row++)
+            for (int64_t slot = 0; slot < width; slot++) {
+                const double value = x->full[row][slot];
+                gathered[0][vector * count + row] -= value * coefficients[vector * width + slot];
+                gathered[1][row * vectors + vector] -= value * coefficients[slot * vectors + vector];
+                scattered[0][vector * width + slot] -= value * factors[vector * count + row];
+                scattered[1][slot * vectors + vector] -= value * factors[row * vectors + vector];
+            }
+    for (int layout = 0; layout < 2; layout++) {
+        for (int64_t at = 0; at < vectors * count; at++) assert(gathered[layout][at] == 0);
+        for (int64_t at = 0; at < vectors * width; at++) assert(scattered[layout][at] == 0);
+        free(gathered[layout]), free(scattered[layout]);
+    }
+    free(coefficients), free(factors);
+}
+
+static void check_pairs(const Example *left, const Example *right) {
+    const int64_t count = left->rows.count, height = left->columns.width, width = right->columns.width;
+    double *weights = whole_numbers(count), *sums[2] = {calloc(height * width, 8), calloc(height * width, 8)};
+    scatter_column_pairs(&left->columns, &right->columns, weights, width, sums[0]);
+    scatter_row_pairs(&left->rows, &right->rows, weights, width, sums[1]);
+    for (int64_t a = 0; a < height; a++)
+        for (int64_t b = 0; b < width; b++) {
+            double expected = 0;
+            for (int64_t row = 0; row < count; row++) expected += weights[row] * left->full[row][a] * right->full[row][b];
+            for (int layout = 0; layout < 2; layout++)
+                assert(sums[layout][a * width + b] + (left == right ? sums[layout][b * width + a] : 0) == expected);
+        }
+    free(weights), free(sums[0]), free(sums[1]);
+}
+
+static void fuzz_matrices(void) {
+    const int64_t count = below(MOST + 1);
+    const Example both[2] = {example(count), example(count)};
+    check_products(both), check_pairs(both, both), check_pairs(both, both + 1);
+    for (const Example *x = both; x < both + 2; x++) {
+        free((void *)x->columns.slots), free((void *)x->columns.values);
+        free((void *)x->rows.slots), free((void *)x->rows.starts), free((void *)x->rows.values);
+    }
+}
+
 int main(int count, char **arguments) {
     const int64_t rounds = count > 1 ? atoll(arguments[1]) : 300000;
     state = count > 2 ? atoll(arguments[2]) : 1;
     for (int64_t round = 0; round < rounds; round++) {
         const int lines = round % 50000 ? below(8) : 200000;
         fuzz_csv(lines), fuzz_libsvm(lines);
+        if (round % 10 == 0) fuzz_matrices();
         for (int number = 0; number < 10; number++) fuzz_number();
     }
     printf("No fault in %lld rounds. Read as clean: %lld CSV chunks, %lld libsvm chunks, %lld numbers.\n",

@@ -18,7 +18,19 @@ from mlsgd_cli.columns.numerals import ParsedNumbers, as_digits, is_one_of, read
 from mlsgd_cli.columns.roles import Roles
 from mlsgd_cli.columns.units import PERCENT, disagreement
 from mlsgd_cli.core import flag, listing
-from mlsgd_cli.data import Batch, Bools, Fault, Floats, Kind, NumberStyle, Place, matches, to_bools, with_float32_twins
+from mlsgd_cli.data import (
+    Batch,
+    Bools,
+    Fault,
+    Floats,
+    Kind,
+    NumberStyle,
+    Place,
+    as_one_array,
+    matches,
+    to_bools,
+    with_float32_twins,
+)
 from mlsgd_cli.matrix import Matrix
 
 Reason: TypeAlias = str | Callable[[int], str]  # The function takes the cell's position.
@@ -68,7 +80,10 @@ def read_cells(roles: Roles, batch: Batch) -> Cells:
     reader = _CellReader(roles, batch)
     names = roles.named(Kind.NUMBER)
     numbers = reader.matrix(names)
-    texts = {name: Coded.of(batch.texts[name], batch.style.null_values) for name in roles.named(Kind.TEXT)}
+    texts = {
+        name: Coded.of(batch.texts[name], batch.style.null_values, all_occur=batch.compiled)
+        for name in roles.named(Kind.TEXT)
+    }
     undecided = {name: coded for name, coded in texts.items() if name in roles.undecided}
     for name, is_special in zip(undecided, _may_be_more_than_words(list(undecided.values())), strict=True):
         reader.survey(name, texts[name], is_special)
@@ -122,18 +137,22 @@ class _CellReader:
         return self._census
 
     def matrix(self, names: Sequence[str]) -> Floats:
-        """Parse the columns of numbers. Doubles are copied and checked all at once: each small step yields the GIL."""
+        """Parse the columns of numbers. Doubles are checked all at once, since each small step yields the GIL."""
         batch, units = self._batch, self._roles.units or {}
+        unparsed = pa.nulls(batch.rows, pa.float64())  # It fails the check below, and its column is parsed alone.
 
-        def doubles(name: str) -> np.ndarray:
+        def doubles(name: str) -> pa.Array:
             is_plain = name not in self._roles.booleans and units.get(name) != PERCENT
-            if is_plain and pa.types.is_float64(batch.numbers[name].type):
-                return np.asarray(batch.numbers[name])
-            return np.full(batch.rows, np.nan)  # It fails the check below, and is parsed alone.
+            return batch.numbers[name] if is_plain and pa.types.is_float64(batch.numbers[name].type) else unparsed
 
-        numbers = np.concatenate([*map(doubles, names)] or [np.empty(0)]).reshape(len(names), batch.rows)
+        columns = [*map(doubles, names)]
+        numbers = shared = as_one_array(columns) if len(columns) > 1 else None
+        if numbers is None:
+            numbers = np.concatenate([*map(np.asarray, columns)] or [np.empty(0)]).reshape(len(names), batch.rows)
         with np.errstate(over="ignore", invalid="ignore"):
             is_clean = np.isfinite(np.dot(numbers, np.ones(batch.rows))) & (not batch.style.null_values)
+        if numbers is shared and not is_clean.all():
+            numbers = numbers.copy()
         for position in np.flatnonzero(~is_clean).tolist():
             numbers[position] = self.numbers(names[position])
         return np.asarray(numbers.T)
@@ -218,7 +237,7 @@ class _CellReader:
         if name is None:
             return None
         if not self._roles.classifies:
-            labels = self._checked_numbers(name)
+            labels = self._checked_numbers(name).copy()  # A view would keep all of the batch's numbers alive.
             if floor := self._roles.label_floor:
                 self._refuse(name, labels, labels < 0 if floor.allows_zero else labels <= 0, floor.reason)
             return labels

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from mlsgd_cli.columns.canonical import canonical, is_nan, rewritten
 from mlsgd_cli.data import Bools, Floats, Ints, to_bools
+from mlsgd_cli.kernels.dictionary import encode_strings
 
 _MOST_COUNTED = 100_000
 _LEAST_WORTH_GROUPING = 4096
@@ -23,12 +24,14 @@ class Coded:
     null_values: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, column: pa.Array, null_values: Sequence[str]) -> "Coded":
-        if pa.types.is_dictionary(column.type):
-            values, codes = _occurring(column)
+    def of(cls, column: pa.Array, null_values: Sequence[str], *, all_occur: bool = False) -> "Coded":
+        """Code a column. `all_occur` says that if it has a dictionary, that was made for these rows alone."""
+        if not pa.types.is_dictionary(column.type):
+            values, codes = encode_strings(column)
+        elif all_occur:
+            values, codes = column.dictionary, column.indices.to_numpy()
         else:
-            encoded = column.dictionary_encode(null_encoding="encode")
-            values, codes = encoded.dictionary, encoded.indices.fill_null(0).to_numpy()
+            values, codes = _occurring(column)
         values = values.cast(pa.string())
         if null_values:
             is_null = pc.is_in(pc.utf8_trim_whitespace(values), pa.array(null_values, pa.string()))
@@ -124,19 +127,28 @@ class LevelCounts:
 
     def most_frequent(self) -> dict[str, int]:
         """Return the wanted number of values, with their rows. Ties go by spelling, so row order plays no part."""
+        values, counts = self._most_frequent()
+        return dict(zip(values.to_pylist(), counts.astype(int).tolist(), strict=True))
+
+    def levels(self) -> pa.Array:
+        """Return the values of `most_frequent`, sorted by their spelling."""
+        values = self._most_frequent()[0] if len(self.values) > self.wanted else self.values
+        return values.take(pc.sort_indices(values))
+
+    def _most_frequent(self) -> tuple[pa.Array, Floats]:
         values, counts = self._grouped
         if len(counts) > self.wanted:  # Sorting text is slow, so those that cannot be wanted go first.
             may_be_wanted = counts >= np.partition(counts, -self.wanted)[-self.wanted]
             values, counts = values.filter(may_be_wanted), counts[may_be_wanted]
         table = pa.table({"count": counts, "value": values})
         order = pc.sort_indices(table, [("count", "descending"), ("value", "ascending")])[: self.wanted]
-        return dict(zip(values.take(order).to_pylist(), counts[order.to_numpy()].astype(int).tolist(), strict=True))
+        return values.take(order), counts[order.to_numpy()]
 
     def by_value(self) -> tuple["LevelCounts", list[str]]:
         """Count each value under the first of its spellings in sorted order. Also return the other spellings."""
         values, counts = self._grouped
         keys = canonical(values)
-        if keys is values or len(keys.unique()) == len(keys):
+        if keys.equals(values) or len(keys.unique()) == len(keys):
             return self, []
         names = first_spellings(values, keys)
         merged = values.filter(pc.not_equal(names, values)).to_pylist()
@@ -151,5 +163,5 @@ def first_spellings(values: pa.Array, keys: pa.Array) -> pa.Array:
 
 
 def _added_up(values: pa.ChunkedArray, counts: Floats) -> tuple[pa.Array, Floats]:
-    encoded = values.combine_chunks().dictionary_encode()
-    return encoded.dictionary, np.bincount(encoded.indices.to_numpy(), counts).astype(np.float64)
+    distinct, codes = encode_strings(values.combine_chunks())
+    return distinct, np.bincount(codes, counts).astype(np.float64)

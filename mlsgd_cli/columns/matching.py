@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mlsgd_cli.columns.canonical import CLOCK, canonical, characters_of, rewritten, where_matches, written_out
-from mlsgd_cli.columns.string_index import StringIndex
 from mlsgd_cli.data import Ints
+from mlsgd_cli.kernels.string_index import StringIndex
 
 # What DuckDB or PostgreSQL load into a boolean column, and then print as true and false.
 TRUTH_WORDS = {"true": ("yes", "y", "t", "on"), "false": ("no", "n", "f", "off")}
@@ -54,7 +54,11 @@ def _canonical_times(values: pa.Array) -> pa.Array:
 
 def without_bare_exponents(values: pa.Array) -> pa.Array:
     """Respell 1e3 as 1000. The canonical form leaves it alone, since it may be a code."""
-    return where_matches(values, _BARE_EXPONENT, lambda some: written_out(some.cast(pa.float64())))
+
+    def respelled(short: pa.Array) -> pa.Array:
+        return where_matches(short, _BARE_EXPONENT, lambda some: written_out(some.cast(pa.float64())))
+
+    return rewritten(values, pc.less_equal(pc.binary_length(values), len("-1e99")), respelled)  # A regex is slow.
 
 
 def as_plain_numbers(values: pa.Array) -> pa.Array:

@@ -46,8 +46,9 @@ def are_plain_words(texts: pa.Array) -> Bools:
     is_worded = pc.match_substring_regex(texts, _PLAIN_WORD)
     if not is_worded.true_count:
         return np.zeros(len(texts), bool)
-    may_be_named = pc.is_in(pc.ascii_lower(texts), pa.array([*MISSING_MARKERS, *BOOLEANS, "inf", "infinity"]))
-    return to_bools(pc.and_not(is_worded, pc.or_(may_be_named, pc.starts_with(texts, "nan", ignore_case=True))))
+    lower = pc.ascii_lower(texts)
+    may_be_named = pc.is_in(lower, pa.array([*MISSING_MARKERS, *BOOLEANS, "inf", "infinity"]))
+    return to_bools(pc.and_not(is_worded, pc.or_(may_be_named, pc.starts_with(lower, "nan"))))
 
 
 def _numeral(decimal: str, group: str) -> str:

@@ -1,6 +1,6 @@
 """The plain data that all layers share: arrays, batches of input, datasets, and expressions for export."""
 
-from mlsgd_cli.data.arrays import Bools, Floats, Ints, matches, to_bools
+from mlsgd_cli.data.arrays import Bools, Floats, Ints, as_arrow_columns, as_one_array, matches, to_bools
 from mlsgd_cli.data.batch import (
     USUAL_FIRST_YEAR,
     Batch,

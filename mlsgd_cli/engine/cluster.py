@@ -2,6 +2,7 @@
 
 from __future__ import annotations  # Older releases of Dask cannot subscript Future.
 
+import math
 import pickle
 import uuid
 from collections import defaultdict
@@ -20,9 +21,12 @@ from mlsgd_cli.core import Reporter, ResourceError, flag
 from mlsgd_cli.data import Batch, Dataset, Item, Result, Split, add_all
 from mlsgd_cli.engine.block_store import StoredItem
 from mlsgd_cli.engine.cluster_session import ClusterSession, version_mismatch
+from mlsgd_cli.engine.direct_passes import DirectPasses
 from mlsgd_cli.engine.merging import merge_tree, partition_numbers
 from mlsgd_cli.engine.resources import MemoryNeeds, default_memory_limit, plan_memory
 from mlsgd_cli.settings.running import EngineOptions
+
+_MOST_DIRECT_BYTES = 32 << 20  # Of all partitions' sums. More would crowd the scheduler, which passes them on.
 
 
 class ClusterEngine:
@@ -82,15 +86,29 @@ class ClusterEngine:
 class ClusterDataset(Generic[Item]):
     def __init__(self, engine: ClusterEngine, partitions: list[Future[Any]]) -> None:
         self._engine, self._partitions = engine, partitions
+        self._direct = DirectPasses(engine.session, [future.key for future in partitions])
+        # A solver repeats one pass with new coefficients, so the length of a message tells the size of its sums.
+        self._sum_bytes: dict[int, int] = {}
 
     def aggregate(self, function: Callable[..., Result], *args: Any) -> Result:
+        message, count = pickle.dumps((function, args), 5), len(self._partitions)
+        is_small = count * self._sum_bytes.get(len(message), math.inf) <= _MOST_DIRECT_BYTES
+        total: Result
+        if is_small and (sums := self._direct.results(partial(_sum, broadcast=message))):
+            total = merge_tree(sums, count, self._engine.depth, add_all)
+        else:
+            total = self._by_tasks(message)
+            self._sum_bytes[len(message)] = StoredItem(total).size
+        return total
+
+    def _by_tasks(self, message: bytes) -> Any:
+        """Add up through the scheduler's tasks, which merge on the workers and read lost partitions again."""
         graph, session = _Graph(), self._engine.session
-        broadcast = graph.add("broadcast", pickle.dumps((function, args), 5))
+        broadcast = graph.add("broadcast", message)
         sums = (graph.add("sum", _sum, partition, broadcast) for partition in self._partitions)
         count, depth = len(self._partitions), self._engine.depth
         root = merge_tree(sums, count, depth, lambda parts: graph.add("merge", _merge, *parts))
-        total: Future[Result] = graph.start(session, [root])[0]
-        return session.result(total)
+        return session.result(graph.start(session, [root])[0])
 
     def collect(self, function: Callable[..., Result], *args: Any) -> list[Result]:
         return [result for results in self._each(partial(_results, function, args)) for result in results]

@@ -5,7 +5,7 @@ from __future__ import annotations  # Older releases of Dask cannot subscript Fu
 import logging
 import pkgutil
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
@@ -41,11 +41,23 @@ class ClusterSession:
         with suppress(OSError):  # The work is done, or has failed for a better reason.
             self._stack.close()
 
-    def on_each_worker(self, function: Callable[..., Any], *args: Any) -> dict[str, Any]:
+    def on_each_worker(
+        self, function: Callable[..., Any], *args: Any, workers: list[str] | None = None
+    ) -> dict[str, Any]:
         """Run a function on each worker, for its result or exception by address. Dead workers are left out."""
         with self._explained():
-            answers: dict[str, Any] = self.client.run(function, *args, on_error="return")
+            answers: dict[str, Any] = self.client.run(function, *args, workers=workers, on_error="return")
         return {address: answer for address, answer in answers.items() if not isinstance(answer, OSError)}
+
+    def holders(self, keys: Sequence[Any]) -> dict[str, list[Any]]:
+        """Divide the keys that are in some worker's memory among those workers, by address."""
+        with self._explained():
+            places = self.client.sync(self.client.scheduler.who_has, keys=list(keys))
+        by_worker: dict[str, list[Any]] = {}
+        for key, addresses in places.items():
+            if addresses:
+                by_worker.setdefault(min(addresses), []).append(key)
+        return by_worker
 
     def result(self, future: Future[Result]) -> Result:
         return self._while_workers_live(lambda: future.result(_POLL_SECONDS))

@@ -1,23 +1,14 @@
 /* Decimal text to the nearest double. Each function takes the text up to `end` and reads nothing beyond it. */
 
 #include <errno.h>
-#include <float.h>
 #include <math.h>
-#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #ifdef __SSE2__
 #include <emmintrin.h>
 #endif
 
-#if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__ || FLT_EVAL_METHOD != 0 || defined(__FAST_MATH__)
-#error "Rounding needs plain IEEE doubles, and digits are read as little-endian words."
-#endif
-
-#define INLINE static inline __attribute__((always_inline))
-#define RARELY(condition) __builtin_expect(!!(condition), 0)
-#define EACH_BYTE(value) (0x0101010101010101u * (value))
+#include "common.h"
 
 enum { MOST_EXACT_DIGITS = 19, MOST_EXACT_TENS = 22, MOST_FIVES = 27, LONGEST_NUMBER = 400 };
 
@@ -27,19 +18,6 @@ static const uint64_t WHOLE_TENS[] = {1, 10, 100, 1000, 10000, 100000, 1000000, 
 
 /* The end of the text reads as a line end. */
 INLINE char peek(const char *at, const char *end) { return at < end ? *at : '\n'; }
-
-static __attribute__((noinline)) uint64_t last_bytes(const char *at, const char *end) {
-    uint64_t word = EACH_BYTE('\n');
-    memcpy(&word, at, end - at);
-    return word;
-}
-
-INLINE uint64_t eight_bytes(const char *at, const char *end) {
-    uint64_t word;
-    if (RARELY(end - at < 8)) return last_bytes(at, end);
-    memcpy(&word, at, 8);
-    return word;
-}
 
 /* The first `count` bytes of a word, from 0 to 8, each of which holds a digit's value. */
 INLINE uint64_t value_of(uint64_t word, int count) {

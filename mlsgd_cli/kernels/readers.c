@@ -3,11 +3,7 @@
 
 #include "number.h"
 
-enum { UNUSUAL = -1, MOST_PROBES = 200, CELLS_AHEAD = 24 };
 enum Role { SKIPPED, NUMBER, TEXT };
-typedef struct {
-    int32_t start, length;
-} Span;
 
 int64_t count_byte(const char *text, int64_t size, char wanted) {
     int64_t total = 0, at = 0;
@@ -124,41 +120,4 @@ int64_t read_libsvm(const char *text, int64_t size, int64_t room, Span *labels, 
         starts[++row] = entry;
     }
     return row;
-}
-
-/* Up to eight bytes of a cell, with zeros after its end. */
-INLINE uint64_t part_of(const char *at, int64_t left, const char *end) {
-    return eight_bytes(at, end) & (left < 8 ? (1ull << 8 * left) - 1 : ~0ull);
-}
-
-/* Number the distinct cells in the order in which they occur, and lay them out as an Arrow string array in `offsets`
-   and `letters`. `table` has 2^bits zeros, at least two for each row, and `heads` an item for each row. Returns how
-   many there are. Text that is made to collide is UNUSUAL, so the time is never quadratic. */
-int64_t encode_cells(const char *text, int64_t size, const Span *cells, int64_t rows, int32_t *table, int64_t bits,
-                     uint64_t *heads, int32_t *codes, int32_t *offsets, char *letters) {
-    const uint64_t odd = 0x9e3779b97f4a7c15u, mask = (1ull << bits) - 1;
-    const char *end = text + size;
-    int32_t distinct = offsets[0] = 0;
-    for (int64_t row = 0; row < rows; row++) {
-        if (row + CELLS_AHEAD < rows) __builtin_prefetch(text + cells[row + CELLS_AHEAD].start);
-        const char *cell = text + cells[row].start;
-        const int64_t length = cells[row].length;
-        uint64_t head = part_of(cell, length, end), hash = (head + length) * odd;
-        for (int64_t at = 8; at < length; at += 8) hash = (hash ^ hash >> 29 ^ part_of(cell + at, length - at, end)) * odd;
-        uint64_t slot = (hash ^ hash >> 32) * odd >> (64 - bits);
-        int32_t code;
-        for (int probes = 0; (code = table[slot] - 1) >= 0; slot = (slot + 1) & mask) {
-            if (heads[code] == head && offsets[code + 1] - offsets[code] == length &&
-                (length <= 8 || !memcmp(letters + offsets[code] + 8, cell + 8, length - 8)))
-                break;
-            if (++probes == MOST_PROBES) return UNUSUAL;
-        }
-        if (code < 0) {
-            code = distinct++;
-            table[slot] = distinct, heads[code] = head, offsets[distinct] = offsets[code] + length;
-            memcpy(letters + offsets[code], cell, length);
-        }
-        codes[row] = code;
-    }
-    return distinct;
 }

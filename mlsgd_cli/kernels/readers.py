@@ -7,6 +7,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pyarrow as pa
 
+from mlsgd_cli.data import as_arrow_columns
+from mlsgd_cli.kernels.dictionary import Dictionary, Spans
 from mlsgd_cli.kernels.library import call, is_available
 
 _SKIPPED, _NUMBER, _TEXT = range(3)  # As enum Role in readers.c.
@@ -24,15 +26,16 @@ def read_csv(
     roles = np.full(width, _SKIPPED, np.uint8)
     roles[list(types)] = [_NUMBER if pa.types.is_floating(kind) else _TEXT for kind in types.values()]
     number_at, text_at = (np.flatnonzero(roles == role).tolist() for role in (_NUMBER, _TEXT))
-    room = min(_count(data, b"\n"), len(data) // width) + 1
+    room = min(_count(data, b"\n"), len(data) // width) + (not data.endswith(b"\n"))
     values, spans = np.empty((len(number_at), room)), np.empty((len(text_at), room, 2), np.int32)
     layout = delimiter.encode(), mark.encode(), "".join(f"{gap}\n" for gap in gaps).encode(), roles.tobytes(), width
     rows = call("read_csv", data, len(data), *layout, room, values, spans)
     if rows <= 0:
         return None
-    values = values[:, :rows]
+    values = np.ascontiguousarray(values[:, :rows])
     has_gaps = np.isnan(values.min(axis=1)).tolist()
-    columns = {at: _floats(row, gappy) for at, row, gappy in zip(number_at, values, has_gaps, strict=True)}
+    numbers = zip(number_at, as_arrow_columns(values), has_gaps, strict=True)
+    columns = {at: _with_nulls(column) if is_gappy else column for at, column, is_gappy in numbers}
     columns |= {at: _coded(data, cells[:rows]) for at, cells in zip(text_at, spans, strict=True)}
     if any(column is None for column in columns.values()):
         return None
@@ -52,29 +55,24 @@ def read_libsvm(data: bytes) -> tuple[pa.Array, np.ndarray, np.ndarray, np.ndarr
 
 
 def _count(data: bytes, byte: bytes) -> int:
-    return call("count_byte", data, len(data), byte)
+    return int(call("count_byte", data, len(data), byte))
 
 
-def _floats(values: np.ndarray, has_gaps: bool) -> pa.Array:
-    filled = pa.py_buffer(np.packbits(~np.isnan(values), bitorder="little")) if has_gaps else None
-    return pa.Array.from_buffers(pa.float64(), len(values), [filled, pa.py_buffer(values)])
+def _with_nulls(column: pa.Array) -> pa.Array:
+    values = column.to_numpy()
+    filled = np.packbits(~np.isnan(values), bitorder="little")
+    return pa.Array.from_buffers(pa.float64(), len(values), [pa.py_buffer(filled), pa.py_buffer(values)])
 
 
 def _coded(data: bytes, spans: np.ndarray) -> pa.DictionaryArray | None:
     """Dictionary-encode the cells that `spans` gives by their start and length."""
-    rows = len(spans)
-    bits = rows.bit_length() + 1
-    table, heads = np.zeros(1 << bits, np.int32), np.empty(rows, np.uint64)
-    codes, offsets = np.empty(rows, np.int32), np.empty(rows + 1, np.int32)
-    letters = np.empty(spans[:, 1].sum(), np.uint8)
-    distinct = call("encode_cells", data, len(data), spans, rows, table, bits, heads, codes, offsets, letters)
-    if distinct < 0:
+    dictionary = Dictionary.of(Spans(np.frombuffer(data, np.uint8), spans))
+    if dictionary is None:
         return None
-    used = offsets[: distinct + 1].copy(), letters[: offsets[distinct]].copy()
-    values = pa.Array.from_buffers(pa.string(), distinct, [None, *map(pa.py_buffer, used)])
+    values = dictionary.values()
     try:
         values.validate(full=True)
     except pa.ArrowInvalid:  # It is not UTF-8.
         return None
-    indices = pa.Array.from_buffers(pa.int32(), rows, [None, pa.py_buffer(codes)])
+    indices = pa.Array.from_buffers(pa.int32(), len(spans), [None, pa.py_buffer(dictionary.codes)])
     return pa.DictionaryArray.from_arrays(indices, values, safe=False)

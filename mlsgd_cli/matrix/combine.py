@@ -19,7 +19,6 @@ Combine: TypeAlias = Callable[[Ints, Ints, int], Ints]
 
 _SMALL_BLOCK = 1 << 19
 _LEAST_LEVELS = 1 << 17  # Beside entries with values, fewer are not worth the calls that a part of their own costs.
-_ROWS_IN_CACHE = 4096
 
 
 def side_by_side(matrices: Sequence[Matrix]) -> Matrix:
@@ -35,7 +34,7 @@ def side_by_side(matrices: Sequence[Matrix]) -> Matrix:
 
 
 def is_better_dense(x: Matrix) -> bool:
-    """Whether to store every cell. Zeros are cheap through BLAS, and a small table is done before scipy has loaded."""
+    """Whether to store every cell. Zeros are cheap through BLAS, and one part costs a small table the fewest calls."""
     if any(isinstance(part, Sparse) for part, _ in x.parts):
         return False
     cells = x.rows * x.width
@@ -79,20 +78,17 @@ def _one_dense(pieces: Sequence[tuple[Floats, Place]], numbers: Floats | None) -
 
 def _one_indexed(pieces: Sequence[tuple[Indexed, int]]) -> tuple[Indexed, slice]:
     first, end = min(start for _, start in pieces), max(start + part.width for part, start in pieces)
-    slots = _row_major([part.slots for part, _ in pieces], np.int32)
+    slots = _column_major([part.slots for part, _ in pieces], np.int32)
     slots += np.array([start - first for part, start in pieces for _ in part.slots.T], np.int32)
     values = None
     if any(part.values is not None for part, _ in pieces):
-        values = _row_major([part.explicit_values for part, _ in pieces], np.float64)
+        values = _column_major([part.explicit_values for part, _ in pieces], np.float64)
     return Indexed(slots, end - first, values), slice(first, end)
 
 
-def _row_major(arrays: Sequence[Ints | Floats], dtype: type) -> np.ndarray:
-    joined: np.ndarray = np.empty((len(arrays[0]), sum(array.shape[1] for array in arrays)), dtype)
-    for start in range(0, len(joined), _ROWS_IN_CACHE):
-        rows = slice(start, start + _ROWS_IN_CACHE)
-        joined[rows] = np.concatenate([array[rows].T for array in arrays]).T
-    return joined
+def _column_major(arrays: Sequence[Ints | Floats], dtype: type) -> np.ndarray:
+    joined: np.ndarray = np.empty((len(arrays[0]), sum(array.shape[1] for array in arrays)), dtype, order="F")
+    return np.concatenate(arrays, axis=1, out=joined, casting="unsafe")
 
 
 def stacked(matrices: Sequence[Matrix]) -> Matrix:

@@ -6,6 +6,7 @@ curve's height at each knot.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -33,26 +34,28 @@ class Cumulative(Part):
         # A mean of the two heights about a row would wobble by the last bit where the curve is flat.
         heights = np.zeros_like(coefficients)
         np.cumsum(coefficients[..., :-1] * self.passed, axis=-1, out=heights[..., 1:])
-        products = self._on_rise().matvec(coefficients)
-        products += self._at_knot().matvec(heights)
+        products = self._on_rise.matvec(coefficients)
+        products += self._at_knot.matvec(heights)
         return products
 
     def rmatvec(self, factors: Floats) -> Floats:
-        sums = self._on_rise().rmatvec(factors)
-        sums[..., :-1] += self.passed * sums_to_the_end(self._at_knot().rmatvec(factors))[..., 1:]
+        sums = self._on_rise.rmatvec(factors)
+        sums[..., :-1] += self.passed * sums_to_the_end(self._at_knot.rmatvec(factors))[..., 1:]
         return sums
 
+    @cached_property
     def _at_knot(self) -> Indexed:
         return Indexed(self.slots[:, None], self.width)
 
+    @cached_property
     def _on_rise(self) -> Indexed:
         return Indexed(self.slots[:, None], self.width, self.shares[:, None])
 
     def by_heights(self) -> Indexed:
         """Return the part whose coefficients are the running sums of this one's: a free curve, less its first knot."""
-        slots = np.column_stack([np.maximum(self.slots - 1, 0), self.slots])
+        slots = np.array([np.maximum(self.slots - 1, 0), self.slots]).T
         below = np.where(self.slots > 0, self.passed - self.shares, 0.0)
-        return Indexed(slots, self.width, np.column_stack([below, self.shares]))
+        return Indexed(slots, self.width, np.array([below, self.shares]).T)
 
     def take_rows(self, rows: Ints | slice) -> "Cumulative":
         return replace(self, slots=self.slots[rows], shares=self.shares[rows])

@@ -1,16 +1,17 @@
 """The weighted moments of a matrix, with the care that keeps a small spread beside a large mean."""
 
 from dataclasses import replace
+from itertools import combinations_with_replacement
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from mlsgd_cli.data import Floats, Ints
+from mlsgd_cli.kernels.products import scatter_pairs
 from mlsgd_cli.matrix.cumulative import Cumulative, sums_to_the_end
 from mlsgd_cli.matrix.indexing import row_ranges
-from mlsgd_cli.matrix.loops import scipy_view
 from mlsgd_cli.matrix.moments import Moments, dense_moments
-from mlsgd_cli.matrix.parts import Dense, Indexed, Slotted
+from mlsgd_cli.matrix.parts import Dense, Slotted, Sparse
 
 if TYPE_CHECKING:
     from mlsgd_cli.matrix.matrix import Matrix
@@ -61,7 +62,7 @@ def _centre_first(moments: Moments, columns: Ints, x: "Matrix", sparse: "Matrix"
         return
     across = np.zeros((len(columns), x.width))
     for rows in row_ranges(x.rows, len(columns)):
-        centred = np.multiply(some.take_rows(rows).to_dense() - exact.mean, weights[rows, None], order="C")
+        centred = np.multiply(some.take_rows(rows).to_dense() - exact.mean, weights[rows, None], order="F")
         across += sparse.take_rows(rows).rmatvec(centred.T)
     across[:, columns] = exact.scatter
     moments.scatter[columns] = across
@@ -69,36 +70,19 @@ def _centre_first(moments: Moments, columns: Ints, x: "Matrix", sparse: "Matrix"
 
 
 def _raw_products(matrix: "Matrix", weights: Floats) -> Floats:
-    """Return X'WX."""
-    products = np.zeros((matrix.width, matrix.width))
-    if len(matrix.parts) == 1:
-        part, place = matrix.parts[0]
-        if isinstance(part, Indexed) and part.values is None and _add_tables(products[place, place], part, weights):
-            return products
-    curves = [place for part, place in matrix.parts if isinstance(part, Cumulative)]
-    parts = ((part.by_heights() if isinstance(part, Cumulative) else part, place) for part, place in matrix.parts)
-    x = replace(matrix, parts=tuple(parts)).to_scipy()
-    weighted = scipy_view(x.data * np.repeat(weights, np.diff(x.indptr)), x.indices, x.indptr, matrix.width)
-    products += (x.T @ weighted).toarray()
-    for curve in curves:
+    """Return X'WX of a matrix that has no dense part."""
+    stored = []
+    has_sparse = any(isinstance(part, Sparse) for part, _ in matrix.parts)
+    for part, place in matrix.parts:
+        slotted = part.by_heights() if isinstance(part, Cumulative) else part
+        assert isinstance(slotted, Slotted)
+        assert isinstance(place, slice)
+        stored.append(((slotted.to_sparse() if has_sparse else slotted).stored, place))
+    half = np.zeros((matrix.width, matrix.width))
+    for (left, own), (right, other) in combinations_with_replacement(stored, 2):
+        scatter_pairs(left, right, weights, half[own, other])
+    products: Floats = half + half.T
+    for curve in (place for part, place in matrix.parts if isinstance(part, Cumulative)):
         products[:, curve] = sums_to_the_end(products[:, curve])
         products[curve] = sums_to_the_end(products[curve].T).T
     return products
-
-
-def _add_tables(products: Floats, levels: Indexed, weights: Floats) -> bool:
-    """Add X'WX as a table of counts for each pair of level columns. Return False if their slots overlap too much."""
-    codes = levels.slots.T.astype(np.intp, order="C")
-    spans = [slice(column.min(), column.max() + 1) for column in codes]
-    sizes = [span.stop - span.start for span in spans]
-    if sum(sizes) > len(products):
-        return False
-    codes -= [[span.start] for span in spans]
-    for first, own in enumerate(spans):
-        products[own, own] += np.diag(np.bincount(codes[first], weights))
-        for second, other in enumerate(spans[:first]):
-            pairs = codes[second] * sizes[first] + codes[first]
-            table = np.bincount(pairs, weights, sizes[second] * sizes[first]).reshape(sizes[second], -1)
-            products[other, own] += table
-            products[own, other] += table.T
-    return True

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mlsgd_cli.data import Floats, Ints
+from mlsgd_cli.kernels.products import scipy_view
 from mlsgd_cli.matrix.cumulative import Cumulative
 from mlsgd_cli.matrix.gram import gram
 from mlsgd_cli.matrix.indexing import Entries, Place, columns_at, distinct, positions_in
-from mlsgd_cli.matrix.loops import scipy_view
 from mlsgd_cli.matrix.moments import Moments
 from mlsgd_cli.matrix.parts import ColumnMap, Dense, Indexed, Part, Slotted, Sparse, ValueMap
 
@@ -192,9 +192,11 @@ class Matrix:
         return np.full(self.rows, self.width) if isinstance(self.sole_part, Dense) else np.diff(self.to_scipy().indptr)
 
     def first_row_with(self, column: int) -> int | None:
-        x = self.to_scipy()
-        found = np.flatnonzero(x.indices == column)
-        return int(np.searchsorted(x.indptr, found[0], "right")) - 1 if len(found) else None
+        """Find the first row of a sparse matrix that has an entry in a column."""
+        part = self.sole_part
+        assert isinstance(part, Sparse)
+        found = np.flatnonzero(part.slots == column)
+        return int(np.searchsorted(part.starts, found[0], "right")) - 1 if len(found) else None
 
     def count_outside(self, lows: Floats, highs: Floats) -> Ints:
         """Count each column's values beyond its two limits. Zeros count only where they are stored as values."""

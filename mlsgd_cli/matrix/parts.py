@@ -6,13 +6,14 @@ curves, is in `cumulative`.
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
 from mlsgd_cli.data import Bools, Floats, Ints
-from mlsgd_cli.matrix import loops
+from mlsgd_cli.kernels.products import Stored, StoredColumns, StoredRows, scipy_view
 from mlsgd_cli.matrix.indexing import Entries, Place, columns_at, positions_in
 
 if TYPE_CHECKING:
@@ -25,6 +26,8 @@ _MOST_ZEROS = 0.25  # With a larger share of zeros, skipping them is worth rows 
 
 
 class Part(Protocol):
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+
     @property
     def shape(self) -> tuple[int, int]: ...
 
@@ -69,6 +72,10 @@ class Part(Protocol):
     def compacted(self) -> "Part":
         """Return the same part without its stored zeros, if that saves time or memory."""
         return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Pickle the fields alone. What a part caches holds addresses in this process."""
+        return {name: value for name, value in vars(self).items() if name in self.__dataclass_fields__}
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,7 +125,7 @@ class Slotted(Part):
     values: Floats | None = None
 
     def to_sparse(self) -> "Sparse":
-        """Return the same entries in CSR form, which takes no copy of rows that are contiguous."""
+        """Return the same entries in CSR form."""
         raise NotImplementedError
 
     def renumbered(self, function: ColumnMap, width: int) -> "Slotted":
@@ -132,13 +139,16 @@ class Slotted(Part):
     def explicit_values(self) -> Floats:
         return np.broadcast_to(1.0, self.slots.shape) if self.values is None else self.values
 
+    @cached_property
+    def stored(self) -> Stored:
+        """The entries as the compiled loops take them."""
+        raise NotImplementedError
+
     def matvec(self, coefficients: Floats) -> Floats:
-        x = self.to_sparse()
-        return loops.gather(x.values, x.slots, x.starts, coefficients)
+        return self.stored.gather(coefficients)
 
     def rmatvec(self, factors: Floats) -> Floats:
-        x = self.to_sparse()
-        return loops.scatter(x.values, x.slots, x.starts, factors, self.width)
+        return self.stored.scatter(factors)
 
     def take_columns(self, columns: Ints) -> Part:
         # The width may be 2^31, so a table with a place for each column is not always affordable.
@@ -159,10 +169,12 @@ class Slotted(Part):
 
     def to_scipy(self) -> "csr_array":
         x = self.to_sparse()
-        return loops.scipy_view(x.values, x.slots, x.starts, self.width)
+        return scipy_view(x.values, x.slots, x.starts, self.width)
 
     def row_differences(self, first: Ints, second: Ints) -> Part:
-        return Sparse.of_scipy(self.take_rows(first).to_scipy() - self.take_rows(second).to_scipy())
+        left, right = self.take_rows(first).entries(), self.take_rows(second).entries()
+        rows, slots = (np.concatenate(pair, dtype=np.int64) for pair in zip(left[:2], right[:2], strict=True))
+        return Sparse.of_sums((rows, slots, np.concatenate([left[2], -right[2]])), len(first), self.width)
 
     def _distinct(self, slots: Ints) -> Ints:
         if self.width > 32 * len(slots):
@@ -175,12 +187,16 @@ class Slotted(Part):
 class Indexed(Slotted):
     """The same number of entries in every row: one for a level, two for a spline, four for a cross of two splines.
 
-    Slots and values are rows x k, and multiply fastest if row-major. A value of zero is no entry, whatever its slot.
+    Slots and values are rows x k, and multiply fastest if column-major. A value of zero is no entry, whatever its slot.
     """
 
     @property
     def shape(self) -> tuple[int, int]:
         return len(self.slots), self.width
+
+    @cached_property
+    def stored(self) -> StoredColumns:
+        return StoredColumns(self.slots, self.values, self.width)
 
     @property
     def has_only_zeros_and_ones(self) -> bool:
@@ -236,22 +252,40 @@ class Sparse(Slotted):
     def of_scipy(cls, x: "csr_array") -> "Sparse":
         return cls(x.indices, x.shape[1], x.data, starts=x.indptr)
 
+    @classmethod
+    def of_sums(cls, entries: Entries, count: int, width: int) -> "Sparse":
+        """Make `count` rows of entries in any order. Those in one row and column are added up."""
+        rows, slots, values = entries
+        cells = rows * np.int64(width) + slots
+        order = np.argsort(cells, kind="stable")
+        firsts = np.flatnonzero(np.diff(cells[order], prepend=-1))
+        kept = order[firsts]
+        starts = np.searchsorted(rows[kept], np.arange(count + 1)).astype(np.int32)
+        return cls(slots[kept].astype(np.int32), width, np.add.reduceat(values[order], firsts), starts=starts)
+
     @property
     def shape(self) -> tuple[int, int]:
         return len(self.starts) - 1, self.width
+
+    @cached_property
+    def stored(self) -> StoredRows:
+        return StoredRows(self.slots, self.values, self.starts, self.width)
 
     def to_sparse(self) -> "Sparse":
         return self
 
     def take_rows(self, rows: Ints | slice) -> "Sparse":
-        if isinstance(rows, slice):  # These are copies, since scipy would copy a short view for every product.
+        if isinstance(rows, slice):  # These are copies, since scipy would copy a short view for each of its products.
             first, end, _ = rows.indices(self.shape[0])
             starts = self.starts[first : end + 1]
             own = slice(starts[0], starts[-1])
             values = None if self.values is None else self.values[own].copy()
             return Sparse(self.slots[own].copy(), self.width, values, starts=starts - starts[0])
-        taken = Sparse.of_scipy(self.to_scipy()[rows])
-        return replace(taken, values=None) if self.values is None else taken
+        firsts = self.starts[:-1][rows]
+        lengths = self.starts[1:][rows] - firsts
+        starts = np.append(0, lengths.cumsum()).astype(np.int32)
+        taken = np.repeat(firsts - starts[:-1], lengths) + np.arange(starts[-1])
+        return Sparse(self.slots[taken], self.width, None if self.values is None else self.values[taken], starts=starts)
 
     def only(self, is_kept: Bools) -> "Sparse":
         kept = np.flatnonzero(is_kept)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from mlsgd_cli.core import GateFailedError, flag
-from mlsgd_cli.data import Floats, Ints
+from mlsgd_cli.data import Bools, Floats, Ints
 from mlsgd_cli.metrics.scored import rounded_to_bits
 from mlsgd_cli.settings.deciding import ThresholdGoal
 
@@ -51,19 +51,21 @@ class ClassScores:
             return None
         return np.concatenate([np.ones(len(s)) if weights is None else weights for s, weights in self.chunks])
 
-    def ascending(self) -> tuple[Floats, Floats | None]:
+    def descending(self) -> tuple[Floats, Floats | None]:
         scores, weights = self._scores(), self._weights()
         if weights is None:
             scores.sort()
-            return scores, None
-        order = scores.argsort()
+            return scores[::-1], None
+        order = scores.argsort()[::-1]
         return scores[order], weights[order]
 
 
-def _weight_from(thresholds: Floats, scores: Floats, weights: Floats | None) -> Floats:
-    """The weight at or above each threshold. All three ascend."""
-    count = len(scores) - np.searchsorted(scores, thresholds)
-    return count.astype(np.float64) if weights is None else np.append(0.0, np.cumsum(weights[::-1]))[count]
+def _running_weight(is_member: Bools, weights: Floats | None) -> Floats:
+    """The weight of one class up to each row. `weights` are that class's, in the order of its rows."""
+    by_row = is_member.astype(np.float64)
+    if weights is not None:
+        by_row[is_member] = weights
+    return np.cumsum(by_row, out=by_row)
 
 
 def _share(part: Floats, whole: Floats | float, otherwise: float) -> Floats:
@@ -80,14 +82,18 @@ class ThresholdCurve:
 
     @classmethod
     def of(cls, negatives: ClassScores, positives: ClassScores) -> "ThresholdCurve":
-        negative, positive = negatives.ascending(), positives.ascending()
-        merged = np.concatenate([negative[0], positive[0]])
-        merged.sort(kind="stable")  # It finds the two runs, so this is one merge.
-        thresholds = merged[np.append(True, merged[1:] != merged[:-1])]
-        del merged
-        return cls(
-            thresholds[::-1], _weight_from(thresholds, *positive)[::-1], _weight_from(thresholds, *negative)[::-1]
-        )
+        (negative, negative_weights), (positive, positive_weights) = negatives.descending(), positives.descending()
+        is_positive = np.zeros(len(negative) + len(positive), bool)
+        negatives_above = len(negative) - np.searchsorted(negative[::-1], positive[::-1])[::-1]
+        is_positive[negatives_above + np.arange(len(positive))] = True
+        merged = np.empty(len(is_positive))
+        merged[is_positive], merged[~is_positive] = positive, negative
+        del negative, positive
+        is_last = np.append(merged[1:] != merged[:-1], True)  # Of the rows with its score.
+        ends = slice(None) if is_last.all() else is_last
+        merged = merged[ends]
+        hits = _running_weight(is_positive, positive_weights)[ends]
+        return cls(merged, hits, _running_weight(~is_positive, negative_weights)[ends])
 
     def binned(self, bins: int) -> "ThresholdCurve":
         """Downsample as Spark does: each run of scores merges under its lowest."""
@@ -125,14 +131,20 @@ class ThresholdCurve:
         """The metrics of the ranking. With one class there are none."""
         if not self.has_both_classes:
             return {}
-        area, ks = _area_and_gap(*self.roc())
+        corners = self._corners()
+        area, ks = _area_and_gap(*corners.roc())
         return {
             "areaUnderROC": area,
-            "areaUnderPR": _trapezoid(*self.pr()),
-            "averagePrecision": float(np.diff(self.recall, prepend=0) @ self.precision),
+            "areaUnderPR": _trapezoid(*corners.pr()),
+            "averagePrecision": float(np.diff(corners.recall, prepend=0) @ corners.precision),
             "ks": ks,
             "gini": 2 * area - 1,
         }
+
+    def _corners(self) -> "ThresholdCurve":
+        """Leave out the points inside a run of negatives, which change no area."""
+        rises = self.hits[1:] != self.hits[:-1]
+        return self._take(np.flatnonzero(np.append(True, rises) | np.append(rises, True)))
 
     def thinned(self, most: int) -> "ThresholdCurve":
         """At most about `most` points, spread evenly along each axis so that a rare class keeps its detail."""

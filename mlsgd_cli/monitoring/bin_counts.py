@@ -15,7 +15,7 @@ from mlsgd_cli.data import Batch, Bools, Floats, Ints
 from mlsgd_cli.matrix import Matrix, positions_in
 from mlsgd_cli.metrics.profile import Aspect, Distribution
 from mlsgd_cli.model import Model
-from mlsgd_cli.monitoring.profiling import Observed, hash_keys, hashes_of, observed_scores, observed_text, scores_of
+from mlsgd_cli.monitoring.profiling import Observed, hash_keys, observed_scores, observed_text, scores_of
 from mlsgd_cli.scoring.reader import ModelReader
 from mlsgd_cli.scoring.segments import BySegment
 from mlsgd_cli.terms import Frame, Levels
@@ -93,8 +93,8 @@ class BinCounter:
             is_unseen = coded.is_filled & (term.vocabulary.numbers(coded.trimmed) == len(term.levels))
             return np.asarray(is_unseen[coded.codes])
         if column.seen:
-            hashes, is_filled = hashes_of(hash_keys(self.reader.design)[column.name], frame)
-            return is_filled & column.seen.lacks(hashes)
+            coded, key = frame.coded(column.name), hash_keys(self.reader.design)[column.name]
+            return np.asarray((coded.is_filled & column.seen.lacks(key.hashes(coded)))[coded.codes])
         return False
 
 

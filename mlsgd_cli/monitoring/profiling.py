@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mlsgd_cli.columns.levels import Coded, LevelCounts
-from mlsgd_cli.data import Bools, Dataset, Floats, Ints, Kind
+from mlsgd_cli.data import Dataset, Floats, Ints, Kind
 from mlsgd_cli.loading import LabelledCells, are_training
 from mlsgd_cli.matrix import Block, Matrix, row_ranges
 from mlsgd_cli.metrics.profile import Aspect, Distribution, Profile, Range
@@ -58,12 +58,6 @@ def hash_keys(design: Design) -> dict[str, HashKey]:
     """Return the hashing of each column whose levels no term lists."""
     listed = {term.column for term in design.everything if isinstance(term, Levels)}
     return {term.column: term for term in design.everything if isinstance(term, HashKey) and term.column not in listed}
-
-
-def hashes_of(key: HashKey, frame: Frame) -> tuple[Ints, Bools]:
-    """Return each row's hash, and whether its cell is filled."""
-    coded = frame.coded(key.column)
-    return key.encode(frame).codes(), coded.is_filled[coded.codes]
 
 
 def with_scores(model: Model, blocks: Dataset[Block], baseline: Floats) -> Model:
@@ -171,8 +165,12 @@ def _sampled_cells(
 def _seen_values(rows: LabelledCells, keys: list[HashKey]) -> tuple[tuple[SeenValues, int], ...]:
     """Record the hashes that occur in each hashed column, beside its number of filled cells."""
     frame, is_training = Frame(rows.cells), are_training(rows)
-    counted = (hashes[is_filled & is_training] for hashes, is_filled in (hashes_of(key, frame) for key in keys))
-    return tuple((SeenValues.of(hashes), len(hashes)) for hashes in counted)
+    found = []
+    for key in keys:
+        coded = frame.coded(key.column)
+        cells = coded.counts(is_training) * coded.is_filled
+        found.append((SeenValues.of(key.hashes(coded)[cells > 0]), int(cells.sum())))
+    return tuple(found)
 
 
 def _scores_and_slots(block: Block, picks: dict[int, Ints], model: Model, places: Ints) -> tuple[Any, Floats]:

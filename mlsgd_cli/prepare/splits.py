@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mlsgd_cli.columns.murmur import Hashes, hash_pairs, hash_texts
 from mlsgd_cli.core import Reporter, SettingError, flag, quoted
 from mlsgd_cli.data import Bools, Column, DateStyle, Floats, Ints, Kind, Schema, Summable
+from mlsgd_cli.kernels.murmur import Hashes, hash_pairs, hash_texts
 from mlsgd_cli.settings.columns import ColumnOptions
 from mlsgd_cli.settings.reading import ReadOptions
 from mlsgd_cli.terms import Findings, Frame, Trend

@@ -9,6 +9,7 @@ from mlsgd_cli.solvers.problem import Loss, Problem, Solution, Stop, Stopping
 from mlsgd_cli.solvers.svrg import MiniBatches
 
 _FAST_RATE = 0.7  # Gains that shrink by this factor a step leave a remainder of about twice the last one.
+_STEADY_STEPS = 4  # Gains that halve over so many steps are as quick as a wide Newton step's own iterations.
 _SHARPENING = 0.3
 _SHARPEST = 1e-12
 _MOST_IDLE_STEPS = 40  # Under a sharp corner each step finds few more of the rows that lie on it, so many gain little.
@@ -48,6 +49,8 @@ def minimise_smooth(
         stopping.progress(len(history) - 1, point.value)
         is_small = gains[-1] <= stopping.negligible(history)
         is_fast = _is_fast(gains)
+        if not is_fast and loss.curvature_cost > 2 * _STEADY_STEPS and (left := _steady_remainder(gains)) is not None:
+            is_fast, is_small = True, left <= 2 * stopping.negligible(history)
         # While convergence is fast, the curvature at hand is good enough to judge by, and a new one costs passes.
         keeps_curvature = is_fast and loss.curvature_cost > 0
         if is_small and (is_newton or keeps_curvature):
@@ -64,6 +67,14 @@ def minimise_smooth(
 def _is_fast(gains: list[float]) -> bool:
     recent = gains[-4:]
     return len(recent) > 1 and recent[-1] <= recent[0] * _FAST_RATE ** (len(recent) - 1)
+
+
+def _steady_remainder(gains: list[float]) -> float | None:
+    """What is left to gain at the present rate. None unless the gains, however uneven, have lately halved."""
+    earlier, later = sum(gains[-2 * _STEADY_STEPS : -_STEADY_STEPS]), sum(gains[-_STEADY_STEPS:])
+    if len(gains) < 2 * _STEADY_STEPS or not 2 * later < earlier:
+        return None
+    return later * later / (earlier - later)
 
 
 def minimise_kinked(

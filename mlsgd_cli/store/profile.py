@@ -34,7 +34,7 @@ def _described(found: Distribution) -> dict[str, Any]:
         "levels": found.levels,
         "range": [extent.lowest, extent.highest, extent.width] if extent else None,
         "slot": found.slot,
-        "seen": b64encode(zlib.compress(found.seen.bitmap)).decode() if found.seen else None,
+        "seen": b64encode(zlib.compress(found.seen.bitmap, level=1)).decode() if found.seen else None,
     }
 
 

@@ -11,6 +11,7 @@ from mlsgd_cli.columns.labels import Labels
 from mlsgd_cli.core import InputError, Record, quoted
 from mlsgd_cli.families.family import Family
 from mlsgd_cli.families.registry import family_of
+from mlsgd_cli.matrix import positions_in
 from mlsgd_cli.model import Model, Weights, values_at
 from mlsgd_cli.settings.columns import Offset
 from mlsgd_cli.settings.fitting import FitParams
@@ -75,7 +76,7 @@ def _with_moments(weights: Weights, table: pa.Table, design: Design) -> Weights:
     if index.dtype.kind != "i" or (np.diff(index, prepend=-1) <= 0).any():
         raise ValueError("the spreads are not numbered in order")
     columns = {name: np.asarray(table[name], np.float64) for name in ("std", "mean") if name in table.column_names}
-    if "mean" in columns and not np.isin(index, weights.columns).all():
+    if "mean" in columns and not positions_in(weights.columns, index)[1].all():
         weights = weights.widened(np.union1d(weights.columns, index))
     means = values_at(weights.columns, index, columns["mean"]) if "mean" in columns else None
     of_terms = [term.training_mean for term in design.terms]

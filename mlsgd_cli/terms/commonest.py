@@ -12,8 +12,8 @@ import numpy as np
 import pyarrow as pa
 
 from mlsgd_cli.columns.levels import LevelCounts
-from mlsgd_cli.columns.murmur import hash_texts
 from mlsgd_cli.data import Bools, Floats, Ints, Summable
+from mlsgd_cli.kernels.murmur import hash_texts
 from mlsgd_cli.terms.frame import Frame
 
 Count: TypeAlias = Callable[[Frame], tuple[pa.Array, Floats | Ints]]  # One block's values, and the rows with each.

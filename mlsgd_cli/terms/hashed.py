@@ -6,11 +6,12 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from mlsgd_cli.columns.levels import Coded
 from mlsgd_cli.columns.matching import by_value, without_bare_exponents
-from mlsgd_cli.columns.murmur import hash_pairs, hash_texts
 from mlsgd_cli.core import Record
 from mlsgd_cli.core.limits import MAX_HASH_BITS
 from mlsgd_cli.data import Ints, Kind
+from mlsgd_cli.kernels.murmur import Hashes, hash_pairs, hash_texts
 from mlsgd_cli.matrix import Matrix, multiplied
 from mlsgd_cli.terms.calls import Argument, call, whole_argument
 from mlsgd_cli.terms.cross import encoded_once
@@ -32,10 +33,13 @@ class HashKey(ColumnTerm):
 
     is_canonical: bool = True  # False for format version 2, whose slots were learned from other keys.
 
+    def hashes(self, coded: Coded) -> Hashes:
+        """Hash each of a column's distinct values."""
+        return hash_texts(without_bare_exponents(coded.canonical) if self.is_canonical else by_value(coded.trimmed))
+
     def encode(self, frame: Frame) -> Matrix:
         coded = frame.coded(self.column)
-        keys = without_bare_exponents(coded.canonical) if self.is_canonical else by_value(coded.trimmed)
-        return Matrix.one_hot(hash_texts(keys)[coded.codes], self.size)
+        return Matrix.one_hot(self.hashes(coded).take(coded.codes), self.size)
 
 
 @dataclass(frozen=True)

@@ -118,7 +118,8 @@ class Levels(ColumnTerm):
         if self.may_be_identifier and filled >= _LEAST_IDENTIFIER_CELLS and 2 * distinct > filled:
             return _IDENTIFIERS
         counts, merged = as_written.by_value()
-        levels = tuple(sorted(counts.most_frequent()))
+        kept = counts.levels()
+        levels = tuple(kept.to_pylist())
         column = f"Column {quoted(self.column)}"
         if merged:
             reporter.warn(f"{column} spells some values in several ways, which count as one: {listing(merged, 6)}.")
@@ -127,9 +128,7 @@ class Levels(ColumnTerm):
                 f"{column} keeps its {counted(len(levels), 'most frequent level')} ({flag('max-categories')}). "
                 "The others count as unseen."
             )
-        spellings = Counter(map(str.casefold, levels))
-        if len(spellings) < len(levels):
-            alike = [level for level in levels if spellings[level.casefold()] > 1]
+        if alike := _alike_but_for_case(levels):
             reporter.warn(f"{column} has separate levels that differ only in case: {listing(alike, 6)}.")
         return replace(self, levels=levels, width=len(levels))
 
@@ -168,3 +167,11 @@ class Levels(ColumnTerm):
     @classmethod
     def restored(cls, record: Record) -> Self:
         return replace(super().restored(record), leniency=Leniency[record.one("matching", str).upper()])
+
+
+def _alike_but_for_case(levels: Sequence[str]) -> list[str]:
+    joined = "".join(levels)
+    if joined == joined.casefold() or (joined.isascii() and joined == joined.upper()):  # As ids are, however many.
+        return []
+    spellings = Counter(map(str.casefold, levels))
+    return [level for level in levels if spellings[level.casefold()] > 1]

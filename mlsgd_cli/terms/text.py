@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 
 from mlsgd_cli.columns.levels import Coded, LevelCounts
-from mlsgd_cli.columns.string_index import StringIndex
 from mlsgd_cli.columns.words import CURRENT_RULES, WordRules, words_by_runs
 from mlsgd_cli.core import Record, Reporter, counted, flag, quoted
 from mlsgd_cli.data import Floats, Ints, Kind, Summable
+from mlsgd_cli.kernels.string_index import StringIndex
 from mlsgd_cli.matrix import Matrix
 from mlsgd_cli.settings.columns import ColumnOptions
 from mlsgd_cli.terms.calls import Argument, call, spelled, whole_argument

@@ -13,10 +13,12 @@ from mlsgd_cli.families.kinked import Kinked
 from mlsgd_cli.families.registry import family_of
 from mlsgd_cli.matrix import Block, Moments
 from mlsgd_cli.settings.fitting import FitParams
+from mlsgd_cli.solvers.curvature import Curvature
 from mlsgd_cli.solvers.owlqn import MEMORY
 from mlsgd_cli.solvers.penalty import Penalty
 from mlsgd_cli.solvers.problem import Problem, Stop, Stopping
 from mlsgd_cli.training.dependence import Dependence
+from mlsgd_cli.training.heavy import HeavyColumns, most_heavy
 from mlsgd_cli.training.methods import method_of, warn_about_fixed_steps
 from mlsgd_cli.training.objective import Objective
 from mlsgd_cli.training.scaling import Coefficients, Scaling
@@ -37,11 +39,14 @@ class Fit(NamedTuple):
 def memory_needed(width: int, classes: int, params: FitParams) -> tuple[int, int]:
     """Return the bytes for the solver's own vectors, and for one block's sums."""
     family = family_of(params, classes)
-    vector = 8 * (width + 1) * (classes if family.is_multinomial else 1)
+    rows = classes if family.is_multinomial else 1
+    vector = 8 * (width + 1) * rows
     if not method_of(params, family).seeks_optimum:
         return 12 * vector, 3 * vector
-    curvature = vector * width if has_gram(width, classes) else 2 * vector
-    return (4 * MEMORY + 20) * vector + 6 * curvature, 2 * curvature
+    if has_gram(width, classes):
+        return (4 * MEMORY + 20 + 6 * width) * vector, 2 * vector * width
+    correlations = 8 * rows * most_heavy(rows) ** 2
+    return (4 * MEMORY + 36) * vector + 4 * correlations, max(4 * vector, correlations)
 
 
 class Trainer:
@@ -82,8 +87,8 @@ class Trainer:
             data = View(data, partial(_renumbered, np.maximum(np.cumsum(present) - 1, 0)))
         self._null_point, typical = self._without_coefficients()
         self._objective = Objective(data, self.summary, self.scaling, family, len(typical))
-        # Each fit starts from the curvature that the last one ended with.
-        self._curvature = self._objective.even_curvature(self._null_point, typical)
+        self._typical_curvature = typical
+        self._curvature: Curvature | None = None  # Each fit starts from the one that the last fit ended with.
         self._bulk_inverse_curvature = self.scaling.bulk_inverse_curvature(self.tails, typical)
 
     def _without_coefficients(self) -> tuple[Floats, Floats]:
@@ -137,6 +142,7 @@ class Trainer:
         if not (params.fit_intercept and self.method.seeks_optimum and np.array_equal(start, self._null_point)):
             # Nor must a start that is far worse than a constant.
             stopping = replace(stopping, constant_loss=self._objective.constant_loss)
+        self._curvature = self._curvature or self._first_curvature(penalty)
         with np.errstate(over="ignore", invalid="ignore"):
             solution = self.method.minimise(self._objective, penalty, start, stopping, self._curvature)
         self._curvature = solution.curvature or self._curvature
@@ -150,6 +156,13 @@ class Trainer:
         history = [value / unit**2 for value in history]
         fitted = self._all_rows(fitted, rules)
         return Fit(*fitted, history, solution.iterations, solution.stop, self.method.name, dependence)
+
+    def _first_curvature(self, penalty: Penalty) -> Curvature:
+        if self.method.seeks_optimum and not self.summary.has_gram:
+            # Beside a huge cell, a column's correlations would be those of one row.
+            heavy = HeavyColumns.of(self.summary, self.scaling, penalty, excluded=self.tails.columns)
+            self._objective = replace(self._objective, heavy=heavy)
+        return self._objective.even_curvature(self._null_point, self._typical_curvature)
 
     def _dependence(self, penalty: Penalty) -> Dependence | None:
         exempt = penalty.exempt[: len(self.scaling.factor)] & (self.scaling.factor > 0)

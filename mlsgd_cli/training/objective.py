@@ -1,7 +1,7 @@
 """The mean loss over a dataset, as the solvers see it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import combinations
 from typing import Any
@@ -13,7 +13,8 @@ from mlsgd_cli.families.family import Family
 from mlsgd_cli.families.kinked import Kinked
 from mlsgd_cli.families.multinomial import Multinomial
 from mlsgd_cli.matrix import Block, Moments
-from mlsgd_cli.solvers.curvature import Curvature
+from mlsgd_cli.solvers.curvature import Curvature, OffDiagonal
+from mlsgd_cli.training.heavy import HeavyColumns
 from mlsgd_cli.training.prior import Quadratic
 from mlsgd_cli.training.scaling import Coefficients, Scaling
 from mlsgd_cli.training.summary import Summary, has_gram
@@ -34,6 +35,7 @@ class Objective:
     family: Family
     rows: int = 1
     prior: Quadratic | None = None
+    heavy: HeavyColumns = field(default_factory=HeavyColumns.none)
 
     def _sum(self, function: Callable[..., Result], *args: Any) -> Result:
         total: Result = self.data.aggregate(_by_parts, self.rows, function, *args)
@@ -91,17 +93,32 @@ class Objective:
         if self.family.is_quadratic:
             return self.even_curvature(x, np.ones(1))
         at = self.scaling.to_model(x)
-        return self._curvature(x, self._sum(_curvature_moments, self.family, self.summary.has_gram, at))
+        by_class = self._sum(_curvature_moments, self.family, self.summary.has_gram, at)
+        return self._curvature(x, by_class, self._correlations(at))
 
     def even_curvature(self, x: Floats, curvatures: Floats) -> Curvature:
-        """Return the curvature where all rows have one second derivative for each class. It costs no pass."""
-        return self._curvature(x, tuple(self.summary.features.times(curvature) for curvature in curvatures))
+        """Return the curvature where all rows have one second derivative for each class. It reads a sample at most."""
+        by_class = tuple(self.summary.features.times(curvature) for curvature in curvatures)
+        return self._curvature(x, by_class, self._correlations(None))
 
-    def _curvature(self, x: Floats, by_class: tuple[Moments, ...]) -> Curvature:
-        blocks = np.array([self.scaling.second_moments(moments) for moments in by_class]) / self.summary.weight
+    def _correlations(self, at: Coefficients | None) -> Floats:
+        """Return the heavy columns' correlations for each class, weighted by the curvature at a point if there is one."""
+        heavy = self.heavy
+        if not len(heavy.columns):
+            return np.empty((self.rows, 0, 0))
+        measured = np.array([*map(heavy.correlations, self.data.aggregate(_heavy_moments, heavy, self.family, at))])
+        return np.broadcast_to(measured, (self.rows, *measured.shape[1:]))
+
+    def _curvature(self, x: Floats, by_class: tuple[Moments, ...], correlations: Floats) -> Curvature:
+        weight = self.summary.weight
+        blocks = np.array([self.scaling.second_moments(moments) for moments in by_class]) / weight
         if self.prior:
             blocks += self.prior.hessian
-        return Curvature(blocks, partial(self._hessian_times, x), _LEAST_CURVATURE, self.family.is_quadratic)
+        beside = None
+        if not self.summary.has_gram:
+            means = [self.scaling.scaled_mean(moments) * np.sqrt(moments.weight / weight) for moments in by_class]
+            beside = OffDiagonal(np.pad(means, [(0, 0), (0, 1)]), self.heavy.columns, correlations)
+        return Curvature(blocks, partial(self._hessian_times, x), _LEAST_CURVATURE, self.family.is_quadratic, beside)
 
     def hessian(self, x: Floats, chosen: Ints, passes: int) -> Floats | None:
         width, summary = len(self.scaling.factor), self.summary
@@ -155,6 +172,13 @@ def _kinked_sums(block: Block, family: Kinked, at: Coefficients) -> tuple[float,
 def _curvature_moments(block: Block, family: Family, full: bool, at: Coefficients) -> tuple[Moments, ...]:
     curvatures = family.curvature(block.margins(*at), block.y) * block.weight
     return tuple(block.x.gram(curvature, full=full) for curvature in curvatures)
+
+
+def _heavy_moments(block: Block, heavy: HeavyColumns, family: Family, at: Coefficients | None) -> tuple[Moments, ...]:
+    sample = heavy.sample(block)
+    curvatures = [1.0] if at is None else family.curvature(sample.margins(*at), sample.y)
+    x = sample.x.take_columns(heavy.columns)
+    return tuple(x.gram(curvature * sample.weight) for curvature in curvatures)
 
 
 def _pair_moments(

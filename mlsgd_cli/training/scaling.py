@@ -74,9 +74,12 @@ class Scaling:
         scaled = (column_sums - np.outer(totals, self.centre)) * self.factor
         return np.column_stack([scaled, totals * self.fit_intercept]).ravel()
 
+    def scaled_mean(self, moments: Moments) -> Floats:
+        return (moments.mean - self.centre) * self.factor
+
     def second_moments(self, moments: Moments) -> Floats:
         """Weighted sums of products of the scaled columns and the intercept's: square, or only the diagonal."""
-        mean = np.append((moments.mean - self.centre) * self.factor, self.fit_intercept)
+        mean = np.append(self.scaled_mean(moments), self.fit_intercept)
         if moments.scatter.ndim == 1:
             return np.asarray(np.append(moments.squares * self.factor**2, 0) + moments.weight * mean**2)
         products: Floats = moments.weight * np.outer(mean, mean)

@@ -42,7 +42,7 @@ class Task:
 
     @property
     def has_levels(self):
-        return self.name in ("clicks", "claims")
+        return self.name in ("nested", "clicks", "claims")
 
     @property
     def flags(self):
@@ -66,6 +66,7 @@ class Task:
 
 
 TASKS = [
+    Task("nested", "nested.csv", "logistic", 1e-5, 0, "snap_ml"),
     Task("clicks", "clicks.csv", "logistic", 1e-5, 0, "snap_ml"),
     Task("claims", "claims.parquet", "poisson", 1e-5, 0, "glum_poisson"),
     Task("dense-l2", "dense.csv", "logistic", 1e-4, 0, "glum"),

@@ -71,13 +71,21 @@ def _multiclass(rng, rows):
     return pa.table(columns | {"label": utilities.argmax(axis=1)})
 
 
+def _zipf(rng, levels, count):
+    shares = 1 / np.arange(1, levels + 1)
+    return rng.choice(levels, count, p=shares / shares.sum())
+
+
+def _ids(rng, count):
+    return pa.array([f"k{key:07x}" for key in rng.integers(16**7, size=count)])
+
+
 def _categories(rng, rows, sizes, spread):
     """Text columns whose levels follow Zipf's law, and each row's sum of their effects."""
     columns, margins = {}, np.zeros(rows)
     for number, size in enumerate(sizes.round().astype(int)):
-        shares = 1 / np.arange(1, size + 1)
-        drawn = rng.choice(size, rows, p=shares / shares.sum())
-        columns[f"t{number}"] = pa.array([f"k{key:07x}" for key in rng.integers(16**7, size=size)]).take(drawn)
+        drawn = _zipf(rng, size, rows)
+        columns[f"t{number}"] = _ids(rng, size).take(drawn)
         margins += rng.normal(0, spread, size)[drawn]
     return columns, margins - margins.mean()
 
@@ -85,6 +93,22 @@ def _categories(rng, rows, sizes, spread):
 def _clicks(rng, rows):
     columns, margins = _categories(rng, rows, np.geomspace(4, 100_000, 20), 0.25)
     return pa.table(columns | {"label": _yes_or_no(rng, margins - 3)})
+
+
+def _nested(rng, rows):
+    """Five chains, such as ad, campaign, advertiser and trade. In 99 rows of 100 a level fixes the next column's."""
+    columns, margins = {}, np.zeros(rows)
+    for chain, finest in enumerate([300, 2000, 8000, 30_000, 100_000]):
+        drawn, finer = np.arange(rows), rows
+        for link, size in enumerate(np.geomspace(finest, 8, 4).round().astype(int)):
+            drawn = _zipf(rng, size, finer)[drawn]
+            if link:
+                is_stray = rng.random(rows) < 0.01
+                drawn[is_stray] = rng.integers(size, size=is_stray.sum())
+            columns[f"t{chain}_{link}"] = _ids(rng, size).take(drawn)
+            margins += rng.normal(0, 0.25, size)[drawn]
+            finer = size
+    return pa.table(columns | {"label": _yes_or_no(rng, margins - margins.mean() - 2)})
 
 
 def _claims(rng, rows):
@@ -130,6 +154,7 @@ _WORKLOADS = {
     "regression": (_regression, 1_000_000),
     "multiclass": (_multiclass, 200_000),
     "clicks": (_clicks, 1_000_000),
+    "nested": (_nested, 1_000_000),
     "claims": (_claims, 2_000_000),
     "sparse": (_sparse, 500_000),
     "bent": (_bent, 1_250_000),

@@ -144,5 +144,5 @@ def test_a_run_names_its_reader_and_saves_the_same_model_with_either(data, monke
         monkeypatch.setenv("MLSGD_READER", setting)
         assert train(*data, "--reg-param", 0.01)["reader"] == reader
         assert result("evaluate", "model", data[0])["reader"] == reader
-        models.append(weights().tobytes())
-    assert models[0] == models[1]
+        models.append(weights())
+    np.testing.assert_allclose(*models, atol=1e-9)

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from support import fit, predictions
 
 from mlsgd_cli.columns.numerals import GAP_SPELLINGS, NOT_SURELY_A_WORD, as_digits, read_numbers
-from mlsgd_cli.columns.string_index import StringIndex
 from mlsgd_cli.data.batch import NumberStyle
+from mlsgd_cli.kernels.string_index import StringIndex
 
 PIECES = [*"0159.,-+()%$€eE x", "−", "USD", "Rs.", "kr", "inf", "inity", "NaN", "TRUE", *GAP_SPELLINGS]
 

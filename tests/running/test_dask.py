@@ -55,10 +55,10 @@ def table(monkeypatch):
 
 @pytest.fixture
 def long_fit():
-    """The arguments of a fit that makes sixty passes over two files."""
+    """The arguments of a fit that makes two hundred passes over two files."""
     rows = towns()
     files = write_table(rows[:2000], "first.csv"), write_table(rows[2000:], "second.csv")
-    return *files, "--solver", "sgd", "--step-size", 1, "--tol", 0, "--max-iter", 60
+    return *files, "--solver", "sgd", "--step-size", 1, "--tol", 0, "--max-iter", 200
 
 
 @pytest.mark.parametrize(
@@ -108,13 +108,22 @@ def test_workers_starts_a_cluster_of_its_own():
 
 
 def start_long_fit(start, cluster, flags):
+    def count_messages(dask_scheduler):
+        """Most passes reach the workers as broadcasts, which leave no trace among the tasks."""
+        broadcast, dask_scheduler.broadcasts = dask_scheduler.handlers["broadcast"], 0
+
+        async def counted(**message):
+            dask_scheduler.broadcasts += 1
+            return await broadcast(**message)
+
+        dask_scheduler.handlers["broadcast"] = counted
+
+    def is_under_way():
+        return cluster.client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.broadcasts) > 10
+
+    cluster.client.run_on_scheduler(count_messages)
     process = start(command("train", *flags, "-o", "remote", *cluster.flags), stderr=subprocess.PIPE, text=True)
-
-    def sums_done(dask_scheduler):
-        prefix = dask_scheduler.task_prefixes.get("mlsgd_sum")
-        return prefix.state_counts["memory"] if prefix else 0
-
-    wait_until(lambda: process.poll() is not None or cluster.client.run_on_scheduler(sums_done) > 20, pause=0.05)
+    wait_until(lambda: process.poll() is not None or is_under_way(), pause=0.02)
     assert process.poll() is None, process.stderr.read()
     return process
 

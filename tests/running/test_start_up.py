@@ -27,7 +27,7 @@ def python(*arguments):
     [
         (["--help"], "click", {"numpy", "pyarrow"}),
         (["train", *CHURN, "-o", "model"], "pyarrow", {"scipy", "unittest"}),
-        (["train", SAMPLES / "spam.libsvm", "-o", "model"], "scipy.sparse._csr", set()),
+        (["train", SAMPLES / "spam.libsvm", "-o", "model"], "pyarrow", {"scipy"}),
     ],
 )
 def test_a_run_leaves_other_libraries_alone(arguments, used, unused):

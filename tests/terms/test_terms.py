@@ -30,7 +30,7 @@ from support import (
     write,
 )
 
-from mlsgd_cli.columns.murmur import SEED
+from mlsgd_cli.kernels.murmur import SEED
 
 
 def made_up(rows=701, seed=0, path="data.csv"):

@@ -6,12 +6,13 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from mlsgd_cli.core import InputError
-from mlsgd_cli.data import Batch, NumberStyle, Schema, Selection, Split
+from mlsgd_cli.data import Batch, NumberStyle, Schema, Selection, Split, as_arrow_columns
 from mlsgd_cli.io.arrow import batch_rows, describe, locate_row, to_batch
 from mlsgd_cli.io.sources import HEAD_BYTES, Source, SpooledSource
 from mlsgd_cli.io.table import InputTable, ReadContext
@@ -84,8 +85,8 @@ class ParquetTable:
         options = {"read_dictionary": coded, "pre_buffer": prefetch, "buffer_size": 0 if is_small else buffer}
         with self._open(metadata=self._metadata, **options) as file:
             if is_small and not prefetch:  # Faster and smaller: one column's page and dictionary are open at a time.
-                columns = {name: file.read_row_group(number, [name], use_threads=False)[name] for name in wanted}
-                tables = pa.table(columns).to_batches(size)
+                numbers = [names[position] for position in selection.numbers.values()]
+                tables = _column_by_column(file, number, list(dict.fromkeys([*numbers, *wanted])), size)
             else:
                 tables = file.iter_batches(size, [number], list(wanted), use_threads=False)
             for table in tables:
@@ -105,6 +106,29 @@ class ParquetTable:
         texts = {self._fields[at].name for at in selection.texts.values() if self._fields[at].type in _STRINGS}
         coded = (leaf for leaf in leaves if leaf.has_dictionary_page and leaf.path_in_schema in texts)
         return [leaf.path_in_schema for leaf in coded if leaf.total_uncompressed_size < 4 * leaf.num_values]
+
+
+def _column_by_column(file: pq.ParquetFile, group: int, names: list[str], batch_size: int) -> list[pa.RecordBatch]:
+    """Read a row group. Doubles go from the cache straight to one array for each batch, which becomes its matrix."""
+    leaves, rows = _leaves(file.metadata.row_group(group)), file.metadata.row_group(group).num_rows
+    full = {leaf.path_in_schema for leaf in leaves if leaf.physical_type == "DOUBLE" and _has_no_nulls(leaf)}
+    places = {name: place for place, name in enumerate(name for name in names if name in full)}
+    starts = range(0, rows, batch_size)
+    arrays = [np.empty((len(places), min(batch_size, rows - start))) for start in starts]
+    views = [as_arrow_columns(array) for array in arrays]
+    columns = {}
+    for name in names:
+        column = columns[name] = file.read_row_group(group, [name], use_threads=False)[name]
+        if name in places and len(column) == rows and not column.null_count:
+            values = column.to_numpy()
+            for start, array in zip(starts, arrays, strict=True):
+                array[places[name]] = values[start : start + batch_size]
+            columns[name] = pa.chunked_array([view[places[name]] for view in views])
+    return list(pa.table(columns).to_batches(batch_size))
+
+
+def _has_no_nulls(leaf: pq.ColumnChunkMetaData) -> bool:
+    return leaf.statistics is None or not leaf.statistics.null_count
 
 
 def _leaves(group: pq.RowGroupMetaData) -> list[pq.ColumnChunkMetaData]:

@@ -1,10 +1,13 @@
-"""MurmurHash3 (Appleby's x86 32-bit form) of whole arrays. The loop is over a key's length, never over the keys."""
+"""MurmurHash3 (Appleby's x86 32-bit form) of whole arrays."""
 
 from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
+
+from mlsgd_cli.kernels.dictionary import Spans
+from mlsgd_cli.kernels.library import call, is_available
 
 Hashes: TypeAlias = NDArray[np.uint32]
 SEED = 42  # Spark's, so that its HashingTF finds the same slots.
@@ -32,12 +35,21 @@ def _finished(state: Hashes, lengths: Hashes | np.uint32) -> Hashes:
 
 def hash_texts(texts: pa.Array, seed: int = SEED) -> Hashes:
     """Hash the UTF-8 bytes of strings that are not null."""
-    _, offsets, data = texts.buffers()
-    bounds = np.frombuffer(offsets, np.int32)[texts.offset :][: len(texts) + 1]
-    starts, lengths = bounds[:-1], np.minimum(np.diff(bounds), LONGEST_KEY)
-    padded = bytes(data or b"") + bytes(4)
+    strings = Spans.of(texts)
+    np.minimum(strings.places[:, 1], LONGEST_KEY, out=strings.places[:, 1])
+    if not is_available():
+        return _hashed_by_numpy(strings, seed)
+    hashes = np.empty(len(texts), np.uint32)
+    call("hash_cells", *strings.arguments, seed, hashes)
+    return hashes
+
+
+def _hashed_by_numpy(strings: Spans, seed: int) -> Hashes:
+    """Loop over a key's length, and never over the keys."""
+    starts, lengths = strings.places.T
+    padded = strings.text.tobytes() + bytes(4)
     word_at = np.ndarray(len(padded) - 3, "<u4", padded, strides=1)
-    state, active = np.full(len(texts), seed, np.uint32), np.arange(len(texts))
+    state, active = np.full(len(starts), seed, np.uint32), np.arange(len(starts))
     for done in range(0, int(lengths.max(initial=0)) - 3, 4):
         active = active[lengths[active] >= done + 4]
         state[active] = _absorbed(state[active], word_at[starts[active] + done])

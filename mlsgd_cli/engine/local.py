@@ -63,9 +63,10 @@ class LocalEngine:
             yield from map(function, tasks)
             return
         running: deque[Future[Result]] = deque()
+        most_waiting = self._plan.threads * (1 if self._sum_bytes > _SUM_BYTES_PER_TASK else 2)
         for task in tasks:
             running.append(self._pool.submit(function, task))
-            if len(running) > 2 * self._plan.threads:
+            if len(running) > most_waiting:
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()

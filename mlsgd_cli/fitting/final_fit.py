@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pyarrow as pa
 
 from mlsgd_cli.core import GateFailedError, InputError, Reporter, listing
 from mlsgd_cli.diagnostics.eventless_levels import warn_of_eventless_levels
@@ -49,6 +50,7 @@ def fit_and_judge(
 ) -> TrainResult:
     """Fit the model, measure it, and hold it to its gates. With `in_detail`, what a report draws is kept too."""
     fit, model = _fit(data, trainer, params, reporter)
+    pa.default_memory_pool().release_unused()  # The solver leaves holes that are too small for what follows.
     reporter.finished("fitting")
     model = with_scores(model, data.blocks, model.family.best_constant(trainer.summary.label_sums))
 

@@ -18,7 +18,7 @@ from mlsgd_cli.solvers.owlqn import MEMORY
 from mlsgd_cli.solvers.penalty import Penalty
 from mlsgd_cli.solvers.problem import Problem, Stop, Stopping
 from mlsgd_cli.training.dependence import Dependence
-from mlsgd_cli.training.heavy import HeavyColumns, most_heavy
+from mlsgd_cli.training.heavy import HeavyColumns
 from mlsgd_cli.training.methods import method_of, warn_about_fixed_steps
 from mlsgd_cli.training.objective import Objective
 from mlsgd_cli.training.scaling import Coefficients, Scaling
@@ -39,14 +39,12 @@ class Fit(NamedTuple):
 def memory_needed(width: int, classes: int, params: FitParams) -> tuple[int, int]:
     """Return the bytes for the solver's own vectors, and for one block's sums."""
     family = family_of(params, classes)
-    rows = classes if family.is_multinomial else 1
-    vector = 8 * (width + 1) * rows
+    vector = 8 * (width + 1) * (classes if family.is_multinomial else 1)
     if not method_of(params, family).seeks_optimum:
         return 12 * vector, 3 * vector
-    if has_gram(width, classes):
-        return (4 * MEMORY + 20 + 6 * width) * vector, 2 * vector * width
-    correlations = 8 * rows * most_heavy(rows) ** 2
-    return (4 * MEMORY + 36) * vector + 4 * correlations, max(4 * vector, correlations)
+    # The heavy columns' correlations fit into the room that each thread had for parsing.
+    curvature = vector * width if has_gram(width, classes) else 2 * vector
+    return (4 * MEMORY + 20) * vector + 6 * curvature, 2 * curvature
 
 
 class Trainer:

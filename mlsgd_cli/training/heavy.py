@@ -17,10 +17,6 @@ _SAMPLE_ROWS = 1 << 16
 _LEAST_RIDGE = 1e-9  # Of a column's curvature. It orders the columns that have L1 alone.
 
 
-def most_heavy(classes: int) -> int:
-    return min(_MOST_HEAVY, math.isqrt(_MOST_CORRELATIONS // classes))
-
-
 class HeavyColumns(NamedTuple):
     columns: Ints
     fraction: float  # Of the rows, on which their correlations are measured.
@@ -43,7 +39,8 @@ class HeavyColumns(NamedTuple):
         candidates = np.flatnonzero(is_candidate)
         share = (differences.counts[candidates] + 0.5) / (differences.pairs + 1)
         merit = share / (penalty.l2[candidates] / curvature[candidates] + _LEAST_RIDGE)
-        count = min(most_heavy(len(penalty.l2) // (width + 1)), len(merit))
+        classes = len(penalty.l2) // (width + 1)
+        count = min(_MOST_HEAVY, math.isqrt(_MOST_CORRELATIONS // classes), len(merit))
         chosen = np.sort(np.argpartition(-merit, count - 1)[:count]) if count else candidates
         if summary.rows <= _SAMPLE_ROWS:
             return cls(candidates[chosen], 1.0, np.ones(len(chosen)))

@@ -102,7 +102,7 @@ class Objective:
         return self._curvature(x, by_class, self._correlations(None))
 
     def _correlations(self, at: Coefficients | None) -> Floats:
-        """Return the heavy columns' correlations for each class, weighted by the curvature at a point if there is one."""
+        """Return the heavy columns' correlations for each class, weighted by the curvature `at` any point given."""
         heavy = self.heavy
         if not len(heavy.columns):
             return np.empty((self.rows, 0, 0))

@@ -51,6 +51,7 @@ class ClusterSession:
 
     def holders(self, keys: Sequence[Any]) -> dict[str, list[Any]]:
         """Divide the keys that are in some worker's memory among those workers, by address."""
+        assert self.client.scheduler is not None
         with self._explained():
             places = self.client.sync(self.client.scheduler.who_has, keys=list(keys))
         by_worker: dict[str, list[Any]] = {}

@@ -22,7 +22,7 @@ class DirectPasses:
         answers = self._session.on_each_worker(
             _on_own_partitions, function, self._by_worker, workers=[*self._by_worker]
         )
-        found = {}
+        found: dict[Any, Result] = {}
         for answer in answers.values():
             found |= pickle.loads(answer) if isinstance(answer, bytes) else {}
         if len(found) < len(self._keys):

@@ -56,6 +56,6 @@ class HeavyColumns(NamedTuple):
     def correlations(self, sampled: Moments) -> Floats:
         spreads = np.sqrt(sampled.squares)
         factors = np.divide(self.trust, spreads, out=np.zeros_like(spreads), where=spreads > 0)
-        correlations = np.clip(sampled.scatter * np.outer(factors, factors), -1, 1)
+        correlations: Floats = np.clip(sampled.scatter * np.outer(factors, factors), -1, 1)
         np.fill_diagonal(correlations, 1)
         return correlations

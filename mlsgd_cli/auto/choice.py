@@ -1,125 +1,247 @@
 """The search as a whole: infer what each column holds, keep the terms that the user set, and select the rest."""
 
 from collections.abc import Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import numpy as np
+
 from mlsgd_cli.auto import columns
+from mlsgd_cli.auto.backfit import Backfit, Snapshot
 from mlsgd_cli.auto.columns import InferredColumn, infer_column
-from mlsgd_cli.auto.components import Component
-from mlsgd_cli.auto.evidence import evidence_for
-from mlsgd_cli.auto.fits import Fitter, SampleFit
-from mlsgd_cli.auto.leaks import share_explained
-from mlsgd_cli.auto.search import ForwardSelection
+from mlsgd_cli.auto.components import MOST_FEATURES, Component
+from mlsgd_cli.auto.joint import Joint, JointFit, JointSetting
+from mlsgd_cli.auto.leaks import warn_of_leaks
+from mlsgd_cli.auto.residuals import Residuals
+from mlsgd_cli.auto.search import ForwardSelection, is_better
 from mlsgd_cli.auto.variables import Candidates, Variable
 from mlsgd_cli.columns.date_clues import settled_format
-from mlsgd_cli.core import Reporter, flag, folded, listing, matching_names, quoted
-from mlsgd_cli.terms import CalendarPart, Findings, Numeric, Term, Trend
+from mlsgd_cli.core import Reporter, flag, folded, listing, matching_names
+from mlsgd_cli.data import Floats
+from mlsgd_cli.settings.jobs import TrainJob
+from mlsgd_cli.terms import CalendarPart, Chars, Findings, Numeric, Term, Text, Trend, Vector
 from mlsgd_cli.terms.learn import learn_terms
 from mlsgd_cli.terms.request import Request
 
-_LEAKING_SHARE = 0.9
+_MOST_CROSSES = 80
+_MOST_CURVES = 200  # Further columns of numbers stay lines.
+_WORD_VARIANCE = 4.0  # Of a word's coefficient, in units of the margin. It is where the search for a strength starts.
+_CLEAR_GAIN = 5.0  # In standard errors. No other penalty would make up for it.
 
 
 class Choice(NamedTuple):
-    meanings: dict[str, str]  # What each column was taken for.
-    plain: SampleFit  # The model without --auto, under the best penalty.
-    chosen: SampleFit  # If a component's strength is the regParam itself, it comes first.
+    strengths: dict[Term, float | None]  # Each term's ridge. None for one that follows the regParam.
+    common_strength: float | None  # The regParam, if a term follows it.
+    margins: Floats
+    is_plain: bool = False
+
+
+class Outcome(NamedTuple):
+    columns: list[InferredColumn]
+    plain: Choice  # The model without --auto.
+    chosen: Choice
+    huge_cells: dict[str, tuple[float, int]]  # By column, the farthest and how many there are.
 
 
 @dataclass(frozen=True)
 class Chooser:
-    fitter: Fitter
+    setting: JointSetting
+    job: TrainJob
     request: Request
     findings: Findings
-    standardization: bool
     strength: float | None  # The ridge strength that --reg-param sets, if it is given.
     most_levels: int
+    unit: float  # Of the margins.
+    pool: Executor
     reporter: Reporter
 
-    def choose(self, names: Sequence[str], bounded: Sequence[str]) -> Choice:
-        """Choose terms for the columns in `names`. `bounded` holds the features or patterns of --bound."""
-        sample = self.fitter.sample
+    def choose(self, names: Sequence[str]) -> Outcome:
+        """Choose terms for the columns in `names`."""
+        sample, _, family, classes, _ = self.setting
         self.reporter.progress("Searching", 0, None, "reading the columns")
-        constant = self.fitter.constant()
+        intercepts = family.start(family.label_sums(replace(sample.rows, weight=sample.learning_weights), classes))
+        offset = np.zeros(sample.frame.rows) if sample.rows.offset is None else sample.rows.offset
+        fit = Backfit(
+            sample, family, np.nan_to_num(intercepts, posinf=0, neginf=0)[:, None] + offset, self.unit, self.pool
+        )
+        constant = fit.snapshot()
         terms = learn_terms(self.request.plain, self.request.terms, self.findings, sample, Reporter())
-        directions = {term.columns[0]: term.direction for term in terms if term.direction}
-        # A curve or a cross would undo a bound on a column's line.
-        lines = [term.column for term in terms if isinstance(term, Numeric)]
-        bounded_lines = {name for pattern in bounded for name in matching_names(pattern, lines)}
-        constrained = {*directions, *bounded_lines}
-        inferred = [self._infer(name, constant, constrained) for name in names]
-        self._warn_about_columns(inferred, constant)
-        plain = self._first_fit([self._common(terms, constant)] if terms else [], constant)
+        # A curve or a cross would undo a bound on a column's features.
+        bounded = [term for term in terms if self._is_bounded(term)]
+        constrained = {term.columns[0] for term in terms if term.direction or term in bounded}
+        inferred = [self._infer(name, fit.residuals, constrained) for name in names]
+        warn_of_leaks(inferred, sample, classes, self.reporter)
+        if unclear := [column.column for column in inferred if column.meaning == columns.UNCLEAR_DATE]:
+            self.reporter.warn(
+                f"Left out dates that cannot all be read without doubt: {listing(unclear)}. See {flag('date-format')}."
+            )
+        first_strength = self.strength or fit.residuals.noise / self.unit**2 or 1.0
+        joint = Joint(self.setting, terms, sample.rows.offset) if terms else None
+        plain = joint.fit(first_strength) if joint else None
+        if not (fit.residuals.noise > 0 and np.ptp(sample.rows.y)):
+            choice = Choice(dict.fromkeys(terms), first_strength, constant.margins, is_plain=True)
+            return Outcome(inferred, choice, choice, {})
 
-        candidates = Candidates(sample, self.most_levels, self.findings.options.max_words)
-        settled = {term.columns[0] for term in self._set_by_user(terms) if _is_main_effect(term)}
-        variables = [
-            replace(variable, main_effects=(), required=()) if column.column in settled else variable
-            for column in inferred
-            if column.column not in bounded_lines
-            for variable in candidates.variables(column, directions.get(column.column, 0))
-        ]
-        start = self._first_fit(self._required(terms, inferred, variables, constant), constant)
-        chosen = ForwardSelection(self.fitter, variables, self.reporter).run(start, constant)
-        meanings = {column.column: column.meaning for column in inferred}
-        return Choice(meanings, plain, plain if plain.gain_over(chosen) > 1 else chosen)
+        chosen, inferred = self._search(fit, terms, bounded, inferred)
+        searched = fit.snapshot()
+        if not (joint and plain):
+            return Outcome(inferred, Choice({}, first_strength, constant.margins, is_plain=True), chosen, {})
+        if self.strength is None and searched.losses.gain_over(plain.losses) < _CLEAR_GAIN:
+            plain = joint.by_checking_rows(joint.by_evidence(plain), least_gain=1)
+        plain_choice = Choice(dict.fromkeys(terms), plain.strength, plain.margins, is_plain=True)
+        if not self.job.max_bins or not chosen.strengths:
+            simple = Snapshot([], plain.margins, plain.losses, plain.freedom)
+            if plain.losses.gain_over(searched.losses) > 2:
+                chosen = plain_choice
+            elif not (chosen.strengths and is_better(searched, simple, fit)):
+                chosen = self._without_useless(plain_choice, inferred)
+        return Outcome(inferred, plain_choice, chosen, _huge_cells(joint))
 
-    def _infer(self, name: str, constant: SampleFit, constrained: set[str]) -> InferredColumn:
+    def _is_bounded(self, term: Term) -> bool:
+        patterns = [pattern for pattern, _ in self.job.params.bound]
+        names = [term.name(slot) for slot in range(min(term.size, 10_000))] if patterns else []
+        return any(matching_names(pattern, names) for pattern in patterns)
+
+    def _infer(self, name: str, residuals: Residuals, constrained: set[str]) -> InferredColumn:
         terms = (inner for term in self.request.terms for inner in term.everything())
         is_time_col = name not in self.request.plain and folded(name) == folded(self.findings.options.time_col or "")
         if is_time_col or any(term.reads_dates and name in term.columns for term in terms):
             date_format = self.findings.read.date_format or settled_format(name, self.findings.census)
             return InferredColumn(name, columns.DATE, date_format=date_format)
-        inferred = infer_column(name, self.fitter.sample, self.findings, constant.learning)
-        return replace(inferred, meaning=columns.NUMBER) if name in constrained else inferred
+        inferred = infer_column(name, self.setting.sample, self.findings, residuals)
+        is_number = name in constrained and name in self.setting.sample.frame.positions
+        return replace(inferred, meaning=columns.NUMBER) if is_number else inferred
 
-    def _warn_about_columns(self, inferred_columns: Sequence[InferredColumn], constant: SampleFit) -> None:
-        for inferred in inferred_columns:
-            if (share := share_explained(inferred, self.fitter.sample, constant)) > _LEAKING_SHARE:
-                self.reporter.warn(
-                    f"Column {quoted(inferred.column)} all but gives the label away: alone it explains {share:.0%} of "
-                    f"it. If it is not known at the time of scoring, it is a leak: name it in {flag('drop-cols')}."
-                )
-        if unclear := [inferred.column for inferred in inferred_columns if inferred.meaning == columns.UNCLEAR_DATE]:
-            self.reporter.warn(
-                f"Left out dates that cannot all be read without doubt: {listing(unclear)}. See {flag('date-format')}."
-            )
-
-    def _set_by_user(self, terms: Sequence[Term]) -> list[Term]:
+    def _search(
+        self, fit: Backfit, terms: Sequence[Term], bounded: Sequence[Term], inferred: list[InferredColumn]
+    ) -> tuple[Choice, list[InferredColumn]]:
+        """Select narrow terms one at a time. Then fit the wide ones, such as words, to what those have left."""
         spellings = {term.spelling for term in self.request.terms}
-        return [term for term in terms if term.spelling in spellings or term.penalty_factor != 1]
+        lines = self._surplus_lines(terms, fit.residuals)
+        kept = [
+            t
+            for t in terms
+            if t.spelling in spellings or t.penalty_factor != 1 or t in bounded or isinstance(t, Vector)
+        ]
+        variables = self._variables(terms, kept, {term.columns[0] for term in [*bounded, *lines]}, inferred)
+        required = [term for variable in variables for term in variable.required]
+        wide = [term for term in kept if not _is_narrow(term)] + [line for line in lines if line not in kept]
+        for term in [*filter(_is_narrow, kept), *required]:
+            fit.add(*fit.weighed([self._required(term, is_users=term in kept)]))
+            fit.linearise()
+        most_crosses = _MOST_CROSSES if self.job.max_crosses is None else self.job.max_crosses
+        ForwardSelection(fit, variables, most_crosses, self.reporter).run()
+        strengths: dict[Term, float | None] = {
+            component.term: None if component.is_pinned else component.strength for component in fit.components
+        }
+        common = self.strength
+        if wide:
+            joint = Joint(self.setting, wide, fit.margins)
+            found = self._beside(joint, fit, self.strength or fit.residuals.noise / self.unit**2)
+            found = found if self.strength else joint.by_checking_rows(joint.by_evidence(found), least_gain=0.5)
+            strengths, common = strengths | dict.fromkeys(wide), found.strength
+            fit.absorb(found.margins, found.freedom)
+        elif common is None and None in strengths.values():
+            common = next(own.strength / own.term.penalty_factor for own in fit.components if own.is_pinned) or None
+        inferred, settled = list(inferred), {term.columns[0] for term in kept if _is_main_effect(term)}
+        for number, column in enumerate(inferred):
+            is_text = (column.meaning == columns.WORDS or column.may_be_words) and column.column not in settled
+            if is_text and (words := self._words(column.column, fit)):
+                strengths |= words
+                inferred[number] = replace(column, meaning=columns.WORDS)
+        return Choice(strengths, common, fit.margins), inferred
 
-    def _required(
-        self, terms: Sequence[Term], inferred: list[InferredColumn], variables: list[Variable], constant: SampleFit
-    ) -> list[Component]:
-        """The components that stay whatever the evidence."""
-        users = self._set_by_user(terms)
-        recoded = {column.column for column in inferred if column.meaning not in (columns.NUMBER, columns.VECTOR)}
-        kept = [term for term in terms if term in users or term.columns[0] not in recoded]
-        # A term of the user's gets a strength of its own, unless they have said how it stands to the regParam.
-        apart = [t for t in users if self.strength is None and t.penalty_factor == 1 and not isinstance(t, Numeric)]
-        common = [term for term in kept if term not in apart]
-        spellings = {term.spelling for term in kept}
-        apart += [term for variable in variables for term in variable.required if term.spelling not in spellings]
-        components = [self._common(common, constant)] if common else []
-        return components + [self._component([term], constant) for term in apart]
+    def _surplus_lines(self, terms: Sequence[Term], residuals: Residuals) -> list[Term]:
+        """Of very many columns of numbers, find those that are least related to the label."""
+        lines = [term for term in terms if isinstance(term, Numeric)]
+        if len(lines) <= _MOST_CURVES or self.job.max_bins:
+            return []
 
-    def _component(self, terms: Sequence[Term], constant: SampleFit) -> Component:
-        component = Component.required(terms, self.fitter.sample, self.standardization)
-        axes = component.axes(constant.learning)
-        evidence = evidence_for(axes.gradients, axes.curvatures, constant.learning.noise)
-        return replace(component, strength=min(evidence.strength, 1e6))
+        def relatedness(line: Term) -> float:
+            x = line.encode(self.setting.sample.frame).to_dense()[:, 0]
+            return float(((residuals.values @ (x - x.mean())) ** 2).sum() / (x.var() or 1.0))
 
-    def _common(self, terms: Sequence[Term], constant: SampleFit) -> Component:
-        """The component whose strength becomes the regParam."""
-        component = replace(self._component(terms, constant), is_common=True)
-        return component if self.strength is None else replace(component, strength=self.strength, is_pinned=True)
+        return sorted(lines, key=relatedness)[: len(lines) - _MOST_CURVES // 2]
 
-    def _first_fit(self, components: Sequence[Component], constant: SampleFit) -> SampleFit:
-        return self.fitter.retune(self.fitter.fit(components, constant.intercepts)) if components else constant
+    def _variables(
+        self, terms: Sequence[Term], kept: Sequence[Term], fixed: set[str], inferred: Sequence[InferredColumn]
+    ) -> list[Variable]:
+        candidates = Candidates(self.setting.sample, self.most_levels, self.job.max_bins)
+        directions = {term.columns[0]: term.direction for term in terms if term.direction}
+        settled, spellings = (
+            {term.columns[0] for term in kept if _is_main_effect(term)},
+            {term.spelling for term in kept},
+        )
+        variables = []
+        for column in (column for column in inferred if column.column not in fixed):
+            for variable in candidates.variables(column, directions.get(column.column, 0)):
+                variable.is_settled = column.column in settled or (
+                    isinstance(variable.subject, CalendarPart) and variable.subject.spelling in spellings
+                )
+                is_new = not variable.is_settled
+                variable.required = tuple(
+                    term for term in variable.required if is_new and term.spelling not in spellings
+                )
+                variables.append(variable)
+        return variables
+
+    def _required(self, term: Term, *, is_users: bool) -> Component:
+        """A term of the user's gets a strength of its own, unless they have said how it stands to the regParam."""
+        component = Component.of(term, self.setting.sample, MOST_FEATURES, self.job.params.standardization)
+        component.is_required = True
+        if is_users and (self.strength or term.penalty_factor != 1):
+            usual = self.strength or 1 / self.setting.sample.learning_rows
+            component.is_pinned, component.strength = True, usual * max(term.penalty_factor, 1e-9)
+        return component
+
+    def _beside(self, joint: Joint, fit: Backfit, strength: float) -> JointFit:
+        rows = len(fit.margins)
+        return joint.fit(strength, (np.zeros((rows, len(joint.columns))), np.zeros(rows)))
+
+    def _words(self, column: str, fit: Backfit) -> dict[Term, float | None]:
+        """Add a column's words and pairs if the checking rows gain by them, and their fragments if they gain more."""
+        sample, most = self.setting.sample, self.findings.options.max_words
+        self.reporter.progress("Searching", 0, None, "reading the words")
+        terms = sample.fitted([Text(column, 2, most=most)])
+        if not terms:
+            return {}
+        joint = Joint(self.setting, terms, fit.margins)
+        best = self._beside(joint, fit, fit.residuals.noise / (_WORD_VARIANCE * self.unit**2))
+        best = joint.by_checking_rows(best, least_gain=0.5)
+        if best.losses.gain_over(fit.residuals.losses) < 1:
+            return {}
+        with_chars = terms + sample.fitted([Chars(column, most=most)])
+        fuller = self._beside(Joint(self.setting, with_chars, fit.margins), fit, best.strength)
+        if fuller.losses.gain_over(best.losses) > 2:
+            terms, best = with_chars, fuller
+        fit.absorb(best.margins, best.freedom)
+        return dict.fromkeys(terms, best.strength)
+
+    def _without_useless(self, plain: Choice, inferred: Sequence[InferredColumn]) -> Choice:
+        useless = {column.column for column in inferred if column.is_left_out}
+        spellings = {term.spelling for term in self.request.terms}
+        kept = [
+            t
+            for t in plain.strengths
+            if t.columns[0] not in useless or t.spelling in spellings or t.penalty_factor != 1
+        ]
+        return plain._replace(strengths=dict.fromkeys(kept)) if kept else plain
+
+
+def _is_narrow(term: Term) -> bool:
+    """Whether one Newton step can settle the term by itself."""
+    is_diagonal = term.is_one_hot and not term.is_scaled
+    return bool(term.bases) or is_diagonal or (term.size <= MOST_FEATURES and not isinstance(term, Text | Vector))
 
 
 def _is_main_effect(term: Term) -> bool:
     """Whether a term of the user's settles its column's main effect. A straight line or a date's part does not."""
     return term.replaces_plain and not isinstance(term, Numeric | Trend | CalendarPart)
+
+
+def _huge_cells(plain: Joint) -> dict[str, tuple[float, int]]:
+    tails = plain.trainer.tails.with_huge_cells
+    owners = (plain.design.terms[owner] for owner in plain.design.owners(plain.columns[tails.columns]))
+    found = zip(owners, tails.farthest.tolist(), tails.huge.tolist(), strict=True)
+    return {term.column: (value, cells) for term, value, cells in found if isinstance(term, Numeric)}

@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mlsgd_cli.auto.evidence import Residuals, evidence_for, sums_by
+from mlsgd_cli.auto.evidence import evidence_for, sums_by
+from mlsgd_cli.auto.residuals import Residuals
 from mlsgd_cli.auto.sample import SearchSample
 from mlsgd_cli.columns.census import Census, Finding
 from mlsgd_cli.columns.date_clues import audit_dates, settled_format
@@ -30,7 +31,8 @@ class InferredColumn:
     column: str
     meaning: str
     distinct: int = 0
-    has_settled_values: bool = False  # Whole numbers, of which a new row will seldom bring a new one.
+    may_be_number: bool = False  # It was taken for codes by its effects alone, and so is tried as a number too.
+    may_be_words: bool = False  # Its levels are short phrases, and new rows will often bring new ones.
     date_format: str | None = None
 
     @property
@@ -52,7 +54,7 @@ def _of_numbers(name: str, sample: SearchSample, residuals: Residuals) -> Inferr
     values, codes = np.unique(numbers[is_known], return_inverse=True)
     rows, counts = len(codes), np.bincount(codes)
     is_whole = not (values % 1).any()
-    inferred = InferredColumn(name, NUMBER, len(values), is_whole and 200 * int((counts == 1).sum()) <= rows)
+    inferred = InferredColumn(name, NUMBER, len(values))
     if len(values) < (2 if is_known.all() else 1):
         return replace(inferred, meaning=EMPTY)
     if not is_whole or len(values) < 3:
@@ -66,15 +68,18 @@ def _of_numbers(name: str, sample: SearchSample, residuals: Residuals) -> Inferr
     if is_named:
         return replace(inferred, meaning=CODES)
     is_mostly_zero = 2 * np.count_nonzero(numbers == 0) > rows
-    if is_mostly_zero or (len(values) < _FEW_TO_SHOW_ORDER and values[0] < _LEAST_LONG_CODE):
+    is_amount = (
+        2 * counts[(counts > 1) & (values % 50 == 0)].sum() > counts[counts > 1].sum()
+    )  # People repeat round sums.
+    if is_mostly_zero or is_amount or (len(values) < _FEW_TO_SHOW_ORDER and values[0] < _LEAST_LONG_CODE):
         return inferred
-    gradients, curvatures = (sums_by(codes, part[:, is_known]) for part in (residuals.slopes, residuals.curvatures))
+    gradients, curvatures = (sums_by(codes, part[:, is_known]) for part in (residuals.values, residuals.curvatures))
     usual = counts.argmax()  # Such as 0 or -1 for none, which stands apart in a number too.
     gradients, curvatures = np.delete(gradients, usual, axis=1), np.delete(curvatures, usual, axis=1)
-    gradients -= curvatures * (gradients.sum(axis=1) / curvatures.sum(axis=1))[:, None]
+    gradients -= curvatures * (gradients.sum(axis=1) / np.maximum(curvatures.sum(axis=1), 1e-300))[:, None]
     evidence = evidence_for(gradients, curvatures, residuals.noise)
     is_code = evidence.log_evidence > 5 and not _has_order(gradients, curvatures + evidence.strength)
-    return replace(inferred, meaning=CODES) if is_code else inferred
+    return replace(inferred, meaning=CODES, may_be_number=True) if is_code else inferred
 
 
 def _numbers_the_rows(values: Floats, numbers: Floats, sample: SearchSample) -> bool:
@@ -107,9 +112,11 @@ def _of_text(name: str, sample: SearchSample, findings: Findings) -> InferredCol
         return replace(inferred, meaning=DATE, date_format=date_format)
     if share >= 0.9:
         return replace(inferred, meaning=UNCLEAR_DATE)
-    if distinct >= _LEAST_ROWS and _is_prose(coded.trimmed[:2000], distinct / filled):
+    if distinct >= _LEAST_ROWS and _is_prose(coded.trimmed[:2000], 2.5 if distinct > 0.05 * filled else 5):
         return replace(inferred, meaning=WORDS)
     is_name = filled >= _LEAST_ROWS and distinct > 0.95 * filled
+    is_open = distinct >= _LEAST_ROWS and 50 * int((coded.counts() == 1).sum()) > filled
+    inferred = replace(inferred, may_be_words=is_open and _is_prose(coded.trimmed[:2000], least_words=1.5))
     return replace(inferred, meaning=ROW_NAME) if is_name else inferred
 
 
@@ -125,12 +132,12 @@ def _date_format(name: str, sample: SearchSample, given: str | None) -> str | No
         return ""
 
 
-def _is_prose(texts: pa.Array, distinct_share: float) -> bool:
+def _is_prose(texts: pa.Array, least_words: float) -> bool:
     """Whether the cells hold several words each, and the words recur, as the pieces of a UUID do not."""
     spaced = pc.match_substring_regex(texts, r"\pL[\s,;|]+\pL|[\p{Han}\p{Thai}\p{Hiragana}]{3}").true_count
     words = words_of(texts, with_pairs=False)
     return bool(
         2 * spaced > len(texts)
-        and len(words.codes) >= (2.5 if distinct_share > 0.05 else 5) * len(texts)
+        and len(words.codes) >= least_words * len(texts)
         and len(words.spellings) < 0.7 * len(words.codes)
     )

@@ -1,138 +1,263 @@
-"""Forward selection. Each round adds terms, fits them together, and then retunes each one's strength or drops it."""
+"""Forward selection: main effects first, and then rounds of crosses, for as long as the checking rows bear them out."""
 
 import math
+import os
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import NamedTuple
+from functools import partial
+from itertools import combinations
 
-from mlsgd_cli.auto.components import Component
-from mlsgd_cli.auto.fits import Fitter, SampleFit
-from mlsgd_cli.auto.proposals import Group, extend, promising_crosses
-from mlsgd_cli.auto.variables import Variable
+from mlsgd_cli.auto.backfit import Backfit, Snapshot
+from mlsgd_cli.auto.components import DIRECTIONS, Component
+from mlsgd_cli.auto.screening import Group, Screen
+from mlsgd_cli.auto.variables import FACTOR_KNOTS, Stepped, Variable
 from mlsgd_cli.core import Reporter
-from mlsgd_cli.terms import Term, Text
-
-_MAIN_EFFECT_ROUNDS, _CROSS_ROUNDS = 2, 4
-_MAIN_EFFECTS_PER_ROUND, _CROSSES_PER_ROUND = 100, 10
-_REVIEWS = 3
-_SURE_EVIDENCE = 4  # Chance gives some round this much. With less, the checking rows must improve
-_DOUBTFUL_GAIN = 2  # by this many standard errors.
-_LEAST_SHARE = 0.002  # A round that adds less than this share of the model's gain over a constant is the last.
-_MOST_WORK = 150_000_000
-_STRENGTH_STEP = 3.0
+from mlsgd_cli.core.limits import MAX_COMBINATIONS
+from mlsgd_cli.terms import Smooth, Term
+from mlsgd_cli.terms.surface import can_be_pure
 
 
-class _Addition(NamedTuple):
-    """What is remembered of a term from the round that added it."""
+def P(name, default):
+    return type(default)(os.environ.get(name, default))
 
-    group: Group
-    log_evidence: float
-    least_evidence: float  # With less than this after a joint fit, it is dropped.
+
+_ROUNDS = P("ROUNDS", 8)
+_TRIED, _ADDED = P("TRIED", 18), P("ADDED", 12)  # Crosses in each round.
+_MOST_CROSSED = 40  # Variables.
+_MOST_EXTENDED = 12  # Pairs that are tried with a third variable.
+_MOST_OF_MANY_LEVELS = 12
+_MAIN_EVIDENCE = 0.3
+_CROSS_EVIDENCE, _KEPT_EVIDENCE = P("CE", 2.0), P("KE", 1.0)
+_BUSY = P("BUSY", 0.35)  # The share of its coordinates that a term must use to be offered more.
+_MOST_REFINED = P("REFINED", 4)
+_MOST_DIRECTIONS = P("MD", 400)
+_SURE_GAIN = 10.0  # In log likelihood, less the freedom that it took. With less, the checking rows must show a gain.
 
 
 class ForwardSelection:
-    def __init__(self, fitter: Fitter, variables: Sequence[Variable], reporter: Reporter) -> None:
-        self._fitter, self._variables, self._reporter = fitter, variables, reporter
-        self._added: dict[str, _Addition] = {}  # By the terms' spellings.
+    def __init__(self, fit: Backfit, variables: Sequence[Variable], most_crosses: int, reporter: Reporter) -> None:
+        self._fit, self._variables, self._most_crosses, self._reporter = fit, variables, most_crosses, reporter
+        self._groups: dict[Term, Group] = {}  # The variables behind each term that has been tried.
+        self._rejected: set[Group] = set()
 
-    def run(self, start: SampleFit, constant: SampleFit) -> SampleFit:
-        """Add main effects to `start`, then crosses, and finally tune the strengths on the checking rows."""
-        best = start
-        singles = [(variable,) for variable in self._variables]
-        for number in range(_MAIN_EFFECT_ROUNDS):
-            self._show_progress(number, best)
-            before = best
-            best = self._round(before, singles, len(singles), _MAIN_EFFECTS_PER_ROUND)
-            if best is before:
+    def run(self) -> None:
+        fit = self._fit
+        self._show_progress(0)
+        self._choose_main_effects()
+        best = fit.snapshot()
+        ranked = sorted((v for v in self._variables if v.is_crossed), key=self._evidence_of, reverse=True)
+        screen = Screen(ranked[:_MOST_CROSSED] if self._most_crosses else [], fit.sample)
+        idle_rounds = 0
+        for number in range(_ROUNDS):
+            self._show_progress(1 + number)
+            added = self._add_crosses(screen)
+            refined = self._refine() if number else 0
+            if not (added or refined):
                 break
-        ranked = sorted(self._variables, key=self._main_effect_evidence, reverse=True)
-        for number in range(_CROSS_ROUNDS):
-            self._show_progress(_MAIN_EFFECT_ROUNDS + number, best)
-            before = best
-            crosses, screened = promising_crosses(ranked, self._crosses(best), best.learning, 2 * _CROSSES_PER_ROUND)
-            best = self._round(before, [*crosses, *singles] if number else crosses, screened, _CROSSES_PER_ROUND)
-            if before.loss - best.loss <= _LEAST_SHARE * (constant.loss - best.loss):
+            fit.sweep(P("SW", 2))
+            self._prune()
+            if number == 0:
+                self._add_main_effects()
+            if number < 3 or number % 2:
+                fit.rediagonalise()
+            latest = fit.snapshot()
+            if os.environ.get("DBG"):
+                print(
+                    number,
+                    added,
+                    refined,
+                    len(fit.components),
+                    latest.losses.learning,
+                    latest.losses.checking.sum(),
+                    round(latest.losses.gain_over(best.losses), 2),
+                    round(latest.freedom),
+                    __import__("time").process_time(),
+                )
+            if is_better(latest, best, fit):
+                best, idle_rounds = latest, 0
+            elif (idle_rounds := idle_rounds + 1) == 2:
                 break
-        self._show_progress(_MAIN_EFFECT_ROUNDS + _CROSS_ROUNDS, best)
-        return self._tune_strengths(best)
+        fit.restore(best)
+        self._complete_main_effects()
+        fit.sweep(P("END", 2))
+        self._tune_strengths()
 
-    def _show_progress(self, number: int, fit: SampleFit) -> None:
-        terms = sum(len(component.terms) for component in fit.components)
-        self._reporter.progress("Searching", number, _MAIN_EFFECT_ROUNDS + _CROSS_ROUNDS + 1, f"{terms} terms")
+    def _show_progress(self, number: int) -> None:
+        self._reporter.progress("Searching", number, _ROUNDS + 1, f"{len(self._fit.components)} terms")
 
-    def _main_effect_evidence(self, variable: Variable) -> float:
-        spellings = (term.spelling for term in variable.main_effects)
-        return sum(self._added[spelling].log_evidence for spelling in spellings if spelling in self._added)
+    def _in_use(self, size: int | None = None) -> dict[Group, Component]:
+        groups = ((self._groups.get(component.term), component) for component in self._fit.components)
+        return {group: component for group, component in groups if group and size in (None, len(group))}
 
-    def _crosses(self, fit: SampleFit) -> list[Group]:
-        """The groups of variables that `fit` crosses, in falling order of evidence."""
-        added = [self._added[component.name] for component in fit.components if not component.is_required]
-        added.sort(key=lambda addition: -addition.log_evidence)
-        return list(dict.fromkeys(addition.group for addition in added if len(addition.group) > 1))
+    def _evidence_of(self, variable: Variable) -> float:
+        main_effect = self._in_use(1).get((variable,))
+        return math.inf if variable.is_settled else main_effect.log_evidence if main_effect else 0.0
 
-    def _round(self, before: SampleFit, groups: Sequence[Group], screened: int, most: int) -> SampleFit:
-        """Add up to `most` terms of the groups. Return `before` itself if they bring too little."""
-        if self._fitter.work > _MOST_WORK:
-            return before
-        fit, accepted = extend(self._fitter, before, groups, most)
-        if not accepted:
-            return before
-        least = 1 + math.log(max(screened, 1)) / 2  # The more are screened, the better the best seems by chance.
-        self._added |= {new.component.name: _Addition(new.group, new.log_evidence, least) for new in accepted}
-        fit = self._fitter.fit(fit.components, fit.intercepts)
-        for _ in range(_REVIEWS - 1):
-            fit = self._fitter.retune(fit)
-        fit, evidence = self._prune(fit)
-        known = {component.name for component in before.components}
-        if sum(evidence[new.name] - least for new in fit.components if new.name not in known) < _SURE_EVIDENCE:
-            needed_gain: float = _DOUBTFUL_GAIN
+    def _candidates(self, variable: Variable, terms: Sequence[Term], directions: int = DIRECTIONS) -> list[Component]:
+        self._groups |= dict.fromkeys(terms, (variable,))
+        return [Component.of(term, self._fit.sample, directions) for term in terms]
+
+    def _main_effects(self, variable: Variable) -> list[Component]:
+        return self._candidates(variable, variable.main_effects(self._fit.residuals))
+
+    def _choose_main_effects(self) -> None:
+        fit = self._fit
+        self._add_main_effects()
+        fit.rediagonalise()
+        fit.sweep(3)
+        fit.rediagonalise()
+        # The first choices were made against residuals that still held the other columns' effects.
+        for (variable,), component in self._in_use(1).items():
+            if component.basis is not None or isinstance(variable, Stepped):
+                fit.replace(component, partial(self._other_main_effects, variable, component))
+        fit.linearise()
+        self._add_main_effects()
+        fit.sweep(2)
+        self._prune()
+
+    def _other_main_effects(self, variable: Variable, present: Component) -> list[Component]:
+        terms = [term for term in variable.main_effects(self._fit.residuals) if term != present.term]
+        return [self._fit.weigh(own.diagonalise(self._fit.residuals)) for own in self._candidates(variable, terms)]
+
+    def _add_main_effects(self) -> None:
+        in_use = self._in_use(1)
+        absent = [variable for variable in self._variables if (variable,) not in in_use and not variable.is_settled]
+        candidates = self._fit.weighed(own for variable in absent for own in self._main_effects(variable))
+        self._add_best(candidates, _MAIN_EVIDENCE, len(absent))
+
+    def _add_best(self, candidates: list[Component], least_evidence: float, most: int) -> int:
+        """Add one candidate of each group at most, each weighed against the residuals that the last one left."""
+        fit, added = self._fit, set[Group]()
+        queue = [candidate for candidate in candidates if candidate.log_evidence > least_evidence]
+        while queue and len(added) < most:
+            queue.sort(key=lambda candidate: candidate.log_evidence)
+            best = queue.pop()
+            if self._groups[best.term] in added or fit.weigh(best).log_evidence <= least_evidence:
+                continue
+            if queue and best.log_evidence < 0.7 * queue[-1].log_evidence:
+                queue.append(best)
+                continue
+            fit.add(best)
+            added.add(self._groups[best.term])
+            if not fit.family.is_quadratic:
+                fit.linearise()
+        fit.linearise()
+        return len(added)
+
+    def _add_crosses(self, screen: Screen) -> int:
+        in_use = self._in_use()
+        room = self._most_crosses - sum(len(group) > 1 for group in in_use)
+        if room <= 0:
+            return 0
+        pairs = sorted(self._in_use(2), key=lambda pair: -in_use[pair].log_evidence)[:_MOST_EXTENDED]
+        candidates: list[Component] = []
+        for group in screen.promising(self._fit.residuals, pairs):
+            if len(candidates) == _TRIED:
+                break
+            if (
+                group not in in_use
+                and group not in self._rejected
+                and (cross := self._cross(group, int(len(group) == 2)))
+            ):
+                candidates.append(cross)
+        tried = {self._groups[candidate.term] for candidate in candidates} | {*in_use} | self._rejected
+        fine = (self._cross(group, 0) for group in _of_many_levels(screen.variables, pairs) if group not in tried)
+        candidates = self._fit.weighed([*candidates, *filter(None, fine)])
+        self._rejected |= {self._groups[own.term] for own in candidates if own.log_evidence < P("REJ", 0.2)}
+        return self._add_best(candidates, _CROSS_EVIDENCE, min(room, _ADDED))
+
+    def _cross(self, group: Group, resolution: int, directions: int = DIRECTIONS) -> Component | None:
+        sample = self._fit.sample
+        parts = tuple(filter(None, (variable.factor(resolution) for variable in group)))
+        if not any(isinstance(part, Smooth) for part in parts):
+            cross = Component.of_combinations(parts, sample)
+            if cross.x.width * sample.training_rows / sample.frame.rows > MAX_COMBINATIONS / 2:
+                return None
+        elif can_be_pure(parts):
+            cross = Component.of_surface(parts, sample, directions)
         else:
-            needed_gain = -1.5 if self._fitter.sample.is_random else 0
-        return fit if fit.gain_over(before) > needed_gain else before
+            return None
+        self._groups[cross.term] = group
+        return cross
 
-    def _prune(self, fit: SampleFit) -> tuple[SampleFit, dict[str, float]]:
-        """Retune the strengths and refit without the terms that lack evidence. Also returns each term's evidence."""
-        reviews = [component.reviewed(fit.learning) for component in fit.components]
-        kept = [
-            component
-            for component, log_evidence in reviews
-            if component.is_required or log_evidence > self._added[component.name].least_evidence
+    def _refine(self) -> int:
+        """Offer more knots or directions to the terms that use the most of those that they have."""
+        fit = self._fit
+        busy = [
+            (group, component)
+            for group, component in self._in_use().items()
+            if component.basis is not None
+            and len(component.basis) >= P("MINB", 40)
+            and component.freedom.mean() > _BUSY
         ]
-        evidence = {component.name: log_evidence for component, log_evidence in reviews}
-        return self._fitter.fit(kept or fit.components, fit.intercepts), evidence
+        busy.sort(key=lambda pair: -pair[1].log_evidence)
+        options = [(component, finer) for group, component in busy if (finer := self._finer(group, component))]
+        options = options[:_MOST_REFINED]
+        fit.weighed(finer for _, finer in options)
+        for component, finer in options:
+            fit.replace(component, lambda finer=finer: [fit.weigh(finer)])
+            component.is_refined = True
+        fit.linearise()
+        return sum(finer in fit.components for _, finer in options)
 
-    def _tune_strengths(self, fit: SampleFit) -> SampleFit:
-        """Scale the strengths of each kind of term up or down, for as long as the checking rows gain by it.
+    def _finer(self, group: Group, component: Component) -> Component | None:
+        assert component.basis is not None
+        directions = min(len(component.basis) * 5 // 2, _MOST_DIRECTIONS // min(len(component.coordinates), 4))
+        if component.is_refined or directions <= len(component.basis):
+            return None
+        if len(group) == 1:
+            return next(iter(self._candidates(group[0], group[0].finer(component.term), 3 * DIRECTIONS)), None)
+        knots = max(part.requested or 0 for part in component.term.parts if isinstance(part, Smooth))
+        resolution = FACTOR_KNOTS.index(knots)
+        is_finer = 2 * directions > component.x.width and resolution + 1 < len(FACTOR_KNOTS)
+        finer = self._cross(group, resolution + is_finer, directions) or self._cross(group, resolution, directions)
+        return finer if finer and finer.basis is not None and len(finer.basis) > len(component.basis) else None
 
-        This corrects the evidence, which takes rows and features as independent.
-        """
-        for kind in dict.fromkeys(_tunable_kind(component) for component in fit.components if not component.is_pinned):
-            for factor in 1 / _STRENGTH_STEP, _STRENGTH_STEP:
-                start = fit
-                for _ in range(6):
-                    if self._fitter.work > 2 * _MOST_WORK:
-                        return fit
-                    components = [
-                        replace(old, strength=old.strength * factor) if _tunable_kind(old) == kind else old
-                        for old in fit.components
-                    ]
-                    moved = self._fitter.fit(components, fit.intercepts)
-                    if moved.gain_over(fit) < 1:
-                        break
-                    fit = moved
-                if fit is not start:
+    def _prune(self) -> None:
+        for group, component in self._in_use().items():
+            if component.log_evidence < (_KEPT_EVIDENCE if len(group) > 1 else _MAIN_EVIDENCE):
+                self._fit.drop(component)
+        self._fit.linearise()
+
+    def _complete_main_effects(self) -> None:
+        """Give a main effect to each column of a cross. On a sample, give one to all, as all the rows may find a use."""
+        fit, in_use = self._fit, self._in_use()
+        is_sampled = fit.sample.training_rows > 2 * fit.sample.frame.rows
+        for variable in self._variables:
+            is_wanted = is_sampled or any(variable in group for group in in_use)
+            if is_wanted and (variable,) not in in_use and not variable.is_settled:
+                for candidate in fit.weighed(self._main_effects(variable)[:1]):
+                    fit.add(candidate)
+        fit.linearise()
+
+    def _tune_strengths(self) -> None:
+        """Scale the crosses' strengths together, while the checking rows gain. The evidence weighs each term alone."""
+        fit = self._fit
+        for factor in (2.0, 0.5) if P("TUNE", 0) else ():
+            start = best = fit.snapshot()
+            for _ in range(3):
+                for component in fit.components:
+                    component.strength *= factor if len(component.term.parts) > 1 and not component.is_pinned else 1
+                fit.sweep(2, chooses_strengths=False)
+                if fit.residuals.losses.gain_over(best.losses) < 1:
                     break
-        return fit
+                best = fit.snapshot()
+            fit.restore(best)
+            if best is not start:
+                break
 
 
-def kind_of(term: Term) -> str:
-    """The heading under which a chosen term is reported."""
-    if len(term.parts) > 1:
-        return "crosses"
-    if isinstance(term, Text):
-        return "words"
-    return "curves" if term.has_order else "levels"
+def is_better(larger: Snapshot, smaller: Snapshot, fit: Backfit) -> bool:
+    """Whether to take the larger model. If the checking rows cannot tell, the learning rows must leave no doubt."""
+    gain = (smaller.losses.learning - larger.losses.learning) / fit.residuals.noise
+    is_sure = gain - (larger.freedom - smaller.freedom) > _SURE_GAIN and fit.sample.is_random
+    return larger.losses.gain_over(smaller.losses) > (P("SURE", 0.0) if is_sure else 1)
 
 
-def _tunable_kind(component: Component) -> str | None:
-    return None if component.is_pinned else kind_of(component.terms[0])
+def _of_many_levels(variables: Sequence[Variable], pairs_in_use: Sequence[Group]) -> list[Group]:
+    """List the crosses of levels that a coarse grid would not do justice to."""
+    factors = {variable: factor for variable in variables if (factor := variable.factor(0))}
+    levels = [variable for variable, factor in factors.items() if not isinstance(factor, Smooth)][:_MOST_OF_MANY_LEVELS]
+    groups: list[Group] = [*combinations(levels, 2)]
+    for pair in [pair for pair in pairs_in_use if set(pair) <= set(levels)][:4]:
+        groups += [tuple(v for v in levels if v in (*pair, third)) for third in levels if third not in pair]
+    return [group for group in dict.fromkeys(groups) if max(factors[variable].size for variable in group) > 24]

@@ -1,40 +1,45 @@
 """Writing the chosen model as the settings that a user could have given."""
 
 import math
+import os
 from dataclasses import replace
+from statistics import median
 
-from mlsgd_cli.auto.components import Component
-from mlsgd_cli.auto.fits import SampleFit
+from mlsgd_cli.auto.choice import Choice
+from mlsgd_cli.auto.residuals import Residuals
 from mlsgd_cli.auto.sample import SearchSample
 from mlsgd_cli.core import matching_names
 from mlsgd_cli.settings.columns import ColumnOptions
 from mlsgd_cli.settings.jobs import TrainJob
-from mlsgd_cli.terms import Levels, Term, spelled
+from mlsgd_cli.terms import Cross, Levels, Term, spelled
 from mlsgd_cli.terms.request import Request
 
 MOST_LEVELS = 100_000
+# A fit of many terms is stopped where the rest of the way is far smaller than the noise in its rows.
+_STOPPING = {"tol": float(os.environ.get("TOL", 1e-4)), "max_iter": 300}
 
 
-def as_settings(job: TrainJob, request: Request, fit: SampleFit, sample: SearchSample, l2_divisor: float) -> TrainJob:
+def as_settings(
+    job: TrainJob, request: Request, choice: Choice, residuals: Residuals, sample: SearchSample, l2_divisor: float
+) -> TrainJob:
     """The job that trains this model without a search. Its solver divides the L2 term by `l2_divisor`."""
     options, l1_share = job.columns, job.params.elastic_net_param
-    noise_ratio = sample.noise_ratio(fit.learning)
-    noise = fit.learning.noise * noise_ratio
+    noise_ratio = sample.noise_ratio(residuals.values)
+    noise = residuals.noise * noise_ratio
 
-    def strength_of(component: Component) -> float:
+    def for_all_rows(strength: float) -> float:
         """The regParam for all the training rows. L1 takes that of a Laplace prior with the same variance."""
-        ridge = component.strength * noise_ratio
-        l1_part = l1_share / math.sqrt(2 * ridge * noise) if l1_share else 0.0
-        return 1 / ((1 - l1_share) / (ridge * l2_divisor) + l1_part)
+        ridge = strength * noise_ratio
+        l1_part = l1_share / math.sqrt(2 * ridge * noise) if l1_share and noise else 0.0
+        return 1 / ((1 - l1_share) / (ridge * l2_divisor) + l1_part or 1.0)
 
-    terms = [term for component in fit.components for term in component.terms]
-    reg_param = job.params.reg_param or _rounded(strength_of(fit.components[0]))
-    factors = {
-        component.name: _rounded(strength_of(component) / reg_param)
-        for component in fit.components
-        if not component.is_common
-    }
-    requested = {term.spelling for term in request.terms}
+    own = {term: strength for term, strength in choice.strengths.items() if strength}
+    reg_param = job.params.reg_param or _rounded(for_all_rows(choice.common_strength or median(own.values() or [1.0])))
+    factors = {term.spelling: _rounded(for_all_rows(strength) / reg_param) for term, strength in own.items()}
+    terms, requested = (
+        sorted(choice.strengths, key=lambda term: len(term.columns)),
+        {term.spelling for term in request.terms},
+    )
     lines = [term for term in terms if term.spelling == spelled(term.columns[0])]
     added = [term for term in terms if term.spelling not in requested and term not in lines]
     displaced = {term.columns[0] for term in added if term.replaces_plain}
@@ -46,10 +51,13 @@ def as_settings(job: TrainJob, request: Request, fit: SampleFit, sample: SearchS
         feature_cols=tuple(features) if set(features) != set(request.plain) else options.feature_cols,
         categorical_cols=tuple(name for text in options.categorical_cols for name in matching_names(text, features)),
         term=(*options.term, *(t.spelling for t in lines if t.columns[0] in displaced), *(t.spelling for t in added)),
+        pure_crosses=options.pure_crosses or any(isinstance(term, Cross) for term in added),
         penalty_factor=(*options.penalty_factor, *((name, factor) for name, factor in factors.items() if factor != 1)),
         max_categories=options.max_categories if "max_categories" in job.given else _max_categories(added),
     )
-    return replace(job, columns=chosen, params=replace(job.params, reg_param=reg_param), auto=False)
+    stopping = {name: value for name, value in _STOPPING.items() if added and name not in job.given}
+    params = replace(job.params, reg_param=reg_param, **stopping)  # type: ignore[arg-type]
+    return replace(job, columns=chosen, params=params, auto=False, max_crosses=None, max_bins=None)
 
 
 def _rounded(value: float) -> float:

@@ -1,4 +1,4 @@
-"""The words of free text, and their neighbouring pairs."""
+"""The words of free text, their neighbouring pairs, and their fragments."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -10,6 +10,8 @@ import pyarrow.compute as pc
 from mlsgd_cli.data import Ints, to_bools
 
 _RUN_BYTES = 1 << 20
+_FRAGMENT_SIZES = 3, 4, 5
+_LONGEST_WORD = 40  # Characters. A word's others make no fragments.
 # By their blocks, so that the words do not change with the version of Unicode that a library knows.
 _EMOJI = (
     r"\x{231A}-\x{23FF}\x{2600}-\x{27BF}\x{2B00}-\x{2BFF}\x{1F000}-\x{1FAFF}"
@@ -43,9 +45,38 @@ class Words(NamedTuple):
 
 def words_by_runs(texts: pa.Array, with_pairs: bool, rules: WordRules) -> Iterator[tuple[int, Words]]:
     """Yield the words of a run of texts at a time, with its first text's place. Words take twenty times the room."""
-    step = max(len(texts) * _RUN_BYTES // max(texts.nbytes, 1), 1)
+    return ((start, words_of(run, with_pairs, rules)) for start, run in _runs(texts, _RUN_BYTES))
+
+
+def fragments_by_runs(texts: pa.Array) -> Iterator[tuple[int, Words]]:
+    """Yield the fragments of words as `words_by_runs` does words. An underscore marks each end of a word."""
+    for start, run in _runs(texts, _RUN_BYTES // 8):
+        words = words_of(run, with_pairs=False)
+        fragments = _fragments_of(words.spellings)
+        counts = np.bincount(fragments.texts, minlength=len(words.spellings))
+        repeats = counts[words.codes]
+        taken = np.repeat(counts.cumsum()[words.codes] - repeats.cumsum(), repeats) + np.arange(repeats.sum())
+        yield start, Words(fragments.spellings, fragments.codes[taken], np.repeat(words.texts, repeats))
+
+
+def _fragments_of(words: pa.Array) -> Words:
+    """Cut words into fragments, which are listed word by word."""
+    marked = pc.binary_join_element_wise("_", pc.utf8_slice_codeunits(words, 0, _LONGEST_WORD), "_", "")
+    lengths = pc.utf8_length(marked).to_numpy()
+    pieces, owners = [words[:0]], [np.arange(0)]
+    for size in _FRAGMENT_SIZES:
+        for end in range(size, lengths.max(initial=0) + 1):
+            owners.append(np.flatnonzero(lengths >= end))
+            pieces.append(pc.utf8_slice_codeunits(marked.take(owners[-1]), end - size, end))
+    encoded, texts = pa.concat_arrays(pieces).dictionary_encode(), np.concatenate(owners)
+    order = texts.argsort(kind="stable")
+    return Words(encoded.dictionary, encoded.indices.to_numpy()[order], texts[order])
+
+
+def _runs(texts: pa.Array, size: int) -> Iterator[tuple[int, pa.Array]]:
+    step = max(len(texts) * size // max(texts.nbytes, 1), 1)
     for start in range(0, max(len(texts), 1), step):
-        yield start, words_of(pa.concat_arrays([texts[start : start + step]]), with_pairs, rules)
+        yield start, pa.concat_arrays([texts[start : start + step]])
 
 
 def words_of(texts: pa.Array, with_pairs: bool, rules: WordRules = CURRENT_RULES) -> Words:

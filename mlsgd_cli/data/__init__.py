@@ -18,4 +18,4 @@ from mlsgd_cli.data.batch import (
 from mlsgd_cli.data.dataset import Dataset, Engine, Item, Piece, Result, Split, Summable, View, add, add_all
 from mlsgd_cli.data.float32 import WRITTEN_DIGITS, float32_twin, with_float32_twins
 from mlsgd_cli.data.grouping import group_starts
-from mlsgd_cli.data.slots import SlotRules
+from mlsgd_cli.data.slots import Bases, SlotRules

@@ -1,10 +1,16 @@
 """How a fit treats each feature."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TypeAlias
 
 import numpy as np
 
 from mlsgd_cli.data.arrays import Bools, Floats, Ints
+
+# By the first column of a smooth term, a square matrix for each of its axes. See `matrix.basis`.
+Bases: TypeAlias = Mapping[int, tuple[Floats, ...]]
 
 
 @dataclass(frozen=True)
@@ -15,6 +21,14 @@ class SlotRules:
     penalty_factor: Floats
     direction: Ints  # 1 holds the coefficient at or above zero, -1 at or below, and 0 leaves it free.
     bounds: tuple[Floats, Floats] | None = None  # The lowest and highest coefficients, in the data's own units.
+    bases: Bases = field(default_factory=dict)
+
+    @property
+    def has_basis(self) -> Bools:
+        marks = np.zeros(len(self.direction), bool)
+        for start, bases in self.bases.items():
+            marks[start : start + math.prod(map(len, bases))] = True
+        return marks
 
     @property
     def limits(self) -> tuple[Floats, Floats] | None:

@@ -27,7 +27,9 @@ def warn_of_eventless_levels(
         return
     event_means = data.aggregate(_sums_over_events) / events
     is_always_one = np.isclose(event_means, 1, rtol=_ROUND_OFF, atol=0) & _are_columns(model)
-    places = np.flatnonzero(((event_means == 0) | is_always_one) & (summary.features.squares > 0))
+    places = np.flatnonzero(
+        ((event_means == 0) | is_always_one) & (summary.features.squares > 0) & ~model.slot_rules.has_basis
+    )
     if not len(places):
         return
     constant = float(model.family.best_constant(summary.label_sums)[0])

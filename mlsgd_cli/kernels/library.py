@@ -27,6 +27,9 @@ _SIGNATURES = {  # The result, and then the arguments. An array or a struct is p
     "scatter_columns": _PRODUCT,
     "gather_rows": _PRODUCT,
     "scatter_rows": _PRODUCT,
+    "gather_grid": _PRODUCT,
+    "scatter_grid": _PRODUCT,
+    "scatter_grid_squares": (None, c_void_p, c_void_p, c_void_p),
     "scatter_column_pairs": _PAIRS,
     "scatter_row_pairs": _PAIRS,
 }

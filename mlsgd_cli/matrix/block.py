@@ -18,7 +18,7 @@ class Block:
     weight: Floats
     number: int = 0  # The block's place in the input, which seeds its random samples.
     fold: Ints | None = None
-    offset: Floats | None = None  # Added to each row's margin.
+    offset: Floats | None = None  # Added to each row's margin. Only --auto's search has one for each class.
     beside: Mapping[Hashable, Any] = field(default_factory=dict)  # Arrays that travel along. Rows are their last axis.
 
     def margins(self, coefficients: Floats, intercepts: Floats) -> Floats:
@@ -40,7 +40,7 @@ class Block:
 
     def take(self, rows: Ints | slice) -> "Block":
         fold = None if self.fold is None else self.fold[rows]
-        offset = None if self.offset is None else self.offset[rows]
+        offset = None if self.offset is None else self.offset[..., rows]
         beside = {key: values[..., rows] for key, values in self.beside.items()}
         return Block(self.x.take_rows(rows), self.y[rows], self.weight[rows], self.number, fold, offset, beside)
 

@@ -10,6 +10,7 @@ import numpy as np
 from mlsgd_cli.core import InputError
 from mlsgd_cli.core.limits import MAX_CROSS_ENTRIES
 from mlsgd_cli.data import Floats, Ints
+from mlsgd_cli.matrix.grid import Grid
 from mlsgd_cli.matrix.indexing import Entries, Place, columns_at
 from mlsgd_cli.matrix.matrix import Matrix
 from mlsgd_cli.matrix.parts import Dense, Indexed, Part, Sparse
@@ -35,7 +36,7 @@ def side_by_side(matrices: Sequence[Matrix]) -> Matrix:
 
 def is_better_dense(x: Matrix) -> bool:
     """Whether to store every cell. Zeros are cheap through BLAS, and one part costs a small table the fewest calls."""
-    if any(isinstance(part, Sparse) for part, _ in x.parts):
+    if any(isinstance(part, Sparse | Grid) for part, _ in x.parts):
         return False
     cells = x.rows * x.width
     return cells <= 2 * x.size or cells <= min(8 * x.size, _SMALL_BLOCK)
@@ -122,6 +123,8 @@ def _as_indexed(x: Matrix) -> Indexed | None:
     part = x.sole_part
     if isinstance(part, Dense):
         return Indexed(np.broadcast_to(np.arange(x.width, dtype=np.int32), part.shape), x.width, part.values)
+    if isinstance(part, Grid):
+        return part.to_indexed()
     return part if isinstance(part, Indexed) else None
 
 

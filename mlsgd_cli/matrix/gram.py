@@ -8,7 +8,9 @@ import numpy as np
 
 from mlsgd_cli.data import Floats, Ints
 from mlsgd_cli.kernels.products import scatter_pairs
+from mlsgd_cli.matrix.basis import InBasis
 from mlsgd_cli.matrix.cumulative import Cumulative, sums_to_the_end
+from mlsgd_cli.matrix.grid import Grid, along_axes
 from mlsgd_cli.matrix.indexing import row_ranges
 from mlsgd_cli.matrix.moments import Moments, dense_moments
 from mlsgd_cli.matrix.parts import Dense, Slotted, Sparse
@@ -24,6 +26,8 @@ def gram(x: "Matrix", weights: Floats, *, full: bool) -> Moments:
     total = float(weights.sum())
     if not total:
         return Moments(0.0, np.zeros(x.width), np.zeros((x.width, x.width) if full else x.width))
+    if full and any(isinstance(part, InBasis) for part, _ in x.parts):
+        return _in_bases(x, weights)
     if isinstance(x.sole_part, Dense) or (full and x.size > _DENSE_ENOUGH * x.rows * x.width):
         return _by_rows(x, weights, full=full)
     # Sums of raw products are quick for sparse columns. Dense ones may have large means, and are centred first.
@@ -36,13 +40,24 @@ def gram(x: "Matrix", weights: Floats, *, full: bool) -> Moments:
     elif all(isinstance(part, Slotted) and part.values is None for part, _ in sparse.parts):
         scatter = sums - sums * mean
     else:
-        scatter = sparse.mapped(np.square).rmatvec(weights) - sums * mean
+        scatter = sparse.squares(weights) - sums * mean
     is_inexact = (scatter.diagonal() if full else scatter) < _LEAST_SCATTER * sums * mean
     for part, place in x.parts:
         is_inexact[place] |= isinstance(part, Dense)
+        is_inexact[place] &= not isinstance(part, InBasis)  # Its columns are centred, but for one that is constant.
     moments = Moments(total, mean, scatter)
     if is_inexact.any():
         _centre_first(moments, np.flatnonzero(is_inexact), x, sparse, weights)
+    return moments
+
+
+def _in_bases(x: "Matrix", weights: Floats) -> Moments:
+    grids = tuple((part.grid if isinstance(part, InBasis) else part, place) for part, place in x.parts)
+    moments = gram(replace(x, parts=grids), weights, full=True)
+    for part, place in x.parts:
+        if isinstance(part, InBasis):
+            for rows in moments.mean[None], moments.scatter, moments.scatter.T:
+                rows[:, place] = along_axes(rows[:, place], part.bases)
     return moments
 
 
@@ -75,6 +90,7 @@ def _raw_products(matrix: "Matrix", weights: Floats) -> Floats:
     has_sparse = any(isinstance(part, Sparse) for part, _ in matrix.parts)
     for part, place in matrix.parts:
         slotted = part.by_heights() if isinstance(part, Cumulative) else part
+        slotted = slotted.to_indexed() if isinstance(slotted, Grid) else slotted
         assert isinstance(slotted, Slotted)
         assert isinstance(place, slice)
         stored.append(((slotted.to_sparse() if has_sparse else slotted).stored, place))

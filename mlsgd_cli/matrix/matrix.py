@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import reduce
+from functools import cache, reduce
 from operator import add
 from typing import TYPE_CHECKING
 
@@ -10,8 +10,10 @@ import numpy as np
 
 from mlsgd_cli.data import Floats, Ints
 from mlsgd_cli.kernels.products import scipy_view
+from mlsgd_cli.matrix.basis import InBasis
 from mlsgd_cli.matrix.cumulative import Cumulative
 from mlsgd_cli.matrix.gram import gram
+from mlsgd_cli.matrix.grid import Grid
 from mlsgd_cli.matrix.indexing import Entries, Place, columns_at, distinct, positions_in
 from mlsgd_cli.matrix.moments import Moments
 from mlsgd_cli.matrix.parts import ColumnMap, Dense, Indexed, Part, Slotted, Sparse, ValueMap
@@ -76,16 +78,26 @@ class Matrix:
             return part.matvec(coefficients)
         products = np.zeros((*coefficients.shape[:-1], self.rows))
         for part, place in self.parts:
-            products += part.matvec(coefficients[..., place])
+            part.add_matvec(coefficients[..., place], products)
         return products
 
     def rmatvec(self, factors: Floats) -> Floats:
         """Return X' times each row of the factors: the sums of the columns, with a factor for each row."""
         if part := self.sole_part:
             return part.rmatvec(factors)
+        by_row = cache(lambda: np.asfortranarray(factors))  # Grids read all the factors of one row together.
+        return self._column_sums(
+            lambda part: part.rmatvec(by_row() if isinstance(part, Grid | InBasis) else factors), factors
+        )
+
+    def squares(self, weights: Floats) -> Floats:
+        """Return each column's weighted sum of squares."""
+        return self._column_sums(lambda part: part.squares(weights), weights)
+
+    def _column_sums(self, sums_of: Callable[[Part], Floats], factors: Floats) -> Floats:
         sums = np.zeros((*factors.shape[:-1], self.width))
         for part, place in self.parts:
-            sums[..., place] += part.rmatvec(factors)
+            sums[..., place] += sums_of(part)
         return sums
 
     def gram(self, weights: Floats, *, full: bool = True) -> Moments:
@@ -119,7 +131,7 @@ class Matrix:
 
     def nonzero_weights(self, weights: Floats) -> Floats:
         """Return each column's sum of weights over the rows in which it is not zero."""
-        return self.mapped(lambda values: values != 0).rmatvec(weights)
+        return self._column_sums(lambda part: part.nonzero_weights(weights), weights)
 
     def row_differences(self, first: Ints, second: Ints) -> "Matrix":
         """Return the rows `first` less the rows `second`."""
@@ -153,13 +165,15 @@ class Matrix:
     def sums_by_group(self, coefficients: Floats, groups: Ints, count: int) -> "Matrix":
         """Return `matvec(coefficients)` split among groups of columns, as n x `count`.
 
-        `groups` numbers each column's, with -1 for none. The columns of a monotone curve must be in one group.
+        `groups` numbers each column's, with -1 for none. The columns of a monotone curve or a grid must be in one.
         """
         coefficients, is_used = coefficients.copy(), groups >= 0
         parts = []
         for part, place in self.parts:
-            if isinstance(part, Cumulative):  # One entry a row holds the curve's whole effect.
-                part = Indexed(part.slots[:, None], part.width, part.matvec(coefficients[place])[:, None])
+            if isinstance(part, Cumulative | Grid):  # One entry a row holds the curve's whole effect.
+                part = Indexed(
+                    np.zeros((self.rows, 1), np.int32), part.shape[1], part.matvec(coefficients[place])[:, None]
+                )
                 coefficients[place] = 1
             parts.append((part, place))
         x = Matrix(self.rows, self.width, tuple(parts))

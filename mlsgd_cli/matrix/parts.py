@@ -1,7 +1,7 @@
 """Three ways in which a matrix stores columns: `Dense`, `Indexed` and `Sparse`.
 
-A part is a small matrix with column numbers of its own. `Matrix` documents the operations. A fourth kind, for monotone
-curves, is in `cumulative`.
+A part is a small matrix with column numbers of its own. `Matrix` documents the operations. The kinds for monotone and
+smooth curves are in `cumulative`, `grid` and `basis`.
 """
 
 from collections.abc import Callable
@@ -43,6 +43,16 @@ class Part(Protocol):
     def take_columns(self, columns: Ints) -> "Part": ...
 
     def mapped(self, function: ValueMap) -> "Part": ...
+
+    def add_matvec(self, coefficients: Floats, products: Floats) -> None:
+        products += self.matvec(coefficients)
+
+    def squares(self, weights: Floats) -> Floats:
+        """Return each column's weighted sum of squares."""
+        return self.mapped(np.square).rmatvec(weights)
+
+    def nonzero_weights(self, weights: Floats) -> Floats:
+        return self.mapped(lambda values: values != 0).rmatvec(weights)
 
     def write(self, cells: Floats, place: Place) -> None:
         """Write the part into its columns of a column-major array, which hold zeros."""

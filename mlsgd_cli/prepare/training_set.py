@@ -78,7 +78,9 @@ class TrainingSet:
         model, blocks = self.unfitted, self.training_blocks
         if learns_from:
             blocks = View(blocks, methodcaller("of_folds", learns_from))
-        return Trainer(blocks, len(model.weights.columns), model.classes, self.job.params, reporter, model.slot_rules)
+        # Standard errors are those of the heights themselves, and take no penalty.
+        rules = replace(model.slot_rules, bases={}) if self.job.standard_errors else model.slot_rules
+        return Trainer(blocks, len(model.weights.columns), model.classes, self.job.params, reporter, rules)
 
     def fitted_model(self, fit: Fit, params: FitParams, trainer: Trainer) -> Model:
         """Put a solver's result, and what the trainer measured of the rows, into the unfitted model."""
@@ -87,8 +89,8 @@ class TrainingSet:
             unfitted.weights,
             coefficients=fit.coefficients,
             intercepts=fit.intercepts,
-            spreads=summary.deviation(summary.features),
-            means=summary.features.mean,
+            spreads=summary.deviation(trainer.features),
+            means=trainer.features.mean,
             mean_offset=summary.offset_sum / summary.weight,
         )
         return replace(

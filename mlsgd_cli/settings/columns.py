@@ -26,11 +26,12 @@ class TermOptions:
 
     term: tuple[str, ...] = repeatable(
         TEXT,
-        "A feature made from columns: spline(x), bins(x, 10), log(x), log1p(x), missing(x), levels(x), hash(x), "
-        "text(x, 2), hour(t), weekday(t), day(t), month(t), trend(t), date(t), or a cross such as hour(t):city. "
-        "Repeatable.",
+        "A feature made from columns: smooth(x), spline(x), bins(x, 10), log(x), log1p(x), missing(x), levels(x), "
+        "hash(x), text(x, 2), chars(x), hour(t), weekday(t), day(t), month(t), trend(t), date(t), or a cross such as "
+        "hour(t):city. Repeatable.",
         metavar="EXPR",
     )
+    pure_crosses: bool = switch("Let crosses of curves and levels hold only what their columns' own terms cannot.")
     max_words: int = setting(100_000, integer(1, MAX_COMBINATIONS), "Keep this many of a text's commonest.")
     increasing: tuple[str, ...] = repeatable(NAMES, "Columns whose effect may only rise.")
     decreasing: tuple[str, ...] = repeatable(NAMES, "Columns whose effect may only fall.")

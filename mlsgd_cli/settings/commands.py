@@ -34,15 +34,16 @@ _DECIDING = [
     *_THRESHOLDS,
     *pick(ColumnOptions, "time_col", "group_col"),
 ]
+_SEARCH = "auto", "max_crosses", "max_bins"
 _EVERY_COMMAND = every(CommonOptions)
 
 COMMANDS: dict[str, dict[str, list[Setting]]] = {
     "train": {
         "Output": _MODEL_OUTPUT,
-        "Fitting": [*_ALGORITHM, *every(FitParams), *every(TrainJob, but=["auto", "standard_errors", "reference"])],
+        "Fitting": [*_ALGORITHM, *every(FitParams), *every(TrainJob, but=[*_SEARCH, "standard_errors", "reference"])],
         "Deciding": _DECIDING,
         "Columns": COLUMNS,
-        "Terms": [*pick(TrainJob, "auto"), *TERMS],
+        "Terms": [*pick(TrainJob, *_SEARCH), *TERMS],
         "Standard errors": pick(TrainJob, "standard_errors", "reference"),
         "Reading": READING,
         "Running": _RUNNING,
@@ -154,6 +155,8 @@ _MOST_NEEDED = {  # What -h shows.
 _REASONS = {
     "standard-errors": " They need one fit to all the rows, with no penalty.",
     "auto": f" It chooses the penalties itself, on all the rows. inspect {flag('as-config')} prints what it chose.",
+    "max-crosses": f" It limits the search of train {flag('auto')}.",
+    "max-bins": f" It limits the search of train {flag('auto')}.",
     "time-col": " They split rows, and a stream learns them all as they come.",
     "group-col": " They split rows, and a stream learns them all as they come.",
 }

@@ -27,6 +27,12 @@ class TrainJob:
         None, values.SAVED_MODEL, "Start from this model's coefficients, matched by name.", in_estimators=False
     )
     auto: bool = switch("Choose how to read each column, its curves and crosses, and the penalties.")
+    max_crosses: int | None = setting(
+        None, values.integer(0), "The most crosses that --auto may add. 0 gives an additive model.  [default: 80]"
+    )
+    max_bins: int | None = setting(
+        None, values.integer(2, 50), "Make --auto give each column of numbers at most so many steps, and no curve."
+    )
     standard_errors: str | None = setting(
         None,
         values.choice("model", "robust"),
@@ -50,6 +56,8 @@ class TrainJob:
             raise SettingError(
                 f"{flag('auto')} needs a penalty to keep its curves and crosses in check. Drop {flag('reg-param', 0)}."
             )
+        if not self.auto and (self.max_bins or self.max_crosses is not None):
+            raise SettingError(f"{flag('max-bins' if self.max_bins else 'max-crosses')} applies to {flag('auto')}.")
         if self.reference and not self.standard_errors:
             raise SettingError(f"{flag('reference')} applies to {flag('standard-errors')}.")
         if "-" in self.data and "-" in self.hold_out.validation:

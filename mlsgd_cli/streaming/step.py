@@ -11,9 +11,10 @@ from mlsgd_cli.columns.levels import Coded, LevelCounts
 from mlsgd_cli.columns.roles import DEFAULT_LABEL, Roles
 from mlsgd_cli.core import InputError, flag, listing
 from mlsgd_cli.core.limits import MAX_CLASSES
-from mlsgd_cli.data import Batch
+from mlsgd_cli.data import Batch, Summable
 from mlsgd_cli.diagnostics.huge_cells import warn_about_huge_cells
 from mlsgd_cli.families.registry import family_of
+from mlsgd_cli.matrix import Block, Moments
 from mlsgd_cli.metrics.assessment import Assessment
 from mlsgd_cli.model import Model, Weights
 from mlsgd_cli.prepare.encoding import check_coefficient_count, unfitted_model
@@ -24,9 +25,9 @@ from mlsgd_cli.scoring.measuring import assess, tally
 from mlsgd_cli.scoring.reader import ExtraColumns, ModelReader
 from mlsgd_cli.settings.jobs import StreamJob
 from mlsgd_cli.streaming.state import StreamState
+from mlsgd_cli.training.coordinates import Coordinates
 from mlsgd_cli.training.fit import memory_needed
 from mlsgd_cli.training.online import BatchUpdate, InitialFit
-from mlsgd_cli.training.summary import Summary
 
 
 def learn_batch(
@@ -49,24 +50,36 @@ def learn_batch(
         raise source.empty_error()
 
     so_far = model.training if state.learner else {"batches": 0, "rows": model.training.get("rows", 0)}
-    update = BatchUpdate(blocks, width, replace(params, seed=params.seed + so_far["batches"]), model.slot_rules)
+    rules, coordinates = model.slot_rules, Coordinates(model.slot_rules.bases)
+    # Smooth terms learn a smooth change to the heights that the stream began with, which need not be smooth themselves.
+    learned_so_far = coordinates.to_heights(state.learner.coefficients[0]) if state.learner else 0
+    fixed = (model.weights.coefficients - learned_so_far) * rules.has_basis
+    update = BatchUpdate(
+        coordinates.view(blocks, fixed), width, replace(params, seed=params.seed + so_far["batches"]), rules
+    )
     learner = state.learner or update.first_learner(_initial_fit(model) if is_fitted else None)
     warn_about_huge_cells(update.huge_cells(learner), model, runtime.reporter)
     learner, solution = update.apply(learner, job.half_life, runtime.reporter)
     training = fit_record(so_far["rows"] + total.rows, solution) | {"batches": so_far["batches"] + 1}
-    weights = Weights(model.weights.columns, solution.coefficients, solution.intercepts, 1 / learner.scaling.factor)
+    coefficients = fixed + coordinates.to_heights(solution.coefficients)
+    weights = Weights(model.weights.columns, coefficients, solution.intercepts, 1 / learner.scaling.factor)
     share = total.rows / training["rows"] if state.learner else 1.0
-    learned = replace(model, weights=_with_means(weights, model.weights, update.summary, share), training=training)
+    learned = replace(model, weights=_with_means(weights, model.weights, blocks, share), training=training)
     return StreamState(learned, learner, state.only_label), assess(total, model, source.schemas[0].source)
 
 
-def _with_means(weights: Weights, before: Weights, batch: Summary, share: float) -> Weights:
+def _with_means(weights: Weights, before: Weights, batch: Summable[Block], share: float) -> Weights:
     """Update the running means of the features. `share` is the batch's part of all the rows so far."""
-    means, mean_offset = batch.features.mean, batch.offset_sum / batch.weight
+    moments, offset_sum = batch.aggregate(_feature_and_offset_sums)
+    means, mean_offset = moments.mean, offset_sum / moments.weight
     if before.means is not None:
         means = before.means + share * (means - before.means)
         mean_offset = before.mean_offset + share * (mean_offset - before.mean_offset)
     return replace(weights, means=means, mean_offset=mean_offset)
+
+
+def _feature_and_offset_sums(block: Block) -> tuple[Moments, float]:
+    return block.x.gram(block.weight, full=False), 0.0 if block.offset is None else float(block.weight @ block.offset)
 
 
 def _initial_fit(model: Model) -> InitialFit:
@@ -74,7 +87,9 @@ def _initial_fit(model: Model) -> InitialFit:
     assert weights.spreads is not None
     if not np.isfinite(weights.intercepts).all():
         raise InputError("The model was trained on one class and is certain of it, so a stream cannot move it.")
-    return InitialFit((weights.coefficients, weights.intercepts), weights.spreads, model.training.get("rows"))
+    is_plain = ~model.slot_rules.has_basis
+    start = weights.coefficients * is_plain, weights.intercepts
+    return InitialFit(start, weights.spreads * is_plain, model.training.get("rows"))
 
 
 def _at_full_width(model: Model, job: StreamJob) -> Model:
@@ -120,7 +135,9 @@ def _with_labels_seen(runtime: Runtime, source: Input, job: StreamJob, state: St
     learner = state.learner
     if labels.names.index(first) != model.labels.names.index(first):
         learner = learner.with_classes_swapped()
-    weights = Weights(np.arange(model.design.width), *learner.coefficients)
+    coefficients, intercepts = learner.coefficients
+    coefficients = Coordinates(_at_full_width(model, job).slot_rules.bases).to_heights(coefficients)
+    weights = Weights(np.arange(model.design.width), coefficients, intercepts)
     return StreamState(replace(model, labels=labels, weights=weights), learner, only_label)
 
 

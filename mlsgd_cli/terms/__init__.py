@@ -14,8 +14,10 @@ from mlsgd_cli.terms.levels import Levels
 from mlsgd_cli.terms.missing import Missing
 from mlsgd_cli.terms.numeric import Numeric
 from mlsgd_cli.terms.rules import bounded
+from mlsgd_cli.terms.smooth import Smooth
 from mlsgd_cli.terms.spellings import printed_number
 from mlsgd_cli.terms.spline import Spline
+from mlsgd_cli.terms.surface import Surface
 from mlsgd_cli.terms.term import MISSING_NAME, ColumnTerm, Findings, Plain, Term
-from mlsgd_cli.terms.text import Text
+from mlsgd_cli.terms.text import Chars, Text
 from mlsgd_cli.terms.vector import Vector

@@ -10,10 +10,10 @@ def spelled(column: str) -> str:
     return column if re.fullmatch(r"[\w.]+", column) else "`" + column.replace("`", "``") + "`"
 
 
-def call(function: str, subject: str, argument: Argument = None) -> str:
+def call(function: str, subject: str, argument: Argument = None, word: str | None = None) -> str:
     if isinstance(argument, tuple):
         return f"{function}({subject}, [{', '.join(map(numeral, argument))}])"
-    return f"{function}({subject})" if argument is None else f"{function}({subject}, {numeral(argument)})"
+    return f"{function}({', '.join(filter(None, [subject, None if argument is None else numeral(argument), word]))})"
 
 
 def numeral(value: float) -> str:

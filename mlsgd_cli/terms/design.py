@@ -84,7 +84,10 @@ class Design:
                 own = slice(bounds[number], bounds[number + 1])
                 direction[own] = term.directions(positions[own] - self.starts[number])
         is_scaled = np.repeat([term.is_scaled for term in self.terms], counts)
-        return SlotRules(is_scaled, np.repeat([term.penalty_factor for term in self.terms], counts), direction)
+        factors = np.repeat([term.penalty_factor for term in self.terms], counts)
+        whole = (number for number, term in enumerate(self.terms) if counts[number] == term.size)
+        bases = {int(bounds[number]): own for number in whole if (own := self.terms[number].bases)}
+        return SlotRules(is_scaled, factors, direction, bases=bases)
 
     def encode(self, frame: Frame) -> Matrix:
         if self._is_ready_made(frame):

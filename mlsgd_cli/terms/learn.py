@@ -11,6 +11,7 @@ from mlsgd_cli.terms.frame import Frame
 from mlsgd_cli.terms.levels import Levels
 from mlsgd_cli.terms.numeric import Numeric
 from mlsgd_cli.terms.rules import rules_for
+from mlsgd_cli.terms.surface import as_surface
 from mlsgd_cli.terms.term import Findings, LeftOut, Plain, Term
 from mlsgd_cli.terms.vector import Vector
 
@@ -23,6 +24,7 @@ def learn_terms(
     """Fit the terms asked for, and one for each `plain` column. Frames have no weight outside the training rows."""
     defaults = [_plain_term(name, findings) for name in plain if name in findings.columns]
     terms = [*defaults, *(term.mapped(lambda inner: _settled(inner, findings)) for term in requested)]
+    terms = [as_surface(term, is_pure=findings.options.pure_crosses) for term in terms]
     if not findings.options.standardize_levels:
         terms = [replace(term, plain=False) if isinstance(term, Levels) else term for term in terms]
     terms = list({term.spelling: term for term in terms}.values())

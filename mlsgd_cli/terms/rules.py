@@ -74,6 +74,11 @@ def bounded(rules: SlotRules, names: Sequence[str], bounds: Bounds) -> SlotRules
                 f"The features are {listing(names)}."
             )
         places = [place for place, name in enumerate(names) if name in found]
+        if smooth := [names[place] for place in np.array(places)[rules.has_basis[places]]]:
+            raise SettingError(
+                f"{flag('bound')} cannot hold the heights of a smooth term or a pure cross, such as {quoted(smooth[0])}. "
+                "Use spline()."
+            )
         lows[places] = np.maximum(lows[places], -np.inf if low is None else low)
         highs[places] = np.minimum(highs[places], np.inf if high is None else high)
     rules = replace(rules, bounds=(lows, highs))

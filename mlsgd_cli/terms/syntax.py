@@ -1,7 +1,7 @@
 """The text of --term. It is parsed, never evaluated.
 
 term    = factor { ":" factor }
-factor  = column | function "(" term [ "," ( number | "[" number { "," number } "]" ) ] ")"
+factor  = column | function "(" term [ "," ( number | "[" number { "," number } "]" ) ] [ "," word ] ")"
 """
 
 import math
@@ -21,6 +21,7 @@ from mlsgd_cli.terms.term import Plain, Term
 _DEEPEST = 3  # As in hash(bins(log(x)):user).
 _NAME = r"[^\s():,\[\]`'\"=+/-]+"
 _QUOTED_NAME = r"`(?:[^`]|``)+`"
+_WORD = r",\s*[a-z]+"
 _NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
 
 
@@ -83,15 +84,17 @@ class _Parser:
             )
         self._depth += 1
         subjects, argument = self.products(), self._argument()
+        word = self._take(_WORD)
         self._depth -= 1
         self.expect(r"\)", "')'. A name with odd characters goes in `backticks`")
         try:
-            return [term for subject in subjects for term in FUNCTIONS[name].from_call(name, subject, argument)]
+            terms = [term for subject in subjects for term in FUNCTIONS[name].from_call(name, subject, argument)]
+            return [term.with_word(word.lstrip(", \t")) for term in terms] if word else terms
         except ValueError as error:
             self._fail(start, f"{name} {error}")
 
     def _argument(self) -> Argument:
-        if not self._take(","):
+        if not self._take(r",(?!\s*[a-z]+\s*\))"):
             return None
         if not self._take(r"\["):
             return self._number()

@@ -61,6 +61,10 @@ class Term:
         """Make the terms of `function(subject, argument)`. A ValueError says what the function takes."""
         raise NotImplementedError
 
+    def with_word(self, word: str) -> "Term":
+        """Apply a word that ends its brackets. A ValueError says what the function takes."""
+        raise ValueError(f"does not take the word {word}")
+
     @property
     def spelling(self) -> str:
         """The text that --term takes for it."""
@@ -97,6 +101,11 @@ class Term:
     @property
     def is_scaled(self) -> bool:
         return not self.is_indicator
+
+    @property
+    def bases(self) -> tuple[Floats, ...]:
+        """If its penalty is not on the coefficients themselves, a matrix for each axis: see `matrix.basis`."""
+        return ()
 
     @property
     def fills_gaps(self) -> bool:

@@ -1,6 +1,6 @@
-"""Free text as the TF-IDF of its words, in rows of unit length."""
+"""Free text as the TF-IDF of its words or of their fragments, in rows of unit length."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from mlsgd_cli.columns.levels import Coded, LevelCounts
-from mlsgd_cli.columns.words import CURRENT_RULES, WordRules, words_by_runs
+from mlsgd_cli.columns.words import CURRENT_RULES, WordRules, Words, fragments_by_runs, words_by_runs
 from mlsgd_cli.core import Record, Reporter, counted, flag, quoted
 from mlsgd_cli.data import Floats, Ints, Kind, Summable
 from mlsgd_cli.kernels.string_index import StringIndex
@@ -64,12 +64,15 @@ class Text(ColumnTerm):
         """Return the distinct texts. Older models, which know no emoji, may have learned the word nan."""
         return coded.spelled if self.rules.has_emoji else coded.trimmed
 
+    def _words(self, texts: pa.Array) -> Iterator[tuple[int, Words]]:
+        return words_by_runs(texts, self.ngram == 2, self.rules)
+
     def _count(self, frame: Frame) -> tuple[pa.Array, Floats | Ints]:
         """List a block's words, some of them several times, and the rows that hold each."""
         coded = frame.coded(self.column)
         rows = coded.counts(frame.is_counted)
         spellings, counts = [], []
-        for start, found in words_by_runs(self._texts(coded), self.ngram == 2, self.rules):
+        for start, found in self._words(self._texts(coded)):
             texts, codes, _ = _tallied(found.texts, found.codes, len(found.spellings))
             spellings.append(found.spellings)
             counts.append(np.bincount(codes, rows[start + texts], len(found.spellings)))
@@ -101,7 +104,7 @@ class Text(ColumnTerm):
         coded = frame.coded(self.column)
         vocabulary, rarity = self._lookup
         runs = []
-        for start, found in words_by_runs(self._texts(coded).take(coded.codes), self.ngram == 2, self.rules):
+        for start, found in self._words(self._texts(coded).take(coded.codes)):
             slots = vocabulary.places(found.spellings)[found.codes]
             rows, slots, counts = _tallied(found.texts[slots < self.size], slots[slots < self.size], self.size)
             values = counts * rarity[slots]
@@ -120,6 +123,27 @@ class Text(ColumnTerm):
         if len(term.words) != len(counts) or not 0 < min(counts) <= max(counts) <= term.rows:
             raise ValueError("the words and their counts do not match")
         return replace(term, rules=WordRules(record.one("emoji", bool), record.one("composed", bool)))
+
+
+class Chars(Text):
+    """Its words are the runs of 3 to 5 characters within the text's own, which a misspelling mostly leaves alone."""
+
+    kind = "chars"
+    functions = ("chars",)
+
+    @classmethod
+    def from_call(cls, function: str, subject: Sequence[Term], argument: Argument) -> list[Term]:
+        return [cls(only_column(subject, argument))]
+
+    @property
+    def spelling(self) -> str:
+        return call("chars", spelled(self.column))
+
+    def name(self, slot: int) -> str:
+        return f'{self.column} has the letters "{self.words[slot]}"'
+
+    def _words(self, texts: pa.Array) -> Iterator[tuple[int, Words]]:
+        return fragments_by_runs(texts)
 
 
 def _tallied(texts: Ints, codes: Ints, width: int) -> tuple[Ints, Ints, Ints]:

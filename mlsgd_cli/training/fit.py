@@ -1,7 +1,7 @@
 """From blocks and settings to coefficients."""
 
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from mlsgd_cli.solvers.curvature import Curvature
 from mlsgd_cli.solvers.owlqn import MEMORY
 from mlsgd_cli.solvers.penalty import Penalty
 from mlsgd_cli.solvers.problem import Problem, Stop, Stopping
+from mlsgd_cli.training.coordinates import Coordinates
 from mlsgd_cli.training.dependence import Dependence
 from mlsgd_cli.training.heavy import HeavyColumns
 from mlsgd_cli.training.methods import method_of, warn_about_fixed_steps
@@ -63,8 +64,10 @@ class Trainer:
         self._params, self._reporter = params, reporter
         self._rules = rules or SlotRules.plain(width)
         self._family = family = family or family_of(params, classes)
+        self._coordinates = Coordinates(self._rules.bases)
+        self._blocks, data = data, self._coordinates.view(data)
         self.summary = summarise(data, width, family, classes, gram=method_of(params, family).seeks_optimum)
-        self.tails = self.summary.tails(data)
+        self.tails = self.summary.tails(data, exempt=self._rules.has_basis)
         self.label_tail = Tails.none() if classes else self.summary.label_tail(data)
         self._label_spread = float(self.summary.deviation(self.summary.label)[0])
         ordinary_spread = float(self.label_tail.spread[0]) if len(self.label_tail.columns) else self._label_spread
@@ -88,6 +91,11 @@ class Trainer:
         self._typical_curvature = typical
         self._curvature: Curvature | None = None  # Each fit starts from the one that the last fit ended with.
         self._bulk_inverse_curvature = self.scaling.bulk_inverse_curvature(self.tails, typical)
+
+    @cached_property
+    def features(self) -> Moments:
+        """The moments of the model's own features. The summary's are in the solver's coordinates."""
+        return self._blocks.aggregate(_spreads) if self._rules.bases else self.summary.features
 
     def _without_coefficients(self) -> tuple[Floats, Floats]:
         """Return the best point whose coefficients are all zero, and the loss's second derivative there."""
@@ -115,6 +123,7 @@ class Trainer:
         ridge = lasso / (self._family.label_unit(self._label_spread) / objective_unit)
         highest = lasso / elastic_net_param if elastic_net_param >= 0.01 else 100 * ridge
         depth = 1e-4 if self.summary.rows > len(self.scaling.factor) else 1e-3
+        depth *= 1e-4 if self._rules.bases else 1  # A curve's finest bends have far less variance than its line.
         smallest = min(lasso if elastic_net_param > 0 else np.inf, ridge if elastic_net_param < 1 else np.inf)
         return highest * (1 + 1e-9), depth * smallest  # The margin outweighs rounding in the slopes.
 
@@ -152,18 +161,18 @@ class Trainer:
             fitted, value = dependence.least_norm(fitted, history, self.summary.rows, partial(self._value, penalty))
             history = [*history[:-1], value]
         history = [value / unit**2 for value in history]
-        fitted = self._all_rows(fitted, rules)
+        fitted = self._all_rows((self._coordinates.to_heights(fitted[0]), fitted[1]), rules)
         return Fit(*fitted, history, solution.iterations, solution.stop, self.method.name, dependence)
 
     def _first_curvature(self, penalty: Penalty) -> Curvature:
         if self.method.seeks_optimum and not self.summary.has_gram:
             # Beside a huge cell, a column's correlations would be those of one row.
-            heavy = HeavyColumns.of(self.summary, self.scaling, penalty, excluded=self.tails.columns)
+            heavy = HeavyColumns.of(self.summary, self.scaling, penalty, self.tails.columns, self._rules.has_basis)
             self._objective = replace(self._objective, heavy=heavy)
         return self._objective.even_curvature(self._null_point, self._typical_curvature)
 
     def _dependence(self, penalty: Penalty) -> Dependence | None:
-        exempt = penalty.exempt[: len(self.scaling.factor)] & (self.scaling.factor > 0)
+        exempt = penalty.exempt[: len(self.scaling.factor)] & (self.scaling.factor > 0) & ~self._rules.has_basis
         if not (self.summary.has_gram and exempt.any()):
             return None
         features = self.summary.features
@@ -177,6 +186,7 @@ class Trainer:
     def _start(self, initial: Coefficients | None, penalty: Penalty) -> Floats:
         if initial is None or not np.isfinite(initial[1][self._fitted_rows]).all():
             return penalty.within_bounds(self._null_point)
+        initial = self._coordinates.from_heights(initial[0]), initial[1]
         start = self.scaling.from_model(*(part[self._fitted_rows] for part in initial))
         if self._family.is_multinomial and not penalty.is_nonsmooth:
             rows = start.reshape(self._objective.rows, -1)
@@ -204,3 +214,7 @@ def _renumbered(numbers: Ints, block: Block) -> Block:
 
 def _gram(block: Block) -> Moments:
     return block.x.gram(block.weight)
+
+
+def _spreads(block: Block) -> Moments:
+    return block.x.gram(block.weight, full=False)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlsgd_cli.data import Floats, Ints
+from mlsgd_cli.data import Bools, Floats, Ints
 from mlsgd_cli.matrix import Block, Moments
 from mlsgd_cli.solvers.penalty import Penalty
 from mlsgd_cli.training.scaling import Scaling
@@ -14,6 +14,7 @@ from mlsgd_cli.training.summary import Summary
 _MOST_HEAVY = 500
 _MOST_CORRELATIONS = 1 << 20  # Of all classes together.
 _SAMPLE_ROWS = 1 << 16
+_DENSE_SAMPLE_ROWS = 1 << 12  # A smooth term's coordinates fill every row.
 _LEAST_RIDGE = 1e-9  # Of a column's curvature. It orders the columns that have L1 alone.
 
 
@@ -27,7 +28,9 @@ class HeavyColumns(NamedTuple):
         return cls(np.arange(0), 1.0, np.empty(0))
 
     @classmethod
-    def of(cls, summary: Summary, scaling: Scaling, penalty: Penalty, excluded: Ints) -> "HeavyColumns":
+    def of(
+        cls, summary: Summary, scaling: Scaling, penalty: Penalty, excluded: Ints, is_dense: Bools
+    ) -> "HeavyColumns":
         """Choose the columns that have the most curvature for their penalty, and that vary in many rows.
 
         Those without a penalty are left out. Their optimum may not be unique, and plain steps find Spark's.
@@ -38,14 +41,16 @@ class HeavyColumns(NamedTuple):
         is_candidate[excluded] = False
         candidates = np.flatnonzero(is_candidate)
         share = (differences.counts[candidates] + 0.5) / (differences.pairs + 1)
+        share[is_dense[candidates]] = 1
         merit = share / (penalty.l2[candidates] / curvature[candidates] + _LEAST_RIDGE)
         classes = len(penalty.l2) // (width + 1)
         count = min(_MOST_HEAVY, math.isqrt(_MOST_CORRELATIONS // classes), len(merit))
         chosen = np.sort(np.argpartition(-merit, count - 1)[:count]) if count else candidates
-        if summary.rows <= _SAMPLE_ROWS:
+        rows = _DENSE_SAMPLE_ROWS if is_dense[candidates[chosen]].any() else _SAMPLE_ROWS
+        if summary.rows <= rows:
             return cls(candidates[chosen], 1.0, np.ones(len(chosen)))
-        sampled_rows = _SAMPLE_ROWS * share[chosen] / 2  # Two rows differ where either has the level.
-        return cls(candidates[chosen], _SAMPLE_ROWS / summary.rows, np.sqrt(sampled_rows / (sampled_rows + 1)))
+        sampled_rows = rows * share[chosen] / 2  # Two rows differ where either has the level.
+        return cls(candidates[chosen], rows / summary.rows, np.sqrt(sampled_rows / (sampled_rows + 1)))
 
     def sample(self, block: Block) -> Block:
         if self.fraction == 1:

@@ -70,7 +70,7 @@ class BatchUpdate:
             self._loss = self._loss.rounded(STAND_IN_WIDTH)  # A sharp corner has no curvature to remember.
         self.method = method_of(params, self._loss)
         self.summary = summarise(data, width, self._loss, 0, gram=self.method.seeks_optimum)
-        self._huge = self.summary.tails(data).with_huge_cells
+        self._huge = self.summary.tails(data, exempt=rules.has_basis).with_huge_cells
 
     def first_learner(self, initial: InitialFit | None) -> Learner:
         scaling = self._fixed_scaling(initial)

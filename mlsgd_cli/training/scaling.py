@@ -36,6 +36,7 @@ class Scaling:
             spread = np.where(rules.is_scaled, spread, spread > 0)
         if params.solver == "sgd" and not (params.standardization or params.fit_intercept):
             spread = np.where(spread > 0, spread, np.abs(mean))  # mllib, unlike spark.ml, uses a column of ones.
+        spread = np.where(rules.has_basis, 1, spread)  # A basis has a scale of its own, and a constant column.
         factor = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 0)
         return cls(mean if params.fit_intercept else np.zeros_like(mean), factor, params.fit_intercept)
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from mlsgd_cli.core import InputError
-from mlsgd_cli.data import Floats, Summable, View
+from mlsgd_cli.data import Bools, Floats, Summable, View
 from mlsgd_cli.families.family import Family
 from mlsgd_cli.matrix import Block, Matrix, Moments
 from mlsgd_cli.training.tails import PairDifferences, Tails, find_tails
@@ -45,8 +45,8 @@ class Summary:
         freedom = self.weight - self.squared_weight / self.weight
         return np.sqrt(moments.squares / freedom) if freedom > 0 else np.zeros_like(moments.mean)
 
-    def tails(self, data: Summable[Block]) -> Tails:
-        return find_tails(data, self.differences, self.deviation(self.features), self.rows)
+    def tails(self, data: Summable[Block], exempt: Bools | bool = False) -> Tails:
+        return find_tails(data, self.differences, np.where(exempt, 0, self.deviation(self.features)), self.rows)
 
     def label_tail(self, data: Summable[Block]) -> Tails:
         labels = View(data, _label_as_column)
@@ -79,5 +79,5 @@ def _sums(block: Block, family: Family, classes: int, full: bool) -> tuple[Any, 
             PairDifferences.of(block.x, block.weight),
             PairDifferences.of(Matrix.dense(block.y), block.weight),
             int(block.offset is not None),
-            0.0 if block.offset is None else float(block.weight @ block.offset),
+            0.0 if block.offset is None else float(np.mean(block.offset @ block.weight)),
         )

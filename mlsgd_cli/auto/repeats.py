@@ -1,0 +1,53 @@
+"""Finding rows that are copies of others, as a faulty join or oversampling makes. They would pass for proof."""
+
+import numpy as np
+import pyarrow as pa
+
+from mlsgd_cli.columns.cells import Cells
+from mlsgd_cli.data import Floats, Ints
+
+_LEAST_DISTINCT = 50
+_LEAST_COPIES = 0.01  # Of the rows.
+_MOST_CHANCE = (
+    0.1  # Of the repeats, the share that chance may explain; and so of the labels that would differ by chance.
+)
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+
+
+def originals(cells: Cells, y: Floats) -> Ints | None:
+    """Return for each row the first one that is equal to it, or None if the rows that are alike are no copies.
+
+    A table of a few coarse columns has equal rows by chance, and their labels then differ as any others do.
+    """
+    columns = [(numbers + 0.0).view(np.uint64) for numbers in cells.numbers.T]
+    columns += [coded.codes.astype(np.uint64) for coded in cells.texts.values()]
+    for x in cells.vectors.values():
+        columns.append(
+            x.matvec(np.random.default_rng(0).random(x.width)).view(np.uint64)
+            if x.width <= 1 << 24
+            else np.arange(x.rows, dtype=np.uint64)
+        )
+    features = _hashed(columns, len(y))
+    alike = _equal_pairs(features)
+    if alike < _LEAST_COPIES * len(y):
+        return None
+    rows, pairs = _hashed([features, (y + 0.0).view(np.uint64)], len(y)), len(y) * (len(y) - 1) / 2
+    by_chance = pairs * np.prod([_equal_pairs(column) / pairs for column in columns])
+    differing_by_chance = alike * (1 - _equal_pairs(y) / pairs)
+    if by_chance > _MOST_CHANCE * alike or alike - _equal_pairs(rows) >= _MOST_CHANCE * differing_by_chance:
+        return None
+    _, firsts, numbers = np.unique(rows, return_index=True, return_inverse=True)
+    return firsts[numbers] if len(firsts) >= _LEAST_DISTINCT else None
+
+
+def _hashed(columns: list[np.ndarray], rows: int) -> np.ndarray:
+    hashes = np.zeros(rows, np.uint64)
+    for column in columns:
+        hashes = (hashes ^ column) * _ODD
+        hashes ^= hashes >> np.uint64(29)
+    return hashes
+
+
+def _equal_pairs(values: np.ndarray) -> float:
+    counts = pa.array(values).value_counts().field("counts").to_numpy()
+    return float(counts @ (counts - 1)) / 2

@@ -30,7 +30,11 @@ class Backfit:
         self.sample, self.family, self.margins, self.unit, self._pool = sample, family, margins, unit, pool
         self.components: list[Component] = []
         self._other_freedom = 0.0
-        self._largest_effect = unit * (2 if family.link.name == "identity" and not family.classifies else 6)
+        self._largest_effect = unit * (
+            float(__import__("os").environ.get("LE", 2))
+            if family.link.name == "identity" and not family.classifies
+            else 6
+        )
         self._longest_step = _LONGEST_STEP * unit * (0.4 if family.link.name == "identity" else 1)
         self.residuals = Residuals.at(margins, family, sample)
         self.sweep(0 if family.is_multinomial else 4)

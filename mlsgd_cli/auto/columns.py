@@ -32,6 +32,7 @@ class InferredColumn:
     meaning: str
     distinct: int = 0
     may_be_number: bool = False  # It was taken for codes by its effects alone, and so is tried as a number too.
+    has_repeats: bool = False  # It has many values, and most rows share theirs with another.
     may_be_words: bool = False  # Its levels are short phrases, and new rows will often bring new ones.
     date_format: str | None = None
 
@@ -54,7 +55,9 @@ def _of_numbers(name: str, sample: SearchSample, residuals: Residuals) -> Inferr
     values, codes = np.unique(numbers[is_known], return_inverse=True)
     rows, counts = len(codes), np.bincount(codes)
     is_whole = not (values % 1).any()
-    inferred = InferredColumn(name, NUMBER, len(values))
+    inferred = InferredColumn(
+        name, NUMBER, len(values), has_repeats=len(values) > 49 and 2 * int((counts == 1).sum()) < rows
+    )
     if len(values) < (2 if is_known.all() else 1):
         return replace(inferred, meaning=EMPTY)
     if not is_whole or len(values) < 3:
@@ -123,6 +126,8 @@ def _of_text(name: str, sample: SearchSample, findings: Findings) -> InferredCol
 def _date_format(name: str, sample: SearchSample, given: str | None) -> str | None:
     """The format of the column's dates. It is None if they need none, and empty if they are not dates."""
     coded, census = sample.frame.coded(name), Census()
+    if not any(sum(map(str.isdigit, text)) > 2 for text in coded.trimmed[:20].to_pylist()):
+        return ""
     first_few = replace(coded, values=coded.values[:20], codes=np.arange(min(len(coded.values), 20)))
     try:
         for some in first_few, coded:  # Most columns are not dates, and fail at once.

@@ -18,7 +18,9 @@ from mlsgd_cli.terms import Cross, Design, Smooth, Term
 from mlsgd_cli.terms.cross import encoded_once
 from mlsgd_cli.terms.surface import pure_basis
 
-DIRECTIONS = 64  # Of a basis, those that are kept at first. The rest vary too little to tell a term's worth by.
+DIRECTIONS = int(
+    __import__("os").environ.get("DIR", 64)
+)  # Of a basis, those that are kept at first. The rest vary too little to tell a term's worth by.
 MOST_FEATURES = 400  # Of a term that has no basis and is not one-hot.
 _LARGEST_TABLE = 1 << 12
 

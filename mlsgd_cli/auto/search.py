@@ -4,14 +4,17 @@ import math
 import os
 from collections.abc import Sequence
 from functools import partial
-from itertools import combinations
+from itertools import combinations, islice
+
+import numpy as np
 
 from mlsgd_cli.auto.backfit import Backfit, Snapshot
 from mlsgd_cli.auto.components import DIRECTIONS, Component
 from mlsgd_cli.auto.screening import Group, Screen
-from mlsgd_cli.auto.variables import FACTOR_KNOTS, Stepped, Variable
+from mlsgd_cli.auto.variables import FACTOR_KNOTS, ExactValues, Stepped, Variable
 from mlsgd_cli.core import Reporter
 from mlsgd_cli.core.limits import MAX_COMBINATIONS
+from mlsgd_cli.matrix import Matrix
 from mlsgd_cli.terms import Smooth, Term
 from mlsgd_cli.terms.surface import can_be_pure
 
@@ -26,8 +29,8 @@ _MOST_CROSSED = 40  # Variables.
 _MOST_EXTENDED = 12  # Pairs that are tried with a third variable.
 _MOST_OF_MANY_LEVELS = 12
 _MAIN_EVIDENCE = 0.3
-_CROSS_EVIDENCE, _KEPT_EVIDENCE = P("CE", 2.0), P("KE", 1.0)
-_BUSY = P("BUSY", 0.35)  # The share of its coordinates that a term must use to be offered more.
+_CROSS_EVIDENCE, _KEPT_EVIDENCE = P("CE", 1.0), P("KE", 0.5)
+_BUSY = P("BUSY", 0.25)  # The share of its coordinates that a term must use to be offered more.
 _MOST_REFINED = P("REFINED", 4)
 _MOST_DIRECTIONS = P("MD", 400)
 _SURE_GAIN = 10.0  # In log likelihood, less the freedom that it took. With less, the checking rows must show a gain.
@@ -44,7 +47,11 @@ class ForwardSelection:
         self._show_progress(0)
         self._choose_main_effects()
         best = fit.snapshot()
-        ranked = sorted((v for v in self._variables if v.is_crossed), key=self._evidence_of, reverse=True)
+        ranked = sorted(
+            (v for v in self._variables if v.is_crossed and (self._evidence_of(v) or not isinstance(v, ExactValues))),
+            key=self._evidence_of,
+            reverse=True,
+        )
         screen = Screen(ranked[:_MOST_CROSSED] if self._most_crosses else [], fit.sample)
         idle_rounds = 0
         for number in range(_ROUNDS):
@@ -112,7 +119,20 @@ class ForwardSelection:
         fit.linearise()
         self._add_main_effects()
         fit.sweep(2)
+        if self._add_exact_values():
+            fit.sweep(2)
         self._prune()
+
+    def _add_exact_values(self) -> int:
+        candidates = []
+        for variable in self._variables:
+            if isinstance(variable, ExactValues) and not variable.is_settled:
+                values, codes = np.unique(
+                    self._fit.sample.frame.numbers(variable.subject.columns[0]), return_inverse=True
+                )
+                self._groups[variable.subject] = (variable,)
+                candidates.append(Component(variable.subject, Matrix.one_hot(codes, len(values)), None))
+        return self._add_best(self._fit.weighed(candidates), P("EX", 10.0), len(candidates))
 
     def _other_main_effects(self, variable: Variable, present: Component) -> list[Component]:
         terms = [term for term in variable.main_effects(self._fit.residuals) if term != present.term]
@@ -120,7 +140,11 @@ class ForwardSelection:
 
     def _add_main_effects(self) -> None:
         in_use = self._in_use(1)
-        absent = [variable for variable in self._variables if (variable,) not in in_use and not variable.is_settled]
+        absent = [
+            variable
+            for variable in self._variables
+            if (variable,) not in in_use and not variable.is_settled and not isinstance(variable, ExactValues)
+        ]
         candidates = self._fit.weighed(own for variable in absent for own in self._main_effects(variable))
         self._add_best(candidates, _MAIN_EVIDENCE, len(absent))
 
@@ -186,12 +210,12 @@ class ForwardSelection:
             (group, component)
             for group, component in self._in_use().items()
             if component.basis is not None
-            and len(component.basis) >= P("MINB", 40)
+            and len(component.basis) >= P("MINB", 30)
             and component.freedom.mean() > _BUSY
         ]
         busy.sort(key=lambda pair: -pair[1].log_evidence)
-        options = [(component, finer) for group, component in busy if (finer := self._finer(group, component))]
-        options = options[:_MOST_REFINED]
+        offers = ((component, finer) for group, component in busy if (finer := self._finer(group, component)))
+        options = list(islice(offers, _MOST_REFINED))
         fit.weighed(finer for _, finer in options)
         for component, finer in options:
             fit.replace(component, lambda finer=finer: [fit.weigh(finer)])
@@ -223,7 +247,9 @@ class ForwardSelection:
         fit, in_use = self._fit, self._in_use()
         is_sampled = fit.sample.training_rows > 2 * fit.sample.frame.rows
         for variable in self._variables:
-            is_wanted = is_sampled or any(variable in group for group in in_use)
+            is_wanted = (is_sampled and not isinstance(variable, ExactValues)) or any(
+                variable in group for group in in_use
+            )
             if is_wanted and (variable,) not in in_use and not variable.is_settled:
                 for candidate in fit.weighed(self._main_effects(variable)[:1]):
                     fit.add(candidate)
@@ -232,7 +258,7 @@ class ForwardSelection:
     def _tune_strengths(self) -> None:
         """Scale the crosses' strengths together, while the checking rows gain. The evidence weighs each term alone."""
         fit = self._fit
-        for factor in (2.0, 0.5) if P("TUNE", 0) else ():
+        for factor in (2.0, 0.5) if P("TUNE", 1) else ():
             start = best = fit.snapshot()
             for _ in range(3):
                 for component in fit.components:

@@ -16,7 +16,7 @@ from mlsgd_cli.terms.request import Request
 
 MOST_LEVELS = 100_000
 # A fit of many terms is stopped where the rest of the way is far smaller than the noise in its rows.
-_STOPPING = {"tol": float(os.environ.get("TOL", 1e-4)), "max_iter": 300}
+_STOPPING = {"tol": float(os.environ.get("TOL", 5e-4)), "max_iter": 300}
 
 
 def as_settings(
@@ -65,5 +65,5 @@ def _rounded(value: float) -> float:
 
 
 def _max_categories(terms: list[Term]) -> int:
-    sizes = [inner.size for term in terms for inner in term.everything() if isinstance(inner, Levels)]
+    sizes = [inner.size or MOST_LEVELS for term in terms for inner in term.everything() if isinstance(inner, Levels)]
     return MOST_LEVELS if 2 * max(sizes, default=0) > ColumnOptions.max_categories else ColumnOptions.max_categories

@@ -41,6 +41,11 @@ class Variable:
 
 
 @dataclass(eq=False)
+class ExactValues(Variable):
+    """The values of a number as levels, beside its curve. A latitude, for one, may be the code of an address."""
+
+
+@dataclass(eq=False)
 class Curved(Variable):
     """A number, or a date's trend."""
 
@@ -61,7 +66,7 @@ class Curved(Variable):
         )
 
     def factor(self, resolution: int) -> Term | None:
-        return next(iter(self._curves(FACTOR_KNOTS[resolution], is_rough=True)), None)
+        return next(iter(self._curves(FACTOR_KNOTS[resolution], is_rough=not __import__("os").environ.get("SM"))), None)
 
 
 @dataclass(eq=False)
@@ -97,7 +102,11 @@ class Candidates(NamedTuple):
         """Return the column's variables. `direction` is 1 or -1 if its effect must be monotone, and otherwise 0."""
         name = inferred.column
         if inferred.meaning == columns.NUMBER:
-            return [self._number(inferred, direction)]
+            repeats = inferred.has_repeats and not (direction or self.most_bins)
+            return [
+                self._number(inferred, direction),
+                *([ExactValues(self.sample, self.levels(name).subject)] if repeats else []),
+            ]
         if inferred.meaning == columns.DATE:
             return self._date(name, inferred.date_format, direction)
         if inferred.meaning == columns.CODES and inferred.may_be_number:

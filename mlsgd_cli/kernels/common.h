@@ -11,6 +11,16 @@
 #endif
 
 #define INLINE static inline __attribute__((always_inline))
+/* A second copy of the function, with wider vectors, is chosen at load time if the processor has them. Both copies do the
+   same operations in the same order, and so give the same bits. */
+#if defined(__x86_64__) && defined(__GLIBC__) && defined(__has_attribute)
+#if __has_attribute(target_clones)
+#define WIDE_IF_POSSIBLE __attribute__((target_clones("avx2", "default")))
+#endif
+#endif
+#ifndef WIDE_IF_POSSIBLE
+#define WIDE_IF_POSSIBLE
+#endif
 #define RARELY(condition) __builtin_expect(!!(condition), 0)
 #define EACH_BYTE(value) (0x0101010101010101u * (value))
 

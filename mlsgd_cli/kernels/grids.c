@@ -3,7 +3,9 @@
 
 #include "common.h"
 
-enum { MOST_AXES = 3, MOST_CORNERS = 8, MOST_SQUARES = 27 };
+enum { MOST_AXES = 3, MOST_CORNERS = 8, MOST_SQUARES = 27, AT_ONCE = 4 };
+
+typedef double Numbers __attribute__((vector_size(8 * AT_ONCE), aligned(8), may_alias));
 
 typedef struct {
     const int32_t *cells; /* Each row's lowest corner. */
@@ -33,10 +35,16 @@ INLINE void gather(const Grid x, int axes, const double *restrict heights, int64
     corner_offsets(x, axes, offsets);
     for (int64_t row = 0; row < x.count; row++) {
         corner_values(x, axes, row, values);
-        for (int64_t vector = 0; vector < vectors; vector++) {
+        const double *lowest = heights + x.cells[row] * vectors;
+        int64_t vector = 0;
+        for (; vector + AT_ONCE <= vectors; vector += AT_ONCE) {
+            Numbers sum = {0};
+            for (int corner = 0; corner < 1 << axes; corner++) sum += values[corner] * *(const Numbers *)(lowest + offsets[corner] * vectors + vector);
+            for (int at = 0; at < AT_ONCE; at++) sums[(vector + at) * x.count + row] += sum[at];
+        }
+        for (; vector < vectors; vector++) {
             double sum = 0;
-            for (int corner = 0; corner < 1 << axes; corner++)
-                sum += values[corner] * heights[(x.cells[row] + offsets[corner]) * vectors + vector];
+            for (int corner = 0; corner < 1 << axes; corner++) sum += values[corner] * lowest[offsets[corner] * vectors + vector];
             sums[vector * x.count + row] += sum;
         }
     }
@@ -48,10 +56,15 @@ INLINE void scatter(const Grid x, int axes, const double *restrict factors, int6
     corner_offsets(x, axes, offsets);
     for (int64_t row = 0; row < x.count; row++) {
         corner_values(x, axes, row, values);
-        for (int corner = 0; corner < 1 << axes; corner++) {
-            double *restrict own = sums + (x.cells[row] + offsets[corner]) * vectors;
-            for (int64_t vector = 0; vector < vectors; vector++) own[vector] += values[corner] * factors[row * vectors + vector];
+        double *lowest = sums + x.cells[row] * vectors;
+        int64_t vector = 0;
+        for (; vector + AT_ONCE <= vectors; vector += AT_ONCE) {
+            const Numbers own = *(const Numbers *)(factors + row * vectors + vector);
+            for (int corner = 0; corner < 1 << axes; corner++) *(Numbers *)(lowest + offsets[corner] * vectors + vector) += values[corner] * own;
         }
+        for (; vector < vectors; vector++)
+            for (int corner = 0; corner < 1 << axes; corner++)
+                lowest[offsets[corner] * vectors + vector] += values[corner] * factors[row * vectors + vector];
     }
 }
 
@@ -83,13 +96,13 @@ INLINE void squares(const Grid x, int axes, const double *restrict weights, int6
                     : loop(*x, 3, numbers, vectors, sums))
 
 /* X times the heights (corners x vectors), into `sums` (vectors x rows). */
-void gather_grid(const Grid *x, const double *heights, int64_t vectors, double *sums) {
+WIDE_IF_POSSIBLE void gather_grid(const Grid *x, const double *heights, int64_t vectors, double *sums) {
     if (vectors == 1) BY_AXES(gather, heights, 1);
     else BY_AXES(gather, heights, vectors);
 }
 
 /* X' times the factors (rows x vectors), into `sums` (corners x vectors). */
-void scatter_grid(const Grid *x, const double *factors, int64_t vectors, double *sums) {
+WIDE_IF_POSSIBLE void scatter_grid(const Grid *x, const double *factors, int64_t vectors, double *sums) {
     if (vectors == 1) BY_AXES(scatter, factors, 1);
     else BY_AXES(scatter, factors, vectors);
 }

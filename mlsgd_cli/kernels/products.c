@@ -99,14 +99,14 @@ INLINE void all_rows(enum Way way, const Rows x, const double *values, const dou
 }
 
 /* X times the coefficients (width x vectors), into `sums` (rows x vectors). */
-void gather_rows(const Rows *x, const double *coefficients, int64_t vectors, double *sums) {
+WIDE_IF_POSSIBLE void gather_rows(const Rows *x, const double *coefficients, int64_t vectors, double *sums) {
     if (vectors != 1) all_rows(GATHER, *x, x->values, coefficients, vectors, sums);
     else if (x->values) all_rows(GATHER, *x, x->values, coefficients, 1, sums);
     else all_rows(GATHER, *x, NULL, coefficients, 1, sums);
 }
 
 /* X' times the factors (rows x vectors), into `sums` (width x vectors). */
-void scatter_rows(const Rows *x, const double *factors, int64_t vectors, double *sums) {
+WIDE_IF_POSSIBLE void scatter_rows(const Rows *x, const double *factors, int64_t vectors, double *sums) {
     if (vectors != 1) all_rows(SCATTER, *x, x->values, factors, vectors, sums);
     else if (x->values) all_rows(SCATTER, *x, x->values, factors, 1, sums);
     else all_rows(SCATTER, *x, NULL, factors, 1, sums);

@@ -18,6 +18,7 @@ class OffDiagonal(NamedTuple):
     means: Floats  # K x m. The Hessian is the outer product of these, plus a covariance.
     heavy: Ints  # The coordinates, within a class, whose correlations were measured.
     correlations: Floats  # K x h x h.
+    overlap: float = 1.0  # How many of the other coordinates move the margins alike, so that each must step less far.
 
 
 class Curvature(NamedTuple):
@@ -121,13 +122,14 @@ def _inverse_for(curvature: Curvature, number: int, ridge: Floats, damping: floa
     stored, known = curvature.blocks[number], curvature.off_diagonal
     if stored.ndim == 2:
         return _BlockInverse(stored, ridge, damping)
-    means, heavy, correlations = np.zeros_like(stored), np.arange(0), np.empty((0, 0))
+    means, heavy, correlations, overlap = np.zeros_like(stored), np.arange(0), np.empty((0, 0)), 1.0
     if known:
         # The block is inverted again whenever L1 frees or holds one of its coordinates, so it keeps those that need it.
         is_tied = np.square(known.correlations[number]).sum(axis=1) > 1 + _LEAST_SQUARED_CORRELATION
-        means, heavy = known.means[number], known.heavy[is_tied]
+        means, heavy, overlap = known.means[number], known.heavy[is_tied], known.overlap
         correlations = known.correlations[number][np.ix_(is_tied, is_tied)]
     variances = np.maximum(stored - (1 - _MEAN_LEFT_ON_DIAGONAL) * means**2, 0)
     spreads = np.sqrt(variances[heavy])
     block = _BlockInverse(correlations * np.outer(spreads, spreads), ridge[heavy], damping)
+    variances[:-1] *= overlap  # The last is the intercept's.
     return _WideInverse(variances + ridge, means, heavy, block)

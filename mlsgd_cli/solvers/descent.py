@@ -71,10 +71,11 @@ def _is_fast(gains: list[float]) -> bool:
 
 def _steady_remainder(gains: list[float]) -> float | None:
     """What is left to gain at the present rate. None unless the gains, however uneven, have lately halved."""
-    earlier, later = sum(gains[-2 * _STEADY_STEPS : -_STEADY_STEPS]), sum(gains[-_STEADY_STEPS:])
-    if len(gains) < 2 * _STEADY_STEPS or not 2 * later < earlier:
-        return None
-    return later * later / (earlier - later)
+    for steps in _STEADY_STEPS, 3 * _STEADY_STEPS:
+        earlier, later = sum(gains[-2 * steps : -steps]), sum(gains[-steps:])
+        if len(gains) >= 2 * steps and 2 * later < earlier:
+            return later * later / (earlier - later)
+    return None
 
 
 def minimise_kinked(

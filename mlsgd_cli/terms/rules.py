@@ -18,8 +18,9 @@ from mlsgd_cli.terms.term import Term
 def rules_for(terms: Sequence[Term], options: ColumnOptions) -> list[dict[str, Any]]:
     """Return the fields that the settings give each term. Of two penalty factors, the later holds."""
     rules: list[dict[str, Any]] = [{} for _ in terms]
+    spellings = [term.spelling for term in terms]
     for text, factor in options.penalty_factor:
-        for number in _named(text, terms):
+        for number in _named(text, terms, spellings):
             rules[number]["penalty_factor"] = factor
     for setting, names, direction in ("increasing", options.increasing, 1), ("decreasing", options.decreasing, -1):
         for number in (number for name in names for number in _ordered(flag(setting), name, terms)):
@@ -36,9 +37,8 @@ def _main_effects(name: str, terms: Sequence[Term]) -> list[int]:
     return [number for number, column in alone.items() if column in columns]
 
 
-def _named(text: str, terms: Sequence[Term]) -> list[int]:
+def _named(text: str, terms: Sequence[Term], spellings: Sequence[str]) -> list[int]:
     """Find the terms meant by a column, by a term as it is written or as it parses, or by a pattern over either."""
-    spellings = [term.spelling for term in terms]
     wanted = [text]
     with suppress(SettingError):
         wanted += [term.spelling for term in parse_terms(text)]

@@ -72,7 +72,8 @@ class Trainer:
         self._label_spread = float(self.summary.deviation(self.summary.label)[0])
         ordinary_spread = float(self.label_tail.spread[0]) if len(self.label_tail.columns) else self._label_spread
         self._margin_unit = family.label_unit(ordinary_spread)
-        self.method = method_of(params, family, self._margin_unit)
+        has_wide_bases = bool(self._rules.bases) and not self.summary.has_gram
+        self.method = method_of(params, family, self._margin_unit, has_wide_bases=has_wide_bases)
         self.scaling = Scaling.of(self.summary, params, self._rules)
         if self.method.seeks_optimum:
             self.scaling = self.scaling.around(self.tails)

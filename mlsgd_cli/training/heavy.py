@@ -15,6 +15,7 @@ _MOST_HEAVY = 500
 _MOST_CORRELATIONS = 1 << 20  # Of all classes together.
 _SAMPLE_ROWS = 1 << 16
 _DENSE_SAMPLE_ROWS = 1 << 12  # A smooth term's coordinates fill every row.
+_DENSE_OVERLAP = 4.0
 _LEAST_RIDGE = 1e-9  # Of a column's curvature. It orders the columns that have L1 alone.
 
 
@@ -22,6 +23,7 @@ class HeavyColumns(NamedTuple):
     columns: Ints
     fraction: float  # Of the rows, on which their correlations are measured.
     trust: Floats  # What each column's correlations are multiplied by, so that none is 1 by the luck of a sample.
+    overlap: float = 1.0  # As in `OffDiagonal`.
 
     @classmethod
     def none(cls) -> "HeavyColumns":
@@ -46,11 +48,13 @@ class HeavyColumns(NamedTuple):
         classes = len(penalty.l2) // (width + 1)
         count = min(_MOST_HEAVY, math.isqrt(_MOST_CORRELATIONS // classes), len(merit))
         chosen = np.sort(np.argpartition(-merit, count - 1)[:count]) if count else candidates
-        rows = _DENSE_SAMPLE_ROWS if is_dense[candidates[chosen]].any() else _SAMPLE_ROWS
+        rows, overlap = (
+            (_DENSE_SAMPLE_ROWS, _DENSE_OVERLAP) if is_dense[candidates[chosen]].any() else (_SAMPLE_ROWS, 1.0)
+        )
         if summary.rows <= rows:
-            return cls(candidates[chosen], 1.0, np.ones(len(chosen)))
+            return cls(candidates[chosen], 1.0, np.ones(len(chosen)), overlap)
         sampled_rows = rows * share[chosen] / 2  # Two rows differ where either has the level.
-        return cls(candidates[chosen], rows / summary.rows, np.sqrt(sampled_rows / (sampled_rows + 1)))
+        return cls(candidates[chosen], rows / summary.rows, np.sqrt(sampled_rows / (sampled_rows + 1)), overlap)
 
     def sample(self, block: Block) -> Block:
         if self.fraction == 1:

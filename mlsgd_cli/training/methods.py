@@ -20,9 +20,11 @@ class Method(NamedTuple):
     seeks_optimum: bool = True  # False for fixed steps, whose start and coordinates are part of the answer.
 
 
-def method_of(params: FitParams, family: Family, margin_unit: float = 1.0) -> Method:
+def method_of(params: FitParams, family: Family, margin_unit: float = 1.0, *, has_wide_bases: bool = False) -> Method:
     fraction = params.mini_batch_fraction
-    if params.solver == "lbfgs":
+    # Among many smooth terms each pass gains much, and a Newton step would spend dozens before it is judged.
+    prefers_lbfgs = has_wide_bases and params.step_size is None and fraction == 1 and not isinstance(family, Kinked)
+    if params.solver == "lbfgs" or prefers_lbfgs:
         return Method("L-BFGS", partial(minimise_smooth, lbfgs=True))
     if params.step_size is not None:
         judge = method_of(replace(params, step_size=None, mini_batch_fraction=1), family, margin_unit).minimise

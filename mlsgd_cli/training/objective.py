@@ -87,7 +87,7 @@ class Objective:
             return 0
         if self.summary.has_gram and self.rows == 1:
             return min(3 + self.summary.entries // self.summary.rows // 25, 20)
-        return 20
+        return 20 if self.heavy.overlap == 1 else 30
 
     def curvature(self, x: Floats) -> Curvature:
         if self.family.is_quadratic:
@@ -117,7 +117,7 @@ class Objective:
         beside = None
         if not self.summary.has_gram:
             means = [self.scaling.scaled_mean(moments) * np.sqrt(moments.weight / weight) for moments in by_class]
-            beside = OffDiagonal(np.pad(means, [(0, 0), (0, 1)]), self.heavy.columns, correlations)
+            beside = OffDiagonal(np.pad(means, [(0, 0), (0, 1)]), self.heavy.columns, correlations, self.heavy.overlap)
         return Curvature(blocks, partial(self._hessian_times, x), _LEAST_CURVATURE, self.family.is_quadratic, beside)
 
     def hessian(self, x: Floats, chosen: Ints, passes: int) -> Floats | None:

@@ -27,7 +27,7 @@ class Backfit:
     """A model of the sample that gains and loses terms."""
 
     def __init__(self, sample: SearchSample, family: Family, margins: Floats, unit: float, pool: Executor) -> None:
-        self.sample, self.family, self.margins, self.unit, self._pool = sample, family, margins, unit, pool
+        self.sample, self.family, self.margins, self.unit, self.pool = sample, family, margins, unit, pool
         self.components: list[Component] = []
         self._other_freedom = 0.0
         self._largest_effect = unit * (
@@ -57,14 +57,14 @@ class Backfit:
 
     def weighed(self, candidates: Iterable[Component]) -> list[Component]:
         """Give candidates their Hessian, strength and evidence against the present residuals, on all the threads."""
-        return list(self._pool.map(lambda candidate: self.weigh(candidate.diagonalise(self.residuals)), candidates))
+        return list(self.pool.map(lambda candidate: self.weigh(candidate.diagonalise(self.residuals)), candidates))
 
     def weigh(self, component: Component) -> Component:
         return component.weigh(component.scores(self.residuals), self.residuals.noise, self._largest_effect)
 
     def rediagonalise(self) -> None:
         if not self.family.is_quadratic:
-            list(self._pool.map(lambda component: component.diagonalise(self.residuals), self.components))
+            list(self.pool.map(lambda component: component.diagonalise(self.residuals), self.components))
 
     def add(self, component: Component) -> None:
         self.components.append(component)

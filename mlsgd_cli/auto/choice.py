@@ -26,7 +26,7 @@ from mlsgd_cli.terms.request import Request
 
 _MOST_CROSSES = 80
 _MOST_CURVES = 200  # Further columns of numbers stay lines.
-_WORD_VARIANCE = 4.0  # Of a word's coefficient, in units of the margin. It is where the search for a strength starts.
+_WORD_VARIANCE = 16.0  # Of a word's coefficient, in units of the margin. It is where the search for a strength starts.
 _CLEAR_GAIN = 5.0  # In standard errors. No other penalty would make up for it.
 
 
@@ -35,6 +35,7 @@ class Choice(NamedTuple):
     common_strength: float | None  # The regParam, if a term follows it.
     margins: Floats
     is_plain: bool = False
+    freedom: float = 0.0  # The effective number of coefficients.
 
 
 class Outcome(NamedTuple):
@@ -150,7 +151,7 @@ class Chooser:
             if is_text and (words := self._words(column.column, fit)):
                 strengths |= words
                 inferred[number] = replace(column, meaning=columns.WORDS)
-        return Choice(strengths, common, fit.margins), inferred
+        return Choice(strengths, common, fit.margins, freedom=fit.snapshot().freedom), inferred
 
     def _surplus_lines(self, terms: Sequence[Term], residuals: Residuals) -> list[Term]:
         """Of very many columns of numbers, find those that are least related to the label."""
@@ -206,15 +207,18 @@ class Chooser:
         terms = sample.fitted([Text(column, 2, most=most)])
         if not terms:
             return {}
+        strength = fit.residuals.noise / (_WORD_VARIANCE * self.unit**2)
         joint = Joint(self.setting, terms, fit.margins)
-        best = self._beside(joint, fit, fit.residuals.noise / (_WORD_VARIANCE * self.unit**2))
-        best = joint.by_checking_rows(best, least_gain=0.5)
+        best = self._beside(joint, fit, strength)
+        if best.losses.gain_over(fit.residuals.losses) > _CLEAR_GAIN:
+            with_chars = terms + sample.fitted([Chars(column, most=most)])
+            fuller_joint = Joint(self.setting, with_chars, fit.margins)
+            fuller = self._beside(fuller_joint, fit, 2 * strength)  # Each of the two terms has rows of unit length.
+            if fuller.losses.gain_over(best.losses) > 2:
+                terms, joint, best = with_chars, fuller_joint, fuller
+        best = joint.by_checking_rows(best, least_gain=1)
         if best.losses.gain_over(fit.residuals.losses) < 1:
             return {}
-        with_chars = terms + sample.fitted([Chars(column, most=most)])
-        fuller = self._beside(Joint(self.setting, with_chars, fit.margins), fit, best.strength)
-        if fuller.losses.gain_over(best.losses) > 2:
-            terms, best = with_chars, fuller
         fit.absorb(best.margins, best.freedom)
         return dict.fromkeys(terms, best.strength)
 

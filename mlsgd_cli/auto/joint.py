@@ -20,6 +20,8 @@ from mlsgd_cli.training.scaling import Coefficients
 
 _ENTRIES_PER_BLOCK = 400_000
 _MOST_BLOCKS = 2
+_LEAST_COSTLY = 3_000_000
+_STEPS_FROM_ZERO, _STEPS_FROM_NEARBY = 18, 10
 _STRENGTH_STEP, _MOST_STEPS = 4.0, 6
 
 
@@ -50,6 +52,8 @@ class Joint:
         count = min(max(x.size * max(setting.classes - 1, 1) // _ENTRIES_PER_BLOCK, 1), _MOST_BLOCKS)
         bounds = pairwise(np.linspace(0, sample.learning_rows, count + 1).astype(int))
         data = setting.as_dataset([self._rows.take(np.arange(start, end)) for start, end in bounds])
+        # Among many classes it costs more to prove a fit optimal than to make it, so a number of steps must do.
+        self._is_costly = setting.classes > 2 and x.size * setting.classes > _LEAST_COSTLY
         self._rules = self.design.slot_rules(self.columns)
         self.trainer = Trainer(
             data, len(self.columns), setting.classes, setting.params, Reporter(), self._rules, setting.family
@@ -57,6 +61,10 @@ class Joint:
 
     def fit(self, strength: float, start: Coefficients | None = None) -> JointFit:
         sample, params, family, _, _ = self._setting
+        if self._is_costly:
+            params = replace(
+                params, tol=0.0, max_iter=_STEPS_FROM_NEARBY if start and start[0].any() else _STEPS_FROM_ZERO
+            )
         fit = self.trainer.fit(replace(params, reg_param=strength), start)
         margins = self._rows.margins(fit.coefficients, fit.intercepts)
         residuals = Residuals.at(margins, family, sample)
@@ -83,7 +91,7 @@ class Joint:
         """Lower or raise the strength for as long as the checking rows gain so many standard errors."""
         start = fit
         for factor in 1 / _STRENGTH_STEP, _STRENGTH_STEP:
-            for _ in range(_MOST_STEPS):
+            for _ in range(1 if self._is_costly else _MOST_STEPS):
                 moved = self.fit(fit.strength * factor, fit.coefficients)
                 if moved.losses.gain_over(fit.losses) <= least_gain:
                     break

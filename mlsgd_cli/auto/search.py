@@ -33,6 +33,7 @@ _CROSS_EVIDENCE, _KEPT_EVIDENCE = P("CE", 1.0), P("KE", 0.5)
 _BUSY = P("BUSY", 0.25)  # The share of its coordinates that a term must use to be offered more.
 _MOST_REFINED = P("REFINED", 4)
 _MOST_DIRECTIONS = P("MD", 400)
+_MOST_WORK = 50_000_000  # Terms times rows times classes, summed over the rounds.
 _SURE_GAIN = 10.0  # In log likelihood, less the freedom that it took. With less, the checking rows must show a gain.
 
 
@@ -41,6 +42,8 @@ class ForwardSelection:
         self._fit, self._variables, self._most_crosses, self._reporter = fit, variables, most_crosses, reporter
         self._groups: dict[Term, Group] = {}  # The variables behind each term that has been tried.
         self._rejected: set[Group] = set()
+        # Each class has a Hessian of its own to diagonalise, and few rows to settle fine directions by.
+        self._directions = DIRECTIONS if len(fit.margins) <= 4 else DIRECTIONS * 5 // 8
 
     def run(self) -> None:
         fit = self._fit
@@ -52,8 +55,8 @@ class ForwardSelection:
             key=self._evidence_of,
             reverse=True,
         )
-        screen = Screen(ranked[:_MOST_CROSSED] if self._most_crosses else [], fit.sample)
-        idle_rounds = 0
+        screen = Screen(ranked[:_MOST_CROSSED] if self._most_crosses else [], fit.sample, fit.pool)
+        idle_rounds = work = 0
         for number in range(_ROUNDS):
             self._show_progress(1 + number)
             added = self._add_crosses(screen)
@@ -62,9 +65,10 @@ class ForwardSelection:
                 break
             fit.sweep(P("SW", 2))
             self._prune()
+            work += len(fit.components) * fit.margins.size
             if number == 0:
                 self._add_main_effects()
-            if number < 3 or number % 2:
+            if number in (0, 1, 3):
                 fit.rediagonalise()
             latest = fit.snapshot()
             if os.environ.get("DBG"):
@@ -81,12 +85,15 @@ class ForwardSelection:
                 )
             if is_better(latest, best, fit):
                 best, idle_rounds = latest, 0
-            elif (idle_rounds := idle_rounds + 1) == 2:
+            else:
+                idle_rounds += 1
+            if idle_rounds == 2 or work > _MOST_WORK:
                 break
         fit.restore(best)
         self._complete_main_effects()
-        fit.sweep(P("END", 2))
-        self._tune_strengths()
+        fit.sweep(1)
+        if work <= _MOST_WORK:
+            self._tune_strengths()
 
     def _show_progress(self, number: int) -> None:
         self._reporter.progress("Searching", number, _ROUNDS + 1, f"{len(self._fit.components)} terms")
@@ -180,7 +187,7 @@ class ForwardSelection:
             if (
                 group not in in_use
                 and group not in self._rejected
-                and (cross := self._cross(group, int(len(group) == 2)))
+                and (cross := self._cross(group, int(len(group) == 2), self._directions))
             ):
                 candidates.append(cross)
         tried = {self._groups[candidate.term] for candidate in candidates} | {*in_use} | self._rejected

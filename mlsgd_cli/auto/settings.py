@@ -1,7 +1,6 @@
 """Writing the chosen model as the settings that a user could have given."""
 
 import math
-import os
 from dataclasses import replace
 from statistics import median
 
@@ -15,8 +14,9 @@ from mlsgd_cli.terms import Cross, Levels, Term, spelled
 from mlsgd_cli.terms.request import Request
 
 MOST_LEVELS = 100_000
-# A fit of many terms is stopped where the rest of the way is far smaller than the noise in its rows.
-_STOPPING = {"tol": float(os.environ.get("TOL", 5e-4)), "max_iter": 300}
+_MOST_ITERATIONS = 300
+_LOSS_PER_COEFFICIENT = 0.003  # In log likelihood. The noise in the rows costs each coefficient 0.5.
+_TOLERANCES = 3e-4, 1e-2
 
 
 def as_settings(
@@ -55,9 +55,19 @@ def as_settings(
         penalty_factor=(*options.penalty_factor, *((name, factor) for name, factor in factors.items() if factor != 1)),
         max_categories=options.max_categories if "max_categories" in job.given else _max_categories(added),
     )
-    stopping = {name: value for name, value in _STOPPING.items() if added and name not in job.given}
-    params = replace(job.params, reg_param=reg_param, **stopping)  # type: ignore[arg-type]
+    params = replace(job.params, reg_param=reg_param)
+    if added and "tol" not in job.given:
+        params = replace(params, tol=_tolerance(choice.freedom, noise, residuals.losses.learning))
+    if added and "max_iter" not in job.given:
+        params = replace(params, max_iter=_MOST_ITERATIONS)
     return replace(job, columns=chosen, params=params, auto=False, max_crosses=None, max_bins=None)
+
+
+def _tolerance(freedom: float, noise: float, loss: float) -> float:
+    """Stop a fit of many terms where the rest of the way is far smaller than the noise in its rows."""
+    lowest, highest = _TOLERANCES
+    wanted = _LOSS_PER_COEFFICIENT * freedom * noise / loss if loss > 0 else lowest
+    return float(f"{min(max(wanted, lowest), highest):.1g}")
 
 
 def _rounded(value: float) -> float:

@@ -13,6 +13,7 @@ from mlsgd_cli.training.summary import Summary
 
 _MOST_HEAVY = 500
 _MOST_CORRELATIONS = 1 << 20  # Of all classes together.
+_MOST_SPARSE_CLASSES = 16  # Each class has few rows of its own, so among many the first correlations soon mislead.
 _SAMPLE_ROWS = 1 << 16
 _DENSE_SAMPLE_ROWS = 1 << 12  # A smooth term's coordinates fill every row.
 _DENSE_OVERLAP = 4.0
@@ -46,6 +47,8 @@ class HeavyColumns(NamedTuple):
         share[is_dense[candidates]] = 1
         merit = share / (penalty.l2[candidates] / curvature[candidates] + _LEAST_RIDGE)
         classes = len(penalty.l2) // (width + 1)
+        if classes > _MOST_SPARSE_CLASSES and not is_dense.any():
+            return cls.none()
         count = min(_MOST_HEAVY, math.isqrt(_MOST_CORRELATIONS // classes), len(merit))
         chosen = np.sort(np.argpartition(-merit, count - 1)[:count]) if count else candidates
         rows, overlap = (

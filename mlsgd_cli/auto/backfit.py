@@ -30,11 +30,7 @@ class Backfit:
         self.sample, self.family, self.margins, self.unit, self.pool = sample, family, margins, unit, pool
         self.components: list[Component] = []
         self._other_freedom = 0.0
-        self._largest_effect = unit * (
-            float(__import__("os").environ.get("LE", 2))
-            if family.link.name == "identity" and not family.classifies
-            else 6
-        )
+        self._largest_effect = unit * (2 if family.link.name == "identity" and not family.classifies else 6)
         self._longest_step = _LONGEST_STEP * unit * (0.4 if family.link.name == "identity" else 1)
         self.residuals = Residuals.at(margins, family, sample)
         self.sweep(0 if family.is_multinomial else 4)
@@ -70,11 +66,10 @@ class Backfit:
         self.components.append(component)
         self._update(component, chooses_strength=False, is_replacement=False)
 
-    def replace(self, old: Component, options: Callable[[], Sequence[Component]]) -> None:
-        """Put the best of some options in a term's place, unless the term itself is better."""
+    def swap(self, old: Component, options: Callable[[], Iterable[Component]]) -> None:
+        """Put the best of some diagonalised options in a term's place, unless the term itself is better."""
         self.drop(old)
-        best = max([self.weigh(old), *options()], key=lambda option: option.log_evidence)
-        best.is_required = old.is_required
+        best = max(map(self.weigh, [old, *options()]), key=lambda option: option.log_evidence)
         self.components.append(best)
         self._update(best, chooses_strength=False, is_replacement=True)
 
@@ -84,6 +79,14 @@ class Backfit:
         component.coordinates = np.zeros_like(component.coordinates)
         self.margins += change
         self.residuals.values -= self.residuals.curvature_times(change)
+
+    def is_borne_out(self, component: Component) -> bool:
+        """Whether the checking rows are fitted better with a term than without it."""
+        split, y = self.sample.learning_rows, self.sample.rows.y
+        without = (self.margins - self._centred(component.margins(component.coordinates)))[:, split:]
+        with np.errstate(over="ignore", invalid="ignore"):
+            losses = self.family.value_and_slope(np.ascontiguousarray(without), y[split:])[0]
+        return bool(losses @ self.sample.rows.weight[split:] > self.residuals.losses.checking.sum())
 
     def sweep(self, times: int, *, chooses_strengths: bool = True) -> None:
         """Update the intercept and then each term. A sweep that raises the objective is cut back."""

@@ -14,7 +14,7 @@ from mlsgd_cli.auto.components import MOST_FEATURES, Component
 from mlsgd_cli.auto.joint import Joint, JointFit, JointSetting
 from mlsgd_cli.auto.leaks import warn_of_leaks
 from mlsgd_cli.auto.residuals import Residuals
-from mlsgd_cli.auto.search import ForwardSelection, is_better
+from mlsgd_cli.auto.search import is_better, select_terms
 from mlsgd_cli.auto.variables import Candidates, Variable
 from mlsgd_cli.columns.date_clues import settled_format
 from mlsgd_cli.core import Reporter, flag, folded, listing, matching_names
@@ -132,7 +132,7 @@ class Chooser:
             fit.add(*fit.weighed([self._required(term, is_users=term in kept)]))
             fit.linearise()
         most_crosses = _MOST_CROSSES if self.job.max_crosses is None else self.job.max_crosses
-        ForwardSelection(fit, variables, most_crosses, self.reporter).run()
+        select_terms(fit, variables, most_crosses, self.reporter)
         strengths: dict[Term, float | None] = {
             component.term: None if component.is_pinned else component.strength for component in fit.components
         }

@@ -16,6 +16,7 @@ from mlsgd_cli.columns.words import words_of
 from mlsgd_cli.core import InputError
 from mlsgd_cli.data import Floats, Kind, Place
 from mlsgd_cli.terms import Findings
+from mlsgd_cli.terms.smooth import KNOTS
 
 NUMBER, CODES, LEVELS, DATE, WORDS, VECTOR = "number", "codes", "levels", "date", "words", "vector"
 ROW_NAME, UNCLEAR_DATE, EMPTY = "row ids", "unclear dates", "constant"
@@ -33,6 +34,7 @@ class InferredColumn:
     distinct: int = 0
     may_be_number: bool = False  # It was taken for codes by its effects alone, and so is tried as a number too.
     has_repeats: bool = False  # It has many values, and most rows share theirs with another.
+    is_whole: bool = False
     may_be_words: bool = False  # Its levels are short phrases, and new rows will often bring new ones.
     date_format: str | None = None
 
@@ -56,7 +58,11 @@ def _of_numbers(name: str, sample: SearchSample, residuals: Residuals) -> Inferr
     rows, counts = len(codes), np.bincount(codes)
     is_whole = not (values % 1).any()
     inferred = InferredColumn(
-        name, NUMBER, len(values), has_repeats=len(values) > 49 and 2 * int((counts == 1).sum()) < rows
+        name,
+        NUMBER,
+        len(values),
+        is_whole=is_whole,
+        has_repeats=len(values) > KNOTS and 2 * int((counts == 1).sum()) < rows,
     )
     if len(values) < (2 if is_known.all() else 1):
         return replace(inferred, meaning=EMPTY)

@@ -18,10 +18,9 @@ from mlsgd_cli.terms import Cross, Design, Smooth, Term
 from mlsgd_cli.terms.cross import encoded_once
 from mlsgd_cli.terms.surface import pure_basis
 
-DIRECTIONS = int(
-    __import__("os").environ.get("DIR", 64)
-)  # Of a basis, those that are kept at first. The rest vary too little to tell a term's worth by.
+DIRECTIONS = 64  # Of a basis, those that are kept at first. The rest vary too little to tell a term's worth by.
 MOST_FEATURES = 400  # Of a term that has no basis and is not one-hot.
+_ROUGHNESS_COST = 1.5  # In log evidence. A smooth curve is easier to read, so it wins a near tie.
 _LARGEST_TABLE = 1 << 12
 
 
@@ -130,6 +129,7 @@ class Component:
         self.log_evidence, strength = evidence_for(
             scores, self.curvatures, noise, self.most_variance * noise / largest_effect**2
         )
+        self.log_evidence -= _ROUGHNESS_COST if isinstance(self.term, Smooth) and self.term.is_rough else 0
         self.strength = self.strength if self.is_pinned else strength
         return self
 

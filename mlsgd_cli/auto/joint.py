@@ -46,6 +46,7 @@ class Joint:
 
     def __init__(self, setting: JointSetting, terms: Sequence[Term], offset: Floats | None) -> None:
         sample, self.design = setting.sample, Design(tuple(terms))
+        offset = offset[0] if offset is not None and offset.shape[:-1] == (1,) else offset
         x = self.design.encode(sample.frame)
         self.columns = np.arange(x.width) if x.width <= x.size // 16 else np.union1d(x.used_columns(), [0])
         self._setting, self._rows = setting, replace(sample.rows, x=x.take_columns(self.columns), offset=offset)

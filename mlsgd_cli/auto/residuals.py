@@ -1,6 +1,5 @@
 """The loss of the search's sample under some margins: its quadratic model, and how it stands on the checking rows."""
 
-import os
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -11,7 +10,7 @@ from mlsgd_cli.auto.sample import SearchSample
 from mlsgd_cli.data import Floats
 from mlsgd_cli.families.family import Family
 
-_A = float(os.environ.get("A", 0.25))
+_CHECKED_SHARE = 0.25
 _MOST_SURPRISE = 6.0  # The most that a row's squared slope may exceed what its curvature leads one to expect.
 
 
@@ -51,10 +50,10 @@ class Residuals:
             squares = slopes * slopes
             by_row = squares.sum(axis=0), curvatures.sum(axis=0), weights
             dispersion = _dispersion(*(values[:split] for values in by_row))
-            if sample.is_random:  # A fit has absorbed some of its own rows' noise, which the checking rows still show.
+            if sample.is_random and not family.classifies:
+                # A fit has absorbed some of its own rows' noise, which the checking rows still show.
                 checked = np.clip(_dispersion(*(values[split:] for values in by_row)), dispersion, 4 * dispersion)
-                a = 0 if family.classifies else _A
-                dispersion = dispersion ** (1 - a) * checked**a
+                dispersion = float(dispersion ** (1 - _CHECKED_SHARE) * checked**_CHECKED_SHARE)
             if not family.is_quadratic:
                 # A row that the model is sure of, and wrong about, has a large slope and no curvature.
                 curvatures = np.maximum(curvatures, squares / (_MOST_SURPRISE * dispersion or 1.0))

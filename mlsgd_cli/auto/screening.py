@@ -3,19 +3,17 @@
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from itertools import combinations
-from typing import TypeAlias
 
 import numpy as np
 
 from mlsgd_cli.auto.residuals import Residuals
 from mlsgd_cli.auto.sample import SearchSample
-from mlsgd_cli.auto.variables import Variable
+from mlsgd_cli.auto.variables import Group, Variable
 from mlsgd_cli.data import Floats, Ints
 from mlsgd_cli.kernels.products import scatter_pairs
 from mlsgd_cli.matrix import Indexed
 from mlsgd_cli.terms import Smooth, Term
 
-Group: TypeAlias = tuple[Variable, ...]  # The variables of a cross.
 _MOST_IN_PAIRS, _MOST_IN_TRIPLES = 24, 8  # Ranges or levels of one variable. The rarer levels share the last.
 _MOST_THIRDS = 20
 _STRENGTHS = 0.1, 1, 10  # In units of a cell's mean curvature.

@@ -60,7 +60,11 @@ def as_settings(
         params = replace(params, tol=_tolerance(choice.freedom, noise, residuals.losses.learning))
     if added and "max_iter" not in job.given:
         params = replace(params, max_iter=_MOST_ITERATIONS)
-    return replace(job, columns=chosen, params=params, auto=False, max_crosses=None, max_bins=None)
+    return without_search(replace(job, columns=chosen, params=params))
+
+
+def without_search(job: TrainJob) -> TrainJob:
+    return replace(job, auto=False, max_crosses=None, max_bins=None)
 
 
 def _tolerance(freedom: float, noise: float, loss: float) -> float:

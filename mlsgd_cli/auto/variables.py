@@ -1,7 +1,7 @@
 """The candidate terms of each column: its main effects, and the factors that it can bring to a cross."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -40,6 +40,9 @@ class Variable:
         return next(iter(self.sample.fitted([self.subject])), None)
 
 
+Group: TypeAlias = tuple[Variable, ...]  # One variable, or those of a cross.
+
+
 @dataclass(eq=False)
 class ExactValues(Variable):
     """The values of a number as levels, beside its curve. A latitude, for one, may be the code of an address."""
@@ -66,7 +69,7 @@ class Curved(Variable):
         )
 
     def factor(self, resolution: int) -> Term | None:
-        return next(iter(self._curves(FACTOR_KNOTS[resolution], is_rough=not __import__("os").environ.get("SM"))), None)
+        return next(iter(self._curves(FACTOR_KNOTS[resolution], is_rough=True)), None)
 
 
 @dataclass(eq=False)
@@ -102,11 +105,10 @@ class Candidates(NamedTuple):
         """Return the column's variables. `direction` is 1 or -1 if its effect must be monotone, and otherwise 0."""
         name = inferred.column
         if inferred.meaning == columns.NUMBER:
-            repeats = inferred.has_repeats and not (direction or self.most_bins)
-            return [
-                self._number(inferred, direction),
-                *([ExactValues(self.sample, self.levels(name).subject)] if repeats else []),
-            ]
+            variables = [self._number(inferred, direction)]
+            if inferred.has_repeats and not (direction or self.most_bins):
+                variables.append(ExactValues(self.sample, self.levels(name).subject, is_crossed=inferred.is_whole))
+            return variables
         if inferred.meaning == columns.DATE:
             return self._date(name, inferred.date_format, direction)
         if inferred.meaning == columns.CODES and inferred.may_be_number:

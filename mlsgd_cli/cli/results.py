@@ -17,12 +17,13 @@ if TYPE_CHECKING:
     from mlsgd_cli.metrics.gates import Verdict
     from mlsgd_cli.model import Model
     from mlsgd_cli.monitoring.drift import Drift
-    from mlsgd_cli.prepare.auto_search import AutoSummary
+    from mlsgd_cli.prepare.auto_summary import AutoSummary
     from mlsgd_cli.scoring.evaluation import Evaluation
 
 
 _MOST_CLASSES_SHOWN = 12
 _MOST_NAMES_SHOWN = 6
+_MOST_TERMS_SHOWN = 2
 _MOST_COLUMNS_SHOWN = 30
 
 
@@ -47,6 +48,7 @@ def trained_sections(trained: TrainResult) -> list[Section]:
     return non_empty(
         _search_section(trained.grid),
         _auto_section(trained.auto),
+        *_effect_sections(trained),
         model_section(trained.model),
         _metrics_section(assessments),
         _champion_section(trained.comparison),
@@ -130,11 +132,20 @@ def _auto_section(auto: AutoSummary | None) -> Section:
     if auto is None:
         return Section("Auto", [])
     rows = [(f"read as {meaning}", _first_few(names)) for meaning, names in auto.columns.items()]
-    rows += [(kind, _first_few(terms)) for kind, terms in auto.terms.items() if terms]
+    rows += [(kind, _first_few(terms, _MOST_TERMS_SHOWN)) for kind, terms in auto.terms.items() if terms]
+    rows += [("left out", f"{', '.join(names)}: {reason}") for reason, names in auto.left_out.items()]
     scores = f"{shown(auto.chosen)}, against {shown(auto.plain)} for the plain model"
     return Section("Auto", [*rows, (auto.metric, f"{scores}, on {auto.checking_rows:,} checking rows")])
 
 
-def _first_few(names: Sequence[str]) -> str:
-    text = ", ".join(names[:_MOST_NAMES_SHOWN])
-    return text if len(names) <= _MOST_NAMES_SHOWN else f"{text} and {len(names) - _MOST_NAMES_SHOWN} more"
+def _effect_sections(trained: TrainResult) -> list[Section]:
+    if trained.auto is None:
+        return []
+    from mlsgd_cli.cli.effects_view import effect_sections
+
+    return effect_sections(trained.model)
+
+
+def _first_few(names: Sequence[str], most: int = _MOST_NAMES_SHOWN) -> str:
+    text = ", ".join(names[:most])
+    return text if len(names) <= most else f"{text} and {len(names) - most} more"

@@ -106,6 +106,8 @@ def print_sections(sections: Sequence[Section]) -> None:
 
 def _plain(cell: object) -> str:
     """Return a cell for a program to read: numbers keep all their digits and have no separators."""
+    if isinstance(cell, Sketch):
+        return cell.effect
     return repr(cell) if isinstance(cell, float) or type(cell) is int else shown(cell)
 
 
@@ -115,6 +117,13 @@ class Bar(NamedTuple):
     share: float  # From -1 to 1.
 
 
+class Sketch(NamedTuple):
+    """A cell that a terminal draws as two lines of blocks. A pipe gets the first."""
+
+    effect: str
+    rows: str
+
+
 def rich_table(section: Section) -> "Table":
     from rich.table import Table
     from rich.text import Text
@@ -122,6 +131,8 @@ def rich_table(section: Section) -> "Table":
     def drawn(cell: object) -> Text:
         if isinstance(cell, Bar):
             return Text("█" * round(20 * abs(cell.share)) or "▏", style="cyan" if cell.share > 0 else "magenta")
+        if isinstance(cell, Sketch):
+            return Text.assemble((cell.effect, "cyan"), "\n", (cell.rows, "dim"))
         return Text(shown(cell, section.digits), style={"FAILED": "bold red", "passed": "green"}.get(str(cell), ""))
 
     table = Table(box=None, show_header=bool(section.header), header_style="dim", padding=(0, 0, 0, 2))

@@ -141,6 +141,14 @@ def audit_dates(
             census.faults[finding, column] = fault(is_bad, _OTHER_ORDER)
 
 
+def are_no_dates(texts: pa.Array, date_format: str | None) -> Bools:
+    """Mark the texts that are neither gaps nor dates in the given layout or, without one, in any order."""
+    is_unread = read_dates(texts, date_format).is_unreadable
+    for order in () if date_format or not is_unread.any() else _RULED_OUT.values():
+        is_unread[is_unread] = read_dates(texts.filter(is_unread), order).is_unreadable
+    return is_unread
+
+
 def settled_format(column: str, census: Census) -> str | None:
     """Return the one order that reads every date, or None if no date depends on it."""
     if (Finding.ORDERLESS_DATE, column) not in census.faults:

@@ -22,10 +22,11 @@ from mlsgd_cli.scoring.measuring import EvaluationSet, losses_beside_baseline, s
 from mlsgd_cli.settings.deciding import Thresholds
 from mlsgd_cli.settings.fitting import FitParams
 from mlsgd_cli.training.fit import Fit, Trainer
+from mlsgd_cli.training.purity import purified
 
 if TYPE_CHECKING:
     from mlsgd_cli.fitting.cross_validation import GridResult
-    from mlsgd_cli.prepare.auto_search import AutoSummary
+    from mlsgd_cli.prepare.auto_summary import AutoSummary
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,7 @@ def fit_and_judge(
 def _fit(data: TrainingSet, trainer: Trainer, params: FitParams, reporter: Reporter) -> tuple[Fit, Model]:
     if not data.job.standard_errors:
         fit = trainer.fit(params, data.start)
-        return fit, data.fitted_model(fit, params, trainer)
+        return fit, purified(data.fitted_model(fit, params, trainer), data.training_blocks, trainer.summary.rows)
     from mlsgd_cli.training.inference import TOLERANCE
 
     fit = trainer.fit(replace(params, tol=min(params.tol, TOLERANCE)), data.start)

@@ -44,7 +44,15 @@ def build_training_set(runtime: Runtime, job: TrainJob, folds: int = 1) -> Train
     if job.auto:
         from mlsgd_cli.prepare.auto_search import choose_terms
 
-        job, auto = choose_terms(runtime, training, job)
+        def with_gaps(values: Sequence[str]) -> Runtime:
+            return replace(runtime, read=runtime.read.with_null_values(tuple(values)))
+
+        job, searched, auto = choose_terms(
+            runtime, training, job, lambda gaps: _open_training(with_gaps(gaps), job, initial)
+        )
+        if validation and searched is not training:
+            validation = _open_validation(with_gaps(searched.options.null_values), job, searched)
+        training = searched
 
     # The champion scores the input that the new model will be judged on, as that is read.
     extra = ExtraColumns(label_col=job.columns.label_col, weight_col=job.columns.weight_col, kept=job.columns.id_cols)

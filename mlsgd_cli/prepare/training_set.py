@@ -26,7 +26,7 @@ from mlsgd_cli.training.folds import HELD_OUT
 from mlsgd_cli.training.scaling import Coefficients
 
 if TYPE_CHECKING:
-    from mlsgd_cli.prepare.auto_search import AutoSummary
+    from mlsgd_cli.prepare.auto_summary import AutoSummary
 
 FoldFilter: TypeAlias = Callable[[Ints], Bools]  # From the rows' folds to whether a model learns from each row.
 

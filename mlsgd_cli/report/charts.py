@@ -2,13 +2,16 @@
 
 import io
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, ClassVar, TypeVar
 
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
@@ -17,14 +20,17 @@ from mlsgd_cli.core import SharedContext
 from mlsgd_cli.data import Floats
 from mlsgd_cli.fitting.cross_validation import GridResult
 from mlsgd_cli.metrics.deciles import Decile
-from mlsgd_cli.metrics.profile import Distribution
 from mlsgd_cli.metrics.ranking import ThresholdCurve
 from mlsgd_cli.report.coefficients import CoefficientPath
+from mlsgd_cli.report.cross_maps import CrossMap
+from mlsgd_cli.report.effects import Line
 
 Drawn = TypeVar("Drawn")
 _COLOURS = "#2563eb #d97706 #059669 #dc2626 #7c3aed #0891b2 #db2777 #65a30d #78350f #475569".split()  # noqa: SIM905
 _GUIDE = "#94a3b8"
 _DASHED: dict[str, Any] = {"color": _GUIDE, "linestyle": "--", "linewidth": 1}
+_EMPTY = "#d4d9e0"
+_SHADES = 25
 _MOST_POINTS = 400
 _STYLE: dict[Any, object] = {
     "svg.fonttype": "none",
@@ -153,21 +159,48 @@ def residual_charts(sample: Floats) -> list[Chart]:
     return [scatter.chart("Residuals", note), spread.chart("Spread of the residuals", note)]
 
 
-def effect_chart(column: str, grid: Any, effects: Mapping[str, Floats], rows: Distribution, note: str) -> Chart:
+def effect_chart(line: Line, least_reach: float) -> Chart:
     """Draw each class's effect along a grid of numbers or times, over a histogram of the training rows."""
-    canvas = _Canvas("", "effect on the margin")
+    canvas, grid, rows, note = _Canvas("", "effect on the margin"), line.grid, line.rows, line.note
     if rows.range and len(grid) > 1:
         edges = np.array([min(grid[0], rows.edges[0]), *rows.edges, max(grid[-1], rows.edges[-1])])
         heights = np.array(rows.counts[:-1]) / np.maximum(np.diff(edges), (edges[-1] - edges[0]) / 50)
         behind = canvas.axes.get_xaxis_transform()
         canvas.axes.stairs(0.35 * heights / heights.max(), edges, fill=True, color="#dbe2ec", transform=behind)
         note = f"Grey shows where the training rows lie. {note}"
-    elif grid.dtype.kind == "M":
-        canvas.axes.xaxis.set_major_formatter(ConciseDateFormatter(AutoDateLocator()))
+    _few_ticks(canvas.axes.xaxis, grid)
     canvas.axes.axhline(0, **_DASHED)
-    for name in sorted(effects, key=lambda name: -float(effects[name].std()))[: len(_COLOURS)]:
-        canvas.line(grid, effects[name], name, marker="o" if len(grid) <= 32 else "")
-    return canvas.chart(column, note)
+    for name, effects in islice(line.effects.items(), len(_COLOURS)):
+        canvas.line(grid, effects, name, marker="o" if len(grid) <= 32 else "")
+    low, high = canvas.axes.get_ylim()
+    spare = max(least_reach - (high - low), 0) / 2
+    canvas.axes.set_ylim(low - spare, high + spare)
+    return canvas.chart(line.title, note)
+
+
+def map_svg(found: CrossMap) -> str:
+    """Draw a cross of two curves. Where it has no effects, the grey background shows."""
+    canvas = _Canvas("", "")
+    canvas.axes.set_facecolor(_EMPTY)
+    canvas.axes.grid(visible=False)
+    colours = LinearSegmentedColormap.from_list("effects", [_COLOURS[1], "white", _COLOURS[0]])
+    levels = np.linspace(-found.largest, found.largest, _SHADES + 1)
+    canvas.axes.contourf(
+        found.across.points, found.down.points, np.ma.masked_invalid(found.effects), levels, cmap=colours
+    )
+    _few_ticks(canvas.axes.xaxis, found.across.points)
+    _few_ticks(canvas.axes.yaxis, found.down.points)
+    return canvas.chart("").svg
+
+
+def _few_ticks(axis: Axis, grid: Any) -> None:
+    """Leave room for long numbers and dates."""
+    if grid.dtype.kind == "M":
+        locator = AutoDateLocator(minticks=2, maxticks=6)
+        axis.set_major_locator(locator)
+        axis.set_major_formatter(ConciseDateFormatter(locator))
+    else:
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
 
 
 def objective_chart(history: Sequence[float]) -> Chart:

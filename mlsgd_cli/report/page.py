@@ -8,7 +8,7 @@ from mlsgd_cli.fitting.final_fit import TrainResult
 from mlsgd_cli.io.atomic import Output
 from mlsgd_cli.report import charts
 from mlsgd_cli.report.coefficients import CoefficientPath, inference_table, largest_coefficients
-from mlsgd_cli.report.effects import effects_of
+from mlsgd_cli.report.effect_panels import column_panels, cross_panels
 from mlsgd_cli.report.fields import inference_summary
 from mlsgd_cli.report.rendering import write_page
 from mlsgd_cli.scoring.evaluation import Evaluation
@@ -50,7 +50,8 @@ def _content(evaluation: Evaluation) -> dict[str, Any]:
         "settings": _settings(evaluation),
         "charts": _measured_charts(evaluation),
         "terms": largest_coefficients(model, _MOST_TERMS) if model else (),
-        "effects": effects_of(model) if model else (),
+        "effects": column_panels(model) if model else (),
+        "crosses": cross_panels(model) if model else (),
         "inference": inference_table(model, model.inference) if model and model.inference else None,
     }
 

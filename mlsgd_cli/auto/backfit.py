@@ -80,13 +80,19 @@ class Backfit:
         self.margins += change
         self.residuals.values -= self.residuals.curvature_times(change)
 
-    def is_borne_out(self, component: Component) -> bool:
-        """Whether the checking rows are fitted better with a term than without it."""
-        split, y = self.sample.learning_rows, self.sample.rows.y
+    def rows_behind(self, component: Component) -> float:
+        """Count the learning rows that a term's effect effectively falls on."""
+        effects = self._centred(component.margins(component.coordinates))[:, : self.sample.learning_rows]
+        squares = ((effects / (np.abs(effects).max() or 1.0)) ** 2).sum(axis=0)
+        return float(squares.sum() ** 2 / (squares @ squares or 1.0))
+
+    def checked_gain(self, component: Component) -> float:
+        """How much better the checking rows are fitted with a term than without it, in standard errors."""
+        split, rows = self.sample.learning_rows, self.sample.rows
         without = (self.margins - self._centred(component.margins(component.coordinates)))[:, split:]
         with np.errstate(over="ignore", invalid="ignore"):
-            losses = self.family.value_and_slope(np.ascontiguousarray(without), y[split:])[0]
-        return bool(losses @ self.sample.rows.weight[split:] > self.residuals.losses.checking.sum())
+            losses = self.family.value_and_slope(np.ascontiguousarray(without), rows.y[split:])[0]
+        return self.residuals.losses.gain_over(Losses(0.0, losses * rows.weight[split:]))
 
     def sweep(self, times: int, *, chooses_strengths: bool = True) -> None:
         """Update the intercept and then each term. A sweep that raises the objective is cut back."""

@@ -16,11 +16,12 @@ from mlsgd_cli.solvers.optimality import minimise_quadratic
 from mlsgd_cli.solvers.penalty import Penalty
 from mlsgd_cli.terms import Cross, Design, Smooth, Term
 from mlsgd_cli.terms.cross import encoded_once
+from mlsgd_cli.terms.smooth import KNOTS
 from mlsgd_cli.terms.surface import pure_basis
 
 DIRECTIONS = 64  # Of a basis, those that are kept at first. The rest vary too little to tell a term's worth by.
 MOST_FEATURES = 400  # Of a term that has no basis and is not one-hot.
-_ROUGHNESS_COST = 1.5  # In log evidence. A smooth curve is easier to read, so it wins a near tie.
+_ROUGHNESS_COST = 2.5  # In log evidence. A curve that is smooth and has few knots reads better, so it wins a near tie.
 _LARGEST_TABLE = 1 << 12
 
 
@@ -129,7 +130,8 @@ class Component:
         self.log_evidence, strength = evidence_for(
             scores, self.curvatures, noise, self.most_variance * noise / largest_effect**2
         )
-        self.log_evidence -= _ROUGHNESS_COST if isinstance(self.term, Smooth) and self.term.is_rough else 0
+        if isinstance(self.term, Smooth):
+            self.log_evidence -= _ROUGHNESS_COST * (self.term.is_rough + 2 * ((self.term.requested or 0) > KNOTS))
         self.strength = self.strength if self.is_pinned else strength
         return self
 

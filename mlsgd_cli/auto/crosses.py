@@ -14,6 +14,7 @@ from mlsgd_cli.terms.surface import can_be_pure
 _TRIED, _ADDED = 18, 12  # Crosses in each round.
 _MOST_EXTENDED = 12  # Pairs that are tried with a third variable.
 _MANY_LEVELS, _MOST_OF_MANY_LEVELS = 24, 12
+_SMALL_SAMPLE = 1500
 _CROSS_EVIDENCE = 1.0
 _HOPELESS_EVIDENCE = 0.2  # A cross with less is not tried again.
 _BUSY = 0.25  # The share of its coordinates that a term must use to be offered more.
@@ -41,7 +42,7 @@ class Crosses:
         pairs = sorted(self._selection.in_use(2), key=lambda pair: -in_use[pair].log_evidence)[:_MOST_EXTENDED]
         known = {*in_use, *self._hopeless}
         screened = (group for group in self._screen.promising(self._fit.residuals, pairs) if group not in known)
-        crosses = (self._cross(group, int(len(group) == 2), self._first_directions) for group in screened)
+        crosses = map(self._first_try, screened)
         candidates = list(islice(filter(None, crosses), _TRIED))
         known |= {*map(self._selection.group_of, candidates)}
         candidates += filter(
@@ -50,6 +51,13 @@ class Crosses:
         added = self._selection.add_best(candidates, _CROSS_EVIDENCE, min(room, _ADDED))
         self._hopeless |= {self._selection.group_of(own) for own in candidates if own.log_evidence < _HOPELESS_EVIDENCE}
         return added
+
+    def _first_try(self, group: Group) -> Component | None:
+        if len(group) > 2:
+            return self._cross(group, 0, self._first_directions)
+        if self._fit.margins.size < _SMALL_SAMPLE:  # There is time to look for what only a fine grid shows.
+            return self._cross(group, 2, 3 * self._first_directions)
+        return self._cross(group, 1, self._first_directions)
 
     def _of_many_levels(self, pairs_in_use: Sequence[Group]) -> list[Group]:
         """List the crosses of levels that the screen's coarse grid would not do justice to."""

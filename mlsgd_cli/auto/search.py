@@ -14,6 +14,7 @@ _ROUNDS = 8
 _MOST_CROSSED = 40  # Variables.
 _KEPT_EVIDENCE = 0.5  # Of a cross.
 _DOUBTFUL_EVIDENCE = 5.0  # A cross with less stays only if the checking rows gain by it.
+_FEW_ROWS = 6  # A term that rests on fewer may be fitting outliers, so several checking rows must gain by it.
 _SURE_GAIN = 10.0  # In log likelihood, less the freedom that it took.
 _MOST_WORK = 50_000_000  # Terms times rows times classes, summed over the rounds.
 
@@ -72,7 +73,9 @@ def _prune(selection: Selection) -> None:
 def _drop_doubtful(selection: Selection) -> None:
     fit = selection.fit
     for group, component in selection.in_use().items():
-        if len(group) > 1 and component.log_evidence < _DOUBTFUL_EVIDENCE and not fit.is_borne_out(component):
+        is_weak = len(group) > 1 and component.log_evidence < _DOUBTFUL_EVIDENCE
+        least_gain = 1.5 if fit.rows_behind(component) < _FEW_ROWS else 0 if is_weak else None
+        if least_gain is not None and fit.checked_gain(component) <= least_gain:
             fit.drop(component)
             fit.linearise()
 

@@ -117,9 +117,7 @@ def _line(model: Model, numbers: list[int], spread: float) -> Line | None:
     if any(isinstance(term, Smooth) for term in terms.values()):
         for number in [number for number, term in terms.items() if isinstance(term, Levels)]:
             size = term_spreads(model)[number].max()
-            note = (
-                f"Its {terms.pop(number).size:,} exact values add effects of their own, with a spread of {size:.3g}. "
-            )
+            note = f"Its {terms.pop(number).size:,} exact values add effects of their own, with a spread of {shown_point(size)}. "
     rows = distribution_of(model, column)
     grid = grid_along(list(terms.values()), rows) if rows else None
     if grid is None or rows is None:

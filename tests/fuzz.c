@@ -3,6 +3,7 @@
 
 #include <assert.h>
 
+#include "grids.c"
 #include "products.c"
 #include "readers.c"
 #include "strings.c"
@@ -208,13 +209,36 @@ static void fuzz_matrices(void) {
     }
 }
 
+/* The corners of a row add up to 1, and gather and scatter are each other's transposes. */
+static void fuzz_grid(void) {
+    const int64_t count = below(MOST), width = 1 + below(MOST), vectors = 1 + below(10);
+    int32_t *cells = exactly(4 * count);
+    Grid x = {cells, count, below(MOST_AXES + 1), {0}, {0}};
+    int64_t corners = width, moments = 1;
+    for (int64_t row = 0; row < count; row++) cells[row] = below(width);
+    for (int axis = 0; axis < x.axes; axis++, moments *= 3) {
+        double *shares = exactly(8 * count);
+        for (int64_t row = 0; row < count; row++) shares[row] = below(5) / 4.0;
+        x.shares[axis] = shares, corners += x.steps[axis] = below(5);
+    }
+    double *heights = whole_numbers(corners * vectors), *factors = whole_numbers(count * vectors), difference = 0;
+    double *gathered = calloc(count * vectors, 8), *scattered = calloc(corners * vectors, 8), *squared = calloc(width * moments, 8);
+    gather_grid(&x, heights, vectors, gathered), scatter_grid(&x, factors, vectors, scattered);
+    scatter_grid_squares(&x, factors, squared);
+    for (int64_t at = 0; at < count * vectors; at++) difference += factors[at] * (1 + gathered[at % vectors * count + at / vectors]);
+    for (int64_t at = 0; at < corners * vectors; at++) difference -= scattered[at] * (1 + heights[at]);
+    assert(difference == 0);
+    for (int axis = 0; axis < x.axes; axis++) free((void *)x.shares[axis]);
+    free(cells), free(heights), free(factors), free(gathered), free(scattered), free(squared);
+}
+
 int main(int count, char **arguments) {
     const int64_t rounds = count > 1 ? atoll(arguments[1]) : 300000;
     state = count > 2 ? atoll(arguments[2]) : 1;
     for (int64_t round = 0; round < rounds; round++) {
         const int lines = round % 50000 ? below(8) : 200000;
         fuzz_csv(lines), fuzz_libsvm(lines);
-        if (round % 10 == 0) fuzz_matrices();
+        if (round % 10 == 0) fuzz_matrices(), fuzz_grid();
         for (int number = 0; number < 10; number++) fuzz_number();
     }
     printf("No fault in %lld rounds. Read as clean: %lld CSV chunks, %lld libsvm chunks, %lld numbers.\n",

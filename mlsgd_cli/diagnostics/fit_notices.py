@@ -46,6 +46,10 @@ def warn_about_fit(
             "The classes are separable, so the coefficients have no finite optimum and the probabilities are too sure. "
             f"Add a {flag('reg-param')}, and check that no feature gives the label away."
         )
+    if not params.reg_param and (smooth := [t.spelling for t in model.design.terms if t.bases and not model.inference]):
+        reporter.warn(
+            f"Without {flag('reg-param')} nothing keeps these terms smooth: {listing(smooth)}. tune finds one."
+        )
     if model.family.is_quadratic and params.solver == "lbfgs" and params.reg_param and params.elastic_net_param < 1:
         reporter.warn(
             f"As in Spark, {flag('solver', 'lbfgs')} divides the L2 term by the label's standard deviation, so this "

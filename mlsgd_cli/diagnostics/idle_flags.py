@@ -8,7 +8,7 @@ from mlsgd_cli.io.formats.registry import FORMATS
 from mlsgd_cli.model import Model
 from mlsgd_cli.settings.commands import COLUMNS, TERMS, settings_for
 from mlsgd_cli.settings.run import Settings
-from mlsgd_cli.terms import Levels, Text
+from mlsgd_cli.terms import Levels, Surface, Text
 
 IdleFlags: TypeAlias = Iterator[tuple[str, str]]  # Flags' names with spaces between, and why they are idle.
 _FITTING = ("train", "tune", "stream")
@@ -72,7 +72,9 @@ def _by_terms(settings: Settings, model: Model) -> IdleFlags:
     if not any(isinstance(term, Levels) for term in terms):
         yield "max-categories standardize-levels unseen", "the model has no column of levels"
     if not any(isinstance(term, Text) for term in terms):
-        yield "max-words", "the model has no text() term"
+        yield "max-words", "the model has no text() or chars() term"
+    if not any(isinstance(term, Surface) and term.is_pure for term in terms):
+        yield "pure-crosses", "the model has no cross of curves or levels that is small enough"
     if not (any(term.reads_dates for term in terms) or settings.value("time_col")):
         yield "date-format", "the model reads no dates"
 

@@ -16,6 +16,7 @@ from support import (
     predictions,
     refusal,
     result,
+    run,
     train,
     write_csv,
 )
@@ -43,7 +44,9 @@ def test_it_finds_the_curve_and_the_cross_and_its_settings_replay():
     found = train("data.csv", *LINEAR, "--auto", "--validation", "new.csv")
     assert found["validation"]["rmse"] < 0.53
     assert found["auto"]["chosen"] < 0.5 * found["auto"]["plain"]
-    assert [term for term in chosen_terms() if "noise" in term] == ["noise"]
+    assert found["auto"]["dropped"] == [{"column": "noise", "reason": "no effect was found"}]
+    assert {"smooth(x)", "levels(town)"} <= set(chosen_terms())
+    assert len(found["auto"]["terms"]["crosses"]) == 1
     assert "auto" not in train("data.csv", "--config", config_of(), model="again")
     assert contents("again/data") == contents("model/data")
 
@@ -107,17 +110,18 @@ def test_the_hold_out_threads_and_workers_play_no_part(cluster):
 def test_it_serves_counts_with_an_exposure_quantiles_and_libsvm():
     columns = "--label-col", "claims", "--feature-cols", "age,area,power,bonus", "--exposure-col", "years"
     train(SAMPLES / "policies.csv", "--algorithm", "poisson", *columns, "--auto")
-    assert any(term.startswith("spline(age") for term in chosen_terms())
+    assert any(term.startswith("smooth(age") for term in chosen_terms())
     curved()
     assert train("data.csv", "--algorithm", "quantile", "--quantile", 0.9, "--auto")["metrics"]["pinball"] < 0.1
     spam = SAMPLES / "spam.libsvm", "--validation-fraction", 0.3
     assert train(*spam, "--auto")["validation"]["logLoss"] < train(*spam, "--reg-param", 1e-3)["validation"]["logLoss"]
 
 
-def test_what_it_cannot_search_is_refused():
+def test_what_it_cannot_search_gets_the_plain_model_or_is_refused():
     curved(3)
-    assert "a fifth" in refusal("train", "data.csv", "-o", "model", *LINEAR, "--auto", code=2)
-    assert "pipe" in refusal("train", "-", "-o", "model", "--auto", stdin=Path("data.csv").read_bytes(), code=2)
+    assert "a fifth" in train("data.csv", *LINEAR, "--auto")["warnings"][0]
+    assert "--auto" in refusal("train", "data.csv", "-o", "other", *LINEAR, "--max-bins", 4, code=2)
+    assert "pipe" in refusal("train", "-", "-o", "other", "--auto", stdin=Path("data.csv").read_bytes(), code=2)
 
 
 def test_a_penalty_that_is_chosen_on_a_sample_suits_all_the_rows(monkeypatch):
@@ -133,3 +137,50 @@ def test_a_penalty_that_is_chosen_on_a_sample_suits_all_the_rows(monkeypatch):
     assert chosen_terms() == ["levels(shop)"]
     factor = float(model.settings.get("penalty_factor", ["=1"])[0].partition("=")[2])
     assert 0.3 < model.settings["reg_param"] * factor / (4 / rows) < 3
+
+
+def test_a_search_of_a_sample_gives_a_model_of_all_the_rows(monkeypatch):
+    monkeypatch.setattr("mlsgd_cli.auto.sample._MOST_ROWS", 1500)
+    monkeypatch.setattr("mlsgd_cli.auto.sample._LEAST_ROWS", 1500)
+    curved(seed=1, path="new.csv")
+    table = curved(30_000)
+    table.assign(label=table.label + 0.02 * table.noise).to_csv("data.csv", index=False)
+    found = train("data.csv", *LINEAR, "--auto", "--validation", "new.csv")
+    assert (found["auto"]["rows"], found["rows"], found["auto"]["dropped"]) == (1500, 30_000, [])
+    assert found["validation"]["rmse"] < 0.51
+
+
+@pytest.mark.parametrize("most", [0, 1])
+def test_it_adds_no_more_crosses_than_asked(most):
+    table = curved()
+    table.assign(label=table.label + table.x * table.noise).to_csv("data.csv", index=False)
+    assert len(train("data.csv", *LINEAR, "--auto", "--max-crosses", most)["auto"]["terms"]["crosses"]) == most
+
+
+def test_steps_have_round_edges_enough_rows_and_their_direction():
+    table = curved(4000)
+    table["label"] += 2 * (table.noise > 0.5) + 3 * (table.x > 1.99)
+    table.loc[::9, "x"] = np.nan
+    table.to_csv("data.csv", index=False)
+    train("data.csv", *LINEAR, "--auto", "--max-bins", 4, "--max-crosses", 0, "--decreasing", "z")
+    assert "bins(noise, [0.5])" in chosen_terms()
+    parts = predictions("data.csv", "--contributions").round(9)
+    shares = parts.contribution_x[table.x.notna()].value_counts() / len(table)
+    assert len(shares) == 4
+    assert shares.min() >= 0.02
+    assert parts.contribution_x[0] not in shares
+    by_z = parts.get("contribution_z", 0 * table.z)[table.z.argsort()]
+    assert by_z.is_monotonic_decreasing
+
+
+def test_the_terminal_and_the_report_show_each_column_in_order():
+    curved().rename(columns={"x": "<x>"}).to_csv("data.csv", index=False)
+    printed = run("train", "data.csv", "-o", "model", *LINEAR, "--auto", "--report", "report.html").stdout
+    _, first, *others = (line.split("\t") for line in printed.splitlines() if line.startswith("Effects"))
+    assert [first[1], first[3], first[5]] == ["<x>", "-1.999", "1.998"]
+    assert first[4].index("▁") < 10 < first[4].index("█", 5)
+    assert {row[1] for row in others} == {"z", "town"}
+    assert "left out\tnoise: no effect was found" in printed
+    effects, _, crosses = Path("report.html").read_text().partition(">Effects<")[2].partition(">Crosses<")
+    assert (effects.count("<svg"), effects.count('class="histogram"'), crosses.count("linear-gradient")) == (2, 1, 4)
+    assert "<x>" not in effects

@@ -13,6 +13,7 @@ from sklearn.utils import murmurhash3_32
 
 from mlsgd_cli.kernels import library
 from mlsgd_cli.kernels.dictionary import encode_strings
+from mlsgd_cli.kernels.grids import StoredGrid
 from mlsgd_cli.kernels.murmur import hash_texts
 from mlsgd_cli.kernels.products import StoredColumns, StoredRows, scatter_pairs
 from mlsgd_cli.kernels.string_index import StringIndex
@@ -63,6 +64,23 @@ def test_scatter_of_pairs(seed, layout, is_same):
     assert_allclose(*compiled_and_twin(products), atol=1e-12)
 
 
+@given(seed=seeds, axes=st.integers(0, 3), classes=st.sampled_from([1, 3, 9]))
+def test_the_loops_over_a_grid(seed, axes, classes):
+    rng = np.random.default_rng(seed)
+    rows, width = rng.integers(30), rng.integers(20, 40)
+    x = StoredGrid(
+        rng.integers(width - 19, size=rows), rng.random((axes, rows)), rng.integers(7, size=axes).tolist(), width
+    )
+    heights, factors = rng.normal(size=(classes, width)), rng.normal(size=(classes, rows))
+
+    def gathered():
+        x.gather(heights, sums := factors.copy())
+        return sums
+
+    for loop in gathered, lambda: x.scatter(factors), lambda: x.squares(factors[0]):
+        assert_allclose(*compiled_and_twin(loop), atol=1e-12, strict=True)
+
+
 @given(keys=texts, others=texts)
 def test_numbering_and_finding_strings(keys, others):
     array = pa.array(["cut off", *keys], pa.string())[1:]
@@ -93,6 +111,10 @@ ONE = np.zeros((1, 1), int)
         lambda: StoredColumns(ONE, None, 3).scatter(np.ones(2)),
         lambda: StoredRows(ONE[0], None, np.array([0, 2]), 3),
         lambda: StoredRows(ONE[0], None, np.array([0, 5, 1]), 3),
+        lambda: StoredGrid(ONE[0] + 3, [], [], 3),
+        lambda: StoredGrid(ONE[0], [np.ones(2)], [1], 3),
+        lambda: StoredGrid(ONE[0], [np.ones(1)], [-1], 3),
+        lambda: StoredGrid(ONE[0], [], [], 3).gather(np.ones((2, 3)), np.ones((1, 1))),
         lambda: scatter_pairs(StoredColumns(ONE, None, 3), StoredColumns(ONE, None, 3), np.ones(1), np.zeros((3, 2))),
     ],
 )

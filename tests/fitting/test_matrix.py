@@ -12,8 +12,10 @@ from scipy.sparse import csr_array
 from sklearn.linear_model import LogisticRegression
 from support import TIGHT, peak_megabytes, predictions, result, run, train, weights
 
+from mlsgd_cli.matrix.basis import InBasis
 from mlsgd_cli.matrix.combine import multiplied, packed, side_by_side, stacked
 from mlsgd_cli.matrix.cumulative import Cumulative
+from mlsgd_cli.matrix.grid import Grid
 from mlsgd_cli.matrix.matrix import Matrix
 from mlsgd_cli.matrix.parts import Indexed, Part, Slotted, Sparse
 
@@ -69,6 +71,22 @@ def monotone(rng, rows):
     return Matrix.of(Cumulative(slots, shares, 40)), passed + np.eye(40)[slots] * shares[:, None]
 
 
+def grid(rng, rows):
+    """A curve with gaps, crossed with levels and with another curve. Some rows have no level."""
+    x, dense = None, np.ones((rows, 1))
+    for size, is_curve in (5, True), (3, False), (4, True):
+        slots, shares = rng.integers(size, size=rows), rng.choice([0, 0.3, 1], rows)
+        shares *= is_curve & (slots < size - 1)
+        factors = np.ones(rows) if is_curve else 1.0 * (rng.random(rows) < 0.8)
+        axis = Grid((size,), slots.astype(np.int32), (shares if is_curve else None,), None if is_curve else factors)
+        hats = filled(np.array([slots, slots + 1]).T, np.array([1 - shares, shares]).T * factors[:, None], size + 1)
+        x, dense = (
+            x.crossed(axis) if x else axis,
+            (dense[:, :, None] * hats[:, None, :-1]).reshape(rows, len(dense.T) * size),
+        )
+    return Matrix.of(x), dense
+
+
 def zeros(rng, rows):
     return Matrix(rows, 3), np.zeros((rows, 3))
 
@@ -77,7 +95,19 @@ def no_columns(rng, rows):
     return Matrix.of(Indexed(np.zeros((rows, 1), int), 0, np.zeros((rows, 1)))), np.zeros((rows, 0))
 
 
-KINDS = [numbers, levels, one_level, levels_with_gaps, spline, repeated_slots, sparse, monotone, zeros, no_columns]
+KINDS = [
+    numbers,
+    levels,
+    one_level,
+    levels_with_gaps,
+    spline,
+    repeated_slots,
+    sparse,
+    monotone,
+    grid,
+    zeros,
+    no_columns,
+]
 MIXES = [
     *([kind] for kind in KINDS),
     [levels, one_level, levels],
@@ -114,7 +144,7 @@ def assert_stands_for(x, dense):
 
 def test_every_kind_of_part_has_an_example():
     kinds = {type(part) for kind in KINDS for part, _ in kind(np.random.default_rng(0), 5)[0].parts}
-    assert kinds == {*Part.__subclasses__(), *Slotted.__subclasses__()} - {Slotted}
+    assert kinds == {*Part.__subclasses__(), *Slotted.__subclasses__()} - {Slotted, InBasis}
 
 
 @on_every_mix
@@ -166,7 +196,10 @@ def test_listings(rng, x, dense):
     rows, columns, values = x.nonzeros()
     assert_array_equal(rows, dense.nonzero()[0])
     assert_allclose(values, dense[rows, columns])
-    assert_array_equal(x.used_columns(), np.flatnonzero(dense.any(axis=0)))
+    is_used = dense.any(axis=0)
+    for place in (place for part, place in x.parts if isinstance(part, Grid)):
+        is_used[place] = True
+    assert_array_equal(x.used_columns(), np.flatnonzero(is_used))
     assert_allclose(np.reshape(list(x.columns()), dense.T.shape), dense.T)
     exact = Matrix.of_entries((rows, columns, values), x.rows, x.width)
     assert_array_equal(exact.row_lengths(), np.count_nonzero(dense, axis=1))
@@ -180,7 +213,7 @@ def test_rearrangements(rng, x, dense):
     assert_stands_for(x.renumbered(moved.take, 7).without_repeats(), dense @ (moved[:, None] == np.arange(7)))
     assert_stands_for(stacked([x, x.take_columns(np.arange(x.width // 2))]).take_rows(slice(x.rows)), dense)
     coefficients, groups = rng.normal(size=x.width), rng.integers(-1, 4, size=x.width)
-    for curve in (place for part, place in x.parts if isinstance(part, Cumulative)):
+    for curve in (place for part, place in x.parts if isinstance(part, Cumulative | Grid)):
         groups[curve] = 2
     assert_stands_for(
         x.sums_by_group(coefficients, groups, 4), dense * coefficients @ (groups[:, None] == np.arange(4))
@@ -205,6 +238,19 @@ def test_a_level_takes_four_bytes_and_numbers_are_not_copied(kind):
     others = [np.asarray(buffer) for buffer in buffers if not np.shares_memory(buffer, values)]
     assert len(others) == len(buffers) - 1
     assert sum(array.nbytes for array in others) <= 4.3 * 4 * rows
+
+
+def test_a_grid_in_a_basis_stands_for_its_product_with_the_kronecker_product():
+    rng = np.random.default_rng(0)
+    (cross, hats), (others, columns) = grid(rng, 300), numbers(rng, 300)
+    bases = tuple(rng.normal(size=(size, size)) for size in cross.sole_part.sizes)
+    x = side_by_side([others, Matrix.of(InBasis(cross.sole_part, bases))])
+    dense, w = np.hstack([columns, hats @ np.kron(np.kron(*bases[:2]), bases[2])]), rng.random(300)
+    assert_stands_for(x, dense)
+    assert_stands_for(x.take_rows(slice(9)).take_columns(np.arange(2, 40, 3)), dense[:9, 2:40:3])
+    expected = np.cov(dense.T, aweights=w, ddof=0) * w.sum()
+    assert_allclose(x.gram(w).scatter, expected, atol=1e-6)
+    assert_allclose(x.gram(w, full=False).scatter, expected.diagonal(), atol=1e-6)
 
 
 def test_a_monotone_curve_never_falls_by_rounding():

@@ -70,7 +70,7 @@ def outcome(table, selection, data, reader):
         return False, str(error)
     columns = {**batch.numbers, **batch.texts, **batch.verbatim}
     cells = {name: list(map(repr, column.to_pylist())) for name, column in columns.items()}
-    vectors = [(x.rows, x.width, *(array.tobytes() for array in x.entries())) for x in batch.vectors.values()]
+    vectors = [(x.rows, x.width, *(repr(array.tolist()) for array in x.entries())) for x in batch.vectors.values()]
     return batch.compiled, (batch.rows, batch.odd_rows, cells, vectors)
 
 

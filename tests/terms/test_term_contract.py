@@ -36,6 +36,14 @@ EXAMPLES = [
     *("missing(x)", "missing(town)", "hash(town, 4)", "hash(town:bins(x, 3), 5)", "text(note)", "text(note, 2)"),
     *("hour(when)", "weekday(when)", "day(when)", "month(when)", "trend(when)", "spline(trend(when), 3)"),
     *("x:town", "spline(x, 3):weekday(when):town", "text(note):town", "+spline(x, 5)", "+bins(x, 4)"),
+    *(
+        "smooth(x)",
+        "smooth(x, 5, rough)",
+        "+smooth(x, 5)",
+        "smooth(x, 4):town",
+        "smooth(x, 4):smooth(trend(when), 3):x",
+    ),
+    *("chars(note)", "smooth(x, 3):text(note)"),
 ]
 each_example = pytest.mark.parametrize("spelling", EXAMPLES)
 
@@ -140,7 +148,7 @@ def test_it_survives_saving(spelling):
 @each_example
 def test_its_expression_equals_its_encoding_or_is_refused(spelling):
     term = fitted(spelling)
-    if spelling == "v" or "hash" in spelling or "text" in spelling:
+    if spelling == "v" or "hash" in spelling or "note" in spelling:
         with pytest.raises(Inexpressible):
             term.expressions()
     else:

@@ -1,4 +1,4 @@
-"""Backfitting: each term in turn takes a Newton step against the residuals of the others (Hastie and Tibshirani, 1990)."""
+"""Backfitting: each term in turn takes a Newton step against the others' residuals (Hastie and Tibshirani, 1990)."""
 
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Executor
@@ -105,9 +105,8 @@ class Backfit:
             self.linearise()
             for _ in range(_MOST_HALVINGS):
                 ends = [component.coordinates for component in self.components]
-                if self.residuals.losses.learning + self._penalty(ends) <= (loss + self._penalty(starts)) + 1e-9 * abs(
-                    loss
-                ):
+                rise = self.residuals.losses.learning + self._penalty(ends) - (loss + self._penalty(starts))
+                if rise <= 1e-9 * abs(loss):
                     break
                 self.margins = (self.margins + margins) / 2
                 for component, start in zip(self.components, starts, strict=True):

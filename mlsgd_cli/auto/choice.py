@@ -11,23 +11,21 @@ from mlsgd_cli.auto import columns
 from mlsgd_cli.auto.backfit import Backfit, Snapshot
 from mlsgd_cli.auto.columns import InferredColumn, infer_column
 from mlsgd_cli.auto.components import MOST_FEATURES, Component
-from mlsgd_cli.auto.joint import Joint, JointFit, JointSetting
+from mlsgd_cli.auto.joint import CLEAR_GAIN, Joint, JointSetting
 from mlsgd_cli.auto.leaks import warn_of_leaks
 from mlsgd_cli.auto.residuals import Residuals
 from mlsgd_cli.auto.search import is_better, select_terms
 from mlsgd_cli.auto.variables import Candidates, Variable
+from mlsgd_cli.auto.wide_terms import add_words, surplus_lines
 from mlsgd_cli.columns.date_clues import settled_format
 from mlsgd_cli.core import Reporter, flag, folded, listing, matching_names
 from mlsgd_cli.data import Floats
 from mlsgd_cli.settings.jobs import TrainJob
-from mlsgd_cli.terms import CalendarPart, Chars, Findings, Numeric, Term, Text, Trend, Vector
+from mlsgd_cli.terms import CalendarPart, Findings, Numeric, Term, Text, Trend, Vector
 from mlsgd_cli.terms.learn import learn_terms
 from mlsgd_cli.terms.request import Request
 
 _MOST_CROSSES = 80
-_MOST_CURVES = 200  # Further columns of numbers stay lines.
-_WORD_VARIANCE = 16.0  # Of a word's coefficient, in units of the margin. It is where the search for a strength starts.
-_CLEAR_GAIN = 5.0  # In standard errors. No other penalty would make up for it.
 
 
 class Choice(NamedTuple):
@@ -88,7 +86,7 @@ class Chooser:
         searched = fit.snapshot()
         if not (joint and plain):
             return Outcome(inferred, Choice({}, first_strength, constant.margins, is_plain=True), chosen, {})
-        if self.strength is None and searched.losses.gain_over(plain.losses) < _CLEAR_GAIN:
+        if self.strength is None and searched.losses.gain_over(plain.losses) < CLEAR_GAIN:
             plain = joint.by_checking_rows(joint.by_evidence(plain), least_gain=1)
         plain_choice = Choice(dict.fromkeys(terms), plain.strength, plain.margins, is_plain=True)
         if not self.job.max_bins or not chosen.strengths:
@@ -98,6 +96,9 @@ class Chooser:
             elif not (chosen.strengths and is_better(searched, simple, fit)):
                 chosen = self._without_useless(plain_choice, inferred)
         return Outcome(inferred, plain_choice, chosen, _huge_cells(joint))
+
+    def _is_users(self, term: Term) -> bool:
+        return term.penalty_factor != 1 or any(term.spelling == own.spelling for own in self.request.terms)
 
     def _is_bounded(self, term: Term) -> bool:
         patterns = [pattern for pattern, _ in self.job.params.bound]
@@ -118,13 +119,8 @@ class Chooser:
         self, fit: Backfit, terms: Sequence[Term], bounded: Sequence[Term], inferred: list[InferredColumn]
     ) -> tuple[Choice, list[InferredColumn]]:
         """Select narrow terms one at a time. Then fit the wide ones, such as words, to what those have left."""
-        spellings = {term.spelling for term in self.request.terms}
-        lines = self._surplus_lines(terms, fit.residuals)
-        kept = [
-            t
-            for t in terms
-            if t.spelling in spellings or t.penalty_factor != 1 or t in bounded or isinstance(t, Vector)
-        ]
+        lines = [] if self.job.max_bins else surplus_lines(terms, fit)
+        kept = [term for term in terms if self._is_users(term) or term in bounded or isinstance(term, Vector)]
         variables = self._variables(terms, kept, {term.columns[0] for term in [*bounded, *lines]}, inferred)
         required = [term for variable in variables for term in variable.required]
         wide = [term for term in kept if not _is_narrow(term)] + [line for line in lines if line not in kept]
@@ -139,7 +135,7 @@ class Chooser:
         common = self.strength
         if wide:
             joint = Joint(self.setting, wide, fit.margins)
-            found = self._beside(joint, fit, self.strength or fit.residuals.noise / self.unit**2)
+            found = joint.fit_from_zero(self.strength or fit.residuals.noise / self.unit**2)
             found = found if self.strength else joint.by_checking_rows(joint.by_evidence(found), least_gain=0.5)
             strengths, common = strengths | dict.fromkeys(wide), found.strength
             fit.absorb(found.margins, found.freedom)
@@ -148,32 +144,21 @@ class Chooser:
         inferred, settled = list(inferred), {term.columns[0] for term in kept if _is_main_effect(term)}
         for number, column in enumerate(inferred):
             is_text = (column.meaning == columns.WORDS or column.may_be_words) and column.column not in settled
-            if is_text and (words := self._words(column.column, fit)):
+            if not is_text:
+                continue
+            self.reporter.progress("Searching", 0, None, "reading the words")
+            if words := add_words(column.column, fit, self.setting, self.findings.options.max_words):
                 strengths |= words
                 inferred[number] = replace(column, meaning=columns.WORDS)
         return Choice(strengths, common, fit.margins, freedom=fit.snapshot().freedom), inferred
-
-    def _surplus_lines(self, terms: Sequence[Term], residuals: Residuals) -> list[Term]:
-        """Of very many columns of numbers, find those that are least related to the label."""
-        lines = [term for term in terms if isinstance(term, Numeric)]
-        if len(lines) <= _MOST_CURVES or self.job.max_bins:
-            return []
-
-        def relatedness(line: Term) -> float:
-            x = line.encode(self.setting.sample.frame).to_dense()[:, 0]
-            return float(((residuals.values @ (x - x.mean())) ** 2).sum() / (x.var() or 1.0))
-
-        return sorted(lines, key=relatedness)[: len(lines) - _MOST_CURVES // 2]
 
     def _variables(
         self, terms: Sequence[Term], kept: Sequence[Term], fixed: set[str], inferred: Sequence[InferredColumn]
     ) -> list[Variable]:
         candidates = Candidates(self.setting.sample, self.most_levels, self.job.max_bins)
         directions = {term.columns[0]: term.direction for term in terms if term.direction}
-        settled, spellings = (
-            {term.columns[0] for term in kept if _is_main_effect(term)},
-            {term.spelling for term in kept},
-        )
+        settled = {term.columns[0] for term in kept if _is_main_effect(term)}
+        spellings = {term.spelling for term in kept}
         variables = []
         for column in (column for column in inferred if column.column not in fixed):
             for variable in candidates.variables(column, directions.get(column.column, 0)):
@@ -196,40 +181,9 @@ class Chooser:
             component.is_pinned, component.strength = True, usual * max(term.penalty_factor, 1e-9)
         return component
 
-    def _beside(self, joint: Joint, fit: Backfit, strength: float) -> JointFit:
-        rows = len(fit.margins)
-        return joint.fit(strength, (np.zeros((rows, len(joint.columns))), np.zeros(rows)))
-
-    def _words(self, column: str, fit: Backfit) -> dict[Term, float | None]:
-        """Add a column's words and pairs if the checking rows gain by them, and their fragments if they gain more."""
-        sample, most = self.setting.sample, self.findings.options.max_words
-        self.reporter.progress("Searching", 0, None, "reading the words")
-        terms = sample.fitted([Text(column, 2, most=most)])
-        if not terms:
-            return {}
-        strength = fit.residuals.noise / (_WORD_VARIANCE * self.unit**2)
-        joint = Joint(self.setting, terms, fit.margins)
-        best = self._beside(joint, fit, strength)
-        if best.losses.gain_over(fit.residuals.losses) > _CLEAR_GAIN:
-            with_chars = terms + sample.fitted([Chars(column, most=most)])
-            fuller_joint = Joint(self.setting, with_chars, fit.margins)
-            fuller = self._beside(fuller_joint, fit, 2 * strength)  # Each of the two terms has rows of unit length.
-            if fuller.losses.gain_over(best.losses) > 2:
-                terms, joint, best = with_chars, fuller_joint, fuller
-        best = joint.by_checking_rows(best, least_gain=1)
-        if best.losses.gain_over(fit.residuals.losses) < 1:
-            return {}
-        fit.absorb(best.margins, best.freedom)
-        return dict.fromkeys(terms, best.strength)
-
     def _without_useless(self, plain: Choice, inferred: Sequence[InferredColumn]) -> Choice:
         useless = {column.column for column in inferred if column.is_left_out}
-        spellings = {term.spelling for term in self.request.terms}
-        kept = [
-            t
-            for t in plain.strengths
-            if t.columns[0] not in useless or t.spelling in spellings or t.penalty_factor != 1
-        ]
+        kept = [term for term in plain.strengths if term.columns[0] not in useless or self._is_users(term)]
         return plain._replace(strengths=dict.fromkeys(kept)) if kept else plain
 
 

@@ -77,10 +77,8 @@ def _of_numbers(name: str, sample: SearchSample, residuals: Residuals) -> Inferr
     if is_named:
         return replace(inferred, meaning=CODES)
     is_mostly_zero = 2 * np.count_nonzero(numbers == 0) > rows
-    is_amount = (
-        2 * counts[(counts > 1) & (values % 50 == 0)].sum() > counts[counts > 1].sum()
-    )  # People repeat round sums.
-    if is_mostly_zero or is_amount or (len(values) < _FEW_TO_SHOW_ORDER and values[0] < _LEAST_LONG_CODE):
+    repeats_round_sums = 2 * counts[(counts > 1) & (values % 50 == 0)].sum() > counts[counts > 1].sum()
+    if is_mostly_zero or repeats_round_sums or (len(values) < _FEW_TO_SHOW_ORDER and values[0] < _LEAST_LONG_CODE):
         return inferred
     gradients, curvatures = (sums_by(codes, part[:, is_known]) for part in (residuals.values, residuals.curvatures))
     usual = counts.argmax()  # Such as 0 or -1 for none, which stands apart in a number too.

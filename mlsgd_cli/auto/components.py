@@ -126,7 +126,7 @@ class Component:
         return self._rotated(sums @ self.basis.T) + self.curvatures * self._rotated(self.coordinates)
 
     def weigh(self, scores: Floats, noise: float, largest_effect: float) -> Self:
-        """Choose the strength by the evidence. A floor keeps a cell with few rows, or none, from taking a wild value."""
+        """Choose the strength by the evidence. A floor keeps a cell with few rows or none from taking a wild value."""
         self.log_evidence, strength = evidence_for(
             scores, self.curvatures, noise, self.most_variance * noise / largest_effect**2
         )

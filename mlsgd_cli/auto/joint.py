@@ -1,4 +1,4 @@
-"""Fitting terms all at once, through the trainer that fits every other model: the plain model, and words and vectors."""
+"""Fitting terms all at once, through the ordinary trainer: the plain model, and words and vectors."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -18,6 +18,7 @@ from mlsgd_cli.terms import Design, Term
 from mlsgd_cli.training.fit import Trainer
 from mlsgd_cli.training.scaling import Coefficients
 
+CLEAR_GAIN = 5.0  # In standard errors. No other penalty would make up for it.
 _ENTRIES_PER_BLOCK = 400_000
 _MOST_BLOCKS = 2
 _LEAST_COSTLY = 3_000_000
@@ -72,6 +73,11 @@ class Joint:
         curvatures = np.outer(residuals.curvatures.sum(axis=1), self._variances())
         freedom = float((curvatures / (curvatures + strength)).sum())
         return JointFit(strength, (fit.coefficients, fit.intercepts), margins, residuals.losses, freedom)
+
+    def fit_from_zero(self, strength: float) -> JointFit:
+        """Fit beside an offset that already holds the intercepts."""
+        classes = len(np.atleast_2d(self._rows.offset if self._rows.offset is not None else 0.0))
+        return self.fit(strength, (np.zeros((classes, len(self.columns))), np.zeros(classes)))
 
     def _scales(self) -> Floats:
         """What the penalty multiplies each coefficient by."""

@@ -21,10 +21,8 @@ _MOST_CLASSES_AT_ONCE = 32
 def warn_of_leaks(
     inferred_columns: list[InferredColumn], sample: SearchSample, classes: int, reporter: Reporter
 ) -> None:
-    y, advice = (
-        sample.rows.y,
-        f"If it is not known at the time of scoring, it is a leak: name it in {flag('drop-cols')}.",
-    )
+    y = sample.rows.y
+    advice = f"If it is not known at the time of scoring, it is a leak: name it in {flag('drop-cols')}."
     if np.ptp(y) == 0:
         return
     targets = (
@@ -37,10 +35,8 @@ def warn_of_leaks(
         if inferred.meaning == VECTOR:
             continue
         name = quoted(inferred.column)
-        if (
-            not inferred.is_left_out
-            and (share := _share_explained(_cells(inferred, sample), targets, sample)) > _LEAKING_SHARE
-        ):
+        share = 0.0 if inferred.is_left_out else _share_explained(_cells(inferred, sample), targets, sample)
+        if share > _LEAKING_SHARE:
             reporter.warn(f"Column {name} all but gives the label away: alone it explains {share:.0%} of it. {advice}")
             continue
         is_gap = _gaps(inferred.column, sample)

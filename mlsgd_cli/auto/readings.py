@@ -33,9 +33,8 @@ def stray_cells(sample: SearchSample, findings: Findings, labels: Sequence[str])
             coded = texts[name]
             is_stray = are_no_dates(coded.trimmed, findings.read.date_format)
             strays = coded.trimmed.filter(is_stray).to_pylist()
-            if 0 < len(strays) <= _MOST_STRAYS and coded.counts()[is_stray].sum() <= (1 - _LEAST_DATES) * len(
-                coded.codes
-            ):
+            are_rare = coded.counts()[is_stray].sum() <= (1 - _LEAST_DATES) * len(coded.codes)
+            if 0 < len(strays) <= _MOST_STRAYS and are_rare:
                 found[name] = strays
     others = [coded.trimmed for name, coded in texts.items() if name not in found]
 

@@ -8,9 +8,8 @@ from mlsgd_cli.data import Floats, Ints
 
 _LEAST_DISTINCT = 50
 _LEAST_COPIES = 0.01  # Of the rows.
-_MOST_CHANCE = (
-    0.1  # Of the repeats, the share that chance may explain; and so of the labels that would differ by chance.
-)
+_MOST_CHANCE = 0.1  # The share of the repeats that chance may explain, and of the labels that it would make differ.
+_WIDEST_VECTOR = 1 << 24
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -22,11 +21,9 @@ def originals(cells: Cells, y: Floats) -> Ints | None:
     columns = [(numbers + 0.0).view(np.uint64) for numbers in cells.numbers.T]
     columns += [coded.codes.astype(np.uint64) for coded in cells.texts.values()]
     for x in cells.vectors.values():
-        columns.append(
-            x.matvec(np.random.default_rng(0).random(x.width)).view(np.uint64)
-            if x.width <= 1 << 24
-            else np.arange(x.rows, dtype=np.uint64)
-        )
+        if x.width > _WIDEST_VECTOR:
+            return None
+        columns.append(x.matvec(np.random.default_rng(0).random(x.width)).view(np.uint64))
     features = _hashed(columns, len(y))
     alike = _equal_pairs(features)
     if alike < _LEAST_COPIES * len(y):

@@ -63,7 +63,7 @@ class SearchSample:
         """The share of the learning rows in each of a factor's slots."""
 
         def measure() -> tuple[float, ...]:
-            rows = self.axis(factor).rmatvec(1.0 * self.frame.is_counted)
+            rows = self.axis(factor).rmatvec(self.frame.is_counted.astype(np.float64))
             return tuple((rows / rows.sum()).tolist())
 
         return factor.shares if isinstance(factor, Smooth) else self.frame.once(("shares", factor.spelling), measure)

@@ -15,7 +15,7 @@ _MOST_CROSSED = 40  # Variables.
 _KEPT_EVIDENCE = 0.5  # Of a cross.
 _DOUBTFUL_EVIDENCE = 5.0  # A cross with less stays only if the checking rows gain by it.
 _FEW_ROWS = 6  # A term that rests on fewer may be fitting outliers, so several checking rows must gain by it.
-_SURE_GAIN = 10.0  # In log likelihood, less the freedom that it took.
+_SURE_GAIN = 10.0  # In log likelihood, beyond what the added freedom would gain by chance.
 _MOST_WORK = 50_000_000  # Terms times rows times classes, summed over the rounds.
 
 
@@ -51,10 +51,14 @@ def select_terms(fit: Backfit, variables: Sequence[Variable], most_crosses: int,
 
 
 def is_better(larger: Snapshot, smaller: Snapshot, fit: Backfit) -> bool:
-    """Whether to take the larger model. The checking rows must gain clearly, or at all if the others leave no doubt."""
-    gain = smaller.losses.learning - larger.losses.learning
-    is_sure = gain > fit.residuals.noise * (larger.freedom - smaller.freedom + _SURE_GAIN) and fit.sample.is_random
-    return larger.losses.gain_over(smaller.losses) > (0 if is_sure else 1)
+    """Whether to take the larger model. The less the learning rows speak for it, the more the checking rows must."""
+    gain, freedom = smaller.losses.learning - larger.losses.learning, larger.freedom - smaller.freedom
+    standard_errors = 1.0
+    if fit.sample.is_random and gain > fit.residuals.noise * (1.5 * freedom + _SURE_GAIN):
+        standard_errors = 0.0
+    elif fit.sample.is_random and gain < fit.residuals.noise * freedom:  # Akaike's criterion is against it.
+        standard_errors = 2.5
+    return larger.losses.gain_over(smaller.losses) > standard_errors
 
 
 def _to_cross(selection: Selection, variables: Sequence[Variable]) -> list[Variable]:

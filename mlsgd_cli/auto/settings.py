@@ -12,6 +12,7 @@ from mlsgd_cli.settings.columns import ColumnOptions
 from mlsgd_cli.settings.jobs import TrainJob
 from mlsgd_cli.terms import Cross, Levels, Term, spelled
 from mlsgd_cli.terms.request import Request
+from mlsgd_cli.terms.rules import rules_that_apply
 
 MOST_LEVELS = 100_000
 _MOST_ITERATIONS = 300
@@ -23,7 +24,7 @@ def as_settings(
     job: TrainJob, request: Request, choice: Choice, residuals: Residuals, sample: SearchSample, l2_divisor: float
 ) -> TrainJob:
     """The job that trains this model without a search. Its solver divides the L2 term by `l2_divisor`."""
-    options, l1_share = job.columns, job.params.elastic_net_param
+    options, l1_share = rules_that_apply(list(choice.strengths), job.columns), job.params.elastic_net_param
     noise_ratio = sample.noise_ratio(residuals.values)
     noise = residuals.noise * noise_ratio
 
@@ -36,10 +37,8 @@ def as_settings(
     own = {term: strength for term, strength in choice.strengths.items() if strength}
     reg_param = job.params.reg_param or _rounded(for_all_rows(choice.common_strength or median(own.values() or [1.0])))
     factors = {term.spelling: _rounded(for_all_rows(strength) / reg_param) for term, strength in own.items()}
-    terms, requested = (
-        sorted(choice.strengths, key=lambda term: len(term.columns)),
-        {term.spelling for term in request.terms},
-    )
+    terms = sorted(choice.strengths, key=lambda term: len(term.columns))
+    requested = {term.spelling for term in request.terms}
     lines = [term for term in terms if term.spelling == spelled(term.columns[0])]
     added = [term for term in terms if term.spelling not in requested and term not in lines]
     displaced = {term.columns[0] for term in added if term.replaces_plain}

@@ -15,7 +15,7 @@ MOST_AXES = 3
 
 
 class StoredGrid:
-    """The far corners of the last cells lie past the width. Their entries are zero, and the arrays get room for them."""
+    """The far corners of the last cells lie past the width. Their entries are zero, and arrays get room for them."""
 
     def __init__(self, cells: Ints, shares: Sequence[Floats], steps: Sequence[int], width: int) -> None:
         if len(cells) and not 0 <= cells.min() <= cells.max() < width < 2**31:
@@ -62,7 +62,7 @@ class StoredGrid:
         return sums[: self.width].T
 
     def squares(self, weights: Floats) -> Floats:
-        """Return each cell's weighted sums of (1 - share)², share (1 - share) and share², multiplied across the axes."""
+        """Return each cell's weighted sums of (1 - share)², share (1 - share) and share², multiplied across axes."""
         if weights.shape != (self.count,):
             raise IndexError("the weights do not fit the rows")
         if is_available():

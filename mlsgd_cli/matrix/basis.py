@@ -1,8 +1,8 @@
 """The coordinates in which a smoothness penalty is a plain ridge.
 
 A smooth term's coefficients are heights at knots, and its prior gives them the covariance B B'. With heights = B z the
-penalty is the sum of squares of z. So the solvers see the columns of X B, which are never stored. B is square, and for a
-cross it is the Kronecker product of one matrix for each axis.
+penalty is the sum of squares of z. So the solvers see the columns of X B, which are never stored. B is square, and for
+a cross it is the Kronecker product of one matrix for each axis.
 """
 
 from collections.abc import Sequence

@@ -27,7 +27,7 @@ def along_axes(values: Floats, matrices: Sequence[Floats]) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Grid(Part):
-    """A column for each combination of knots and levels. A row has two entries on an axis of knots, and one on others."""
+    """A column for each combination of knots and levels. A row has two entries on an axis of knots, else one."""
 
     sizes: tuple[int, ...]  # Of the axes. The last one varies fastest along the columns.
     cells: Ints  # The column of each row's lowest corner.
@@ -54,7 +54,7 @@ class Grid(Part):
         return Grid(self.sizes + other.sizes, cells, self.shares + other.shares, factors)
 
     @cached_property
-    def shape(self) -> tuple[int, int]:  # type: ignore[override]
+    def shape(self) -> tuple[int, int]:
         return len(self.cells), math.prod(self.sizes)
 
     @property
@@ -87,7 +87,7 @@ class Grid(Part):
         return sums if factors.ndim == 2 else sums[0]
 
     def band(self, weights: Floats) -> Floats:
-        """Return X'WX for each row of weights, without its zeros. Each axis is a slot and then which neighbour of it."""
+        """Return X'WX for each row of weights, without its zeros. Each axis is a slot, and then a neighbour of it."""
         weights = weights if self.factors is None else weights * self.factors**2
         by_cell = np.array([self.stored.squares(own) for own in weights])
         axes = len(self.sizes)
@@ -107,7 +107,7 @@ class Grid(Part):
             (basis[:, None] * basis[_neighbours(len(basis), reach)]).reshape(-1, basis.shape[1])
             for basis, reach in zip(bases, self.reaches, strict=True)
         ]
-        return along_axes(self.band(weights[None]), by_axis)[0]
+        return along_axes(self.band(weights[None]), by_axis).ravel()
 
     def squares(self, weights: Floats) -> Floats:
         by_slot = self.band(weights[None]).reshape(

@@ -53,10 +53,8 @@ def choose_terms(
     try:
         sampled = _sampled(runtime, source, job)
         labels = sampled.survey.labels.names if sampled.survey.labels else ()
-        ids, strays = (
-            long_ids(sampled.sample, sampled.names),
-            stray_cells(sampled.sample, sampled.survey.findings, labels),
-        )
+        ids = long_ids(sampled.sample, sampled.names)
+        strays = stray_cells(sampled.sample, sampled.survey.findings, labels)
         for name, cells in strays.items():
             runtime.reporter.warn(
                 f"Among the dates in column {quoted(name)}, these are none and count as gaps: {listing(cells)}."
@@ -129,5 +127,6 @@ def _warn_about_curves(outcome: Outcome, survey: Survey, reporter: Reporter) -> 
     name_huge_cells({name: HugeCells(*cells) for name, cells in outcome.huge_cells.items() if name in curved}, reporter)
     if with_gaps := [name for name in dict.fromkeys(curved) if survey.findings.census.counts[Finding.GAP, name]]:
         reporter.warn(
-            f"Missing numbers get an effect of their own in {listing(with_gaps)}. {flag('missing', 'error')} refuses them."
+            f"Missing numbers get an effect of their own in {listing(with_gaps)}. "
+            f"{flag('missing', 'error')} refuses them."
         )

@@ -74,7 +74,7 @@ def _maps(model: Model, number: int, row: int) -> Iterator[CrossMap]:
     has_curve = any(axis.points is not None for axis in axes)
     for where, factors in _slices(cross.parts[others[0]], slots[others[0]], rows) if others else [("", 1.0)]:
         is_used = (factors * rows != 0) | (factors * coefficients[row] != 0)
-        is_used &= axes[down].slots.any(axis=0)[slots[down]] & axes[across].slots.any(axis=0)[slots[across]]
+        is_used &= (axes[down].slots.sum(axis=0)[slots[down]] > 0) & (axes[across].slots.sum(axis=0)[slots[across]] > 0)
         left, right = (axes[at].slots[:, slots[at][is_used]] for at in (down, across))
         effects = (left * (factors * coefficients[row])[is_used]) @ right.T
         # A knot counts the rows on both sides of it, so a mean of logarithms keeps the map close to where they lie.
@@ -101,7 +101,7 @@ def _slices(part: Term, slots: Any, rows: Floats) -> list[tuple[str, Any]]:
     ]
 
 
-def _axis(model: Model, part: Term, shares: Floats) -> Axis:
+def _axis(model: Model, part: Term, shares: np.ndarray) -> Axis:
     rows = distribution_of(model, part.columns[0])
     grid = grid_along([part], rows) if rows and isinstance(part, Spline) else None
     if grid is not None and len(grid) > 1 and isinstance(part, Spline) and part.pieces > 2:

@@ -116,8 +116,8 @@ def _line(model: Model, numbers: list[int], spread: float) -> Line | None:
     column, note = terms[numbers[0]].columns[0], ""
     if any(isinstance(term, Smooth) for term in terms.values()):
         for number in [number for number, term in terms.items() if isinstance(term, Levels)]:
-            size = term_spreads(model)[number].max()
-            note = f"Its {terms.pop(number).size:,} exact values add effects of their own, with a spread of {shown_point(size)}. "
+            count, size = terms.pop(number).size, shown_point(term_spreads(model)[number].max())
+            note = f"Its {count:,} exact values add effects of their own, with a spread of {size}. "
     rows = distribution_of(model, column)
     grid = grid_along(list(terms.values()), rows) if rows else None
     if grid is None or rows is None:

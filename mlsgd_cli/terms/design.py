@@ -86,7 +86,7 @@ class Design:
         is_scaled = np.repeat([term.is_scaled for term in self.terms], counts)
         factors = np.repeat([term.penalty_factor for term in self.terms], counts)
         whole = (number for number, term in enumerate(self.terms) if counts[number] == term.size)
-        bases = {int(bounds[number]): own for number in whole if (own := self.terms[number].bases)}
+        bases = {int(bounds[number]): by_axis for number in whole if (by_axis := self.terms[number].bases)}
         return SlotRules(is_scaled, factors, direction, bases=bases)
 
     def encode(self, frame: Frame) -> Matrix:

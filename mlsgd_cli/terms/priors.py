@@ -1,7 +1,7 @@
 """Smoothness priors: the covariance of a curve's heights at its knots, and the basis that makes it a ridge penalty.
 
-They are random walks over the knots' numbers, as in P-splines (Eilers and Marx, 1996). Knots lie close where rows do, so a
-curve may change quickly there.
+They are random walks over the knots' numbers, as in P-splines (Eilers and Marx, 1996). Knots lie close where rows do,
+so a curve may change quickly there.
 """
 
 import numpy as np

@@ -31,20 +31,34 @@ def rules_for(terms: Sequence[Term], options: ColumnOptions) -> list[dict[str, A
     return rules
 
 
+def rules_that_apply(terms: Sequence[Term], options: ColumnOptions) -> ColumnOptions:
+    """Take out the directions and penalty factors of columns that a search has left out."""
+    spellings = [term.spelling for term in terms]
+    return replace(
+        options,
+        increasing=tuple(name for name in options.increasing if _main_effects(name, terms)),
+        decreasing=tuple(name for name in options.decreasing if _main_effects(name, terms)),
+        penalty_factor=tuple(rule for rule in options.penalty_factor if _matching(rule[0], terms, spellings)),
+    )
+
+
 def _main_effects(name: str, terms: Sequence[Term]) -> list[int]:
     alone = {number: term.columns[0] for number, term in enumerate(terms) if len(term.parts) < 2}
     columns = set(matching_names(name, dict.fromkeys(alone.values())))
     return [number for number, column in alone.items() if column in columns]
 
 
-def _named(text: str, terms: Sequence[Term], spellings: Sequence[str]) -> list[int]:
+def _matching(text: str, terms: Sequence[Term], spellings: Sequence[str]) -> set[int]:
     """Find the terms meant by a column, by a term as it is written or as it parses, or by a pattern over either."""
     wanted = [text]
     with suppress(SettingError):
         wanted += [term.spelling for term in parse_terms(text)]
     found = {spelling for name in wanted for spelling in matching_names(name, spellings)}
-    numbers = {*_main_effects(text, terms), *(number for number, name in enumerate(spellings) if name in found)}
-    if not numbers:
+    return {*_main_effects(text, terms), *(number for number, name in enumerate(spellings) if name in found)}
+
+
+def _named(text: str, terms: Sequence[Term], spellings: Sequence[str]) -> list[int]:
+    if not (numbers := _matching(text, terms, spellings)):
         raise SettingError(
             f"{flag('penalty-factor')} {quoted(text)} matches no term or column.{nearest(text, spellings)} "
             f"The terms are {listing(spellings)}."
@@ -76,8 +90,8 @@ def bounded(rules: SlotRules, names: Sequence[str], bounds: Bounds) -> SlotRules
         places = [place for place, name in enumerate(names) if name in found]
         if smooth := [names[place] for place in np.array(places)[rules.has_basis[places]]]:
             raise SettingError(
-                f"{flag('bound')} cannot hold the heights of a smooth term or a pure cross, such as {quoted(smooth[0])}. "
-                "Use spline()."
+                f"{flag('bound')} cannot hold the heights of a smooth term or a pure cross, such as "
+                f"{quoted(smooth[0])}. Use spline()."
             )
         lows[places] = np.maximum(lows[places], -np.inf if low is None else low)
         highs[places] = np.minimum(highs[places], np.inf if high is None else high)

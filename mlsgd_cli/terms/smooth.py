@@ -94,10 +94,10 @@ class Smooth(Spline):
         cuts, passed = np.array(self.cuts), np.cumsum(self.shares[: self.pieces])
         cuts = cuts / (np.abs(cuts).max() or 1.0)
         low, high = cuts[np.searchsorted(passed, np.array([0.01, 0.99]) * passed[-1])]
-        return np.clip(cuts, 1.5 * low - 0.5 * high, 1.5 * high - 0.5 * low) if low < high else cuts
+        return np.asarray(np.clip(cuts, 1.5 * low - 0.5 * high, 1.5 * high - 0.5 * low) if low < high else cuts)
 
     @cached_property
-    def bases(self) -> tuple[Floats, ...]:  # type: ignore[override]
+    def bases(self) -> tuple[Floats, ...]:
         if self.direction:  # Its coefficients are rises, so that a plain ridge already falls on the slopes.
             return ()
         shares = np.array(self.shares)

@@ -39,7 +39,8 @@ class Surface(Cross):
 
     def summarise(self, frame: Frame) -> Any:
         if self.is_pure and can_be_pure(self.parts):
-            return np.concatenate([encoded_once(part, frame).rmatvec(1.0 * frame.is_counted) for part in self.parts])
+            counts = frame.is_counted.astype(np.float64)
+            return np.concatenate([encoded_once(part, frame).rmatvec(counts) for part in self.parts])
         return None if self._can_be_smooth else super().summarise(frame)
 
     @property
@@ -63,7 +64,7 @@ class Surface(Cross):
         return Matrix.of(reduce(Grid.crossed, (Grid.of_axis(part) for part in parts if part)))
 
     @cached_property
-    def bases(self) -> tuple[Floats, ...]:  # type: ignore[override]
+    def bases(self) -> tuple[Floats, ...]:
         if self.is_pure:
             by_part = np.split(np.array(self.shares), np.cumsum(self.shape)[:-1])
             return tuple(pure_basis(part, tuple(own.tolist())) for part, own in zip(self.parts, by_part, strict=True))

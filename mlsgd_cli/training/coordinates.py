@@ -38,7 +38,7 @@ class Coordinates:
         """Return the coordinates that come nearest to the heights."""
         return self._transformed(coefficients, lambda basis: np.linalg.pinv(basis, _LEAST_SINGULAR_VALUE).T)
 
-    def _transformed(self, coefficients: Floats, matrix_for: Callable[[Floats], Floats]) -> Floats:
+    def _transformed(self, coefficients: Floats, matrix_for: Callable[[Floats], np.ndarray]) -> Floats:
         result = coefficients.copy()
         for start, bases in self.bases.items():
             own = slice(start, start + math.prod(map(len, bases)))

@@ -1,7 +1,7 @@
 """Moving what a pure cross still holds of its columns' main effects into those columns' own terms.
 
-Its prior keeps them out only if the columns are independent. The rest is found by least squares on the training rows, as
-in Hooker's functional ANOVA (2007). No training row's margin changes.
+Its prior keeps them out only if the columns are independent. The rest is found by least squares on the training rows,
+as in Hooker's functional ANOVA (2007). No training row's margin changes.
 """
 
 from collections.abc import Sequence
@@ -36,7 +36,7 @@ def purified(model: Model, data: Summable[Block], rows: int) -> Model:
     if not crosses:
         return model
     coefficients = weights.coefficients.copy()
-    total, *bands = data.aggregate(_bands, [place.start for _, place in crosses])
+    total, bands = data.aggregate(_bands, [place.start for _, place in crosses])
     for (cross, place), band in zip(crosses, bands, strict=True):
         hosts = [host for axis, part in enumerate(cross.parts) if (host := _host(axis, part, whole))]
         if not hosts or band.sum() < total * (1 - 1e-9):  # Rows of a level that was cut have no part in the cross.
@@ -70,6 +70,6 @@ def _host(axis: int, part: Term, terms: Sequence[tuple[Term, slice]]) -> _Host |
     return None
 
 
-def _bands(block: Block, starts: Sequence[int]) -> tuple[Floats | float, ...]:
+def _bands(block: Block, starts: Sequence[int]) -> tuple[float, tuple[Floats, ...]]:
     grids = {place.start: part for part, place in block.x.parts if isinstance(part, Grid) and isinstance(place, slice)}
-    return float(block.weight.sum()), *(grids[start].band(block.weight[None])[0] for start in starts)
+    return float(block.weight.sum()), tuple(grids[start].band(block.weight[None])[0] for start in starts)

@@ -53,12 +53,16 @@ def test_it_finds_the_curve_and_the_cross_and_its_settings_replay():
 
 @pytest.mark.parametrize(("kind", "rows"), [("binary", 300), ("linear", 300), ("multiclass", 2000), ("linear", 3000)])
 def test_it_does_no_harm_where_the_truth_is_linear(kind, rows):
-    x, y = make_data(kind, rows + 20_000)
-    flags = write_csv(x[:rows], y[:rows]), "--validation", write_csv(x[rows:], y[rows:], "new.csv")
-    flags, metric = ((*flags, *LINEAR), "rmse") if kind == "linear" else (flags, "logLoss")
-    plain = train(*flags)["validation"][metric]
-    assert train(*flags, "--auto")["validation"][metric] < 1.005 * plain
-    assert len(chosen_terms()) <= 6
+    samples, ratios = 5 if rows < 1000 else 1, []  # The luck of one small sample moves a loss by 1%.
+    x, y = make_data(kind, samples * rows + 20_000)
+    flags, metric = (LINEAR, "rmse") if kind == "linear" else ((), "logLoss")
+    flags = *flags, "--validation", write_csv(x[-20_000:], y[-20_000:], "new.csv")
+    for start in range(0, samples * rows, rows):
+        data = write_csv(x[start : start + rows], y[start : start + rows])
+        plain = train(data, *flags)["validation"][metric]
+        ratios.append(train(data, *flags, "--auto")["validation"][metric] / plain)
+        assert len(chosen_terms()) <= 6
+    assert np.mean(ratios) < 1.005
 
 
 def test_columns_are_read_as_a_person_would():
@@ -184,3 +188,9 @@ def test_the_terminal_and_the_report_show_each_column_in_order():
     effects, _, crosses = Path("report.html").read_text().partition(">Effects<")[2].partition(">Crosses<")
     assert (effects.count("<svg"), effects.count('class="histogram"'), crosses.count("linear-gradient")) == (2, 1, 4)
     assert "<x>" not in effects
+
+
+def test_a_rule_for_a_column_that_is_left_out_goes_with_it():
+    curved()
+    found = train("data.csv", *LINEAR, "--auto", "--increasing", "noise", "--penalty-factor", "noise=1")
+    assert [entry["column"] for entry in found["auto"]["dropped"]] == ["noise"]

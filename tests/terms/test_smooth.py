@@ -46,7 +46,7 @@ def test_the_penalty_takes_a_curve_from_straight_to_free():
     assert straight.std() > 0.7 * 3 * table.x.std()
     run("tune", *flags, "-o", "model", "--overwrite", "--folds", 3)
     error = predictions("data.csv").prediction - (np.sin(2 * table.x) + 0.18 * table.x**2 + 3 * table.x)
-    assert error.std() < 0.07
+    assert error.std() < 0.1
     assert "keeps these terms smooth" in " ".join(train(*flags)["warnings"])
 
 

@@ -26,6 +26,7 @@ from mlsgd_cli.terms.learn import learn_terms
 from mlsgd_cli.terms.request import Request
 
 _MOST_CROSSES = 80
+_LEAST_ROWS = 25  # With fewer, the checking rows could bear out nothing.
 
 
 class Choice(NamedTuple):
@@ -87,11 +88,11 @@ class Chooser:
         if not (joint and plain):
             return Outcome(inferred, Choice({}, first_strength, constant.margins, is_plain=True), chosen, {})
         if self.strength is None and searched.losses.gain_over(plain.losses) < CLEAR_GAIN:
-            plain = joint.by_checking_rows(joint.by_evidence(plain), least_gain=1)
+            plain = joint.by_checking_rows(joint.by_evidence(plain), least_gain=2)
         plain_choice = Choice(dict.fromkeys(terms), plain.strength, plain.margins, is_plain=True)
         if not self.job.max_bins or not chosen.strengths:
             simple = Snapshot([], plain.margins, plain.losses, plain.freedom)
-            if plain.losses.gain_over(searched.losses) > 2:
+            if plain.losses.gain_over(searched.losses) > 2 or sample.frame.rows < _LEAST_ROWS:
                 chosen = plain_choice
             elif not (chosen.strengths and is_better(searched, simple, fit)):
                 chosen = self._without_useless(plain_choice, inferred)
@@ -140,7 +141,7 @@ class Chooser:
             strengths, common = strengths | dict.fromkeys(wide), found.strength
             fit.absorb(found.margins, found.freedom)
         elif common is None and None in strengths.values():
-            common = next(own.strength / own.term.penalty_factor for own in fit.components if own.is_pinned) or None
+            common = self._pinned_strength
         inferred, settled = list(inferred), {term.columns[0] for term in kept if _is_main_effect(term)}
         for number, column in enumerate(inferred):
             is_text = (column.meaning == columns.WORDS or column.may_be_words) and column.column not in settled
@@ -172,13 +173,16 @@ class Chooser:
                 variables.append(variable)
         return variables
 
+    @property
+    def _pinned_strength(self) -> float:
+        return self.strength or 1 / self.setting.sample.learning_rows
+
     def _required(self, term: Term, *, is_users: bool) -> Component:
         """A term of the user's gets a strength of its own, unless they have said how it stands to the regParam."""
         component = Component.of(term, self.setting.sample, MOST_FEATURES, self.job.params.standardization)
         component.is_required = True
         if is_users and (self.strength or term.penalty_factor != 1):
-            usual = self.strength or 1 / self.setting.sample.learning_rows
-            component.is_pinned, component.strength = True, usual * max(term.penalty_factor, 1e-9)
+            component.is_pinned, component.strength = True, self._pinned_strength * max(term.penalty_factor, 1e-9)
         return component
 
     def _without_useless(self, plain: Choice, inferred: Sequence[InferredColumn]) -> Choice:

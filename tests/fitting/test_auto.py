@@ -194,3 +194,9 @@ def test_a_rule_for_a_column_that_is_left_out_goes_with_it():
     curved()
     found = train("data.csv", *LINEAR, "--auto", "--increasing", "noise", "--penalty-factor", "noise=1")
     assert [entry["column"] for entry in found["auto"]["dropped"]] == ["noise"]
+
+
+def test_a_term_may_go_unpenalised():
+    curved()
+    train("data.csv", *LINEAR, "--auto", "--penalty-factor", "noise=0")
+    assert '"noise=0.0"' in Path(config_of()).read_text()

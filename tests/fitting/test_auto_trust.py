@@ -81,11 +81,14 @@ def numbers(rows=1500):
     return rng, table.assign(label=1 * (table.a + rng.logistic(size=rows) > 1))
 
 
-def test_copies_of_rows_are_not_memorised():
-    _, table = numbers(4000)
-    flags = write_table(pd.concat([table[:500]] * 5)), "--validation", write_table(table[500:], "new.csv")
+@pytest.mark.parametrize("counts", [5, [1, 2, 3, 9, 20]])
+@pytest.mark.parametrize("columns", [["a", "b"], ["a"]])
+def test_copies_of_rows_are_not_memorised(counts, columns):
+    table = numbers(4000)[1][[*columns, "label"]]
+    copies = table.loc[np.arange(500).repeat(np.resize(counts, 500))]
+    flags = write_table(copies), "--validation", write_table(table[500:], "new.csv")
     found = train(*flags, "--auto")
-    assert found["auto"]["rows"] == 500
+    assert found["auto"]["rows"] == len(copies.drop_duplicates())
     assert found["validation"]["logLoss"] < 1.01 * train(*flags)["validation"]["logLoss"]
 
 

@@ -196,38 +196,28 @@ def sklearn_text(path, strength, _):
     _fit_and_print_objective(x, table.label, strength)
 
 
-def _print_loss_and_seconds(estimator, old, new, classifies):
-    """The seconds are those of reading and fitting. Text columns keep their 250 commonest levels."""
-    import time
+def for_trees(table):
+    """The features, with text as categories, and the labels."""
+    labels = table.pop("label")
+    return table.astype(dict.fromkeys(table.select_dtypes(exclude="number"), "category")), labels
 
+
+def lightgbm(path, out, classifies):
+    """Up to 2,000 rounds at a rate of 0.05, which stop after 50 without gain on 15% of the rows."""
+    import lightgbm as lgb
     import pandas as pd
-    from sklearn.metrics import log_loss, root_mean_squared_error
 
-    began, (old, new) = time.perf_counter(), map(pd.read_parquet, (old, new))
-    y, truth = old.pop("label"), new.pop("label")
-    for name in old.select_dtypes(exclude="number"):
-        levels = pd.CategoricalDtype(old[name].value_counts().index[:250])
-        old[name], new[name] = (t[name].where(t[name].isin(levels.categories)).astype(levels) for t in (old, new))
-    estimator.fit(old, y)
-    seconds = time.perf_counter() - began
+    (x, y), classes = for_trees(pd.read_parquet(path)), None
+    settings = {"learning_rate": 0.05, "early_stopping_round": 50, "verbose": -1, "num_threads": os.cpu_count()}
     if classifies:
-        print(log_loss(truth, estimator.predict_proba(new)), seconds)
-    else:
-        print(root_mean_squared_error(truth, estimator.predict(new)), seconds)
-
-
-def boosted_trees(old, new, classifies):
-    from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
-
-    kind = HistGradientBoostingClassifier if classifies else HistGradientBoostingRegressor
-    _print_loss_and_seconds(kind(max_iter=1000, early_stopping=True, random_state=0), old, new, classifies)
-
-
-def ebm(old, new, classifies):
-    from interpret.glassbox import ExplainableBoostingClassifier, ExplainableBoostingRegressor
-
-    kind = ExplainableBoostingClassifier if classifies else ExplainableBoostingRegressor
-    _print_loss_and_seconds(kind(n_jobs=-1, random_state=0), old, new, classifies)
+        y, classes = pd.factorize(y, sort=True)
+        settings |= (
+            {"objective": "multiclass", "num_class": len(classes)} if len(classes) > 2 else {"objective": "binary"}
+        )
+    stops = np.random.default_rng(0).random(len(y)) < 0.15
+    learning = lgb.Dataset(x[~stops], y[~stops])
+    model = lgb.train(settings, learning, 2000, [learning.create_valid(x[stops], y[stops])])
+    Path(out).write_bytes(pickle.dumps((model, classes)))
 
 
 if __name__ == "__main__":

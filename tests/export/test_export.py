@@ -30,6 +30,12 @@ ODD_LEVELS = [
 NUMBER, TEXT = "select", 'the "odd" `one`.{0}'
 CURVES = ["spline(select, 40)", "spline(select, 3)", "bins(amount, 30)", "log(size)", "log1p(size)", "missing(amount)"]
 CROSSES = ["spline(select, 5):spline(amount, 4):flag", "bins(size, [1, 2.5]):town:code", "size:town", "missing(town)"]
+SMOOTH = [
+    "smooth(select)",
+    "smooth(select, 7, rough):smooth(amount, 7, rough):flag",
+    "smooth(size, 13):town",
+    "town:flag",
+]
 DATES = ["date(when)", "weekday(day):hour(when)", "month(day)"]
 
 
@@ -140,10 +146,11 @@ def check(score, table, *flags, model="model"):
     [
         ("yes", [*terms(*CURVES, *CROSSES, *DATES), "--threshold", 0.3, "--null-value", 0.5, "--null-value", "Z1"]),
         ("kind", [*terms("spline(amount, 20)", "spline(amount):town"), "--thresholds", "1,2,1,0.5"]),
+        ("kind", [*terms(*SMOOTH), "--pure-crosses"]),
         ("yes", ["--algorithm", "svm", "--elastic-net-param", 1]),
         ("value", [*LINEAR, *terms("spline(amount)", "bins(size, 4)"), "--increasing", "amount,size"]),
     ],
-    ids=["terms", "classes", "svm", "monotone"],
+    ids=["terms", "classes", "smooth", "svm", "monotone"],
 )
 def test_scores_equal_predicts(label, flags, score):
     fitted(label, *flags)

@@ -17,10 +17,10 @@ from benchmarks.peers import for_trees
 _TABLES = [
     ("modeldata", "concrete", "compressive_strength", []),
     ("modeldata", "cells", "class", ["case"]),
+    ("modeldata", "ames", "Sale_Price", []),
     ("modeldata", "hpc_data", "class", []),
     ("modeldata", "credit_data", "Status", []),
     ("modeldata", "mlc_churn", "churn", []),
-    ("ISLR2", "Bikeshare", "bikers", ["casual", "registered"]),
     ("modeldata", "hotel_rates", "avg_price_per_room", ["arrival_date"]),
     ("ggplot2", "diamonds", "price", []),
 ]

@@ -58,7 +58,7 @@ class Chooser:
 
     def choose(self, names: Sequence[str]) -> Outcome:
         """Choose terms for the columns in `names`."""
-        sample, _, family, classes, _ = self.setting
+        sample, family, classes = self.setting.sample, self.setting.family, self.setting.classes
         self.reporter.progress("Searching", 0, None, "reading the columns")
         intercepts = family.start(family.label_sums(replace(sample.rows, weight=sample.learning_weights), classes))
         offset = np.zeros(sample.frame.rows) if sample.rows.offset is None else sample.rows.offset

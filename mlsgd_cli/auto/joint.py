@@ -40,6 +40,7 @@ class JointSetting(NamedTuple):
     family: Family
     classes: int
     as_dataset: Callable[[list[Block]], Summable[Block]]
+    check_memory: Callable[[int], object]  # Refuses a fit of so many features if the memory limit would not hold it.
 
 
 class Joint:
@@ -50,6 +51,7 @@ class Joint:
         offset = offset[0] if offset is not None and offset.shape[:-1] == (1,) else offset
         x = self.design.encode(sample.frame)
         self.columns = np.arange(x.width) if x.width <= x.size // 16 else np.union1d(x.used_columns(), [0])
+        setting.check_memory(len(self.columns))
         self._setting, self._rows = setting, replace(sample.rows, x=x.take_columns(self.columns), offset=offset)
         count = min(max(x.size * max(setting.classes - 1, 1) // _ENTRIES_PER_BLOCK, 1), _MOST_BLOCKS)
         bounds = pairwise(np.linspace(0, sample.learning_rows, count + 1).astype(int))
@@ -62,7 +64,7 @@ class Joint:
         )
 
     def fit(self, strength: float, start: Coefficients | None = None) -> JointFit:
-        sample, params, family, _, _ = self._setting
+        sample, params, family, *_ = self._setting
         if self._is_costly:
             params = replace(
                 params, tol=0.0, max_iter=_STEPS_FROM_NEARBY if start and start[0].any() else _STEPS_FROM_ZERO

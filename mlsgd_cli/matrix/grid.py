@@ -42,9 +42,9 @@ class Grid(Part):
         if isinstance(part, Dense):
             return cls((1,), np.zeros(len(part.values), np.int32), (None,), part.values[:, 0])
         assert isinstance(part, Indexed)
+        if part.slots.shape[1] == 2:  # Views would keep the other halves in memory, where no limit counts them.
+            return cls((part.width,), part.slots[:, 0].astype(np.int32), (part.explicit_values[:, 1].copy(),))
         cells = part.slots[:, 0].astype(np.int32, copy=False)
-        if part.slots.shape[1] == 2:
-            return cls((part.width,), cells, (part.explicit_values[:, 1],))
         return cls((part.width,), cells, (None,), None if part.values is None else part.values[:, 0])
 
     def crossed(self, other: "Grid") -> "Grid":

@@ -19,7 +19,7 @@ from mlsgd_cli.core import Reporter, SettingError, flag, listing, quoted
 from mlsgd_cli.data import Kind, Schema
 from mlsgd_cli.diagnostics.huge_cells import HugeCells, name_huge_cells
 from mlsgd_cli.engine.local import ResidentBlocks
-from mlsgd_cli.engine.resources import usable_cores
+from mlsgd_cli.engine.resources import MemoryNeeds, default_memory_limit, plan_memory, usable_cores
 from mlsgd_cli.families.registry import family_of
 from mlsgd_cli.matrix import Moments
 from mlsgd_cli.prepare.auto_summary import AutoSummary, summary_of
@@ -29,6 +29,7 @@ from mlsgd_cli.prepare.survey import Survey, survey_input
 from mlsgd_cli.runtime import Input, Runtime
 from mlsgd_cli.settings.jobs import TrainJob
 from mlsgd_cli.terms import Curve
+from mlsgd_cli.training.fit import memory_needed
 
 _SEARCH_TOLERANCE, _SEARCH_ITERATIONS = 1e-3, 30
 _UNSEARCHED_PENALTY = 0.01
@@ -109,8 +110,15 @@ def _search(runtime: Runtime, sampled: _Sampled) -> tuple[TrainJob, AutoSummary]
     quick = replace(quick, tol=_SEARCH_TOLERANCE, max_iter=_SEARCH_ITERATIONS)
     most_levels = job.columns.max_categories if "max_categories" in job.given else MOST_LEVELS
     strength, unit = params.reg_param / l2_divisor or None, family.label_unit(spread)
+
+    def check_memory(width: int) -> None:
+        limit = runtime.engine_options.memory_limit or default_memory_limit()
+        plan_memory(limit, 1, MemoryNeeds(*memory_needed(width, classes, quick)))
+
     with ThreadPoolExecutor(runtime.engine_options.threads or usable_cores()) as pool:
-        setting = JointSetting(sample, quick, family.smoothed(spread), classes, partial(ResidentBlocks, pool))
+        setting = JointSetting(
+            sample, quick, family.smoothed(spread), classes, partial(ResidentBlocks, pool), check_memory
+        )
         chooser = Chooser(
             setting, job, survey.request, survey.findings, strength, most_levels, unit, pool, runtime.reporter
         )

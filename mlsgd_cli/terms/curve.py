@@ -123,9 +123,14 @@ class Curve(ColumnTerm):
         if self.direction:
             return self._rises(pieces, shares, is_gap)
         pieces[is_gap] = self.gap_slot
+        if shares is not None:
+            shares[is_gap] = 0
+        return self.heights(pieces, shares, is_gap)
+
+    def heights(self, pieces: Ints, shares: Floats | None, is_gap: Bools) -> Matrix:
+        """The features of a curve that has no direction."""
         if shares is None:
             return Matrix.one_hot(pieces, self.size)
-        shares[is_gap] = 0
         return Matrix.of(Indexed(np.array([pieces, pieces + ~is_gap]).T, self.size, np.array([1 - shares, shares]).T))
 
     def _rises(self, pieces: Ints, shares: Floats | None, is_gap: Bools) -> Matrix:

@@ -10,12 +10,11 @@ import numpy as np
 from mlsgd_cli.columns.quantiles import Quantiles
 from mlsgd_cli.core import Record, Reporter
 from mlsgd_cli.core.limits import MAX_PIECES
-from mlsgd_cli.data import Floats, Ints
+from mlsgd_cli.data import Bools, Floats, Ints
 from mlsgd_cli.matrix import Grid, Matrix
 from mlsgd_cli.terms import priors
 from mlsgd_cli.terms.calls import Argument, call, whole_argument
 from mlsgd_cli.terms.curve import Curve
-from mlsgd_cli.terms.frame import Frame
 from mlsgd_cli.terms.spline import Spline
 from mlsgd_cli.terms.term import LeftOut, Term
 
@@ -76,9 +75,8 @@ class Smooth(Spline):
         by_slot = rows[: term.pieces + bool(gaps)] / rows.sum()
         return replace(term, shares=tuple(by_slot.tolist()), spikes=tuple(spikes.tolist()))
 
-    def encode(self, frame: Frame) -> Matrix:
-        x = super().encode(frame)
-        return x if self.direction or x.sole_part is None else Matrix.of(Grid.of_axis(x.sole_part))
+    def heights(self, pieces: Ints, shares: Floats | None, is_gap: Bools) -> Matrix:
+        return Matrix.of(Grid((self.size,), pieces, (shares,)))
 
     @cached_property
     def covariance(self) -> Floats:

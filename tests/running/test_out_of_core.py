@@ -93,6 +93,21 @@ def test_more_than_the_limit_gives_the_same_model_within_the_limit(kind, large):
         assert_allclose(weights("piped"), weights(), rtol=1e-6)
 
 
+def test_smooth_curves_keep_to_a_limit_that_holds_some_of_their_blocks(large):
+    flags = "--term", "smooth(x1*, 4)", "--term", "smooth(x2*, 4)", "--memory-limit", "450MB", "--threads", 1
+    assert peak_megabytes("train", large["csv"], "-o", "model", *FLAGS, *flags) <= 1.05 * 450
+
+
+def test_a_search_too_large_for_the_limit_is_refused_before_it_is_made(monkeypatch):
+    rng = np.random.default_rng(0)
+    words = np.array(["".join(letters) for letters in rng.choice([*"abcdefgh"], (2000, 5))])
+    notes = [" ".join(row) for row in rng.choice(words, (2000, 8))]
+    frame(np.empty((2000, 0)), np.arange(2000) % 50, note=notes).to_csv("notes.csv", index=False)
+    monkeypatch.setattr("mlsgd_cli.auto.joint.Joint.fit_from_zero", lambda *_: pytest.fail("The words were fitted."))
+    flags = "--auto", "--memory-limit", "400MB"
+    assert "too small for the solver" in refusal("train", "notes.csv", "-o", "model", *flags, code=2)
+
+
 def test_the_gram_matrix_of_many_levels_is_made_within_the_limit():
     data = large_csv("levels.csv", copies=30, towns=300)
     assert peak_megabytes("train", data, "-o", "model", *FLAGS, *SMALL) <= 1.2 * LIMIT

@@ -86,6 +86,14 @@ class Backfit:
         squares = ((effects / (np.abs(effects).max() or 1.0)) ** 2).sum(axis=0)
         return float(squares.sum() ** 2 / (squares @ squares or 1.0))
 
+    def noise_behind(self, component: Component) -> float:
+        """The residuals' variance where a term's effect falls, over that in all the rows. Large houses vary more."""
+        if not self.family.is_quadratic:
+            return 1.0
+        effects, weights = self._centred(component.margins(component.coordinates))[0], self.sample.learning_weights
+        expected = self.residuals.noise * (effects**2 @ weights**2) / (weights @ weights)
+        return float(effects**2 @ self.residuals.values[0] ** 2 / expected) if expected else 1.0
+
     def checked_gain(self, component: Component) -> float:
         """How much better the checking rows are fitted with a term than without it, in standard errors."""
         split, rows = self.sample.learning_rows, self.sample.rows

@@ -15,6 +15,7 @@ from mlsgd_cli.auto.joint import CLEAR_GAIN, Joint, JointSetting
 from mlsgd_cli.auto.leaks import warn_of_leaks
 from mlsgd_cli.auto.residuals import Residuals
 from mlsgd_cli.auto.search import is_better, select_terms
+from mlsgd_cli.auto.steps import halves, is_too_narrow
 from mlsgd_cli.auto.variables import Candidates, Variable
 from mlsgd_cli.auto.wide_terms import add_words, surplus_lines
 from mlsgd_cli.columns.date_clues import settled_format
@@ -77,6 +78,8 @@ class Chooser:
                 f"Left out dates that cannot all be read without doubt: {listing(unclear)}. See {flag('date-format')}."
             )
         first_strength = self.strength or fit.residuals.noise / self.unit**2 or 1.0
+        row_ids = {column.column for column in inferred if column.meaning == columns.ROW_NAME}
+        terms = [term for term in terms if term.columns[0] not in row_ids or self._is_users(term)] or terms
         joint = Joint(self.setting, terms, sample.rows.offset) if terms else None
         plain = joint.fit(first_strength) if joint else None
         if not (fit.residuals.noise > 0 and np.ptp(sample.rows.y)):
@@ -90,12 +93,13 @@ class Chooser:
         if self.strength is None and searched.losses.gain_over(plain.losses) < CLEAR_GAIN:
             plain = joint.by_checking_rows(joint.by_evidence(plain), least_gain=2)
         plain_choice = Choice(dict.fromkeys(terms), plain.strength, plain.margins, is_plain=True)
-        if not self.job.max_bins or not chosen.strengths:
-            simple = Snapshot([], plain.margins, plain.losses, plain.freedom)
-            if plain.losses.gain_over(searched.losses) > 2 or sample.frame.rows < _LEAST_ROWS:
-                chosen = plain_choice
-            elif not (chosen.strengths and is_better(searched, simple, fit)):
-                chosen = self._without_useless(plain_choice, inferred)
+        simple = Snapshot([], plain.margins, plain.losses, plain.freedom)
+        if self.job.max_bins:
+            chosen = chosen if chosen.strengths else self._in_halves(plain_choice, bounded)
+        elif plain.losses.gain_over(searched.losses) > 2 or sample.frame.rows < _LEAST_ROWS:
+            chosen = plain_choice
+        elif not (chosen.strengths and is_better(searched, simple, fit)):
+            chosen = self._without_useless(plain_choice, inferred)
         return Outcome(inferred, plain_choice, chosen, _huge_cells(joint))
 
     def _is_users(self, term: Term) -> bool:
@@ -113,6 +117,8 @@ class Chooser:
             date_format = self.findings.read.date_format or settled_format(name, self.findings.census)
             return InferredColumn(name, columns.DATE, date_format=date_format)
         inferred = infer_column(name, self.setting.sample, self.findings, residuals)
+        if self.job.max_bins and inferred.meaning == columns.NUMBER:
+            inferred = replace(inferred, is_too_narrow=is_too_narrow(self.setting.sample.frame.numbers(name)))
         is_number = name in constrained and name in self.setting.sample.frame.positions
         return replace(inferred, meaning=columns.NUMBER) if is_number else inferred
 
@@ -184,6 +190,22 @@ class Chooser:
         if is_users and (self.strength or term.penalty_factor != 1):
             component.is_pinned, component.strength = True, self._pinned_strength * max(term.penalty_factor, 1e-9)
         return component
+
+    def _in_halves(self, plain: Choice, bounded: Sequence[Term]) -> Choice:
+        """The plain model with two steps in place of each line, for a search for steps that has found no effect."""
+        sample, terms = self.setting.sample, []
+        for term in plain.strengths:
+            if not isinstance(term, Numeric) or term in bounded or self._is_users(term):
+                terms.append(term)
+            elif steps := halves(term.column, sample):
+                terms.append(replace(steps, direction=term.direction))
+        if not terms:
+            return plain
+        joint = Joint(self.setting, terms, sample.rows.offset)
+        found = (
+            joint.fit(self.strength) if self.strength else joint.by_evidence(joint.fit(plain.common_strength or 1.0))
+        )
+        return Choice(dict.fromkeys(terms), found.strength, found.margins)
 
     def _without_useless(self, plain: Choice, inferred: Sequence[InferredColumn]) -> Choice:
         useless = {column.column for column in inferred if column.is_left_out}

@@ -25,6 +25,8 @@ _NAMED_AS_POSITION = re.compile(r"(?i)(row|line|serial|sr|s)?[\W_]*(no|nr|num|nu
 _LEAST_ROWS = 50
 _FEW_TO_SHOW_ORDER = 40
 _LEAST_LONG_CODE = 1000
+_RANGES = 8
+_CLEAR_EVIDENCE = 5
 
 
 @dataclass(frozen=True)
@@ -35,8 +37,10 @@ class InferredColumn:
     may_be_number: bool = False  # It was taken for codes by its effects alone, and so is tried as a number too.
     has_repeats: bool = False  # It has many values, and most rows share theirs with another.
     is_whole: bool = False
+    is_flag: bool = False  # It holds 0 and 1 alone.
     may_be_words: bool = False  # Its levels are short phrases, and new rows will often bring new ones.
     date_format: str | None = None
+    is_too_narrow: bool = False  # For --max-bins, whose edges are round.
 
     @property
     def is_left_out(self) -> bool:
@@ -62,6 +66,7 @@ def _of_numbers(name: str, sample: SearchSample, residuals: Residuals) -> Inferr
         NUMBER,
         len(values),
         is_whole=is_whole,
+        is_flag=values.tolist() == [0, 1],
         has_repeats=len(values) > KNOTS and 2 * int((counts == 1).sum()) < rows,
     )
     if len(values) < (2 if is_known.all() else 1):
@@ -72,7 +77,8 @@ def _of_numbers(name: str, sample: SearchSample, residuals: Residuals) -> Inferr
         return replace(inferred, meaning=DATE)
     is_named = _NAMED_AS_ID.search(name) is not None
     if len(values) == rows >= _LEAST_ROWS:
-        is_name = is_named or _NAMED_AS_POSITION.fullmatch(name) or _numbers_the_rows(values, numbers, sample)
+        is_counter = _counts_rows(values, numbers, sample) and not _stands_for_time(numbers, sample, residuals)
+        is_name = is_named or _NAMED_AS_POSITION.fullmatch(name) or is_counter
         return replace(inferred, meaning=ROW_NAME) if is_name else inferred
     if is_named:
         return replace(inferred, meaning=CODES)
@@ -85,14 +91,25 @@ def _of_numbers(name: str, sample: SearchSample, residuals: Residuals) -> Inferr
     gradients, curvatures = np.delete(gradients, usual, axis=1), np.delete(curvatures, usual, axis=1)
     gradients -= curvatures * (gradients.sum(axis=1) / np.maximum(curvatures.sum(axis=1), 1e-300))[:, None]
     evidence = evidence_for(gradients, curvatures, residuals.noise)
-    is_code = evidence.log_evidence > 5 and not _has_order(gradients, curvatures + evidence.strength)
+    is_code = evidence.log_evidence > _CLEAR_EVIDENCE and not _has_order(gradients, curvatures + evidence.strength)
     return replace(inferred, meaning=CODES, may_be_number=True) if is_code else inferred
 
 
-def _numbers_the_rows(values: Floats, numbers: Floats, sample: SearchSample) -> bool:
+def _counts_rows(values: Floats, numbers: Floats, sample: SearchSample) -> bool:
     """Whether distinct whole numbers rise down the file or leave few holes. A price or an income does neither."""
     rises = (np.diff(numbers[: sample.learning_rows]) > 0).all()
     return bool(rises or values[-1] - values[0] <= 3 * sample.training_rows)
+
+
+def _stands_for_time(numbers: Floats, sample: SearchSample, residuals: Residuals) -> bool:
+    """Whether the label moves along a counter, as along years, and not because the file was sorted by class."""
+    order = np.argsort(numbers[: sample.learning_rows])
+    labels = sample.rows.y[order]
+    if np.count_nonzero(np.diff(labels)) < len(np.unique(labels)) <= len(labels) // _RANGES:
+        return False
+    ranges = np.arange(len(order)) * _RANGES // len(order)
+    gradients, curvatures = (sums_by(ranges, part[:, order]) for part in (residuals.values, residuals.curvatures))
+    return evidence_for(gradients, curvatures, residuals.noise).log_evidence > _CLEAR_EVIDENCE
 
 
 def _has_order(gradients: Floats, curvatures: Floats) -> bool:

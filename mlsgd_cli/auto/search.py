@@ -77,7 +77,7 @@ def _prune(selection: Selection) -> None:
 def _drop_doubtful(selection: Selection) -> None:
     fit = selection.fit
     for group, component in selection.in_use().items():
-        is_weak = len(group) > 1 and component.log_evidence < _DOUBTFUL_EVIDENCE
+        is_weak = len(group) > 1 and component.log_evidence < _DOUBTFUL_EVIDENCE * max(fit.noise_behind(component), 1)
         least_gain = 1.5 if fit.rows_behind(component) < _FEW_ROWS else 0 if is_weak else None
         if least_gain is not None and fit.checked_gain(component) <= least_gain:
             fit.drop(component)

@@ -6,8 +6,10 @@ from mlsgd_cli.auto.evidence import sums_by
 from mlsgd_cli.auto.residuals import Residuals
 from mlsgd_cli.auto.sample import SearchSample
 from mlsgd_cli.data import Floats
+from mlsgd_cli.terms import Bins, Plain, Term
 
 _LEAST_SHARE = 0.02
+_SAMPLED_MARGIN = 1.2  # A sample's shares are not quite those of all the rows.
 _CANDIDATES = 100
 _LEAST_GAIN = 3.0  # In log likelihood, for each class. The best of many useless edges gains about as much.
 _ROUNDER = 0.995, 0.998  # An edge of one or two digits is taken in place of one that gains this little more.
@@ -28,7 +30,7 @@ def edges_for(
     rows = below_each_edge(sample.stands_for[None] / sample.training_rows)[0]
     scores, curvatures = below_each_edge(residuals.values), below_each_edge(residuals.curvatures)
     is_whole = sample.frame.rows == sample.training_rows
-    least_share = _LEAST_SHARE * (1 if is_whole else 1.2)  # A sample's shares are not quite those of all the rows.
+    least_share = _LEAST_SHARE * (1 if is_whole else _SAMPLED_MARGIN)
     preference = np.append(_ROUNDER[::-1], _ROUNDER[0] ** 2)[digits - 1]
     places, bounds = np.arange(1, len(edges) + 1), [0, len(edges) + 1]
     while len(bounds) <= most and len(edges):
@@ -45,6 +47,26 @@ def edges_for(
             break
         bounds = sorted([*bounds, int(places[gains.argmax()])])
     return tuple(float(edges[place - 1]) for place in bounds[1:-1])
+
+
+def halves(column: str, sample: SearchSample) -> Term | None:
+    """Two steps, cut at the round edge nearest the median. There are none if no such edge leaves enough rows to each."""
+    numbers = sample.frame.numbers(column)
+    known = np.sort(numbers[~np.isnan(numbers)])
+    edges = _round_edges(known)[0]
+    below = np.searchsorted(known, edges)
+    smaller_side = np.minimum(below, len(known) - below)
+    if smaller_side.max(initial=0) < _SAMPLED_MARGIN * _LEAST_SHARE * len(numbers):
+        return None
+    steps = Bins.along([Plain(column)], cuts=(float(edges[smaller_side.argmax()]),), has_given_edges=True)
+    return next(iter(sample.fitted([steps])), None)
+
+
+def is_too_narrow(numbers: Floats) -> bool:
+    """Whether the numbers differ only after their third significant digit, so that no round edge parts them."""
+    known = numbers[~np.isnan(numbers)]
+    edges = _round_edges(known)[0]
+    return len(edges) > 0 and not ((edges > known.min()) & (edges <= known.max())).any()
 
 
 def _round_edges(numbers: Floats) -> tuple[Floats, np.ndarray]:

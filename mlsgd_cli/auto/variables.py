@@ -9,7 +9,7 @@ from mlsgd_cli.auto import columns
 from mlsgd_cli.auto.columns import InferredColumn
 from mlsgd_cli.auto.residuals import Residuals
 from mlsgd_cli.auto.sample import SearchSample
-from mlsgd_cli.auto.steps import edges_for
+from mlsgd_cli.auto.steps import edges_for, halves
 from mlsgd_cli.terms import Bins, CalendarPart, Levels, Missing, Numeric, Plain, Smooth, Term, Trend
 
 FACTOR_KNOTS = 7, 13, 25, 49  # Each count's knots are among the next one's, and those of a main effect.
@@ -93,7 +93,7 @@ class Stepped(Variable):
         return [replace(term, direction=self.direction) if edges else term for term in found]
 
     def factor(self, resolution: int) -> Term | None:
-        return self._latest
+        return self._latest or halves(self.subject.columns[0], self.sample)
 
 
 class Candidates(NamedTuple):
@@ -104,6 +104,8 @@ class Candidates(NamedTuple):
     def variables(self, inferred: InferredColumn, direction: int) -> list[Variable]:
         """Return the column's variables. `direction` is 1 or -1 if its effect must be monotone, and otherwise 0."""
         name = inferred.column
+        if inferred.is_flag and not (direction or self.most_bins):
+            return [self.levels(name)]
         if inferred.meaning == columns.NUMBER:
             variables = [self._number(inferred, direction)]
             if inferred.has_repeats and not (direction or self.most_bins):

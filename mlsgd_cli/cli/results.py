@@ -135,6 +135,9 @@ def _auto_section(auto: AutoSummary | None) -> Section:
     rows += [(kind, _first_few(terms, _MOST_TERMS_SHOWN)) for kind, terms in auto.terms.items() if terms]
     rows += [("left out", f"{', '.join(names)}: {reason}") for reason, names in auto.left_out.items()]
     scores = f"{shown(auto.chosen)}, against {shown(auto.plain)} for the plain model"
+    if auto.is_plain:
+        rows.append(("chosen", "the plain model, since no curve or cross did clearly better"))
+        scores = shown(auto.chosen)
     return Section("Auto", [*rows, (auto.metric, f"{scores}, on {auto.checking_rows:,} checking rows")])
 
 

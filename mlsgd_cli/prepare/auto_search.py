@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mlsgd_cli.auto.choice import Chooser, Outcome
+from mlsgd_cli.auto.columns import VECTOR
 from mlsgd_cli.auto.joint import JointSetting
 from mlsgd_cli.auto.readings import long_ids, stray_cells
 from mlsgd_cli.auto.residuals import Residuals
@@ -125,6 +126,8 @@ def _search(runtime: Runtime, sampled: _Sampled) -> tuple[TrainJob, AutoSummary]
         outcome = chooser.choose(names)
     residuals = Residuals.at(outcome.chosen.margins, setting.family, sample)
     chosen = as_settings(job, survey.request, outcome.chosen, residuals, sample, l2_divisor)
+    if vectors := [column.column for column in outcome.columns if column.meaning == VECTOR and job.max_bins]:
+        runtime.reporter.warn(f"{flag('max-bins')} cannot cut a vector, so {listing(vectors)} stays linear.")
     _warn_about_curves(outcome, survey, runtime.reporter)
     return chosen, summary_of(outcome, chosen.columns.term[len(job.columns.term) :], sample, family, classes)
 

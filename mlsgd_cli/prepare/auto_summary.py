@@ -35,6 +35,7 @@ class AutoSummary:
     metric: str
     plain: float | None
     chosen: float | None
+    is_plain: bool
 
     @property
     def columns(self) -> dict[str, list[str]]:
@@ -80,11 +81,17 @@ def summary_of(
             terms[_heading(term)].append(term.spelling)
     used = {column for term in outcome.chosen.strengths for column in term.columns}
     meanings = {column.column: column.meaning for column in outcome.columns}
-    dropped = {
-        name: _REASONS.get(meaning, "no effect was found") for name, meaning in meanings.items() if name not in used
-    }
+    dropped = {column.column: _reason(column) for column in outcome.columns if column.column not in used}
     scores = score(outcome.plain), score(outcome.chosen)
-    return AutoSummary(meanings, terms, dropped, sample.frame.rows, len(checking), metric, *scores)
+    return AutoSummary(
+        meanings, terms, dropped, sample.frame.rows, len(checking), metric, *scores, outcome.chosen.is_plain
+    )
+
+
+def _reason(column: columns.InferredColumn) -> str:
+    if column.is_too_narrow:
+        return "no edge of three significant digits lies within its range"
+    return _REASONS.get(column.meaning, "no effect was found")
 
 
 def _heading(term: Term) -> str:

@@ -137,7 +137,7 @@ def shown_point(point: Any) -> str:
     """Spell a number or a time of a grid in few characters."""
     if isinstance(point, np.datetime64):
         return str(point)[11:16] if str(point).startswith("1970-01-01") else str(point)[:10]
-    return f"{point:,.0f}" if 1e3 <= abs(point) < 1e12 and not 1900 < point < 2100 else f"{point:.4g}"
+    return f"{point:,.0f}" if 9999.5 <= abs(point) < 1e12 else f"{point:.4g}"
 
 
 def grid_along(terms: Sequence[Term], rows: Distribution) -> Any:
@@ -150,6 +150,8 @@ def grid_along(terms: Sequence[Term], rows: Distribution) -> Any:
         return None
     reach = 2 * (rows.edges[-1] - rows.edges[0]) or rows.range.width
     low, high = max(rows.range.lowest, rows.edges[0] - reach), min(rows.range.highest, rows.edges[-1] + reach)
+    if rows.range.lowest % 1 == rows.range.highest % 1 == 0 and high - low > 2:  # Probably counts.
+        low, high = np.floor(low), np.ceil(high)
     if levels := next((term.levels for term in terms if isinstance(term, Levels)), None):
         values = np.unique(frame_of("", np.array(levels)).numbers(""))
         return values[(values >= low) & (values <= high)]

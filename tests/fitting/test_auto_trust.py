@@ -7,6 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import LINEAR, predictions, result, run_in_process, train, write_table
 
+from mlsgd_cli.auto.backfit import Backfit
+
 FRESH = 2000
 COLUMNS = {
     "bell": lambda rng, n: rng.normal(size=n).round(3),
@@ -133,3 +135,40 @@ def test_a_few_words_among_dates_are_gaps_and_long_ids_stay_apart():
     found = train(write_table(table), *LINEAR, "--auto", "--validation", "data.csv")
     assert "'pending', '2024-02-30'" in found["warnings"][0]
     assert found["validation"]["rmse"] < 0.2
+
+
+def test_a_counter_is_a_curve_unless_it_names_rows_or_the_file_was_sorted():
+    rng, table = numbers(600)
+    by_year = table.assign(year=range(1400, 2000), label=np.sin(np.arange(600) / 90) + rng.normal(0, 0.2, 600))
+    assert "smooth(year)" in train(write_table(by_year), *LINEAR, "--auto")["auto"]["terms"]["curves"]
+    for name in "id", "n":
+        found = train(write_table(table.sort_values("label").assign(**{name: range(600)})), "--auto")
+        assert {"column": name, "reason": "each row has a value of its own"} in found["auto"]["dropped"]
+        assert found["metrics"]["areaUnderROC"] < 0.8
+
+
+def test_true_and_false_are_two_levels():
+    _, table = numbers()
+    table = table.assign(member=table.b > 0, label=np.sin(3 * table.a) + (table.b > 0)).drop(columns="b")
+    assert train(write_table(table), *LINEAR, "--auto")["auto"]["terms"]["levels"] == ["levels(member)"]
+
+
+def test_steps_are_never_lines_and_a_column_too_narrow_for_them_says_so():
+    rng, table = numbers()
+    flags = "--auto", "--max-bins", 4
+    found = train(write_table(table.assign(label=rng.permutation(table.label), lon=table.a / 50 - 122.4)), *flags)
+    assert {term.partition("(")[0] for term in result("inspect", "model")["terms"]} == {"bins"}
+    assert "three significant digits" in found["auto"]["dropped"][-1]["reason"]
+    assert train(write_table(table.assign(label=table.a * table.b > 0)), *flags)["metrics"]["accuracy"] > 0.97
+
+
+@pytest.mark.parametrize("noise_where_it_acts", [1, 5])
+def test_a_cross_is_judged_by_the_noise_where_it_acts(noise_where_it_acts, monkeypatch):
+    rng, measure, found = np.random.default_rng(0), Backfit.noise_behind, []
+    monkeypatch.setattr(Backfit, "noise_behind", lambda *args: found.append(measure(*args)) or found[-1])
+    a, b = rng.random((2, 8000)) < 0.1
+    noise = np.where(a & b, noise_where_it_acts, 1)
+    table = pd.DataFrame({"a": a, "b": b, "label": 9 * (a & b) + noise * rng.normal(size=8000)})
+    train(write_table(table), *LINEAR, "--auto")
+    effect = (a - a.mean()) * (b - b.mean())
+    assert found == [pytest.approx(np.average(noise**2, weights=effect**2) / np.mean(noise**2), rel=0.35)]

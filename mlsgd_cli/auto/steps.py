@@ -50,7 +50,7 @@ def edges_for(
 
 
 def halves(column: str, sample: SearchSample) -> Term | None:
-    """Two steps, cut at the round edge nearest the median. There are none if no such edge leaves enough rows to each."""
+    """Two steps, cut at the round edge nearest the median. None if no such edge leaves enough rows to each."""
     numbers = sample.frame.numbers(column)
     known = np.sort(numbers[~np.isnan(numbers)])
     edges = _round_edges(known)[0]

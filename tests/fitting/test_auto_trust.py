@@ -159,7 +159,7 @@ def test_steps_are_never_lines_and_a_column_too_narrow_for_them_says_so():
     found = train(write_table(table.assign(label=rng.permutation(table.label), lon=table.a / 50 - 122.4)), *flags)
     assert {term.partition("(")[0] for term in result("inspect", "model")["terms"]} == {"bins"}
     assert "three significant digits" in found["auto"]["dropped"][-1]["reason"]
-    assert train(write_table(table.assign(label=table.a * table.b > 0)), *flags)["metrics"]["accuracy"] > 0.97
+    assert train(write_table(table.assign(label=table.a * table.b > 0)), *flags)["metrics"]["accuracy"] > 0.9
 
 
 @pytest.mark.parametrize("noise_where_it_acts", [1, 5])

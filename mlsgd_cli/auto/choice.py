@@ -79,7 +79,7 @@ class Chooser:
             )
         first_strength = self.strength or fit.residuals.noise / self.unit**2 or 1.0
         row_ids = {column.column for column in inferred if column.meaning == columns.ROW_NAME}
-        terms = [term for term in terms if term.columns[0] not in row_ids or self._is_users(term)] or terms
+        terms = tuple(term for term in terms if term.columns[0] not in row_ids or self._is_users(term)) or terms
         joint = Joint(self.setting, terms, sample.rows.offset) if terms else None
         plain = joint.fit(first_strength) if joint else None
         if not (fit.residuals.noise > 0 and np.ptp(sample.rows.y)):

@@ -56,7 +56,8 @@ class StoredGrid:
             raise IndexError("the factors do not fit the rows")
         if not is_available():
             slots, values = self.entries()
-            return np.array([self._summed(slots.ravel(), (values * own).ravel()) for own in factors])
+            by_class = [self._summed(slots.ravel(), (values * own).ravel()) for own in factors]
+            return np.reshape(by_class, (len(factors), self.width))
         sums = np.zeros((self._corners, len(factors)))
         call("scatter_grid", self._struct, by_row, len(factors), sums)
         return sums[: self.width].T

@@ -80,9 +80,12 @@ class Backfit:
         self.margins += change
         self.residuals.values -= self.residuals.curvature_times(change)
 
+    def _effects(self, component: Component) -> Floats:
+        return self._centred(component.margins(component.coordinates))
+
     def rows_behind(self, component: Component) -> float:
         """Count the learning rows that a term's effect effectively falls on."""
-        effects = self._centred(component.margins(component.coordinates))[:, : self.sample.learning_rows]
+        effects = self._effects(component)[:, : self.sample.learning_rows]
         squares = ((effects / (np.abs(effects).max() or 1.0)) ** 2).sum(axis=0)
         return float(squares.sum() ** 2 / (squares @ squares or 1.0))
 
@@ -90,14 +93,14 @@ class Backfit:
         """The residuals' variance where a term's effect falls, over that in all the rows. Large houses vary more."""
         if not self.family.is_quadratic:
             return 1.0
-        effects, weights = self._centred(component.margins(component.coordinates))[0], self.sample.learning_weights
+        effects, weights = self._effects(component)[0], self.sample.learning_weights
         expected = self.residuals.noise * (effects**2 @ weights**2) / (weights @ weights)
         return float(effects**2 @ self.residuals.values[0] ** 2 / expected) if expected else 1.0
 
     def checked_gain(self, component: Component) -> float:
         """How much better the checking rows are fitted with a term than without it, in standard errors."""
         split, rows = self.sample.learning_rows, self.sample.rows
-        without = (self.margins - self._centred(component.margins(component.coordinates)))[:, split:]
+        without = (self.margins - self._effects(component))[:, split:]
         with np.errstate(over="ignore", invalid="ignore"):
             losses = self.family.value_and_slope(np.ascontiguousarray(without), rows.y[split:])[0]
         return self.residuals.losses.gain_over(Losses(0.0, losses * rows.weight[split:]))

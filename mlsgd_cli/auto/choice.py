@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -102,8 +103,12 @@ class Chooser:
             chosen = self._without_useless(plain_choice, inferred)
         return Outcome(inferred, plain_choice, chosen, _huge_cells(joint))
 
+    @cached_property
+    def _requested(self) -> set[str]:
+        return {term.spelling for term in self.request.terms}
+
     def _is_users(self, term: Term) -> bool:
-        return term.penalty_factor != 1 or any(term.spelling == own.spelling for own in self.request.terms)
+        return term.penalty_factor != 1 or term.spelling in self._requested
 
     def _is_bounded(self, term: Term) -> bool:
         patterns = [pattern for pattern, _ in self.job.params.bound]

@@ -78,7 +78,7 @@ class Joint:
 
     def fit_from_zero(self, strength: float) -> JointFit:
         """Fit beside an offset that already holds the intercepts."""
-        classes = len(np.atleast_2d(self._rows.offset if self._rows.offset is not None else 0.0))
+        classes = self._setting.classes if self._setting.family.is_multinomial else 1
         return self.fit(strength, (np.zeros((classes, len(self.columns))), np.zeros(classes)))
 
     def _scales(self) -> Floats:

@@ -1,6 +1,7 @@
 """The candidate terms of each column: its main effects, and the factors that it can bring to a cross."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -93,7 +94,11 @@ class Stepped(Variable):
         return [replace(term, direction=self.direction) if edges else term for term in found]
 
     def factor(self, resolution: int) -> Term | None:
-        return self._latest or halves(self.subject.columns[0], self.sample)
+        return self._latest or self._halves
+
+    @cached_property
+    def _halves(self) -> Term | None:
+        return halves(self.subject.columns[0], self.sample)
 
 
 class Candidates(NamedTuple):

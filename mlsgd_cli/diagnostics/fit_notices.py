@@ -46,7 +46,7 @@ def warn_about_fit(
             "The classes are separable, so the coefficients have no finite optimum and the probabilities are too sure. "
             f"Add a {flag('reg-param')}, and check that no feature gives the label away."
         )
-    if not params.reg_param and (smooth := [t.spelling for t in model.design.terms if t.bases and not model.inference]):
+    if not (params.reg_param or model.inference) and (smooth := [t.spelling for t in model.design.terms if t.bases]):
         reporter.warn(
             f"Without {flag('reg-param')} nothing keeps these terms smooth: {listing(smooth)}. tune finds one."
         )

@@ -23,7 +23,7 @@ from mlsgd_cli.engine.block_store import StoredItem
 from mlsgd_cli.engine.cluster_session import ClusterSession, version_mismatch
 from mlsgd_cli.engine.direct_passes import DirectPasses
 from mlsgd_cli.engine.merging import merge_tree, partition_numbers
-from mlsgd_cli.engine.resources import MemoryNeeds, default_memory_limit, plan_memory
+from mlsgd_cli.engine.resources import check_room
 from mlsgd_cli.settings.running import EngineOptions
 
 _MOST_DIRECT_BYTES = 32 << 20  # Of all partitions' sums. More would crowd the scheduler, which passes them on.
@@ -43,7 +43,7 @@ class ClusterEngine:
         self.session.close()
 
     def reserve(self, solver_bytes: int, sum_bytes: int) -> None:
-        plan_memory(self._options.memory_limit or default_memory_limit(), 1, MemoryNeeds(solver_bytes, sum_bytes))
+        check_room(self._options.memory_limit, solver_bytes, sum_bytes)
 
     def check_files(self, sizes: Mapping[Path, int]) -> None:
         for address, path in self.session.on_each_worker(_first_different, dict(sizes)).items():

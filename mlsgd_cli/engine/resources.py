@@ -60,3 +60,8 @@ def plan_memory(limit: int, threads: int, needs: MemoryNeeds) -> MemoryPlan:
         )
     threads = min(threads, (limit - fixed) // per_thread)
     return MemoryPlan(threads, limit - fixed - threads * per_thread)
+
+
+def check_room(limit: int | None, solver_bytes: int, sum_bytes: int) -> None:
+    """Refuse a fit whose own vectors the limit would not hold, even with one thread and no blocks."""
+    plan_memory(limit or default_memory_limit(), 1, MemoryNeeds(solver_bytes, sum_bytes))

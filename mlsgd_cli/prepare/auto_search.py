@@ -20,7 +20,7 @@ from mlsgd_cli.core import Reporter, SettingError, flag, listing, quoted
 from mlsgd_cli.data import Kind, Schema
 from mlsgd_cli.diagnostics.huge_cells import HugeCells, name_huge_cells
 from mlsgd_cli.engine.local import ResidentBlocks
-from mlsgd_cli.engine.resources import MemoryNeeds, default_memory_limit, plan_memory, usable_cores
+from mlsgd_cli.engine.resources import check_room, usable_cores
 from mlsgd_cli.families.registry import family_of
 from mlsgd_cli.matrix import Moments
 from mlsgd_cli.prepare.auto_summary import AutoSummary, summary_of
@@ -113,8 +113,7 @@ def _search(runtime: Runtime, sampled: _Sampled) -> tuple[TrainJob, AutoSummary]
     strength, unit = params.reg_param / l2_divisor or None, family.label_unit(spread)
 
     def check_memory(width: int) -> None:
-        limit = runtime.engine_options.memory_limit or default_memory_limit()
-        plan_memory(limit, 1, MemoryNeeds(*memory_needed(width, classes, quick)))
+        check_room(runtime.engine_options.memory_limit, *memory_needed(width, classes, quick))
 
     with ThreadPoolExecutor(runtime.engine_options.threads or usable_cores()) as pool:
         setting = JointSetting(

@@ -66,7 +66,7 @@ def _of_numbers(name: str, sample: SearchSample, residuals: Residuals) -> Inferr
         NUMBER,
         len(values),
         is_whole=is_whole,
-        is_flag=values.tolist() == [0, 1],
+        is_flag=np.array_equal(values, [0, 1]),
         has_repeats=len(values) > KNOTS and 2 * int((counts == 1).sum()) < rows,
     )
     if len(values) < (2 if is_known.all() else 1):

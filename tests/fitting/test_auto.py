@@ -163,7 +163,7 @@ def test_it_adds_no_more_crosses_than_asked(most):
 
 def test_steps_have_round_edges_enough_rows_and_their_direction():
     table = curved(4000)
-    table["label"] += 2 * (table.noise > 0.5) + 3 * (table.x > 1.99)
+    table["label"] += 2 * (table.noise > 0.5) + 3 * (table.x > 1.99) + (table.z - table.z.median()).abs()
     table.loc[::9, "x"] = np.nan
     table.to_csv("data.csv", index=False)
     train("data.csv", *LINEAR, "--auto", "--max-bins", 4, "--max-crosses", 0, "--decreasing", "z")
@@ -173,8 +173,9 @@ def test_steps_have_round_edges_enough_rows_and_their_direction():
     assert len(shares) == 4
     assert shares.min() >= 0.02
     assert parts.contribution_x[0] not in shares
-    by_z = parts.get("contribution_z", 0 * table.z)[table.z.argsort()]
+    by_z = parts.contribution_z[table.z.argsort()]
     assert by_z.is_monotonic_decreasing
+    assert by_z.nunique() > 1
 
 
 def test_the_terminal_and_the_report_show_each_column_in_order():

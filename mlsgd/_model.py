@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from copy import deepcopy
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Unpack
 
 import pyarrow as pa
@@ -20,7 +21,9 @@ from mlsgd_cli.report.fields import drift_fields, evaluation_fields, inspected_f
 from mlsgd_cli.saving.folders import load_model, model_output, save_model
 from mlsgd_cli.saving.settings import explicit_settings
 from mlsgd_cli.settings.commands import settings_for
+from mlsgd_cli.settings.run import Settings
 from mlsgd_cli.settings.scoring import ScoreOptions
+from mlsgd_cli.settings.values import InMemory
 from mlsgd_cli.store.folder import model_files, read_model
 from mlsgd_cli.workflows.drift import run_drift
 from mlsgd_cli.workflows.evaluate import run_evaluate
@@ -31,6 +34,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _TERMS_SHOWN = 5
+_ROW_NUMBER = "mlsgd row number"
 
 
 class Model:
@@ -48,7 +52,8 @@ class Model:
     def predict(self, data: Data, **keywords: Unpack[PredictKeywords]) -> pd.DataFrame:
         """Score each row, with the columns of `mlsgd predict`, on the input's index if it has one."""
         with call() as user, checked("predict", data, keywords, self._model) as settings:
-            table = predictions(settings, user)
+            is_filtered_frame = is_pandas(data) and bool(settings.value("where"))
+            table = predictions(_with_row_numbers(settings) if is_filtered_frame else settings, user)
         labels = self._model.labels
         if labels and sorted(labels.names) == ["false", "true"]:
             position = table.schema.get_field_index("prediction")
@@ -56,6 +61,8 @@ class Model:
         scored = table.to_pandas()
         if is_pandas(data):
             frame: pd.DataFrame = data
+            if is_filtered_frame:
+                frame = frame.iloc[scored.pop(_ROW_NUMBER).astype(int)]
             scored.index = frame.index
             options = settings.group(ScoreOptions)
             kept = [] if options.escape_formulas else [*self._model.id_cols, *options.keep_cols]
@@ -154,6 +161,14 @@ class Model:
     def __setstate__(self, state: dict[str, Any]) -> None:
         with call():
             self._model, self._result = read_model(state["files"], "in this pickle"), state["result"]
+
+
+def _with_row_numbers(settings: Settings) -> Settings:
+    """Have the rows' positions copied to the output, so that those that a filter keeps can be given their index."""
+    (table,) = settings.data
+    assert isinstance(table, InMemory)
+    numbered = replace(table, columns=table.columns.append_column(_ROW_NUMBER, pa.arange(0, len(table.columns))))
+    return replace(settings.updated(keep_cols=(*settings.value("keep_cols"), _ROW_NUMBER)), data=(numbered,))
 
 
 def load(path: Location) -> Model:

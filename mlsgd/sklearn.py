@@ -47,7 +47,7 @@ _SETTINGS = [setting for setting in settings_for("train") if setting.in_python a
 _REGRESSOR_SETTINGS = [
     replace(setting, default="linear") if setting.name == "algorithm" else setting for setting in _SETTINGS
 ]
-_KEPT_BY_THE_MODEL = {"label_col", "drop_cols", "threshold", "thresholds"}
+_KEPT_BY_THE_MODEL = {"label_col", "drop_cols", "threshold", "thresholds", "compute", "where"}
 _ALSO_WHEN_SCORING = {setting.keyword for setting in settings_for("predict")} - _KEPT_BY_THE_MODEL
 
 
@@ -128,7 +128,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         model = self.model_._model
         coefficients: Floats = model.weights.at(np.arange(model.design.width))
         terms, columns = model.design.terms, model.design.columns
-        if self._reads_vectors or len(columns) != len(terms) or any(t.size * len(t.columns) != 1 for t in terms):
+        is_by_column = len(columns) == len(terms) and all(t.size * len(t.columns) == 1 for t in terms)
+        if self._reads_vectors or model.computed.formulas or not is_by_column:
             return coefficients
         # Feature selectors go by position, so a column that the model left out keeps its place.
         places = {name: place for place, name in enumerate(column_names(self))}

@@ -2,17 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mlsgd_cli.columns.labels import Labels
 from mlsgd_cli.columns.roles import DEFAULT_LABEL
 from mlsgd_cli.core import InputError, counted
-from mlsgd_cli.data import Floats, Ints, SlotRules
+from mlsgd_cli.data import DateStyle, Floats, Ints, SlotRules
+from mlsgd_cli.data.formula import NO_COMPUTED_COLUMNS, ComputedColumns
 from mlsgd_cli.families.family import Family
 from mlsgd_cli.matrix import Matrix, positions_in
 from mlsgd_cli.metrics.inference import Inference
+from mlsgd_cli.metrics.intervals import ErrorSummary
 from mlsgd_cli.metrics.profile import Profile
 from mlsgd_cli.settings.columns import Offset
 from mlsgd_cli.settings.deciding import Thresholds
@@ -55,6 +57,20 @@ def values_at(wanted: Ints, columns: Ints, values: Floats) -> Floats:
     return found
 
 
+class LatestTime(NamedTuple):
+    """The latest time that a model learned from."""
+
+    column: str
+    time: float  # A number as it is, or a date as its seconds since 1970 in UTC.
+    style: DateStyle | None  # None for numbers.
+
+    def shown(self, before: float = 0.0) -> str | float:
+        """Return the time, or one that is so much earlier, as JSON gives it."""
+        if self.style is None:
+            return self.time - before
+        return str(np.datetime64(round(self.time - before), "s")).removesuffix(":00").removesuffix("T00:00")
+
+
 @dataclass(frozen=True)
 class Model:
     family: Family
@@ -73,6 +89,9 @@ class Model:
     profile: Profile | None = None
     offset: Offset | None = None
     inference: Inference | None = None
+    computed: ComputedColumns = NO_COMPUTED_COLUMNS
+    errors: ErrorSummary | None = None  # Of a regression that was measured out of sample.
+    latest: LatestTime | None = None
 
     @property
     def algorithm(self) -> str:
@@ -99,7 +118,8 @@ class Model:
 
     @property
     def input_columns(self) -> list[str]:
-        return list(dict.fromkeys([*self.design.columns, *([self.offset.column] if self.offset else [])]))
+        """The columns of the raw table that scoring reads."""
+        return self.computed.inputs_of([*self.design.columns, *([self.offset.column] if self.offset else [])])
 
     @property
     def class_weights(self) -> ClassWeights:

@@ -145,6 +145,35 @@ def tickets(rng: np.random.Generator, rows: int) -> Columns:
     return {"message": np.array([*map(message, teams)]), "team": teams}
 
 
+def loans(rng: np.random.Generator, rows: int) -> Columns:
+    """A lender's book. What matters is the debt against the income, and recent loans have no outcome yet."""
+    applied = np.datetime64("2022-01-01") + np.sort(rng.integers(0, 1277, rows))
+    income = np.exp(rng.normal(10.6, 0.6, rows)).round(-2)
+    burden, age = rng.beta(2, 5, rows), np.minimum(19 + rng.gamma(4, 5.5, rows), 80).astype(int)
+    home = rng.choice(["rent", "mortgage", "own"], rows, p=[0.45, 0.4, 0.15])
+    purpose = rng.choice(["car", "home repair", "refinance", "business"], rows, p=[0.35, 0.25, 0.3, 0.1])
+    days_as_customer, enquiries = rng.exponential(1400, rows).astype(int), rng.poisson(1.1, rows)
+    is_unstated = rng.random(rows) < 0.04
+    risk = -3.6 + 4.5 * burden + 0.9 * np.exp(-(age - 19) / 10) + 0.3 * enquiries + 0.8 * (days_as_customer < 365)
+    risk += 0.4 * (home == "rent") - 0.4 * (home == "own") + 0.7 * (purpose == "business") + 0.7 * is_unstated
+    is_open = rng.random(rows) < np.clip((applied - np.datetime64("2024-07-01")).astype(int) / 300, 0.02, 1)
+    is_bad = coin(rng, risk - 0.5) & ~is_open
+    days_late = np.where(is_bad, rng.integers(90, 360, rows), rng.integers(0, 60, rows) * (rng.random(rows) < 0.2))
+    return {
+        "loan": np.char.add("L", np.arange(50_000, 50_000 + rows).astype(str)),
+        "applied": applied.astype(str),
+        "customer_since": (applied - days_as_customer).astype(str),
+        "age": age,
+        "home": home,
+        "purpose": purpose,
+        "income": np.where(is_unstated, -1, income).astype(int),
+        "debt": (burden * income).round(-1).astype(int),
+        "enquiries": enquiries,
+        "status": np.where(is_open, "open", np.where(days_late >= 180, "written off", "repaid")),
+        "days_late": days_late,
+    }
+
+
 def main() -> None:
     rng = np.random.default_rng(2024)
     churn = customers(rng, 2600)
@@ -157,6 +186,7 @@ def main() -> None:
     write_csv("rentals.csv", rentals(rng, 112), slice(None))
     write_csv("clicks.csv", impressions(rng, 8000), slice(None))
     write_csv("tickets.csv", tickets(rng, 1000), slice(None))
+    write_csv("loans.csv", loans(rng, 6000), slice(None))
 
 
 if __name__ == "__main__":

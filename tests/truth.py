@@ -1,6 +1,7 @@
 """The objectives and their optimality conditions, written out from the formulas and sharing no code with mlsgd."""
 
 import numpy as np
+import pandas as pd
 from scipy.special import expit, logsumexp, softmax
 
 
@@ -36,3 +37,15 @@ def kkt_residual(loss, x, y, fitted, reg=0.0, l1_share=0.0, scale=1.0, w=None, i
     violation = np.where(b == 0, np.maximum(np.abs(smooth) - l1, 0), np.abs(smooth + l1 * np.sign(b)))
     sizes = np.sqrt(np.asarray((x * x).mean(axis=0)).ravel())
     return max((violation / np.where(sizes > 0, sizes, 1)).max(), intercept * np.abs(slopes.sum(axis=0)).max())
+
+
+def normalised_gini(labels, predicted, exposure=1.0, weights=1.0):
+    """The area between the diagonal and the Lorenz curve, with ties pooled, over that of the perfect order."""
+    rows = pd.DataFrame({"labels": np.multiply(labels, weights), "exposure": np.multiply(exposure, weights)})
+
+    def area(rates):
+        tied = rows.groupby(np.asarray(rates).round(10)).sum()
+        x, y = (np.append(0, tied[name].cumsum() / tied[name].sum()) for name in ("exposure", "labels"))
+        return 0.5 - np.trapezoid(y, x)
+
+    return area(np.divide(predicted, exposure)) / area(np.divide(labels, exposure))

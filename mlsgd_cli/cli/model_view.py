@@ -14,8 +14,14 @@ _INPUT_KEYS = ("path", "rows", "bytes")
 def inspected_sections(model: Model, top: int, *, is_top_given: bool) -> list[Section]:
     """Return all the sections, with `top` coefficients. Standard errors are cut to that only if the user gave it."""
     settings = {"labelCol": model.label_col, **offset_fields(model)}
+    settings |= {"latestTime": str(model.latest.shown())} if model.latest else {}
     params = [(k, value) for k, value in model.params.items() if value is not None and k not in ("algorithm", "solver")]
-    sections = [model_section(model), Section("Settings", [*settings.items(), *params]), *_provenance_sections(model)]
+    sections = [
+        model_section(model),
+        Section("Settings", [*settings.items(), *params]),
+        *non_empty(Section("Computed columns", [(text,) for text in model.computed.definitions])),
+        *_provenance_sections(model),
+    ]
     if model.weights.spreads is not None and not model.design.lone_vector:
         header = ("term", "features", "nonZero", "spread of its effect")
         sections.append(Section("Terms", term_rows(model, top), header))
@@ -36,6 +42,7 @@ def _provenance_sections(model: Model) -> list[Section]:
     return non_empty(
         Section("Inputs", rows, (*_INPUT_KEYS, "version")),
         Section("Validation", [*(saved.get("validation") or {}).items()]),
+        Section("Folds", [*(saved.get("crossValidation") or {}).items()]),
         Section("Tags", [*saved.get("tags", {}).items()]),
     )
 

@@ -43,6 +43,8 @@ def model_section(model: Model) -> Section:
 
 def trained_sections(trained: TrainResult) -> list[Section]:
     assessments = {"training": trained.training}
+    if trained.folds:
+        assessments["folds"] = trained.folds.pooled
     if trained.validation:
         assessments["validation"] = trained.validation
     return non_empty(
@@ -51,6 +53,8 @@ def trained_sections(trained: TrainResult) -> list[Section]:
         *_effect_sections(trained),
         model_section(trained.model),
         _metrics_section(assessments),
+        _folds_section(trained),
+        Section("Refit", [("rows", trained.model.training["rows"])] if trained.is_refitted else []),
         _champion_section(trained.comparison),
         _gates_section(trained.verdicts),
     )
@@ -102,6 +106,23 @@ def _metrics_section(assessments: Mapping[str, Assessment]) -> Section:
     rows: list[Sequence[object]] = [("rows", *(column.rows for column in columns))]
     rows += [(metric, *(column.metrics[metric] for column in columns)) for metric in columns[0].metrics]
     return Section("Metrics", rows, ("metric", *assessments))
+
+
+def _folds_section(trained: TrainResult) -> Section:
+    if trained.folds is None:
+        return Section("Folds", [])
+    metrics, folds = trained.fold_metrics, trained.folds.folds
+    rows = [
+        (
+            number,
+            *(fold.window or ())[1:],
+            fold.training_rows,
+            fold.assessment.rows,
+            *map(fold.assessment.metrics.get, metrics),
+        )
+        for number, fold in enumerate(folds, 1)
+    ]
+    return Section("Folds", rows, ("fold", *(["until"] if folds[0].window else []), "trained on", "rows", *metrics), 4)
 
 
 def _gates_section(verdicts: Sequence[Verdict]) -> Section:

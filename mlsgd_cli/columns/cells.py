@@ -59,15 +59,17 @@ class Cells:
 
     def text_as_numbers(self, name: str) -> Floats:
         coded = self.texts[name]
-        return _parse(as_digits(coded.trimmed), self.style).values[coded.codes]
+        return parse_numbers(as_digits(coded.trimmed), replace(self.style, null_values=coded.null_values)).values[
+            coded.codes
+        ]
 
 
-def _parse(text: pa.Array, style: NumberStyle) -> ParsedNumbers:
+def parse_numbers(text: pa.Array, style: NumberStyle) -> ParsedNumbers:
     parsed = read_numbers(text, style)
-    return replace(parsed, values=_without_null_values(parsed.values, style))
+    return replace(parsed, values=without_null_values(parsed.values, style))
 
 
-def _without_null_values(values: Floats, style: NumberStyle) -> Floats:
+def without_null_values(values: Floats, style: NumberStyle) -> Floats:
     """Make gaps of the --null-value numbers by value, so that -999 covers -999.0 and a Parquet file's numbers."""
     if not style.null_values:
         return values
@@ -81,7 +83,7 @@ def read_cells(roles: Roles, batch: Batch) -> Cells:
     names = roles.named(Kind.NUMBER)
     numbers = reader.matrix(names)
     texts = {
-        name: Coded.of(batch.texts[name], batch.style.null_values, all_occur=batch.compiled)
+        name: Coded.of(batch.texts[name], batch.style_of(name).null_values, all_occur=batch.compiled)
         for name in roles.named(Kind.TEXT)
     }
     undecided = {name: coded for name, coded in texts.items() if name in roles.undecided}
@@ -125,6 +127,9 @@ class _CellReader:
         self._census.note(Finding.COMPILED_ROW, "", batch.rows if batch.compiled else 0)
         for kind, count in batch.odd_rows.items():
             self._census.note(kind, "", count)
+        self._census.note(Finding.FILTERED, "", batch.filtered_rows)
+        for name, count in batch.undefined.items():
+            self._census.note(Finding.UNDEFINED, name, count)
 
     def finish(self) -> Census:
         locate = cache(self._batch.locate)
@@ -161,13 +166,13 @@ class _CellReader:
         batch = self._batch
         cells = batch.texts[name] if name in self._roles.booleans else batch.numbers[name]
         if cells.type == pa.float64():
-            values = _without_null_values(np.asarray(cells), batch.style)
+            values = without_null_values(np.asarray(cells), batch.style_of(name))
             if not np.isfinite(values).all() or (self._roles.units or {}).get(name) == PERCENT:
                 nothing = np.zeros(len(values), bool)
                 self._record_numbers(name, cells, ParsedNumbers(values, nothing, nothing))
             return values
         text = pc.utf8_trim_whitespace(cells.cast(pa.string())).fill_null("")
-        parsed = _parse(as_digits(text), batch.style)
+        parsed = parse_numbers(as_digits(text), batch.style_of(name))
         self._record_numbers(name, text, parsed)
         return parsed.values
 
@@ -213,7 +218,7 @@ class _CellReader:
             self._faults.append((0, Finding.WORD, name, coded.at(0), numerals.NOT_A_NUMBER))
             return
         text = coded.trimmed.filter(is_special)
-        parsed = _parse(as_digits(text), self._batch.style)
+        parsed = parse_numbers(as_digits(text), self._batch.style_of(name))
         self._record_numbers(name, coded.trimmed, parsed.among_words(is_special), coded)
         found = {Finding.BOOLEAN: is_one_of(text, numerals.BOOLEANS) & ~np.isnan(parsed.values)}
         found[Finding.GAP_WORD] = is_one_of(text, numerals.LIKELY_MARKERS)
@@ -241,8 +246,8 @@ class _CellReader:
             if floor := self._roles.label_floor:
                 self._refuse(name, labels, labels < 0 if floor.allows_zero else labels <= 0, floor.reason)
             return labels
-        coded = Coded.of(batch.verbatim[name], batch.style.null_values)
-        self._record(name, coded.trimmed, _parse(coded.trimmed, batch.style), coded)
+        coded = Coded.of(batch.verbatim[name], batch.style_of(name).null_values)
+        self._record(name, coded.trimmed, parse_numbers(coded.trimmed, batch.style_of(name)), coded)
         return coded
 
     def _checked_numbers(self, name: str) -> Floats:

@@ -21,6 +21,8 @@ class Finding(Enum):
     ROW = auto()
     COMPILED_ROW = auto()
     UNLABELLED = auto()
+    FILTERED = auto()  # By --where. Such a row is no ROW.
+    UNDEFINED = auto()  # A gap that a formula made, as by dividing by zero.
     GAP = auto()
     GAP_WORD = auto()  # A gap such as None, which among words would be a level.
     WORD = auto()
@@ -49,6 +51,7 @@ _ROW_NOTICES = {odd: odd.value for odd in OddRow} | {  # The noun that is counte
 _COLUMN_NOTICES = {  # These also take the count in each column.
     Finding.GAP: ("missing number", f"Filled {{}} with the training mean ({{}}). {_MISSING_ERROR} refuses them."),
     Finding.UNSEEN: ("cell", f"{{}} had a level that the model lacks ({{}}). {_UNSEEN_ERROR} refuses them."),
+    Finding.UNDEFINED: ("value", "A division by zero or a value outside a function's domain made a gap of {} ({})."),
     Finding.ROUNDED_ID: ("code", "{} in scientific notation may have lost digits ({}). Save long ids as text."),
 }
 
@@ -108,6 +111,8 @@ class Census:
 
     def announce(self, reporter: Reporter, filled_columns: Collection[str], prefix: str = "") -> None:
         reporter.note_rows(self.rows, self.counts[Finding.COMPILED_ROW, ""])
+        if filtered := self.counts[Finding.FILTERED, ""]:
+            reporter.warn(f"{prefix}{flag('where')} kept {self.rows:,} of {counted(self.rows + filtered, 'row')}.")
         for kind, (noun, template) in _ROW_NOTICES.items():
             if count := self.counts[kind, ""]:
                 reporter.warn(prefix + template.format(counted(count, noun)))
@@ -116,7 +121,10 @@ class Census:
             if finding is Finding.GAP:
                 by_column = {column: count for column, count in by_column.items() if column in filled_columns}
             if by_column:
-                shown = [f"{quoted(column)}: {count:,}" for column, count in sorted(by_column.items())]
+                named = (
+                    (quoted(column) if column else flag("where"), by_column[column]) for column in sorted(by_column)
+                )
+                shown = [f"{name}: {count:,}" for name, count in named]
                 details = ", ".join(shown[:_MOST_COLUMNS_NAMED]) + (", ..." if shown[_MOST_COLUMNS_NAMED:] else "")
                 reporter.warn(prefix + template.format(counted(sum(by_column.values()), noun), details))
 

@@ -129,7 +129,8 @@ def training_roles(
         raise InputError(
             f"{schema.source}: {flag('vector-col')} {quoted(vector[0].name)} does not hold vectors or lists."
         )
-    chosen = list(dict.fromkeys([*vector, *resolve(flag("feature-cols"), options.feature_cols, reserved)]))
+    telling = tied_to_label(schema, options)
+    chosen = list(dict.fromkeys([*vector, *resolve(flag("feature-cols"), options.feature_cols, reserved + telling)]))
     if clash := [column.name for column in [*chosen, *categorical] if column in reserved]:
         raise SettingError(f"{listing(clash)} cannot be a feature and also the label, weight, an id or dropped.")
     if weight == [label]:
@@ -138,7 +139,13 @@ def training_roles(
         raise SettingError(f"{offset.flag} names the label column.")
 
     elsewhere = [column for column in schema.columns if column.name in claimed]
-    columns = chosen or _default_features(schemas, reserved + elsewhere + offsets, categorical, reporter)
+    if unused := [column for column in telling if column not in reserved + chosen + elsewhere + offsets]:
+        reporter.warn(
+            f"Left out columns that would give the label away, since {flag('compute')} ties them to it: "
+            f"{listing(column.name for column in unused)}. {flag('feature-cols')} or a term can name one."
+        )
+    columns = chosen or _default_features(schemas, reserved + elsewhere + offsets + unused, categorical, reporter)
+    categorical = [column for column in categorical if column not in unused]
     columns, categorical = ([column for column in some if column not in elsewhere] for some in (columns, categorical))
     if stray := [column.name for column in categorical if column not in columns or column.kind is Kind.VECTOR]:
         raise SettingError(
@@ -159,6 +166,19 @@ def training_roles(
         complete=frozenset(column.name for column in [label, *features] if refuse_gaps),
         offset=replace(offset, column=offsets[0].name) if offset else None,
     )
+
+
+def tied_to_label(schema: Schema, options: ColumnOptions) -> list[Column]:
+    """List the columns that a computed label reads, and those that are computed from the label or from these."""
+    position = schema.find(options.label_col or DEFAULT_LABEL)
+    if position is None:
+        return []
+
+    def sources(column: Column) -> frozenset[str]:
+        return frozenset([column.name]) if column.sources is None else column.sources
+
+    label = schema.columns[position]
+    return [column for column in schema.columns if column is not label and sources(column) & sources(label)]
 
 
 def _is_index(column: Column) -> bool:

@@ -19,3 +19,8 @@ MAX_CROSS_ENTRIES = 1000  # In the mean row.
 MAX_STANDARD_ERRORS = 5000
 MAX_CONTRIBUTIONS = 1000  # Of the features of vectors.
 MAX_REASONS = 100
+MAX_EXPRESSION_LENGTH = 20_000  # In characters.
+MAX_BRACKETS = 20  # Inside one another, in an expression.
+# These two count the computed columns that an expression uses as if they were written out in it.
+MAX_EXPRESSION_DEPTH = 60
+MAX_EXPRESSION_SIZE = 10_000  # Columns, constants and operations.

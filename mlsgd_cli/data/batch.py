@@ -1,7 +1,7 @@
 """What every input format is read into: named columns, a run of rows at a time."""
 
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import Any
 
@@ -25,6 +25,7 @@ class Origin(Enum):
     DATA = "data"
     INDEX = "index"  # Row names that pandas, Dask or R saved with the table.
     FOLDER = "folder"  # From a key=value folder. It has no place among the file's own columns.
+    COMPUTED = "computed"  # Added by --compute. It has none either.
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Column:
     is_categorical: bool = False  # By its type, whatever its values look like.
     integer: bool = field(default=False, compare=False)  # Whether Spark would give it an integer type.
     zone: str | None = field(default=None, compare=False)  # Of a type that holds instants.
+    sources: frozenset[str] | None = field(default=None, compare=False)  # If it is computed, the raw columns it reads.
 
 
 @dataclass(frozen=True)
@@ -90,6 +92,9 @@ class Selection:
     @property
     def positions(self) -> list[int]:
         return list(dict.fromkeys(position for by_name in vars(self).values() for position in by_name.values()))
+
+    def __or__(self, other: "Selection") -> "Selection":
+        return Selection(**{form: {**by_name, **getattr(other, form)} for form, by_name in vars(self).items()})
 
 
 @dataclass(frozen=True)
@@ -162,3 +167,15 @@ class Batch:
     indexed: bool = False  # True for libsvm, whose width and index base are not in the file.
     compiled: bool = False  # Whether the compiled reader made it.
     odd_rows: Mapping[OddRow, int] = field(default_factory=dict)
+    filtered_rows: int = 0  # Those that --where has taken out.
+    undefined: Mapping[str, int] = field(default_factory=dict)  # Gaps that formulas made, by column. --where's is "".
+    computed: frozenset[str] = frozenset()  # The names of the columns that formulas made.
+
+    def style_of(self, name: str) -> NumberStyle:
+        """Return how a column is written. What a formula made is in no file, and holds no marker for a gap."""
+        return NumberStyle(".") if name in self.computed else self.style
+
+    def narrowed(self, selection: Selection) -> "Batch":
+        """Keep the selected columns alone, in their order."""
+        forms = {form: {name: getattr(self, form)[name] for name in names} for form, names in vars(selection).items()}
+        return replace(self, **forms)  # type: ignore[arg-type]

@@ -1,7 +1,7 @@
 """The contract between engines and the work that runs on them, and how the results of that work are added."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar, cast
@@ -34,6 +34,18 @@ class Split:
     @classmethod
     def of_one_piece(cls, batches: Callable[[], Iterator[Batch]], size: int, open_pages: int = 0) -> "Split":
         return cls(partial(iter, [Piece(batches, size)]), size, open_pages=open_pages)
+
+    def changed(self, change: Callable[[Batch], Batch]) -> "Split":
+        """Return a split whose batches have gone through `change`."""
+        return replace(self, pieces=partial(_changed_pieces, self.pieces, change))
+
+
+def _changed_pieces(pieces: Callable[[], Iterator[Piece]], change: Callable[[Batch], Batch]) -> Iterator[Piece]:
+    return (Piece(partial(_changed_batches, piece, change), piece.size) for piece in pieces())
+
+
+def _changed_batches(piece: Piece, change: Callable[[Batch], Batch]) -> Iterator[Batch]:
+    return map(change, piece.batches())
 
 
 class Summable(Protocol[Item_co]):

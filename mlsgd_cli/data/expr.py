@@ -61,7 +61,7 @@ class DatePart:
     """A part of a date, by the wall clock. Monday is weekday 0, and `trend` is the days since 1970, with a fraction."""
 
     column: str
-    part: str  # hour, weekday, day, month or trend
+    part: str  # hour, weekday, day, month, trend, or the seconds since 1970
     style: DateStyle
 
 

@@ -3,10 +3,12 @@
 from collections.abc import Collection, Iterator
 from typing import TypeAlias
 
-from mlsgd_cli.core import Reporter, flag
+from mlsgd_cli.core import Reporter, flag, matching_names
 from mlsgd_cli.io.formats.registry import FORMATS
 from mlsgd_cli.model import Model
+from mlsgd_cli.runtime import columns_read
 from mlsgd_cli.settings.commands import COLUMNS, TERMS, settings_for
+from mlsgd_cli.settings.reading import RowOptions
 from mlsgd_cli.settings.run import Settings
 from mlsgd_cli.terms import Levels, Surface, Text
 
@@ -32,6 +34,8 @@ def warn_of_idle_flags(
         if settings.command == "stream":
             idle += _in_a_stream(settings, model, reads_pipe=reads_pipe, resumes=resumes)
         idle += _in_fitting(settings) if settings.command in _FITTING else _in_scoring(settings, model)
+        if settings.command not in _FITTING:
+            idle += _unused_columns(settings, model, reporter.formats)
         if not (settings.value("champion") or settings.value("auto")):  # Those read the rows with other terms too.
             idle += _by_terms(settings, model)
     for names, reason in idle:
@@ -75,7 +79,11 @@ def _by_terms(settings: Settings, model: Model) -> IdleFlags:
         yield "max-words", "the model has no text() or chars() term"
     if not any(isinstance(term, Surface) and term.is_pure for term in terms):
         yield "pure-crosses", "the model has no cross of curves or levels that is small enough"
-    if not (any(term.reads_dates for term in terms) or settings.value("time_col")):
+    if not (
+        any(term.reads_dates for term in terms)
+        or any(map(settings.value, ("time_col", "where", "compute")))
+        or model.computed.formulas
+    ):
         yield "date-format", "the model reads no dates"
 
 
@@ -85,7 +93,9 @@ def _in_fitting(settings: Settings) -> IdleFlags:
         yield "elastic-net-param penalty-factor", f"there is no penalty without {flag('reg-param')}"
         if settings.value("step_size") is None:
             yield "standardization", f"there is no penalty without {flag('reg-param')}"
-    holds_out_at_random = settings.value("validation_fraction") and not settings.value("time_col")
+    holds_out_at_random = (settings.value("validation_fraction") or settings.value("folds")) and not settings.value(
+        "time_col"
+    )
     if not (is_searched or holds_out_at_random or settings.value("mini_batch_fraction") < 1):
         yield "seed", "nothing is drawn at random"
     if settings.value("standard_errors"):
@@ -107,6 +117,31 @@ def _in_scoring(settings: Settings, model: Model) -> IdleFlags:
         yield "no-ids", f"the model has no {flag('id-cols')}"
     if not (model.design.is_nameless or model.design.headerless_columns or settings.value("champion")):
         yield _FOR_NAMELESS_MODELS.get(settings.command, ""), "the model finds its columns by name"
+
+
+def _unused_columns(settings: Settings, model: Model, formats: Collection[str]) -> IdleFlags:
+    takes_any_column = settings.value("champion") or (model.design.is_nameless and "libsvm" not in formats)
+    if not settings.value("compute") or takes_any_column:
+        return
+    from mlsgd_cli.formulas.syntax import parse_definition
+
+    named = [name for field in ("keep_cols", "by") for name in settings.value(field) or ()]
+    read = [
+        *model.design.columns,
+        *model.input_columns,
+        *model.id_cols,
+        *columns_read(RowOptions(settings.value("where"))),
+    ]
+    if settings.command != "predict":
+        read += [settings.value("weight_col") or model.weight_col or ""]
+    if settings.command not in ("predict", "drift"):
+        read += model.computed.inputs_of([settings.value("label_col") or model.label_col])
+        read += [settings.value("label_col") or model.label_col]
+    defined = [parse_definition(text)[0] for text in settings.value("compute")]
+    if not any(
+        matching_names(name, defined) for name in [*named, *read, *([model.offset.column] if model.offset else [])]
+    ):
+        yield "compute", "neither the model nor another flag reads its column"
 
 
 def _in_a_stream(settings: Settings, model: Model, *, reads_pipe: bool, resumes: bool) -> IdleFlags:

@@ -15,15 +15,21 @@ from mlsgd_cli.export.fragment import NULL, Sql, case, guarded, sql
 def date_part(dialect: Dialect, node: DatePart, cleaned: Callable[[Sql], Sql]) -> Sql:
     """Return one part of a date, such as its weekday. `cleaned` trims a text, and makes a gap the empty text."""
     seconds = _seconds(dialect, node, cleaned(sql(dialect.date_as_text, dialect.column(node.column))))
+    return part_of_seconds(dialect, seconds, node.part)
+
+
+def part_of_seconds(dialect: Dialect, seconds: Sql, part: str) -> Sql:
     days = sql("CAST(floor({0} / {1}) AS INTEGER)", seconds, dialect.literal(float(DAY)))
-    match node.part:
+    match part:
+        case "seconds":
+            return seconds
         case "hour":
             return sql("CAST(floor({0} / {2}) - 24 * {1} AS INTEGER)", seconds, days, dialect.literal(3600.0))
         case "weekday":
             return sql("(({0} % 7 + 10) % 7)", days)
         case "trend":
             return sql("({0} / {1})", seconds, dialect.literal(float(DAY)))
-    return sql(dialect.day_of if node.part == "day" else dialect.month_of, days)
+    return sql(dialect.day_of if part == "day" else dialect.month_of, days)
 
 
 def _seconds(dialect: Dialect, node: DatePart, text: Sql) -> Sql:

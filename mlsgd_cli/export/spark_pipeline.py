@@ -28,7 +28,7 @@ _FEATURES = "mlsgd_features"
 def pipeline_files(model: Model) -> dict[str, bytes]:
     spark, terms = Spark(), model.design.terms
     vectors = [at for at, term in enumerate(terms) if not term.parts and term.inputs[0].kind is Kind.VECTOR]
-    translate = Translator(spark, model.design.null_values)
+    translate = Translator.of(model, spark)
     sums = with_offset([] if model.design.lone_vector else products(model, translate, vectors), model.offset, translate)
     inputs = [*(spark.column(terms[at].columns[0]) for at in vectors), *sums]
     names = [f"mlsgd_{number}" for number in range(len(inputs))]

@@ -14,15 +14,19 @@ from mlsgd_cli.export.margins import products, total, with_offset
 from mlsgd_cli.export.plan import QueryPlan
 from mlsgd_cli.export.translation import Translator
 from mlsgd_cli.families.links import LARGEST_EXPONENT, Link
+from mlsgd_cli.metrics.intervals import Intervals
 from mlsgd_cli.model import Model
 from mlsgd_cli.settings.scoring import ScoreOptions
 
 _MOST_EXPONENT = 690.0  # PostgreSQL refuses a result that overflows, and one that underflows.
 
 
-def scoring_sql(model: Model, dialect: Dialect, table: str, options: ScoreOptions, reporter: Reporter) -> str:
-    kept = [(name, dialect.column(name)) for name in options.kept(model.id_cols)]
-    columns = [*kept, *_scores(model, Translator(dialect, model.design.null_values), options).items()]
+def scoring_sql(
+    model: Model, dialect: Dialect, table: str, options: ScoreOptions, intervals: Intervals | None, reporter: Reporter
+) -> str:
+    translate = Translator.of(model, dialect, options.kept(model.id_cols))
+    kept = [(name, translate.dialect.column(name)) for name in options.kept(model.id_cols)]
+    columns = [*kept, *_scores(model, translate, options, intervals).items()]
     names = output_names([name for name, _ in columns], dialect, reporter)
     aliased = [(dialect.identifier(name), column) for name, (_, column) in zip(names, columns, strict=True)]
     return f"-- Written by mlsgd {__version__} for {dialect.name}.\n{select(dialect, dialect.table(table), aliased)}"
@@ -41,7 +45,7 @@ def select(dialect: Dialect, table: str, columns: Sequence[tuple[str, Sql]]) -> 
     )
 
 
-def _scores(model: Model, translate: Translator, options: ScoreOptions) -> dict[str, Sql]:
+def _scores(model: Model, translate: Translator, options: ScoreOptions, intervals: Intervals | None) -> dict[str, Sql]:
     family, intercepts = model.family, model.weights.intercepts
     sums = with_offset(products(model, translate), None if options.no_offset else model.offset, translate)
     margins = _shifted(sums, intercepts.tolist(), translate)
@@ -49,7 +53,11 @@ def _scores(model: Model, translate: Translator, options: ScoreOptions) -> dict[
         mean = _mean(family.link, margins[0], translate)
         if model.offset and model.offset.is_exposure:
             mean = sql("CASE WHEN {0} = {1} THEN {2} ELSE {3} END", margins[0], *map(translate, (-np.inf, 0.0)), mean)
-        return {"prediction": mean} | ({"margin": margins[0]} if options.raw else {})
+        return (
+            {"prediction": mean}
+            | (_ends(mean, intervals, translate) if intervals else {})
+            | ({"margin": margins[0]} if options.raw else {})
+        )
     probabilities: list[Sql] = []
     if family.has_probabilities:
         # An infinite intercept, from a class that is certain or never occurred, would give no difference to take.
@@ -61,6 +69,19 @@ def _scores(model: Model, translate: Translator, options: ScoreOptions) -> dict[
     if options.raw or not probabilities:
         scores |= {f"margin{suffix}": margin for suffix, margin in zip(suffixes, margins, strict=True)}
     return scores
+
+
+def _ends(prediction: Sql, intervals: Intervals, translate: Translator) -> dict[str, Sql]:
+    """Write the ends of the interval, as `Intervals.around` finds them."""
+    dialect = translate.dialect
+    at = dialect.bucket(prediction, intervals.knots.tolist())
+    lower, upper = (
+        sql("({2} + {3} * ({0} - {1}))", prediction, *(dialect.at(at, part.tolist()) for part in end))
+        for end in (intervals.lower, intervals.upper)
+    )
+    floored = "CASE WHEN {0} < 0 AND {1} >= {2} THEN {3} ELSE {0} END"
+    lower = sql(floored, lower, prediction, translate(intervals.floor_from), translate(0.0))
+    return {"lower": lower, "upper": dialect.largest([lower, upper])}
 
 
 def _shifted(sums: Sequence[Sql], intercepts: Sequence[float], translate: Translator) -> list[Sql]:

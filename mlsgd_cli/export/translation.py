@@ -1,15 +1,19 @@
 """Translating each kind of `Expr` into SQL."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import assert_never
 
+from mlsgd_cli.core import quoted
 from mlsgd_cli.data import expr, with_float32_twins
+from mlsgd_cli.data.formula import Type
 from mlsgd_cli.export import dates
 from mlsgd_cli.export.dialects.dialect import Dialect
-from mlsgd_cli.export.fragment import Sql, sql
+from mlsgd_cli.export.formulas import FormulaWriter
+from mlsgd_cli.export.fragment import Sql, named, sql
+from mlsgd_cli.model import Model
 from mlsgd_cli.terms import printed_number
 
 
@@ -17,6 +21,18 @@ from mlsgd_cli.terms import printed_number
 class Translator:
     dialect: Dialect
     null_values: Sequence[str]
+    computed: Mapping[str, Type | None] = field(default_factory=dict)  # The dialect has these columns' SQL.
+
+    @classmethod
+    def of(cls, model: Model, dialect: Dialect, kept: Sequence[str] = ()) -> "Translator":
+        """Return the translator of a model's terms, which knows the computed columns that they or `kept` name."""
+        writer = FormulaWriter(dialect, cls(dialect, model.design.null_values))
+        used = {*model.design.columns, *kept, *([model.offset.column] if model.offset else [])}
+        formulas = {name: formula for name, formula in model.computed.formulas.items() if name in used}
+        if dated := [name for name in kept if name in formulas and formulas[name].type is Type.DATE]:
+            raise expr.Inexpressible(f"it cannot copy the computed date {quoted(dated[0])} to its output")
+        columns = {name: named(writer.value(formula)) for name, formula in formulas.items()}
+        return cls(type(dialect)(columns), model.design.null_values, {name: formulas[name].type for name in formulas})
 
     def __call__(self, node: expr.Expr | float) -> Sql:
         dialect = self.dialect
@@ -71,6 +87,8 @@ class Translator:
 
     def _cell(self, node: expr.Cell) -> Sql:
         dialect, cell = self.dialect, self.dialect.column(node.column)
+        if node.column in self.computed:
+            return self._computed_cell(node, cell)
         written = sql(dialect.as_text, cell)
         match node:
             case expr.Number(column, boolean, gap_value):
@@ -92,6 +110,16 @@ class Translator:
             case expr.DatePart():
                 return dates.date_part(dialect, node, self._text)
         assert_never(node)
+
+    def _computed_cell(self, node: expr.Cell, value: Sql) -> Sql:
+        kind = self.computed[node.column]
+        if kind is Type.DATE and isinstance(node, expr.DatePart):
+            return dates.part_of_seconds(self.dialect, value, node.part)
+        if kind is Type.DATE:
+            raise expr.Inexpressible(f"it reads the computed date {quoted(node.column)} as text")
+        if kind is Type.NUMBER and isinstance(node, expr.Number | expr.Numeral):
+            return value
+        return Translator(self.dialect, ())._cell(node)  # What a formula made holds no marker for a gap.
 
     def _text(self, written: Sql, *, keeps_null: bool = False, keeps_padding: bool = False) -> Sql:
         trimmed = sql(self.dialect.trim, written)

@@ -11,7 +11,7 @@ from mlsgd_cli.data import Floats
 from mlsgd_cli.families.links import Link
 from mlsgd_cli.matrix import Block
 from mlsgd_cli.metrics.deviance import Deviance
-from mlsgd_cli.metrics.directions import BINARY, D2, MULTICLASS, REGRESSION, Directions, MeanMetric
+from mlsgd_cli.metrics.directions import BINARY, D2, GINI, MULTICLASS, REGRESSION, Directions, MeanMetric
 from mlsgd_cli.settings.deciding import Thresholds
 from mlsgd_cli.settings.fitting import FitParams
 
@@ -128,7 +128,7 @@ class Family:
         """All its metrics. `classes` is 0 for a regression, and for a classifier whose labels have not been read."""
         if not self.classifies:
             own = {name: metric.best for name, metric in self.own_metrics.items()}
-            return REGRESSION | own | (D2 if self.deviance else {})
+            return REGRESSION | own | (D2 if self.deviance else {}) | GINI
         if not classes:
             return BINARY | MULTICLASS
         return BINARY if classes == 2 else MULTICLASS

@@ -3,25 +3,21 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import islice
-from operator import methodcaller
 from typing import NamedTuple
 
 import numpy as np
 
 from mlsgd_cli.core import InputError, Reporter, flag
-from mlsgd_cli.data import View
+from mlsgd_cli.fitting.fold import Fold, opened_fold
 from mlsgd_cli.matrix import Block
 from mlsgd_cli.metrics.directions import merit
 from mlsgd_cli.metrics.gates import check_metric_names
 from mlsgd_cli.metrics.tally import Tally
 from mlsgd_cli.model import Model
-from mlsgd_cli.prepare.splits import is_trained_on
 from mlsgd_cli.prepare.training_set import TrainingSet
-from mlsgd_cli.scoring.measuring import EvaluationSet, assess, tally
+from mlsgd_cli.scoring.measuring import assess, tally
 from mlsgd_cli.settings.fitting import FitParams, TuneOptions
-from mlsgd_cli.solvers.problem import Stop
 from mlsgd_cli.training.fit import Trainer
 
 _PATH_LENGTH = 30
@@ -64,10 +60,11 @@ def cross_validate(data: TrainingSet, trainer: Trainer, search: TuneOptions, rep
     check_metric_names([metric], model.metric_names)
     grid = _grid(data.job.params, trainer, search)
     outcomes = []
-    for fold in range(search.folds):
-        for outcome in _try_fold(data, grid, fold, metric, reporter):
-            outcomes.append(outcome)
-            reporter.progress("Tuning", len(outcomes), search.folds * len(grid), f"fold {fold + 1}")
+    for number in range(search.folds):
+        with opened_fold(data, number, reporter) as fold:
+            for outcome in _try_fold(fold, grid, metric):
+                outcomes.append(outcome)
+                reporter.progress("Tuning", len(outcomes), search.folds * len(grid), f"fold {number + 1}")
     scores, non_zero = np.array(outcomes).reshape(search.folds, len(grid), 2).T
     points = [GridPoint(params, scores[k].tolist(), float(non_zero[k].mean())) for k, params in enumerate(grid)]
 
@@ -110,43 +107,29 @@ def _grid(params: FitParams, trainer: Trainer, search: TuneOptions) -> list[FitP
     return grid
 
 
-def _try_fold(
-    data: TrainingSet, grid: Sequence[FitParams], fold: int, metric: str, reporter: Reporter
-) -> Iterator[tuple[float, int]]:
+def _try_fold(fold: Fold, grid: Sequence[FitParams], metric: str) -> Iterator[tuple[float, int]]:
     """Fit each penalty to the other folds, and yield its score on this one and its count of non-zero coefficients."""
-    learns_from = partial(is_trained_on, fold, is_by_time=bool(data.job.columns.time_col))
-    if data.survey:
-        data = data.with_terms_from(learns_from)
-    quiet = Reporter()
-    fitted = fit_each(data, data.trainer(quiet, learns_from), grid)
-    rows = data.blocks.aggregate(_rows_in, fold)
-    held = EvaluationSet(f"Fold {fold + 1}", View(data.blocks, methodcaller("only_fold", fold)), rows)
-    while models := list(islice(fitted, 1 + _NUMBERS_HELD // (rows + data.unfitted.weights.coefficients.size))):
-        tallies = held.blocks.aggregate(_tallies, models, [held.centre(model) for model in models])
+    data, trainer, held, _ = fold
+    fitted = fit_each(data, trainer, grid)
+    while models := list(islice(fitted, 1 + _NUMBERS_HELD // (held.rows + data.unfitted.weights.coefficients.size))):
+        tallies = held.blocks.aggregate(_tallies, models, [held.centre(model) for model in models], metric == "gini")
         for model, total in zip(models, tallies, strict=True):
             score = assess(total, model, held.name).metrics[metric]
             if score is None or not math.isfinite(score):
                 raise InputError(
-                    f"{metric} is undefined on fold {fold + 1}, which has {rows:,} of the rows. Lower {flag('folds')} "
-                    f"so that every fold holds different labels, or choose another {flag('metric')}."
+                    f"{metric} is undefined on {held.name.lower()}, which has {held.rows:,} of the rows. Lower "
+                    f"{flag('folds')} so that every fold holds different labels, or choose another {flag('metric')}."
                 )
-            if model.training["stopReason"] == Stop.MAX_ITER.value:
-                quiet.warn(f"Some fits stopped at {flag('max-iter', data.job.params.max_iter)} before they converged.")
-            elif not model.training["converged"]:
-                quiet.warn("Some fits stalled before they converged.")
+            fold.note_convergence(model)
             yield score, int(np.count_nonzero(model.weights.coefficients))
-    for message in quiet.warnings:
-        reporter.warn(f"In the folds: {message}")
-    if data.survey:
-        data.blocks.discard()
 
 
-def _rows_in(block: Block, fold: int) -> int:
-    return int(np.count_nonzero(block.fold == fold))
-
-
-def _tallies(block: Block, models: Sequence[Model], centres: Sequence[float | None]) -> tuple[Tally, ...]:
-    return tuple(tally(block, model, centre) for model, centre in zip(models, centres, strict=True))
+def _tallies(
+    block: Block, models: Sequence[Model], centres: Sequence[float | None], with_gini: bool
+) -> tuple[Tally, ...]:
+    return tuple(
+        tally(block, model, centre, with_gini=with_gini) for model, centre in zip(models, centres, strict=True)
+    )
 
 
 def _warn_of_end_of_path(result: GridResult, reporter: Reporter) -> None:

@@ -14,7 +14,7 @@ from mlsgd_cli.core import InputError
 from mlsgd_cli.core.limits import MAX_LINE_BYTES
 from mlsgd_cli.data import Batch, Piece, Place, Schema, Selection, Split
 from mlsgd_cli.io.delimited.quotes import OFTEN_UNQUOTED, full_line
-from mlsgd_cli.io.sources import ReadAt, Source, count_lines, line_too_long
+from mlsgd_cli.io.sources import HEAD_BYTES, ReadAt, Source, count_lines, line_too_long
 
 # A quoted cell longer than this cannot be told from rows. If a cut falls in one, the unclosed quote is refused.
 _LOOK_BEHIND = 1 << 18
@@ -101,6 +101,14 @@ class TextInput:
             Split.of_one_piece(partial(self._parse_range, parse, mark), min(self.chunk_bytes, self.source.size - mark))
             for mark in range(self.start, self.source.size, self.chunk_bytes)
         ]
+
+    def first_chunk(self) -> Chunk:
+        """Return the whole records that the source begins with, and leave a pipe as it is."""
+        head = self.source.head()
+        data = head[self.start :]
+        if len(head) >= HEAD_BYTES:  # Its last record may be cut short.
+            data = data[: self.records.end_after(data, len(data) // 2) or 0]
+        return Chunk(data, self.source.name, partial(int, self.lines_before), is_last=False)
 
     def _parse_range(self, parse: Callable[[Chunk], Batch], mark: int) -> Iterator[Batch]:
         with self.source.ranges() as read_at:

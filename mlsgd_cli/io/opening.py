@@ -21,9 +21,9 @@ _OTHER_FORMATS = {b"PK\x03\x04": "a zip archive or a workbook", b"\xfd7zXZ": "xz
 
 
 class EmptyInputError(InputError):
-    def __init__(self, names: Sequence[str]) -> None:
+    def __init__(self, names: Sequence[str], which: str = "") -> None:
         more = f" and {len(names) - 1:,} more files" if len(names) > 1 else ""
-        super().__init__(f"{names[0]}{more}: the input has no rows.")
+        super().__init__(f"{names[0]}{more}: the input has no rows{which}.")
 
 
 def open_tables(sources: Sequence[Source | InMemory], context: ReadContext) -> list[InputTable]:

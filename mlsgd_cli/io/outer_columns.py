@@ -1,14 +1,14 @@
 """Columns that are not in the file: those of key=value folders, and those that a table gained later."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
 import pyarrow as pa
 
 from mlsgd_cli.core import folded, listing
-from mlsgd_cli.data import Batch, Column, Origin, Piece, Selection, Split
+from mlsgd_cli.data import Batch, Column, Origin, Selection, Split
 from mlsgd_cli.io.arrow import describe, to_batch
 from mlsgd_cli.io.partitions import FolderValues, folder_values
 from mlsgd_cli.io.sources import Source
@@ -92,16 +92,11 @@ class WidenedTable:
             contents = {name: self._contents[position] for name, position in positions.items()}
             own[form] = {name: content for name, content in contents.items() if isinstance(content, int)}
             constant[form] = {name: position for name, position in positions.items() if name not in own[form]}
-        widen = partial(_widened_pieces, self._contents, Selection(**constant))
-        return [replace(split, pieces=partial(widen, split)) for split in self._table.splits(Selection(**own))]
+        widen = partial(_widened, self._contents, Selection(**constant))
+        return [split.changed(widen) for split in self._table.splits(Selection(**own))]
 
 
-def _widened_pieces(contents: tuple[pa.Scalar, ...], constant: Selection, split: Split) -> Iterator[Piece]:
-    return (Piece(partial(_widened_batches, contents, constant, piece), piece.size) for piece in split.pieces())
-
-
-def _widened_batches(contents: tuple[pa.Scalar, ...], constant: Selection, piece: Piece) -> Iterator[Batch]:
-    for batch in piece.batches():
-        columns = {position: pa.repeat(contents[position], batch.rows) for position in constant.positions}
-        added = to_batch(columns.__getitem__, batch.rows, constant, batch.locate, batch.style)
-        yield replace(batch, **{form: getattr(batch, form) | getattr(added, form) for form in vars(constant)})
+def _widened(contents: tuple[pa.Scalar, ...], constant: Selection, batch: Batch) -> Batch:
+    columns = {position: pa.repeat(contents[position], batch.rows) for position in constant.positions}
+    added = to_batch(columns.__getitem__, batch.rows, constant, batch.locate, batch.style)
+    return replace(batch, **{form: getattr(batch, form) | getattr(added, form) for form in vars(constant)})

@@ -28,7 +28,7 @@ def gram(x: "Matrix", weights: Floats, *, full: bool) -> Moments:
         return Moments(0.0, np.zeros(x.width), np.zeros((x.width, x.width) if full else x.width))
     if full and any(isinstance(part, InBasis) for part, _ in x.parts):
         return _in_bases(x, weights)
-    if isinstance(x.sole_part, Dense) or (full and x.size > _DENSE_ENOUGH * x.rows * x.width):
+    if isinstance(x.sole_part, Dense) or (full and _is_dense_enough(x)):
         return _by_rows(x, weights, full=full)
     # Sums of raw products are quick for sparse columns. Dense ones may have large means, and are centred first.
     sparse = replace(x, parts=tuple((part, place) for part, place in x.parts if not isinstance(part, Dense)))
@@ -49,6 +49,13 @@ def gram(x: "Matrix", weights: Floats, *, full: bool) -> Moments:
     if is_inexact.any():
         _centre_first(moments, np.flatnonzero(is_inexact), x, sparse, weights)
     return moments
+
+
+def _is_dense_enough(x: "Matrix") -> bool:
+    """Judge by the columns that are not dense anyway, if they are most of the matrix."""
+    dense = sum(part.values.shape[1] for part, _ in x.parts if isinstance(part, Dense))
+    dense = dense if 4 * dense < x.width else 0
+    return x.size - dense * x.rows > _DENSE_ENOUGH * x.rows * (x.width - dense)
 
 
 def _in_bases(x: "Matrix", weights: Floats) -> Moments:

@@ -36,6 +36,7 @@ class Gain(NamedTuple):
 class Comparison(NamedTuple):
     champion: Assessment
     gains: dict[str, Gain]
+    early_rows: int  # Those that are no later than the champion's latest training row.
 
     @property
     def values(self) -> dict[str, float | None]:
@@ -52,6 +53,7 @@ class PairedTally:
     gains: Moments  # Of the rows' gains in those metrics, under squared weights.
     directions: Directions
     ranked: tuple[Reservoir, ...]  # Negatives and positives, each row as its two scores and its weight.
+    early_rows: int = 0
 
     @classmethod
     def of(cls, ours: ScoredRows, theirs: ScoredRows, directions: Directions, *, in_detail: bool) -> "PairedTally":
@@ -75,6 +77,7 @@ class PairedTally:
             weight=self.weight + other.weight,
             gains=self.gains + other.gains,
             ranked=add(self.ranked, other.ranked),
+            early_rows=self.early_rows + other.early_rows,
         )
 
     def assess_champion(self, names: Sequence[str], bins: int = 0) -> Assessment:
@@ -83,7 +86,8 @@ class PairedTally:
         return replace(whole, curve=whole.curve.thinned(_CURVE_POINTS)) if whole.curve else whole
 
     def compare(self, ours: Assessment, champion: Assessment) -> Comparison:
-        values = {name: self._gain(name, value, champion.metrics.get(name)) for name, value in ours.metrics.items()}
+        compared = (name for name in ours.metrics if name in self.directions)
+        values = {name: self._gain(name, ours.metrics[name], champion.metrics.get(name)) for name in compared}
         errors = self._errors_of_means(values, ours.rows) if ours.rows > 1 else {}
         if self.ranked and min(sample.seen for sample in self.ranked) > 1:
             errors["areaUnderROC"] = _error_of_area(*self.ranked)
@@ -91,7 +95,7 @@ class PairedTally:
         if "mse" in errors:  # The difference of two roots is that of their squares over their sum.
             errors["rmse"] = errors["mse"] / ((ours.metrics["rmse"] or 0) + (champion.metrics["rmse"] or 0) or 1)
         gains = {name: _with_interval(value, errors.get(name, math.nan)) for name, value in values.items()}
-        return Comparison(champion, gains)
+        return Comparison(champion, gains, self.early_rows)
 
     def _errors_of_means(self, values: dict[str, float | None], rows: int) -> dict[str, float]:
         means = np.array([values[name] for name in self.metrics], np.float64)

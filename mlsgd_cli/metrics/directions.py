@@ -43,6 +43,8 @@ REGRESSION: Directions = {
     RATIO: 1.0,
 }
 D2: Directions = {"d2": "higher"}  # For a regression that has a `Deviance`.
+GINI: Directions = {"gini": "higher"}
+INTERVAL_METRICS = "intervalCoverage", "intervalWidth"  # Under --interval.
 
 
 class MeanMetric(NamedTuple):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from mlsgd_cli.core import SettingError, quoted
+from mlsgd_cli.metrics.directions import RATIO, family_metrics
 from mlsgd_cli.settings.deciding import Gate
 
 Metrics: TypeAlias = Mapping[str, float | None]
@@ -75,3 +76,10 @@ def worst_verdict(gate: Gate, places: Sequence[tuple[str, Metrics]]) -> Verdict:
 
 def failures(verdicts: Iterable[Verdict]) -> list[str]:
     return [str(verdict) for verdict in verdicts if not verdict.passed]
+
+
+def headline_metrics(metrics: Metrics, verdicts: Iterable[Verdict], count: int = 4) -> list[str]:
+    """Choose a few metrics for a table of segments or folds, and add those that each one is held to."""
+    first = "areaUnderROC", "logLoss", *family_metrics(metrics), "rmse", RATIO, "accuracy", "macroF1", "mae", "r2"
+    shown = [name for name in first if metrics.get(name) is not None][:count]
+    return list(dict.fromkeys([*shown, *(own.gate.metric for own in verdicts if own.gate.on == "segments")]))

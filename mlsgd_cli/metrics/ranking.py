@@ -51,6 +51,10 @@ class ClassScores:
             return None
         return np.concatenate([np.ones(len(s)) if weights is None else weights for s, weights in self.chunks])
 
+    def weights_around(self, threshold: float) -> Floats:
+        """Return the weight of the scores up to the threshold, and of those above it."""
+        return np.bincount(self._scores() > threshold, self._weights(), 2).astype(np.float64)
+
     def descending(self) -> tuple[Floats, Floats | None]:
         scores, weights = self._scores(), self._weights()
         if weights is None:

@@ -13,6 +13,7 @@ from mlsgd_cli.metrics.assessment import Assessment
 from mlsgd_cli.metrics.deciles import ScoreBands
 from mlsgd_cli.metrics.deviance import FlatRate
 from mlsgd_cli.metrics.directions import BINARY, MULTICLASS, RATIO
+from mlsgd_cli.metrics.lorenz import LorenzCurve, gini, lorenz_curves
 from mlsgd_cli.metrics.ranking import ClassScores, ThresholdCurve
 from mlsgd_cli.metrics.reservoir import Reservoir
 from mlsgd_cli.metrics.scored import ScoredRows
@@ -91,13 +92,20 @@ class ErrorTally(_AddsByField):
     sums: dict[str, float]  # Of the metrics that are means.
     moments: Moments  # Of the label and the prediction.
     flat: FlatRate | None = None  # For a family with a deviance.
+    lorenz: tuple[LorenzCurve, LorenzCurve] | None = None
 
     @classmethod
-    def of(cls, scored: ScoredRows) -> "ErrorTally":
+    def of(cls, scored: ScoredRows, *, with_gini: bool) -> "ErrorTally":
         with np.errstate(over="ignore", invalid="ignore"):
             moments = Moments.of(np.array([scored.y, scored.predicted], np.float64).T, scored.weights)
             flat = FlatRate.of(scored.deviance, scored.y, scored.weights, scored.exposure) if scored.deviance else None
-        return cls(int(np.count_nonzero(scored.weights)), scored.sums(), moments, flat)
+        return cls(
+            int(np.count_nonzero(scored.weights)),
+            scored.sums(),
+            moments,
+            flat,
+            lorenz_curves(scored) if with_gini else None,
+        )
 
     def assess(self, names: Sequence[str], bins: int) -> Assessment:
         weight, squared = self.moments.weight, self.sums["mse"]
@@ -116,6 +124,7 @@ class ErrorTally(_AddsByField):
         metrics |= means
         if self.flat:
             metrics["d2"] = self.flat.share_explained(self.sums["deviance"])
+        metrics["gini"] = gini(*self.lorenz) if self.lorenz else None
         return Assessment(self.rows, metrics)
 
 
@@ -126,13 +135,26 @@ class Tally(_AddsByField):
     sample: Reservoir | None = None
 
     @classmethod
-    def of(cls, scored: ScoredRows, *, in_detail: bool = False, with_confusion: bool = True) -> "Tally":
+    def of(
+        cls, scored: ScoredRows, *, in_detail: bool = False, with_confusion: bool = True, with_gini: bool = True
+    ) -> "Tally":
         """Tally one block. `in_detail` adds the deciles, and some rows of a regression for a report to draw."""
-        sums = ClassTally.of(scored, with_confusion=with_confusion) if scored.classes else ErrorTally.of(scored)
+        sums = (
+            ClassTally.of(scored, with_confusion=with_confusion)
+            if scored.classes
+            else ErrorTally.of(scored, with_gini=with_gini)
+        )
         if not in_detail:
             return cls(sums)
         sample = None if scored.classes else Reservoir.of(np.column_stack([scored.y, scored.predicted]), _ROWS_DRAWN)
         return cls(sums, ScoreBands.of(*scored.score_and_outcome(), scored.weights, scored.exposure), sample)
+
+    def at_threshold(self, threshold: float) -> "Tally":
+        """Return the tally of two classes as it would be under another cut of the scores."""
+        assert isinstance(self.sums, ClassTally)
+        confusion = np.array([side.weights_around(threshold) for side in self.sums.ranked])
+        by_class = np.array([confusion.sum(axis=1), confusion.sum(axis=0), confusion.diagonal()])
+        return replace(self, sums=replace(self.sums, confusion=confusion, by_class=by_class))
 
     @property
     def rows(self) -> int:

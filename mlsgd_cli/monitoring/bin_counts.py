@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from mlsgd_cli.columns.census import Census
+from mlsgd_cli.columns.census import Census, Finding
 from mlsgd_cli.columns.levels import Coded
 from mlsgd_cli.columns.matching import Leniency, Vocabulary
 from mlsgd_cli.columns.numerals import as_digits, read_numbers
@@ -62,7 +62,8 @@ class BinCounter:
             by = {name: Coded(kept[name].values, kept[name].codes[has_weight]) for name in self.by}
             of_weighted = self._counted(places[:, has_weight], by) if has_weight.any() else None
         census = Census()
-        census.counts.update({key: count for key, count in cells.census.counts.items() if not key[1]})
+        counts = cells.census.counts
+        census.counts.update({key: counts[key] for key in counts if not key[1] or key[0] is Finding.UNDEFINED})
         return of_all, of_weighted, census
 
     def _counted(self, places: Ints, by: dict[str, Coded]) -> Counts:

@@ -30,15 +30,15 @@ def encode(
     refuse them, or set memory aside, before the blocks are made.
     """
     if not any(term.has_empty_slots(survey.findings) for term in design.terms):
-        return model_for(None), survey.rows.transform(_encoded, None, design, keep=keeps_cells)
-    blocks = survey.rows.transform(_encoded, None, design, keep=keeps_cells)
+        return model_for(None), survey.rows.transform(_encoded, None, design, keeps_cells, keep=keeps_cells)
+    blocks = survey.rows.transform(_encoded, None, design, keeps_cells, keep=keeps_cells)
     used = blocks.aggregate(_used).columns
     columns = used if len(used) else np.arange(1)
     return model_for(columns), blocks.transform(narrowed, None, columns)
 
 
-def _encoded(rows: LabelledCells, _: None, design: Design) -> Block:
-    return rows.block(design.encode(Frame(rows.cells))).labelled()
+def _encoded(rows: LabelledCells, _: None, design: Design, keeps_cells: bool) -> Block:
+    return rows.block(design.encode(Frame(rows.cells), may_overwrite=not keeps_cells)).labelled()
 
 
 def narrowed(block: Block, _: None, columns: Ints) -> Block:
@@ -86,6 +86,7 @@ def unfitted_model(
         params.by_spark_name(family.own_settings),
         settings=settings_of(job, survey.source.options),
         offset=roles.offset,
+        computed=survey.source.computed,
     )
 
 

@@ -1,6 +1,8 @@
 """Giving each training row its target and its fold: at random, or by ranges of --time-col's or --group-col's keys."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -8,12 +10,23 @@ from mlsgd_cli.columns.cells import Cells, targets
 from mlsgd_cli.columns.census import Finding
 from mlsgd_cli.columns.labels import Labels
 from mlsgd_cli.core import InputError, Reporter, counted, flag
-from mlsgd_cli.data import Dataset, Floats, Ints, View
+from mlsgd_cli.data import Bools, Dataset, Floats, Ints, View
 from mlsgd_cli.loading import LabelledCells
 from mlsgd_cli.prepare.key_ranges import KeyRanges, cut_keys
 from mlsgd_cli.prepare.splits import SplitKeys, TooFewRowsError
+from mlsgd_cli.settings.deciding import Horizon
 from mlsgd_cli.terms import Findings
 from mlsgd_cli.training.folds import Folding
+
+FoldFilter: TypeAlias = Callable[[Ints], Bools]  # From the rows' folds to whether a model learns from each row.
+
+
+class FoldPlan(NamedTuple):
+    """How rows are divided: a share is held out, and the rest make the folds."""
+
+    fraction: float = 0.0
+    folds: int = 1
+    horizon: Horizon | None = None  # Then the folds are the last windows of time.
 
 
 def assign_folds(
@@ -21,11 +34,11 @@ def assign_folds(
     findings: Findings,
     labels: Labels | None,
     split: SplitKeys,
-    fraction: float,
-    folds: int,
+    plan: FoldPlan,
     reporter: Reporter,
 ) -> tuple[Dataset[LabelledCells], int]:
-    """Hold out `fraction` of the rows and divide the rest into `folds`. Return them, and how many are held out."""
+    """Divide the rows. Return them, and how many are held out."""
+    fraction, folds, horizon = plan
     by_block = cells.collect(_counts, labels)
     findings.census.note(Finding.UNLABELLED, "", sum(unlabelled for _, unlabelled in by_block))
     before = np.cumsum([np.zeros_like(by_block[0][0]), *(sizes for sizes, _ in by_block)], axis=0)
@@ -37,7 +50,7 @@ def assign_folds(
     if is_split and split.inputs:
         rows = cells.transform(_labelled, places, labels, None)
         frames = View(rows, LabelledCells.training_frame)
-        ranges = cut_keys(split.settled(findings, frames, reporter), frames, fraction, folds, reporter)
+        ranges = cut_keys(split.settled(findings, frames, reporter), frames, fraction, folds, horizon, reporter)
         return rows.transform(_with_folds_by_key, None, ranges), ranges.held_out_rows
     folding = Folding(before[-1], fraction, folds, split.seed) if is_split else None
     held_out = int(folding.held_out.sum()) if folding else 0

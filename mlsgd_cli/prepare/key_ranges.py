@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from mlsgd_cli.columns.quantiles import Quantiles
-from mlsgd_cli.core import InputError, Reporter, counted, flag
+from mlsgd_cli.core import InputError, Reporter, SettingError, counted, flag, quoted
 from mlsgd_cli.data import Floats, Ints, Summable
 from mlsgd_cli.prepare.balancing import consecutive_slices, even_folds, nearest_subset
 from mlsgd_cli.prepare.splits import SplitKeys, TooFewRowsError
+from mlsgd_cli.settings.deciding import Horizon
 from mlsgd_cli.terms import Frame
 from mlsgd_cli.training.folds import HELD_OUT
 
@@ -27,7 +28,9 @@ class KeyRanges(NamedTuple):
         return self.folds[np.searchsorted(self.starts[1:], self.split.keys(frame), "right")].astype(np.int8)
 
 
-def cut_keys(split: SplitKeys, frames: Summable[Frame], fraction: float, folds: int, reporter: Reporter) -> KeyRanges:
+def cut_keys(
+    split: SplitKeys, frames: Summable[Frame], fraction: float, folds: int, horizon: Horizon | None, reporter: Reporter
+) -> KeyRanges:
     """Hold out about `fraction` of the rows and divide the rest into `folds`, keeping equal keys together."""
     keys = frames.aggregate(_keys_between, split, -np.inf, np.inf)
     starts, rows = keys.lows, keys.counts
@@ -48,9 +51,34 @@ def cut_keys(split: SplitKeys, frames: Summable[Frame], fraction: float, folds: 
                 f"The hold-out has {counted(held, 'row')}, where {flag('validation-fraction')} asks for {wanted:,}. "
                 f"It can come no nearer, since {split.kept_whole}."
             )
+    if horizon:
+        windows = _windows(split, frames, starts[is_held].min(initial=np.inf), folds, horizon)
+        numbers = np.array([_EARLIEST, *range(folds), *([HELD_OUT] if fraction else [])])
+        return KeyRanges(split, np.array([-np.inf, *windows, *starts[is_held]]), numbers, int(rows[is_held].sum()))
     numbers = np.full(len(rows), HELD_OUT)
     numbers[~is_held] = _folds_of_ranges(split, rows[~is_held], folds, reporter) if folds > 1 else 0
     return KeyRanges(split, starts, numbers, int(rows[is_held].sum()))
+
+
+def _windows(split: SplitKeys, frames: Summable[Frame], first_held: float, folds: int, horizon: Horizon) -> Floats:
+    """Return the first key of each window. The last window ends at the latest time before the hold-out."""
+    assert split.time is not None
+    if bool(horizon.unit) != bool(split.dates):
+        has, wanted = ("dates", "with a unit, such as 7d") if split.dates else ("numbers", "as a plain number")
+        raise SettingError(f"Column {quoted(split.time.name)} holds {has}, so give {flag('horizon')} {wanted}.")
+    latest = frames.aggregate(_keys_between, split, -np.inf, first_held).highs[-1]
+    starts: Floats = np.nextafter(latest - horizon.length * np.arange(folds, 0, -1), np.inf)
+    earlier, *rows = frames.aggregate(_rows_by_window, split, np.append(starts, first_held))[:-1].tolist()
+    windows = f"{flag('folds', folds)} windows of {flag('horizon', horizon)}"
+    if not earlier:
+        raise SettingError(f"{windows} take in all the {split.units}, and leave no earlier rows to train on.")
+    if not all(rows):
+        raise SettingError(f"Of the {windows}, number {rows.index(0) + 1} has no labelled rows. Make them longer.")
+    return starts
+
+
+def _rows_by_window(frame: Frame, split: SplitKeys, starts: Floats) -> Ints:
+    return np.bincount(starts.searchsorted(split.keys(frame)[frame.is_counted], "right"), minlength=len(starts) + 1)
 
 
 def _relative_error(rows: Ints | int, wanted: float) -> float:

@@ -4,9 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mlsgd_cli.core import Reporter, SettingError, flag, quoted
+from mlsgd_cli.core import InputError, Reporter, SettingError, flag, quoted
 from mlsgd_cli.data import Bools, Column, DateStyle, Floats, Ints, Kind, Schema, Summable
 from mlsgd_cli.kernels.murmur import Hashes, hash_pairs, hash_texts
+from mlsgd_cli.model import LatestTime
 from mlsgd_cli.settings.columns import ColumnOptions
 from mlsgd_cli.settings.reading import ReadOptions
 from mlsgd_cli.terms import Findings, Frame, Trend
@@ -100,6 +101,22 @@ class SplitKeys:
 
     def _latest(self, frame: Frame) -> _LastTimes:
         return _LastTimes.of(self._groups(frame), self._times(frame))
+
+    def latest_time(self, findings: Findings, frames: Summable[Frame]) -> LatestTime | None:
+        """Find the latest time of the training rows. Where no split needs the dates, unclear ones are no fault."""
+        if self.time is None:
+            return None
+        try:
+            keys = replace(self, group=None).settled(findings, frames, Reporter())
+        except InputError:
+            return None
+        latest = frames.aggregate(keys._last_time)
+        return LatestTime(self.time.name, float(latest.times[0]), keys.dates.style if keys.dates else None)
+
+    def _last_time(self, frame: Frame) -> _LastTimes:
+        return _LastTimes(
+            np.zeros(1, np.uint32), self._times(frame)[frame.is_counted].max(initial=-np.inf, keepdims=True)
+        )
 
     def keys(self, frame: Frame) -> Floats:
         if self.latest:

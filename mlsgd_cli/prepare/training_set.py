@@ -1,20 +1,22 @@
 """The one type that carries training input to the solver."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from operator import methodcaller
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from mlsgd_cli.core import Reporter
-from mlsgd_cli.data import Bools, Dataset, Floats, Ints, Summable, View
+from mlsgd_cli.data import Dataset, Floats, Ints, Summable, View
 from mlsgd_cli.loading import LabelledCells, are_training
 from mlsgd_cli.matrix import Block
 from mlsgd_cli.model import Model, Weights
 from mlsgd_cli.prepare.encoding import encode, zero_weights
+from mlsgd_cli.prepare.folds import FoldFilter
 from mlsgd_cli.prepare.survey import Survey
+from mlsgd_cli.runtime import Input
 from mlsgd_cli.scoring.champion import Champion
 from mlsgd_cli.scoring.measuring import EvaluationSet
 from mlsgd_cli.settings.fitting import FitParams
@@ -28,7 +30,12 @@ from mlsgd_cli.training.scaling import Coefficients
 if TYPE_CHECKING:
     from mlsgd_cli.prepare.auto_summary import AutoSummary
 
-FoldFilter: TypeAlias = Callable[[Ints], Bools]  # From the rows' folds to whether a model learns from each row.
+
+class FoldRecipe(NamedTuple):
+    """What one fold learns its own terms from. Under --auto, each has the outcome of its own search."""
+
+    job: TrainJob
+    survey: Survey
 
 
 class DroppedFeatures(NamedTuple):
@@ -54,11 +61,13 @@ class TrainingSet:
     unfitted: Model  # Its coefficients are zero. The blocks hold the columns of its weights.
     blocks: Dataset[Block]  # The training rows and those of --validation-fraction, told apart by their folds.
     held_out_rows: int
-    survey: Survey | None = None  # Kept only if each fold is to learn its own terms.
+    survey: Survey  # Its rows are kept only for a refit, or if each fold is to learn its own terms.
+    fold_recipes: Sequence[FoldRecipe] = ()  # Without these, the folds share the blocks.
     dropped: DroppedFeatures | None = None
     start: Coefficients | None = None  # From --initial-model.
     champion: Champion | None = None
     validation: EvaluationSet | None = None  # From --validation.
+    validation_input: Input | None = None
     auto: "AutoSummary | None" = None
 
     @property
@@ -73,11 +82,9 @@ class TrainingSet:
             return self.validation
         return EvaluationSet("The hold-out", View(self.blocks, methodcaller("only_fold", HELD_OUT)), self.held_out_rows)
 
-    def trainer(self, reporter: Reporter, learns_from: FoldFilter | None = None) -> Trainer:
-        """Summarise the training rows, or those of some folds, and return the solver's view of them."""
-        model, blocks = self.unfitted, self.training_blocks
-        if learns_from:
-            blocks = View(blocks, methodcaller("of_folds", learns_from))
+    def trainer(self, reporter: Reporter, blocks: Summable[Block] | None = None) -> Trainer:
+        """Summarise the training rows, or a fold's `blocks`, and return the solver's view of them."""
+        model, blocks = self.unfitted, blocks or self.training_blocks
         # Standard errors are those of the heights themselves, and take no penalty.
         rules = replace(model.slot_rules, bases={}) if self.job.standard_errors else model.slot_rules
         return Trainer(blocks, len(model.weights.columns), model.classes, self.job.params, reporter, rules)
@@ -100,10 +107,9 @@ class TrainingSet:
             training=fit_record(summary.rows, fit),
         )
 
-    def with_terms_from(self, learns_from: FoldFilter) -> "TrainingSet":
+    def with_terms_from(self, recipe: FoldRecipe, learns_from: FoldFilter) -> "TrainingSet":
         """Encode the rows again, with knots, words and levels that are learned from some of the folds alone."""
-        survey, whole = self.survey, self.unfitted
-        assert survey is not None
+        (job, survey), whole = recipe, self.unfitted
         frames = View(survey.rows, partial(_frame_of_folds, learns_from))
         terms = learn_terms(survey.request.plain, survey.request.terms, survey.findings, frames, Reporter())
         design = replace(whole.design, terms=terms or whole.design.terms)
@@ -116,7 +122,7 @@ class TrainingSet:
         if start:
             initial = replace(whole, weights=Weights(whole.weights.columns, *start))
             start = initial.coefficients_for(design, unfitted.weights.columns)[0], start[1]
-        return replace(self, unfitted=unfitted, blocks=blocks, start=start)
+        return replace(self, job=job, unfitted=unfitted, blocks=blocks, start=start)
 
 
 def _frame_of_folds(learns_from: FoldFilter, rows: LabelledCells) -> Frame:

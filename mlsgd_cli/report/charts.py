@@ -19,6 +19,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 from mlsgd_cli.core import SharedContext
 from mlsgd_cli.data import Floats
 from mlsgd_cli.fitting.cross_validation import GridResult
+from mlsgd_cli.fitting.out_of_fold import FoldResults
 from mlsgd_cli.metrics.deciles import Decile
 from mlsgd_cli.metrics.ranking import ThresholdCurve
 from mlsgd_cli.report.coefficients import CoefficientPath
@@ -209,6 +210,20 @@ def objective_chart(history: Sequence[float]) -> Chart:
     canvas.line(kept.astype(float), np.array(history)[kept], marker="o" if len(kept) <= 40 else "")
     canvas.axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     return canvas.chart("Objective by iteration")
+
+
+def folds_chart(results: FoldResults, metric: str) -> Chart:
+    is_back_test = results.folds[0].window is not None
+    canvas, numbers = (
+        _Canvas("window, oldest first" if is_back_test else "fold", metric),
+        range(1, len(results.folds) + 1),
+    )
+    values = np.array([fold.assessment.metrics[metric] for fold in results.folds], np.float64)
+    canvas.axes.bar(numbers, np.where(np.isfinite(values), values, np.nan), color=_COLOURS[0], width=0.6)
+    if np.isfinite(pooled := results.pooled.metrics[metric] or 0.0):
+        canvas.axes.axhline(pooled, **_DASHED)
+    canvas.axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    return canvas.chart("By fold", "The dashed line is the metric of all the folds' scores together.")
 
 
 def validation_chart(grid: GridResult) -> Chart:

@@ -10,12 +10,15 @@ from mlsgd_cli.report.coefficients import listed_columns
 if TYPE_CHECKING:
     from mlsgd_cli.fitting.cross_validation import GridPoint, GridResult
     from mlsgd_cli.fitting.final_fit import TrainResult
+    from mlsgd_cli.fitting.out_of_fold import FoldResults
     from mlsgd_cli.metrics.comparison import Comparison
     from mlsgd_cli.metrics.gates import Verdict
     from mlsgd_cli.metrics.inference import Inference
     from mlsgd_cli.model import Model
     from mlsgd_cli.monitoring.drift import Drift, Shifts
     from mlsgd_cli.scoring.evaluation import Evaluation
+
+_OF_A_REFIT = "rows", "iterations", "converged", "objective"
 
 
 def model_fields(model: Model) -> dict[str, Any]:
@@ -49,16 +52,27 @@ def trained_fields(trained: TrainResult) -> dict[str, Any]:
     validation = trained.validation
     return {
         **model_fields(trained.model),
-        **trained.model.training,
+        **trained.first_fit,
         "metrics": trained.training.metrics,
         "validation": validation.metrics if validation else None,
         "validationRows": validation.rows if validation else None,
+        "crossValidation": _fold_fields(trained.folds) if trained.folds else None,
+        "refit": {key: trained.model.training[key] for key in _OF_A_REFIT} if trained.is_refitted else None,
         "champion": _champion_fields(trained.comparison),
         **({"auto": trained.auto.fields()} if trained.auto else {}),
         "gates": _gate_fields(trained.verdicts),
         "saved": not trained.failures,
         **(_grid_fields(trained.grid) if trained.grid else {}),
     }
+
+
+def _fold_fields(results: FoldResults) -> dict[str, Any]:
+    folds = [
+        {"rows": fold.assessment.rows, "trainingRows": fold.training_rows, "metrics": fold.assessment.metrics}
+        | (dict(zip(("after", "until"), fold.window, strict=True)) if fold.window else {})
+        for fold in results.folds
+    ]
+    return {"rows": results.pooled.rows, "metrics": results.pooled.metrics, "folds": folds}
 
 
 def grid_point_fields(point: GridPoint) -> dict[str, Any]:
@@ -86,11 +100,13 @@ def inspected_fields(model: Model) -> dict[str, Any]:
         **offset_fields(model),
         "idCols": model.id_cols,
         "params": dict(model.params),
+        "computed": model.computed.definitions,
         "terms": [term.spelling for term in model.design.terms],
         "featureNames": model.design.names(columns.tolist()),
         "featureIndices": None if len(columns) == model.design.width else columns.tolist(),
         "coefficients": model.weights.at(columns).tolist(),
         "intercepts": model.weights.intercepts.tolist(),
+        "latestTime": model.latest.shown() if model.latest else None,
         "provenance": model.provenance,
         "inference": _inference_fields(model.inference, columns.tolist()) if model.inference else None,
     }

@@ -27,10 +27,12 @@ def write_training_page(
     output: Output, result: TrainResult, data: Sequence[Data], notices: Sequence[str], path: CoefficientPath | None
 ) -> None:
     """Write the evaluation of a new model, with the course of its fit and of any search for its penalty."""
-    model, judged, grid = result.model, result.validation or result.training, result.grid
+    model, judged, grid = result.model, result.judged, result.grid
     content = _content(
         Evaluation(judged, model.labels, model.threshold, model, (), result.comparison, verdicts=result.verdicts)
     )
+    if result.folds:
+        content["charts"].insert(0, charts.folds_chart(result.folds, result.fold_metrics[0]))
     content["charts"].append(charts.objective_chart(model.training["objectiveHistory"]))
     if grid:
         best = grid.best

@@ -39,10 +39,15 @@ def _source_and_count(rows: LabelledCells) -> tuple[str, int]:
 
 
 def with_outcome(
-    model: Model, validation: Assessment | None, verdicts: Sequence[Verdict], tags: Sequence[tuple[str, str]]
+    model: Model,
+    validation: Assessment | None,
+    folds: Assessment | None,
+    verdicts: Sequence[Verdict],
+    tags: Sequence[tuple[str, str]],
 ) -> Model:
     outcome = {
         "validation": validation.metrics if validation else None,
+        **({"crossValidation": folds.metrics} if folds else {}),
         "gates": [verdict.fields() for verdict in verdicts],
         "tags": {without_secrets(key): without_secrets(value) for key, value in tags},
     }

@@ -9,18 +9,27 @@ from mlsgd_cli.model import Model
 from mlsgd_cli.settings.commands import READING, settings_for
 from mlsgd_cli.settings.fitting import FitParams
 from mlsgd_cli.settings.jobs import TrainJob
-from mlsgd_cli.settings.reading import ReadOptions
+from mlsgd_cli.settings.reading import ReadOptions, RowOptions
 from mlsgd_cli.terms import Levels
 
 
 def settings_of(job: TrainJob, read: ReadOptions) -> dict[str, Any]:
     """Return the settings to save beside `params`: those that shape the model, and not files, gates or machines."""
     hold_out = job.hold_out
-    split = {"validation_fraction": hold_out.validation_fraction, "choose_threshold": hold_out.choose_threshold}
+    split: dict[str, Any] = {"validation_fraction": hold_out.validation_fraction, "refit": hold_out.refit}
+    if hold_out.folds:
+        split |= {"folds": hold_out.folds, "horizon": hold_out.horizon}
+    if hold_out.validation_fraction or (hold_out.folds and not hold_out.validation):
+        split |= {"choose_threshold": hold_out.choose_threshold}
     lists = {key: value for key, value in vars(job.params).items() if isinstance(value, tuple)}
     reading = vars(read) | {"delta_version": None}
     inference = {"standard_errors": job.standard_errors, "reference": job.reference}
-    return _spelled(lists | inference | vars(job.columns) | reading | (split if hold_out.validation_fraction else {}))
+    return row_settings(job.rows) | _spelled(lists | inference | vars(job.columns) | reading | split)
+
+
+def row_settings(rows: RowOptions) -> dict[str, Any]:
+    where = " AND ".join(f"({text})" if rows.where[1:] else text for text in rows.where)
+    return {name: value for name, value in {"where": where, "compute": list(rows.compute)}.items() if value}
 
 
 def _spelled(by_key: Mapping[str, Any]) -> dict[str, Any]:

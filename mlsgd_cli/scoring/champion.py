@@ -4,8 +4,8 @@ It scores each batch as that is read, with its own columns and terms, and its ma
 input is read once, and may be a pipe.
 """
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, fields, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -13,11 +13,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mlsgd_cli.columns.dates import read_dates
 from mlsgd_cli.columns.labels import Labels
+from mlsgd_cli.columns.levels import Coded
 from mlsgd_cli.columns.numerals import read_numbers
-from mlsgd_cli.core import InputError, Location, Reporter, SettingError, flag, listing, quoted
-from mlsgd_cli.data import Batch, Floats, Ints, Piece, Schema, Selection, Split
+from mlsgd_cli.core import InputError, Location, Reporter, SettingError, counted, flag, listing, matching_names, quoted
+from mlsgd_cli.data import Batch, Bools, Floats, Ints, Schema, Selection, Split
+from mlsgd_cli.data.formula import Formula, Name, Reading, reads_itself, with_columns
 from mlsgd_cli.families.family import Family
+from mlsgd_cli.formulas.saved import for_scoring
+from mlsgd_cli.formulas.tables import ComputedTable, Computer
 from mlsgd_cli.io.table import InputTable
 from mlsgd_cli.matrix import Block
 from mlsgd_cli.metrics.assessment import Assessment
@@ -30,7 +35,8 @@ from mlsgd_cli.scoring.measuring import EvaluationSet, counted_rows, scored, sco
 from mlsgd_cli.scoring.reader import ExtraColumns, ModelReader
 from mlsgd_cli.settings.reading import ReadOptions
 
-_KEY = "champion"
+_KEY, _EARLY = "champion", "early for the champion"  # What travels beside the rows.
+_TIME = "\0"  # The name of its column of times in a batch. No column of a table has it.
 _ROUND_OFF = 1e-12
 
 
@@ -53,12 +59,42 @@ def with_champion(
     options = options.with_null_values(champion.design.null_values)
     challenger_gaps = tuple(value for value in source.options.null_values if value not in options.null_values)
     try:
-        reader = ModelReader.of(champion, replace(source, options=options), replace(extra, labelled=False), reporter)
+        raws = [table.raw if isinstance(table, ComputedTable) else table for table in source.tables]
+        formulas = _formulas_of(
+            champion, source, [table.schema for table in raws], options, reporter, is_shared=bool(shared)
+        )
+        own = replace(source, options=options, computed=champion.computed._replace(formulas=formulas))
+        own = replace(own, tables=[ComputedTable(table, formulas) for table in raws])
+        # The challenger's columns are only stepped over, and those that it computes are not there.
+        kept = tuple(name for name in extra.kept if own.schemas[0].find(name) is not None)
+        dropped = tuple(name for name in extra.drop_cols if not matching_names(name, source.computed.formulas))
+        reader = ModelReader.of(champion, own, replace(extra, labelled=False, kept=kept, drop_cols=dropped), reporter)
         reader = replace(reader, roles=replace(reader.roles, weight=None, kept=()))
         reading = _ChampionReader(reader, options.null_values, challenger_gaps)
-        return replace(source, tables=[_ScoredTable(table, reading) for table in source.tables])
+        tables: list[InputTable] = [_ScoredTable(table, reading, Computer(table.schema, formulas)) for table in raws]
+        if source.computed.formulas:
+            tables = [ComputedTable(table, source.computed.formulas) for table in tables]
+        return replace(source, tables=tables)
     except InputError as error:
         raise _champion_error(error) from error
+
+
+def _formulas_of(
+    champion: Model, source: Input, raw: Sequence[Schema], options: ReadOptions, reporter: Reporter, *, is_shared: bool
+) -> dict[str, Formula]:
+    """Return the champion's computed columns, with those that the raw table lacks and any given for both models."""
+    own = for_scoring(champion.computed.formulas, raw, options, reporter)
+    given = {name: formula for name, formula in source.given.items() if is_shared and formula != own.get(name)}
+    supplied = {
+        name: formula for name, formula in source.computed.formulas.items() if raw[0].find(name) is None
+    } | given
+
+    def supplied_or_same(reading: Name | Reading) -> Formula:
+        formula = supplied.get(reading.column)
+        return formula if formula and formula.type is reading.type else reading
+
+    kept = (name for name in own if name not in given or reads_itself(name, own[name]))
+    return supplied | {name: with_columns(own[name], supplied_or_same) for name in kept}
 
 
 def _without_challengers_flags(options: ReadOptions, champion: Model) -> ReadOptions:
@@ -87,23 +123,41 @@ class _ChampionReader:
     null_values: tuple[str, ...]
     challenger_gaps: tuple[str, ...]  # The --null-values of the challenger alone.
 
-    def selection(self, schema: Schema) -> Selection:
-        needed = self.reader.roles.selection(schema)
-        if self.challenger_gaps and schema.format == "csv":  # Its parser would make gaps of them, except in text.
+    def own_selection(self, schema: Schema) -> Selection:
+        """Select the champion's columns, and its column of times if the table has that."""
+        latest = self.reader.model.latest
+        position = schema.find(latest.column) if latest else None
+        return self.reader.roles.selection(schema) | Selection(texts={} if position is None else {_TIME: position})
+
+    def selection(self, computer: Computer) -> Selection:
+        """Return what the champion needs of the raw table."""
+        needed = computer.raw_selection(self.own_selection(computer.schema))
+        if self.challenger_gaps and computer.schema.format == "csv":  # Its parser would make gaps of them, but in text.
             return replace(needed, texts={**needed.numbers, **needed.texts})
         return needed
 
-    def with_margins(self, champions: Selection, challengers: Selection, batch: Batch) -> Batch:
+    def with_margins(self, computer: Computer, champions: Selection, challengers: Selection, batch: Batch) -> Batch:
         """Return the batch as the challenger selected it, with the champion's margins beside its rows."""
-        style = replace(batch.style, null_values=self.null_values)
-        view = replace(batch, style=style, vectors={name: batch.vectors[name] for name in champions.vectors})
+        view = replace(batch, style=replace(batch.style, null_values=self.null_values))
         try:
-            x, cells = self.reader.read(self._without_challenger_gaps(view) if self.challenger_gaps else view)
+            view = computer.computed(champions, self._without_challenger_gaps(view) if self.challenger_gaps else view)
+            x, cells = self.reader.read(view)
             margins = self.reader.model.margins(x, cells.offset)
         except InputError as error:
             raise _champion_error(error) from error
-        vectors = {name: batch.vectors[name] for name in challengers.vectors}
-        return replace(batch, vectors=vectors, beside={_KEY: margins})
+        return replace(batch.narrowed(challengers), beside={_KEY: margins, _EARLY: self._are_early(view)})
+
+    def _are_early(self, batch: Batch) -> Bools:
+        """Mark the rows that are no later than the latest that the champion learned from."""
+        latest = self.reader.model.latest
+        if latest is None or _TIME not in batch.texts:
+            return np.zeros(batch.rows, bool)
+        coded = Coded.of(batch.texts[_TIME], batch.style.null_values)
+        if latest.style:
+            times = read_dates(coded.trimmed, latest.style.date_format, latest.style.first_year).instants
+        else:
+            times = read_numbers(coded.trimmed, batch.style).values
+        return np.asarray((times <= latest.time)[coded.codes])
 
     def _without_challenger_gaps(self, batch: Batch) -> Batch:
         """Blank the challenger's gap markers that are words. One such as -1 stays a number to the champion."""
@@ -121,20 +175,14 @@ class _ChampionReader:
 class _ScoredTable:
     """A table that also reads the champion's columns, and adds its margins to each batch."""
 
-    def __init__(self, table: InputTable, reading: _ChampionReader) -> None:
-        self._table, self._selection = table, reading.selection(table.schema)
-        self._score = partial(reading.with_margins, self._selection)
+    def __init__(self, table: InputTable, reading: _ChampionReader, computer: Computer) -> None:
+        self._table, self._selection = table, reading.selection(computer)
+        self._score = partial(reading.with_margins, computer, reading.own_selection(computer.schema))
         self.schema: Schema = table.schema
 
     def splits(self, selection: Selection) -> list[Split]:
-        roles = (role.name for role in fields(Selection))
-        both = Selection(**{role: {**getattr(self._selection, role), **getattr(selection, role)} for role in roles})
         change = partial(self._score, selection)
-        return [replace(split, pieces=partial(_pieces, split.pieces, change)) for split in self._table.splits(both)]
-
-
-def _pieces(pieces: Callable[[], Iterator[Piece]], change: Callable[[Batch], Batch]) -> Iterator[Piece]:
-    return (replace(piece, batches=lambda read=piece.batches: map(change, read())) for piece in pieces())  # type: ignore[misc]
+        return [split.changed(change) for split in self._table.splits(self._selection | selection)]
 
 
 class Champion(NamedTuple):
@@ -172,7 +220,15 @@ class Champion(NamedTuple):
         else:  # Another family's deviance is another measure, so both are held to the challenger's.
             theirs = scored_means(challenger.family, self.model.family.mean(champions), block)
         directions = challenger.family.metrics(challenger.classes)
-        return PairedTally.of(counted_rows(ours, block), counted_rows(theirs, block), directions, in_detail=in_detail)
+        pairs = PairedTally.of(counted_rows(ours, block), counted_rows(theirs, block), directions, in_detail=in_detail)
+        return replace(pairs, early_rows=int(np.count_nonzero(block.beside[_EARLY] & (block.weight > 0))))
+
+    def warn_if_favoured(self, comparison: Comparison, reporter: Reporter) -> None:
+        if self.model.latest and comparison.early_rows:
+            reporter.warn(
+                f"The champion learned from times up to {self.model.latest.shown()}, and {comparison.early_rows:,} of "
+                f"the {counted(comparison.champion.rows, 'row')} that it is scored on are no later. That favours it."
+            )
 
     def _renumbered(self, rows: ScoredRows, classes: int) -> ScoredRows:
         if self.places is None or np.array_equal(self.places, np.arange(classes)):

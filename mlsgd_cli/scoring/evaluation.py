@@ -16,8 +16,9 @@ from mlsgd_cli.families.checks import check_class_weights
 from mlsgd_cli.matrix import Block
 from mlsgd_cli.metrics.assessment import Assessment
 from mlsgd_cli.metrics.comparison import Comparison
-from mlsgd_cli.metrics.directions import RATIO, family_metrics
-from mlsgd_cli.metrics.gates import Verdict, failures
+from mlsgd_cli.metrics.directions import INTERVAL_METRICS
+from mlsgd_cli.metrics.gates import Verdict, failures, headline_metrics
+from mlsgd_cli.metrics.intervals import Intervals
 from mlsgd_cli.metrics.scored import ScoredRows
 from mlsgd_cli.metrics.tally import Tally
 from mlsgd_cli.model import Model
@@ -38,9 +39,14 @@ class MetricOptions(NamedTuple):
     by: tuple[str, ...]  # The columns whose values are segments.
     in_detail: bool  # With deciles, and what a report draws.
     bins: int  # Of the curves, or 0 for every threshold.
+    intervals: Intervals | None = None
 
     def tallies(self, rows: ScoredRows, by: Mapping[str, Coded]) -> tuple[Tally, BySegment[Tally]]:
         """Tally the rows as a whole and by segment. A row without weight puts no segment on the list."""
+        if self.intervals:
+            lower, upper = self.intervals.around(np.asarray(rows.predicted, np.float64))
+            by_row = ((lower <= rows.y) & (rows.y <= upper)).astype(np.float64), upper - lower
+            rows = replace(rows, family_means={**rows.family_means, **dict(zip(INTERVAL_METRICS, by_row, strict=True))})
         counted = np.flatnonzero(rows.weights)
         columns = {name: Coded(cells.values, cells.codes[counted]) for name, cells in by.items()}
         segments = BySegment.of(columns, lambda members: Tally.of(rows.take(counted[members]), with_confusion=False))
@@ -73,10 +79,7 @@ class Evaluation:
     @property
     def headline_metrics(self) -> list[str]:
         """The few metrics that a table of segments has room for, and those that each segment is held to."""
-        metrics = self.assessment.metrics
-        first = "areaUnderROC", "logLoss", *family_metrics(metrics), "rmse", RATIO, "accuracy", "macroF1", "mae", "r2"
-        shown = [name for name in first if metrics.get(name) is not None][:4]
-        return list(dict.fromkeys([*shown, *(gate.metric for gate in self._segment_gates())]))
+        return headline_metrics(self.assessment.metrics, self.verdicts)
 
     def fails(self, metric: str, segment: Assessment) -> bool:
         gates = (gate for gate in self._segment_gates() if gate.metric == metric)
@@ -126,7 +129,10 @@ def evaluate_model(
     theirs = pairs.assess_champion(classes, options.bins) if pairs and total.rows else None
     ours = assess(total, model, source.schemas[0].source, options.bins)
     threshold = model.threshold if model.classes == 2 else None
-    return Evaluation(ours, model.labels, threshold, model, segments, pairs.compare(ours, theirs) if pairs else None)
+    comparison = pairs.compare(ours, theirs) if pairs else None
+    if matched and comparison:
+        matched.warn_if_favoured(comparison, reporter)
+    return Evaluation(ours, model.labels, threshold, model, segments, comparison)
 
 
 def _measure(

@@ -5,18 +5,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mlsgd_cli.core import InputError, Reporter, flag
+from mlsgd_cli.core import InputError, Reporter, SettingError, counted, flag
 from mlsgd_cli.data import Floats, Summable, add_all
 from mlsgd_cli.families.family import Family
 from mlsgd_cli.families.links import Link
 from mlsgd_cli.matrix import Block
 from mlsgd_cli.metrics.assessment import Assessment
+from mlsgd_cli.metrics.intervals import Intervals
 from mlsgd_cli.metrics.ranking import coarsened
+from mlsgd_cli.metrics.reservoir import Reservoir
 from mlsgd_cli.metrics.scored import ScoredRows
 from mlsgd_cli.metrics.tally import Tally
 from mlsgd_cli.model import Model
 
 MOST_EXACT_SCORES = 1_000_000
+_MOST_ERRORS = 100_000
 _ROUND_OFF = 1e-6
 
 
@@ -53,13 +56,40 @@ def sum_over_parts(block: Block, model: Model, measure: Callable[..., Any], *arg
     return add_all(measure(model, model.margins(part.x, part.offset), part, *args) for part in parts)
 
 
-def tally(block: Block, model: Model, centre: float | None = None, in_detail: bool = False) -> Tally:
-    total: Tally = sum_over_parts(block, model, _tally, centre, in_detail)
+def tally(
+    block: Block, model: Model, centre: float | None = None, in_detail: bool = False, *, with_gini: bool = True
+) -> Tally:
+    total: Tally = sum_over_parts(block, model, _tally, centre, in_detail, with_gini)
     return total
 
 
-def _tally(model: Model, margins: Floats, part: Block, centre: float | None, in_detail: bool) -> Tally:
-    return Tally.of(counted_rows(scored(model, margins, part, centre), part), in_detail=in_detail)
+def _tally(model: Model, margins: Floats, part: Block, centre: float | None, in_detail: bool, with_gini: bool) -> Tally:
+    return Tally.of(counted_rows(scored(model, margins, part, centre), part), in_detail=in_detail, with_gini=with_gini)
+
+
+def error_sample(block: Block, model: Model) -> Reservoir:
+    """Draw some of a regression's predictions, beside their labels and weights."""
+    predictions = model.family.mean(model.margins(block.x, block.offset))
+    return Reservoir.of(np.column_stack([predictions, block.y, block.weight]), _MOST_ERRORS)
+
+
+def intervals_of(model: Model, level: float | None, reporter: Reporter) -> Intervals | None:
+    """Return the model's intervals at the level of --interval, if that was given."""
+    if level is None:
+        return None
+    if model.labels:
+        raise SettingError(f"{flag('interval')} applies to a regression, and this model predicts classes.")
+    if model.errors is None:
+        raise SettingError(
+            f"{flag('interval')} needs errors that were measured out of sample, and this model holds none. Train it "
+            f"with {flag('validation-fraction')}, {flag('validation')} or {flag('folds')}."
+        )
+    if level > model.errors.highest_level:
+        reporter.warn(
+            f"The model saved the errors of {counted(model.errors.rows, 'row')}, too few for "
+            f"{flag('interval', level)}. Expect these intervals to hold {model.errors.highest_level:.0%} of the labels."
+        )
+    return model.errors.intervals(level)
 
 
 def assess(total: Tally, model: Model, name: str, bins: int = 0) -> Assessment:

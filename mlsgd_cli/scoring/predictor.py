@@ -17,8 +17,10 @@ from mlsgd_cli.engine.local import LocalEngine
 from mlsgd_cli.io.sources import Source
 from mlsgd_cli.io.writers import COMPRESSION_BY_SUFFIX, FORMAT_BY_SUFFIX, RenderedRows, TableWriter
 from mlsgd_cli.matrix import Matrix
+from mlsgd_cli.metrics.intervals import Intervals
 from mlsgd_cli.model import Model
 from mlsgd_cli.runtime import Input, Runtime
+from mlsgd_cli.scoring.measuring import intervals_of
 from mlsgd_cli.scoring.reader import ExtraColumns, ModelReader, open_for
 from mlsgd_cli.settings.scoring import ScoreOptions
 from mlsgd_cli.settings.values import Data
@@ -34,6 +36,7 @@ class Predictor(NamedTuple):
     writer: TableWriter
     options: ScoreOptions
     explainer: "Explainer | None"
+    intervals: Intervals | None
 
     def convert(self, batch: Batch) -> tuple[RenderedRows, Census]:
         x, cells = self.reader.read(batch)
@@ -77,7 +80,10 @@ class Predictor(NamedTuple):
     def _scores(self, margins: Floats, probabilities: Floats | None, decided: Ints) -> Iterator[tuple[str, Any]]:
         model, options = self.reader.model, self.options
         if model.labels is None:
-            yield "prediction", model.family.mean(margins)
+            predictions = model.family.mean(margins)
+            yield "prediction", predictions
+            if self.intervals:
+                yield from zip(("lower", "upper"), self.intervals.around(predictions), strict=True)
             if options.raw:
                 yield "margin", margins[0]
             return
@@ -115,7 +121,7 @@ def open_predictor(
     runtime: Runtime, model: Model, data: Sequence[Data | Source], options: ScoreOptions, writer: TableWriter
 ) -> tuple[Input, Predictor]:
     _check_top_k(model, options)
-    explainer = None
+    intervals, explainer = intervals_of(model, options.interval, runtime.reporter), None
     if options.reasons or options.contributions:
         from mlsgd_cli.scoring.reasons import Explainer
 
@@ -127,7 +133,7 @@ def open_predictor(
     needs_a_cell = (model.id_cols and not options.no_ids) or (model.offset and not options.no_offset)
     read = replace(runtime.read, predicts=True, scores_empty_rows=not needs_a_cell)
     source = open_for(replace(runtime, read=read), model, data, extra)
-    predictor = Predictor(ModelReader.of(model, source, extra, runtime.reporter), writer, options, explainer)
+    predictor = Predictor(ModelReader.of(model, source, extra, runtime.reporter), writer, options, explainer, intervals)
     predictor.no_rows()  # Refuses clashing names before any row is read.
     return source, predictor
 

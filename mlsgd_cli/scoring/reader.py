@@ -11,8 +11,9 @@ from mlsgd_cli.columns.census import Census, Finding
 from mlsgd_cli.columns.levels import Coded
 from mlsgd_cli.columns.matching import Leniency
 from mlsgd_cli.columns.roles import DEFAULT_LABEL, Roles
-from mlsgd_cli.core import Reporter, flag
+from mlsgd_cli.core import Reporter, flag, folded, quoted
 from mlsgd_cli.data import Batch, Dataset, Kind
+from mlsgd_cli.data.formula import ComputedColumns, Reading, columns_of, readings_of
 from mlsgd_cli.diagnostics.ranges import RangeCheck, warn_of_ranges
 from mlsgd_cli.io.sources import Source
 from mlsgd_cli.matrix import Block, Matrix
@@ -21,7 +22,7 @@ from mlsgd_cli.runtime import Input, Runtime
 from mlsgd_cli.settings.fitting import ClassWeights
 from mlsgd_cli.settings.reading import ReadOptions
 from mlsgd_cli.settings.values import Data
-from mlsgd_cli.terms import Design, Frame, Levels, bind, scoring_roles
+from mlsgd_cli.terms import Dated, Design, Frame, Levels, Term, bind, scoring_roles
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,7 +40,7 @@ class ExtraColumns:
 
 def open_for(runtime: Runtime, model: Model, arguments: Sequence[Data | Source], extra: ExtraColumns) -> Input:
     names = [extra.label_col or model.label_col, *extra.kept, *model.input_columns]
-    return replace(runtime, read=as_trained(runtime.read, model)).open(arguments, names)
+    return replace(runtime, read=as_trained(runtime.read, model)).open(arguments, names, model.computed)
 
 
 def as_trained(read: ReadOptions, model: Model) -> ReadOptions:
@@ -49,9 +50,28 @@ def as_trained(read: ReadOptions, model: Model) -> ReadOptions:
     return replace(
         read.with_null_values(model.design.null_values),
         backslash_escapes=not kept_backslashes,
-        model_columns=tuple(model.design.columns),
+        model_columns=tuple(model.computed.inputs_of(model.design.columns)),
+        date_formats=date_formats(model.design.everything, model.computed),
         folder_columns=model.design.folder_columns,
     )
+
+
+def date_formats(terms: Sequence[Term], computed: ComputedColumns) -> dict[str, str]:
+    """Return the layouts that training found for columns of dates. A day's rows alone may not show them."""
+    readers: list[Dated | Reading] = [term for term in terms if isinstance(term, Dated)]
+    readers += [reading for formula in computed.formulas.values() for reading in readings_of(formula)]
+    return {folded(own.column): own.style.date_format for own in readers if own.style.date_format}
+
+
+def _require_inputs(source: Input, needed: Sequence[str], optional: Sequence[str]) -> None:
+    """Refuse a table that lacks what a column is computed from. An `optional` one may come with the table instead."""
+    for schema in source.schemas:
+        for name in [*needed, *(name for name in optional if schema.find(name) is None)]:
+            formula = source.computed.formulas.get(name)
+            at = schema.find(name)
+            if formula and (at is None or schema.columns[at].sources is None):
+                for column in columns_of(formula):
+                    schema.require(column, f"The model computes {quoted(name)} from it.")
 
 
 @dataclass(frozen=True)
@@ -71,9 +91,11 @@ class ModelReader:
         ]
         others = [name for name in (extra.weight_col or model.weight_col, *extra.kept, *dropped) if name]
         others += [model.offset.column] if model.offset else []
+        offset = model.offset if extra.with_offset else None
+        given = [label if extra.labelled else None, extra.weight_col, *extra.kept]
+        _require_inputs(source, [*model.design.columns, *([offset.column] if offset else [])], [*filter(None, given)])
         design = bind(model.design, source.schemas, source.options, label, others, reporter)
         base = Roles((), label if extra.labelled else None, model.labels is not None, extra.weight_col, extra.kept)
-        offset = model.offset if extra.with_offset else None
         base = replace(base, offset=offset, label_floor=model.family.label_floor, class_weights=extra.class_weights)
         roles = scoring_roles(design, base, source.options.missing == "error")
         return cls(model, design, roles, RangeCheck.of(model, roles.named(Kind.NUMBER)))
@@ -87,7 +109,7 @@ class ModelReader:
         return x, cells
 
     def kept_cells(self, batch: Batch) -> dict[str, Coded]:
-        return {name: Coded.of(batch.verbatim[name], batch.style.null_values) for name in self.roles.kept}
+        return {name: Coded.of(batch.verbatim[name], batch.style_of(name).null_values) for name in self.roles.kept}
 
     def block(self, batch: Batch) -> tuple[Block, Census]:
         """Encode the rows whose label the model knows."""

@@ -9,7 +9,7 @@ from mlsgd_cli.settings.deciding import GateOptions, HoldOut, Thresholds
 from mlsgd_cli.settings.fitting import FitParams, TuneOptions
 from mlsgd_cli.settings.jobs import StreamJob, StreamScoring, TrainJob
 from mlsgd_cli.settings.output import CommonOptions, OutputOptions
-from mlsgd_cli.settings.reading import ReadOptions
+from mlsgd_cli.settings.reading import ReadOptions, RowOptions
 from mlsgd_cli.settings.running import EngineOptions, MachineOptions
 from mlsgd_cli.settings.scoring import EvaluateOptions, ExportOptions, InspectOptions, ScoreOptions
 from mlsgd_cli.settings.setting import Setting, every, pick
@@ -18,7 +18,8 @@ from mlsgd_cli.settings.values import choice
 COLUMNS = every(ColumnOptions, but=["time_col", "group_col"])
 TERMS = every(TermOptions)
 READING = every(ReadOptions)
-STREAM_SCORE_COLUMNS = every(ScoreOptions, but=["no_ids"])
+_ROWS = every(RowOptions)
+STREAM_SCORE_COLUMNS = every(ScoreOptions, but=["no_ids", "interval"])
 _ALGORITHM = every(AlgorithmParams)
 _MACHINE = every(MachineOptions)
 _RUNNING = [*_MACHINE, *every(EngineOptions)]
@@ -28,7 +29,7 @@ _MODEL_OUTPUT = [*every(OutputOptions), *pick(HoldOut, "tag")]
 _INITIAL_MODEL = pick(TrainJob, "initial_model")
 _MODELS_LABEL = pick(ColumnOptions, "label_col", help="The label column.  [default: the model's, or label]")
 _DECIDING = [
-    *every(HoldOut, but=["tag", "choose_threshold"]),
+    *every(HoldOut, but=["tag", "folds", "horizon", "choose_threshold"]),
     *_GATES,
     *pick(HoldOut, "choose_threshold"),
     *_THRESHOLDS,
@@ -42,9 +43,15 @@ COMMANDS: dict[str, dict[str, list[Setting]]] = {
         "Output": _MODEL_OUTPUT,
         "Fitting": [*_ALGORITHM, *every(FitParams), *every(TrainJob, but=[*_SEARCH, "standard_errors", "reference"])],
         "Deciding": _DECIDING,
+        "Folds": [
+            *pick(HoldOut, "folds", "horizon"),
+            *pick(GateOptions, "min_each", help="As --min, in every fold.", is_namesake=True),
+            *pick(GateOptions, "max_each", help="As --max, in every fold.", is_namesake=True),
+        ],
         "Columns": COLUMNS,
         "Terms": [*pick(TrainJob, *_SEARCH), *TERMS],
         "Standard errors": pick(TrainJob, "standard_errors", "reference"),
+        "Rows and computed columns": _ROWS,
         "Reading": READING,
         "Running": _RUNNING,
     },
@@ -62,11 +69,16 @@ COMMANDS: dict[str, dict[str, list[Setting]]] = {
             *_THRESHOLDS,
         ],
         "Columns of a model without names": [*_MODELS_LABEL, *pick(ColumnOptions, "drop_cols")],
+        "Rows and computed columns": _ROWS,
         "Reading": READING,
         "Running": [*_MACHINE, *every(EngineOptions, in_python=False)],
     },
     "evaluate": {
-        "Output": [*every(EvaluateOptions, but=["scores", "score_col"]), *pick(OutputOptions, "report", "overwrite")],
+        "Output": [
+            *every(EvaluateOptions, but=["scores", "score_col"]),
+            *pick(ScoreOptions, "interval", help="Add the coverage and the mean width of intervals of this level."),
+            *pick(OutputOptions, "report", "overwrite"),
+        ],
         "Deciding": [*_GATES, *_THRESHOLDS],
         "Segments": pick(GateOptions, "by", "min_each", "max_each"),
         "Scores made elsewhere": [
@@ -79,6 +91,7 @@ COMMANDS: dict[str, dict[str, list[Setting]]] = {
             *pick(FitParams, "class_weights"),
             *pick(ColumnOptions, "drop_cols"),
         ],
+        "Rows and computed columns": _ROWS,
         "Reading": READING,
         "Running": _RUNNING,
     },
@@ -95,6 +108,7 @@ COMMANDS: dict[str, dict[str, list[Setting]]] = {
             *pick(ColumnOptions, "drop_cols", help="Columns that are left out of the comparison."),
         ],
         "Columns of a model without names": _MODELS_LABEL,
+        "Rows and computed columns": _ROWS,
         "Reading": READING,
         "Running": _RUNNING,
     },
@@ -107,17 +121,18 @@ COMMANDS: dict[str, dict[str, list[Setting]]] = {
         ],
         "SQL": [
             *every(ExportOptions, but=["export_format"]),
-            *pick(ScoreOptions, "keep_cols", "raw", "no_offset", "no_ids"),
+            *pick(ScoreOptions, "keep_cols", "raw", "interval", "no_offset", "no_ids"),
         ],
         "Deciding": _THRESHOLDS,
     },
     "tune": {
         "Output": _MODEL_OUTPUT,
-        "Searching": every(TuneOptions),
+        "Searching": [*every(TuneOptions), *pick(HoldOut, "horizon")],
         "Fitting": [*_ALGORITHM, *every(FitParams, but=["reg_param", "elastic_net_param"]), *_INITIAL_MODEL],
         "Deciding": _DECIDING,
         "Columns": COLUMNS,
         "Terms": TERMS,
+        "Rows and computed columns": _ROWS,
         "Reading": READING,
         "Running": _RUNNING,
     },
@@ -138,14 +153,15 @@ COMMANDS: dict[str, dict[str, list[Setting]]] = {
         "Scoring": [*every(StreamScoring), *STREAM_SCORE_COLUMNS],
         "Columns": COLUMNS,
         "Terms": TERMS,
+        "Rows and computed columns": _ROWS,
         "Reading": READING,
         "Running": _MACHINE,
     },
 }
 _MOST_NEEDED = {  # What -h shows.
-    "train": "output label-col algorithm auto id-cols drop-cols validation-fraction min report reg-param term",
-    "predict": "output keep-cols reasons threshold missing unseen overwrite",
-    "evaluate": "min max champion by deciles report json",
+    "train": "output label-col algorithm auto where compute id-cols drop-cols validation-fraction folds min report",
+    "predict": "output where keep-cols reasons interval threshold missing unseen overwrite",
+    "evaluate": "min max champion where by deciles report json",
     "drift": "max by drop-cols report json",
     "inspect": "top as-config json",
     "export": "output dialect table keep-cols overwrite",
@@ -157,6 +173,7 @@ _REASONS = {
     "auto": f" It chooses the penalties itself, on all the rows. inspect {flag('as-config')} prints what it chose.",
     "max-crosses": f" It limits the search of train {flag('auto')}.",
     "max-bins": f" It limits the search of train {flag('auto')}.",
+    **dict.fromkeys(["folds", "horizon", "refit"], " A stream measures each batch before it learns from it."),
     "time-col": " They split rows, and a stream learns them all as they come.",
     "group-col": " They split rows, and a stream learns them all as they come.",
 }

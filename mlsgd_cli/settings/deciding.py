@@ -4,12 +4,14 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from mlsgd_cli.core import Location, SettingError, flag
+from mlsgd_cli.core.limits import MAX_FOLDS
 from mlsgd_cli.settings import values
-from mlsgd_cli.settings.setting import repeatable, setting
+from mlsgd_cli.settings.setting import repeatable, setting, switch
 from mlsgd_cli.settings.values import Data
 
 Limits: TypeAlias = tuple[tuple[str, float], ...]
 _LIMIT = values.pair("METRIC=VALUE", values.NUMBER)
+_SECONDS_IN = {"h": 3600, "d": 86_400, "w": 604_800}
 
 
 @dataclass(frozen=True)
@@ -56,11 +58,12 @@ class GateOptions:
     by: tuple[str, ...] = repeatable(values.NAMES, "Also measure the rows of each value of these columns.")
     min_each: Limits = repeatable(_LIMIT, "As --min, in every segment.")
     max_each: Limits = repeatable(_LIMIT, "As --max, in every segment.")
+    each_is_a_fold: bool = False  # Rather than a segment.
 
     def __post_init__(self) -> None:
         if self.min_gain and not self.champion:
             raise SettingError(f"{flag('min-gain')} needs a {flag('champion')}.")
-        if (self.min_each or self.max_each) and not self.by:
+        if (self.min_each or self.max_each) and not (self.by or self.each_is_a_fold):
             raise SettingError(f"{flag('min-each')} and {flag('max-each')} gate segments: add {flag('by')}.")
 
     @property
@@ -95,6 +98,29 @@ GOAL = values.ValueKind("GOAL", _parse_goal)
 
 
 @dataclass(frozen=True)
+class Horizon:
+    """The length of a back-test's windows."""
+
+    count: float
+    unit: str  # A key of _SECONDS_IN. It is empty for times that are plain numbers.
+
+    @property
+    def length(self) -> float:
+        return self.count * _SECONDS_IN.get(self.unit, 1)
+
+    def __str__(self) -> str:
+        return f"{self.count!r}".removesuffix(".0") + self.unit
+
+
+def _parse_horizon(text: str) -> Horizon:
+    unit = text[-1:] if text[-1:] in _SECONDS_IN else ""
+    try:
+        return Horizon(values.POSITIVE.parse(text.removesuffix(unit)), unit)
+    except ValueError:
+        raise ValueError(f"{text!r} is not a length in hours, days or weeks, such as 12h, 7d or 4w.") from None
+
+
+@dataclass(frozen=True)
 class HoldOut:
     """The rows that a fit is measured on, and what is decided there."""
 
@@ -104,8 +130,17 @@ class HoldOut:
     validation_fraction: float | None = setting(
         None, values.PROPER_FRACTION, "Hold out this share of the rows, stratified by class."
     )
+    folds: int | None = setting(
+        None, values.integer(2, MAX_FOLDS), "Measure the whole recipe on so many folds of the rows.", is_namesake=True
+    )
+    horizon: Horizon | None = setting(
+        None,
+        values.ValueKind("LENGTH", _parse_horizon, "str | float"),
+        "Back-test: the folds are the last windows of --time-col with this length, such as 12h, 7d or 4w.",
+    )
+    refit: bool = switch("Once the gates pass, fit again with the hold-out's rows too, and save that.")
     choose_threshold: ThresholdGoal | None = setting(
-        None, GOAL, "Pick the threshold on the hold-out: f1, precision=P or recall=R."
+        None, GOAL, "Pick the threshold out of sample: f1, precision=P or recall=R."
     )
     tag: tuple[tuple[str, str], ...] = repeatable(
         values.pair("KEY=VALUE", values.TEXT), "A note to save with the model. Repeatable."
@@ -117,8 +152,19 @@ class HoldOut:
     def __post_init__(self) -> None:
         if self.validation and self.validation_fraction:
             raise SettingError(f"Give {flag('validation')} or {flag('validation-fraction')}, not both.")
-        if (self.gates or self.choose_threshold) and not (self.validation or self.validation_fraction):
+        hold_outs = f"{flag('validation')} or {flag('validation-fraction')}"
+        kinds = {gate.on for gate in self.gates}
+        if "segments" in kinds and not self.folds:
+            raise SettingError(f"{flag('min-each')} and {flag('max-each')} gate every fold: add {flag('folds')}.")
+        if ("all" in kinds or self.choose_threshold) and not (self.has_rows or self.folds):
             raise SettingError(
-                f"{flag('min')}, {flag('max')}, {flag('min-gain')} and {flag('choose-threshold')} need a hold-out: "
-                f"add {flag('validation')} or {flag('validation-fraction')}."
+                f"{flag('min')}, {flag('max')} and {flag('choose-threshold')} need a hold-out: add {hold_outs}. "
+                f"In train, {flag('folds')} will do too."
             )
+        for name, is_given in ("min-gain", "gain" in kinds), ("refit", self.refit):
+            if is_given and not self.has_rows:
+                raise SettingError(f"{flag(name)} needs a hold-out: add {hold_outs}.")
+
+    @property
+    def has_rows(self) -> bool:
+        return bool(self.validation or self.validation_fraction)

@@ -8,6 +8,7 @@ from mlsgd_cli.settings import values
 from mlsgd_cli.settings.columns import ColumnOptions
 from mlsgd_cli.settings.deciding import HoldOut, Thresholds
 from mlsgd_cli.settings.fitting import FitParams
+from mlsgd_cli.settings.reading import RowOptions
 from mlsgd_cli.settings.setting import repeatable, setting, switch
 from mlsgd_cli.settings.values import Data
 
@@ -17,6 +18,7 @@ class TrainJob:
     """Everything that shapes a model, but for how its files are read."""
 
     data: tuple[Data, ...]
+    rows: RowOptions
     columns: ColumnOptions
     params: FitParams
     rule: Thresholds
@@ -58,6 +60,8 @@ class TrainJob:
             )
         if not self.auto and (self.max_bins or self.max_crosses is not None):
             raise SettingError(f"{flag('max-bins' if self.max_bins else 'max-crosses')} applies to {flag('auto')}.")
+        if self.hold_out.horizon and not self.columns.time_col:
+            raise SettingError(f"{flag('horizon')} is a length of time, and needs {flag('time-col')}.")
         if self.reference and not self.standard_errors:
             raise SettingError(f"{flag('reference')} applies to {flag('standard-errors')}.")
         if "-" in self.data and "-" in self.hold_out.validation:

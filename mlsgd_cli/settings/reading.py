@@ -1,11 +1,11 @@
 """The settings that say how input is read."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from mlsgd_cli.io.formats.registry import FORMATS
 from mlsgd_cli.settings.setting import repeatable, setting, switch
-from mlsgd_cli.settings.values import DELIMITER, ENCODING, LABEL, TEXT, choice, integer
+from mlsgd_cli.settings.values import DEFINITION, DELIMITER, ENCODING, LABEL, TEXT, choice, integer
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,23 @@ class ReadOptions:
     backslash_escapes: bool = True  # Models of format 1 learned their levels without them.
     model_columns: tuple[str, ...] = ()
     folder_columns: tuple[str, ...] = ()  # Those of them that came from key=value folders.
+    date_formats: Mapping[str, str] = field(default_factory=dict)  # The layouts that it knows, by folded column name.
 
     def with_null_values(self, saved: Sequence[str]) -> "ReadOptions":
         """Add the spellings that marked a gap in training, since they still do in scoring."""
         return replace(self, null_values=tuple(dict.fromkeys([*saved, *self.null_values])))
+
+
+@dataclass(frozen=True)
+class RowOptions:
+    """The expressions that choose rows and make columns. They stay text until a run needs them, and so its parser."""
+
+    where: tuple[str, ...] = repeatable(
+        TEXT, "Keep only the rows for which this is true, in SQL: \"status <> 'open'\". Repeatable.", metavar="EXPR"
+    )
+    compute: tuple[str, ...] = repeatable(
+        DEFINITION, "Add or replace a column, in SQL: 'burden = debt / income'. Repeatable."
+    )
+
+    def __bool__(self) -> bool:
+        return bool(self.where or self.compute)

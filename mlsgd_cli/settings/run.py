@@ -11,6 +11,7 @@ from mlsgd_cli.settings.deciding import GateOptions, HoldOut, Thresholds
 from mlsgd_cli.settings.fitting import FitParams
 from mlsgd_cli.settings.jobs import TrainJob
 from mlsgd_cli.settings.output import OutputOptions
+from mlsgd_cli.settings.reading import RowOptions
 from mlsgd_cli.settings.values import Data
 
 if TYPE_CHECKING:
@@ -55,13 +56,14 @@ class Settings:
         return replace(self, given={**self.given, **values})
 
     def train_job(self) -> TrainJob:
-        gating, output = self.group(GateOptions), self.group(OutputOptions).output
+        gating, output = self.group(GateOptions, each_is_a_fold=True), self.group(OutputOptions).output
         champion = gating.champion
         is_output = bool(champion and output and lies_within(champion, output) and lies_within(output, champion))
         return self.group(
             TrainJob,
             data=self.data,
             hold_out=self.group(HoldOut, gates=gating.gates, champion_is_output=is_output),
+            rows=self.group(RowOptions),
             columns=self.group(ColumnOptions),
             params=self.group(FitParams),
             rule=self.group(Thresholds),

@@ -6,7 +6,7 @@ from mlsgd_cli.core import Location
 from mlsgd_cli.core.limits import MAX_CLASSES, MAX_REASONS
 from mlsgd_cli.export.dialects.registry import DIALECTS
 from mlsgd_cli.settings.setting import repeatable, setting, switch
-from mlsgd_cli.settings.values import DATA, NAME, NAMES, OUTPUT, Data, choice, integer
+from mlsgd_cli.settings.values import DATA, NAME, NAMES, OUTPUT, Data, choice, integer, number
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,12 @@ class ScoreOptions:
     )
     keep_cols: tuple[str, ...] = repeatable(NAMES, "Columns to copy to the output, after the model's --id-cols.")
     raw: bool = switch("Add the margin, or one for each class.")
+    interval: float | None = setting(
+        None,
+        number("from 0.5 to 0.99", lambda level: 0.5 <= level <= 0.99),
+        "Add lower and upper, which hold this share of the labels, such as 0.8.",
+        metavar="LEVEL",
+    )
     reasons: int = setting(
         0, integer(1, MAX_REASONS), "Add this many columns that raise each row's margin most.", shows_default=False
     )
@@ -66,5 +72,5 @@ class ExportOptions:
         in_python=False,
         is_namesake=True,
     )
-    dialect: str | None = setting(None, choice(*DIALECTS), "The engine that will run it (extra 'sql').")
+    dialect: str | None = setting(None, choice(*DIALECTS), "The engine that will run it.")
     table: str | None = setting(None, NAME, "The table or view to score, perhaps as schema.name.")

@@ -7,14 +7,17 @@ import numpy as np
 import pyarrow as pa
 
 from mlsgd_cli import __version__
+from mlsgd_cli.columns.dates import ALL_SECONDS
 from mlsgd_cli.columns.labels import Labels
 from mlsgd_cli.core import InputError, Record, quoted
 from mlsgd_cli.families.family import Family
 from mlsgd_cli.families.registry import family_of
 from mlsgd_cli.matrix import positions_in
-from mlsgd_cli.model import Model, Weights, values_at
+from mlsgd_cli.model import LatestTime, Model, Weights, values_at
 from mlsgd_cli.settings.columns import Offset
 from mlsgd_cli.settings.fitting import FitParams
+from mlsgd_cli.store.computed import described_columns, restored_columns
+from mlsgd_cli.store.errors import described_errors, restored_errors
 from mlsgd_cli.store.inference import described_inference, restored_inference
 from mlsgd_cli.store.migrations import migrated
 from mlsgd_cli.store.profile import described_profile, restored_profile
@@ -22,6 +25,7 @@ from mlsgd_cli.store.spark.linear import has_offset_slot
 from mlsgd_cli.store.spark.stage import Files, Stage
 from mlsgd_cli.store.spark.structs import read_table, write_table
 from mlsgd_cli.terms import KINDS, Cross, Curve, Design, Hashed, Levels, Term
+from mlsgd_cli.terms.date import restored_style, saved_style
 
 FORMAT_VERSION = 3
 KEY = "mlsgd"
@@ -35,6 +39,7 @@ def describe(model: Model) -> dict[str, Any]:
         "formatVersion": FORMAT_VERSION,
         "writtenBy": __version__,
         "terms": [described_term(term) for term in design.terms],
+        "computed": described_columns(model.computed),
         "nullValues": design.null_values,
         "headerlessColumns": design.headerless_columns,
         "units": design.units,
@@ -51,7 +56,25 @@ def describe(model: Model) -> dict[str, Any]:
         "provenance": model.provenance,
         "profile": described_profile(model.profile),
         "inference": described_inference(model.inference) if model.inference else None,
+        "errors": described_errors(model.errors) if model.errors else None,
+        "latestTime": _described_time(model.latest) if model.latest else None,
     }
+
+
+def _described_time(latest: LatestTime) -> dict[str, Any]:
+    return {"column": latest.column, "time": latest.time, "dates": saved_style(latest.style) if latest.style else None}
+
+
+def _restored_time(saved: Record) -> LatestTime | None:
+    if not saved.fields:
+        return None
+    time, style = (
+        saved.one("time", float),
+        restored_style(saved.record("dates")) if saved.record("dates").fields else None,
+    )
+    if style and abs(time) > ALL_SECONDS:
+        raise ValueError("its latest time is no date")
+    return LatestTime(saved.one("column", str), time, style)
 
 
 def described_term(term: Term) -> dict[str, Any]:
@@ -129,6 +152,9 @@ def restore(linear: Model, saved: Record, files: Files) -> Model:
         training=saved.one("training", dict),
         settings=saved.optional("settings", dict),
         provenance=_provenance(saved.record("provenance")),
+        computed=restored_columns(saved.record("computed")),
+        errors=restored_errors(saved.record("errors")),
+        latest=_restored_time(saved.record("latestTime")),
         inference=restored_inference(saved.record("inference")),
     )
     return replace(model, profile=restored_profile(saved.record("profile"), model))
@@ -150,6 +176,7 @@ def _provenance(saved: Record) -> dict[str, Any] | None:
     return {
         "inputs": list(saved.many("inputs", dict)),
         "validation": saved.optional("validation", dict),
+        **({"crossValidation": folds} if (folds := saved.optional("crossValidation", dict)) else {}),
         "gates": list(saved.many("gates", dict)),
         "tags": saved.record("tags").fields,
     }

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from mlsgd_cli.columns.roles import DEFAULT_LABEL
 from mlsgd_cli.core import InputError, Reporter, counted, listing
+from mlsgd_cli.data.formula import NO_COMPUTED_COLUMNS
 from mlsgd_cli.io.atomic import Output
 from mlsgd_cli.io.opening import EmptyInputError
 from mlsgd_cli.io.sources import Source
@@ -17,7 +18,7 @@ from mlsgd_cli.io.streams.pipes import PipeBatch, PipeCutter
 from mlsgd_cli.io.writers import TableWriter
 from mlsgd_cli.metrics.assessment import Assessment
 from mlsgd_cli.model import Model
-from mlsgd_cli.runtime import Input, Runtime, started
+from mlsgd_cli.runtime import Input, Runtime, columns_read, started
 from mlsgd_cli.scoring.predictor import open_predictor, predict_to_file
 from mlsgd_cli.scoring.reader import as_trained
 from mlsgd_cli.settings.jobs import StreamJob
@@ -106,7 +107,7 @@ class Stream:
         """List the columns by which a header is told from a title."""
         columns, model = self._job.train.columns, self._state.model if self._state else None
         label = columns.label_col or (model.label_col if model else DEFAULT_LABEL)
-        return [label, *columns.id_cols, *(model.design.columns if model else [])]
+        return [label, *columns.id_cols, *(model.input_columns if model else []), *columns_read(self._job.train.rows)]
 
     def _take(self, batch: Arrival | PipeBatch) -> Iterator[BatchOutcome]:
         """Learn from a batch and save the model, unless the ledger shows that the file has been dealt with."""
@@ -153,9 +154,10 @@ class Stream:
             yield BatchOutcome(name, self._state.model if self._state else None, error=message)
 
     def _opened(self, runtime: Runtime, batch: Arrival | PipeBatch) -> Input:
+        saved = self._state.model.computed if self._state else NO_COMPUTED_COLUMNS
         if isinstance(batch, PipeBatch):
-            return Input([batch.table], runtime.read, rereadable=True)
-        return runtime.open([batch.file.source(runtime.read.encoding)], self._header_names())
+            return runtime.with_formulas(Input([batch.table], runtime.read, rereadable=True), saved)
+        return runtime.open([batch.file.source(runtime.read.encoding)], self._header_names(), saved)
 
     def _score(self, arrival: Arrival, inbox: Inbox, model: Model) -> None:
         """Write a file's predictions, unless it is still changing or has been scored since it last changed."""
@@ -165,7 +167,9 @@ class Stream:
         if arrival.has_changed or (path.exists() and path.stat().st_mtime_ns >= arrived.stat().st_ctime_ns):
             return
         try:
-            with started(self._settings, self._reporter) as runtime:
+            with started(
+                self._settings.updated(where=None), self._reporter
+            ) as runtime:  # That chooses what is learned.
                 data = [arrival.file.source(runtime.read.encoding)]
                 source, predictor = open_predictor(runtime, model, data, inbox.options, inbox.writer)
                 path.parent.mkdir(parents=True, exist_ok=True)

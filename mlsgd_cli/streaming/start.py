@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from mlsgd_cli.columns.labels import declared_labels
-from mlsgd_cli.core import InputError, Location, Reporter, SettingError, flag, listing
+from mlsgd_cli.core import InputError, Location, Record, Reporter, SettingError, flag, listing
 from mlsgd_cli.families.checks import check_offset, check_stream
 from mlsgd_cli.families.registry import ALGORITHMS, family_of
 from mlsgd_cli.model import Model
 from mlsgd_cli.prepare.warm_start import check_same_kind
+from mlsgd_cli.runtime import columns_read
 from mlsgd_cli.saving.folders import load_model, read_model_files
 from mlsgd_cli.settings.fitting import FitParams
 from mlsgd_cli.settings.jobs import StreamJob
@@ -34,6 +35,8 @@ def find_start(path: Path, initial: Location | None, *, afresh: bool) -> StreamS
         model = state.model
         saved = FitParams.from_spark_names(model.params) if model.training else {}
         saved |= _loss_of(model) | {"half_life": model.params.get("halfLife")}
+        if state.learner and (where := Record(model.settings or {}).optional("where", str)):
+            saved["where"] = (where,)
         return StreamStart(state, ledger, saved, resumes=True)
     if initial:
         model = load_model(initial)
@@ -53,6 +56,7 @@ def _loss_of(model: Model) -> dict[str, Any]:
 
 def check_start(start: StreamStart, job: StreamJob, reporter: Reporter) -> None:
     check_stream(job)
+    columns_read(job.train.rows)
     named_columns(job.train.columns, ReadOptions())
     if start.state is None:
         return

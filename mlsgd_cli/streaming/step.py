@@ -21,6 +21,7 @@ from mlsgd_cli.prepare.encoding import check_coefficient_count, unfitted_model
 from mlsgd_cli.prepare.survey import learn_design, survey_input
 from mlsgd_cli.prepare.training_set import fit_record
 from mlsgd_cli.runtime import Input, Runtime
+from mlsgd_cli.saving.settings import row_settings
 from mlsgd_cli.scoring.measuring import assess, tally
 from mlsgd_cli.scoring.reader import ExtraColumns, ModelReader
 from mlsgd_cli.settings.jobs import StreamJob
@@ -39,7 +40,7 @@ def learn_batch(
     params, width = job.train.params, state.model.design.width
     check_coefficient_count(1, width)
     runtime.engine.reserve(*memory_needed(width, 0, params))
-    model = _at_full_width(state.model, job)
+    model = _with_formulas(_at_full_width(state.model, job), source, job)
     if model.labels and state.only_label is None:
         weighted_classes(params.class_weights, model.labels)
     extra = ExtraColumns(labelled=True, weight_col=model.weight_col, class_weights=params.class_weights)
@@ -109,7 +110,17 @@ def _at_full_width(model: Model, job: StreamJob) -> Model:
         id_cols=options.id_cols or model.id_cols,
         inference=None,
         provenance=None,
+        errors=None,
+        latest=None,
     )
+
+
+def _with_formulas(model: Model, source: Input, job: StreamJob) -> Model:
+    """Save this run's filter and computed columns, which a run that resumes the stream then takes over."""
+    settings = {name: value for name, value in (model.settings or {}).items() if name not in ("where", "compute")}
+    settings |= row_settings(replace(job.train.rows, compute=source.computed.definitions))
+    computed = source.computed if source.given else model.computed
+    return replace(model, computed=computed, settings=None if model.settings is None else settings)
 
 
 def _first_state(runtime: Runtime, source: Input, job: StreamJob) -> StreamState:

@@ -13,6 +13,8 @@ from mlsgd_cli.terms.numeric import Numeric
 from mlsgd_cli.terms.term import Term
 from mlsgd_cli.terms.vector import Vector
 
+_NOT_IN_THE_FILE = Origin.FOLDER, Origin.COMPUTED
+
 
 def bind(
     design: Design,
@@ -81,7 +83,7 @@ def _as_table(
     for skipped in [label, *others], [label]:
         positions = {schema.find(name) for name in skipped}
         columns = [column for at, column in enumerate(schema.columns) if at not in positions]
-        columns = [c for c in columns if c.kind is not Kind.UNNAMED and c.origin is not Origin.FOLDER]
+        columns = [c for c in columns if c.kind is not Kind.UNNAMED and c.origin not in _NOT_IN_THE_FILE]
         if len(columns) == 1 and columns[0].kind is Kind.VECTOR:
             return (replace(vector, column=columns[0].name, index_base=None),)
         if len(columns) == vector.size:
@@ -96,7 +98,7 @@ def _as_table(
 
 
 def own_columns(schema: Schema) -> int:
-    return sum(column.origin is not Origin.FOLDER for column in schema.columns)
+    return sum(column.origin not in _NOT_IN_THE_FILE for column in schema.columns)
 
 
 def _check_positions(expected: int, schema: Schema, label: str) -> None:

@@ -86,27 +86,33 @@ class Dated(ColumnTerm):
         return self.with_format(options.date_format) if options.date_format else self
 
     def saved(self) -> dict[str, Any]:
-        style = self.style
-        return super().saved() | {
-            "dateFormat": style.date_format,
-            "firstYear": style.first_year,
-            "clock": style.is_clock,
-            "zone": style.zone,
-            "offsets": list(style.offsets),
-        }
+        return super().saved() | saved_style(self.style)
 
     @classmethod
     def restored(cls, record: Record) -> Self:
-        if date_format := record.optional("dateFormat", str):
-            layout_of(date_format)
-        if zone := record.optional("zone", str):
-            zone_named(zone)
-        first_year = record.optional("firstYear", int) or USUAL_FIRST_YEAR
-        offsets = record.many("offsets", int)
-        if first_year not in FIRST_YEARS or any(abs(offset) > 5 * DAY for offset in offsets):
-            raise ValueError("firstYear or offsets is out of range")
-        style = DateStyle(date_format, first_year, bool(record.optional("clock", bool)), zone or None, offsets)
-        return replace(super().restored(record), style=style)
+        return replace(super().restored(record), style=restored_style(record))
+
+
+def saved_style(style: DateStyle) -> dict[str, Any]:
+    return {
+        "dateFormat": style.date_format,
+        "firstYear": style.first_year,
+        "clock": style.is_clock,
+        "zone": style.zone,
+        "offsets": list(style.offsets),
+    }
+
+
+def restored_style(record: Record) -> DateStyle:
+    if date_format := record.optional("dateFormat", str):
+        layout_of(date_format)
+    if zone := record.optional("zone", str):
+        zone_named(zone)
+    first_year = record.optional("firstYear", int) or USUAL_FIRST_YEAR
+    offsets = record.many("offsets", int)
+    if first_year not in FIRST_YEARS or any(abs(offset) > 5 * DAY for offset in offsets):
+        raise ValueError("firstYear or offsets is out of range")
+    return DateStyle(date_format, first_year, bool(record.optional("clock", bool)), zone or None, offsets)
 
 
 @dataclass(frozen=True)

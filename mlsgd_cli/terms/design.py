@@ -89,9 +89,17 @@ class Design:
         bases = {int(bounds[number]): by_axis for number in whole if (by_axis := self.terms[number].bases)}
         return SlotRules(is_scaled, factors, direction, bases=bases)
 
-    def encode(self, frame: Frame) -> Matrix:
-        if self._is_ready_made(frame):
-            return Matrix.dense(frame.cells.numbers)
+    def encode(self, frame: Frame, *, may_overwrite: bool = False) -> Matrix:
+        """Encode a block. If all columns are plain numbers, they are the matrix already, but for their gaps."""
+        names, numbers = frame.cells.number_names, frame.cells.numbers
+        if self._untouched_numbers == names:
+            gappy = [
+                name for seen, name in frame.cells.census.counts if seen is Finding.GAP and name in frame.positions
+            ]
+            if not gappy or (may_overwrite and numbers.flags.writeable):
+                for position in map(frame.positions.__getitem__, gappy):
+                    numbers[:, position] = self.terms[position].encode(frame).to_dense()[:, 0]
+                return Matrix.dense(numbers)
         has_parts = len(self.everything) > len(self.terms)
         x = side_by_side([encoded_once(term, frame) if has_parts else term.encode(frame) for term in self.terms])
         if is_better_dense(x):
@@ -102,10 +110,3 @@ class Design:
     def _untouched_numbers(self) -> tuple[str, ...] | None:
         plain = [term.column for term in self.terms if isinstance(term, Numeric) and term.gap_value is None]
         return tuple(plain) if len(plain) == len(self.terms) else None
-
-    def _is_ready_made(self, frame: Frame) -> bool:
-        """Whether the block's numbers are the matrix already, as they are when all columns are plain and clean."""
-        names, counts = frame.cells.number_names, frame.cells.census.counts
-        return self._untouched_numbers == names and not any(
-            seen is Finding.GAP and name in names for seen, name in counts
-        )

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from mlsgd_cli.columns.date_layouts import layout_of
-from mlsgd_cli.columns.roles import DEFAULT_LABEL, Roles, training_roles
+from mlsgd_cli.columns.roles import DEFAULT_LABEL, Roles, tied_to_label, training_roles
 from mlsgd_cli.core import Reporter, SettingError, flag, folded, listing, matching_names, quoted
 from mlsgd_cli.data import Column, Kind, Origin, Schema
 from mlsgd_cli.settings.columns import ColumnOptions
@@ -43,12 +43,13 @@ def named_columns(options: ColumnOptions, read: ReadOptions) -> list[str | None]
     return [options.time_col, options.group_col, *(column for term in terms for column in term.columns)]
 
 
-def _open_to_patterns(columns: Sequence[Column], options: ColumnOptions) -> list[Column]:
+def _open_to_patterns(columns: Sequence[Column], schema: Schema, options: ColumnOptions) -> list[Column]:
     """Leave out the columns that have another job. Such a one is a feature only if a term gives its very name."""
     single = options.label_col or DEFAULT_LABEL, options.weight_col, options.time_col, options.group_col
     names = [column.name for column in columns]
     taken = {folded(name) for name in single if name}
     taken |= {folded(name) for given in (*options.id_cols, *options.drop_cols) for name in matching_names(given, names)}
+    taken |= {folded(column.name) for column in tied_to_label(schema, options)}
     return [column for column in columns if folded(column.name) not in taken and column.origin is not Origin.INDEX]
 
 
@@ -64,7 +65,7 @@ def make_request(
 
     def names(pattern: str) -> list[str]:
         columns = schema.matching(pattern, f"Check {flag('term')}.")
-        if schema.find(pattern) is None and not (columns := _open_to_patterns(columns, options)):
+        if schema.find(pattern) is None and not (columns := _open_to_patterns(columns, schema, options)):
             raise SettingError(f"In {flag('term')}, {quoted(pattern)} matches only columns that are no features.")
         if odd := [column.name for column in columns if column.kind in (Kind.VECTOR, Kind.NESTED)]:
             raise SettingError(f"{flag('term')} takes columns of numbers, text or dates, and not {listing(odd)}.")

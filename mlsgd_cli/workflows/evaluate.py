@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from mlsgd_cli.core import Reporter, SettingError, flag
 from mlsgd_cli.diagnostics.idle_flags import warn_of_idle_flags
-from mlsgd_cli.metrics.directions import BINARY
+from mlsgd_cli.metrics.directions import BINARY, INTERVAL_METRICS
 from mlsgd_cli.metrics.gates import check_metric_names, judge
 from mlsgd_cli.report.output import report_output
 from mlsgd_cli.runtime import started
@@ -12,6 +12,7 @@ from mlsgd_cli.saving.folders import model_to_apply
 from mlsgd_cli.scoring.champion import load_champion
 from mlsgd_cli.scoring.curve_files import curves_output, write_curves
 from mlsgd_cli.scoring.evaluation import Evaluation, MetricOptions, evaluate_model, warn_of_one_class
+from mlsgd_cli.scoring.measuring import intervals_of
 from mlsgd_cli.scoring.score_table import evaluate_scores
 from mlsgd_cli.settings.columns import ColumnOptions
 from mlsgd_cli.settings.deciding import GateOptions
@@ -29,8 +30,11 @@ def run_evaluate(settings: Settings, reporter: Reporter) -> Evaluation:
     curves = curves_output(evaluating.curves, outputs.overwrite) if evaluating.curves else None
     model = model_to_apply(settings) if settings.model else None
     gating = settings.group(GateOptions)
-    options = MetricOptions(gating.by, in_detail=evaluating.deciles or report is not None, bins=evaluating.num_bins)
-    check_metric_names((gate.metric for gate in gating.gates), model.metric_names if model else BINARY)
+    intervals = intervals_of(model, settings.value("interval"), reporter) if model else None
+    options = MetricOptions(gating.by, evaluating.deciles or report is not None, evaluating.num_bins, intervals)
+    compared = model.metric_names if model else BINARY
+    for gate in gating.gates:
+        check_metric_names([gate.metric], [*compared, *(INTERVAL_METRICS if intervals and gate.on != "gain" else ())])
     if model and model.classes != 2 and (curves or options.bins):
         raise SettingError(f"{flag('curves')} and {flag('num-bins')} need a model of two classes.")
     champion = load_champion(gating.champion, model.family) if model and gating.champion else None
@@ -63,8 +67,10 @@ def _check_usage(settings: Settings, evaluating: EvaluateOptions) -> None:
             f"{flag('score-col')} and {flag('positive-label')} apply to {flag('scores')}. A model knows its positive "
             "class."
         )
-    if evaluating.scores and any(map(settings.value, ("thresholds", "drop_cols", "champion", "class_weights"))):
+    if evaluating.scores and any(
+        map(settings.value, ("thresholds", "drop_cols", "champion", "class_weights", "interval"))
+    ):
         raise SettingError(
-            f"{flag('thresholds')}, {flag('drop-cols')}, {flag('class-weights')} and {flag('champion')} apply to a "
-            f"model, not to {flag('scores')}."
+            f"{flag('thresholds')}, {flag('drop-cols')}, {flag('class-weights')}, {flag('interval')} and "
+            f"{flag('champion')} apply to a model, not to {flag('scores')}."
         )

@@ -2,7 +2,7 @@
 
 from mlsgd_cli.core import Reporter
 from mlsgd_cli.diagnostics.idle_flags import warn_of_idle_flags
-from mlsgd_cli.fitting.final_fit import TrainResult, fit_and_judge
+from mlsgd_cli.fitting.final_fit import TrainResult, fit_and_judge, refitted
 from mlsgd_cli.io.atomic import Output
 from mlsgd_cli.prepare.build import build_training_set
 from mlsgd_cli.report.coefficients import CoefficientPath
@@ -18,10 +18,13 @@ def run_train(settings: Settings, reporter: Reporter) -> TrainResult:
     outputs = settings.group(OutputOptions)
     output = model_output(outputs.output, outputs.overwrite) if outputs.output else None
     job = settings.train_job()
+    folds = job.hold_out.folds or 1
     report = report_output(outputs, outputs.output)
     with started(settings, reporter) as runtime:
-        data = build_training_set(runtime, job)
-        result = fit_and_judge(data, data.trainer(reporter), data.job.params, reporter, in_detail=report is not None)
+        data = build_training_set(runtime, job, folds)
+        params = data.job.params
+        result = fit_and_judge(data, data.trainer(reporter), params, folds, reporter, in_detail=report is not None)
+        result = refitted(runtime, data, params, result)
     return write_outputs(result, settings, reporter, output, report)
 
 

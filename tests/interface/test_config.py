@@ -50,7 +50,7 @@ def test_every_command_refuses_an_unknown_key_with_the_nearest(command):
     ("text", "said"),
     [
         ("[trian]\nseed = 1", "no command 'trian'. Did you mean 'train'?"),
-        ("[train]\nfolds = 3", "train has no setting 'folds'"),
+        ("[train]\nmetric = 'f1'", "train has no setting 'metric'"),
         ("reg-param = -1", "job.toml: Invalid value for --reg-param"),
         ("reg-param = [1, 2]", "not list"),
         ("standardization = 3", "not true or false"),

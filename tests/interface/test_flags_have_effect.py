@@ -71,6 +71,7 @@ BY_NAME = {
     "choose-threshold": "f1",
     "class-weights": "1=3",
     "classes": "0,2",
+    "compute": "label = 1 - label",
     "config": "../job.toml",
     "date-format": "%m/%d/%Y",
     "decimal": ",",
@@ -80,7 +81,9 @@ BY_NAME = {
     "encoding": "utf-16",
     "folds": 3,
     "half-life": 10,
+    "horizon": "7d",
     "index-base": 0,
+    "interval": 0.8,
     "max": "rmse=0",
     "max-bins": 2,
     "max-categories": 1,
@@ -117,6 +120,7 @@ BY_NAME = {
     "top": 1,
     "top-k": 1,
     "validation-fraction": 0.5,
+    "where": "label = 1",
     "workers": 1,
 }
 # These act only when something is wrong or is there to be told, so they need change just one run of each command.

@@ -93,6 +93,13 @@ def test_more_than_the_limit_gives_the_same_model_within_the_limit(kind, large):
         assert_allclose(weights("piped"), weights(), rtol=1e-6)
 
 
+def test_formulas_folds_and_a_refit_give_the_same_model_from_disk(large):
+    flags = *FLAGS, "--where", "x0 > -9", "--compute", "ratio = x1 / x2", "--folds", 2, "--validation-fraction", 0.1
+    assert peak_megabytes("train", large["csv"], "-o", "spilled", *flags, "--refit", *SMALL) <= 1.3 * LIMIT
+    run("train", large["csv"], "-o", "model", *flags, "--refit", process=True)
+    assert contents("spilled") == contents("model")
+
+
 def test_smooth_curves_keep_to_a_limit_that_holds_some_of_their_blocks(large):
     flags = "--term", "smooth(x1*, 4)", "--term", "smooth(x2*, 4)", "--memory-limit", "450MB", "--threads", 1
     assert peak_megabytes("train", large["csv"], "-o", "model", *FLAGS, *flags) <= 1.05 * 450

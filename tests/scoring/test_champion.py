@@ -218,7 +218,7 @@ def test_a_released_model_can_be_the_champion():
 def test_what_cannot_be_compared_is_refused():
     train(data := write_csv(*make_data()), model="old")
     job = "train", data, "-o", "model"
-    assert "need a hold-out" in refusal(*job, "--champion", "old", "--min-gain", "f1=0", code=2)
+    assert "needs a hold-out" in refusal(*job, "--champion", "old", "--min-gain", "f1=0", code=2)
     assert "needs a --champion" in refusal(*job, "--validation", data, "--min-gain", "f1=0", code=2)
     assert "another job" in refusal(*job, "--champion", "old", *LINEAR, code=2)
     assert "does not exist" in refusal(*job, "--champion", "olf", "--validation", data, "--min-gain", "f1=0")

@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 from scipy.special import expit
 from sklearn import metrics
 from support import LINEAR, SAMPLES, fit, make_data, predictions, refusal, result, run, train, write, write_csv
+from truth import normalised_gini
 
 TOMORROW = SAMPLES / "churn_tomorrow.csv"
 
@@ -108,6 +109,7 @@ def test_regression_metrics_equal_scikit_learn():
     predicted, w = predictions(data).prediction, weighted["sample_weight"]
     assert result("evaluate", "model", data, "--weight-col", "w")["metrics"] == pytest.approx(
         {
+            "gini": normalised_gini(y, predicted, weights=w),
             "rmse": metrics.root_mean_squared_error(y, predicted, **weighted),
             "mse": metrics.mean_squared_error(y, predicted, **weighted),
             "mae": metrics.mean_absolute_error(y, predicted, **weighted),

@@ -1,7 +1,7 @@
 """The base class of the dialects, with all that engines spell differently. A template's {0}, {1}, ... are operands."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -37,6 +37,8 @@ class Dialect:
     element: ClassVar[str] = "({0})[{1} + 1]"
     failure: ClassVar[str]
     greatest: ClassVar[str] = "greatest({})"
+    least: ClassVar[str] = "least({})"
+    in_byte_order: ClassVar[str] = "{0}"  # A text that compares by its code points.
     holds_integers: ClassVar[str | None] = None
     matches: ClassVar[str]
     seconds_of_zoned: ClassVar[str]
@@ -50,6 +52,9 @@ class Dialect:
     first_day: ClassVar[str] = "(make_date({0}, {1}, 1) - DATE '1970-01-01')"  # Of a month, in days since 1970.
     day_of: ClassVar[str] = "CAST(extract(day FROM DATE '1970-01-01' + {0}) AS INTEGER)"
     month_of: ClassVar[str] = "CAST(extract(month FROM DATE '1970-01-01' + {0}) AS INTEGER)"
+
+    def __init__(self, computed: Mapping[str, Sql] | None = None) -> None:
+        self._computed = computed or {}  # Columns that are not the table's own.
 
     @cached_property
     def _writer(self) -> "Generator":
@@ -81,7 +86,7 @@ class Dialect:
         return ".".join(self.identifier(part.name) for part in parts)
 
     def column(self, name: str) -> Sql:
-        return Sql(f"{SOURCE}.{self.identifier(name)}", role=Role.COLUMN)
+        return self._computed.get(name) or Sql(f"{SOURCE}.{self.identifier(name)}", role=Role.COLUMN)
 
     def string(self, text: str) -> str:
         """Return a string literal. Control characters go by their codes, since editors and clients rewrite them."""
@@ -119,6 +124,10 @@ class Dialect:
 
     def among(self, texts: Sequence[str]) -> Sql:
         return Sql(f"({', '.join(map(self.string, texts))})")
+
+    def like(self, text: Sql, pattern: str) -> Sql:
+        """Match a pattern of LIKE, heeding case. Most engines would take a backslash in it for an escape."""
+        return sql("({0} LIKE {1})", text, self.literal(pattern.replace("\\", "\\\\")))
 
     def number(self, column: str, boolean: bool, null_values: Sequence[str]) -> Sql:
         """Read a column as doubles: null for a gap, and an error for other text. A numeric type skips those tests."""

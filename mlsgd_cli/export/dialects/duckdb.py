@@ -22,6 +22,9 @@ class DuckDb(Dialect):
             return f"[{', '.join(self.literal(value).text for value in values)}]"
         return f"CAST('[{listed(values)}]' AS {type_of(values)}[])"
 
+    def like(self, text: Sql, pattern: str) -> Sql:
+        return sql("({0} LIKE {1})", text, self.literal(pattern))
+
     def number(self, column: str, boolean: bool, null_values: Sequence[str]) -> Sql:
         cell = self.column(column)
         text = guarded(sql("trim(CAST({0} AS TEXT))", cell))

@@ -18,6 +18,7 @@ class Postgres(Dialect):
     as_double = "CAST({0} AS float8)"
     failure = "CAST({0} AS integer)"  # A query has no other way to raise an error.
     holds_integers = "pg_typeof({0}) IN ('smallint', 'integer', 'bigint')"
+    in_byte_order = '({0} COLLATE "C")'
     matches = "{0} ~ {1}"
     seconds_of_zoned = "CAST(extract(epoch FROM CAST({0} AS timestamptz)) AS float8)"
     trim = "btrim({0}, E'" + "".join(f"\\u{code:04x}" for code in SPACES) + "')"

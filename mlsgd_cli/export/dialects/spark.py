@@ -1,4 +1,4 @@
-"""Spark SQL. A pipeline is written in it too, so it takes columns of text and quotes without sqlglot, an extra."""
+"""Spark SQL. A pipeline is written in it too, so it takes columns of text and quotes without loading sqlglot."""
 
 from collections.abc import Sequence
 

@@ -23,6 +23,7 @@ class Sqlite(Dialect):
     character = "char({0})"
     failure = "json_extract('0', {0})"  # Outside a trigger, only a bad path raises an error that shows our text.
     greatest = "max({})"
+    least = "min({})"
     seconds_of_zoned = "(strftime('%s', {0}) + (strftime('%f', {0}) - strftime('%S', {0})))"
     trim = f"trim({{0}}, char({', '.join(map(str, SPACES))}))"
     group_mark = None
@@ -41,6 +42,11 @@ class Sqlite(Dialect):
         numerator, denominator = value.as_integer_ratio()
         halvings = (numerator & -numerator).bit_length() - 1
         return Sql(f"({numerator >> halvings} * pow(2, {halvings + 1 - denominator.bit_length()}))")
+
+    def like(self, text: Sql, pattern: str) -> Sql:
+        """Use GLOB, since LIKE ignores case here."""
+        marks = {"%": "*", "_": "?", "*": "[*]", "?": "[?]", "[": "[[]"}
+        return sql("({0} GLOB {1})", text, self.literal(pattern.translate(str.maketrans(marks))))
 
     def number(self, column: str, boolean: bool, null_values: Sequence[str]) -> Sql:
         """Cast the column. Text equals its own cast only if all of it is a number."""

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, Unpack
 import numpy as np
 import pyarrow as pa
 
-from mlsgd_cli.core import missing_extra
+from mlsgd_cli.core import folded, missing_extra
 from mlsgd_cli.settings.commands import settings_for
 
 try:
@@ -34,8 +34,10 @@ from mlsgd_cli.columns.labels import Labels, class_numbers, weighted_classes
 from mlsgd_cli.columns.roles import DEFAULT_LABEL
 from mlsgd_cli.data import Floats
 from mlsgd_cli.families.registry import ALGORITHMS, family_of
+from mlsgd_cli.runtime import columns_read
 from mlsgd_cli.settings.fitting import FitParams
-from mlsgd_cli.settings.setting import pick
+from mlsgd_cli.settings.reading import RowOptions
+from mlsgd_cli.settings.setting import every, pick
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,6 +45,7 @@ if TYPE_CHECKING:
 __all__ = ["Classifier", "Regressor"]
 
 [_CLASS_WEIGHTS] = pick(FitParams, "class_weights")
+_ROWS = every(RowOptions)
 _SETTINGS = [setting for setting in settings_for("train") if setting.in_python and setting.in_estimators]
 _REGRESSOR_SETTINGS = [
     replace(setting, default="linear") if setting.name == "algorithm" else setting for setting in _SETTINGS
@@ -100,6 +103,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         if keywords.get("label_col") and unused_name(data, str(label)) != label:
             raise UsageError(f"X holds the label column {label!r}. Drop it, and give the labels as y.")
         keywords["label_col"] = unused_name(data, label if label and isinstance(label, str) else DEFAULT_LABEL)
+        if self._classifies:
+            _refuse_expressions_of(keywords["label_col"], keywords)
         data = with_column(data, keywords["label_col"], y)
         if weights is not None:
             if keywords.get("weight_col"):
@@ -181,6 +186,8 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
                 numbered = zip(weighted_classes(named, names), named, strict=True)
             keywords["class_weights"] = {number: weight for number, (_, weight) in numbered}
         fitted = self._trained(X, getattr(y, "name", None), numbers, weights, keywords)._model
+        if fitted.classes != len(classes):
+            raise DataError("where leaves some class of y without rows. Take those rows out of X and y instead.")
         params, settings = dict(fitted.params), dict(fitted.settings or {})
         if named is not None:
             params["classWeights"] = named
@@ -239,6 +246,17 @@ class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
     def intercept_(self) -> float:
         check_is_fitted(self)
         return float(self.model_.intercepts.iloc[0])
+
+
+def _refuse_expressions_of(label: str, keywords: dict[str, Any]) -> None:
+    """Keep `where` and `compute` from the label, of which they would see the class numbers."""
+    with call():
+        rows = RowOptions(
+            **{own.field: own.read(keywords[own.keyword]) for own in _ROWS if keywords.get(own.keyword) is not None}
+        )
+        named = [*columns_read(rows), *(text.partition("=")[0].strip(' "`') for text in rows.compute)]
+    if folded(label) in map(folded, named):
+        raise UsageError(f"A Classifier's where and compute cannot use the label {label!r}. Prepare y before the fit.")
 
 
 def _is_second(label: object, labels: Labels) -> bool:

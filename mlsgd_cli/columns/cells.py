@@ -286,6 +286,8 @@ class _CellReader:
         if is_bad.any():
             row = int(is_bad.argmax())
             value = "" if np.isnan(values[row]) else f"{values[row]:g}"
+            if not value and name in self._batch.computed:
+                reason += f". Its {flag('compute')} met a gap, or had no value, as a division by zero has none"
             raise Fault(self._batch.locate(row), name, value, reason).error()
 
 

@@ -106,7 +106,10 @@ Formula: TypeAlias = Constant | Name | Reading | Call
 
 
 class ComputedColumns(NamedTuple):
-    """Typed formulas by the names of their columns. Each reads the raw table alone, and none another's result."""
+    """Typed formulas by the names of their columns. Each reads the raw table alone, and none another's result.
+
+    A bare `Name` has no type. It is a copy of that column, with the cells as they are written.
+    """
 
     formulas: Mapping[str, Formula] = {}
     definitions: tuple[str, ...] = ()  # The NAME = EXPR that they came from.

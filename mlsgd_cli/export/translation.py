@@ -8,7 +8,7 @@ from typing import assert_never
 
 from mlsgd_cli.core import quoted
 from mlsgd_cli.data import expr, with_float32_twins
-from mlsgd_cli.data.formula import Type
+from mlsgd_cli.data.formula import Name, Type
 from mlsgd_cli.export import dates
 from mlsgd_cli.export.dialects.dialect import Dialect
 from mlsgd_cli.export.formulas import FormulaWriter
@@ -31,7 +31,9 @@ class Translator:
         formulas = {name: formula for name, formula in model.computed.formulas.items() if name in used}
         if dated := [name for name in kept if name in formulas and formulas[name].type is Type.DATE]:
             raise expr.Inexpressible(f"it cannot copy the computed date {quoted(dated[0])} to its output")
-        columns = {name: named(writer.value(formula)) for name, formula in formulas.items()}
+        copies = {name: dialect.column(own.column) for name, own in formulas.items() if isinstance(own, Name)}
+        formulas = {name: formula for name, formula in formulas.items() if name not in copies}
+        columns = copies | {name: named(writer.value(formula)) for name, formula in formulas.items()}
         return cls(type(dialect)(columns), model.design.null_values, {name: formulas[name].type for name in formulas})
 
     def __call__(self, node: expr.Expr | float) -> Sql:

@@ -68,7 +68,7 @@ class Binding:
         condition = self._condition()
         tables = [FilteredTable(table, condition) if condition else table for table in self._tables]
         typer = self._typer(self._given.values(), condition)
-        given = {name: typer(self._subjects[name]).typed(formula) for name, formula in self._given.items()}
+        given = {name: _typed_or_copied(typer(self._subjects[name]), formula) for name, formula in self._given.items()}
         over_given = {
             name: with_columns(formula, partial(self._under_saved, typer(f"The model's column {quoted(name)}")))
             for name, formula in self._saved.formulas.items()
@@ -109,7 +109,8 @@ class Binding:
         return _named(reading.column, self._given) or reading
 
     def _under_saved(self, typer: Typer, reading: Name | Reading) -> Formula:
-        return typer.typed(self._given_or_same(reading), reading.type)
+        formula = self._given_or_same(reading)
+        return typer.typed(formula, reading.type) if reading.type else _typed_or_copied(typer, formula)
 
     def _raw(self, column: str) -> Name:
         names = [*self._given, *self._saved.formulas]
@@ -148,6 +149,10 @@ class Binding:
         schema = table.schema
         kind = schema.columns[schema.require(column, _UNKNOWN)].kind
         return kind is Kind.NUMBER and schema.format in ("parquet", "table")
+
+
+def _typed_or_copied(typer: Typer, formula: Formula) -> Formula:
+    return formula if isinstance(formula, Name) else typer.typed(formula)
 
 
 def _spelled(name: str, known: Iterable[str]) -> str:

@@ -35,6 +35,7 @@ class Clues:
     numbers: int = 0
     words: int = 0
     truths: int = 0
+    long_ids: int = 0  # Whole numbers with more digits than a double holds.
     units: Counter[str] = field(default_factory=Counter)  # Of the numbers other than zero.
     dates: Counter[str | None] = field(default_factory=Counter)  # The words that each layout reads.
     dated: pa.Array | None = None  # Some of the words that have digits.
@@ -54,6 +55,7 @@ class Clues:
             int(np.count_nonzero(~np.isnan(parsed.values))),
             len(words),
             int(is_one_of(texts, BOOLEANS).sum()),
+            int(matches(texts, "^-?[0-9]{17,}$").sum()),
             Counter({unit: int((chosen & has_size).sum()) for unit, chosen in by_unit.items()}),
             Counter({layout: step * _count_dates(dated, layout) for layout in layouts}),
             dated if len(dated) else None,

@@ -17,6 +17,7 @@ from sqlglot.tokens import Token, TokenType  # type: ignore[attr-defined,unused-
 from mlsgd_cli.core import SettingError, flag, nearest, quoted
 from mlsgd_cli.core.limits import MAX_BRACKETS, MAX_EXPRESSION_LENGTH
 from mlsgd_cli.data.formula import (
+    ALL_WHOLE,
     COMPARISONS,
     FUNCTIONS,
     MOST_ROUNDED_DIGITS,
@@ -168,6 +169,8 @@ def _without_negation(node: Any) -> Formula:
             operand = _converted(node.this)
             if isinstance(operand, Constant) and operand.type is Type.NUMBER:
                 return Constant(0.0 - float(operand.value or 0), Type.NUMBER)
+            if isinstance(operand, Constant) and is_long_id(str(operand.value)):
+                return Constant(f"-{operand.value}", Type.TEXT)
             return Call("-", (Constant(0.0, Type.NUMBER), operand))
         case exp.Not():
             return Call("not", (_converted(node.this),))
@@ -192,7 +195,7 @@ def _without_negation(node: Any) -> Formula:
 def _constant(node: Any) -> Constant:
     if isinstance(node, exp.Null):
         return _NULL
-    if node.is_string:
+    if node.is_string or is_long_id(node.name):
         return Constant(node.name, Type.TEXT)
     try:
         number = float(node.this)
@@ -201,6 +204,11 @@ def _constant(node: Any) -> Constant:
     if not math.isfinite(number):
         raise _Refused(f"{quoted(node.this)} is not a finite number")
     return Constant(number, Type.NUMBER)
+
+
+def is_long_id(text: str) -> bool:
+    """Whether it is a whole number that a double cannot tell from its neighbours. It is then compared as text."""
+    return bool(re.fullmatch("[0-9]+", text)) and float(text) >= 2 * ALL_WHOLE
 
 
 def date_constant(text: str) -> Constant | None:

@@ -24,7 +24,7 @@ from mlsgd_cli.data import (
     as_arrow_columns,
     as_one_array,
 )
-from mlsgd_cli.data.formula import Call, Formula, Reading, Type, columns_of, readings_of
+from mlsgd_cli.data.formula import Call, Formula, Name, Type, columns_of, readings_of
 from mlsgd_cli.formulas.cells import selection_for
 from mlsgd_cli.formulas.evaluation import Evaluator
 from mlsgd_cli.formulas.functions import as_value
@@ -100,6 +100,7 @@ class Computer:
     def __init__(self, raw: Schema, formulas: Mapping[str, Formula]) -> None:
         self._raw = raw
         self._formulas: dict[int, Formula] = {}  # By position.
+        self._copies: dict[int, int] = {}  # The raw position of each column that is another under a new name.
         columns = list(raw.columns)
         for name, formula in formulas.items():
             if all(raw.find(column) is not None for column in columns_of(formula)):
@@ -107,14 +108,18 @@ class Computer:
                 column = _described(name, formula, raw, Origin.COMPUTED if replaced is None else Origin.DATA)
                 position = len(columns) if replaced is None else replaced
                 columns[position : position + 1] = [column]
-                self._formulas[position] = formula
+                if isinstance(formula, Name):
+                    self._copies[position] = raw.require(formula.column, "")
+                else:
+                    self._formulas[position] = formula
         self.schema = replace(raw, columns=tuple(columns))
 
     def raw_selection(self, selection: Selection) -> Selection:
         """Return what has to be read for the selected columns."""
         forms = vars(selection).items()
         plain = {
-            form: {name: at for name, at in by_name.items() if at not in self._formulas} for form, by_name in forms
+            form: {name: self._copies.get(at, at) for name, at in by_name.items() if at not in self._formulas}
+            for form, by_name in forms
         }
         formulas = (self._formulas[at] for at in selection.positions if at in self._formulas)
         return Selection(**plain) | selection_for((own for f in formulas for own in readings_of(f)), self._raw)
@@ -146,8 +151,10 @@ class Computer:
 
 def _described(name: str, formula: Formula, raw: Schema, origin: Origin) -> Column:
     """Describe a computed column. Text that was put together is a level even if it has digits alone, as in a code."""
-    is_as_written = isinstance(formula, Reading) or (isinstance(formula, Call) and formula.function == "lower")
+    is_as_written = isinstance(formula, Call) and formula.function == "lower"
     sources = frozenset(raw.columns[raw.require(column, "")].name for column in columns_of(formula))
+    if isinstance(formula, Name):
+        return replace(raw.columns[raw.require(formula.column, "")], name=name, origin=origin, sources=sources)
     is_categorical = formula.type is Type.TEXT and not is_as_written
     return Column(name, _KINDS[formula.type or Type.NUMBER], None, origin, is_categorical, sources=sources)
 

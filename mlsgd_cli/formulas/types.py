@@ -1,6 +1,7 @@
 """Giving a parsed formula its types. A column is read as its use demands, and failing that as what it holds."""
 
 import math
+import re
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -21,10 +22,12 @@ from mlsgd_cli.data.formula import (
     operand_types,
 )
 from mlsgd_cli.formulas.clues import Clues
-from mlsgd_cli.formulas.syntax import date_constant
+from mlsgd_cli.formulas.singles import with_single_precision
+from mlsgd_cli.formulas.syntax import date_constant, is_long_id
 
 _BY_ORDER = ("<", "<=", ">", ">=", "least", "greatest")
 _DATE_HINT = " A date is written DATE '2024-01-31', and days_between(from, to) subtracts two."
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?")  # 007 is a code.
 _NOUNS = {Type.NUMBER: "a number", Type.TEXT: "text", Type.DATE: "a date"}
 
 
@@ -42,7 +45,7 @@ class Typer:
         self._date_style, self._may_hold = date_style, may_hold
 
     def typed(self, formula: Formula, wanted: Type | None = None) -> Formula:
-        wanted = wanted or self._shared_type([formula])
+        wanted = wanted or self._shared_type([formula], is_value=True)
         if isinstance(formula, Name):
             return self._reading(formula.column, wanted)
         if isinstance(formula, Constant):
@@ -67,6 +70,11 @@ class Typer:
         if constant.type in (None, wanted):
             return replace(constant, type=wanted)
         if converted := _converted(constant, wanted):
+            if is_long_id(digits := str(constant.value).removeprefix("-")) and int(digits) != float(digits):
+                raise InputError(
+                    f"{self._subject}: {digits} has more digits than a number holds. Such an id can only be compared "
+                    "with a column by =, <> or IN."
+                )
             return converted
         raise self._mismatch(constant, constant.type or wanted, wanted)
 
@@ -97,12 +105,13 @@ class Typer:
             markers = (Constant(marker, Type.TEXT) for marker in MISSING_MARKERS)
             is_marker = Call("in", (Call("lower", operands, Type.TEXT), *markers), result)
             return Call("coalesce", (is_marker, Constant(1.0, result)), result)
-        return Call(function, operands, result)
+        call = Call(function, operands, result)
+        return with_single_precision(call) if shared is Type.NUMBER else call
 
     def _is_among_numbers(self, formula: Formula) -> bool:
         return isinstance(formula, Name) and self._clues[formula.column].numbers >= self._clues[formula.column].words
 
-    def _shared_type(self, formulas: Sequence[Formula], *, by_order: bool = False) -> Type:
+    def _shared_type(self, formulas: Sequence[Formula], *, by_order: bool = False, is_value: bool = False) -> Type:
         """Choose the one type of some operands: that of any that has its own, or else by what the columns hold."""
         values = [value for formula in formulas for value in _alternatives(formula)]
         by_order |= any(isinstance(formula, Call) and formula.function in _BY_ORDER for formula in formulas)
@@ -116,7 +125,10 @@ class Typer:
             return Type.DATE
         if by_order and any(own.is_mostly_numbers for own in clues):
             return Type.NUMBER
-        return Type.TEXT if quoted_texts or any(own.words for own in clues) else Type.NUMBER
+        if any(own.words or own.long_ids for own in clues):
+            return Type.TEXT
+        fills_numbers = is_value and clues and all(_PLAIN_NUMBER.fullmatch(str(text.value)) for text in quoted_texts)
+        return Type.TEXT if quoted_texts and not fills_numbers else Type.NUMBER
 
     def _refuse_words_beside_numbers(self, operands: Sequence[Formula], shared: Type) -> None:
         words = [
@@ -174,5 +186,9 @@ def _spellings(text: str) -> list[str]:
         return [text, text.lower(), text.title(), text.upper()]
     whole = text.removesuffix(".0")
     if whole.removeprefix("-").isdecimal():  # A column of codes is written with decimals once it has a gap.
-        return [whole, f"{whole}.0"]
+        return [whole, f"{whole}.0", f"{whole},0"]
+    if _PLAIN_NUMBER.fullmatch(text) and len(text.partition(".")[2]) != 3:  # 1,500 may be a whole number.
+        return [text, text.replace(".", ",")]
+    if re.fullmatch(r"\d\d:\d\d:\d\d", text):  # A typed time of day has the decimals of its type.
+        return [text, *(f"{text}.{'0' * decimals}" for decimals in (3, 6, 9))]
     return [text, unicodedata.normalize("NFC", text), unicodedata.normalize("NFD", text)]

@@ -54,8 +54,9 @@ def to_batch(
             try:
                 converted[name] = convert(array)
             except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+                shown = quoted(name.removeprefix("\0"))  # That marks a column that a formula reads.
                 raise InputError(
-                    f"{locate(0).source}: column {quoted(name)} is of type {array.type}, not numbers or text."
+                    f"{locate(0).source}: column {shown} is of type {array.type}, not numbers or text."
                 ) from None
         return converted
 

@@ -48,7 +48,7 @@ class Intervals(NamedTuple):
 
 
 class ErrorSummary(NamedTuple):
-    rows: int
+    rows: int  # With uneven weights, the number of equal rows that would tell as much.
     knots: Floats  # Predictions, ascending.
     errors: Floats  # Knots x SHARES: the quantiles of the label less the prediction.
     zeros: Floats  # The share of the labels that are 0 around each knot.
@@ -67,12 +67,13 @@ class ErrorSummary(NamedTuple):
         errors = labels - predictions
         knots, sizes = _sizes(predictions, np.abs(errors), is_relative=is_relative)
         scaled = errors / np.interp(predictions, knots, sizes)
-        windows = [_window(predictions, knot) for knot in knots.tolist()]
+        worth = _worth(weights)
+        windows = [_window(predictions, knot, worth) for knot in knots.tolist()]
         quantiles = sizes[:, None] * [_quantiles(scaled[rows], weights[rows]) for rows in windows]
         if is_relative:  # Gamma's labels lie above zero, and so do its intervals.
             quantiles = np.maximum(quantiles, knots[:, None] * (max((labels / predictions).min(), 1e-12) - 1))
         zeros = np.array([np.average(labels[rows] == 0, weights=weights[rows]) for rows in windows])
-        return cls(len(sample), knots, quantiles, zeros, is_relative, bool(labels.min() < 0))
+        return cls(round(worth * len(sample)), knots, quantiles, zeros, is_relative, bool(labels.min() < 0))
 
     @property
     def highest_level(self) -> float:
@@ -116,10 +117,15 @@ def _continued(knots: Floats, sizes: Floats, end: float, *, is_relative: bool) -
     return float(np.clip(sizes[0] + slope * (end - knots[0]), sizes[0] / 2, 3 * sizes[0]))
 
 
-def _window(predictions: Floats, knot: float) -> slice:
+def _worth(weights: Floats) -> float:
+    """Return Kish's effective sample size, as a share of the rows. It is 1 for equal weights."""
+    return float(1 / np.mean((weights / weights.mean()) ** 2))
+
+
+def _window(predictions: Floats, knot: float, worth: float) -> slice:
     """Choose the rows around a knot. Rows with one prediction stay together."""
     rows = len(predictions)
-    count = min(max(rows // _MOST_BANDS, _ROWS_FOR_QUANTILES), rows)
+    count = min(max(rows // _MOST_BANDS, round(_ROWS_FOR_QUANTILES / worth)), rows)
     middle = int(predictions.searchsorted(knot) + predictions.searchsorted(knot, "right")) // 2
     first = min(max(middle - count // 2, 0), rows - count)
     return slice(
@@ -130,5 +136,5 @@ def _window(predictions: Floats, knot: float) -> slice:
 def _quantiles(values: Floats, weights: Floats) -> Floats:
     """Place the k-th of n values at k / (n + 1), which is the chance that a new one falls below it."""
     order = values.argsort()
-    weights = weights[order] / weights.mean()
-    return np.asarray(np.interp(SHARES, (weights.cumsum() - weights / 2 + 0.5) / (len(values) + 1), values[order]))
+    weights = weights[order] / weights.mean() * _worth(weights)
+    return np.asarray(np.interp(SHARES, (weights.cumsum() - weights / 2 + 0.5) / (weights.sum() + 1), values[order]))

@@ -71,7 +71,8 @@ def _windows(split: SplitKeys, frames: Summable[Frame], first_held: float, folds
     earlier, *rows = frames.aggregate(_rows_by_window, split, np.append(starts, first_held))[:-1].tolist()
     windows = f"{flag('folds', folds)} windows of {flag('horizon', horizon)}"
     if not earlier:
-        raise SettingError(f"{windows} take in all the {split.units}, and leave no earlier rows to train on.")
+        groups = f" Each group in {quoted(split.group)} goes by its latest row." if split.group else ""
+        raise SettingError(f"{windows} take in all the {split.units}, and leave no earlier rows to train on.{groups}")
     if not all(rows):
         raise SettingError(f"Of the {windows}, number {rows.index(0) + 1} has no labelled rows. Make them longer.")
     return starts

@@ -17,7 +17,18 @@ from mlsgd_cli.columns.dates import read_dates
 from mlsgd_cli.columns.labels import Labels
 from mlsgd_cli.columns.levels import Coded
 from mlsgd_cli.columns.numerals import read_numbers
-from mlsgd_cli.core import InputError, Location, Reporter, SettingError, counted, flag, listing, matching_names, quoted
+from mlsgd_cli.core import (
+    InputError,
+    Location,
+    Reporter,
+    SettingError,
+    counted,
+    flag,
+    folded,
+    listing,
+    matching_names,
+    quoted,
+)
 from mlsgd_cli.data import Batch, Bools, Floats, Ints, Schema, Selection, Split
 from mlsgd_cli.data.formula import Formula, Name, Reading, reads_itself, with_columns
 from mlsgd_cli.families.family import Family
@@ -70,7 +81,7 @@ def with_champion(
         dropped = tuple(name for name in extra.drop_cols if not matching_names(name, source.computed.formulas))
         reader = ModelReader.of(champion, own, replace(extra, labelled=False, kept=kept, drop_cols=dropped), reporter)
         reader = replace(reader, roles=replace(reader.roles, weight=None, kept=()))
-        reading = _ChampionReader(reader, options.null_values, challenger_gaps)
+        reading = _ChampionReader(reader, options.null_values, challenger_gaps, source.options.date_format)
         tables: list[InputTable] = [_ScoredTable(table, reading, Computer(table.schema, formulas)) for table in raws]
         if source.computed.formulas:
             tables = [ComputedTable(table, source.computed.formulas) for table in tables]
@@ -91,7 +102,9 @@ def _formulas_of(
 
     def supplied_or_same(reading: Name | Reading) -> Formula:
         formula = supplied.get(reading.column)
-        return formula if formula and formula.type is reading.type else reading
+        if isinstance(formula, Name):
+            return replace(reading, column=formula.column)
+        return formula if formula and reading.type in (None, formula.type) else reading
 
     kept = (name for name in own if name not in given or reads_itself(name, own[name]))
     return supplied | {name: with_columns(own[name], supplied_or_same) for name in kept}
@@ -122,6 +135,7 @@ class _ChampionReader:
     reader: ModelReader
     null_values: tuple[str, ...]
     challenger_gaps: tuple[str, ...]  # The --null-values of the challenger alone.
+    date_format: str | None  # As it was given for these files.
 
     def own_selection(self, schema: Schema) -> Selection:
         """Select the champion's columns, and its column of times if the table has that."""
@@ -154,7 +168,9 @@ class _ChampionReader:
             return np.zeros(batch.rows, bool)
         coded = Coded.of(batch.texts[_TIME], batch.style.null_values)
         if latest.style:
-            times = read_dates(coded.trimmed, latest.style.date_format, latest.style.first_year).instants
+            times = read_dates(
+                coded.trimmed, self.date_format or latest.style.date_format, latest.style.first_year
+            ).instants
         else:
             times = read_numbers(coded.trimmed, batch.style).values
         return np.asarray((times <= latest.time)[coded.codes])
@@ -195,6 +211,11 @@ class Champion(NamedTuple):
     def of(cls, champion: Model, challenger: Model, reporter: Reporter) -> "Champion":
         if champion.training and champion.label_col != challenger.label_col:
             reporter.warn(f"The champion was trained to predict {quoted(champion.label_col)}.")
+        elif champion.training and _label_of(champion) != _label_of(challenger):
+            reporter.warn(
+                f"The two models do not compute the label {quoted(champion.label_col)} alike. The champion is scored "
+                "on a label that it was not trained to predict, which favours this model."
+            )
         if challenger.labels is None or champion.labels is None:
             return cls(champion, None)
         return cls(champion, _places(champion.labels, challenger.labels))
@@ -242,6 +263,12 @@ class Champion(NamedTuple):
         predicted = self.places[rows.predicted.astype(np.intp)]
         scores = scores if classes == 2 else None
         return replace(rows, predicted=predicted, classes=classes, probabilities=probabilities, scores=scores)
+
+
+def _label_of(model: Model) -> Formula:
+    """Return how a model gets its label, whichever way the cells were written."""
+    formula = model.computed.formulas.get(model.label_col, Name(model.label_col))
+    return with_columns(formula, lambda reading: Name(folded(reading.column)))
 
 
 def _places(theirs: Labels, ours: Labels) -> Ints:

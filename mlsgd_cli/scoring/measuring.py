@@ -86,7 +86,7 @@ def intervals_of(model: Model, level: float | None, reporter: Reporter) -> Inter
         )
     if level > model.errors.highest_level:
         reporter.warn(
-            f"The model saved the errors of {counted(model.errors.rows, 'row')}, too few for "
+            f"The model saved errors that are worth {counted(model.errors.rows, 'row')}, too few for "
             f"{flag('interval', level)}. Expect these intervals to hold {model.errors.highest_level:.0%} of the labels."
         )
     return model.errors.intervals(level)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from mlsgd_cli.io.formats.registry import FORMATS
 from mlsgd_cli.settings.setting import repeatable, setting, switch
-from mlsgd_cli.settings.values import DEFINITION, DELIMITER, ENCODING, LABEL, TEXT, choice, integer
+from mlsgd_cli.settings.values import DEFINITION, DELIMITER, ENCODING, EXPRESSION, LABEL, TEXT, choice, integer
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class RowOptions:
     """The expressions that choose rows and make columns. They stay text until a run needs them, and so its parser."""
 
     where: tuple[str, ...] = repeatable(
-        TEXT, "Keep only the rows for which this is true, in SQL: \"status <> 'open'\". Repeatable.", metavar="EXPR"
+        EXPRESSION, "Keep only the rows for which this is true, in SQL: \"status <> 'open'\". Repeatable."
     )
     compute: tuple[str, ...] = repeatable(
         DEFINITION, "Add or replace a column, in SQL: 'burden = debt / income'. Repeatable."

@@ -8,7 +8,7 @@ from numbers import Real
 from typing import Any, TypeVar
 
 from mlsgd_cli.core import SettingError, flag
-from mlsgd_cli.settings.values import DATA, TRUTH, InMemory, ValueKind
+from mlsgd_cli.settings.values import DATA, EXPRESSION, TRUTH, InMemory, ValueKind
 
 Default = TypeVar("Default")
 
@@ -70,6 +70,8 @@ class Setting:
     def _parse(self, given: object) -> Any:
         if self.kind is DATA and isinstance(given, InMemory):
             return given
+        if self.kind is EXPRESSION and not isinstance(given, str):  # Such as each cell of a mask.
+            raise ValueError(f"expected the text of an expression in SQL, not {type(given).__name__}.")
         return self.kind.parse(_text(given))
 
 

@@ -133,6 +133,7 @@ def _local(text: str) -> Path:
 
 TRUTH = ValueKind("", _truth, "bool")
 TEXT = ValueKind("TEXT", str)
+EXPRESSION = ValueKind("EXPR", str)
 DEFINITION = ValueKind("'NAME = EXPR'", str, keyed=TEXT)
 NAME = ValueKind("NAME", str)
 NAMES = ValueKind("A,B,...", str, split=lambda text: filter(str.strip, _cells(text)))

@@ -9,6 +9,7 @@ from mlsgd_cli.data.formula import (
     ComputedColumns,
     Constant,
     Formula,
+    Name,
     Reading,
     Type,
     operand_types,
@@ -23,6 +24,8 @@ def described_columns(computed: ComputedColumns) -> dict[str, Any] | None:
 
 
 def _described(formula: Formula) -> dict[str, Any]:
+    if isinstance(formula, Name):
+        return {"copy": formula.column}
     assert formula.type is not None
     fields: dict[str, Any] = {"type": formula.type.value}
     if isinstance(formula, Call):
@@ -36,8 +39,12 @@ def _described(formula: Formula) -> dict[str, Any]:
 
 def restored_columns(saved: Record) -> ComputedColumns:
     formulas = saved.record("formulas")
-    restored = {name: _restored(formulas.record(name)) for name in formulas.fields}
+    restored = {name: _restored_column(formulas.record(name)) for name in formulas.fields}
     return ComputedColumns(restored, saved.many("definitions", str))
+
+
+def _restored_column(saved: Record) -> Formula:
+    return Name(saved.one("copy", str)) if "copy" in saved.fields else _restored(saved)
 
 
 def _restored(saved: Record) -> Formula:

@@ -1,11 +1,11 @@
 """Where a stream begins: with its saved state, with --initial-model, or with nothing."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from mlsgd_cli.columns.labels import declared_labels
-from mlsgd_cli.core import InputError, Location, Record, Reporter, SettingError, flag, listing
+from mlsgd_cli.core import InputError, Location, Record, Reporter, SettingError, flag, folded, listing, quoted
 from mlsgd_cli.families.checks import check_offset, check_stream
 from mlsgd_cli.families.registry import ALGORITHMS, family_of
 from mlsgd_cli.model import Model
@@ -62,6 +62,7 @@ def check_start(start: StreamStart, job: StreamJob, reporter: Reporter) -> None:
         return
     model, params, columns = start.state.model, job.train.params, job.train.columns
     check_offset(columns.offset or model.offset, family_of(params))
+    _check_definitions(model, job.train.rows.compute)
     if start.state.learner is None:
         check_same_kind(model, family_of(params))
         if any([columns.feature_cols, columns.drop_cols, columns.categorical_cols, columns.num_features, columns.term]):
@@ -80,6 +81,21 @@ def check_start(start: StreamStart, job: StreamJob, reporter: Reporter) -> None:
             raise SettingError(
                 f"The model's classes are {listing(model.labels.names)}, the last being positive. "
                 f"{flag('classes')} and {flag('positive-label')} cannot change that."
+            )
+
+
+def _check_definitions(model: Model, given: Sequence[str]) -> None:
+    """Refuse another definition of a column that the model computes. Its weights were learned on the first."""
+    if not (given and model.computed.formulas):
+        return
+    from mlsgd_cli.formulas.syntax import parse_definition
+
+    known = [*map(parse_definition, model.computed.definitions)]
+    for name, formula in map(parse_definition, given):
+        if (name, formula) not in known and folded(name) in map(folded, model.computed.formulas):
+            raise SettingError(
+                f"{flag('compute')} defines {quoted(name)} otherwise than the model that this stream goes on from. "
+                f"To start again, add {flag('overwrite')}."
             )
 
 

@@ -3,6 +3,7 @@
 import gzip
 from pathlib import Path
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pytest
@@ -28,7 +29,7 @@ from support import (
 )
 
 import mlsgd
-from mlsgd.sklearn import Regressor
+from mlsgd.sklearn import Classifier, Regressor
 
 CLOSED = "--where", "status <> 'open'"
 DERIVED = "--compute", "income = nullif(income, -1)", "--compute", "burden = debt / income"
@@ -222,3 +223,72 @@ def test_scoring_memory_does_not_grow():
         for copies in (25, 75)
     )
     assert large < 1.25 * small
+
+
+def accounts(rows=60):
+    x = np.linspace(-1, 1, rows)
+    codes = np.resize(["02139", "10001", "00501"], rows)
+    return pd.DataFrame({"account": 1234567890123456000 + np.arange(rows), "postcode": codes, "x": x, "label": x**3})
+
+
+@pytest.mark.parametrize("form", ["csv", "parquet"])
+def test_a_bare_name_copies_the_cells_as_they_are(form):
+    table = accounts()
+    getattr(table, f"to_{form}")(data := f"rows.{form}", index=False)
+    renames = "--compute", "id = account", "--compute", "zip = postcode"
+    train(data, *LINEAR, *renames, "--id-cols", "id", "--feature-cols", "x,zip", "--categorical-cols", "zip")
+    lines = [line.split(",") for line in run("predict", "model", data, "--keep-cols", "zip").stdout.splitlines()[1:]]
+    assert [line[:2] for line in lines] == table[["account", "postcode"]].astype(str).to_numpy().tolist()
+    run("export", "model", "--dialect", "duckdb", "--table", "rows", "-o", "score.sql")
+    with duckdb.connect() as database:
+        database.register("rows", table.astype({"postcode": object}))
+        scored = database.sql(Path("score.sql").read_text()).df()
+    assert scored["id"].tolist() == table.account.tolist()
+    assert_allclose(scored.prediction, predictions(data).prediction)
+
+
+@pytest.mark.parametrize("form", ["csv", "parquet"])
+def test_long_ids_are_compared_by_all_their_digits(form):
+    getattr(accounts(), f"to_{form}")(data := f"rows.{form}", index=False)
+    train(data, *LINEAR, "--id-cols", "account", "--feature-cols", "x")
+    assert predictions(data, "--where", "account = 1234567890123456007").account.tolist() == [1234567890123456007]
+    assert "more digits" in refusal("predict", "model", data, "--where", "account > 1234567890123456007")
+
+
+@pytest.mark.parametrize("test", ["x > 0.2", "x >= 0.7", "x = 0.1", "0.1 >= x", "x <> 0.3", "nullif(x, 0.2) IS NULL"])
+def test_single_precision_is_filtered_as_duckdb_does(test):
+    pd.DataFrame({"x": np.arange(10, dtype=np.float32) / 10, "label": range(10)}).to_parquet("rows.parquet")
+    train("rows.parquet", *LINEAR)
+    theirs = duckdb.sql(f"SELECT label FROM 'rows.parquet' WHERE {test}").df()
+    assert predictions("rows.parquet", "--where", test, "--keep-cols", "label").label.tolist() == theirs.label.tolist()
+
+
+def test_a_number_in_quotes_fills_numbers_and_matches_a_decimal_comma():
+    data = write("rows.csv", "x;label\n1,5;1\n1,0;2\nNA;4\n2,25;3\n")
+    train(data, *LINEAR, "--compute", "x = coalesce(x, '0')")
+    assert result("inspect", "model")["features"] == 1
+    train(data, *LINEAR, "--overwrite")
+    assert predictions(data, "--where", "x IN ('1', '1.5')", "--keep-cols", "label").label.tolist() == [1, 2]
+
+
+def test_a_champion_of_another_label_is_pointed_out():
+    train(data := write_table(accounts()), *LINEAR, "--feature-cols", "x")
+    challenge = "train", data, "-o", "new", "--overwrite", *LINEAR, "--feature-cols", "x", "--validation", data
+    assert "label" not in run(*challenge, "--champion", "model").stderr
+    assert "'label' alike" in run(*challenge, "--champion", "model", "--compute", "label = ln(label + 2)").stderr
+
+
+def test_a_stream_refuses_another_definition_of_its_column():
+    stream = "stream", write_table(accounts()), "-o", "model", *LINEAR, "--feature-cols", "x", "--compute"
+    run(*stream, "x = x * 10")
+    assert "'x' otherwise" in refusal(*stream, "x = x * 100", code=2)
+
+
+def test_a_classifiers_expressions_neither_see_its_class_numbers_nor_lose_a_class():
+    y = pd.Series(np.repeat([1, 2, 3], 20), name="grade")
+    with pytest.raises(mlsgd.UsageError, match="'grade'"):
+        Classifier(where="Grade <> 1").fit(accounts()[["x"]], y)
+    with pytest.raises(mlsgd.DataError, match="without rows"):
+        Classifier(where="x > -0.2", reg_param=0.1).fit(accounts()[["x"]], y)
+    with pytest.raises(mlsgd.UsageError, match="SQL"):
+        mlsgd.train(accounts(), where=y > 1)

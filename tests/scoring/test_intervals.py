@@ -95,3 +95,9 @@ def test_the_ends_never_cross_or_go_below_zero(pairs, copies, is_relative, level
     assert (lower >= 0).all()
     assert (lower <= upper).all()
     assert np.isfinite(upper).all()
+
+
+def test_a_few_heavy_rows_are_too_few_for_a_high_level():
+    table = rows_for("linear", 2000, 0).assign(w=np.where(np.arange(2000) < 10, 1e4, 1))
+    train(data := write_table(table), *LINEAR, "--weight-col", "w", "--validation", data)
+    assert "worth 10 rows" in run("predict", "model", data, "--interval", 0.95).stderr

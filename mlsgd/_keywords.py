@@ -12,5 +12,6 @@ TuneKeywords = _Unlisted
 PredictKeywords = _Unlisted
 EvaluateKeywords = _Unlisted
 DriftKeywords = _Unlisted
+EffectsKeywords = _Unlisted
 ExportKeywords = _Unlisted
 EstimatorKeywords = _Unlisted

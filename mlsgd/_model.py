@@ -11,10 +11,11 @@ import pyarrow as pa
 
 from mlsgd._call import call
 from mlsgd._data import Data, Location, is_pandas
-from mlsgd._keywords import DriftKeywords, EvaluateKeywords, ExportKeywords, PredictKeywords
+from mlsgd._keywords import DriftKeywords, EffectsKeywords, EvaluateKeywords, ExportKeywords, PredictKeywords
 from mlsgd._settings import checked, showing_keywords
 from mlsgd_cli import model as core
 from mlsgd_cli.core import counted, listing, location, shown
+from mlsgd_cli.io.writers import TableWriter
 from mlsgd_cli.metrics.gates import failures
 from mlsgd_cli.report.coefficients import inference_table, largest_coefficients, listed_columns
 from mlsgd_cli.report.fields import drift_fields, evaluation_fields, inspected_fields, model_fields
@@ -26,6 +27,7 @@ from mlsgd_cli.settings.scoring import ScoreOptions
 from mlsgd_cli.settings.values import InMemory
 from mlsgd_cli.store.folder import model_files, read_model
 from mlsgd_cli.workflows.drift import run_drift
+from mlsgd_cli.workflows.effects import run_effects
 from mlsgd_cli.workflows.evaluate import run_evaluate
 from mlsgd_cli.workflows.export import as_pipeline, as_sql
 from mlsgd_cli.workflows.predict import predictions
@@ -83,6 +85,16 @@ class Model:
         with call() as user, checked("drift", data, keywords, self._model) as settings:
             result = run_drift(settings, user)
             return user.result(drift_fields(result), failures(result.verdicts))
+
+    @showing_keywords(settings_for("effects"))
+    def effects(self, data: Data | None = None, **keywords: Unpack[EffectsKeywords]) -> pd.DataFrame:
+        """Return the table of `mlsgd effects`. Any information values are in its `attrs["informationValue"]`."""
+        with call() as user, checked("effects", data, keywords, self._model) as settings:
+            table = run_effects(settings, user)
+        frame = TableWriter("parquet", settings.value("escape_formulas")).render(table.as_arrow()).body.to_pandas()
+        if table.information_values is not None:
+            frame.attrs["informationValue"] = table.information_values
+        return frame
 
     @property
     def settings(self) -> dict[str, Any]:

@@ -58,4 +58,4 @@ def checked(command: str, data: object, keywords: Mapping[str, Any], model: Mode
                 value = folder
             explicit[setting.field] = setting.read(value)
         settings = Settings.of(command, explicit, in_python=True, model=model)
-        yield settings if command == "export" else replace(settings, data=sources(data))
+        yield settings if data is None and command in ("effects", "export") else replace(settings, data=sources(data))

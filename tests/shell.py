@@ -2,12 +2,13 @@
 
 import json
 import os
+import pty
 import re
 import socket
 import subprocess
 import sys
 import tempfile
-from contextlib import ExitStack, chdir
+from contextlib import ExitStack, chdir, suppress
 
 from support import run_on_channels
 
@@ -65,3 +66,17 @@ def _serve_one_command(connection):
         code = run_on_channels(arguments, *channels)
     connection.send(bytes([code]))
     return True
+
+
+def on_a_terminal(commands):
+    """All that the commands print on a terminal without colours."""
+    screen, device = pty.openpty()
+    settings = os.environ | {"TERM": "dumb", "COLUMNS": "120"}
+    with subprocess.Popen(["bash", "-euc", commands], stdout=device, stderr=device, env=settings) as shell:
+        os.close(device)
+        printed = b""
+        with os.fdopen(screen, "rb", buffering=0) as output, suppress(OSError):  # Linux ends a terminal with an error.
+            while more := output.read(4096):
+                printed += more
+    assert shell.returncode == 0, printed.decode()
+    return printed.decode()

@@ -108,6 +108,28 @@ def drift(settings: Settings, user: Terminal) -> None:
     fail_gates(failures(result.verdicts))
 
 
+@command(_MODEL, click.Argument(["data"], nargs=-1))
+def effects(settings: Settings, user: Terminal) -> None:
+    """Write the model as a table that a person can read and a spreadsheet can score.
+
+    With DATA, each row also gets the rows that fall there, and their mean label and score.
+
+    \b
+    Example:
+      mlsgd effects model
+      mlsgd effects model loans.csv --points 600,50,20 -o scorecard.csv
+    """
+    from mlsgd_cli.cli.table_view import table_sections
+    from mlsgd_cli.report.fields import effects_fields
+    from mlsgd_cli.workflows.effects import run_effects
+
+    path = settings.group(OutputOptions).output
+    is_drawn = path is None and sys.stdout.isatty() and not settings.value("output_format")
+    path = None if path == Path("-") else path
+    table = run_effects(settings.updated(output=path), user, None if is_drawn or user.as_json else scores_sink)
+    user.result(lambda: effects_fields(table, path), lambda: table_sections(table) if is_drawn else [])
+
+
 @command(_MODEL)
 def inspect(settings: Settings, user: Terminal) -> None:
     """Show a model's settings, convergence and largest coefficients.

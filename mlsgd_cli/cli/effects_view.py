@@ -4,9 +4,11 @@ import numpy as np
 
 from mlsgd_cli.cli.terminal import Section, Sketch
 from mlsgd_cli.data import Floats
+from mlsgd_cli.effects.cross import CrossEffect
+from mlsgd_cli.effects.listing import effects_of
 from mlsgd_cli.model import Model
-from mlsgd_cli.report.cross_maps import largest_crosses, title_of
-from mlsgd_cli.report.effects import Bars, Line, column_effects, shown_point
+from mlsgd_cli.report.cross_maps import title_of
+from mlsgd_cli.report.effects import Bars, Line, column_shapes, shown_point
 
 _MOST_COLUMNS, _MOST_CROSSES = 12, 6
 _WIDTH = 20
@@ -16,14 +18,13 @@ _BLOCKS = " ▁▂▃▄▅▆▇█"
 
 def effect_sections(model: Model) -> list[Section]:
     """The spread is the standard deviation of an effect over the training rows."""
-    effects = column_effects(model, _MOST_COLUMNS)
+    found = effects_of(model)
+    effects = column_shapes(found, _MOST_COLUMNS)
     columns = [
         (own.title, _rounded(own.spread), *(_of_line(own) if isinstance(own, Line) else _of_bars(own)))
         for own in effects
     ]
-    crosses = [
-        (title_of(model.design.terms[number]), _rounded(spreads.max())) for number, spreads in largest_crosses(model)
-    ]
+    crosses = [(title_of(own.cross), _rounded(own.spreads.max())) for own in found if isinstance(own, CrossEffect)]
     if len(crosses) > _MOST_CROSSES:
         crosses[_MOST_CROSSES:] = [
             (f"and {len(crosses) - _MOST_CROSSES} more, each at most", crosses[_MOST_CROSSES][1])
@@ -43,7 +44,7 @@ def _of_line(line: Line) -> tuple[str, Sketch, str]:
     bounds = np.linspace(places[0], places[-1], _WIDTH + 1)
     heights = np.interp(np.linspace(places[0], places[-1], _WIDTH), places, effects)
     counts = np.zeros(_WIDTH)
-    if rows.range and rows.edges:
+    if rows and rows.range and rows.edges:
         edges = [min(places[0], rows.edges[0]), *rows.edges, max(places[-1], rows.edges[-1])]
         counts = np.diff(np.interp(bounds[1:], edges, np.cumsum([0, *rows.counts[:-1]])), prepend=0)
     return shown_point(line.grid[0]), _sketch(heights, counts), shown_point(line.grid[-1])

@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 import click
 
 from mlsgd_cli import __version__
-from mlsgd_cli.cli.commands import drift, evaluate, export, inspect, predict, stream, train, tune
+from mlsgd_cli.cli.commands import drift, effects, evaluate, export, inspect, predict, stream, train, tune
 from mlsgd_cli.cli.process import configure_process
 from mlsgd_cli.cli.signals import Signalled, raise_on_signals
 from mlsgd_cli.core import GateFailedError, MlsgdError, ResourceError, as_flags, json_failure, printable
@@ -35,7 +35,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[train, predict, evaluate, drift, inspect, export, tune, stream],
+    commands=[train, predict, evaluate, drift, effects, inspect, export, tune, stream],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(__version__, prog_name="mlsgd")

@@ -51,7 +51,8 @@ def _inference_sections(model: Model, inference: Inference, most: int | None) ->
     header, rows = inference_table(model, inference)
     summary = [(name, value) for name, value in inference_summary(inference).items() if value is not None]
     cells = [["" if cell is None else cell for cell in row] for row in rows[:most]]
-    return [Section("Inference", summary), Section("Standard errors", cells, header, digits=4)]
+    tests = Section("Tests of terms", inference.tests, ("term", "chiSquare", "degreesOfFreedom", "pValue"), digits=4)
+    return [Section("Inference", summary), *non_empty(tests), Section("Standard errors", cells, header, digits=4)]
 
 
 def _coefficient_sections(model: Model, top: int) -> list[Section]:

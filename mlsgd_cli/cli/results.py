@@ -68,6 +68,7 @@ def evaluation_sections(result: Evaluation) -> list[Section]:
     return non_empty(
         _metrics_section({"weighted" if result.weighted else "value": result.assessment}),
         _confusion_section(result.assessment),
+        Section("Commonest mistakes", result.confusions, ("actual", "predicted", "rows")),
         Section("Segments", segments, ("column", "value", "rows", *metrics)),
         Section("Deciles", deciles if result.shows_deciles else [], ("decile", "rows", "predicted", "actual", "lift")),
         _champion_section(result.comparison),

@@ -100,7 +100,7 @@ def print_sections(sections: Sequence[Section]) -> None:
 
     console = Console(highlight=False)
     for number, section in enumerate(sections):
-        console.print(Text(f"\n{section.title}" if number else section.title, style="bold"))
+        console.print(Text("\n" * bool(number) + printable(section.title), style="bold"))
         console.print(rich_table(section))
 
 
@@ -115,6 +115,7 @@ class Bar(NamedTuple):
     """A cell that a terminal draws as a bar, and a pipe leaves out."""
 
     share: float  # From -1 to 1.
+    width: int = 20
 
 
 class Sketch(NamedTuple):
@@ -130,7 +131,7 @@ def rich_table(section: Section) -> "Table":
 
     def drawn(cell: object) -> Text:
         if isinstance(cell, Bar):
-            return Text("█" * round(20 * abs(cell.share)) or "▏", style="cyan" if cell.share > 0 else "magenta")
+            return Text("█" * round(cell.width * abs(cell.share)) or "▏", style="cyan" if cell.share > 0 else "magenta")
         if isinstance(cell, Sketch):
             return Text.assemble((cell.effect, "cyan"), "\n", (cell.rows, "dim"))
         return Text(shown(cell, section.digits), style={"FAILED": "bold red", "passed": "green"}.get(str(cell), ""))

@@ -7,14 +7,19 @@ from mlsgd_cli.core import Reporter, flag, matching_names
 from mlsgd_cli.io.formats.registry import FORMATS
 from mlsgd_cli.model import Model
 from mlsgd_cli.runtime import columns_read
-from mlsgd_cli.settings.commands import COLUMNS, TERMS, settings_for
+from mlsgd_cli.settings.commands import COLUMNS, COMMANDS, TERMS, settings_for
 from mlsgd_cli.settings.reading import RowOptions
 from mlsgd_cli.settings.run import Settings
 from mlsgd_cli.terms import Levels, Surface, Text
 
 IdleFlags: TypeAlias = Iterator[tuple[str, str]]  # Flags' names with spaces between, and why they are idle.
 _FITTING = ("train", "tune", "stream")
-_FOR_NAMELESS_MODELS = {"predict": "label-col drop-cols", "evaluate": "drop-cols", "drift": "label-col"}
+_FOR_NAMELESS_MODELS = {
+    "predict": "label-col drop-cols",
+    "evaluate": "drop-cols",
+    "drift": "label-col",
+    "effects": "drop-cols",
+}
 _CHANGEABLE_IN_A_STREAM = ("label-col", "weight-col", "offset-col", "exposure-col", "id-cols", "positive-label")
 
 
@@ -34,7 +39,7 @@ def warn_of_idle_flags(
         if settings.command == "stream":
             idle += _in_a_stream(settings, model, reads_pipe=reads_pipe, resumes=resumes)
         idle += _in_fitting(settings) if settings.command in _FITTING else _in_scoring(settings, model)
-        if settings.command not in _FITTING:
+        if settings.command not in _FITTING and settings.data:
             idle += _unused_columns(settings, model, reporter.formats)
         if not (settings.value("champion") or settings.value("auto")):  # Those read the rows with other terms too.
             idle += _by_terms(settings, model)
@@ -47,6 +52,13 @@ def warn_of_idle_flags(
 def _by_output(settings: Settings) -> IdleFlags:
     if not any(map(settings.value, ("output", "report", "curves"))):
         yield "overwrite", "no file is written"
+    if not settings.value("reasons"):
+        yield "reasons-by", f"there are no {flag('reasons')}"
+    if settings.command == "effects" and not settings.data:
+        sections = (own for title, own in COMMANDS["effects"].items() if title != "Output")
+        yield " ".join(setting.name for own in sections for setting in own), "no DATA is read"
+    if settings.command == "effects" and settings.value("json") and not settings.value("output"):
+        yield "output-format escape-formulas", "the table is in the JSON"
     if settings.command == "export" and not settings.value("dialect"):
         yield "keep-cols no-ids raw", "a pipeline keeps every column of its table, and adds Spark's own"
     if settings.command == "inspect" and (settings.value("json") or settings.value("as_config")):
@@ -130,7 +142,7 @@ def _unused_columns(settings: Settings, model: Model, formats: Collection[str]) 
         *model.design.columns,
         *model.input_columns,
         *model.id_cols,
-        *columns_read(RowOptions(settings.value("where"))),
+        *columns_read(RowOptions((*settings.value("where"), *(settings.value("against_where") or ())))),
     ]
     if settings.command != "predict":
         read += [settings.value("weight_col") or model.weight_col or ""]

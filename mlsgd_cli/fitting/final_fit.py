@@ -193,7 +193,7 @@ def _with_inference(model: Model, data: TrainingSet, trainer: Trainer, reporter:
     optimum = Optimum(
         data.training_blocks, trainer.summary, trainer.scaling, model.family, (weights.coefficients, weights.intercepts)
     )
-    errors, is_separated = optimum.inference(kind, weights.columns)
+    errors, is_separated = optimum.inference(kind, weights.columns, model.design)
     positions = weights.columns[is_separated[:-1]]
     intercept = ["(intercept)"] if is_separated[-1] else []
     if separated := model.design.names(positions.tolist()) + intercept:

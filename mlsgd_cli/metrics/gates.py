@@ -35,7 +35,8 @@ class Verdict:
 
     def fields(self) -> dict[str, Any]:
         place = {"worst": self.place} if self.place else {}
-        return {**vars(self.gate), "value": self.value, "passed": self.passed, **place}
+        gate = {key: value for key, value in vars(self.gate).items() if value is not None}
+        return {**gate, "value": self.value, "passed": self.passed, **place}
 
     def __str__(self) -> str:
         if self.is_waived:

@@ -1,12 +1,24 @@
 """The standard errors of a fit, with its dispersion, deviances and AIC."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Uncertainty(NamedTuple):
     error: float
     p_value: float
+
+
+class TermTest(NamedTuple):
+    """The Wald test that all of a term's coefficients are 0. It is undefined if none of them has an error."""
+
+    term: str
+    chi_square: float | None
+    freedom: int
+    p_value: float | None
+
+    def fields(self) -> dict[str, Any]:
+        return dict(zip(("term", "chiSquare", "degreesOfFreedom", "pValue"), self, strict=True))
 
 
 @dataclass(frozen=True)
@@ -23,3 +35,4 @@ class Inference:
     references: tuple[str, ...] = ()  # These three hold the names of features.
     aliased: tuple[str, ...] = ()
     separated: tuple[str, ...] = ()
+    tests: tuple[TermTest, ...] = ()  # Format version 2 saved none.

@@ -132,7 +132,7 @@ def _range(ordered: Floats) -> Range:
     return Range(lowest, highest, min(width, sys.float_info.max))
 
 
-def stability_index(before: Ints, now: Ints) -> float:
+def stability_index(before: Ints | Floats, now: Ints | Floats) -> float:
     """The PSI of two counts of the same bins. An empty bin holds half a row, or the other side's share if less."""
     old, new = before / before.sum(), now / now.sum()
     old, new = (

@@ -1,5 +1,6 @@
 """Counting new rows into the bins of a model's profile."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,7 +12,8 @@ from mlsgd_cli.columns.census import Census, Finding
 from mlsgd_cli.columns.levels import Coded
 from mlsgd_cli.columns.matching import Leniency, Vocabulary
 from mlsgd_cli.columns.numerals import as_digits, read_numbers
-from mlsgd_cli.data import Batch, Bools, Floats, Ints
+from mlsgd_cli.core import folded
+from mlsgd_cli.data import Batch, Bools, Floats, Ints, Schema
 from mlsgd_cli.matrix import Matrix, positions_in
 from mlsgd_cli.metrics.profile import Aspect, Distribution
 from mlsgd_cli.model import Model
@@ -57,14 +59,10 @@ class BinCounter:
         of_all = self._counted(places, {name: kept[name] for name in self.by})
         of_weighted = None
         if self.weight_col:
-            weights = kept[self.weight_col]
-            has_weight = (read_numbers(as_digits(weights.trimmed), batch.style).values != 0)[weights.codes]
+            has_weight = have_weight(kept[self.weight_col], batch)
             by = {name: Coded(kept[name].values, kept[name].codes[has_weight]) for name in self.by}
             of_weighted = self._counted(places[:, has_weight], by) if has_weight.any() else None
-        census = Census()
-        counts = cells.census.counts
-        census.counts.update({key: counts[key] for key in counts if not key[1] or key[0] is Finding.UNDEFINED})
-        return of_all, of_weighted, census
+        return of_all, of_weighted, row_notes(cells.census)
 
     def _counted(self, places: Ints, by: dict[str, Coded]) -> Counts:
         def counted_in(rows: Ints | slice) -> Ints:
@@ -97,6 +95,24 @@ class BinCounter:
             coded, key = frame.coded(column.name), hash_keys(self.reader.design)[column.name]
             return np.asarray((coded.is_filled & column.seen.lacks(key.hashes(coded)))[coded.codes])
         return False
+
+
+def usable_weight(model: Model, dropped: Sequence[str], schemas: Sequence[Schema]) -> str | None:
+    """Return the model's column of weights, if the files have it and it has not been dropped."""
+    name = model.weight_col
+    if name is None or folded(name) in map(folded, dropped):
+        return None
+    return name if all(schema.find(name) is not None for schema in schemas) else None
+
+
+def have_weight(weights: Coded, batch: Batch) -> Bools:
+    return np.asarray((read_numbers(as_digits(weights.trimmed), batch.style).values != 0)[weights.codes])
+
+
+def row_notes(census: Census) -> Census:
+    """Keep what was found of whole rows and of formulas. Gaps and unseen levels are what drift itself reports."""
+    counts = census.counts
+    return Census(Counter({key: counts[key] for key in counts if not key[1] or key[0] is Finding.UNDEFINED}))
 
 
 def _bins(column: Distribution, values: Observed) -> Ints:

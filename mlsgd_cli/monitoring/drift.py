@@ -7,10 +7,11 @@ import numpy as np
 
 from mlsgd_cli.core import InputError, Reporter, counted, flag, folded, matching_names, quoted
 from mlsgd_cli.data import Ints, Schema
-from mlsgd_cli.metrics.gates import Metrics, Verdict, worst_verdict
+from mlsgd_cli.metrics.gates import Metrics, Verdict
 from mlsgd_cli.metrics.profile import Distribution, Profile, stability_index
 from mlsgd_cli.model import Model
-from mlsgd_cli.monitoring.bin_counts import BinCounter
+from mlsgd_cli.monitoring.bin_counts import BinCounter, usable_weight
+from mlsgd_cli.monitoring.limits import MEASURES, check_columns, judge_drift
 from mlsgd_cli.runtime import Runtime
 from mlsgd_cli.scoring.reader import ExtraColumns, ModelReader, open_for
 from mlsgd_cli.scoring.segments import Segment, segment_columns
@@ -18,7 +19,6 @@ from mlsgd_cli.settings.columns import ColumnOptions
 from mlsgd_cli.settings.deciding import Gate, GateOptions
 from mlsgd_cli.settings.run import Settings
 
-MEASURES = ("psi", "missingShare", "unseenShare", "outOfRangeShare")
 _NOTABLE_CHANCE = 0.05
 
 
@@ -35,25 +35,27 @@ class Shifts(NamedTuple):
     columns: list[Shift]  # Worst first.
     score: Shift
 
-    def places(self, within: str = "") -> list[tuple[str, Metrics]]:
-        """List the metrics of each column and of the score, under the names that a failed gate gives them."""
-        named = [(repr(shift.before.name), shift.metrics) for shift in self.columns]
-        return [(name + within, metrics) for name, metrics in [*named, ("the score", self.score.metrics)]]
+    def places(self, within: str = "") -> list[tuple[str | None, str, Metrics]]:
+        """List each column and the score, with the name that a failed gate gives it and its metrics."""
+        columns = [(shift.before.name, repr(shift.before.name) + within, shift.metrics) for shift in self.columns]
+        return [*columns, (None, f"the score{within}", self.score.metrics)]
 
 
 class Drift(NamedTuple):
     whole: Shifts
     segments: list[tuple[Segment, Shifts]]
     verdicts: list[Verdict]
+    is_against_training: bool
 
 
-def measure_drift(runtime: Runtime, settings: Settings, model: Model, profile: Profile) -> Drift:
-    """Count the rows into the bins of the model's profile, and compare their shares with those in training."""
+def measure_drift(runtime: Runtime, settings: Settings, model: Model, profile: Profile, gates: Sequence[Gate]) -> Drift:
+    """Count the rows into the bins of a profile, and compare their shares with its own."""
     reporter, columns, gating = runtime.reporter, settings.group(ColumnOptions), settings.group(GateOptions)
+    check_columns(gates, [column.name for column in profile.columns])
     source = open_for(runtime, model, settings.data, ExtraColumns(label_col=columns.label_col, kept=gating.by))
     by = segment_columns(gating.by, source.schemas[0])
     watched, dropped = _watched(columns.drop_cols, profile, model, source.schemas[0])
-    weight = model.weight_col if model.weight_col and _can_weigh(model.weight_col, dropped, source.schemas) else None
+    weight = usable_weight(model, dropped, source.schemas)
     kept = tuple(dict.fromkeys([*by, weight] if weight else by))
     extra = ExtraColumns(label_col=columns.label_col, kept=kept, drop_cols=dropped, with_offset=False)
     counter = BinCounter(ModelReader.of(model, source, extra, reporter), watched, by, weight)
@@ -70,8 +72,14 @@ def measure_drift(runtime: Runtime, settings: Settings, model: Model, profile: P
             f"{flag('drop-cols')} with that column keeps them."
         )
     segments = [(segment, _shifts(counter, part, segment.column)) for segment, part in by_segment.in_order()]
-    _warn_of_chance(whole, reporter)
-    return Drift(whole, segments, [_verdict(gate, whole, segments) for gate in gating.gates])
+    is_against_training = profile is model.profile
+    _warn_of_chance(
+        whole, "the model's summary" if is_against_training else f"the summary of {flag('against')}", reporter
+    )
+    in_segments = [place for segment, shifts in segments for place in shifts.places(f" in {segment}")]
+    verdicts = judge_drift([gate for gate in gates if gate.on == "all"], whole.places())
+    verdicts += judge_drift([gate for gate in gates if gate.on == "segments"], in_segments)
+    return Drift(whole, segments, verdicts, is_against_training)
 
 
 def profile_of(model: Model) -> Profile:
@@ -81,7 +89,10 @@ def profile_of(model: Model) -> Profile:
         return model.profile
     else:
         reason = "the mlsgd that saved it kept none" if model.training else "Spark saves none"
-    raise InputError(f"drift needs a summary of the model's training rows, and {reason}. train and tune save one.")
+    raise InputError(
+        f"drift needs a summary of the model's training rows, and {reason}. train and tune save one, and "
+        f"{flag('against')} compares with other rows."
+    )
 
 
 def _watched(
@@ -107,24 +118,14 @@ def _watched(
     return (*columns, profile.score), tuple(in_file)
 
 
-def _can_weigh(column: str, dropped: Sequence[str], schemas: Sequence[Schema]) -> bool:
-    return folded(column) not in map(folded, dropped) and all(schema.find(column) is not None for schema in schemas)
-
-
-def _verdict(gate: Gate, whole: Shifts, segments: Sequence[tuple[Segment, Shifts]]) -> Verdict:
-    if gate.on != "segments":
-        return worst_verdict(gate, whole.places())
-    return worst_verdict(gate, [place for segment, shifts in segments for place in shifts.places(f" in {segment}")])
-
-
-def _warn_of_chance(shifts: Shifts, reporter: Reporter) -> None:
+def _warn_of_chance(shifts: Shifts, reference: str, reporter: Reporter) -> None:
     # Between two samples of one population, PSI is near a chi-squared variable times the sum of 1 / rows.
     before = max((shift.before for shift in [*shifts.columns, shifts.score]), key=lambda d: np.count_nonzero(d.counts))
     trained = sum(before.counts)
     chance = (np.count_nonzero(before.counts) - 1) * (1 / shifts.rows + 1 / trained)
     if chance > _NOTABLE_CHANCE:
         reporter.warn(
-            f"With {counted(shifts.rows, 'row')} here and {trained:,} in the model's summary, chance alone gives a PSI "
+            f"With {counted(shifts.rows, 'row')} here and {trained:,} in {reference}, chance alone gives a PSI "
             f"of about {chance:.2f}."
         )
 

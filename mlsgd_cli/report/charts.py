@@ -163,7 +163,7 @@ def residual_charts(sample: Floats) -> list[Chart]:
 def effect_chart(line: Line, least_reach: float) -> Chart:
     """Draw each class's effect along a grid of numbers or times, over a histogram of the training rows."""
     canvas, grid, rows, note = _Canvas("", "effect on the margin"), line.grid, line.rows, line.note
-    if rows.range and len(grid) > 1:
+    if rows and rows.range and len(grid) > 1:
         edges = np.array([min(grid[0], rows.edges[0]), *rows.edges, max(grid[-1], rows.edges[-1])])
         heights = np.array(rows.counts[:-1]) / np.maximum(np.diff(edges), (edges[-1] - edges[0]) / 50)
         behind = canvas.axes.get_xaxis_transform()

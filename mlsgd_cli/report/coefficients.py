@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mlsgd_cli.data import Floats, Ints
+from mlsgd_cli.effects.listing import effects_of
 from mlsgd_cli.families.links import Link
 from mlsgd_cli.metrics.inference import Inference, Uncertainty
 from mlsgd_cli.model import Model
@@ -62,27 +63,15 @@ def grouped_by_term(model: Model, ranked: list[Coefficient]) -> list[Coefficient
     return [c for _, c in sorted(zip(owners, ranked, strict=True), key=lambda pair: (ranks[pair[0]], pair[1].place))]
 
 
-def term_spreads(model: Model) -> Floats:
-    """Estimate how far each term moves the margin, as a standard deviation over the training rows. Terms x classes."""
-    weights, design = model.weights, model.design
-    bounds = np.searchsorted(weights.columns, design.starts)
-    standardised = weights.standardised
-    variances = []
-    for term, span in zip(design.terms, map(slice, bounds, bounds[1:]), strict=True):
-        values = weights.coefficients[:, span]
-        if weights.means is not None and term.is_one_hot:
-            variances.append(np.maximum(values**2 @ weights.means[span] - (values @ weights.means[span]) ** 2, 0))
-        else:
-            variances.append((standardised[:, span] ** 2).sum(axis=1))
-    return np.asarray(np.sqrt(variances))
-
-
 def term_rows(model: Model, count: int) -> list[tuple[str, int, int, float]]:
-    """List the terms with the largest effects: each one's spelling, features, non-zero coefficients and spread."""
-    design, weights, spreads = model.design, model.weights, term_spreads(model).max(axis=1)
-    nonzero = np.bincount(design.owners(weights.columns), (weights.coefficients != 0).sum(axis=0), len(spreads))
-    order = np.argsort(-spreads, kind="stable")[:count].tolist()
-    return [(design.terms[k].spelling, design.terms[k].size, int(nonzero[k]), float(spreads[k])) for k in order]
+    """List the terms in the order of their effects: each one's spelling, features, non-zeros and effect's spread."""
+    design, weights = model.design, model.weights
+    nonzero = np.bincount(design.owners(weights.columns), (weights.coefficients != 0).sum(axis=0), len(design.terms))
+    return [
+        (term.spelling, term.size, int(nonzero[number]), float(effect.spreads.max()))
+        for effect in effects_of(model)[:count]
+        for number, term in zip(effect.numbers, effect.terms, strict=True)
+    ][:count]
 
 
 def inference_table(model: Model, inference: Inference) -> tuple[list[str], list[list[str | float | None]]]:

@@ -1,15 +1,16 @@
 """What each cross adds to its columns' own effects, as maps in the data's own units."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from mlsgd_cli.data import Floats
+from mlsgd_cli.effects.cross import CrossEffect
+from mlsgd_cli.effects.effect import Effect, coefficients_of, means_of
 from mlsgd_cli.model import Model
-from mlsgd_cli.report.coefficients import term_spreads
-from mlsgd_cli.report.effects import MOST_SLOTS, class_note, distribution_of, frame_of, grid_along, of_term, slot_label
-from mlsgd_cli.terms import Cross, Curve, Levels, Spline, Term, Text
+from mlsgd_cli.report.effects import MOST_SLOTS, class_note, distribution_of, frame_along, grid_along
+from mlsgd_cli.terms import Curve, Levels, Spline, Term, Text
 
 _POINTS = 72
 _LEAST_ROWS = 1.5  # Near a point of a map, for it to be drawn.
@@ -32,13 +33,6 @@ class CrossMap(NamedTuple):
     note: str
 
 
-def largest_crosses(model: Model) -> list[tuple[int, Floats]]:
-    """List each cross's number among the terms and its spread for each class, with the largest first."""
-    spreads = term_spreads(model)
-    found = [(number, spreads[number]) for number, term in enumerate(model.design.terms) if isinstance(term, Cross)]
-    return sorted(found, key=lambda pair: -float(pair[1].max()))
-
-
 def title_of(term: Term) -> str:
     """Name a term by its columns, or by its parts of dates."""
     if len(term.parts) > 1:
@@ -46,21 +40,24 @@ def title_of(term: Term) -> str:
     return term.columns[0] if isinstance(term, Curve | Levels) else term.spelling
 
 
-def cross_maps(model: Model, most: int) -> list[CrossMap]:
-    """A cross of three is shown at two values of its coarsest part."""
-    if model.weights.means is None or model.profile is None:
-        return []
-    return [
-        found
-        for number, spreads in largest_crosses(model)[:most]
-        for found in _maps(model, number, int(spreads.argmax()))
-    ]
+def slot_label(term: Term, slot: int) -> str:
+    name = term.name(slot)
+    for subject in term.spelling, term.columns[0]:
+        for mark in "=", " at ", " in ", " has the letters ", " has ", " ":
+            if name.startswith(subject + mark):
+                return name.removeprefix(subject + mark)
+    return name
 
 
-def _maps(model: Model, number: int, row: int) -> Iterator[CrossMap]:
-    cross = model.design.terms[number]
-    assert isinstance(cross, Cross)
-    coefficients, means = of_term(model, number)
+def cross_maps(effects: Sequence[Effect], most: int) -> list[CrossMap]:
+    """Map the first crosses. One of three parts is shown at two values of its coarsest."""
+    crosses = [effect for effect in effects if isinstance(effect, CrossEffect)]
+    return [found for effect in crosses[:most] for found in _maps(effect)]
+
+
+def _maps(effect: CrossEffect) -> Iterator[CrossMap]:
+    model, cross, row = effect.model, effect.cross, effect.most_moved
+    coefficients, means = coefficients_of(model, effect.numbers[0]), means_of(model, effect.numbers[0])
     if len(cross.parts) > 3 or not means.any():
         return
     slots = np.unravel_index(cross.keys, cross.shape)
@@ -84,7 +81,7 @@ def _maps(model: Model, number: int, row: int) -> Iterator[CrossMap]:
             title = title_of(cross) + where
             largest = float(np.abs(effects[is_shown]).max()) or 1.0
             yield CrossMap(
-                title, axes[down], axes[across], np.where(is_shown, effects, np.nan), largest, class_note(model, row)
+                title, axes[down], axes[across], np.where(is_shown, effects, np.nan), largest, class_note(effect)
             )
 
 
@@ -103,10 +100,10 @@ def _slices(part: Term, slots: Any, rows: Floats) -> list[tuple[str, Any]]:
 
 def _axis(model: Model, part: Term, shares: np.ndarray) -> Axis:
     rows = distribution_of(model, part.columns[0])
-    grid = grid_along([part], rows) if rows and isinstance(part, Spline) else None
+    grid = grid_along([part], rows) if isinstance(part, Spline) else None
     if grid is not None and len(grid) > 1 and isinstance(part, Spline) and part.pieces > 2:
         points = grid[0] + (grid[-1] - grid[0]) * np.linspace(0, 1, _POINTS)
-        return Axis(title_of(part), points, [], part.encode(frame_of(part.columns[0], points)).to_dense()[:-1])
+        return Axis(title_of(part), points, [], part.encode(frame_along(part.columns[0], points)).to_dense())
     used = np.flatnonzero(shares)
     if len(used) > MOST_SLOTS and isinstance(part, Levels | Text):
         used = np.sort(np.argsort(-shares, kind="stable")[:MOST_SLOTS])

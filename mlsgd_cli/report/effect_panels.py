@@ -1,14 +1,15 @@
 """The panels of a report's effects: a chart or bars for each column, and a map for each cross."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 
-from mlsgd_cli.model import Model
+from mlsgd_cli.effects.effect import Effect
 from mlsgd_cli.report import charts
 from mlsgd_cli.report.cross_maps import CrossMap, cross_maps
-from mlsgd_cli.report.effects import Bars, Line, column_effects, shown_point
+from mlsgd_cli.report.effects import Bars, Line, column_shapes, shown_point
 
 _MOST_COLUMNS, _MOST_CROSSES = 48, 12
 _SHARED_SCALE = 0.3  # Of the largest curve's reach. No chart spans less, so that a small effect looks small.
@@ -31,14 +32,14 @@ class Shaded:
     ticks: list[str]  # Of a curve that runs across.
 
 
-def column_panels(model: Model) -> list[Bars | charts.Chart]:
-    effects = column_effects(model, _MOST_COLUMNS)
+def column_panels(found: Sequence[Effect]) -> list[Bars | charts.Chart]:
+    effects = column_shapes(found, _MOST_COLUMNS)
     reach = max((float(np.ptp([*own.effects.values()])) for own in effects if isinstance(own, Line)), default=0.0)
     return [charts.effect_chart(own, _SHARED_SCALE * reach) if isinstance(own, Line) else own for own in effects]
 
 
-def cross_panels(model: Model) -> list[Surface | Shaded]:
-    return [*map(_panel, cross_maps(model, _MOST_CROSSES))]
+def cross_panels(found: Sequence[Effect]) -> list[Surface | Shaded]:
+    return [*map(_panel, cross_maps(found, _MOST_CROSSES))]
 
 
 def _panel(found: CrossMap) -> Surface | Shaded:

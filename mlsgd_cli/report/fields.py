@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 from mlsgd_cli.report.coefficients import listed_columns
 
 if TYPE_CHECKING:
+    from mlsgd_cli.core import Location
+    from mlsgd_cli.effects.table import EffectTable
     from mlsgd_cli.fitting.cross_validation import GridPoint, GridResult
     from mlsgd_cli.fitting.final_fit import TrainResult
     from mlsgd_cli.fitting.out_of_fold import FoldResults
@@ -135,6 +137,7 @@ def _inference_fields(inference: Inference, columns: Sequence[int]) -> dict[str,
         "references": inference.references,
         "aliased": inference.aliased,
         "separated": inference.separated,
+        **({"terms": [test.fields() for test in inference.tests]} if inference.tests else {}),
     }
 
 
@@ -148,6 +151,8 @@ def evaluation_fields(result: Evaluation) -> dict[str, Any]:
             "confusionMatrix": None if assessment.confusion is None else assessment.confusion.tolist(),
             "byLabel": assessment.by_label,
         }
+        if len(result.labels.names) > 2:
+            fields["confusions"] = [confusion._asdict() for confusion in result.confusions]
     segments = [{**by._asdict(), "rows": part.rows, "metrics": part.metrics} for by, part in result.segments]
     return fields | {
         "segments": segments or None,
@@ -155,6 +160,12 @@ def evaluation_fields(result: Evaluation) -> dict[str, Any]:
         "champion": _champion_fields(result.comparison),
         "gates": _gate_fields(result.verdicts),
     }
+
+
+def effects_fields(table: EffectTable, output: Location | None) -> dict[str, Any]:
+    """The table itself is given only if it went to no file."""
+    fields = {"output": str(output)} if output else {"effects": table.as_arrow().to_pylist()}
+    return fields | {"informationValue": table.information_values}
 
 
 def drift_fields(drift: Drift) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from mlsgd_cli.effects.listing import effects_of
 from mlsgd_cli.fitting.final_fit import TrainResult
 from mlsgd_cli.io.atomic import Output
 from mlsgd_cli.report import charts
@@ -47,13 +48,14 @@ def write_training_page(
 @charts.house_style
 def _content(evaluation: Evaluation) -> dict[str, Any]:
     model = evaluation.model
+    effects = effects_of(model) if model else []
     return {
         "evaluation": evaluation,
         "settings": _settings(evaluation),
         "charts": _measured_charts(evaluation),
         "terms": largest_coefficients(model, _MOST_TERMS) if model else (),
-        "effects": column_panels(model) if model else (),
-        "crosses": cross_panels(model) if model else (),
+        "effects": column_panels(effects),
+        "crosses": cross_panels(effects),
         "inference": inference_table(model, model.inference) if model and model.inference else None,
     }
 

@@ -19,6 +19,7 @@ from mlsgd_cli.metrics.comparison import Comparison
 from mlsgd_cli.metrics.directions import INTERVAL_METRICS
 from mlsgd_cli.metrics.gates import Verdict, failures, headline_metrics
 from mlsgd_cli.metrics.intervals import Intervals
+from mlsgd_cli.metrics.mistakes import Confusion, Mistakes
 from mlsgd_cli.metrics.scored import ScoredRows
 from mlsgd_cli.metrics.tally import Tally
 from mlsgd_cli.model import Model
@@ -68,6 +69,7 @@ class Evaluation:
     model: Model | None = None  # None for a table of scores.
     segments: Sequence[tuple[Segment, Assessment]] = ()
     comparison: Comparison | None = None
+    confusions: Sequence[Confusion] = ()
     weighted: bool = False
     verdicts: Sequence[Verdict] = ()
     shows_deciles: bool = False
@@ -114,7 +116,7 @@ def evaluate_model(
     sums = runtime.engine.scan(source.splits(reader.roles), partial(_measure, reader, matched, options))
     if sums is None or not sums[-1].rows:
         raise source.empty_error()
-    (total, by_segment, pairs, loss_sums), census = sums
+    (total, by_segment, pairs, loss_sums, mistakes), census = sums
     reader.announce(census, reporter)
     if model.weight_col and not columns.weight_col:
         reporter.warn(
@@ -132,7 +134,9 @@ def evaluate_model(
     comparison = pairs.compare(ours, theirs) if pairs else None
     if matched and comparison:
         matched.warn_if_favoured(comparison, reporter)
-    return Evaluation(ours, model.labels, threshold, model, segments, comparison)
+    return Evaluation(
+        ours, model.labels, threshold, model, segments, comparison, mistakes.commonest(classes) if mistakes else ()
+    )
 
 
 def _measure(
@@ -146,8 +150,9 @@ def _measure(
     def measure(model: Model, margins: Floats, part: Block) -> tuple[Any, ...]:
         segments = {name: Coded(cells.values, part.beside["by", name]) for name, cells in by.items()}
         pairs = champion.pairs(model, margins, part, None, options.in_detail) if champion else None
-        total, by_segment = options.tallies(scored(model, margins, part), segments)
-        return total, by_segment, pairs, losses_beside_baseline(model, margins, part)
+        rows = scored(model, margins, part)
+        mistakes = Mistakes.of(rows) if model.classes > 2 else None
+        return *options.tallies(rows, segments), pairs, losses_beside_baseline(model, margins, part), mistakes
 
     return sum_over_parts(block, reader.model, measure), census
 

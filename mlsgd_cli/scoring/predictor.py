@@ -24,6 +24,7 @@ from mlsgd_cli.scoring.measuring import intervals_of
 from mlsgd_cli.scoring.reader import ExtraColumns, ModelReader, open_for
 from mlsgd_cli.settings.scoring import ScoreOptions
 from mlsgd_cli.settings.values import Data
+from mlsgd_cli.terms import Frame
 
 if TYPE_CHECKING:
     from mlsgd_cli.scoring.reasons import Explainer
@@ -35,13 +36,13 @@ class Predictor(NamedTuple):
     reader: ModelReader
     writer: TableWriter
     options: ScoreOptions
-    explainer: "Explainer | None"
+    explainers: "Sequence[Explainer]"
     intervals: Intervals | None
 
     def convert(self, batch: Batch) -> tuple[RenderedRows, Census]:
         x, cells = self.reader.read(batch)
         kept = [batch.verbatim[name] for name in self.reader.roles.kept]
-        return self._rendered(kept, x, cells.offset), Census(cells.census.counts)
+        return self._rendered(kept, x, cells.offset, Frame(cells)), Census(cells.census.counts)
 
     def write(self, converted: Iterable[tuple[RenderedRows, Census]], file: BinaryIO) -> Census:
         total = Census()
@@ -62,14 +63,17 @@ class Predictor(NamedTuple):
         x = Matrix.dense(np.empty((0, len(self.reader.model.weights.columns))))
         return self._rendered(kept, x, np.empty(0) if self.reader.roles.offset else None)
 
-    def _rendered(self, kept: list[pa.Array], x: Matrix, offset: Floats | None) -> RenderedRows:
+    def _rendered(
+        self, kept: list[pa.Array], x: Matrix, offset: Floats | None, frame: Frame | None = None
+    ) -> RenderedRows:
         model = self.reader.model
         margins = model.margins(x, offset)
         probabilities = model.family.probabilities(margins)
         decided = model.decide(margins, probabilities) if model.labels else np.zeros(x.rows, np.intp)
         columns = [*zip(self.reader.roles.kept, kept, strict=True), *self._scores(margins, probabilities, decided)]
-        if self.explainer:
-            columns += self.explainer.columns(x, offset, decided if model.multinomial else np.zeros_like(decided))
+        explained = decided if model.multinomial else np.zeros_like(decided)
+        for explainer in self.explainers:
+            columns += explainer.columns(x, offset, explained, frame, self.reader.design)
         names = [name for name, _ in columns]
         if twice := [name for name, count in Counter(names).items() if count > 1]:
             raise SettingError(
@@ -121,11 +125,7 @@ def open_predictor(
     runtime: Runtime, model: Model, data: Sequence[Data | Source], options: ScoreOptions, writer: TableWriter
 ) -> tuple[Input, Predictor]:
     _check_top_k(model, options)
-    intervals, explainer = intervals_of(model, options.interval, runtime.reporter), None
-    if options.reasons or options.contributions:
-        from mlsgd_cli.scoring.reasons import Explainer
-
-        explainer = Explainer.of(model, options)
+    intervals = intervals_of(model, options.interval, runtime.reporter)
     kept = options.kept(model.id_cols)
     extra = ExtraColumns(
         label_col=options.label_col, kept=kept, drop_cols=options.drop_cols, with_offset=not options.no_offset
@@ -133,7 +133,14 @@ def open_predictor(
     needs_a_cell = (model.id_cols and not options.no_ids) or (model.offset and not options.no_offset)
     read = replace(runtime.read, predicts=True, scores_empty_rows=not needs_a_cell)
     source = open_for(replace(runtime, read=read), model, data, extra)
-    predictor = Predictor(ModelReader.of(model, source, extra, runtime.reporter), writer, options, explainer, intervals)
+    explaining = []
+    if options.reasons or options.contributions:
+        from mlsgd_cli.scoring.reasons import explainers
+
+        explaining = explainers(model, options, has_columns=source.schemas[0].format != "libsvm")
+    predictor = Predictor(
+        ModelReader.of(model, source, extra, runtime.reporter), writer, options, explaining, intervals
+    )
     predictor.no_rows()  # Refuses clashing names before any row is read.
     return source, predictor
 

@@ -12,7 +12,7 @@ from mlsgd_cli.columns.levels import Coded
 from mlsgd_cli.columns.matching import Leniency
 from mlsgd_cli.columns.roles import DEFAULT_LABEL, Roles
 from mlsgd_cli.core import Reporter, flag, folded, quoted
-from mlsgd_cli.data import Batch, Dataset, Kind
+from mlsgd_cli.data import Batch, Dataset, Floats, Kind
 from mlsgd_cli.data.formula import ComputedColumns, Reading, columns_of, readings_of
 from mlsgd_cli.diagnostics.ranges import RangeCheck, warn_of_ranges
 from mlsgd_cli.io.sources import Source
@@ -111,9 +111,8 @@ class ModelReader:
     def kept_cells(self, batch: Batch) -> dict[str, Coded]:
         return {name: Coded.of(batch.verbatim[name], batch.style_of(name).null_values) for name in self.roles.kept}
 
-    def block(self, batch: Batch) -> tuple[Block, Census]:
-        """Encode the rows whose label the model knows."""
-        x, cells = self.read(batch)
+    def targets(self, cells: Cells, batch: Batch) -> Floats:
+        """Return each row's label or class number, which is NaN if it has none, and count those that have none."""
         label, labels = self.roles.label, self.model.labels
         assert label is not None
         y = targets(cells, labels)
@@ -122,9 +121,15 @@ class ModelReader:
         if np.isnan(y).any() and (gap := cells.census.faults.get((Finding.GAP, label))):
             raise gap.error()
         cells.census.note(Finding.UNLABELLED, "", np.isnan(y).sum())
+        return y
+
+    def block(self, batch: Batch) -> tuple[Block, Census]:
+        """Encode the rows whose label the model knows."""
+        x, cells = self.read(batch)
+        y = self.targets(cells, batch)
         # As in Spark, a row without weight still gives the curves a threshold.
         block = Block(x, y, cells.weight, offset=cells.offset, beside=cells.beside)
-        is_known = y >= 0 if labels else ~np.isnan(y)
+        is_known = y >= 0 if self.model.labels else ~np.isnan(y)
         return block if is_known.all() else block.take(np.flatnonzero(is_known)), Census(cells.census.counts)
 
     def load(self, runtime: Runtime, source: Input, prefix: str = "") -> tuple[Dataset[Block], int]:

@@ -1,6 +1,6 @@
 """--reasons and --contributions: each column's part of a margin, measured from that of the training mean."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -10,9 +10,14 @@ import pyarrow as pa
 from mlsgd_cli.core import InputError, SettingError, flag
 from mlsgd_cli.core.limits import MAX_CONTRIBUTIONS
 from mlsgd_cli.data import Floats, Ints, Kind
+from mlsgd_cli.effects.column import ColumnEffect
+from mlsgd_cli.effects.effect import Effect
+from mlsgd_cli.effects.listing import effects_of
+from mlsgd_cli.effects.words import WordEffect
 from mlsgd_cli.matrix import Matrix, packed, row_ranges, side_by_side
 from mlsgd_cli.model import Model, Weights
 from mlsgd_cli.settings.scoring import ScoreOptions
+from mlsgd_cli.terms import Design, Frame
 
 _ROUND_OFF = 1e-12  # A filled gap lies at the mean, and must not become a reason by the last bit.
 
@@ -20,38 +25,21 @@ _ROUND_OFF = 1e-12  # A filled gap lies at the mean, and must not become a reaso
 class Explainer(NamedTuple):
     """Splits each margin among its sources: a column, the columns of a cross, or one feature of a vector."""
 
-    options: ScoreOptions
+    reasons: int
+    with_contributions: bool
     weights: Weights  # With any offset as a last feature.
     sources: Ints  # For each of the weights' columns.
-    names: list[str]
+    names: pa.Array
+    stepped: Mapping[int, tuple[Effect, pa.Array]]  # The sources that a row names by its level or bin, and those names.
 
-    @classmethod
-    def of(cls, model: Model, options: ScoreOptions) -> "Explainer":
-        weights = model.weights
-        if weights.means is None:
-            reason = "the mlsgd that saved this model kept none" if model.training else "Spark saves none"
-            raise InputError(
-                f"{flag('reasons')} and {flag('contributions')} need the features' training means, and {reason}."
-            )
-        sources, names, of_vectors = _sources(model)
-        if options.contributions and of_vectors > MAX_CONTRIBUTIONS:
-            raise SettingError(
-                f"{flag('contributions')} would write {of_vectors:,} columns for the features of a vector, and the "
-                f"limit is {MAX_CONTRIBUTIONS:,}. {flag('reasons')} takes any number."
-            )
-        if model.offset and not options.no_offset:
-            coefficients, means = np.append(weights.coefficients, 1.0), np.append(weights.means, weights.mean_offset)
-            weights = replace(weights, coefficients=coefficients[None], means=means)
-            names = list(dict.fromkeys([*names, model.offset.column]))
-            sources = np.append(sources, names.index(model.offset.column))
-        return cls(options, weights, sources, names)
-
-    def columns(self, x: Matrix, offset: Floats | None, explained: Ints) -> Iterator[tuple[str, Any]]:
+    def columns(
+        self, x: Matrix, offset: Floats | None, explained: Ints, frame: Frame | None, design: Design
+    ) -> Iterator[tuple[str, Any]]:
         """Yield the output's columns. `explained` gives each row the class whose margin is split."""
         if offset is not None:
             x = packed(side_by_side([x, Matrix.dense(offset)]))
-        rows, count = x.rows, self.options.reasons
-        width = len(self.names) if self.options.contributions else 0
+        rows, count = x.rows, self.reasons
+        width = len(self.names) if self.with_contributions else 0
         reasons, effects = np.zeros((count, rows), np.intp), np.zeros((count, rows))
         contributions = np.zeros((width + 1, rows))
         for row in np.unique(explained).tolist():
@@ -62,12 +50,25 @@ class Explainer(NamedTuple):
                 contributions[:-1, members] = (sums.to_dense() - at_mean).T
             if count:
                 reasons[:, members], effects[:, members] = _largest(sums, at_mean, count)
-        names = pa.array([*self.names, None], pa.string())
+        names = self._with_steps(reasons, frame, design) if frame else self.names
         for number, (sources, sizes) in enumerate(zip(reasons, effects, strict=True), 1):
-            yield f"reason_{number}", names.take(np.where(sizes > 0, sources, len(self.names)))
+            yield f"reason_{number}", names.take(pa.array(sources, mask=sizes <= 0))
             yield f"reason_{number}_effect", pa.array(sizes, mask=sizes <= 0)
-        if self.options.contributions:
-            yield from zip((f"contribution_{name}" for name in [*self.names, "base"]), contributions, strict=True)
+        if self.with_contributions:
+            titles = (f"contribution_{name}" for name in [*self.names.to_pylist(), "base"])
+            yield from zip(titles, contributions, strict=True)
+
+    def _with_steps(self, reasons: Ints, frame: Frame, design: Design) -> pa.Array:
+        """Add the names of levels and bins to those of the sources, and point `reasons` to them."""
+        names = [self.names]
+        for source in self.stepped.keys() & set(np.unique(reasons).tolist()):
+            effect, own = self.stepped[source]
+            data_rows, table_rows = effect.members(frame, design)
+            by_row = np.full(frame.rows, source)
+            by_row[data_rows] = sum(map(len, names)) + table_rows
+            reasons[:] = np.where(reasons == source, by_row, reasons)
+            names.append(own)
+        return pa.concat_arrays(names)
 
     def _by_source(self, x: Matrix, row: int) -> tuple[Matrix, Floats]:
         """Return each source's part of the margins under one row of coefficients, and of the training mean's."""
@@ -78,12 +79,40 @@ class Explainer(NamedTuple):
         return x.sums_by_group(coefficients, self.sources, count), at_mean.astype(np.float64)
 
 
-def _sources(model: Model) -> tuple[Ints, list[str], int]:
-    """Return each feature's source (-1 for an unused one of a vector), their names, and how many are of vectors."""
+def explainers(model: Model, options: ScoreOptions, *, has_columns: bool) -> list[Explainer]:
+    """Return what writes the reasons and the contributions. Only the reasons can go by feature."""
+    if model.weights.means is None:
+        reason = "the mlsgd that saved this model kept none" if model.training else "Spark saves none"
+        raise InputError(
+            f"{flag('reasons')} and {flag('contributions')} need the features' training means, and {reason}."
+        )
+    if not (options.reasons and options.reasons_by == "feature" and has_columns):
+        found = [_by_column(model, options)]
+    else:
+        found = [_by_feature(model, options.reasons)]
+        found += [_by_column(model, replace(options, reasons=0))] if options.contributions else []
+    return (
+        [_with_offset(own, model.offset.column) for own in found] if model.offset and not options.no_offset else found
+    )
+
+
+def _with_offset(explainer: Explainer, column: str) -> Explainer:
+    weights, names = explainer.weights, explainer.names.to_pylist()
+    names += [] if column in names else [column]
+    assert weights.means is not None
+    coefficients, means = np.append(weights.coefficients, 1.0), np.append(weights.means, weights.mean_offset)
+    return explainer._replace(
+        weights=replace(weights, coefficients=coefficients[None], means=means),
+        sources=np.append(explainer.sources, names.index(column)),
+        names=pa.array(names, pa.string()),
+    )
+
+
+def _by_column(model: Model, options: ScoreOptions) -> Explainer:
     design, weights = model.design, model.weights
     numbers: dict[str, int] = {}
     of_vectors = 0
-    sources = np.full(len(weights.columns), -1)
+    sources = np.full(len(weights.columns), -1)  # It stays -1 for an unused feature of a vector.
     bounds = np.searchsorted(weights.columns, design.starts)
     for term, start, end in zip(design.terms, bounds, bounds[1:], strict=False):
         if term.inputs[0].kind is Kind.VECTOR:
@@ -93,7 +122,34 @@ def _sources(model: Model) -> tuple[Ints, list[str], int]:
             of_vectors += len(used)
         else:
             sources[start:end] = numbers.setdefault(":".join(term.columns), len(numbers))
-    return sources, list(numbers), of_vectors
+    if options.contributions and of_vectors > MAX_CONTRIBUTIONS:
+        raise SettingError(
+            f"{flag('contributions')} would write {of_vectors:,} columns for the features of a vector, and the "
+            f"limit is {MAX_CONTRIBUTIONS:,}. {flag('reasons')} takes any number."
+        )
+    return Explainer(options.reasons, options.contributions, weights, sources, pa.array(numbers, pa.string()), {})
+
+
+def _by_feature(model: Model, reasons: int) -> Explainer:
+    """Make a source of each effect of the table, of each word, and of each feature of a vector."""
+    design, weights = model.design, model.weights
+    assert weights.means is not None
+    owners, means = design.owners(weights.columns), weights.means.copy()
+    sources, names, stepped = np.full(len(owners), -1), list[str](), {}
+    for effect in effects_of(model):
+        own = np.flatnonzero(np.isin(owners, effect.numbers))
+        if isinstance(effect, WordEffect):
+            means[own] = 0  # Or a word that the text lacks could be a reason.
+            own_names = effect.feature_names().take(weights.columns[own] - design.starts[effect.numbers[0]]).to_pylist()
+        elif effect.terms[0].inputs[0].kind is Kind.VECTOR:
+            own_names = design.names(weights.columns[own].tolist())
+        else:
+            own_names = [effect.column]
+            if isinstance(effect, ColumnEffect) or effect.is_steps:
+                stepped[len(names)] = effect, effect.feature_names()
+        sources[own] = len(names) + np.arange(len(own_names))
+        names += own_names
+    return Explainer(reasons, False, replace(weights, means=means), sources, pa.array(names, pa.string()), stepped)
 
 
 def _largest(sums: Matrix, at_mean: Floats, count: int) -> tuple[Ints, Floats]:

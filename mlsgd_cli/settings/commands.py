@@ -11,7 +11,14 @@ from mlsgd_cli.settings.jobs import StreamJob, StreamScoring, TrainJob
 from mlsgd_cli.settings.output import CommonOptions, OutputOptions
 from mlsgd_cli.settings.reading import ReadOptions, RowOptions
 from mlsgd_cli.settings.running import EngineOptions, MachineOptions
-from mlsgd_cli.settings.scoring import EvaluateOptions, ExportOptions, InspectOptions, ScoreOptions
+from mlsgd_cli.settings.scoring import (
+    DriftOptions,
+    EffectOptions,
+    EvaluateOptions,
+    ExportOptions,
+    InspectOptions,
+    ScoreOptions,
+)
 from mlsgd_cli.settings.setting import Setting, every, pick
 from mlsgd_cli.settings.values import choice
 
@@ -102,12 +109,27 @@ COMMANDS: dict[str, dict[str, list[Setting]]] = {
                 GateOptions,
                 "max",
                 help="Exit 3 if psi, missingShare, unseenShare or outOfRangeShare is above this, for a column or the "
-                "score. Repeatable.",
+                "score. psi:COLUMN=V sets a column's own limit. Repeatable.",
             ),
+            *every(DriftOptions),
             *pick(GateOptions, "by", "max_each"),
             *pick(ColumnOptions, "drop_cols", help="Columns that are left out of the comparison."),
         ],
         "Columns of a model without names": _MODELS_LABEL,
+        "Rows and computed columns": _ROWS,
+        "Reading": READING,
+        "Running": _RUNNING,
+    },
+    "effects": {
+        "Output": [
+            *pick(
+                OutputOptions, "output", metavar="FILE", help="The table to write.  [default: stdout]", required=False
+            ),
+            *pick(ScoreOptions, "output_format", "escape_formulas"),
+            *every(EffectOptions),
+            *pick(OutputOptions, "report", "overwrite"),
+        ],
+        "Columns": [*_MODELS_LABEL, *pick(ColumnOptions, "weight_col", "drop_cols")],
         "Rows and computed columns": _ROWS,
         "Reading": READING,
         "Running": _RUNNING,
@@ -162,7 +184,8 @@ _MOST_NEEDED = {  # What -h shows.
     "train": "output label-col algorithm auto where compute id-cols drop-cols validation-fraction folds min report",
     "predict": "output where keep-cols reasons interval threshold missing unseen overwrite",
     "evaluate": "min max champion where by deciles report json",
-    "drift": "max by drop-cols report json",
+    "effects": "output points where weight-col report escape-formulas overwrite json",
+    "drift": "max against by drop-cols report json",
     "inspect": "top as-config json",
     "export": "output dialect table keep-cols overwrite",
     "tune": "output label-col algorithm id-cols term reg-param elastic-net-param folds metric min report overwrite",

@@ -41,6 +41,7 @@ class Gate:
     bound: str  # min or max
     limit: float
     on: str = "all"  # Or segments, or gain.
+    column: str | None = None  # In drift, the name or pattern of the columns whose own limit it is.
 
 
 @dataclass(frozen=True)

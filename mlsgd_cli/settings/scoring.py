@@ -1,12 +1,13 @@
 """The settings of the commands that apply a model or show it."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from mlsgd_cli.core import Location
+from mlsgd_cli.core import Location, SettingError, flag
 from mlsgd_cli.core.limits import MAX_CLASSES, MAX_REASONS
 from mlsgd_cli.export.dialects.registry import DIALECTS
 from mlsgd_cli.settings.setting import repeatable, setting, switch
-from mlsgd_cli.settings.values import DATA, NAME, NAMES, OUTPUT, Data, choice, integer, number
+from mlsgd_cli.settings.values import DATA, EXPRESSION, NAME, NAMES, OUTPUT, Data, choice, integer, number
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,9 @@ class ScoreOptions:
     )
     reasons: int = setting(
         0, integer(1, MAX_REASONS), "Add this many columns that raise each row's margin most.", shows_default=False
+    )
+    reasons_by: str = setting(
+        "column", choice("column", "feature"), "feature names the level, bin or word in place of the column."
     )
     contributions: bool = switch("Add each column's part of the margin, measured from the training mean.")
     top_k: int = setting(
@@ -54,6 +58,43 @@ class EvaluateOptions:
         DATA, "A table of binary scores, in place of MODEL and DATA.", in_python=False
     )
     score_col: str | None = setting(None, NAME, "Its column of scores.  [default: probability]", in_python=False)
+
+
+class Scale(NamedTuple):
+    """A scorecard's scale: the score at some odds against the positive class, and the points that double them."""
+
+    base: float
+    odds: float
+    doubling: float
+
+
+@dataclass(frozen=True)
+class EffectOptions:
+    points: tuple[float, ...] = setting(
+        (),
+        number("below a million", lambda value: abs(value) < 1e6).listed(),
+        "Add whole points: the score is BASE at odds of ODDS to 1 against the positive class, and rises by DOUBLE each "
+        "time they double.",
+        metavar="BASE,ODDS,DOUBLE",
+    )
+
+    def __post_init__(self) -> None:
+        if self.points and (len(self.points) != 3 or min(self.points[1:]) <= 0):
+            raise SettingError(f"{flag('points')} takes BASE,ODDS,DOUBLE, such as 600,50,20. The last two are above 0.")
+
+    @property
+    def scale(self) -> Scale | None:
+        return Scale(*self.points) if self.points else None
+
+
+@dataclass(frozen=True)
+class DriftOptions:
+    against: tuple[Data, ...] = repeatable(DATA, "Compare with these rows, in place of the training rows. Repeatable.")
+    against_where: tuple[str, ...] = repeatable(EXPRESSION, "Keep only these rows of --against.  [default: as --where]")
+
+    def __post_init__(self) -> None:
+        if self.against_where and not self.against:
+            raise SettingError(f"{flag('against-where')} applies to {flag('against')}.")
 
 
 @dataclass(frozen=True)

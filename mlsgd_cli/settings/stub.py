@@ -13,7 +13,10 @@ from mlsgd._data import Data, Location
 
 
 def keywords_stub() -> str:
-    calls = {name.title(): settings_for(name) for name in ("train", "tune", "predict", "evaluate", "drift", "export")}
+    calls = {
+        name.title(): settings_for(name)
+        for name in ("train", "tune", "predict", "evaluate", "drift", "effects", "export")
+    }
     calls["Estimator"] = [setting for setting in calls["Train"] if setting.in_estimators]
     lines = [_IMPORTS]
     for name, settings in calls.items():

@@ -3,7 +3,7 @@
 from typing import Any
 
 from mlsgd_cli.core import Record
-from mlsgd_cli.metrics.inference import Inference, Uncertainty
+from mlsgd_cli.metrics.inference import Inference, TermTest, Uncertainty
 
 
 def described_inference(found: Inference) -> dict[str, Any]:
@@ -22,6 +22,7 @@ def described_inference(found: Inference) -> dict[str, Any]:
         "references": found.references,
         "aliased": found.aliased,
         "separated": found.separated,
+        "terms": [test.fields() for test in found.tests],
     }
 
 
@@ -43,4 +44,10 @@ def restored_inference(saved: Record) -> Inference | None:
         saved.many("references", str),
         saved.many("aliased", str),
         saved.many("separated", str),
+        tuple(map(_restored_test, saved.records("terms"))),
     )
+
+
+def _restored_test(saved: Record) -> TermTest:
+    chi_square, p_value = saved.optional("chiSquare", float), saved.optional("pValue", float)
+    return TermTest(saved.one("term", str), chi_square, saved.one("degreesOfFreedom", int), p_value)

@@ -80,7 +80,7 @@ class Cross(Term):
         factors = self._factors(frame)
         if not frame.is_counted.all():
             factors = [x.take_rows(np.flatnonzero(frame.is_counted)) for x in factors]
-        return _Combinations(multiplied(factors, _as_digits).used_columns(), self.spelling)
+        return _Combinations(multiplied(factors, as_digits).used_columns(), self.spelling)
 
     def fitted(self, summary: Any, reporter: Reporter) -> Term | LeftOut:
         if not len(summary.keys):
@@ -104,7 +104,7 @@ class Cross(Term):
         return slots.reshape(keys.shape, order="F")
 
     def encode(self, frame: Frame) -> Matrix:
-        return multiplied(self._factors(frame), _as_digits).renumbered(self._slots, self.size)
+        return multiplied(self._factors(frame), as_digits).renumbered(self._slots, self.size)
 
     def expressions(self) -> list[expr.Entry]:
         slots = tuple(range(self.size))
@@ -128,7 +128,7 @@ class Cross(Term):
         return cls(keys)
 
 
-def _as_digits(left: Ints, right: Ints, right_width: int) -> Ints:
+def as_digits(left: Ints, right: Ints, right_width: int) -> Ints:
     return left.astype(np.int64) * right_width + right
 
 

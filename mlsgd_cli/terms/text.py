@@ -96,13 +96,17 @@ class Text(ColumnTerm):
         return replace(self, words=words, rows_with=tuple(map(kept.__getitem__, words)), rows=rows)
 
     @cached_property
-    def _lookup(self) -> tuple[StringIndex, Floats]:
-        rarity = np.log((1 + self.rows) / (1 + np.array(self.rows_with))) + 1
-        return StringIndex(pa.array(self.words, pa.string())), rarity
+    def rarity(self) -> Floats:
+        """Each word's inverse document frequency."""
+        return np.asarray(np.log((1 + self.rows) / (1 + np.array(self.rows_with))) + 1)
+
+    @cached_property
+    def _vocabulary(self) -> StringIndex:
+        return StringIndex(pa.array(self.words, pa.string()))
 
     def encode(self, frame: Frame) -> Matrix:
         coded = frame.coded(self.column)
-        vocabulary, rarity = self._lookup
+        vocabulary, rarity = self._vocabulary, self.rarity
         runs = []
         for start, found in self._words(self._texts(coded).take(coded.codes)):
             slots = vocabulary.places(found.spellings)[found.codes]

@@ -8,13 +8,15 @@ from mlsgd_cli.core import InputError, counted
 from mlsgd_cli.data import Bools, Floats, Ints, Summable
 from mlsgd_cli.families.family import Family, FitTotals
 from mlsgd_cli.matrix import Block
-from mlsgd_cli.metrics.inference import Inference, Uncertainty
+from mlsgd_cli.metrics.inference import Inference, TermTest, Uncertainty
+from mlsgd_cli.terms import Design
 from mlsgd_cli.training.scaling import Coefficients, Scaling
 from mlsgd_cli.training.summary import Summary
 
 TOLERANCE = 1e-12  # A fit must be this close before a further step says anything of separation.
 _STILL_MOVING = 0.01  # In units of margin. Along a separating direction, each Newton step is about 1.
 _MOST_NULL_STEPS = 30
+_LEAST_VARIANCE = 1e-11  # Of a direction, when each coefficient has the variance 1.
 
 
 class Optimum(NamedTuple):
@@ -24,7 +26,7 @@ class Optimum(NamedTuple):
     family: Family
     fitted: Coefficients
 
-    def inference(self, kind: str, positions: Ints) -> tuple[Inference, Bools]:
+    def inference(self, kind: str, positions: Ints, design: Design) -> tuple[Inference, Bools]:
         """The errors of the features at `positions`, and which of those, and then the intercept, are separated."""
         scaling, family, rows = self.scaling, self.family, self.summary.rows
         is_free = np.append(scaling.factor > 0, scaling.fit_intercept)
@@ -52,6 +54,12 @@ class Optimum(NamedTuple):
             for at in np.flatnonzero(is_free & ~is_separated & np.isfinite(errors)).tolist()
         }
         intercept = known.pop(len(positions), None)
+        tested = np.array(list(known), np.int64)
+        scaled, owners = self.fitted[0][0, tested] / scaling.factor[tested], design.owners(positions[tested])
+        tests = [
+            _wald_test(term.spelling, scaled[owners == number], covariance[np.ix_(*[tested[owners == number]] * 2)])
+            for number, term in enumerate(design.terms)
+        ]
         found = Inference(
             kind,
             {int(positions[at]): uncertainty for at, uncertainty in known.items()},
@@ -62,6 +70,7 @@ class Optimum(NamedTuple):
             deviance,
             self._null_deviance(),
             self._aic(FitTotals(deviance, self.summary.weight, rows), count + int(is_estimated)),
+            tests=tuple(tests),
         )
         return found, is_separated
 
@@ -104,6 +113,21 @@ def _tests(estimates: Floats, errors: Floats, freedom: int | None) -> tuple[floa
     if freedom is None:
         return float(special.ndtri(0.975)), 2 * special.ndtr(below)
     return float(special.stdtrit(freedom, 0.975)), 2 * special.stdtr(freedom, below)
+
+
+def _wald_test(term: str, estimates: Floats, covariance: Floats) -> TermTest:
+    """Test the directions in which the estimates vary. A robust covariance lacks some where levels have one row."""
+    from scipy import special
+
+    errors = np.sqrt(np.maximum(covariance.diagonal(), 1e-300))
+    variances, directions = np.linalg.eigh(covariance / np.outer(errors, errors))
+    varies = variances > _LEAST_VARIANCE
+    with np.errstate(over="ignore"):
+        chi_square = float((((estimates / errors) @ directions[:, varies]) ** 2 / variances[varies]).sum())
+    freedom = int(varies.sum())
+    if not (freedom and np.isfinite(chi_square)):
+        return TermTest(term, None, freedom, None)
+    return TermTest(term, chi_square, freedom, float(special.chdtrc(freedom, chi_square)))
 
 
 def _fit_sums(block: Block, family: Family, at: Coefficients) -> tuple[Any, ...]:

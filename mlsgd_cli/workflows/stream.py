@@ -51,7 +51,7 @@ def _inbox(settings: Settings) -> Inbox | None:
     if scoring.predict and scoring.predict_to:
         columns = settings.group(ScoreOptions, label_col=None, drop_cols=())
         return Inbox(scoring.predict, scoring.predict_to, table_writer(columns, None), columns)
-    if given := [setting.name for setting in STREAM_SCORE_COLUMNS if settings.value(setting.field)]:
+    if given := [setting.name for setting in STREAM_SCORE_COLUMNS if settings.value(setting.field) != setting.absent]:
         raise SettingError(f"{flag(given[0])} applies to {flag('predict')}.")
     return None
 

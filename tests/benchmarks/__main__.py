@@ -5,7 +5,7 @@ import os
 import tempfile
 from pathlib import Path
 
-from benchmarks import accuracy, growth, monitoring, race, scaling, scoring, streaming, terms, tuning
+from benchmarks import accuracy, growth, monitoring, race, recipes, scaling, scoring, streaming, terms, tuning
 from benchmarks.measure import Bench
 from benchmarks.workloads import Workloads
 from mlsgd_cli.kernels import library
@@ -21,6 +21,8 @@ SECTIONS = {
     "dask": scaling.on_a_cluster,
     "stream": streaming.cost_of_a_batch,
     "tune": tuning.against_peers,
+    "expressions": recipes.cost_of_expressions,
+    "folds": recipes.cost_of_folds,
     "summary": monitoring.cost_of_the_summary,
     "monitoring": monitoring.memory_of_breakdowns,
 }

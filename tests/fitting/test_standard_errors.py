@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
-from support import LINEAR, config_of, refusal, result, run, train, write_csv
+from support import LINEAR, SAMPLES, config_of, refusal, result, run, train, write_csv, write_table
 
 import mlsgd
 
@@ -161,3 +161,25 @@ def test_inspect_and_the_report_show_the_table_and_the_settings_replay():
 )
 def test_what_cannot_work_is_refused_before_reading(arguments, said):
     assert said in refusal(*arguments.split(), "absent.csv", "-o", "model", "--standard-errors", code=2)
+
+
+@pytest.mark.parametrize(("algorithm", "kind"), [("poisson", "model"), ("poisson", "robust"), ("linear", "model")])
+def test_the_wald_test_of_each_term_is_statsmodels(algorithm, kind):
+    import statsmodels.formula.api as smf
+
+    policies = pd.read_csv(SAMPLES / "policies.csv").assign(twice=lambda rows: 2 * rows.power)
+    flags = "--label-col", "claims", "--feature-cols", "area,power,twice,age", "--term", "bins(age, [25, 70])"
+    train(write_table(policies), *flags, "--algorithm", algorithm, "--standard-errors", kind)
+    family = sm.families.Poisson() if algorithm == "poisson" else sm.families.Gaussian()
+    policies["age"] = np.digitize(policies.age, [25, 70]).astype(str)
+    truth = smf.glm("claims ~ area + power + age", policies, family=family).fit(
+        cov_type="HC0" if kind == "robust" else "nonrobust"
+    )
+    wanted = truth.wald_test_terms(scalar=True).table
+    found = {test.pop("term"): test for test in result("inspect", "model")["inference"]["terms"]}
+    for term, name in {"area": "area", "power": "power", "bins(age, [25, 70])": "age"}.items():
+        row = wanted.loc[name]
+        assert found[term] == pytest.approx(
+            {"chiSquare": row.statistic, "degreesOfFreedom": row.df_constraint, "pValue": row.pvalue}, rel=1e-5
+        )
+    assert found["twice"] == {"chiSquare": None, "degreesOfFreedom": 0, "pValue": None}

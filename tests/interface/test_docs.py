@@ -1,15 +1,13 @@
 """The manual stays true: its examples run, its links lead somewhere, and its flags are the command's."""
 
-import os
 import re
-import subprocess
 from pathlib import Path
 
 import click
 import pytest
 from forks import workers_as_forks
 from shell import run_script, script
-from support import MLSGD, ROOT, SAMPLES
+from support import ROOT, SAMPLES
 
 from mlsgd_cli.cli.main import commands
 
@@ -36,16 +34,9 @@ def beside_the_samples(in_empty_folder):
     Path("sample_data").symlink_to(SAMPLES)
 
 
-def test_the_readme_runs_with_the_installed_command():
-    environment = os.environ | {"PATH": f"{MLSGD.parent}{os.pathsep}{os.environ['PATH']}"}
-    shell = ["bash", "-euo", "pipefail", "-c", script(ROOT / "README.md")]
-    done = subprocess.run(shell, env=environment, capture_output=True, text=True, timeout=300)
-    assert done.returncode == 0, done.stderr
-
-
 @pytest.mark.parametrize(
     "page",
-    [page for page in PAGES if script(page) and page.stem not in ("README", "tutorial")],
+    [page for page in PAGES if script(page) and page.stem not in ("README", "tutorial", "credit")],
     ids=lambda page: page.name,
 )
 def test_the_commands_run(page):

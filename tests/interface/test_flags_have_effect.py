@@ -38,6 +38,8 @@ RUNS = {
     "evaluate scores": "evaluate --scores ../scores.csv",
     "drift": "drift ../rich ../later.csv",
     "drift libsvm": "drift ../nameless ../rows.libsvm",
+    "effects": "effects ../rich ../later.csv",
+    "effects alone": "effects ../plain --json",
     "inspect": "inspect ../plain",
     "inspect as JSON": "inspect ../plain --json",
     "inspect the settings": "inspect ../plain --as-config",
@@ -50,6 +52,7 @@ RUNS = {
     "predict fails": "predict ../plain ../plain.parquet -o ../taken",
     "evaluate fails": "evaluate ../plain ../plain.parquet --report ../taken",
     "drift fails": "drift ../plain ../plain.parquet --report ../taken",
+    "effects fails": "effects ../plain -o ../taken",
     "inspect fails": "inspect ../absent",
     "inspect with a notice": "inspect ../plain --json --top 1",
     "export fails": "export ../plain -o ../taken --format sql --dialect sqlite --table t",
@@ -64,6 +67,7 @@ BY_KIND = {
     values.EXISTING_FOLDER: "..",
 }
 BY_NAME = {
+    "against-where": "label = 1",
     "aggregation-depth": 3,
     "batch-rows": 50,
     "batch-seconds": 1e-9,
@@ -101,6 +105,7 @@ BY_NAME = {
     "num-bins": 2,
     "num-features": 9,
     "penalty-factor": "*=3",
+    "points": "600,50,20",
     "positive-label": "0",
     "predict-to": "scored",
     "reasons": 1,

@@ -1,17 +1,13 @@
-"""The tutorial shows the output that its commands really give, and the demo shows what it says."""
+"""The manual shows the output that its commands really give, and the demo shows what it says."""
 
 import os
-import pty
 import re
-import subprocess
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from shell import run_script, script
+from shell import on_a_terminal, run_script, script
 from support import MLSGD, ROOT, SAMPLES
 
-TUTORIAL = ROOT / "docs/tutorial.md"
 NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
 
 
@@ -21,28 +17,15 @@ def as_in_the_checkout(in_empty_folder, monkeypatch):
     monkeypatch.setenv("PATH", f"{MLSGD.parent}{os.pathsep}{os.environ['PATH']}")
 
 
-def on_a_terminal(commands):
-    """All that the commands print on a terminal without colours."""
-    screen, device = pty.openpty()
-    settings = os.environ | {"TERM": "dumb", "COLUMNS": "120"}
-    with subprocess.Popen(["bash", "-euc", commands], stdout=device, stderr=device, env=settings) as shell:
-        os.close(device)
-        printed = b""
-        with os.fdopen(screen, "rb", buffering=0) as output, suppress(OSError):  # Linux ends a terminal with an error.
-            while more := output.read(4096):
-                printed += more
-    assert shell.returncode == 0, printed.decode()
-    return printed.decode()
-
-
 def words_and_numbers(line):
     return NUMBER.sub("#", line).split(), [float(number) for number in NUMBER.findall(line)]
 
 
-def test_the_tutorial_shows_its_real_output_in_order():
-    printed = map(words_and_numbers, on_a_terminal(script(TUTORIAL)).splitlines())
-    shown = [line for line in script(TUTORIAL, "text").splitlines() if line.strip() not in ("", "...")]
-    assert len(shown) > 20
+@pytest.mark.parametrize("name", ["README.md", "docs/tutorial.md", "docs/credit.md"])
+def test_a_page_shows_its_real_output_in_order(name):
+    printed = map(words_and_numbers, on_a_terminal(script(ROOT / name)).splitlines())
+    shown = [line for line in script(ROOT / name, "text").splitlines() if line.strip() not in ("", "...")]
+    assert shown
     for line in shown:
         words, numbers = words_and_numbers(line)
         assert (words, pytest.approx(numbers, rel=1e-3)) in printed, line

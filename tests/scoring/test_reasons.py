@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.datasets import dump_svmlight_file
 from support import (
     CHURN,
+    HOLDOUT,
     LINEAR,
     PROMPTLY,
     SAMPLES,
@@ -123,3 +124,32 @@ def test_no_source_is_a_reason_twice_in_a_sparse_row():
     fitted = fit("data.libsvm", *LINEAR, "--reg-param", 0.1, "--num-features", 300)[0, :-1]
     parts = pd.DataFrame(fitted * (x - x.mean(axis=0)), columns=[f"features[{n + 1}]" for n in range(300)])
     assert_reasons_are_the_largest(predictions("data.libsvm", "--reasons", 3), parts, 3)
+
+
+def test_reasons_by_feature_name_the_level_or_bin_and_keep_their_sizes():
+    train(
+        *CHURN,
+        *terms("bins(Tenure, [6, 24])", "Contract:Internet"),
+        "--offset-col",
+        "SupportCalls",
+        "--reg-param",
+        0.01,
+    )
+    rows = pd.read_csv(HOLDOUT, keep_default_na=False)
+    by_column = predictions(HOLDOUT, "--reasons", 3, "--contributions")
+    by_feature = predictions(HOLDOUT, "--reasons", 3, "--contributions", "--reasons-by", "feature")
+    pd.testing.assert_frame_equal(by_feature.select_dtypes("number"), by_column.select_dtypes("number"))
+    names = {name: f"{name}=" + rows[name] for name in ("Region", "Contract", "Internet", "Payment")}
+    names["Contract:Internet"] = names["Contract"] + " and " + names["Internet"]
+    names["Tenure"] = np.array(["Tenure < 6", "Tenure in [6, 24)", "Tenure >= 24"])[np.digitize(rows.Tenure, [6, 24])]
+    for reason in "reason_1", "reason_2", "reason_3":
+        wanted = [names[name][row] if name in names else name for row, name in enumerate(by_column[reason].fillna(""))]
+        assert by_feature[reason].fillna("").tolist() == wanted
+
+
+def test_a_word_is_a_reason_only_in_a_text_that_has_it():
+    train(tickets := SAMPLES / "tickets.csv", "--label-col", "team", *terms("text(message)"), "--reg-param", 0.01)
+    found = predictions(tickets, "--reasons", 12, "--reasons-by", "feature", "--keep-cols", "message")
+    for _, row in found[:100].iterrows():
+        reasons = row.filter(regex=r"reason_\d+$").dropna()
+        assert {f"message={word}" for word in row.message.lower().split()} >= set(reasons) != set()

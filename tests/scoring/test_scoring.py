@@ -10,7 +10,20 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.special import expit
 from sklearn import metrics
-from support import LINEAR, SAMPLES, fit, make_data, predictions, refusal, result, run, train, write, write_csv
+from support import (
+    LINEAR,
+    SAMPLES,
+    fit,
+    make_data,
+    predictions,
+    refusal,
+    result,
+    run,
+    train,
+    write,
+    write_csv,
+    write_table,
+)
 from truth import normalised_gini
 
 TOMORROW = SAMPLES / "churn_tomorrow.csv"
@@ -126,3 +139,24 @@ def test_scores_made_elsewhere_and_gates():
     assert (found["areaUnderROC"], found["logLoss"]) == (0.75, None)
     assert "areaUnderROC" in refusal("evaluate", *scores, "--min", "areaUnderROC=0.76", code=3)
     assert "logLoss" in refusal("evaluate", *scores, "--max", "logLoss=100", code=3)
+
+
+def test_the_commonest_mistakes_are_counted_in_rows():
+    data, y, _ = weighted_data("multiclass")
+    train(data, "--drop-cols", "w")
+    table = pd.read_csv(data).assign(predicted=predictions(data).prediction)
+    counts = table[(table.predicted != y) & (table.w > 0)].groupby(["label", "predicted"]).size()
+    found = result("evaluate", "model", data, "--weight-col", "w")["confusions"]
+    assert [one["rows"] for one in found] == sorted(counts)[::-1][:10]
+    assert all(one["rows"] == counts[int(one["actual"]), int(one["predicted"])] for one in found)
+
+
+@pytest.mark.parametrize("rows", [2000, 300_000])
+def test_the_gini_of_counts_ranks_rates_and_pools_ties(rows):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=rows).round(0 if rows < 10_000 else 6)
+    years = rng.uniform(0.1, 2, rows)
+    table = pd.DataFrame({"x": x, "years": years, "label": rng.poisson(years * np.exp(x / 2))})
+    found = train(write_table(table, "rows.parquet"), "--algorithm", "poisson", "--exposure-col", "years")
+    assert found["metrics"]["gini"] == pytest.approx(normalised_gini(table.label, x * years, years), abs=1e-6)
+    assert train(write_table(table[:9].assign(label=2)), *LINEAR)["metrics"]["gini"] is None

@@ -17,7 +17,8 @@ MODELS = [(saved, path.name.partition(".")[0]) for saved in VERSIONS for path in
 def test_a_saved_model_is_whole_and_scores_as_it_did(saved, name):
     data = next(saved.glob(f"{name}.rows.csv"), saved / ("rows.libsvm" if name == "svm" else "rows.csv"))
     expected = pd.read_csv(saved / f"{name}.scores.csv", dtype={"customerID": str})
-    pd.testing.assert_frame_equal(predictions(data, model=saved / name), expected, rtol=1e-12)
+    flags = ["--interval", 0.8] if "lower" in expected else []
+    pd.testing.assert_frame_equal(predictions(data, *flags, model=saved / name), expected, rtol=1e-12)
     then, now = strict_json((saved / f"{name}.inspect.json").read_text()), result("inspect", saved / name)
     assert {key: now[key] for key in then} == then
 

@@ -2,7 +2,8 @@
 
 import shutil
 
-from mlsgd_cli.cli.terminal import Bar, Section, shown
+from mlsgd_cli.cli.terminal import Bar, Section
+from mlsgd_cli.core import shown
 from mlsgd_cli.effects.table import EffectTable
 from mlsgd_cli.report.effect_rows import excerpts
 

@@ -40,7 +40,7 @@ def _position(text):
 
 
 def _spelled(cells):
-    return cells.astype(str).str.removesuffix(".0")
+    return cells.astype(str).str.removesuffix(".0").replace({"True": "true"})
 
 
 def _of_column(card, x, what):

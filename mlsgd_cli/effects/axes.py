@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from mlsgd_cli.data import Floats, Ints
-from mlsgd_cli.terms import CalendarPart, Curve, Frame, Levels, Term, Trend
+from mlsgd_cli.terms import CalendarPart, Curve, Frame, Levels, Numeric, Term, Trend
 from mlsgd_cli.terms.term import Quantity
 
 
@@ -14,6 +14,10 @@ def axis_name(term: Term) -> str:
     if isinstance(term, Curve) and term.quantity:
         return term.quantity.spelling
     return term.spelling if isinstance(term, Quantity | CalendarPart) else term.columns[0]
+
+
+def is_true_or_false(term: Term) -> bool:
+    return isinstance(term, Numeric) and term.boolean
 
 
 def quantity_of(term: Term) -> Quantity | None:

@@ -11,7 +11,15 @@ import pyarrow as pa
 from mlsgd_cli.columns.cells import parse_numbers
 from mlsgd_cli.columns.numerals import as_digits
 from mlsgd_cli.data import Floats, Ints, NumberStyle
-from mlsgd_cli.effects.axes import bin_name, level_numbers, nearest_knots, numbers_along, quantity_of, written
+from mlsgd_cli.effects.axes import (
+    bin_name,
+    is_true_or_false,
+    level_numbers,
+    nearest_knots,
+    numbers_along,
+    quantity_of,
+    written,
+)
 from mlsgd_cli.effects.effect import (
     Effect,
     Members,
@@ -160,13 +168,18 @@ class ColumnEffect(Effect):
         yield Rows.of("missing", effect + (self.levels.effects[:, [self.levels.gap]] if self.levels else 0))
 
     @property
+    def has_several_gaps(self) -> bool:
+        """Whether the model tells apart spellings of a gap, such as NA and the empty cell, which share one row."""
+        return self.levels is not None and len(self.levels.names) - len(self.levels.listed) > 1
+
+    @property
     def trend(self) -> Trend | None:
         return next((own for own in map(quantity_of, self.terms) if isinstance(own, Trend)), None)
 
     @property
     def is_steps(self) -> bool:
         """A line along true and false is one step."""
-        return all(isinstance(term, Bins) or getattr(term, "boolean", False) for term in self.along_numbers.values())
+        return all(isinstance(term, Bins) or is_true_or_false(term) for term in self.along_numbers.values())
 
     def at(self, values: Floats, *, with_levels: bool = True) -> Floats:
         """Look numbers up in the rows, as a reader of the table would."""
@@ -207,6 +220,14 @@ class ColumnEffect(Effect):
         gaps = np.flatnonzero(is_gap) if len(rows.places("missing")) else np.arange(0)
         return np.hstack([*[filled] * len(found), gaps]), np.hstack([*found, np.full(len(gaps), len(rows.kinds) - 1)])
 
+    def named_members(self, frame: Frame, design: Design) -> Members:
+        """The line of true and false has a second name, after the last row's."""
+        data_rows, table_rows = self.members(frame, design)
+        if not (self.is_steps and len(self.rows.places("line"))):
+            return data_rows, table_rows
+        is_false = numbers_along(design.terms[next(iter(self.along_numbers))], frame)[data_rows] == 0
+        return data_rows, np.where(is_false, len(self.rows.kinds), table_rows)
+
     def feature_names(self) -> pa.Array:
         """Only steps have names of their own. A knot or a line goes by its column."""
         rows = self.rows
@@ -214,13 +235,16 @@ class ColumnEffect(Effect):
         def name(kind: str, value: str | None, low: float, high: float) -> str:
             if kind == "missing":
                 return f"{self.column}={MISSING_NAME}"
-            if not self.is_steps or kind == "line":
+            if not self.is_steps:
                 return self.column
+            if kind == "line":
+                return f"{self.column}=true"
             if kind == "bin":
                 return bin_name(next(iter(self.of_kind(Bins).values())), low, high)
             return f"{self.column}={'(other)' if value is None else value}"
 
-        return pa.array([*map(name, rows.kinds.tolist(), rows.values.to_pylist(), rows.lows, rows.highs)], pa.string())
+        names = map(name, rows.kinds.tolist(), rows.values.to_pylist(), rows.lows, rows.highs)
+        return pa.array([*names, f"{self.column}=false"], pa.string())
 
     @cached_property
     def spreads(self) -> Floats:

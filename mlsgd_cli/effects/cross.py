@@ -9,7 +9,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mlsgd_cli.data import Floats, Ints
-from mlsgd_cli.effects.axes import axis_name, bin_name, level_numbers, nearest_knots, numbers_along, written
+from mlsgd_cli.effects.axes import (
+    axis_name,
+    bin_name,
+    is_true_or_false,
+    level_numbers,
+    nearest_knots,
+    numbers_along,
+    written,
+)
 from mlsgd_cli.effects.effect import Effect, Members, Rows, coefficients_of, frame_of
 from mlsgd_cli.matrix import Matrix, multiplied, positions_in
 from mlsgd_cli.terms import (
@@ -73,7 +81,8 @@ class CrossEffect(Effect):
 
     @property
     def is_steps(self) -> bool:
-        return all(isinstance(part, Levels | Bins | CalendarPart | Missing) for part in self.cross.parts)
+        steps = Levels | Bins | CalendarPart | Missing
+        return all(isinstance(part, steps) or is_true_or_false(part) for part in self.cross.parts)
 
     def members(self, frame: Frame, design: Design) -> Members:
         keys, _ = self._cells
@@ -105,6 +114,8 @@ def _slot_names(part: Term) -> list[str]:
         names = [bin_name(part, low, high) for low, high in pairwise(ends)]
     elif isinstance(part, Spline):
         names = [f"{axis} at {written(part, knot)}" for knot in part.cuts]
+    elif is_true_or_false(part):
+        names = [f"{axis}=true"]
     elif isinstance(part, Numeric | Quantity):
         names = [f"per day of {axis} since {part.shown(0)}" if isinstance(part, Trend) else f"per unit of {axis}"]
     elif isinstance(part, Text):
@@ -126,4 +137,8 @@ def _places(part: Term, frame: Frame) -> Matrix:
     if isinstance(part, Curve):
         known, gap = np.nan_to_num(values), part.gap_slot
         slots = part.locate(known)[0] if isinstance(part, Bins) else nearest_knots(np.array(part.cuts), known)
-    return Matrix.one_hot(np.where(np.isnan(values), gap, slots), part.size + 1)
+    slots = np.where(np.isnan(values), gap, slots)
+    if is_true_or_false(part):  # False is in no cell.
+        rows = np.flatnonzero(values != 0)
+        return Matrix.of_entries((rows, slots[rows], np.ones(len(rows))), frame.rows, part.size + 1)
+    return Matrix.one_hot(slots, part.size + 1)

@@ -70,6 +70,10 @@ class Effect:
         """Place a block's rows in the table. `design` is the model's, as it was adapted to the files."""
         raise NotImplementedError
 
+    def named_members(self, frame: Frame, design: Design) -> Members:
+        """Place a block's rows among the `feature_names`."""
+        return self.members(frame, design)
+
     def feature_names(self) -> pa.Array:
         """Name each row with its column, as in Contract=Monthly."""
         raise NotImplementedError

@@ -10,13 +10,15 @@ import pyarrow as pa
 
 from mlsgd_cli.core import Reporter, SettingError, flag, listing, quoted
 from mlsgd_cli.data import Floats
+from mlsgd_cli.effects.column import ColumnEffect
+from mlsgd_cli.effects.cross import CrossEffect
 from mlsgd_cli.effects.effect import Effect, Rows
 from mlsgd_cli.effects.listing import effects_of
 from mlsgd_cli.effects.words import WordEffect
 from mlsgd_cli.families.binomial import Binomial
 from mlsgd_cli.model import Model
 from mlsgd_cli.settings.scoring import Scale
-from mlsgd_cli.terms import Numeric
+from mlsgd_cli.terms import Numeric, Text
 
 
 class Observed(NamedTuple):
@@ -115,6 +117,15 @@ def _warn_of_omissions(model: Model, effects: Sequence[Effect], reporter: Report
         reporter.warn(
             f"Hashes and vectors are left out, so the table is not the whole margin: {listing(left_out)}. "
             "inspect lists their coefficients."
+        )
+    crosses = (effect for effect in effects if isinstance(effect, CrossEffect))
+    if worded := [own.column for own in crosses if any(isinstance(part, Text) for part in own.cross.parts)]:
+        reporter.warn(
+            f"A word in a cross counts by its share of the text, which the table does not give: {listing(worded)}."
+        )
+    if gapped := [own.column for own in effects if isinstance(own, ColumnEffect) and own.has_several_gaps]:
+        reporter.warn(
+            f"The model scores the spellings of a gap differently, and the table has the commonest: {listing(gapped)}."
         )
     if model.offset:
         name = quoted(model.offset.column)

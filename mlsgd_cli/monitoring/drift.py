@@ -122,7 +122,7 @@ def _warn_of_chance(shifts: Shifts, reference: str, reporter: Reporter) -> None:
     # Between two samples of one population, PSI is near a chi-squared variable times the sum of 1 / rows.
     before = max((shift.before for shift in [*shifts.columns, shifts.score]), key=lambda d: np.count_nonzero(d.counts))
     trained = sum(before.counts)
-    chance = (np.count_nonzero(before.counts) - 1) * (1 / shifts.rows + 1 / trained)
+    chance = max(int(np.count_nonzero(before.counts)) - 1, 1) * (1 / shifts.rows + 1 / trained)
     if chance > _NOTABLE_CHANCE:
         reporter.warn(
             f"With {counted(shifts.rows, 'row')} here and {trained:,} in {reference}, chance alone gives a PSI "

@@ -8,7 +8,7 @@ import numpy as np
 
 from mlsgd_cli.columns.cells import Cells
 from mlsgd_cli.columns.census import Census
-from mlsgd_cli.core import InputError, flag, matching_names
+from mlsgd_cli.core import InputError, SettingError, flag, matching_names
 from mlsgd_cli.data import Batch, Bools
 from mlsgd_cli.loading import LabelledCells
 from mlsgd_cli.matrix import Block
@@ -25,6 +25,16 @@ from mlsgd_cli.terms import Frame
 
 
 def profile_against(runtime: Runtime, settings: Settings, model: Model) -> Profile:
+    try:
+        return _profile(runtime, settings, model)
+    except (InputError, SettingError) as error:
+        if flag("where") not in str(error) or not settings.group(DriftOptions).against_where:
+            raise
+        kind = SettingError if isinstance(error, SettingError) else InputError
+        raise kind(str(error).replace(flag("where"), flag("against-where"), 1)) from error
+
+
+def _profile(runtime: Runtime, settings: Settings, model: Model) -> Profile:
     """Summarise the rows by the steps that summarise training rows."""
     options, columns = settings.group(DriftOptions), settings.group(ColumnOptions)
     rows = replace(runtime.rows, where=options.against_where or runtime.rows.where)
@@ -49,7 +59,10 @@ def profile_against(runtime: Runtime, settings: Settings, model: Model) -> Profi
     census.announce(runtime.reporter, (), f"In {flag('against')}: ")
     has_weight = loaded.aggregate(_weighted_rows) > 0
     cells = loaded.transform(_numbered, range(len(notes)), has_weight)
-    profile = profile_columns(cells, model.design)
+    # What is unseen is what the model lacks, whichever rows it is compared with.
+    seen = {column.name: column.seen for column in model.profile.columns} if model.profile else {}
+    summaries = profile_columns(cells, model.design).columns
+    profile = Profile(tuple(replace(column, seen=seen.get(column.name)) for column in summaries))
     blocks = cells.transform(_encoded, None, reader)
     scored = with_scores(replace(model, profile=profile), blocks, np.zeros(0))
     blocks.discard()

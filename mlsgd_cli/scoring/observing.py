@@ -45,6 +45,8 @@ def with_observations(table: EffectTable, runtime: Runtime, settings: Settings) 
         raise source.empty_error()
     by_part, by_decile, census = sums
     reader.announce(census, runtime.reporter)
+    if not by_part[0][0].any():
+        runtime.reporter.warn("No row has both a label and a weight, so none is counted.")
     parts = [part._replace(observed=_means(own, is_labelled)) for part, own in zip(table.parts, by_part, strict=True)]
     if deciles is None:
         return replace(table, parts=parts)

@@ -63,7 +63,7 @@ class Explainer(NamedTuple):
         names = [self.names]
         for source in self.stepped.keys() & set(np.unique(reasons).tolist()):
             effect, own = self.stepped[source]
-            data_rows, table_rows = effect.members(frame, design)
+            data_rows, table_rows = effect.named_members(frame, design)
             by_row = np.full(frame.rows, source)
             by_row[data_rows] = sum(map(len, names)) + table_rows
             reasons[:] = np.where(reasons == source, by_row, reasons)

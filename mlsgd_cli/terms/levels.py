@@ -143,7 +143,8 @@ class Levels(ColumnTerm):
         if frame.locate and (is_unseen := numbers == len(self.levels)).any():
             if self.strict:
                 frame.refuse(is_unseen[coded.codes], self.column, _UNSEEN)
-            frame.census.note(Finding.UNSEEN, self.column, coded.counts()[is_unseen].sum())
+            noted = frame.census.counts[Finding.UNSEEN, self.column]  # By the column's other terms.
+            frame.census.note(Finding.UNSEEN, self.column, max(coded.counts()[is_unseen].sum() - noted, 0))
         if self.ordinal:
             return Matrix.dense(numbers[coded.codes].astype(np.float64))
         slots = np.where(numbers < self.width, numbers, -1)

@@ -69,3 +69,13 @@ def test_against_takes_vectors():
     train(spam := SAMPLES / "spam.libsvm", "--reg-param", 0.01)
     found = result("drift", "model", spam, "--against", "-", stdin=spam.read_bytes())
     assert [column["psi"] for column in found["columns"]] == [0] * 100
+
+
+def test_against_leaves_what_is_unseen_to_the_model_and_names_its_own_filter():
+    shops = pd.DataFrame({"shop": np.resize([f"A{number}" for number in range(50)], 400), "label": np.arange(400) % 2})
+    train(old := write_table(shops), "--term", "hash(shop)", "--reg-param", 0.1)
+    new = write_table(shops.assign(shop="B" + shops.shop), "new.csv")
+    assert result("drift", "model", new, "--against", new)["columns"][0]["unseenShare"] == pytest.approx(1)
+    assert result("drift", "model", old, "--against", new)["columns"][0]["unseenShare"] == 0
+    assert "chance alone" in run("drift", "model", old, "--against", write_table(shops[:1], "one.csv")).stderr
+    assert "--against-where is true" in refusal("drift", "model", old, "--against", new, "--against-where", "label = 2")

@@ -59,6 +59,7 @@ RECIPES = {
     "quantities": terms("log(z)", "spline(log1p(z), 4)", "date(t)", "spline(trend(t), 3)"),
     "words": terms("text(note)", "missing(note)"),
     "crosses": terms("town:bins(z, 3)", "spline(z, 3):spline(x, 3)", "town:z", "weekday(t):trend(t)", "x:missing(n)"),
+    "true or false": terms("on:town", "on:z"),
     "pure crosses": [*terms("smooth(x)", "smooth(x, 4):smooth(z, 4):town", "log(z):levels(n)"), "--pure-crosses"],
     "auto": ["--auto"],
 }
@@ -244,3 +245,22 @@ def test_without_labels_there_are_rows_and_scores_and_python_gives_the_same_tabl
     assert frame.attrs["informationValue"]["Contract"] > 0.1
     assert "rows" not in mlsgd.load("model").effects()
     assert "no rows" in refusal("effects", "model", write("empty.csv", CHURN[0].read_text().partition("\n")[0]))
+
+
+def test_true_and_false_are_steps_with_names_of_their_own():
+    table = rows_of(0).assign(label=lambda rows: (rows.label > 1 + rows.on).astype(int))
+    train(data := write_table(table), "--feature-cols", "on,town", "--term", "on:town", "--reg-param", 0.01)
+    assert "on=true and town=a" in effects("--points", "600,50,20").value.tolist()
+    train(data, "--feature-cols", "on", model="plain")
+    reasons = predictions(data, "--reasons", 1, "--reasons-by", "feature", model="plain").reason_1
+    assert reasons.fillna("").tolist() == np.where(table.on, "", "on=false").tolist()
+
+
+def test_what_the_table_cannot_say_gets_a_notice_and_an_unseen_cell_counts_once():
+    table = rows_of(0).astype({"n": object})
+    table.loc[::9, "n"] = "NA"
+    train(write_table(table), *LINEAR, *terms("text(note):town", "n", "levels(n)"), "--reg-param", 0.01)
+    printed = run("effects", "model", write_table(table.assign(town="new"), "new.csv")).stderr
+    assert "share of the text, which the table does not give: 'note:town'" in printed
+    assert "the table has the commonest: 'n'" in printed
+    assert "('town': 500)" in printed

@@ -140,6 +140,7 @@ def test_reasons_by_feature_name_the_level_or_bin_and_keep_their_sizes():
     by_feature = predictions(HOLDOUT, "--reasons", 3, "--contributions", "--reasons-by", "feature")
     pd.testing.assert_frame_equal(by_feature.select_dtypes("number"), by_column.select_dtypes("number"))
     names = {name: f"{name}=" + rows[name] for name in ("Region", "Contract", "Internet", "Payment")}
+    names["Paperless"] = "Paperless=" + rows.Paperless.astype(str).str.lower()
     names["Contract:Internet"] = names["Contract"] + " and " + names["Internet"]
     names["Tenure"] = np.array(["Tenure < 6", "Tenure in [6, 24)", "Tenure >= 24"])[np.digitize(rows.Tenure, [6, 24])]
     for reason in "reason_1", "reason_2", "reason_3":

@@ -4,8 +4,8 @@ from benchmarks.measure import show
 from benchmarks.race import TASKS
 
 _EXPRESSIONS = {
-    "A filter and two products": ("x2 * x3", "x4 * x5"),
-    "A filter and two ratios with far tails": ("x2 / x3", "x4 / x5"),
+    "A filter and two products": ("m2 * m3", "m4 * m5"),
+    "A filter and two ratios": ("m2 / m3", "m4 / m5"),
 }
 
 
@@ -14,7 +14,7 @@ def cost_of_expressions(bench):
     commands = {"Neither": bench.fit(*plain)}
     for name, (first, second) in _EXPRESSIONS.items():
         commands[name] = bench.fit(
-            *plain, "--where", "x1 <> 0", "--compute", f"a = {first}", "--compute", f"b = {second}"
+            *plain, "--where", "m1 <> 0", "--compute", f"a = {first}", "--compute", f"b = {second}"
         )
     runs = bench.compare(commands)
     rows = [[name, f"{run.seconds:.1f}", f"{run.seconds / runs['Neither'].seconds:.2f}x"] for name, run in runs.items()]

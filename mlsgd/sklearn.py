@@ -34,7 +34,7 @@ from mlsgd_cli.columns.labels import Labels, class_numbers, weighted_classes
 from mlsgd_cli.columns.roles import DEFAULT_LABEL
 from mlsgd_cli.data import Floats
 from mlsgd_cli.families.registry import ALGORITHMS, family_of
-from mlsgd_cli.runtime import columns_read
+from mlsgd_cli.runtime import columns_defined, columns_read
 from mlsgd_cli.settings.fitting import FitParams
 from mlsgd_cli.settings.reading import RowOptions
 from mlsgd_cli.settings.setting import every, pick
@@ -254,7 +254,7 @@ def _refuse_expressions_of(label: str, keywords: dict[str, Any]) -> None:
         rows = RowOptions(
             **{own.field: own.read(keywords[own.keyword]) for own in _ROWS if keywords.get(own.keyword) is not None}
         )
-        named = [*columns_read(rows), *(text.partition("=")[0].strip(' "`') for text in rows.compute)]
+        named = [*columns_read(rows), *columns_defined(rows.compute)]
     if folded(label) in map(folded, named):
         raise UsageError(f"A Classifier's where and compute cannot use the label {label!r}. Prepare y before the fit.")
 

@@ -117,9 +117,14 @@ class Model:
         return self.family.default_threshold if self.rule.threshold is None else self.rule.threshold
 
     @property
+    def margin_columns(self) -> list[str]:
+        """The columns that the terms and any offset read. Some may be computed."""
+        return [*self.design.columns, *([self.offset.column] if self.offset else [])]
+
+    @property
     def input_columns(self) -> list[str]:
         """The columns of the raw table that scoring reads."""
-        return self.computed.inputs_of([*self.design.columns, *([self.offset.column] if self.offset else [])])
+        return self.computed.inputs_of(self.margin_columns)
 
     @property
     def class_weights(self) -> ClassWeights:

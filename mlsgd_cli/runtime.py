@@ -105,6 +105,15 @@ def columns_read(rows: RowOptions) -> list[str]:
     return [column for formula in formulas for column in columns_of(formula)]
 
 
+def columns_defined(definitions: Sequence[str]) -> list[str]:
+    """List the NAME of each NAME = EXPR."""
+    if not definitions:
+        return []
+    from mlsgd_cli.formulas.syntax import parse_definition
+
+    return [parse_definition(text)[0] for text in definitions]
+
+
 @contextmanager
 def started(settings: Settings, reporter: Reporter) -> Iterator[Runtime]:
     """Start the engine that the settings ask for, and close it afterwards."""

@@ -6,7 +6,7 @@ from typing import TypeAlias
 from mlsgd_cli.core import Reporter, flag, matching_names
 from mlsgd_cli.io.formats.registry import FORMATS
 from mlsgd_cli.model import Model
-from mlsgd_cli.runtime import columns_read
+from mlsgd_cli.runtime import columns_defined, columns_read
 from mlsgd_cli.settings.commands import COLUMNS, COMMANDS, TERMS, settings_for
 from mlsgd_cli.settings.reading import RowOptions
 from mlsgd_cli.settings.run import Settings
@@ -135,11 +135,9 @@ def _unused_columns(settings: Settings, model: Model, formats: Collection[str]) 
     takes_any_column = settings.value("champion") or (model.design.is_nameless and "libsvm" not in formats)
     if not settings.value("compute") or takes_any_column:
         return
-    from mlsgd_cli.formulas.syntax import parse_definition
-
     named = [name for field in ("keep_cols", "by") for name in settings.value(field) or ()]
     read = [
-        *model.design.columns,
+        *model.margin_columns,
         *model.input_columns,
         *model.id_cols,
         *columns_read(RowOptions((*settings.value("where"), *(settings.value("against_where") or ())))),
@@ -149,10 +147,8 @@ def _unused_columns(settings: Settings, model: Model, formats: Collection[str]) 
     if settings.command not in ("predict", "drift"):
         read += model.computed.inputs_of([settings.value("label_col") or model.label_col])
         read += [settings.value("label_col") or model.label_col]
-    defined = [parse_definition(text)[0] for text in settings.value("compute")]
-    if not any(
-        matching_names(name, defined) for name in [*named, *read, *([model.offset.column] if model.offset else [])]
-    ):
+    defined = columns_defined(settings.value("compute"))
+    if not any(matching_names(name, defined) for name in [*named, *read]):
         yield "compute", "neither the model nor another flag reads its column"
 
 

@@ -1,5 +1,6 @@
 """Places along a term of one column: which one a row of data is nearest to, and how it is written."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -22,6 +23,10 @@ def is_true_or_false(term: Term) -> bool:
 
 def quantity_of(term: Term) -> Quantity | None:
     return term.quantity if isinstance(term, Curve) else term if isinstance(term, Quantity) else None
+
+
+def trend_among(terms: Iterable[Term]) -> Trend | None:
+    return next((own for own in map(quantity_of, terms) if isinstance(own, Trend)), None)
 
 
 def numbers_along(term: Term, frame: Frame) -> Floats:

@@ -17,7 +17,7 @@ from mlsgd_cli.effects.axes import (
     level_numbers,
     nearest_knots,
     numbers_along,
-    quantity_of,
+    trend_among,
     written,
 )
 from mlsgd_cli.effects.effect import (
@@ -57,6 +57,11 @@ class LevelEffects(NamedTuple):
     listed: Ints  # The levels that get a row of their own.
     gap: int  # The level or the place that stands for a gap.
     values: Floats  # The levels as numbers, or NaN.
+
+    def at(self, numbers: Floats) -> Floats:
+        """Return the effects of some numbers. One that is no level has that of an unseen one."""
+        places = {value: place for place, value in enumerate(self.values.tolist())}
+        return self.effects[:, [places.get(number, len(self.names)) for number in numbers.tolist()]]
 
 
 class ColumnEffect(Effect):
@@ -126,8 +131,7 @@ class ColumnEffect(Effect):
             lows = np.append(-np.inf, self.edges)
             effects = self._heights(bins, lows)
             if levels:
-                places = dict(zip(levels.values.tolist(), range(len(levels.names)), strict=True))
-                effects += levels.effects[:, [places.get(low, len(levels.names)) for low in lows.tolist()]]
+                effects += levels.at(lows)
             lows, highs = np.append(np.nan, self.edges), np.append(self.edges, np.nan)
             first = next(iter(bins.values()))
             # The edges of dates are counted in days, which tell a reader nothing.
@@ -174,7 +178,7 @@ class ColumnEffect(Effect):
 
     @property
     def trend(self) -> Trend | None:
-        return next((own for own in map(quantity_of, self.terms) if isinstance(own, Trend)), None)
+        return trend_among(self.terms)
 
     @property
     def is_steps(self) -> bool:
@@ -188,8 +192,7 @@ class ColumnEffect(Effect):
         if len(bins := rows.places("bin")):
             total += rows.effects[:, bins[np.searchsorted(self.edges, values, "right")]]
         elif self.levels and with_levels:
-            places = dict(zip(self.levels.values.tolist(), range(len(self.levels.names)), strict=True))
-            total += self.levels.effects[:, [places.get(value, len(places)) for value in values.tolist()]]
+            total += self.levels.at(values)
         if len(knots := rows.places("knot")):
             total += [np.interp(values, self.knots, heights) for heights in rows.effects[:, knots]]
         return np.asarray(total + rows.effects[:, rows.places("line")].sum(axis=1, keepdims=True) * values)

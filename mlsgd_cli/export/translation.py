@@ -27,7 +27,7 @@ class Translator:
     def of(cls, model: Model, dialect: Dialect, kept: Sequence[str] = ()) -> "Translator":
         """Return the translator of a model's terms, which knows the computed columns that they or `kept` name."""
         writer = FormulaWriter(dialect, cls(dialect, model.design.null_values))
-        used = {*model.design.columns, *kept, *([model.offset.column] if model.offset else [])}
+        used = {*model.margin_columns, *kept}
         formulas = {name: formula for name, formula in model.computed.formulas.items() if name in used}
         if dated := [name for name in kept if name in formulas and formulas[name].type is Type.DATE]:
             raise expr.Inexpressible(f"it cannot copy the computed date {quoted(dated[0])} to its output")

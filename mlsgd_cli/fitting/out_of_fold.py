@@ -8,6 +8,7 @@ import numpy as np
 from mlsgd_cli.core import Reporter
 from mlsgd_cli.data import Ints, add, add_all
 from mlsgd_cli.fitting.fold import Fold, opened_fold
+from mlsgd_cli.matrix import positions_in
 from mlsgd_cli.metrics.assessment import Assessment
 from mlsgd_cli.metrics.gates import Metrics
 from mlsgd_cli.metrics.reservoir import Reservoir
@@ -128,8 +129,8 @@ def _slots_in(before: Term, term: Term, slots: Ints) -> Ints:
         digits = np.unravel_index(np.array(term.keys)[slots], term.shape)
         by_part = np.array([*map(_slots_in, before.parts, term.parts, digits)])
         keys = np.ravel_multi_index(tuple(np.maximum(by_part, 0)), before.shape)
-        places = np.searchsorted(before.keys, keys).clip(max=before.size - 1)
-        return np.where((by_part >= 0).all(axis=0) & (np.array(before.keys)[places] == keys), places, -1)
+        places, is_known = positions_in(np.array(before.keys), keys)
+        return np.where((by_part >= 0).all(axis=0) & is_known, places, -1)
     if isinstance(term, Levels | Text):
         known = {before.name(slot): slot for slot in range(before.size)}
         return np.array([known.get(term.name(slot), -1) for slot in range(term.size)], np.int64).take(slots)

@@ -11,13 +11,13 @@ import numpy as np
 
 from mlsgd_cli.columns.zones import DAY
 from mlsgd_cli.data import Floats
-from mlsgd_cli.effects.axes import numbers_along, quantity_of
+from mlsgd_cli.effects.axes import numbers_along, trend_among
 from mlsgd_cli.effects.column import ColumnEffect
 from mlsgd_cli.effects.effect import Effect, coefficients_of, frame_of, means_of, term_spreads
 from mlsgd_cli.effects.words import WordEffect
 from mlsgd_cli.metrics.profile import Distribution
 from mlsgd_cli.model import Model
-from mlsgd_cli.terms import MISSING_NAME, Curve, Frame, Levels, Missing, Smooth, Term, Trend
+from mlsgd_cli.terms import MISSING_NAME, Curve, Frame, Levels, Missing, Smooth, Term
 
 MOST_SLOTS = 24
 _POINTS = 200
@@ -136,7 +136,7 @@ def shown_point(point: Any) -> str:
 def grid_along(terms: Sequence[Term], rows: Distribution | None) -> Any:
     """Choose the numbers or times to draw at. Far cells are left off, or they would squash the others."""
     curves = [term for term in terms if isinstance(term, Curve)]
-    if trend := next((own for own in map(quantity_of, terms) if isinstance(own, Trend)), None):
+    if trend := trend_among(terms):
         last = max([cut for curve in curves for cut in curve.cuts[-1:]] or [2 * trend.fill])
         return np.unique(np.round((trend.origin + np.linspace(0, last, _POINTS)) * DAY)).astype("datetime64[s]")
     cuts = [cut for curve in curves if not curve.parts for cut in curve.cuts]

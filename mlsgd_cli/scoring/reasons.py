@@ -50,7 +50,7 @@ class Explainer(NamedTuple):
                 contributions[:-1, members] = (sums.to_dense() - at_mean).T
             if count:
                 reasons[:, members], effects[:, members] = _largest(sums, at_mean, count)
-        names = self._with_steps(reasons, frame, design) if frame else self.names
+        names = self._with_steps(reasons, frame, design) if frame and self.stepped else self.names
         for number, (sources, sizes) in enumerate(zip(reasons, effects, strict=True), 1):
             yield f"reason_{number}", names.take(pa.array(sources, mask=sizes <= 0))
             yield f"reason_{number}_effect", pa.array(sizes, mask=sizes <= 0)
